@@ -1,0 +1,102 @@
+#include "domain/error.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <utf8proc.h>
+
+const gesta_reason gesta_already_exists = {"AlreadyExists", "the aggregate already exists"};
+
+const char *gesta_library_version(void)
+{
+    return GESTA_VERSION;
+}
+
+const char *gesta_error_name(const gesta_error *error)
+{
+    static const char *const names[] = {"Ok",          "Refused", "NotFound",     "Conflict",
+                                        "Invalid",     "Misuse",  "Incompatible", "Busy",
+                                        "Unavailable", "Unknown", "Failed",       "Pending"};
+    if (error->reason)
+        return error->reason->name;
+    return names[(size_t)error->status <= GESTA_PENDING ? error->status : GESTA_FAILED];
+}
+
+static bool is_layout(utf8proc_int32_t c)
+{
+    return c == '\n' || c == '\r' || c == '\t';
+}
+
+/* Copies `text` as one printable line. The copy is never longer. */
+static void copy_printable(char *out, const char *text)
+{
+    const char *start = out;
+    while (*text) {
+        utf8proc_int32_t c = 0;
+        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &c);
+        utf8proc_category_t category = size > 0 ? utf8proc_category(c) : UTF8PROC_CATEGORY_CC;
+        if (size > 0 && is_layout(c)) {
+            if (out > start && out[-1] != ' ' && text[1])
+                *out++ = ' ';
+        } else if (category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
+                   category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP) {
+            *out++ = '?';
+        } else {
+            memcpy(out, text, (size_t)size);
+            out += size;
+        }
+        text += size > 0 ? size : 1;
+    }
+    *out = '\0';
+}
+
+gesta_status error_clear(gesta_error *error)
+{
+    if (error) {
+        memset(error, 0, offsetof(gesta_error, message));
+        error->message[0] = '\0';
+    }
+    return GESTA_OK;
+}
+
+gesta_status error_vset(gesta_error *error, gesta_status status, const char *format, va_list args)
+{
+    if (!error)
+        return status;
+    char text[sizeof error->message] = "";
+    (void)vsnprintf(text, sizeof text, format, args);
+    error_clear(error);
+    error->status = status;
+    copy_printable(error->message, text);
+    return status;
+}
+
+gesta_status error_set(gesta_error *error, gesta_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    error_vset(error, status, format, args);
+    va_end(args);
+    return status;
+}
+
+gesta_status error_wrap(gesta_error *error, gesta_status status, const char *format, ...)
+{
+    if (!error)
+        return status;
+    gesta_error context;
+    va_list args;
+    va_start(args, format);
+    error_vset(&context, status, format, args);
+    va_end(args);
+    error_set(&context, status, "%s: %s", context.message, error->message);
+    error->status = status;
+    memcpy(error->message, context.message, strlen(context.message) + 1);
+    return status;
+}
+
+gesta_status error_copy(gesta_error *error, const gesta_error *from)
+{
+    if (error && error != from)
+        memcpy(error, from, offsetof(gesta_error, message) + strlen(from->message) + 1);
+    return from->status;
+}

@@ -1,0 +1,45 @@
+/* Users' structs to and from JSON. Their types have passed type_check(). Messages name the field
+ * by its path: `lines[2].price: expected an integer, found a string`. */
+#ifndef DOMAIN_JSON_H
+#define DOMAIN_JSON_H
+
+#include "domain/arena.h"
+
+enum json_mode {
+    JSON_EVENT,   /* unknown members are skipped, and a missing list is empty */
+    JSON_COMMAND, /* the same, but unknown and repeated members are refused */
+    JSON_STATE    /* as an event, but any text or JSON member may be NULL and comes back so */
+};
+
+struct json_text {
+    const char *text; /* ends in a NUL, which `size` leaves out */
+    size_t size;
+};
+
+/* Writes compact JSON into `arena`, in field order and without absent optionals. GESTA_INVALID for
+ * what JSON cannot carry and, quickly, for text of more than `limit` bytes. */
+gesta_status json_encode(gesta_arena *arena, gesta_value value, enum json_mode mode, size_t limit,
+                         struct json_text *json, gesta_error *error);
+
+/* The same for an event, within GESTA_MAX_EVENT_BYTES. `*replayed`, in `replay_arena`, is the
+ * struct that json_decode() would give for the text. */
+gesta_status json_encode_event(gesta_arena *arena, gesta_value event, struct json_text *json,
+                               gesta_arena *replay_arena, const void **replayed,
+                               gesta_error *error);
+
+/* Reads an object into a new struct in `arena`, never NULL, with zeros between its fields.
+ * GESTA_INVALID names the cause. */
+gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json_text json,
+                         enum json_mode mode, void **data, gesta_error *error);
+
+/* Reads a command within GESTA_MAX_EVENT_BYTES, with one parse; the text need not end in a NUL.
+ * With a NULL `name`, the member "command" gives it. `find` gives a name's type, or NULL. */
+gesta_status json_decode_command(gesta_arena *arena, const char *name, struct json_text json,
+                                 const gesta_type *(*find)(const void *context, const char *name),
+                                 const void *context, gesta_value *command, gesta_error *error);
+
+/* GESTA_INVALID unless the text is one JSON value, and an object if asked, within GESTA_MAX_DEPTH.
+ * Integers of any length and \u0000 in strings pass. */
+gesta_status json_check(struct json_text json, bool object, gesta_error *error);
+
+#endif

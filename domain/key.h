@@ -1,0 +1,30 @@
+/* The hashes of keys. This encoding is part of the stored format: see docs/format.md. */
+#ifndef DOMAIN_KEY_H
+#define DOMAIN_KEY_H
+
+#include "domain/arena.h"
+
+struct key_secret {
+    uint8_t bytes[32];
+};
+
+/* From the store's random salt and the application's secret, which may be empty. */
+struct key_secret key_secret_derive(const uint8_t salt[32], gesta_bytes secret);
+
+/* A value that can be stored to recognise the secret, and tells nothing of it. */
+gesta_id key_secret_check(const struct key_secret *secret);
+
+/* GESTA_MISUSE unless a type that passed type_check() can be a key. */
+gesta_status key_check_type(const gesta_type *type, gesta_error *error);
+
+/* The parts' names, kinds and matching, readably: "tenant id, login folded text". It changes when
+ * the same arguments could hash differently, and not with an integer's width, a part becoming
+ * optional, or more enum names. NULL when out of memory. */
+const char *key_describe(gesta_arena *arena, const gesta_type *type);
+
+/* Hashes a key, or gives the nil id if a part is absent. GESTA_INVALID names the part and cause,
+ * without quoting the text. */
+gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id *hash,
+                      gesta_error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* Checking and describing field tables. */
+#ifndef DOMAIN_TYPE_H
+#define DOMAIN_TYPE_H
+
+#include <gesta/type.h>
+
+/* GESTA_MISUSE, naming the type, the field and the cure, unless the table and those that it refers
+ * to are sound. The other modules take that for granted. Tables may refer to themselves through
+ * lists and optionals. A table must leave no gap in its struct beyond padding. */
+gesta_status type_check(const gesta_type *type, gesta_error *error);
+
+/* GESTA_INVALID unless `name`, which may be NULL, is 1 to GESTA_MAX_NAME_BYTES of UTF-8 without
+ * control characters. `what` starts the message: "an event type". */
+gesta_status type_check_name(const char *what, const char *name, gesta_error *error);
+
+/* A hash of the names, kinds, shapes, sizes and enum names of a type and those within it. */
+gesta_id type_fingerprint(const gesta_type *type, uint32_t revision);
+
+#endif

@@ -1,0 +1,23 @@
+/* Gesta: event-sourced domains on PostgreSQL. This header is all that an application needs.
+ *
+ * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
+ * may do), store.h (running commands), query.h, queue.h, raw.h and scenario.h (tests).
+ *
+ * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
+ * arguments must not be NULL unless their description allows it; `error` always may be. */
+#ifndef GESTA_GESTA_H
+#define GESTA_GESTA_H
+
+#include <gesta/domain.h>
+#include <gesta/error.h>
+#include <gesta/id.h>
+#include <gesta/query.h>
+#include <gesta/queue.h>
+#include <gesta/raw.h>
+#include <gesta/scenario.h>
+#include <gesta/store.h>
+#include <gesta/time.h>
+#include <gesta/type.h>
+#include <gesta/unit.h>
+
+#endif

@@ -1,0 +1,48 @@
+/* Given, when, then: tests of a domain that need no database.
+ *
+ *     gesta_scenario *s = gesta_scenario_new(domain);
+ *     gesta_given(s, &user_type, ada, GESTA_VALUE(user_created, .login = "ada"));
+ *     gesta_when(s, GESTA_VALUE(create_user, .id = bob, .login = "ADA"));
+ *     gesta_then_refused(s, &login_not_unique);
+ *     assert(gesta_scenario_end(s, stderr));
+ *
+ * The real handlers run, set handlers included, so the given events hold their keys. Values are
+ * copied. A mistake in any step fails the scenario at its end. */
+#ifndef GESTA_SCENARIO_H
+#define GESTA_SCENARIO_H
+
+#include <gesta/unit.h>
+
+#include <stdio.h>
+
+typedef struct gesta_scenario gesta_scenario;
+
+/* Out of memory this gives NULL, which the other calls accept and the end reports. */
+GESTA_API gesta_scenario *gesta_scenario_new(gesta_domain *domain);
+
+/* What the nth gesta_new_id() of a scenario's command gives, from 0. */
+GESTA_API gesta_id gesta_scenario_id(uint32_t n);
+
+/* Adds an event to the past. */
+GESTA_API void gesta_given(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
+                           gesta_value event);
+
+/* Sets what gesta_now() gives; by default, 2000-01-01T00:00:00Z. */
+GESTA_API void gesta_given_time(gesta_scenario *scenario, gesta_time now);
+
+/* Runs the command, once per scenario. */
+GESTA_API void gesta_when(gesta_scenario *scenario, gesta_value command);
+
+/* Expect the next event, a reply, a refusal or another failure. With none of these, the command
+ * must succeed and emit nothing. A reply that is not expected is ignored. */
+GESTA_API void gesta_then(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
+                          gesta_value event);
+GESTA_API void gesta_then_reply(gesta_scenario *scenario, gesta_value reply);
+GESTA_API void gesta_then_refused(gesta_scenario *scenario, const gesta_reason *reason);
+GESTA_API void gesta_then_fails(gesta_scenario *scenario, gesta_status status);
+
+/* Frees the scenario. True if all went as expected; else the difference is written to `report`,
+ * unless that is NULL. */
+GESTA_API GESTA_CHECKED bool gesta_scenario_end(gesta_scenario *scenario, FILE *report);
+
+#endif

@@ -1,0 +1,78 @@
+/* A store runs a domain on one schema of a PostgreSQL database.
+ *
+ * Open one per process and share it: any thread may call it, and concurrent calls are merged into
+ * shared transactions, each with its own result. Handlers run on the calling thread and must not
+ * call the store. It reconnects by itself. A forked child must open its own. */
+#ifndef GESTA_STORE_H
+#define GESTA_STORE_H
+
+#include <gesta/unit.h>
+
+typedef struct gesta_store gesta_store;
+
+/* Zeros mean the defaults. Nothing here needs to outlive gesta_store_open(). */
+typedef struct gesta_options {
+    const char *dsn;      /* for libpq; default: GESTA_DSN, else libpq's own environment */
+    const char *schema;   /* any name up to 63 bytes; default: GESTA_SCHEMA, else "gesta" */
+    gesta_bytes secret;   /* 16 bytes or more to key the hashes of keys with, so that the database
+                             alone cannot test a guess. Lose it and the store's sets are lost. */
+    uint32_t timeout_ms;  /* for opening, and for calls that give none; default 30,000 */
+    uint32_t connections; /* the most that it opens, 2 to 64; default 4 */
+    size_t cache_bytes;   /* the most that cached aggregates take; default 64 MiB */
+    bool no_cache;
+    bool no_snapshots;
+    bool no_migrate; /* refuse to open, rather than install or upgrade the schema */
+} gesta_options;
+
+/* Options of one call. Zeros, or a NULL pointer, mean the defaults. */
+typedef struct gesta_call {
+    uint32_t timeout_ms;
+    const char *metadata; /* a JSON object, stored with each event */
+} gesta_call;
+
+/* Connects, installs the schema if need be, and registers the domain's sets. `domain` must outlive
+ * the store; `options` may be NULL. On failure `*store` is NULL. GESTA_INCOMPATIBLE: the schema is
+ * newer, the secret is wrong, or a set is new or changed over existing events. */
+GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
+                                                      const gesta_options *options,
+                                                      gesta_store **store, gesta_error *error);
+
+/* Call it when no call is under way and its units and queues are closed. NULL is ignored. */
+GESTA_API void gesta_store_close(gesta_store *store);
+
+/* Installs or upgrades the schema. Safe to repeat, and to run from many processes at once. */
+GESTA_API GESTA_CHECKED gesta_status gesta_schema_migrate(const gesta_options *options,
+                                                          gesta_error *error);
+
+/* The SQL that does the same, for psql. The caller passes `*sql` to free(). */
+GESTA_API GESTA_CHECKED gesta_status gesta_schema_sql(const gesta_options *options, char **sql,
+                                                      gesta_error *error);
+
+/* Runs a command to its end, again after each conflict, until the deadline. `reply` may be NULL;
+ * else it gets the handler's reply, for gesta_value_free(), or zeros. Any status may come back but
+ * GESTA_CONFLICT and GESTA_PENDING. */
+GESTA_API GESTA_CHECKED gesta_status gesta_execute(gesta_store *store, gesta_value command,
+                                                   const gesta_call *call, gesta_value *reply,
+                                                   gesta_error *error);
+
+/* Reads `size` bytes of JSON as a command of the domain, for gesta_value_free(). The object's
+ * members are the command's fields, and no others. With a NULL `name`, its member "command" names
+ * the command. GESTA_INVALID names the cause. */
+GESTA_API GESTA_CHECKED gesta_status gesta_command_parse(gesta_store *store, const char *name,
+                                                         const char *json, size_t size,
+                                                         gesta_value *command, gesta_error *error);
+
+/* A unit of work for use as a repository, without a command: add aggregates with gesta_create(),
+ * load others, emit events, then flush. Its reads wait for the server and are never blank unless
+ * they fail, which gesta_unit_status() tells. Each read and the flush get the call's timeout. */
+GESTA_API GESTA_CHECKED gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call,
+                                                     gesta_unit **unit, gesta_error *error);
+
+/* Commits all that the unit staged, or nothing; a unit flushes once. GESTA_CONFLICT: something it
+ * read or created has changed, so repeat the work in a new unit. */
+GESTA_API GESTA_CHECKED gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error);
+
+/* Frees a unit from gesta_unit_open(), and drops what was not flushed. NULL is ignored. */
+GESTA_API void gesta_unit_close(gesta_unit *unit);
+
+#endif

@@ -1,0 +1,78 @@
+/* The unit of work: what a command handler, or a program using a repository, reads and stages.
+ *
+ * A handler may be run several times for one command, so it must have no effect outside its unit.
+ * When it asks for something that has not been fetched yet it gets a blank answer, its outcome is
+ * discarded, and it is run again with the real one. A loop that ends only on a real answer must
+ * also test gesta_unit_status().
+ *
+ * All that a unit read, aggregates and look-ups alike, still holds when it commits or is refused.
+ * The first failure sticks: later calls do nothing, and the command fails whatever the handler
+ * returns. Memory from a unit lives until the handler returns or the unit is closed. A unit
+ * belongs to one thread at a time. */
+#ifndef GESTA_UNIT_H
+#define GESTA_UNIT_H
+
+#include <gesta/domain.h>
+
+/* An aggregate: its state type and its id. */
+typedef struct gesta_ref {
+    const gesta_type *type;
+    gesta_id id;
+} gesta_ref;
+
+/* These give an aggregate's state, the same pointer each time, and never NULL: after a failure it
+ * is a blank state. Change it only through gesta_emit().
+ *
+ * create  one that has no events; else the command is refused with gesta_already_exists
+ * load    one that has events; else the command ends with GESTA_NOT_FOUND
+ * get     either: the blank state at version 0 if it has no events */
+GESTA_API const void *gesta_create(gesta_unit *unit, const gesta_type *type, gesta_id id);
+GESTA_API const void *gesta_load(gesta_unit *unit, const gesta_type *type, gesta_id id);
+GESTA_API const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_id id);
+
+/* How many events the aggregate has, staged ones included. A handler that learns here that what it
+ * loaded is missing may put a refusal of its own in place of GESTA_NOT_FOUND. */
+GESTA_API int64_t gesta_version(gesta_unit *unit, const void *state);
+
+/* Stages a copy of `event` and applies it to `state`. GESTA_INVALID names a field that cannot be
+ * stored, or the limit passed; GESTA_MISUSE, an event that is not this aggregate type's. */
+GESTA_API gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event);
+
+/* Look-ups. They see what was committed before this unit, not the keys that it stages.
+ *
+ * owner    who holds a key of a constraint; all zeros if nobody does
+ * count    how many aggregates hold a key of an index
+ * members  up to `capacity` of their ids that are greater than `after`, in ascending order. Pass
+ *          the nil id for the first page. Returns how many were written. */
+GESTA_API gesta_ref gesta_owner(gesta_unit *unit, gesta_value key);
+GESTA_API int64_t gesta_count(gesta_unit *unit, gesta_value key);
+GESTA_API size_t gesta_members(gesta_unit *unit, gesta_value key, gesta_id after, gesta_id *ids,
+                               size_t capacity);
+
+/* Refuse the command, with the reason's message or a formatted one. Return their result. */
+GESTA_API gesta_status gesta_refuse(gesta_unit *unit, const gesta_reason *reason);
+GESTA_API gesta_status gesta_refuse_with(gesta_unit *unit, const gesta_reason *reason,
+                                         const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* For this command only, a taken key of this constraint gives `reason`. */
+GESTA_API gesta_status gesta_on_violation(gesta_unit *unit, const gesta_type *key,
+                                          const gesta_reason *reason);
+
+/* Keeps a copy of `reply` for the caller, who gets it if the command succeeds. */
+GESTA_API gesta_status gesta_reply(gesta_unit *unit, gesta_value reply);
+
+/* The nth new id and the time, by this machine's clock, are the same in each run of a command. */
+GESTA_API gesta_id gesta_new_id(gesta_unit *unit);
+GESTA_API gesta_time gesta_now(gesta_unit *unit);
+
+/* What gesta_domain_new() was given. */
+GESTA_API void *gesta_context(gesta_unit *unit);
+
+/* Scratch memory, for gesta_arena_alloc(). */
+GESTA_API gesta_arena *gesta_unit_arena(gesta_unit *unit);
+
+/* GESTA_OK, or the failure that has stuck. */
+GESTA_API gesta_status gesta_unit_status(gesta_unit *unit, gesta_error *error);
+
+#endif

@@ -1,0 +1,23 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each tests/FOLDER/NAME.c is the program and the test FOLDER-NAME. They link the library's objects,
+# so they can call its private functions, and take what they use from support/.
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(gesta_test_support STATIC ${support} $<TARGET_OBJECTS:gesta_objects>)
+target_include_directories(gesta_test_support
+                           PUBLIC $<TARGET_PROPERTY:gesta_objects,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(gesta_test_support
+                      PUBLIC PkgConfig::CMOCKA PkgConfig::GESTA_DEPS Threads::Threads m)
+target_compile_definitions(gesta_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     domain/*.c lib/*.c handlers/*.c cli/*.c examples/*.c)
+foreach(source IN LISTS programs)
+  string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1-\\2" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} gesta_test_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()

@@ -1,0 +1,37 @@
+/* Scratch databases on the server that GESTA_DSN names, whose role must be a superuser. Any
+ * failure here fails the test. */
+#ifndef TESTS_SUPPORT_DB_H
+#define TESTS_SUPPORT_DB_H
+
+#include <libpq-fe.h>
+#include <stdint.h>
+
+struct db {
+    char name[64];
+    char dsn[1024]; /* in key=value form: a later key overrides an earlier one */
+    PGconn *admin;
+    char *text;
+};
+
+struct db *db_create(void);
+struct db *db_create_with(const char *clauses); /* of CREATE DATABASE */
+void db_drop(struct db *db);
+
+/* A cmocka fixture whose state is a database. */
+int db_setup(void **state);
+int db_teardown(void **state);
+
+/* Another connection, for PQfinish(). */
+PGconn *db_connect(const struct db *db);
+
+/* Run SQL on the database's own connection, or on another. The last two give the first column of
+ * the first row; the text lives until the next such call. */
+void db_run(struct db *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void db_run_on(PGconn *connection, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int64_t db_number(struct db *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *db_text(struct db *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Repeats a query until it gives true, for at most 30 seconds. */
+void db_await(struct db *db, const char *query);
+
+#endif

@@ -15,5 +15,9 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "libpq5 (>= 15)")
 # The server is for `gesta dev`; the others are for linking the static library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "postgresql (>= 15), libpq-dev, libsodium-dev, uuid-dev, libjansson-dev, libutf8proc-dev")
+# By component, or packaging overwrites the install_manifest.txt that `sudo cmake --install` left.
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL Unspecified)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gesta RENAME copyright)
 include(CPack)

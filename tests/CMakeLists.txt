@@ -8,6 +8,7 @@ target_include_directories(gesta_test_support
                            PUBLIC $<TARGET_PROPERTY:gesta_objects,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(gesta_test_support
                       PUBLIC PkgConfig::CMOCKA PkgConfig::GESTA_DEPS Threads::Threads m)
+target_link_options(gesta_test_support PUBLIC -fno-lto) # or each test optimises the library anew
 target_compile_definitions(gesta_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
@@ -20,4 +21,11 @@ foreach(source IN LISTS programs)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  if(NOT name MATCHES "^domain-") # some take nearly all of the server's connections
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK database)
+  endif()
 endforeach()
+
+if(GESTA_INSTALL AND GESTA_PROGRAMS)
+  add_subdirectory(package)
+endif()

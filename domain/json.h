@@ -8,7 +8,8 @@
 enum json_mode {
     JSON_EVENT,   /* unknown members are skipped, and a missing list is empty */
     JSON_COMMAND, /* the same, but unknown and repeated members are refused */
-    JSON_STATE    /* as an event, but any text or JSON member may be NULL and comes back so */
+    JSON_STATE    /* as an event, but any text, and any JSON that is not in a list or behind a
+                     pointer, may be NULL and comes back so */
 };
 
 struct json_text {
@@ -39,7 +40,7 @@ gesta_status json_decode_command(gesta_arena *arena, const char *name, struct js
                                  const void *context, gesta_value *command, gesta_error *error);
 
 /* GESTA_INVALID unless the text is one JSON value, and an object if asked, within GESTA_MAX_DEPTH.
- * Integers of any length and \u0000 in strings pass. */
+ * Any number within a double's range passes, as does \u0000 except in a member's name. */
 gesta_status json_check(struct json_text json, bool object, gesta_error *error);
 
 #endif

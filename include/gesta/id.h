@@ -15,7 +15,8 @@ typedef struct gesta_id_text {
 /* A new version 7 UUID. In a handler use gesta_new_id(), which stays fixed across reruns. */
 GESTA_API gesta_id gesta_id_new(void);
 
-/* The version 5 UUID of `name` within `space`: the same name always gives the same id. */
+/* The version 5 UUID of `name` within `space`: the same name always gives the same id. A NULL name
+ * gives the nil id. */
 GESTA_API gesta_id gesta_id_from_name(gesta_id space, const char *name);
 
 /* Reads the 36-character form, in either case. False, with `id` untouched, for anything else. */

@@ -37,7 +37,8 @@ typedef struct gesta_bytes {
     size_t size;
 } gesta_bytes;
 
-/* A JSON value of any shape. The value is kept, not its spelling: it comes back compact. */
+/* A JSON value of any shape. The value is kept, not its spelling: it comes back compact. Integers
+ * must fit in 64 bits, other numbers are kept as doubles, and no object may repeat a name. */
 typedef struct gesta_json {
     const char *text;
 } gesta_json;
@@ -52,7 +53,8 @@ typedef enum gesta_kind {
     GESTA_KIND_ID,
     GESTA_KIND_TIME,
     GESTA_KIND_BYTES,
-    GESTA_KIND_JSON
+    GESTA_KIND_JSON,
+    GESTA_KIND_UNSUPPORTED /* any other C type: a wiring mistake */
 } gesta_kind;
 
 typedef enum gesta_shape {
@@ -121,7 +123,8 @@ typedef struct gesta_value {
 #define GESTA_VALUE(tag, ...) ((gesta_value){&tag##_type, &(const struct tag){__VA_ARGS__}})
 #define GESTA_EMPTY(tag) ((gesta_value){&tag##_type, NULL})
 
-/* The value's struct if it has this type, else NULL. */
+/* The value's struct if it has this type, else NULL. For a type without fields, a pointer that is
+ * good only for testing. */
 #define GESTA_AS(value, tag) ((const struct tag *)gesta_value_as(value, &tag##_type))
 
 /* A list of types: GESTA_TYPES(&opened_type, &closed_type). */
@@ -129,8 +132,9 @@ typedef struct gesta_value {
 
 GESTA_API const void *gesta_value_as(gesta_value value, const gesta_type *type);
 
-/* Writes compact JSON to `*json`, which the caller passes to free(). GESTA_INVALID names the field
- * that cannot be written; GESTA_MISUSE, the fault in a field table. */
+/* Writes compact JSON to `*json`, which the caller passes to free(). A NULL text that is not
+ * optional, as a state may have, is written as null. On failure `*json` is NULL: GESTA_INVALID
+ * names the field that cannot be written; GESTA_MISUSE, the fault in a field table. */
 GESTA_API GESTA_CHECKED gesta_status gesta_value_to_json(gesta_value value, char **json,
                                                          gesta_error *error);
 
@@ -152,11 +156,13 @@ GESTA_API void gesta_value_free(gesta_value value);
     gesta_id: GESTA_KIND_ID, gesta_time: GESTA_KIND_TIME, \
     gesta_bytes: GESTA_KIND_BYTES, gesta_json: GESTA_KIND_JSON, \
     default: GESTA_TEXT_OR_STRUCT_(x))
-/* By address, so that an array of char does not pass for a pointer. */
+/* By address, so that an array of char does not pass for a pointer. Structs are told by their
+ * class, so that a pointer, an array or a union cannot pass for one of the same size. */
 #define GESTA_TEXT_OR_STRUCT_(x) _Generic(&(x), \
     const char **: GESTA_KIND_TEXT, const char *const *: GESTA_KIND_TEXT, \
     char **: GESTA_KIND_TEXT, char *const *: GESTA_KIND_TEXT, \
-    default: GESTA_KIND_STRUCT)
+    default: __builtin_classify_type(x) == __builtin_classify_type(*(gesta_id *)0) \
+        ? GESTA_KIND_STRUCT : GESTA_KIND_UNSUPPORTED)
 #define GESTA_FIELD_(tag, member, ...) { \
     .name = #member, .offset = offsetof(struct tag, member), \
     .size = sizeof(__typeof__(GESTA_MEMBER_(tag, member))), \

@@ -1,5 +1,6 @@
 #include "domain/error.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -92,6 +93,12 @@ gesta_status error_wrap(gesta_error *error, gesta_status status, const char *for
     error->status = status;
     memcpy(error->message, context.message, strlen(context.message) + 1);
     return status;
+}
+
+gesta_status error_system(gesta_error *error, const char *what)
+{
+    char buffer[128];
+    return error_set(error, GESTA_FAILED, "%s: %s", what, strerror_r(errno, buffer, sizeof buffer));
 }
 
 gesta_status error_copy(gesta_error *error, const gesta_error *from)

@@ -17,6 +17,9 @@ gesta_status error_vset(gesta_error *error, gesta_status status, const char *for
 gesta_status error_wrap(gesta_error *error, gesta_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* GESTA_FAILED, with what errno says. */
+gesta_status error_system(gesta_error *error, const char *what);
+
 gesta_status error_copy(gesta_error *error, const gesta_error *from);
 gesta_status error_clear(gesta_error *error);
 

@@ -1,0 +1,24 @@
+-- Installs or upgrades a store. Safe to repeat, and to run from many sessions at once:
+--
+--     psql -f install.sql [-v schema=NAME]
+--
+-- The library embeds the files below, in this order, and runs them the same way.
+\set ON_ERROR_STOP on
+\if :{?schema}
+\else
+\set schema gesta
+\endif
+SET client_encoding = 'UTF8';
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL gesta.schema = :'schema';
+\ir prepare.sql
+\ir migrations/0001_core.sql
+\ir functions/look.sql
+\ir functions/read_batch.sql
+\ir functions/lock_batch.sql
+\ir functions/commit_batch.sql
+\ir functions/resolve_attempt.sql
+\ir functions/save_snapshots.sql
+\ir functions/horizon.sql
+\ir functions/register_sets.sql
+COMMIT;

@@ -26,7 +26,7 @@ typedef struct gesta_options {
 
 /* Options of one call. Zeros, or a NULL pointer, mean the defaults. */
 typedef struct gesta_call {
-    uint32_t timeout_ms;
+    uint32_t timeout_ms; /* a commit that is under way by then gets 250 ms more to be answered */
     const char *metadata; /* a JSON object, stored with each event */
 } gesta_call;
 
@@ -69,7 +69,7 @@ GESTA_API GESTA_CHECKED gesta_status gesta_unit_open(gesta_store *store, const g
                                                      gesta_unit **unit, gesta_error *error);
 
 /* Commits all that the unit staged, or nothing; a unit flushes once. GESTA_CONFLICT: something it
- * read or created has changed, so repeat the work in a new unit. */
+ * read has changed, so repeat the work in a new unit. */
 GESTA_API GESTA_CHECKED gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error);
 
 /* Frees a unit from gesta_unit_open(), and drops what was not flushed. NULL is ignored. */

@@ -1,0 +1,44 @@
+#include "domain/changeset.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+#include <string.h>
+
+gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *arena,
+                                    const char *metadata, gesta_error *error)
+{
+    if (!metadata)
+        return GESTA_OK;
+    struct json_text json = {metadata, strnlen(metadata, GESTA_MAX_METADATA_BYTES + 1)};
+    if (json.size > GESTA_MAX_METADATA_BYTES)
+        return error_set(error, GESTA_INVALID, "the metadata is over the limit of %d bytes",
+                         GESTA_MAX_METADATA_BYTES);
+    gesta_status status = json_check(json, true, error);
+    if (status)
+        return error_wrap(error, status, "the metadata");
+    changes->metadata = (struct json_text){arena_text(arena, metadata, json.size), json.size};
+    return changes->metadata.text ? GESTA_OK : error_no_memory(error);
+}
+
+gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
+                                 struct change_event event, gesta_error *error)
+{
+    if (changes->event_count == GESTA_MAX_FLUSH_EVENTS)
+        return error_set(error, GESTA_INVALID, "a flush holds at most %d events; split the work",
+                         GESTA_MAX_FLUSH_EVENTS);
+    changes->bytes += event.json.size + changes->metadata.size;
+    if (changes->bytes > GESTA_MAX_FLUSH_BYTES)
+        return error_set(error, GESTA_INVALID,
+                         "a flush holds at most %d bytes of events; split the work",
+                         GESTA_MAX_FLUSH_BYTES);
+    if (!changes->event_count)
+        changes->first_event_id = gesta_id_new();
+    event.id = id_after(changes->first_event_id, (uint32_t)changes->event_count);
+    struct change_event *slot = ARENA_PUSH(arena, changes->events, changes->event_count);
+    if (!slot)
+        return error_no_memory(error);
+    *slot = event;
+    changes->aggregates[event.aggregate].new_head = event.id;
+    return GESTA_OK;
+}

@@ -1,0 +1,78 @@
+/* What a unit of work hands to the store: all that it read and all that it would write, as plain
+ * values that refer to no user's struct. */
+#ifndef DOMAIN_CHANGESET_H
+#define DOMAIN_CHANGESET_H
+
+#include "domain/json.h"
+
+struct change_aggregate {
+    const char *type;
+    gesta_id id;
+    int64_t version;   /* that it must be at */
+    gesta_id head;     /* the event that must be its last; nil to go by the version alone */
+    gesta_id new_head; /* nil if it is only read */
+};
+
+struct change_event {
+    gesta_id id;
+    size_t aggregate; /* a place in the changeset's list */
+    int64_t version;
+    const char *type;
+    struct json_text json;
+};
+
+enum key_change {
+    KEY_RELEASE, /* of a constraint */
+    KEY_CLAIM,
+    KEY_LEAVE, /* of an index */
+    KEY_ENTER,
+    KEY_CHANGES
+};
+
+struct change_key {
+    gesta_id hash;
+    size_t aggregate;
+    int32_t code;
+    enum key_change change;
+};
+
+/* The numbers and the answers are those of sql/functions/look.sql. */
+enum look_kind {
+    LOOK_OWNER = 1,
+    LOOK_COUNT,
+    LOOK_MEMBERS
+};
+
+struct look {
+    enum look_kind kind;
+    int32_t code;
+    gesta_id hash;
+    gesta_id after;
+    int32_t limit;
+    gesta_bytes answer;
+};
+
+struct changeset {
+    struct change_aggregate *aggregates;
+    size_t aggregate_count;
+    struct look *looks;
+    size_t look_count;
+    struct change_key *keys;
+    size_t key_count;
+    struct change_event *events;
+    size_t event_count;
+    struct json_text metadata;
+    size_t bytes;
+    gesta_id first_event_id;
+};
+
+/* Checks a call's metadata, which may be NULL, and copies it into the changeset. */
+gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *arena,
+                                    const char *metadata, gesta_error *error);
+
+/* Adds an event, whose texts it borrows, within the limits of a flush. Gives it an id that no other
+ * changeset has, a rerun's included: an id stands for all the history up to its event. */
+gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
+                                 struct change_event event, gesta_error *error);
+
+#endif

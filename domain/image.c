@@ -1,0 +1,63 @@
+#include "domain/image.h"
+
+#include "domain/error.h"
+#include "domain/value.h"
+
+#include <stdlib.h>
+
+/* A snapshot is due after some 250 small events, or later if the state is dearer than they are. */
+enum {
+    SNAPSHOT_COST = 64 * 1024
+};
+
+gesta_status state_measure(const struct aggregate *type, const void *state, size_t *size,
+                           gesta_error *error)
+{
+    if (value_measure((gesta_value){type->state, state}, false, size, error))
+        return error_wrap(error, GESTA_MISUSE, "the apply function of \"%s\" left a bad state",
+                          type->state->name);
+    return GESTA_OK;
+}
+
+gesta_status image_new(const struct image *model, struct image **image, gesta_error *error)
+{
+    gesta_value state = {model->type->state, model->state};
+    size_t state_size = 0;
+    gesta_status status = state_measure(model->type, model->state, &state_size, error);
+    if (status)
+        return status;
+    size_t keys_size = model->key_count * sizeof *model->keys;
+    size_t size = ARENA_ALIGN(sizeof **image) + ARENA_ALIGN(keys_size) + ARENA_ALIGN(state_size);
+    void *block = malloc(size);
+    if (!block)
+        return error_no_memory(error);
+    gesta_arena arena = arena_over(block, size);
+    struct image *copy = arena_take(&arena, sizeof *copy);
+    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size;
+    *copy = (struct image){.type = model->type,
+                           .id = model->id,
+                           .version = model->version,
+                           .head = model->head,
+                           .state = value_copy(&arena, state),
+                           .keys = arena_copy(&arena, model->keys, keys_size),
+                           .key_count = model->key_count,
+                           .replay_cost = due ? 0 : model->replay_cost,
+                           .snapshot_due = due,
+                           .size = size,
+                           .references = 1};
+    *image = copy;
+    return GESTA_OK;
+}
+
+struct image *image_retain(struct image *image)
+{
+    if (image)
+        atomic_fetch_add_explicit(&image->references, 1, memory_order_relaxed);
+    return image;
+}
+
+void image_release(struct image *image)
+{
+    if (image && atomic_fetch_sub_explicit(&image->references, 1, memory_order_acq_rel) == 1)
+        free(image);
+}

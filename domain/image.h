@@ -1,0 +1,48 @@
+/* An aggregate at one version, with the keys that it holds: one block, shared between threads by
+ * counting references. Nothing changes an image once it is shared. */
+#ifndef DOMAIN_IMAGE_H
+#define DOMAIN_IMAGE_H
+
+#include "domain/registry.h"
+
+struct held_key {
+    gesta_id hash;
+    size_t set; /* a place in the aggregate type's sets */
+};
+
+struct image {
+    const struct aggregate *type;
+    gesta_id id;
+    int64_t version;
+    gesta_id head; /* the id of its last event */
+    const void *state;
+    const struct held_key *keys;
+    size_t key_count;
+    size_t replay_cost; /* of the events since the last snapshot, from image_cost() */
+    bool snapshot_due;  /* then `replay_cost` starts again at 0 */
+    size_t size;        /* of the block */
+    atomic_size_t references;
+};
+
+static inline size_t image_cost(size_t event_bytes)
+{
+    return event_bytes + 100;
+}
+
+/* As value_measure(). GESTA_MISUSE if an apply function left a state that cannot be copied. */
+gesta_status state_measure(const struct aggregate *type, const void *state, size_t *size,
+                           gesta_error *error);
+
+/* Measures and copies `model`, its state and its keys. The image has one reference. */
+gesta_status image_new(const struct image *model, struct image **image, gesta_error *error);
+
+/* Both accept NULL. */
+struct image *image_retain(struct image *image);
+void image_release(struct image *image);
+
+static inline int64_t image_version(const struct image *image)
+{
+    return image ? image->version : 0;
+}
+
+#endif

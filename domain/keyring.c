@@ -1,0 +1,214 @@
+#include "domain/keyring.h"
+
+#include "domain/error.h"
+
+/* A key is wanted while it has its set's era, so dropping all of a set's keys takes one step. */
+struct ring_key {
+    struct held_key key;
+    size_t era;
+    bool held; /* before this unit */
+};
+
+struct keyring {
+    struct ring_key *keys;
+    size_t count;
+    struct table places; /* by hash: the place in `keys`, plus one */
+    size_t *eras;        /* by set, from 1 */
+};
+
+struct gesta_sets {
+    gesta_unit *unit;
+    struct entry *entry;
+    gesta_state_handler *of_state; /* the handler at work, or NULL for an event's */
+};
+
+static struct ring_key *find_or_add(gesta_unit *unit, struct keyring *ring, struct held_key key)
+{
+    union table_value *place =
+        table_put(&ring->places, &unit->arena, table_key_for(key.hash, ring));
+    if (place && !place->number && ARENA_PUSH(&unit->arena, ring->keys, ring->count)) {
+        ring->keys[ring->count - 1] = (struct ring_key){.key = key};
+        place->number = ring->count;
+    }
+    return place && place->number ? &ring->keys[place->number - 1] : NULL;
+}
+
+static bool open_ring(gesta_unit *unit, struct entry *entry)
+{
+    if (entry->keys)
+        return true;
+    struct keyring *ring = ARENA_NEW(&unit->arena, struct keyring);
+    size_t *eras = arena_take(&unit->arena, entry->type->set_count * sizeof *eras);
+    if (!ring || !eras)
+        return false;
+    ring->eras = eras;
+    for (size_t i = 0; i < entry->type->set_count; i++)
+        eras[i] = 1;
+    for (size_t i = 0; entry->base && i < entry->base->key_count; i++) {
+        struct ring_key *key = find_or_add(unit, ring, entry->base->keys[i]);
+        if (!key)
+            return false;
+        key->held = true;
+        key->era = 1;
+    }
+    entry->keys = ring;
+    return true;
+}
+
+/* Gives the set's place, with the entry's ring open, or fails the unit. */
+static gesta_status open_set(gesta_sets *sets, const gesta_type *key, size_t *place)
+{
+    gesta_unit *unit = sets->unit;
+    const struct aggregate *type = sets->entry->type;
+    const struct set *set = aggregate_set(type, key);
+    if (unit->error.status)
+        return unit->error.status;
+    if (!set)
+        return unit_fail(unit, GESTA_MISUSE,
+                         "\"%s\" is not a set of aggregate \"%s\"; declare it with "
+                         "gesta_constraint() or gesta_index()",
+                         key ? key->name : "NULL", type->state->name);
+    if (set->of_state != sets->of_state)
+        return unit_fail(unit, GESTA_MISUSE,
+                         set->of_state ? "set \"%s\" belongs to its state handler alone"
+                                       : "set \"%s\" is not in the list given to gesta_on_state()",
+                         key->name);
+    *place = (size_t)(set - type->sets);
+    return open_ring(unit, sets->entry) ? GESTA_OK : error_no_memory(&unit->error);
+}
+
+static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
+{
+    gesta_unit *unit = sets->unit;
+    struct held_key changed = {0};
+    if (open_set(sets, key.type, &changed.set))
+        return unit->error.status;
+    if (key_hash(&unit->binding->secret, key, &changed.hash, &unit->error))
+        return entry_blame(sets->entry, &unit->error);
+    if (gesta_id_is_nil(changed.hash))
+        return GESTA_OK;
+    struct keyring *ring = sets->entry->keys;
+    struct ring_key *found = find_or_add(unit, ring, changed);
+    if (!found)
+        return error_no_memory(&unit->error);
+    found->era = wanted ? ring->eras[changed.set] : 0;
+    return GESTA_OK;
+}
+
+gesta_status gesta_set_insert(gesta_sets *sets, gesta_value key)
+{
+    return change(sets, key, true);
+}
+
+gesta_status gesta_set_delete(gesta_sets *sets, gesta_value key)
+{
+    return change(sets, key, false);
+}
+
+gesta_status gesta_set_clear(gesta_sets *sets, const gesta_type *key)
+{
+    size_t place = 0;
+    gesta_status status = open_set(sets, key, &place);
+    if (!status)
+        sets->entry->keys->eras[place]++;
+    return status;
+}
+
+gesta_status gesta_set_update(gesta_sets *sets, gesta_value key)
+{
+    gesta_status status = gesta_set_clear(sets, key.type);
+    return status ? status : gesta_set_insert(sets, key);
+}
+
+gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
+                              gesta_value event)
+{
+    gesta_sets sets = {unit, entry, NULL};
+    gesta_event seen = {event, entry->id, entry->version, entry->state};
+    for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
+        unit_accept(unit, rule->handlers[i](&sets, &seen), event.type->name);
+    return unit->error.status;
+}
+
+/* Runs each state handler once, at the first of its sets, on sets that start empty. */
+static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
+{
+    const struct aggregate *type = entry->type;
+    for (size_t i = 0; i < type->set_count && !unit->error.status; i++) {
+        gesta_sets sets = {unit, entry, type->sets[i].of_state};
+        bool first = sets.of_state;
+        for (size_t k = 0; k < i; k++)
+            first = first && type->sets[k].of_state != sets.of_state;
+        if (!first)
+            continue;
+        for (size_t k = i; k < type->set_count; k++)
+            if (type->sets[k].of_state == sets.of_state)
+                gesta_set_clear(&sets, type->sets[k].key);
+        unit_accept(unit, sets.of_state(&sets, entry->state), type->state->name);
+    }
+    return unit->error.status;
+}
+
+static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct held_key key,
+                          bool wanted)
+{
+    struct changeset *changes = &unit->changes;
+    const struct set *set = &entry->type->sets[key.set];
+    if (!unit_has_room(unit, 1))
+        return unit->error.status;
+    struct change_key *staged = ARENA_PUSH(&unit->outgoing, changes->keys, changes->key_count);
+    if (!staged)
+        return error_no_memory(&unit->error);
+    *staged = (struct change_key){key.hash, entry->place, unit->binding->codes[set->number],
+                                  wanted ? KEY_ENTER : KEY_LEAVE};
+    if (set->reason)
+        staged->change = wanted ? KEY_CLAIM : KEY_RELEASE;
+    return GESTA_OK;
+}
+
+gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after)
+{
+    if (run_state_handlers(unit, entry))
+        return unit->error.status;
+    const struct keyring *ring = entry->keys;
+    if (!ring) {
+        after->keys = entry->base ? entry->base->keys : NULL;
+        after->key_count = entry->base ? entry->base->key_count : 0;
+        return GESTA_OK;
+    }
+    struct held_key *kept = arena_take(&unit->arena, ring->count * sizeof *kept);
+    if (!kept)
+        return error_no_memory(&unit->error);
+    after->keys = kept;
+    /* Set by set, so that of several taken keys the one declared first is reported. */
+    for (size_t set = 0; set < entry->type->set_count; set++) {
+        for (size_t i = 0; i < ring->count; i++) {
+            const struct ring_key *key = &ring->keys[i];
+            bool wanted = key->era == ring->eras[set];
+            if (key->key.set != set)
+                continue;
+            if (wanted)
+                kept[after->key_count++] = key->key;
+            if (wanted != key->held && stage(unit, entry, key->key, wanted))
+                return unit->error.status;
+        }
+    }
+    return GESTA_OK;
+}
+
+gesta_status keyring_check_claims(gesta_unit *unit)
+{
+    struct table claimed = {0};
+    for (size_t i = 0; unit->entry_count > 1 && i < unit->changes.key_count; i++) {
+        const struct change_key *key = &unit->changes.keys[i];
+        if (key->change != KEY_CLAIM)
+            continue;
+        union table_value *claims =
+            table_put(&claimed, &unit->arena, table_key_for(key->hash, unit));
+        if (!claims)
+            return error_no_memory(&unit->error);
+        if (claims->number++)
+            return unit_taken(unit, key, &unit->error);
+    }
+    return GESTA_OK;
+}

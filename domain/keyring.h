@@ -1,0 +1,18 @@
+/* The keys of the aggregates in a unit: running set handlers, and working out the net change. */
+#ifndef DOMAIN_KEYRING_H
+#define DOMAIN_KEYRING_H
+
+#include "domain/unit.h"
+
+/* Runs the set handlers of an event that has just been applied. */
+gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
+                              gesta_value event);
+
+/* Runs the state handlers, adds the entry's net change to the changeset, and gives `after` the
+ * keys that it will hold. */
+gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after);
+
+/* Refuses a unit in which two aggregates claim one key. */
+gesta_status keyring_check_claims(gesta_unit *unit);
+
+#endif

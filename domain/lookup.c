@@ -1,0 +1,118 @@
+#include "domain/lookup.h"
+
+#include "domain/error.h"
+#include "domain/unit.h"
+
+#include <endian.h>
+
+gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t capacity,
+                          struct look *look, gesta_error *error)
+{
+    const struct set *set = domain_set(binding->domain, key.type);
+    bool unique = look->kind == LOOK_OWNER;
+    if (!set || (set->reason != NULL) != unique)
+        return error_set(error, GESTA_MISUSE, "\"%s\" is not the key type of %s",
+                         key.type ? key.type->name : "NULL",
+                         unique ? "a constraint, and only those have owners"
+                                : "an index, and only those have members");
+    if (look->kind == LOOK_MEMBERS && (capacity == 0 || capacity > GESTA_MAX_PAGE_IDS))
+        return error_set(error, GESTA_INVALID, "a page holds 1 to %d ids", GESTA_MAX_PAGE_IDS);
+    look->limit = (int32_t)capacity;
+    look->code = binding->codes[set->number];
+    return key_hash(&binding->secret, key, &look->hash, error);
+}
+
+bool look_same(const struct look *a, const struct look *b)
+{
+    return gesta_id_equal(a->hash, b->hash) && a->kind == b->kind && a->limit == b->limit &&
+           gesta_id_equal(a->after, b->after);
+}
+
+gesta_ref look_owner(const struct binding *binding, const struct look *look)
+{
+    gesta_ref owner = {0};
+    uint32_t code = 0;
+    if (look->answer.size != sizeof code + sizeof owner.id)
+        return owner;
+    memcpy(&code, look->answer.data, sizeof code);
+    memcpy(&owner.id, (const char *)look->answer.data + sizeof code, sizeof owner.id);
+    for (size_t i = 0; i < binding->domain->aggregate_count; i++) {
+        const struct aggregate *type = binding->domain->aggregates[i];
+        for (size_t k = 0; k < type->set_count; k++)
+            if (binding->codes[type->sets[k].number] == (int32_t)be32toh(code))
+                owner.type = type->state;
+    }
+    return owner;
+}
+
+int64_t look_count(const struct look *look)
+{
+    uint64_t count = 0;
+    if (look->answer.size == sizeof count)
+        memcpy(&count, look->answer.data, sizeof count);
+    return (int64_t)be64toh(count);
+}
+
+size_t look_members(const struct look *look, gesta_id *ids)
+{
+    size_t count = look->answer.size / sizeof *ids;
+    if (count > (size_t)look->limit)
+        count = (size_t)look->limit;
+    if (count)
+        memcpy(ids, look->answer.data, count * sizeof *ids);
+    return count;
+}
+
+/* Gives the look-up its answer, and makes that a condition of the commit. */
+static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look *look)
+{
+    if (!unit_is_open(unit) && unit->error.status != GESTA_PENDING)
+        return;
+    struct changeset *changes = &unit->changes;
+    gesta_error failure;
+    gesta_status status = look_prepare(unit->binding, key, capacity, look, &failure);
+    if (!status && gesta_id_is_nil(look->hash))
+        return;
+    for (size_t i = 0; !status && i < changes->look_count; i++) {
+        if (look_same(&changes->looks[i], look)) {
+            look->answer = changes->looks[i].answer;
+            return;
+        }
+    }
+    if (!status && !unit_has_room(unit, 1))
+        return;
+    if (!status)
+        status = unit->host->look(unit->context, look, &failure);
+    if (status) {
+        unit_take_failure(unit, status, &failure);
+        return;
+    }
+    struct look kept = *look;
+    kept.answer.data = arena_copy(&unit->outgoing, look->answer.data, look->answer.size);
+    if (kept.answer.data && ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count))
+        changes->looks[changes->look_count - 1] = kept;
+    else
+        error_no_memory(&unit->error);
+}
+
+gesta_ref gesta_owner(gesta_unit *unit, gesta_value key)
+{
+    struct look look = {.kind = LOOK_OWNER};
+    ask(unit, key, 0, &look);
+    return look_owner(unit->binding, &look);
+}
+
+int64_t gesta_count(gesta_unit *unit, gesta_value key)
+{
+    struct look look = {.kind = LOOK_COUNT};
+    ask(unit, key, 0, &look);
+    return look_count(&look);
+}
+
+size_t gesta_members(gesta_unit *unit, gesta_value key, gesta_id after, gesta_id *ids,
+                     size_t capacity)
+{
+    struct look look = {.kind = LOOK_MEMBERS, .after = after};
+    ask(unit, key, capacity, &look);
+    return look_members(&look, ids);
+}

@@ -1,0 +1,23 @@
+/* Look-ups of keys: making the questions and reading the answers, in units and in queries. */
+#ifndef DOMAIN_LOOKUP_H
+#define DOMAIN_LOOKUP_H
+
+#include "domain/changeset.h"
+#include "domain/registry.h"
+
+#include <gesta/unit.h>
+
+/* Completes a look-up whose kind is set. Its hash is nil if the key has an absent part, which
+ * nobody holds. `capacity` counts only for LOOK_MEMBERS. */
+gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t capacity,
+                          struct look *look, gesta_error *error);
+
+/* Whether they ask the same. */
+bool look_same(const struct look *a, const struct look *b);
+
+/* An empty answer reads as nobody. */
+gesta_ref look_owner(const struct binding *binding, const struct look *look);
+int64_t look_count(const struct look *look);
+size_t look_members(const struct look *look, gesta_id *ids);
+
+#endif

@@ -1,0 +1,77 @@
+/* A domain as it was wired, and its sets as one store knows them. */
+#ifndef DOMAIN_REGISTRY_H
+#define DOMAIN_REGISTRY_H
+
+#include "domain/arena.h"
+#include "domain/key.h"
+#include "domain/table.h"
+
+#include <stdatomic.h>
+
+struct set {
+    const gesta_type *key;
+    const gesta_reason *reason;    /* NULL for an index */
+    gesta_state_handler *of_state; /* NULL if event handlers keep it */
+    size_t number;                 /* its place among all the domain's sets */
+};
+
+struct event_rule {
+    const gesta_type *type;
+    gesta_event_handler **handlers;
+    size_t handler_count;
+};
+
+struct aggregate {
+    const gesta_type *state;
+    gesta_apply *apply;
+    const void *blank;
+    gesta_id shape; /* of the state's table and revision */
+    struct event_rule *events;
+    size_t event_count;
+    struct set *sets;
+    size_t set_count;
+};
+
+struct command {
+    const gesta_type *type;
+    gesta_command_handler *handler;
+};
+
+struct gesta_domain {
+    gesta_arena arena;
+    void *context;
+    struct aggregate **aggregates;
+    size_t aggregate_count;
+    struct command **commands;
+    size_t command_count;
+    size_t set_count;
+    struct table by_type; /* a type, and what is sought of it */
+    atomic_bool sealed;
+    gesta_error error;
+};
+
+/* Each gives NULL if the domain has no such thing. */
+const struct command *domain_command(const gesta_domain *domain, const gesta_type *type);
+const struct set *domain_set(const gesta_domain *domain, const gesta_type *key); /* the first */
+const gesta_type *domain_command_named(const void *domain, const char *name);
+const struct event_rule *aggregate_event(const struct aggregate *type, const gesta_type *event);
+const struct event_rule *aggregate_event_named(const struct aggregate *type, const char *name);
+const struct set *aggregate_set(const struct aggregate *type, const gesta_type *key);
+
+/* Gives the aggregate type, or refuses it. The id may be refused after that. */
+gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state, gesta_id id,
+                             const struct aggregate **type, gesta_error *error);
+
+uint32_t domain_revision(const gesta_domain *domain, const gesta_type *type);
+
+/* Ends the wiring, and reports its first mistake. `domain` may be NULL, from a lack of memory. */
+gesta_status domain_seal(gesta_domain *domain, gesta_error *error);
+
+/* A domain with what a store, or a scenario, adds to it. */
+struct binding {
+    const gesta_domain *domain;
+    struct key_secret secret;
+    const int32_t *codes; /* by a set's number */
+};
+
+#endif

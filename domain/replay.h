@@ -1,0 +1,25 @@
+/* Rebuilding an aggregate from stored events, in memory that follows the size of its state and not
+ * the length of its history. */
+#ifndef DOMAIN_REPLAY_H
+#define DOMAIN_REPLAY_H
+
+#include "domain/image.h"
+#include "domain/json.h"
+
+struct replay {
+    struct image now; /* its state is in the arena */
+    gesta_arena arena;
+    size_t compact_at_bytes;
+};
+
+/* Starts, or starts again, from `base`: from a blank state if that is NULL. Zero it first. */
+gesta_status replay_start(struct replay *replay, const struct aggregate *type, gesta_id id,
+                          const struct image *base, gesta_error *error);
+
+/* Applies the next event. GESTA_INCOMPATIBLE if its type is unknown or it does not decode. */
+gesta_status replay_event(struct replay *replay, gesta_id id, const char *type,
+                          struct json_text json, gesta_error *error);
+
+void replay_free(struct replay *replay);
+
+#endif

@@ -1,0 +1,254 @@
+/* A unit's life and its outcome. What a handler reads is in entry.c and lookup.c. */
+#include "domain/unit.h"
+
+#include "domain/error.h"
+#include "domain/keyring.h"
+#include "domain/type.h"
+#include "domain/value.h"
+
+void unit_init(gesta_unit *unit, const struct binding *binding, const struct unit_host *host,
+               void *context, gesta_time now, const char *metadata)
+{
+    memset(unit, 0, offsetof(gesta_unit, error));
+    error_clear(&unit->error);
+    unit->binding = binding;
+    unit->host = host;
+    unit->context = context;
+    unit->now = now;
+    if (binding->domain->error.status)
+        error_copy(&unit->error, &binding->domain->error);
+    else
+        changeset_set_metadata(&unit->changes, &unit->outgoing, metadata, &unit->error);
+}
+
+void unit_free(gesta_unit *unit)
+{
+    for (size_t i = 0; i < unit->entry_count; i++) {
+        image_release(unit->entries[i]->base);
+        image_release(unit->entries[i]->after);
+    }
+    unit->entry_count = 0;
+    gesta_value_free(unit->reply);
+    unit->reply = (gesta_value){0};
+    arena_free(&unit->arena);
+    arena_free(&unit->outgoing);
+}
+
+gesta_status unit_fail(gesta_unit *unit, gesta_status status, const char *format, ...)
+{
+    if (unit->error.status)
+        return unit->error.status;
+    va_list args;
+    va_start(args, format);
+    error_vset(&unit->error, status, format, args);
+    va_end(args);
+    return status;
+}
+
+gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *handled)
+{
+    if (unit->arena.failed)
+        return unit_fail(unit, GESTA_FAILED, "out of memory");
+    if (unit->error.status || !returned)
+        return unit->error.status;
+    const char *name = gesta_error_name(&(gesta_error){.status = returned});
+    if (returned == GESTA_REFUSED || returned == GESTA_CONFLICT || returned == GESTA_UNKNOWN ||
+        (unsigned)returned >= GESTA_PENDING)
+        return unit_fail(unit, GESTA_MISUSE,
+                         "the handler of \"%s\" made up the status %s; to refuse, return "
+                         "gesta_refuse()",
+                         handled, name);
+    return unit_fail(unit, returned, "the handler of \"%s\" returned %s", handled, name);
+}
+
+void unit_take_failure(gesta_unit *unit, gesta_status status, const gesta_error *failure)
+{
+    if (status == GESTA_PENDING)
+        unit->error.status = status;
+    else if (!unit->error.status)
+        error_copy(&unit->error, failure);
+}
+
+bool unit_is_open(gesta_unit *unit)
+{
+    if (unit->finished)
+        unit_fail(unit, GESTA_MISUSE, "the unit has been flushed; open another for further work");
+    return !unit->error.status;
+}
+
+bool unit_has_room(gesta_unit *unit, size_t more)
+{
+    const struct changeset *changes = &unit->changes;
+    if (changes->aggregate_count + changes->look_count + changes->key_count + more <=
+        GESTA_MAX_FLUSH_ITEMS)
+        return true;
+    unit_fail(unit, GESTA_INVALID,
+              "a flush holds at most %d aggregates, look-ups and changed keys; split the work",
+              GESTA_MAX_FLUSH_ITEMS);
+    return false;
+}
+
+gesta_status entry_blame(const struct entry *entry, gesta_error *error)
+{
+    error->aggregate = entry->type->state;
+    error->id = entry->id;
+    return error->status;
+}
+
+static const char *message_of(const gesta_reason *reason)
+{
+    return reason->message ? reason->message : reason->name;
+}
+
+gesta_status gesta_refuse_with(gesta_unit *unit, const gesta_reason *reason, const char *format,
+                               ...)
+{
+    if (unit->missing_was_seen)
+        error_clear(&unit->error);
+    unit->missing = NULL;
+    unit->missing_was_seen = false;
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    if (!reason || !reason->name)
+        return unit_fail(unit, GESTA_MISUSE, "a refusal needs a reason with a name");
+    va_list args;
+    va_start(args, format);
+    error_vset(&unit->error, GESTA_REFUSED, format, args);
+    va_end(args);
+    unit->error.reason = reason;
+    return GESTA_REFUSED;
+}
+
+gesta_status gesta_refuse(gesta_unit *unit, const gesta_reason *reason)
+{
+    return gesta_refuse_with(unit, reason, "%s", reason ? message_of(reason) : "");
+}
+
+gesta_status gesta_on_violation(gesta_unit *unit, const gesta_type *key, const gesta_reason *reason)
+{
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    const struct set *set = domain_set(unit->binding->domain, key);
+    if (!set || !set->reason || !reason || !reason->name)
+        return unit_fail(unit, GESTA_MISUSE,
+                         "gesta_on_violation() needs the key type of a constraint, and a reason "
+                         "with a name");
+    struct remapping *slot = ARENA_PUSH(&unit->arena, unit->remappings, unit->remapping_count);
+    if (!slot)
+        return error_no_memory(&unit->error);
+    *slot = (struct remapping){key, reason};
+    return GESTA_OK;
+}
+
+gesta_status unit_taken(const gesta_unit *unit, const struct change_key *claim, gesta_error *error)
+{
+    const struct entry *entry = unit->entries[claim->aggregate];
+    const struct set *set = entry->type->sets;
+    while (unit->binding->codes[set->number] != claim->code)
+        set++;
+    const gesta_reason *reason = set->reason;
+    for (size_t i = 0; i < unit->remapping_count; i++)
+        if (unit->remappings[i].key == set->key)
+            reason = unit->remappings[i].reason;
+    if (reason->message)
+        error_set(error, GESTA_REFUSED, "%s", reason->message);
+    else
+        error_set(error, GESTA_REFUSED, "%s: another aggregate holds this key of \"%s\"",
+                  reason->name, set->key->name);
+    error->reason = reason;
+    error->key = set->key;
+    return entry_blame(entry, error);
+}
+
+gesta_status gesta_reply(gesta_unit *unit, gesta_value reply)
+{
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    if (!reply.type)
+        return unit_fail(unit, GESTA_MISUSE, "a reply needs a type");
+    gesta_value copy = {0};
+    if (type_check(reply.type, &unit->error) || value_clone(reply, true, &copy, &unit->error))
+        return error_wrap(&unit->error, unit->error.status, "the reply");
+    gesta_value_free(unit->reply);
+    unit->reply = copy;
+    return GESTA_OK;
+}
+
+gesta_id gesta_new_id(gesta_unit *unit)
+{
+    return unit->host->new_id(unit->context, unit->new_ids++);
+}
+
+gesta_time gesta_now(gesta_unit *unit)
+{
+    return unit->now;
+}
+
+void *gesta_context(gesta_unit *unit)
+{
+    return unit->binding->domain->context;
+}
+
+gesta_arena *gesta_unit_arena(gesta_unit *unit)
+{
+    return &unit->arena;
+}
+
+gesta_status gesta_unit_status(gesta_unit *unit, gesta_error *error)
+{
+    return error_copy(error, &unit->error);
+}
+
+static gesta_status picture(gesta_unit *unit, struct entry *entry)
+{
+    struct image model = {.type = entry->type,
+                          .id = entry->id,
+                          .version = entry->version,
+                          .head = unit->changes.aggregates[entry->place].new_head,
+                          .state = entry->state,
+                          .replay_cost = entry->replay_cost};
+    if (keyring_settle(unit, entry, &model))
+        return unit->error.status;
+    return image_new(&model, &entry->after, &unit->error);
+}
+
+static void drop_writes(gesta_unit *unit)
+{
+    unit->changes.event_count = unit->changes.key_count = unit->changes.bytes = 0;
+    for (size_t i = 0; i < unit->entry_count; i++) {
+        unit->changes.aggregates[i].new_head = (gesta_id){0};
+        image_release(unit->entries[i]->after);
+        unit->entries[i]->after = NULL;
+    }
+}
+
+gesta_status unit_finish(gesta_unit *unit)
+{
+    unit_accept(unit, GESTA_OK, "");
+    for (size_t i = 0; i < unit->entry_count && !unit->error.status; i++)
+        if (unit->entries[i]->version > image_version(unit->entries[i]->base))
+            picture(unit, unit->entries[i]);
+    if (unit->error.status || keyring_check_claims(unit))
+        drop_writes(unit);
+    unit->finished = true;
+    return unit->error.status;
+}
+
+const struct command *unit_admit(gesta_unit *unit, gesta_value command)
+{
+    const struct command *handler = domain_command(unit->binding->domain, command.type);
+    size_t size = 0;
+    if (!handler)
+        unit_fail(unit, GESTA_MISUSE, "command \"%s\" has no handler; call gesta_on_command()",
+                  command.type ? command.type->name : "NULL");
+    else if (!unit->error.status && value_measure(command, true, &size, &unit->error))
+        error_wrap(&unit->error, unit->error.status, "command \"%s\"", command.type->name);
+    return handler;
+}
+
+gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_value command)
+{
+    if (!unit->error.status)
+        unit_accept(unit, handler->handler(unit, command), command.type->name);
+    return unit_finish(unit);
+}

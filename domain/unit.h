@@ -1,0 +1,105 @@
+/* The unit of work: one run of a handler. It does no I/O. It asks its host for what it reads, and
+ * ends as a changeset. */
+#ifndef DOMAIN_UNIT_H
+#define DOMAIN_UNIT_H
+
+#include "domain/changeset.h"
+#include "domain/image.h"
+
+#include <gesta/unit.h>
+
+/* Either function may give GESTA_PENDING, to have the unit go on with a blank answer. */
+struct unit_host {
+    /* Gives a reference to the aggregate, or NULL if it has no events. When `creating`, the host
+     * may take that for granted: the commit checks it. */
+    gesta_status (*aggregate)(void *context, const struct aggregate *type, gesta_id id,
+                              bool creating, struct image **image, gesta_error *error);
+    /* Sets the look-up's answer, which the unit copies. */
+    gesta_status (*look)(void *context, struct look *look, gesta_error *error);
+    gesta_id (*new_id)(void *context, uint32_t n);
+};
+
+/* An aggregate in a unit. Its place in the unit is its place in the changeset. */
+struct entry {
+    const struct aggregate *type;
+    gesta_id id;
+    size_t place;
+    struct image *base;  /* as it was read; NULL if it had no events */
+    struct image *after; /* as it will be, once the unit has finished; NULL if it is only read */
+    void *state;
+    int64_t version;
+    size_t replay_cost;
+    bool created;
+    bool assumed;         /* first met by gesta_create(), and taken to have no events */
+    struct keyring *keys; /* NULL until a set handler runs */
+};
+
+struct remapping {
+    const gesta_type *key;
+    const gesta_reason *reason;
+};
+
+struct gesta_unit {
+    const struct binding *binding;
+    const struct unit_host *host;
+    void *context;
+    gesta_time now;
+
+    gesta_arena arena;
+    struct entry **entries;
+    size_t entry_count;
+    struct table by_identity; /* entries by type and id, and by state */
+    struct remapping *remappings;
+    size_t remapping_count;
+    gesta_value reply;
+    uint32_t new_ids;
+    bool finished;
+
+    struct changeset changes;
+    gesta_arena outgoing; /* all that the changeset points to, for the store to take over */
+
+    const struct entry *missing; /* whose absence is the failure */
+    bool missing_was_seen;
+    gesta_error error;
+};
+
+/* `metadata` may be NULL, and is copied. If it is bad, the unit starts out failed. */
+void unit_init(gesta_unit *unit, const struct binding *binding, const struct unit_host *host,
+               void *context, gesta_time now, const char *metadata);
+void unit_free(gesta_unit *unit);
+
+/* Gives the command's handler, and fails the unit unless the command is fit to be handled. */
+const struct command *unit_admit(gesta_unit *unit, gesta_value command);
+
+/* Runs the handler of a command that has been admitted, then unit_finish(). */
+gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_value command);
+
+/* Completes the changeset and the entries' images. After a failure, which is in `unit->error`, the
+ * changeset holds the reads that it was decided on and nothing to write. */
+gesta_status unit_finish(gesta_unit *unit);
+
+/* Fail the unit, unless it has failed already, and give its status. The first takes what a user's
+ * handler returned, and does nothing for GESTA_OK. */
+gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *handled);
+gesta_status unit_fail(gesta_unit *unit, gesta_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The same for a failure that `failure` describes, unless it is GESTA_PENDING. */
+void unit_take_failure(gesta_unit *unit, gesta_status status, const gesta_error *failure);
+
+/* Describes in `error` the refusal of a claim in the unit's changeset. */
+gesta_status unit_taken(const gesta_unit *unit, const struct change_key *claim, gesta_error *error);
+
+/* Whether the unit can go on. Using it after its flush fails it. */
+bool unit_is_open(gesta_unit *unit);
+
+/* Fails the unit unless it has room for `more` aggregates, look-ups or keys. */
+bool unit_has_room(gesta_unit *unit, size_t more);
+
+/* Puts the aggregate's type and id into `error`, and gives its status. */
+gesta_status entry_blame(const struct entry *entry, gesta_error *error);
+
+/* Describes in `error` the refusal to create it. */
+gesta_status entry_exists(const struct entry *entry, gesta_error *error);
+
+#endif

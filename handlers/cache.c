@@ -1,0 +1,185 @@
+#include "handlers/cache.h"
+
+#include <stdlib.h>
+
+struct cache_slot {
+    struct table_key key;
+    struct image *confirmed, *pending;
+    uint64_t chain;
+    struct cache_slot *newer, *older;
+};
+
+/* A slot, its share of a table that has grown by doubling, and malloc's headers. */
+enum {
+    SLOT_BYTES = sizeof(struct cache_slot) + 240
+};
+
+void cache_init(struct cache *cache, size_t capacity)
+{
+    *cache = (struct cache){.capacity = capacity};
+    pthread_mutex_init(&cache->mutex, NULL);
+}
+
+static struct cache_slot *find(const struct cache *cache, const struct aggregate *type, gesta_id id)
+{
+    return table_get(&cache->slots, table_key_for(id, type));
+}
+
+static struct cache_slot *find_or_add(struct cache *cache, const struct image *image)
+{
+    struct table_key key = table_key_for(image->id, image->type);
+    union table_value *value = table_put(&cache->slots, &cache->arena, key);
+    if (!value || value->pointer)
+        return value ? value->pointer : NULL;
+    struct cache_slot *slot = value->pointer = malloc(sizeof *slot);
+    if (slot)
+        *slot = (struct cache_slot){.key = key};
+    else
+        table_remove(&cache->slots, key);
+    return slot;
+}
+
+static void unlink_slot(struct cache *cache, struct cache_slot *slot)
+{
+    *(slot->newer ? &slot->newer->older : &cache->newest) = slot->older;
+    *(slot->older ? &slot->older->newer : &cache->oldest) = slot->newer;
+}
+
+static void link_slot(struct cache *cache, struct cache_slot *slot)
+{
+    slot->newer = NULL;
+    slot->older = cache->newest;
+    *(slot->older ? &slot->older->newer : &cache->oldest) = slot;
+    cache->newest = slot;
+}
+
+static void set_confirmed(struct cache *cache, struct cache_slot *slot, struct image *image)
+{
+    struct image *before = slot->confirmed;
+    if (before) {
+        unlink_slot(cache, slot);
+        cache->bytes -= SLOT_BYTES + before->size;
+    }
+    slot->confirmed = image_retain(image);
+    if (image) {
+        link_slot(cache, slot);
+        cache->bytes += SLOT_BYTES + image->size;
+    }
+    image_release(before);
+}
+
+static void set_pending(struct cache_slot *slot, struct image *image)
+{
+    image_release(slot->pending);
+    slot->pending = image_retain(image);
+}
+
+static void drop_if_empty(struct cache *cache, struct cache_slot *slot)
+{
+    if (slot->confirmed || slot->pending)
+        return;
+    table_remove(&cache->slots, slot->key);
+    free(slot);
+}
+
+static void shrink(struct cache *cache, size_t bytes)
+{
+    while (cache->bytes > bytes) {
+        struct cache_slot *slot = cache->oldest;
+        set_confirmed(cache, slot, NULL);
+        drop_if_empty(cache, slot);
+    }
+}
+
+/* Each pending image has been confirmed or retracted by the command that proposed it. */
+void cache_free(struct cache *cache)
+{
+    shrink(cache, 0);
+    arena_free(&cache->arena);
+    pthread_mutex_destroy(&cache->mutex);
+}
+
+struct image *cache_get(struct cache *cache, const struct aggregate *type, gesta_id id,
+                        uint64_t *chain)
+{
+    pthread_mutex_lock(&cache->mutex);
+    struct cache_slot *slot = find(cache, type, id);
+    bool pending = chain && slot && slot->pending;
+    struct image *image = slot ? image_retain(pending ? slot->pending : slot->confirmed) : NULL;
+    if (chain)
+        *chain = pending ? slot->chain : 0;
+    pthread_mutex_unlock(&cache->mutex);
+    return image;
+}
+
+void cache_confirm(struct cache *cache, struct image *image)
+{
+    if (!image)
+        return;
+    bool fits = SLOT_BYTES + image->size <= cache->capacity / 2;
+    pthread_mutex_lock(&cache->mutex);
+    struct cache_slot *slot =
+        fits ? find_or_add(cache, image) : find(cache, image->type, image->id);
+    if (slot) {
+        if (image_version(slot->confirmed) <= image->version)
+            set_confirmed(cache, slot, fits ? image : NULL);
+        if (image_version(slot->pending) <= image->version)
+            set_pending(slot, NULL);
+        drop_if_empty(cache, slot);
+        shrink(cache, cache->capacity);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}
+
+void cache_forget(struct cache *cache, const struct image *image)
+{
+    pthread_mutex_lock(&cache->mutex);
+    struct cache_slot *slot = find(cache, image->type, image->id);
+    if (slot && slot->confirmed && gesta_id_equal(slot->confirmed->head, image->head)) {
+        set_confirmed(cache, slot, NULL);
+        drop_if_empty(cache, slot);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}
+
+static bool is_overtaken(const struct cache *cache, const struct entry *entry)
+{
+    const struct cache_slot *slot = find(cache, entry->type, entry->id);
+    if (slot && slot->pending)
+        return !entry->base || !gesta_id_equal(slot->pending->head, entry->base->head);
+    return slot && slot->confirmed->version > image_version(entry->base);
+}
+
+bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains,
+                   void (*then)(void *context), void *context)
+{
+    bool overtaken = false;
+    pthread_mutex_lock(&cache->mutex);
+    for (size_t i = 0; i < unit->entry_count && !overtaken; i++)
+        overtaken = unit->entries[i]->after && is_overtaken(cache, unit->entries[i]);
+    for (size_t i = 0; i < unit->entry_count && !overtaken; i++) {
+        struct image *after = unit->entries[i]->after;
+        struct cache_slot *slot = after ? find_or_add(cache, after) : NULL;
+        if (!slot)
+            continue;
+        if (!slot->pending)
+            slot->chain = ++cache->chains;
+        set_pending(slot, after);
+        chains[i] = slot->chain;
+    }
+    if (!overtaken)
+        then(context);
+    pthread_mutex_unlock(&cache->mutex);
+    return !overtaken;
+}
+
+void cache_retract(struct cache *cache, const struct entry *entry, uint64_t chain)
+{
+    pthread_mutex_lock(&cache->mutex);
+    struct cache_slot *slot = find(cache, entry->type, entry->id);
+    if (slot && slot->chain == chain) {
+        set_pending(slot, NULL);
+        drop_if_empty(cache, slot);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}

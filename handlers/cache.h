@@ -1,0 +1,44 @@
+/* The aggregates that this process has seen. Nothing here is trusted: whatever uses an image has
+ * the server check its last event, in the commit or in the fetch of what came after.
+ *
+ * Beside the confirmed image of an aggregate stands the pending one, as it will be if the commits
+ * under way succeed. Commands build on that, and so commit together instead of fighting. Images
+ * that build on one another share a chain, which is dropped whole when one of them fails. */
+#ifndef HANDLERS_CACHE_H
+#define HANDLERS_CACHE_H
+
+#include "domain/unit.h"
+
+#include <pthread.h>
+
+struct cache {
+    pthread_mutex_t mutex;
+    gesta_arena arena;
+    struct table slots;
+    struct cache_slot *newest, *oldest; /* of those with a confirmed image */
+    size_t bytes, capacity;
+    uint64_t chains;
+};
+
+void cache_init(struct cache *cache, size_t capacity);
+void cache_free(struct cache *cache);
+
+/* A reference to the confirmed image, or NULL. Given `chain`, it prefers the pending image, and
+ * sets that to its chain or to 0. */
+struct image *cache_get(struct cache *cache, const struct aggregate *type, gesta_id id,
+                        uint64_t *chain);
+
+/* Notes an image that the server has had. NULL is ignored. */
+void cache_confirm(struct cache *cache, struct image *image);
+
+/* Drops a confirmed image whose past is not the server's, as after a restore. */
+void cache_forget(struct cache *cache, const struct image *image);
+
+/* Makes what a finished unit writes pending, notes each entry's chain, and calls `then` before any
+ * other unit can build on it. False, with nothing done, if the unit has been overtaken. */
+bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains,
+                   void (*then)(void *context), void *context);
+
+void cache_retract(struct cache *cache, const struct entry *entry, uint64_t chain);
+
+#endif

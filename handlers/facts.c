@@ -1,0 +1,245 @@
+#include "handlers/facts.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "domain/lookup.h"
+#include "handlers/snapshot.h"
+
+void facts_free(struct facts *facts)
+{
+    for (size_t i = 0; i < facts->aggregate_count; i++) {
+        image_release(facts->aggregates[i]->image);
+        replay_free(&facts->aggregates[i]->replay);
+    }
+    arena_free(&facts->arena);
+    *facts = (struct facts){.store = facts->store, .round = facts->round};
+}
+
+struct fact *facts_find(const struct facts *facts, const struct aggregate *type, gesta_id id)
+{
+    return table_get(&facts->by_identity, table_key_for(id, type));
+}
+
+struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta_id id,
+                        struct image *start)
+{
+    union table_value *slot =
+        table_put(&facts->by_identity, &facts->arena, table_key_for(id, type));
+    if (!slot || slot->pointer)
+        return slot ? slot->pointer : NULL;
+    struct fact *fact = ARENA_NEW(&facts->arena, struct fact);
+    if (!fact || !ARENA_PUSH(&facts->arena, facts->aggregates, facts->aggregate_count))
+        return NULL;
+    *fact = (struct fact){.type = type, .id = id, .image = image_retain(start)};
+    slot->pointer = facts->aggregates[facts->aggregate_count - 1] = fact;
+    facts->open++;
+    return fact;
+}
+
+struct look_fact *facts_want_look(struct facts *facts, const struct look *look)
+{
+    for (size_t i = 0; i < facts->look_count; i++)
+        if (look_same(&facts->looks[i].look, look))
+            return &facts->looks[i];
+    struct look_fact *fact = ARENA_PUSH(&facts->arena, facts->looks, facts->look_count);
+    if (fact) {
+        *fact = (struct look_fact){.look = *look};
+        facts->open++;
+    }
+    return fact;
+}
+
+/* Where the fact has got to; NULL at the very start. */
+static const struct image *reached(const struct fact *fact)
+{
+    return fact->replaying ? &fact->replay.now : fact->image;
+}
+
+static void start_from_cache(struct facts *facts, struct fact *fact)
+{
+    struct image *cached = cache_get(&facts->store->cache, fact->type, fact->id, NULL);
+    bool newer = image_version(cached) > image_version(fact->image);
+    image_release(newer ? fact->image : cached);
+    if (newer)
+        fact->image = cached;
+}
+
+static void request_stream(struct facts *facts, struct fact *fact, struct job *job)
+{
+    struct needs *needs = &job->needs;
+    bool first = !fact->replaying && !fact_is_past(fact);
+    if (first)
+        start_from_cache(facts, fact);
+    struct stream_need *stream = ARENA_PUSH(&job->arena, needs->streams, needs->stream_count);
+    if (!stream)
+        return;
+    *stream = (struct stream_need){.type = fact->type->state->name,
+                                   .id = fact->id,
+                                   .after = image_version(reached(fact)),
+                                   .limit = PAGE_EVENTS};
+    if (fact->as_of.version && fact->as_of.version - stream->after < PAGE_EVENTS)
+        stream->limit = (int32_t)(fact->as_of.version - stream->after);
+    if (first && facts->store->snapshots && !fact->no_snapshot)
+        stream->shape = fact->type->shape;
+
+    /* With every page, since the keys must come from the snapshot that sees the last event. */
+    for (size_t i = 0; !fact->keyless && i < fact->type->set_count; i++) {
+        const struct set *set = &fact->type->sets[i];
+        struct held_need *held = ARENA_PUSH(&job->arena, needs->held, needs->held_count);
+        if (held)
+            *held = (struct held_need){.id = fact->id,
+                                       .code = facts->store->binding.codes[set->number],
+                                       .unique = set->reason};
+    }
+}
+
+struct job *facts_request(struct facts *facts)
+{
+    struct job *job = job_new(JOB_READ);
+    if (!job)
+        return NULL;
+    struct needs *needs = &job->needs;
+    for (size_t i = 0; i < facts->aggregate_count; i++)
+        if (!facts->aggregates[i]->round)
+            request_stream(facts, facts->aggregates[i], job);
+    for (size_t i = 0; i < facts->look_count; i++)
+        if (!facts->looks[i].round && ARENA_PUSH(&job->arena, needs->looks, needs->look_count))
+            needs->looks[needs->look_count - 1] = facts->looks[i].look;
+    return job;
+}
+
+/* False if the page does not follow on what the fact has, which then starts afresh. */
+static bool join(struct facts *facts, struct fact *fact, const struct stream_need *stream)
+{
+    if (stream->snapshot.version) {
+        fact->replaying = snapshot_restore(fact->type, stream, &fact->replay);
+        fact->no_snapshot = true;
+        return fact->replaying;
+    }
+    if (!stream->after || gesta_id_equal(stream->anchor, reached(fact)->head))
+        return true;
+    if (fact->image)
+        cache_forget(&facts->store->cache, fact->image);
+    image_release(fact->image);
+    fact->image = NULL;
+    fact->replaying = false;
+    return false;
+}
+
+/* Sets `*complete` unless another page is needed. */
+static gesta_status replay_page(struct fact *fact, const struct stream_need *stream, bool *complete,
+                                gesta_error *error)
+{
+    *complete = !stream->more;
+    for (size_t i = 0; i < stream->record_count; i++) {
+        const gesta_record *record = &stream->records[i];
+        if (fact->as_of.time.unix_us && record->time.unix_us > fact->as_of.time.unix_us) {
+            *complete = true;
+            break;
+        }
+        if (!fact->replaying &&
+            replay_start(&fact->replay, fact->type, fact->id, fact->image, error))
+            return error->status;
+        fact->replaying = true;
+        if (replay_event(&fact->replay, record->id, record->type,
+                         (struct json_text){record->json, strlen(record->json)}, error))
+            return error->status;
+        if (record->version == fact->as_of.version) {
+            *complete = true;
+            break;
+        }
+    }
+    return GESTA_OK;
+}
+
+static gesta_status picture(struct facts *facts, struct fact *fact, const struct held_need *held,
+                            gesta_error *error)
+{
+    struct held_key *keys = NULL;
+    struct image *model = &fact->replay.now;
+    for (size_t set = 0; held && set < fact->type->set_count; set++) {
+        for (size_t i = 0; i < held[set].hash_count; i++) {
+            if (!ARENA_PUSH(&fact->replay.arena, keys, model->key_count))
+                return error_no_memory(error);
+            keys[model->key_count - 1] = (struct held_key){held[set].hashes[i], set};
+        }
+    }
+    model->keys = keys;
+    image_release(fact->image);
+    fact->image = NULL;
+    gesta_status status = image_new(model, &fact->image, error);
+    if (!status && !fact_is_past(fact))
+        store_learn(facts->store, fact->image);
+    return status;
+}
+
+static void absorb_stream(struct facts *facts, struct fact *fact, const struct stream_need *stream,
+                          const struct held_need *held)
+{
+    if (!stream->served || !join(facts, fact, stream))
+        return;
+    gesta_error error;
+    bool complete = false;
+    gesta_status status = replay_page(fact, stream, &complete, &error);
+    if (!status && !complete)
+        return;
+    if (!status && fact->replaying)
+        status = picture(facts, fact, held, &error);
+    else if (!status)
+        cache_confirm(&facts->store->cache, fact->image);
+    if (status) {
+        error.aggregate = fact->type->state;
+        error.id = fact->id;
+        fact->failure = arena_copy(&facts->arena, &error, sizeof error);
+    }
+    replay_free(&fact->replay);
+    fact->round = facts->round;
+    facts->open--;
+}
+
+gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_error *error)
+{
+    const struct needs *needs = &job->needs;
+    size_t streams = 0;
+    size_t held = 0;
+    size_t looks = 0;
+    facts->round++;
+    for (size_t i = 0; i < facts->aggregate_count; i++) {
+        struct fact *fact = facts->aggregates[i];
+        size_t sets = fact->keyless ? 0 : fact->type->set_count;
+        if (fact->round)
+            continue;
+        absorb_stream(facts, fact, &needs->streams[streams++], sets ? &needs->held[held] : NULL);
+        held += sets;
+    }
+    for (size_t i = 0; i < facts->look_count; i++) {
+        struct look_fact *fact = &facts->looks[i];
+        if (fact->round)
+            continue;
+        gesta_bytes answer = needs->looks[looks++].answer;
+        if (!answer.data)
+            return error_set(error, GESTA_INCOMPATIBLE,
+                             "the store has retired a set that this program looks keys up in; "
+                             "upgrade the program");
+        fact->look.answer =
+            (gesta_bytes){arena_copy(&facts->arena, answer.data, answer.size), answer.size};
+        fact->round = facts->round;
+        facts->open--;
+    }
+    return facts->arena.failed ? error_no_memory(error) : GESTA_OK;
+}
+
+gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error)
+{
+    gesta_status status = facts->arena.failed ? error_no_memory(error) : GESTA_OK;
+    while (!status && facts->open) {
+        struct job *job = facts_request(facts);
+        status = engine_run(facts->store->engine, &job, deadline_us, error);
+        if (!status)
+            status = facts_absorb(facts, job, error);
+        job_free(job);
+        if (!status && facts->open && time_monotonic_us() >= deadline_us)
+            status = error_set(error, GESTA_BUSY, "the deadline passed during a long replay");
+    }
+    return status;
+}

@@ -1,0 +1,66 @@
+/* What one command or query has asked of the server, and the answers: aggregates, replayed page by
+ * page from the cache or a snapshot, and look-ups. All that is open is fetched in one job. */
+#ifndef HANDLERS_FACTS_H
+#define HANDLERS_FACTS_H
+
+#include "domain/replay.h"
+#include "handlers/store.h"
+
+#include <gesta/query.h>
+
+struct fact {
+    const struct aggregate *type;
+    gesta_id id;
+    gesta_as_of as_of;
+    bool keyless; /* it will be neither written nor cached */
+
+    unsigned round;       /* of the fetch that completed it, or 0 while it is open */
+    struct image *image;  /* then the aggregate, or NULL if it has no events; before, a start */
+    gesta_error *failure; /* or why it cannot be read */
+
+    struct replay replay;
+    bool replaying;
+    bool no_snapshot;
+};
+
+static inline bool fact_is_past(const struct fact *fact)
+{
+    return fact->as_of.version || fact->as_of.time.unix_us;
+}
+
+struct look_fact {
+    struct look look;
+    unsigned round;
+};
+
+/* Zero it and set `store`. */
+struct facts {
+    gesta_store *store;
+    gesta_arena arena;
+    struct fact **aggregates;
+    size_t aggregate_count;
+    struct table by_identity;
+    struct look_fact *looks;
+    size_t look_count;
+    size_t open;    /* how many are */
+    unsigned round; /* answers of one round come from one snapshot */
+};
+
+void facts_free(struct facts *facts);
+
+struct fact *facts_find(const struct facts *facts, const struct aggregate *type, gesta_id id);
+
+/* Finds or opens a fact. `start`, which may be NULL, is an image that the server once had. NULL
+ * when out of memory. A look_fact's address holds until the next is opened. */
+struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta_id id,
+                        struct image *start);
+struct look_fact *facts_want_look(struct facts *facts, const struct look *look);
+
+/* The job for all that is open, or NULL when out of memory; and taking its answer. */
+struct job *facts_request(struct facts *facts);
+gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_error *error);
+
+/* Repeats those two until nothing is open. */
+gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error);
+
+#endif

@@ -1,0 +1,262 @@
+#include "handlers/port.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "domain/value.h"
+
+#include <stdlib.h>
+
+enum {
+    SHORTEST_REACH = 8,
+    FIRST_REACH = 1024
+};
+
+struct ticket {
+    struct run run; /* first, so that a job's owner is its ticket */
+    struct ticket *next, *previous;
+    uint64_t number;
+    int64_t since_us;
+    int64_t grace_us; /* until when its recalled job may yet arrive */
+    void *tag;
+    gesta_value copy;
+    char metadata[];
+};
+
+void port_init(struct port *port, gesta_store *store, bool ordered, int fd)
+{
+    *port = (struct port){
+        .store = store, .ordered = ordered, .due_us = INT64_MAX, .reach = FIRST_REACH};
+    inbox_init(&port->inbox, fd);
+}
+
+void port_free(struct port *port)
+{
+    inbox_free(&port->inbox);
+}
+
+static void set_deadline(struct port *port, struct ticket *ticket, int64_t deadline_us)
+{
+    ticket->run.deadline_us = deadline_us;
+    if (deadline_us < port->due_us)
+        port->due_us = deadline_us;
+}
+
+static void give_turn(struct port *port, struct ticket *ticket)
+{
+    ticket->run.is_first = true;
+    int64_t from_us = ticket->since_us > port->turn_us ? ticket->since_us : port->turn_us;
+    set_deadline(port, ticket, from_us + ticket->run.timeout_us);
+}
+
+static void retire(struct port *port, struct ticket *ticket)
+{
+    *(ticket->previous ? &ticket->previous->next : &port->first) = ticket->next;
+    *(ticket->next ? &ticket->next->previous : &port->last) = ticket->previous;
+    if (port->front == ticket)
+        port->front = ticket->next;
+    if (port->scout == ticket)
+        port->scout = ticket->next;
+    ticket->next = NULL;
+    *(port->done ? &port->last_done->next : &port->done) = ticket;
+    port->last_done = ticket;
+}
+
+/* Time spent on a server that is away counts against those that wait too: else a long batch would
+ * wait one timeout for each of its commands. */
+static void retire_in_order(struct port *port)
+{
+    int64_t now_us = 0;
+    while (port->first && port->first->run.stage == RUN_DONE) {
+        gesta_status status = port->first->run.unit.error.status;
+        now_us = now_us ? now_us : time_monotonic_us();
+        if (status != GESTA_UNAVAILABLE && status != GESTA_UNKNOWN)
+            port->turn_us = now_us;
+        retire(port, port->first);
+        port->reach++;
+    }
+    if (port->first && !port->first->run.is_first)
+        give_turn(port, port->first);
+}
+
+/* Follows up on whatever a run has just done. */
+static void note(struct port *port, struct ticket *ticket)
+{
+    struct run *run = &ticket->run;
+    engine_wake(port->store->engine, run->wake);
+    run->wake = false;
+    port->committing += run->stage == RUN_COMMITTING;
+    if (run->stage == RUN_DONE && !port->ordered)
+        retire(port, ticket);
+}
+
+static void attempt(struct port *port, struct ticket *ticket, bool scout)
+{
+    struct run *run = &ticket->run;
+    if (run->stage == RUN_READY)
+        run_attempt(run, scout);
+    note(port, ticket);
+}
+
+static bool in_reach(const struct port *port, const struct ticket *ticket)
+{
+    return ticket && ticket->number - port->first->number < port->reach;
+}
+
+/* Work done behind a break is wasted, so the reach follows how far the line got between breaks. */
+static void mend(struct port *port)
+{
+    engine_mend(port->store->engine, &port->line);
+    port->broken = false;
+    port->front = port->first;
+    uint64_t number = port->first ? port->first->number : port->numbered;
+    port->reach = SHORTEST_REACH + 2 * (number - port->mended_at);
+    port->mended_at = number;
+}
+
+static void advance(struct port *port)
+{
+    retire_in_order(port);
+    if (port->broken && !port->committing)
+        mend(port);
+    while (!port->broken && in_reach(port, port->front)) {
+        struct ticket *ticket = port->front;
+        if (port->scout == ticket)
+            port->scout = ticket->next;
+        if (ticket->run.stage == RUN_READY)
+            attempt(port, ticket, false);
+        if (ticket->run.stage == RUN_FETCHING)
+            break;
+        port->front = ticket->next;
+        retire_in_order(port);
+    }
+    for (; !port->broken && in_reach(port, port->scout); port->scout = port->scout->next)
+        attempt(port, port->scout, true);
+}
+
+static void receive(struct port *port, struct job *job)
+{
+    struct ticket *ticket = job->owner;
+    struct run *run = &ticket->run;
+    bool fetched = run->stage == RUN_FETCHING;
+    port->committing -= !fetched;
+    port->broken |= job->line && (job->verdict == VERDICT_STALE || job->verdict == VERDICT_BOUNCED);
+    /* The time that an answer waited for a slow caller does not count against a turn. */
+    if (port->ordered && run->is_first && job->answered_us)
+        run->deadline_us += time_monotonic_us() - job->answered_us;
+    run_receive(run);
+    if (!port->ordered || (fetched && ticket != port->front && !port->broken))
+        attempt(port, ticket, port->ordered);
+    else
+        note(port, ticket);
+}
+
+static void expire(struct port *port, struct ticket *ticket, int64_t now_us)
+{
+    struct run *run = &ticket->run;
+    gesta_error error;
+    if (!run->job) {
+        engine_explain(port->store->engine, &error);
+    } else if (engine_recall(port->store->engine, run->job, &error) == GESTA_PENDING) {
+        ticket->grace_us = now_us + RECALL_GRACE_US;
+        return;
+    }
+    port->committing -= run->stage == RUN_COMMITTING;
+    run_abort(run, &error);
+    note(port, ticket);
+}
+
+static void expire_all(struct port *port, int64_t now_us)
+{
+    port->due_us = INT64_MAX;
+    struct ticket *next = NULL;
+    for (struct ticket *ticket = port->first; ticket && ticket->run.is_first; ticket = next) {
+        next = ticket->next;
+        struct run *run = &ticket->run;
+        if (run->stage != RUN_DONE && now_us >= run->deadline_us && now_us >= ticket->grace_us)
+            expire(port, ticket, now_us);
+        int64_t due_us = ticket->grace_us > run->deadline_us ? ticket->grace_us : run->deadline_us;
+        if (run->stage != RUN_DONE && due_us < port->due_us)
+            port->due_us = due_us;
+    }
+}
+
+bool port_submit(struct port *port, gesta_value command, const gesta_call *call, bool copy,
+                 int64_t since_us, void *tag)
+{
+    /* Metadata past the limit is cut just past it, and refused when the command runs. */
+    size_t metadata_size =
+        copy && call && call->metadata ? strnlen(call->metadata, GESTA_MAX_METADATA_BYTES + 1) : 0;
+    struct ticket *ticket = malloc(sizeof *ticket + metadata_size + 1);
+    if (!ticket)
+        return false;
+    struct run *run = &ticket->run;
+    run_init(run, port->store, command, call);
+    ticket->copy = (gesta_value){0};
+    if (copy && run->stage == RUN_READY) {
+        if (value_clone(command, true, &ticket->copy, NULL)) {
+            run_end(run, NULL, NULL);
+            free(ticket);
+            return false;
+        }
+        run->command = ticket->copy;
+        if (run->metadata) {
+            ticket->metadata[metadata_size] = '\0';
+            run->metadata = memcpy(ticket->metadata, run->metadata, metadata_size);
+        }
+    }
+    run->inbox = &port->inbox;
+    run->line = port->ordered ? &port->line : NULL;
+    run->deadline_us = INT64_MAX;
+    ticket->number = port->numbered++;
+    ticket->since_us = since_us;
+    ticket->grace_us = 0;
+    ticket->tag = tag;
+    ticket->next = NULL;
+    ticket->previous = port->last;
+    *(port->last ? &port->last->next : &port->first) = ticket;
+    port->last = ticket;
+    port->count++;
+
+    if (port->ordered) {
+        port->front = port->front ? port->front : ticket;
+        port->scout = port->scout ? port->scout : ticket;
+        advance(port);
+    } else {
+        give_turn(port, ticket);
+        attempt(port, ticket, false);
+    }
+    return true;
+}
+
+/* Takes what has arrived, waiting for it if asked, and ends the runs whose time is up. */
+static void drain(struct port *port, bool wait)
+{
+    struct job *next = NULL;
+    for (struct job *job = inbox_take(&port->inbox, wait ? port->due_us : 0); job; job = next) {
+        next = job->next;
+        receive(port, job);
+    }
+    int64_t now_us = time_monotonic_us();
+    if (now_us >= port->due_us)
+        expire_all(port, now_us);
+    if (port->ordered)
+        advance(port);
+}
+
+bool port_next(struct port *port, bool wait, gesta_result *result)
+{
+    if (!port->done)
+        drain(port, false);
+    while (wait && !port->done && port->count)
+        drain(port, true);
+    struct ticket *ticket = port->done;
+    if (!ticket)
+        return false;
+    port->done = ticket->next;
+    port->count--;
+    result->tag = ticket->tag;
+    run_end(&ticket->run, &result->reply, &result->error);
+    gesta_value_free(ticket->copy);
+    free(ticket);
+    return true;
+}

@@ -1,0 +1,47 @@
+/* Many runs, driven by one thread.
+ *
+ * In an ordered port a run goes to commit only after all earlier ones have, on the state that they
+ * will leave, and the engine's line keeps that order. Runs further back scout, so that their
+ * fetches overlap. When the line breaks, all that are unfinished go again, in order. */
+#ifndef HANDLERS_PORT_H
+#define HANDLERS_PORT_H
+
+#include "handlers/run.h"
+
+#include <gesta/queue.h>
+
+struct ticket;
+
+struct port {
+    gesta_store *store;
+    struct inbox inbox;
+    bool ordered;
+    struct ticket *first, *last; /* unfinished; if ordered, also those finished out of turn */
+    struct ticket *done, *last_done;
+    size_t count;   /* of both */
+    int64_t due_us; /* no deadline is earlier */
+
+    struct line line;
+    struct ticket *front; /* the first that has not gone to commit */
+    struct ticket *scout; /* the first that has never run */
+    uint64_t numbered;
+    uint64_t reach;     /* how far past the first a run may start */
+    uint64_t mended_at; /* the first's number when the line last broke */
+    size_t committing;
+    bool broken;
+    int64_t turn_us; /* when the first's turn came, as far as timeouts go */
+};
+
+/* `fd` is as for inbox_init(). Free a port only when it is empty. */
+void port_init(struct port *port, gesta_store *store, bool ordered, int fd);
+void port_free(struct port *port);
+
+/* Starts a command, whose timeout runs from `since_us` or its turn. Without `copy` the command and
+ * the metadata are borrowed until its result is taken. False when out of memory. */
+bool port_submit(struct port *port, gesta_value command, const gesta_call *call, bool copy,
+                 int64_t since_us, void *tag);
+
+/* As gesta_queue_next(). */
+bool port_next(struct port *port, bool wait, gesta_result *result);
+
+#endif

@@ -1,0 +1,112 @@
+#include "domain/error.h"
+#include "domain/lookup.h"
+#include "domain/value.h"
+#include "handlers/facts.h"
+
+#include <inttypes.h>
+
+static gesta_status hand_over(const struct fact *fact, gesta_value *state, int64_t *version,
+                              gesta_error *error)
+{
+    if (fact->failure)
+        return error_copy(error, fact->failure);
+    const gesta_type *type = fact->type->state;
+    int64_t reached = image_version(fact->image);
+    if (reached && (reached >= fact->as_of.version || fact->as_of.time.unix_us)) {
+        if (version)
+            *version = reached;
+        return value_clone((gesta_value){type, fact->image->state}, false, state, error);
+    }
+    gesta_id_text id = gesta_id_format(fact->id);
+    if (reached)
+        error_set(error, GESTA_NOT_FOUND, "%s %s is only at version %" PRId64, type->name, id.text,
+                  reached);
+    else
+        error_set(error, GESTA_NOT_FOUND, "there %s no %s %s",
+                  fact->as_of.time.unix_us ? "was as yet" : "is", type->name, id.text);
+    if (error) {
+        error->aggregate = type;
+        error->id = fact->id;
+    }
+    return GESTA_NOT_FOUND;
+}
+
+gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta_id id,
+                               const gesta_as_of *as_of, const gesta_call *call, gesta_value *state,
+                               int64_t *version, gesta_error *error)
+{
+    *state = (gesta_value){0};
+    if (version)
+        *version = 0;
+    error_clear(error);
+    const struct aggregate *aggregate = NULL;
+    gesta_status status = domain_identify(store->binding.domain, type, id, &aggregate, error);
+    if (status)
+        return status;
+    if (as_of && as_of->version < 0)
+        return error_set(error, GESTA_INVALID, "a version cannot be negative");
+    struct facts facts = {.store = store};
+    struct fact *fact = facts_want(&facts, aggregate, id, NULL);
+    if (fact) {
+        fact->as_of = as_of ? *as_of : (gesta_as_of){0};
+        fact->keyless = fact_is_past(fact) || !store->cache.capacity;
+    }
+    status =
+        fact ? facts_fetch(&facts, store_deadline_us(store, call), error) : error_no_memory(error);
+    if (!status)
+        status = hand_over(fact, state, version, error);
+    facts_free(&facts);
+    return status;
+}
+
+/* The answer lives in `facts`, which the caller frees. It is empty after a failure. */
+static gesta_status ask(struct facts *facts, gesta_value key, size_t capacity,
+                        const gesta_call *call, struct look *look, gesta_error *error)
+{
+    error_clear(error);
+    gesta_status status = look_prepare(&facts->store->binding, key, capacity, look, error);
+    if (status || gesta_id_is_nil(look->hash))
+        return status;
+    const struct look_fact *fact = facts_want_look(facts, look);
+    status = fact ? facts_fetch(facts, store_deadline_us(facts->store, call), error)
+                  : error_no_memory(error);
+    if (!status)
+        look->answer = fact->look.answer;
+    return status;
+}
+
+gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_call *call,
+                               gesta_ref *owner, gesta_error *error)
+{
+    struct facts facts = {.store = store};
+    struct look look = {.kind = LOOK_OWNER};
+    gesta_status status = ask(&facts, key, 0, call, &look, error);
+    *owner = look_owner(&store->binding, &look);
+    facts_free(&facts);
+    if (!status && gesta_id_is_nil(owner->id))
+        return error_set(error, GESTA_NOT_FOUND, "nobody holds this key of \"%s\"", key.type->name);
+    return status;
+}
+
+gesta_status gesta_query_count(gesta_store *store, gesta_value key, const gesta_call *call,
+                               int64_t *count, gesta_error *error)
+{
+    struct facts facts = {.store = store};
+    struct look look = {.kind = LOOK_COUNT};
+    gesta_status status = ask(&facts, key, 0, call, &look, error);
+    *count = look_count(&look);
+    facts_free(&facts);
+    return status;
+}
+
+gesta_status gesta_query_members(gesta_store *store, gesta_value key, gesta_id after,
+                                 const gesta_call *call, gesta_id *ids, size_t capacity,
+                                 size_t *count, gesta_error *error)
+{
+    struct facts facts = {.store = store};
+    struct look look = {.kind = LOOK_MEMBERS, .after = after};
+    gesta_status status = ask(&facts, key, capacity, call, &look, error);
+    *count = look_members(&look, ids);
+    facts_free(&facts);
+    return status;
+}

@@ -1,0 +1,131 @@
+/* The two public faces of a port: the batch call, and the queue with its descriptor. */
+#include "handlers/port.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_CAPACITY = 1024,
+    MOST_CAPACITY = 65536
+};
+
+struct gesta_queue {
+    struct port port;
+    size_t capacity;
+    int bell, timer, both; /* `both` is an epoll descriptor over the others */
+    int64_t armed_us;
+};
+
+size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size_t count,
+                           const gesta_call *call, gesta_result *results)
+{
+    struct port port;
+    port_init(&port, store, true, -1);
+    int64_t since_us = time_monotonic_us();
+    size_t submitted = 0;
+    size_t failures = 0;
+    for (size_t taken = 0; taken < count; taken++) {
+        while (submitted < count && port.count < DEFAULT_CAPACITY &&
+               port_submit(&port, commands[submitted], call, false, since_us, NULL))
+            submitted++;
+        if (!port_next(&port, true, &results[taken])) {
+            results[submitted++] = (gesta_result){0};
+            error_no_memory(&results[taken].error);
+        }
+        failures += results[taken].error.status != GESTA_OK;
+    }
+    port_free(&port);
+    return failures;
+}
+
+static bool watch(const gesta_queue *queue, int fd)
+{
+    return epoll_ctl(queue->both, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *options,
+                              gesta_queue **queue, gesta_error *error)
+{
+    gesta_queue_options given = options ? *options : (gesta_queue_options){0};
+    *queue = NULL;
+    error_clear(error);
+    if (given.capacity > MOST_CAPACITY)
+        return error_set(error, GESTA_INVALID, "a queue holds at most %d commands", MOST_CAPACITY);
+    gesta_queue *opened = malloc(sizeof *opened);
+    if (!opened)
+        return error_no_memory(error);
+    opened->capacity = given.capacity ? given.capacity : DEFAULT_CAPACITY;
+    opened->armed_us = INT64_MAX;
+    opened->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    opened->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    opened->both = epoll_create1(EPOLL_CLOEXEC);
+    port_init(&opened->port, store, given.ordered, opened->bell);
+    if (opened->bell < 0 || opened->timer < 0 || opened->both < 0 || !watch(opened, opened->bell) ||
+        !watch(opened, opened->timer)) {
+        error_system(error, "cannot make the queue's descriptors");
+        gesta_queue_close(opened);
+        return GESTA_FAILED;
+    }
+    *queue = opened;
+    return GESTA_OK;
+}
+
+/* Setting the timer also takes back a ring that has not been heard. */
+static void arm(gesta_queue *queue, int64_t at_us)
+{
+    struct itimerspec timer = {0};
+    if (at_us != INT64_MAX)
+        timer.it_value = timespec_of(at_us);
+    timerfd_settime(queue->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+    queue->armed_us = at_us;
+}
+
+gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const gesta_call *call,
+                                void *tag, gesta_error *error)
+{
+    struct port *port = &queue->port;
+    if (port->count >= queue->capacity)
+        return error_set(error, GESTA_BUSY, "the queue is full; take a result first");
+    bool had_results = port->done;
+    if (!port_submit(port, command, call, true, time_monotonic_us(), tag))
+        return error_no_memory(error);
+    int64_t due_us = port->done && !had_results ? 1 : port->due_us;
+    if (due_us < queue->armed_us)
+        arm(queue, due_us);
+    return error_clear(error);
+}
+
+bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result)
+{
+    if (port_next(&queue->port, wait, result))
+        return true;
+    if (queue->armed_us != queue->port.due_us)
+        arm(queue, queue->port.due_us);
+    return false;
+}
+
+int gesta_queue_fd(const gesta_queue *queue)
+{
+    return queue->both;
+}
+
+void gesta_queue_close(gesta_queue *queue)
+{
+    if (!queue)
+        return;
+    gesta_result result;
+    while (port_next(&queue->port, true, &result))
+        gesta_value_free(result.reply);
+    port_free(&queue->port);
+    const int fds[] = {queue->both, queue->timer, queue->bell};
+    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    free(queue);
+}

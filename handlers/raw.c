@@ -1,0 +1,116 @@
+#include "domain/error.h"
+#include "domain/type.h"
+#include "handlers/store.h"
+
+#include <inttypes.h>
+
+static gesta_status check_stream(const char *type, gesta_id id, int64_t version, gesta_error *error)
+{
+    error_clear(error);
+    gesta_status status = type_check_name("an aggregate type", type, error);
+    if (status)
+        return status;
+    if (gesta_id_is_nil(id))
+        return error_set(error, GESTA_INVALID, "the nil id names no %s", type);
+    if (version < 0 || version > INT64_MAX - GESTA_MAX_FLUSH_EVENTS)
+        return error_set(error, GESTA_INVALID, "there is no version %" PRId64, version);
+    return GESTA_OK;
+}
+
+static const char *keep(struct job *job, const char *text)
+{
+    return arena_text(&job->arena, text, strlen(text));
+}
+
+static gesta_status stage_event(struct job *job, gesta_raw_event event, int64_t version,
+                                gesta_error *error)
+{
+    gesta_status status = type_check_name("an event type", event.type, error);
+    if (status)
+        return status;
+    if (!event.json)
+        return error_set(error, GESTA_INVALID, "its JSON is NULL");
+    struct json_text json = {event.json, strnlen(event.json, GESTA_MAX_EVENT_BYTES + 1)};
+    if (json.size > GESTA_MAX_EVENT_BYTES)
+        return error_set(error, GESTA_INVALID, "its JSON is over the limit of %d bytes",
+                         GESTA_MAX_EVENT_BYTES);
+    if ((status = json_check(json, false, error)))
+        return status;
+    json.text = arena_text(&job->arena, json.text, json.size);
+    return changeset_add_event(
+        &job->changes, &job->arena,
+        (struct change_event){.version = version, .type = keep(job, event.type), .json = json},
+        error);
+}
+
+static gesta_status stage(struct job *job, struct change_aggregate aggregate,
+                          const gesta_raw_event *events, size_t count, const gesta_call *call,
+                          gesta_error *error)
+{
+    struct changeset *changes = &job->changes;
+    if (!ARENA_PUSH(&job->arena, changes->aggregates, changes->aggregate_count))
+        return error_no_memory(error);
+    aggregate.type = keep(job, aggregate.type);
+    changes->aggregates[0] = aggregate;
+    gesta_status status =
+        changeset_set_metadata(changes, &job->arena, call ? call->metadata : NULL, error);
+    for (size_t i = 0; i < count && !status; i++)
+        if ((status = stage_event(job, events[i], aggregate.version + (int64_t)i + 1, error)))
+            error_wrap(error, status, "events[%zu]", i);
+    return status;
+}
+
+gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, gesta_id id,
+                              int64_t version, const gesta_raw_event *events, size_t count,
+                              const gesta_call *call, gesta_error *error)
+{
+    gesta_status status = check_stream(aggregate_type, id, version, error);
+    if (status)
+        return status;
+    struct job *job = job_new(JOB_COMMIT);
+    if (!job)
+        return error_no_memory(error);
+    job->raw = true;
+    struct change_aggregate aggregate = {.type = aggregate_type, .id = id, .version = version};
+    status = stage(job, aggregate, events, count, call, error);
+    if (!status)
+        status = engine_run(store->engine, &job, store_deadline_us(store, call), error);
+    if (!status && job->verdict == VERDICT_STALE) {
+        status = error_set(error, GESTA_CONFLICT, "%s %s is not at version %" PRId64,
+                           aggregate_type, gesta_id_format(id).text, version);
+        if (error)
+            error->id = id;
+    }
+    job_free(job);
+    return status;
+}
+
+static struct job *page_job(const char *type, gesta_id id, int64_t after)
+{
+    struct job *job = job_new(JOB_READ);
+    if (job && ARENA_PUSH(&job->arena, job->needs.streams, job->needs.stream_count))
+        job->needs.streams[0] = (struct stream_need){
+            .type = keep(job, type), .id = id, .after = after, .limit = PAGE_EVENTS};
+    return job;
+}
+
+gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gesta_id id,
+                            int64_t version, const gesta_call *call, gesta_record_visitor *visit,
+                            void *context, gesta_error *error)
+{
+    gesta_status status = check_stream(aggregate_type, id, version, error);
+    for (bool more = !status; more;) {
+        struct job *job = page_job(aggregate_type, id, version);
+        status = engine_run(store->engine, &job, store_deadline_us(store, call), error);
+        if (status)
+            break;
+        const struct stream_need *page = job->needs.streams;
+        bool wanted = true;
+        for (size_t i = 0; wanted && i < page->record_count; i++)
+            wanted = visit(context, &page->records[i]);
+        version += (int64_t)page->record_count;
+        more = wanted && (page->more || !page->served);
+        job_free(job);
+    }
+    return status;
+}

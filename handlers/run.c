@@ -1,0 +1,266 @@
+#include "handlers/run.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+enum {
+    LONGEST_BACKOFF_US = 20000
+};
+
+static gesta_status recall_aggregate(void *context, const struct aggregate *type, gesta_id id,
+                                     bool creating, struct image **image, gesta_error *error)
+{
+    struct run *run = context;
+    const struct fact *fact = facts_find(&run->facts, type, id);
+    if (fact && !fact->round)
+        return GESTA_PENDING;
+    if (fact && fact->failure)
+        return error_copy(error, fact->failure);
+    uint64_t chain = 0;
+    *image = cache_get(&run->store->cache, type, id, &chain);
+    if (fact && !chain && image_version(*image) <= image_version(fact->image)) {
+        image_release(*image);
+        *image = image_retain(fact->image);
+        run->unverified |= fact->round != run->trusted_round;
+    } else if (*image || creating) {
+        run->unverified = true;
+    } else {
+        /* With more open than a flush can hold, the next attempt will be refused anyway. */
+        if (run->facts.open <= GESTA_MAX_FLUSH_ITEMS)
+            facts_want(&run->facts, type, id, NULL);
+        return GESTA_PENDING;
+    }
+    if (!ARENA_PUSH(&run->unit.arena, run->chains, run->chain_count)) {
+        image_release(*image);
+        return error_no_memory(error);
+    }
+    run->chains[run->chain_count - 1] = chain;
+    return GESTA_OK;
+}
+
+static gesta_status recall_look(void *context, struct look *look, gesta_error *error)
+{
+    (void)error;
+    struct run *run = context;
+    const struct look_fact *fact =
+        run->facts.open <= GESTA_MAX_FLUSH_ITEMS ? facts_want_look(&run->facts, look) : NULL;
+    if (!fact || !fact->round)
+        return GESTA_PENDING;
+    run->unverified |= fact->round != run->trusted_round;
+    look->answer = fact->look.answer;
+    return GESTA_OK;
+}
+
+static gesta_id new_id(void *context, uint32_t n)
+{
+    struct run *run = context;
+    if (gesta_id_is_nil(run->seed))
+        run->seed = gesta_id_new();
+    return id_derive(run->seed, n);
+}
+
+static const struct unit_host host = {recall_aggregate, recall_look, new_id};
+
+void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call)
+{
+    memset(run, 0, offsetof(struct run, unit));
+    run->store = run->facts.store = store;
+    run->command = command;
+    run->metadata = call ? call->metadata : NULL;
+    run->timeout_us = store_timeout_us(store, call);
+    run->now = time_now();
+    gesta_unit *unit = &run->unit;
+    unit_init(unit, &store->binding, &host, run, run->now, NULL);
+    run->handler = unit_admit(unit, command);
+    run->stage = unit->error.status ? RUN_DONE : RUN_READY;
+}
+
+gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
+{
+    gesta_status status = error_copy(error, &run->unit.error);
+    if (reply && status) {
+        *reply = (gesta_value){0};
+    } else if (reply) {
+        *reply = run->unit.reply;
+        run->unit.reply = (gesta_value){0};
+    }
+    unit_free(&run->unit);
+    facts_free(&run->facts);
+    return status;
+}
+
+/* Drops the pending images that this attempt proposed, and that of the entry found stale. */
+static void retract(struct run *run, size_t stale)
+{
+    for (size_t i = 0; i < run->unit.entry_count; i++) {
+        const struct entry *entry = run->unit.entries[i];
+        if (run->chains[i] && (entry->after || i == stale))
+            cache_retract(&run->store->cache, entry, run->chains[i]);
+    }
+}
+
+void run_abort(struct run *run, const gesta_error *error)
+{
+    if (run->stage == RUN_COMMITTING)
+        retract(run, NO_ITEM);
+    error_copy(&run->unit.error, error);
+    if (error->status == GESTA_BUSY && run->conflicts)
+        error_wrap(&run->unit.error, GESTA_BUSY, "other commands kept changing what this one read");
+    run->job = NULL;
+    run->stage = RUN_DONE;
+}
+
+/* Takes a job that may be NULL, and ends the run unless it can be sent. */
+static bool adopt(struct run *run, struct job *job)
+{
+    gesta_error error;
+    run->stage = RUN_READY;
+    if (!job || run->facts.arena.failed || !engine_prepare(run->store->engine, job)) {
+        error_no_memory(&error);
+    } else if (time_monotonic_us() < run->deadline_us) {
+        job->inbox = run->inbox;
+        job->owner = run;
+        job->timeout_us = run->timeout_us;
+        run->job = job;
+        return true;
+    } else {
+        engine_explain(run->store->engine, &error);
+    }
+    job_free(job);
+    run_abort(run, &error);
+    return false;
+}
+
+static void submit(void *context)
+{
+    struct run *run = context;
+    run->wake = engine_submit(run->store->engine, run->job);
+}
+
+static void fetch(struct run *run, int64_t not_before_us)
+{
+    if (!adopt(run, facts_request(&run->facts)))
+        return;
+    run->job->not_before_us = not_before_us;
+    run->trusted_round = run->is_first ? run->facts.round + 1 : 0;
+    run->stage = RUN_FETCHING;
+    submit(run);
+}
+
+static bool is_firm(const gesta_unit *unit)
+{
+    bool firm = unit->changes.event_count && !unit->changes.look_count;
+    for (size_t i = 0; i < unit->entry_count; i++)
+        firm &= unit->entries[i]->assumed;
+    return firm;
+}
+
+/* An attempt that writes nothing is sent too, to have its reads checked. */
+static void commit(struct run *run)
+{
+    gesta_unit *unit = &run->unit;
+    if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
+        return;
+    run->job->line = run->line;
+    run->job->firm = is_firm(unit);
+    if (cache_propose(&run->store->cache, unit, run->chains, submit, run)) {
+        run->stage = RUN_COMMITTING;
+        return;
+    }
+    job_free(run->job);
+    run->job = NULL;
+    run->conflicts++;
+}
+
+void run_attempt(struct run *run, bool scout)
+{
+    gesta_unit *unit = &run->unit;
+    do {
+        unit_free(unit);
+        unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
+        run->unverified = false;
+        run->chain_count = 0;
+        gesta_status status = unit_run(unit, run->handler, run->command);
+        if (status == GESTA_PENDING)
+            fetch(run, 0);
+        else if (scout)
+            return;
+        else if (unit->changes.event_count || (run->unverified && status != GESTA_FAILED))
+            commit(run);
+        else
+            run->stage = RUN_DONE;
+    } while (run->stage == RUN_READY);
+}
+
+/* Fetches again all that the attempt read, from where it was if the server has confirmed that. */
+static void refresh(struct run *run, const struct changeset *changes)
+{
+    struct facts stale = run->facts;
+    run->facts = (struct facts){.store = run->store, .round = stale.round};
+    for (size_t i = 0; i < run->unit.entry_count; i++) {
+        const struct entry *entry = run->unit.entries[i];
+        const struct fact *before = facts_find(&stale, entry->type, entry->id);
+        facts_want(&run->facts, entry->type, entry->id, before ? before->image : NULL);
+    }
+    for (size_t i = 0; i < changes->look_count; i++)
+        facts_want_look(&run->facts, &changes->looks[i]);
+    facts_free(&stale);
+    /* The first conflict may only mean that the cache was behind. */
+    unsigned conflicts = run->conflicts++;
+    fetch(run, conflicts ? time_monotonic_us() + backoff_us(conflicts - 1, LONGEST_BACKOFF_US) : 0);
+}
+
+static void receive_verdict(struct run *run, const struct job *job)
+{
+    gesta_unit *unit = &run->unit;
+    if (job->verdict == VERDICT_DONE || job->verdict == VERDICT_TAKEN)
+        store_learn_unit(run->store, unit, job->verdict == VERDICT_DONE);
+    if (job->verdict != VERDICT_DONE)
+        retract(run, job->verdict == VERDICT_STALE ? job->item : NO_ITEM);
+    run->stage = job->verdict == VERDICT_BOUNCED ? RUN_READY : RUN_DONE;
+    if (job->verdict == VERDICT_TAKEN)
+        unit_taken(unit, &job->changes.keys[job->item], &unit->error);
+    else if (job->verdict == VERDICT_STALE)
+        refresh(run, &job->changes);
+}
+
+void run_receive(struct run *run)
+{
+    struct job *job = run->job;
+    run->job = NULL;
+    gesta_error error;
+    if (job->verdict == VERDICT_FAILED)
+        run_abort(run, &job->error);
+    else if (run->stage == RUN_COMMITTING)
+        receive_verdict(run, job);
+    else if (facts_absorb(&run->facts, job, &error))
+        run_abort(run, &error);
+    else if (run->facts.open)
+        fetch(run, 0);
+    else
+        run->stage = RUN_READY;
+    job_free(job);
+}
+
+gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_call *call,
+                           gesta_value *reply, gesta_error *error)
+{
+    struct inbox inbox;
+    inbox_init(&inbox, -1);
+    struct run run;
+    run_init(&run, store, command, call);
+    run.inbox = &inbox;
+    run.deadline_us = time_monotonic_us() + run.timeout_us;
+    run.is_first = true;
+    while (run.stage != RUN_DONE) {
+        gesta_error failure;
+        if (run.stage == RUN_READY)
+            run_attempt(&run, false);
+        else if (engine_await(store->engine, run.job, run.wake, run.deadline_us, &failure))
+            run_abort(&run, &failure);
+        else
+            run_receive(&run);
+    }
+    inbox_free(&inbox);
+    return run_end(&run, reply, error);
+}

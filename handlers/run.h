@@ -1,0 +1,61 @@
+/* One command on its way, as a state machine that its caller drives:
+ *
+ *     READY -> FETCHING -> READY -> COMMITTING -> DONE        stale -> FETCHING
+ *
+ * While it is FETCHING or COMMITTING its job is with the engine and will come to its inbox. */
+#ifndef HANDLERS_RUN_H
+#define HANDLERS_RUN_H
+
+#include "handlers/facts.h"
+
+enum run_stage {
+    RUN_READY,
+    RUN_FETCHING,
+    RUN_COMMITTING,
+    RUN_DONE
+};
+
+struct run {
+    /* The caller's to set, after run_init(). */
+    struct inbox *inbox;
+    struct line *line;
+    int64_t deadline_us;
+    bool is_first; /* no earlier command is unfinished, so what it fetches now is not outdated */
+
+    enum run_stage stage;
+    struct job *job;
+    bool wake; /* what engine_submit() said of the job */
+
+    gesta_store *store;
+    const struct command *handler;
+    gesta_value command;
+    const char *metadata;
+    int64_t timeout_us;
+    gesta_time now;
+    gesta_id seed; /* of new ids; nil until one is needed */
+    unsigned conflicts;
+    struct facts facts;
+    unsigned trusted_round;
+    bool unverified;  /* the attempt has read something that the server must confirm */
+    uint64_t *chains; /* by entry: the pending chain that it read or joined, or 0 */
+    size_t chain_count;
+
+    gesta_unit unit; /* the latest attempt; once DONE, its `error` and `reply` are the result */
+};
+
+/* Borrows the command and the metadata. A command that is not fit to run is DONE at once. */
+void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call);
+
+/* Hands over the result of a run that is DONE, and frees it. `reply` may be NULL. */
+gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error);
+
+/* Runs the handler of a run that is READY. A scout goes no further than to fetch what it needs. */
+void run_attempt(struct run *run, bool scout);
+
+/* Takes the answer to its job. */
+void run_receive(struct run *run);
+
+/* Ends a run with this failure. Its job, if it had one, is gone. */
+void run_abort(struct run *run, const gesta_error *error);
+
+#endif

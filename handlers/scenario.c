@@ -1,0 +1,251 @@
+/* The test kit. Expected and actual outcomes are both written as lines of text, which are compared
+ * and shown side by side. */
+#include <gesta/scenario.h>
+
+#include "domain/error.h"
+#include "domain/type.h"
+#include "handlers/world.h"
+
+#include <stdlib.h>
+
+static const gesta_time DEFAULT_NOW = {946684800000000};
+
+struct lines {
+    char **texts;
+    size_t count;
+};
+
+struct gesta_scenario {
+    struct world world;
+    gesta_time now;
+    const gesta_type *command;
+    struct lines expected, actual; /* the events, or the failure */
+    char *expected_reply, *reply;
+    gesta_error outcome;
+    gesta_error mistake; /* in the scenario itself */
+};
+
+gesta_scenario *gesta_scenario_new(gesta_domain *domain)
+{
+    gesta_scenario *scenario = calloc(1, sizeof *scenario);
+    if (scenario) {
+        scenario->now = DEFAULT_NOW;
+        world_init(&scenario->world, domain, &scenario->mistake);
+    }
+    return scenario;
+}
+
+static bool at_step(gesta_scenario *scenario, bool after_when, const char *call)
+{
+    if (!scenario || scenario->mistake.status)
+        return false;
+    if (after_when == (scenario->command != NULL))
+        return true;
+    error_set(&scenario->mistake, GESTA_MISUSE, "%s() must come %s gesta_when()", call,
+              after_when ? "after" : "before any");
+    return false;
+}
+
+__attribute__((format(printf, 2, 3))) static char *text_of(gesta_scenario *scenario,
+                                                           const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    if (size < 0) {
+        error_no_memory(&scenario->mistake);
+        return NULL;
+    }
+    char *kept = arena_text(&scenario->world.arena, text, (size_t)size);
+    free(text);
+    return kept;
+}
+
+static void add_line(gesta_scenario *scenario, struct lines *lines, char *text)
+{
+    if (text && ARENA_PUSH(&scenario->world.arena, lines->texts, lines->count))
+        lines->texts[lines->count - 1] = text;
+}
+
+static void add_event(gesta_scenario *scenario, struct lines *lines, const char *aggregate,
+                      gesta_id id, const char *type, const char *json)
+{
+    add_line(scenario, lines,
+             text_of(scenario, "%s %s: %s %s", aggregate, gesta_id_format(id).text, type, json));
+}
+
+static void add_failure(gesta_scenario *scenario, struct lines *lines, const gesta_error *error)
+{
+    add_line(scenario, lines,
+             text_of(scenario, "%s: %s", error->status == GESTA_REFUSED ? "refused" : "fails",
+                     gesta_error_name(error)));
+}
+
+static const char *json_of(gesta_scenario *scenario, gesta_value value, const char *step)
+{
+    struct json_text json = {0};
+    gesta_error *mistake = &scenario->mistake;
+    if (!value.type)
+        error_set(mistake, GESTA_MISUSE, "a value needs a type");
+    if (mistake->status || type_check(value.type, mistake) ||
+        json_encode(&scenario->world.arena, value, JSON_EVENT, GESTA_MAX_FLUSH_BYTES, &json,
+                    mistake))
+        error_wrap(mistake, mistake->status, "%s", step);
+    return json.text;
+}
+
+static char *reply_line(gesta_scenario *scenario, gesta_value reply, const char *step)
+{
+    const char *json = json_of(scenario, reply, step);
+    return json ? text_of(scenario, "reply: %s %s", reply.type->name, json) : NULL;
+}
+
+void gesta_given(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
+                 gesta_value event)
+{
+    if (at_step(scenario, false, __func__) &&
+        world_append(&scenario->world, aggregate, id, event, &scenario->mistake))
+        error_wrap(&scenario->mistake, scenario->mistake.status, "%s()", __func__);
+}
+
+void gesta_given_time(gesta_scenario *scenario, gesta_time now)
+{
+    if (at_step(scenario, false, __func__))
+        scenario->now = now;
+}
+
+static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    if (error_copy(&scenario->outcome, &unit->error)) {
+        add_failure(scenario, &scenario->actual, &unit->error);
+        return;
+    }
+    for (size_t i = 0; i < changes->event_count; i++) {
+        const struct change_event *event = &changes->events[i];
+        const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
+        add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
+                  event->json.text);
+    }
+    if (unit->reply.type)
+        scenario->reply = reply_line(scenario, unit->reply, "the reply");
+}
+
+void gesta_when(gesta_scenario *scenario, gesta_value command)
+{
+    if (!at_step(scenario, false, __func__) ||
+        world_check_past(&scenario->world, &scenario->mistake))
+        return;
+    gesta_unit unit;
+    world_open_unit(&scenario->world, &unit, scenario->now);
+    const struct command *handler = unit_admit(&unit, command);
+    if (unit.error.status == GESTA_MISUSE) {
+        error_copy(&scenario->mistake, &unit.error);
+    } else {
+        scenario->command = command.type;
+        unit_run(&unit, handler, command);
+        world_check(&scenario->world, &unit);
+        note_outcome(scenario, &unit);
+    }
+    unit_free(&unit);
+}
+
+void gesta_then(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
+                gesta_value event)
+{
+    const struct aggregate *type = NULL;
+    if (!at_step(scenario, true, __func__) ||
+        domain_identify(scenario->world.binding.domain, aggregate, id, &type, &scenario->mistake))
+        return;
+    const char *json = json_of(scenario, event, "gesta_then()");
+    if (json)
+        add_event(scenario, &scenario->expected, aggregate->name, id, event.type->name, json);
+}
+
+void gesta_then_reply(gesta_scenario *scenario, gesta_value reply)
+{
+    if (at_step(scenario, true, __func__))
+        scenario->expected_reply = reply_line(scenario, reply, "gesta_then_reply()");
+}
+
+void gesta_then_refused(gesta_scenario *scenario, const gesta_reason *reason)
+{
+    if (at_step(scenario, true, __func__))
+        add_failure(scenario, &scenario->expected,
+                    &(gesta_error){.status = GESTA_REFUSED, .reason = reason});
+}
+
+void gesta_then_fails(gesta_scenario *scenario, gesta_status status)
+{
+    if (!at_step(scenario, true, __func__))
+        return;
+    if (status == GESTA_REFUSED)
+        error_set(&scenario->mistake, GESTA_MISUSE, "expect a refusal with gesta_then_refused()");
+    else
+        add_failure(scenario, &scenario->expected, &(gesta_error){.status = status});
+}
+
+static const char *line_at(const struct lines *lines, size_t place)
+{
+    return place < lines->count ? lines->texts[place] : NULL;
+}
+
+static bool same(const char *expected, const char *actual)
+{
+    return expected && actual && strcmp(expected, actual) == 0;
+}
+
+static void show(const gesta_scenario *scenario, size_t count, FILE *report)
+{
+    (void)fprintf(report, "%s did not go as expected (- expected, + actual):\n",
+                  scenario->command->name);
+    if (!scenario->expected.count)
+        (void)fputs("- no events\n", report);
+    for (size_t i = 0; i < count; i++) {
+        const char *expected = line_at(&scenario->expected, i);
+        const char *actual = line_at(&scenario->actual, i);
+        if (expected)
+            (void)fprintf(report, "%c %s\n", same(expected, actual) ? ' ' : '-', expected);
+        if (actual && !same(expected, actual))
+            (void)fprintf(report, "+ %s\n", actual);
+    }
+    if (!scenario->actual.count)
+        (void)fputs("+ no events\n", report);
+    if (scenario->outcome.status)
+        (void)fprintf(report, "  (%s)\n", scenario->outcome.message);
+}
+
+static bool judge(gesta_scenario *scenario, FILE *report)
+{
+    if (at_step(scenario, true, "gesta_scenario_end") && scenario->expected_reply) {
+        add_line(scenario, &scenario->expected, scenario->expected_reply);
+        add_line(scenario, &scenario->actual,
+                 scenario->reply ? scenario->reply : text_of(scenario, "no reply"));
+    }
+    if (!scenario || scenario->mistake.status || scenario->world.arena.failed) {
+        if (report)
+            (void)fprintf(report, "the scenario could not run: %s\n",
+                          scenario && scenario->mistake.status ? scenario->mistake.message
+                                                               : "out of memory");
+        return false;
+    }
+    size_t count = scenario->expected.count > scenario->actual.count ? scenario->expected.count
+                                                                     : scenario->actual.count;
+    bool passed = true;
+    for (size_t i = 0; i < count; i++)
+        passed &= same(line_at(&scenario->expected, i), line_at(&scenario->actual, i));
+    if (!passed && report)
+        show(scenario, count, report);
+    return passed;
+}
+
+bool gesta_scenario_end(gesta_scenario *scenario, FILE *report)
+{
+    bool passed = judge(scenario, report);
+    if (scenario)
+        world_free(&scenario->world);
+    free(scenario);
+    return passed;
+}

@@ -1,0 +1,65 @@
+#include "handlers/snapshot.h"
+
+#include "domain/value.h"
+
+#include <endian.h>
+#include <sodium.h>
+
+enum {
+    LARGEST_SNAPSHOT_BYTES = 16 << 20,
+    SAVE_TIMEOUT_US = 20000000
+};
+
+static gesta_id checksum_of(const struct snapshot *snapshot)
+{
+    uint64_t version = htobe64((uint64_t)snapshot->version);
+    gesta_id sum;
+    crypto_generichash_state hash;
+    crypto_generichash_init(&hash, NULL, 0, sizeof sum);
+    crypto_generichash_update(&hash, snapshot->shape.bytes, sizeof snapshot->shape);
+    crypto_generichash_update(&hash, snapshot->head.bytes, sizeof snapshot->head);
+    crypto_generichash_update(&hash, (const uint8_t *)&version, sizeof version);
+    crypto_generichash_update(&hash, (const uint8_t *)snapshot->state.text, snapshot->state.size);
+    crypto_generichash_final(&hash, sum.bytes, sizeof sum);
+    return sum;
+}
+
+void snapshot_save(struct engine *engine, const struct image *image)
+{
+    gesta_value state = {image->type->state, image->state};
+    struct job *job = value_is_covered(state) ? job_new(JOB_SAVE) : NULL;
+    if (!job)
+        return;
+    job->timeout_us = SAVE_TIMEOUT_US;
+    job->snapshot = (struct snapshot){.type = state.type->name,
+                                      .id = image->id,
+                                      .version = image->version,
+                                      .head = image->head,
+                                      .shape = image->type->shape};
+    if (json_encode(&job->arena, state, JSON_STATE, LARGEST_SNAPSHOT_BYTES, &job->snapshot.state,
+                    NULL)) {
+        job_free(job);
+        return;
+    }
+    job->snapshot.checksum = checksum_of(&job->snapshot);
+    engine_wake(engine, engine_submit(engine, job));
+}
+
+bool snapshot_restore(const struct aggregate *type, const struct stream_need *stream,
+                      struct replay *replay)
+{
+    const struct snapshot *snapshot = &stream->snapshot;
+    if (!gesta_id_equal(stream->anchor, snapshot->head) ||
+        !gesta_id_equal(snapshot->checksum, checksum_of(snapshot)))
+        return false;
+    gesta_arena arena = {0};
+    void *state = NULL;
+    bool restored =
+        !json_decode(&arena, type->state, snapshot->state, JSON_STATE, &state, NULL) &&
+        !replay_start(
+            replay, type, stream->id,
+            &(struct image){.version = snapshot->version, .head = snapshot->head, .state = state},
+            NULL);
+    arena_free(&arena);
+    return restored;
+}

@@ -1,0 +1,16 @@
+/* Snapshots: a state as JSON, saved in the background and used only if it proves sound. */
+#ifndef HANDLERS_SNAPSHOT_H
+#define HANDLERS_SNAPSHOT_H
+
+#include "domain/replay.h"
+#include "lib/engine.h"
+
+/* Does nothing for a state that JSON would not bring back whole. */
+void snapshot_save(struct engine *engine, const struct image *image);
+
+/* Starts a replay from a stream's snapshot. False, with the replay untouched, if the snapshot is
+ * damaged or belongs to another past. */
+bool snapshot_restore(const struct aggregate *type, const struct stream_need *stream,
+                      struct replay *replay);
+
+#endif

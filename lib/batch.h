@@ -1,0 +1,62 @@
+/* Jobs of one kind that go to the server as one statement, and what to do when that fails. */
+#ifndef LIB_BATCH_H
+#define LIB_BATCH_H
+
+#include "domain/table.h"
+#include "lib/connection.h"
+#include "lib/job.h"
+
+/* Places of jobs count from 1, as they do on the server. */
+struct follow {
+    size_t follower, leader;
+    size_t aggregate; /* of the follower, that it builds on; NO_ITEM if it only keeps their order */
+};
+
+struct batch {
+    enum job_kind kind;
+    gesta_arena arena;
+    struct job **jobs;
+    size_t count;
+    size_t company; /* the least that its jobs allow, or 0 */
+    struct patience patience;
+
+    /* Of commits. */
+    struct table uses; /* by lock */
+    struct follow *follows;
+    size_t follow_count;
+    size_t weight;
+    bool waits;              /* one job, which queues for its locks */
+    const struct line *line; /* of that job */
+    bool crowded;            /* the server had no room for so many locks */
+    const int32_t *known_codes;
+    size_t known_count;
+
+    /* Whether anybody still waits for one of its jobs. */
+    bool (*is_wanted)(void *context, const struct batch *batch);
+    void *context;
+};
+
+/* Each sends the batch and gives every job its verdict. */
+void commit_batch(struct batch *batch, struct connection *connection);
+void read_batch(struct batch *batch, struct connection *connection);
+void save_batch(struct batch *batch, struct connection *connection);
+
+/* Gives verdicts after the connection was lost with a commit on it. It asks until it knows, or
+ * until nobody waits any longer. */
+void resolve_batch(struct batch *batch, struct connection *connection, gesta_id attempt,
+                   const gesta_error *loss);
+
+#define UNKNOWN_MESSAGE "the deadline passed with the commit under way, so it may have landed"
+
+/* Adds a look-up to the five lists that sql/functions/look.sql takes. */
+void put_look(struct parameter *list, const struct look *look);
+
+/* Gives verdicts after a statement failed and did nothing. Jobs are retried in smaller company
+ * until the one at fault is alone. */
+void batch_fail(struct batch *batch, const gesta_error *error);
+
+/* Keeps a job for another try, after a wait that it shares with the others of `*not_before_us`,
+ * which starts at 0. */
+void batch_defer(struct job *job, int64_t *not_before_us);
+
+#endif

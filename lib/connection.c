@@ -1,0 +1,274 @@
+#include "lib/connection.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const statement_names[] = {
+    [STATEMENT_IDENTITY] = "gesta_store",    [STATEMENT_REGISTER] = "register_sets",
+    [STATEMENT_READ] = "read_batch",         [STATEMENT_COMMIT] = "commit_batch",
+    [STATEMENT_RESOLVE] = "resolve_attempt", [STATEMENT_SAVE] = "save_snapshots"};
+
+void connection_close(struct connection *connection)
+{
+    PQfinish(connection->pg);
+    connection->pg = NULL;
+    connection->prepared = 0;
+    wire_free(&connection->wire);
+}
+
+/* Gives the socket's events; 0 when the time is up, and -1 when told to stop. */
+static int await(const struct connection *connection, int socket, short events, int64_t until_us)
+{
+    struct pollfd fds[] = {{socket, events, 0}, {connection->stop_fd, POLLIN, 0}};
+    for (;;) {
+        int64_t left_us = until_us - time_monotonic_us();
+        left_us = left_us < 0 ? 0 : left_us;
+        struct timespec left = timespec_of(left_us);
+        int ready = ppoll(fds, 2, &left, NULL);
+        if (ready >= 0 || errno != EINTR)
+            return ready < 0 || fds[1].revents ? -1 : fds[0].revents;
+    }
+}
+
+bool connection_pause(const struct connection *connection, int64_t duration_us)
+{
+    return await(connection, -1, 0, time_monotonic_us() + duration_us) == 0;
+}
+
+bool connection_probe(struct connection *connection)
+{
+    if (connection->pg && await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0)
+        connection_close(connection);
+    return connection->pg;
+}
+
+static gesta_status lose(struct connection *connection, const char *what, gesta_error *error)
+{
+    error_set(error, GESTA_UNAVAILABLE, "%s: %s", what, PQerrorMessage(connection->pg));
+    connection_close(connection);
+    return GESTA_UNAVAILABLE;
+}
+
+static gesta_status wait_for(struct connection *connection, short events, struct patience patience,
+                             gesta_error *error)
+{
+    int64_t now_us = time_monotonic_us();
+    int64_t until_us = patience.deadline_us - now_us > patience.silence_us
+                           ? now_us + patience.silence_us
+                           : patience.deadline_us;
+    if (await(connection, PQsocket(connection->pg), events, until_us) > 0)
+        return GESTA_OK;
+    error_set(error, GESTA_UNAVAILABLE, "the server at %s, port %s, did not answer in time",
+              PQhost(connection->pg), PQport(connection->pg));
+    connection_close(connection);
+    return GESTA_UNAVAILABLE;
+}
+
+/* Writes and reads, both at once so that neither side's buffers can block the other, until
+ * PQgetResult() will not wait. */
+static gesta_status pump(struct connection *connection, struct patience patience,
+                         gesta_error *error)
+{
+    PGconn *pg = connection->pg;
+    for (;;) {
+        int unsent = PQflush(pg);
+        if (unsent < 0 || PQstatus(pg) != CONNECTION_OK)
+            return lose(connection, "the connection was lost", error);
+        if (!unsent && !PQisBusy(pg))
+            return GESTA_OK;
+        gesta_status status =
+            wait_for(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
+        if (status)
+            return status;
+        if (!PQconsumeInput(pg))
+            return lose(connection, "the connection was lost", error);
+    }
+}
+
+/* Only an ERROR from the server is a sure rollback. A FATAL may follow a commit, and an error
+ * without a state is libpq's own. */
+static gesta_status describe(const PGresult *result, gesta_error *error)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !message || !severity || strcmp(severity, "ERROR") != 0)
+        return error_set(error, GESTA_UNAVAILABLE, "the connection was lost: %s",
+                         PQresultErrorMessage(result));
+    if (strcmp(state, "GE001") == 0)
+        error_set(error, GESTA_INCOMPATIBLE, "%s", message);
+    else
+        error_set(error, GESTA_FAILED, "the server said: %s", message);
+    (void)snprintf(error->sqlstate, sizeof error->sqlstate, "%s", state);
+    return error->status;
+}
+
+/* Whether a new connection would do better: this one is on a read-only node, or its prepared
+ * statements are gone or out of date. */
+static bool is_spoilt(const struct connection *connection, const gesta_error *error)
+{
+    return error->status == GESTA_UNAVAILABLE ||
+           PQtransactionStatus(connection->pg) != PQTRANS_IDLE ||
+           strcmp(error->sqlstate, "25006") == 0 || strcmp(error->sqlstate, "26000") == 0 ||
+           strcmp(error->sqlstate, "0A000") == 0 || strcmp(error->sqlstate, "42P05") == 0;
+}
+
+/* Takes every result of what was sent, since an error can follow the rows. Keeps the last rows. */
+static gesta_status collect(struct connection *connection, struct patience patience,
+                            PGresult **rows, gesta_error *error)
+{
+    bool pipelined = PQpipelineStatus(connection->pg) != PQ_PIPELINE_OFF;
+    gesta_error failure;
+    error_clear(&failure);
+    *rows = NULL;
+    for (bool done = false; !done;) {
+        if (pump(connection, patience, &failure))
+            break;
+        PGresult *result = PQgetResult(connection->pg);
+        ExecStatusType kind = result ? PQresultStatus(result) : PGRES_EMPTY_QUERY;
+        if (kind == PGRES_FATAL_ERROR && !failure.status)
+            describe(result, &failure);
+        done = failure.status == GESTA_UNAVAILABLE ||
+               (pipelined ? kind == PGRES_PIPELINE_SYNC : !result);
+        PQclear(kind == PGRES_TUPLES_OK ? *rows : result);
+        if (kind == PGRES_TUPLES_OK)
+            *rows = result;
+    }
+    if (!failure.status)
+        return GESTA_OK;
+    PQclear(*rows);
+    *rows = NULL;
+    if (is_spoilt(connection, &failure))
+        connection_close(connection);
+    return error_copy(error, &failure);
+}
+
+static gesta_status query(struct connection *connection, const char *sql, struct patience patience,
+                          PGresult **rows, gesta_error *error)
+{
+    *rows = NULL;
+    if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))
+        return lose(connection, "cannot send to the server", error);
+    return collect(connection, patience, rows, error);
+}
+
+gesta_status connection_script(struct connection *connection, const char *sql,
+                               struct patience patience, gesta_error *error)
+{
+    PGresult *rows = NULL;
+    gesta_status status = query(connection, sql, patience, &rows, error);
+    PQclear(rows);
+    return status;
+}
+
+static void write_call(char *sql, size_t size, const struct connection *connection,
+                       enum statement statement)
+{
+    int count = connection->wire.count;
+    int used = snprintf(sql, size, "SELECT * FROM %s.%s", connection->target->identifier,
+                        statement_names[statement]);
+    for (int i = 1; i <= count; i++)
+        used += snprintf(sql + used, size - (size_t)used, "%s$%d%s", i == 1 ? "(" : ",", i,
+                         i == count ? ")" : "");
+}
+
+static bool send_plain(PGconn *pg, const char *sql)
+{
+    return PQsendQueryParams(pg, sql, 0, NULL, NULL, NULL, NULL, 0);
+}
+
+gesta_status connection_call(struct connection *connection, enum statement statement,
+                             struct patience patience, PGresult **result, gesta_error *error)
+{
+    const char *values[WIRE_PARAMETERS];
+    int sizes[WIRE_PARAMETERS];
+    int formats[WIRE_PARAMETERS];
+    *result = NULL;
+    if (!wire_finish(&connection->wire, values, sizes, formats))
+        return error_no_memory(error);
+
+    /* A statement is prepared after its first run, which then tells whether that happened. */
+    PGconn *pg = connection->pg;
+    int count = connection->wire.count;
+    const char *name = statement_names[statement];
+    bool prepared = connection->prepared & 1U << statement;
+    bool prepare = !prepared && connection->direct;
+    char sql[256 + 4 * WIRE_PARAMETERS];
+    if (!prepared)
+        write_call(sql, sizeof sql, connection, statement);
+    bool begin = connection->needs_begin;
+    bool sent = PQenterPipelineMode(pg) &&
+                (!begin || send_plain(pg, "BEGIN ISOLATION LEVEL READ COMMITTED")) &&
+                (prepared ? PQsendQueryPrepared(pg, name, count, values, sizes, formats, 1)
+                          : PQsendQueryParams(pg, sql, count, NULL, values, sizes, formats, 1)) &&
+                (!prepare || PQsendPrepare(pg, name, sql, count, NULL)) &&
+                (!begin || send_plain(pg, "COMMIT")) && PQpipelineSync(pg);
+    wire_trim(&connection->wire);
+    if (!sent)
+        return lose(connection, "cannot send to the server", error);
+    gesta_status status = collect(connection, patience, result, error);
+    if (prepare && !status)
+        connection->prepared |= 1U << statement;
+    return status;
+}
+
+static void ignore_notice(void *context, const PGresult *notice)
+{
+    (void)context;
+    (void)notice;
+}
+
+static gesta_status greet(struct connection *connection, struct patience patience,
+                          gesta_error *error)
+{
+    PGresult *rows = NULL;
+    gesta_status status = query(connection,
+                                "SELECT pg_catalog.pg_backend_pid(), "
+                                "pg_catalog.current_setting('default_transaction_isolation')",
+                                patience, &rows, error);
+    if (status) {
+        connection_close(connection);
+        return status;
+    }
+    /* A pooler makes up the process id that it reports. */
+    char pid[16];
+    (void)snprintf(pid, sizeof pid, "%d", PQbackendPID(connection->pg));
+    connection->direct = strcmp(PQgetvalue(rows, 0, 0), pid) == 0;
+    connection->needs_begin = strcmp(PQgetvalue(rows, 0, 1), "read committed") != 0;
+    PQclear(rows);
+    return GESTA_OK;
+}
+
+gesta_status connection_open(struct connection *connection, struct patience patience,
+                             gesta_error *error)
+{
+    /* What comes before the connection string is a default, and what follows overrides it. The
+     * keepalives find a host that has gone without a word. */
+    const char *const keys[] = {"fallback_application_name",
+                                "keepalives_idle",
+                                "keepalives_interval",
+                                "keepalives_count",
+                                "dbname",
+                                "client_encoding",
+                                NULL};
+    const char *const values[] = {"gesta", "10", "2", "5", connection->target->dsn, "UTF8", NULL};
+    PGconn *pg = connection->pg = PQconnectStartParams(keys, values, 1);
+    if (!pg)
+        return error_no_memory(error);
+    PQsetNoticeReceiver(pg, ignore_notice, NULL);
+    PostgresPollingStatusType step =
+        PQstatus(pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    while (step == PGRES_POLLING_READING || step == PGRES_POLLING_WRITING) {
+        if (wait_for(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT, patience, error))
+            return GESTA_UNAVAILABLE;
+        step = PQconnectPoll(pg);
+    }
+    if (step != PGRES_POLLING_OK || PQsetnonblocking(pg, 1) != 0)
+        return lose(connection, "cannot connect", error);
+    return greet(connection, patience, error);
+}

@@ -1,0 +1,230 @@
+#include "lib/lanes.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    MOST_SAVES = 16,
+    CLOSE_US = 2000000
+};
+
+/* The threads start with every signal blocked, so that the application's own threads get them. */
+static int start_threads(struct engine *engine)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = 0;
+    while (!failure && engine->thread_count < engine->plan.connections) {
+        failure = pthread_create(&engine->threads[engine->thread_count], NULL, lanes_serve, engine);
+        engine->thread_count += !failure;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+gesta_status engine_open(const struct engine_plan *plan, struct connection *first,
+                         struct engine **engine, gesta_error *error)
+{
+    struct engine *made = calloc(1, sizeof *made + plan->connections * sizeof *made->lanes);
+    if (!made)
+        return error_no_memory(error);
+    made->plan = *plan;
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&made->work, &monotonic);
+    pthread_cond_init(&made->rest, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&made->mutex, NULL);
+    made->stop_fd = eventfd(0, EFD_CLOEXEC);
+    int failure = made->stop_fd < 0 ? errno : 0;
+    lanes_init(made, first);
+    *first = (struct connection){0};
+    if (failure || (failure = start_threads(made))) {
+        engine_close(made);
+        errno = failure;
+        return error_system(error, "cannot start the store's threads");
+    }
+    *engine = made;
+    return GESTA_OK;
+}
+
+void engine_close(struct engine *engine)
+{
+    int64_t deadline_us = time_monotonic_us() + CLOSE_US;
+    struct timespec deadline = timespec_of(deadline_us);
+    pthread_mutex_lock(&engine->mutex);
+    engine->closing = true;
+    while (engine->saves && pthread_cond_timedwait(&engine->rest, &engine->mutex, &deadline) == 0)
+        continue;
+    engine->stopping = true;
+    pthread_cond_broadcast(&engine->work);
+    pthread_mutex_unlock(&engine->mutex);
+    eventfd_write(engine->stop_fd, 1);
+    for (size_t i = 0; i < engine->thread_count; i++)
+        pthread_join(engine->threads[i], NULL);
+
+    struct job *next = NULL;
+    for (struct job *job = engine->queues[JOB_SAVE].first; job; job = next) {
+        next = job->next;
+        job_free(job);
+    }
+    for (size_t i = 0; i < engine->plan.connections; i++) {
+        connection_close(&engine->lanes[i].connection);
+        arena_free(&engine->lanes[i].batch.arena);
+    }
+    if (engine->stop_fd >= 0)
+        close(engine->stop_fd);
+    pthread_cond_destroy(&engine->work);
+    pthread_cond_destroy(&engine->rest);
+    pthread_mutex_destroy(&engine->mutex);
+    free(engine);
+}
+
+bool engine_prepare(const struct engine *engine, struct job *job)
+{
+    return !job->arena.failed &&
+           (job->kind != JOB_COMMIT || job_list_locks(job, engine->plan.store));
+}
+
+bool engine_submit(struct engine *engine, struct job *job)
+{
+    bool wake = false;
+    pthread_mutex_lock(&engine->mutex);
+    if (job->kind == JOB_SAVE && (engine->saves_refused || engine->saves == MOST_SAVES)) {
+        job_free(job);
+    } else if (job->line && job->line->broken) {
+        job->stage = JOB_ANSWERED;
+        job->verdict = VERDICT_BOUNCED;
+        inbox_deliver(job->inbox, job, job);
+    } else {
+        job->order = ++engine->order;
+        engine->saves += job->kind == JOB_SAVE;
+        queue_insert(&engine->queues[job->kind], job);
+        /* Otherwise the thread of a batch that is under way will find it. */
+        wake = !engine->called && lanes_have_room(engine, job->kind) &&
+               !clashes_with_running(job, engine->commits, engine->commit_count);
+        engine->called |= wake;
+    }
+    pthread_mutex_unlock(&engine->mutex);
+    return wake;
+}
+
+void engine_wake(struct engine *engine, bool needed)
+{
+    if (needed)
+        pthread_cond_signal(&engine->work);
+}
+
+static bool is_alone(const struct engine *engine, const struct job *job)
+{
+    for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
+        const struct job *expected = kind == job->kind ? job : NULL;
+        if (engine->queues[kind].first != expected || engine->queues[kind].last != expected)
+            return false;
+    }
+    return true;
+}
+
+/* Sends a lone job from this thread, which saves two hops. Nobody else's job goes with it, since
+ * this thread will not stay past its own deadline. */
+static void drive(struct engine *engine, const struct job *job, int64_t deadline_us)
+{
+    int64_t due_us = INT64_MAX;
+    pthread_mutex_lock(&engine->mutex);
+    engine->called = false;
+    if (is_alone(engine, job))
+        lanes_send(engine, deadline_us + (job_writes(job) ? RECALL_GRACE_US : 0), &due_us);
+    lanes_call(engine);
+    pthread_mutex_unlock(&engine->mutex);
+}
+
+gesta_status engine_await(struct engine *engine, struct job *job, bool wake, int64_t deadline_us,
+                          gesta_error *error)
+{
+    struct inbox *inbox = job->inbox;
+    if (wake)
+        drive(engine, job, deadline_us);
+    while (!inbox_take(inbox, deadline_us)) {
+        gesta_status status = engine_recall(engine, job, error);
+        if (status != GESTA_PENDING)
+            return status;
+        deadline_us = time_monotonic_us() + RECALL_GRACE_US;
+    }
+    return GESTA_OK;
+}
+
+gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadline_us,
+                        gesta_error *error)
+{
+    struct job *sent = *job;
+    *job = NULL;
+    if (!sent || !engine_prepare(engine, sent)) {
+        job_free(sent);
+        return error_no_memory(error);
+    }
+    struct inbox inbox;
+    inbox_init(&inbox, -1);
+    sent->inbox = &inbox;
+    sent->timeout_us = deadline_us - time_monotonic_us();
+    gesta_status status =
+        engine_await(engine, sent, engine_submit(engine, sent), deadline_us, error);
+    inbox_free(&inbox);
+    if (status)
+        return status;
+    sent->inbox = NULL;
+    if (sent->verdict == VERDICT_FAILED) {
+        status = error_copy(error, &sent->error);
+        job_free(sent);
+        return status;
+    }
+    *job = sent;
+    return GESTA_OK;
+}
+
+gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *error)
+{
+    gesta_status status = GESTA_PENDING;
+    pthread_mutex_lock(&engine->mutex);
+    if (job->stage == JOB_QUEUED) {
+        queue_remove(&engine->queues[job->kind], job);
+        status = lanes_explain(engine, job, error);
+        job_free(job);
+        lanes_call(engine); /* for those that it held back */
+    } else if (job->stage == JOB_RUNNING && job_writes(job) && !job->recalled) {
+        job->recalled = true;
+    } else if (job->stage == JOB_RUNNING) {
+        status = job_writes(job) ? error_set(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
+                                 : lanes_explain(engine, NULL, error);
+        if (job->line)
+            job->line->soft_running -= !job->firm;
+        job->line = NULL;
+        job->inbox = NULL;
+        lanes_call(engine);
+    }
+    pthread_mutex_unlock(&engine->mutex);
+    return status;
+}
+
+gesta_status engine_explain(struct engine *engine, gesta_error *error)
+{
+    pthread_mutex_lock(&engine->mutex);
+    gesta_status status = lanes_explain(engine, NULL, error);
+    pthread_mutex_unlock(&engine->mutex);
+    return status;
+}
+
+void engine_mend(struct engine *engine, struct line *line)
+{
+    pthread_mutex_lock(&engine->mutex);
+    line->broken = false;
+    pthread_mutex_unlock(&engine->mutex);
+}

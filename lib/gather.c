@@ -1,0 +1,243 @@
+#include "lib/gather.h"
+
+enum {
+    MOST_JOBS = 512,
+    MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
+    TRIES_BEFORE_WAITING = 3
+};
+
+/* How the jobs of a batch use one lock. */
+struct use {
+    enum lock_mode mode;
+    size_t writer; /* the last job to write the aggregate, or 0 */
+    gesta_id head; /* which that leaves */
+    bool read_by_writer;
+};
+
+/* Why a job is left in the queue, which decides who must stay behind it. Those of its line always
+ * must. Others do so only when the wait is short, so that a blocked job stalls no stranger. */
+enum hold {
+    HOLD_NONE,
+    HOLD_LINE,
+    HOLD_ALL
+};
+
+void queue_insert(struct job_queue *queue, struct job *job)
+{
+    struct job *after = queue->last;
+    if (after && after->order > job->order) {
+        struct job *before = queue->first;
+        while (before->order < job->order)
+            before = before->next;
+        after = before->previous;
+    }
+    job->previous = after;
+    job->next = after ? after->next : queue->first;
+    *(job->previous ? &job->previous->next : &queue->first) = job;
+    *(job->next ? &job->next->previous : &queue->last) = job;
+    job->stage = JOB_QUEUED;
+}
+
+void queue_remove(struct job_queue *queue, struct job *job)
+{
+    *(job->previous ? &job->previous->next : &queue->first) = job->next;
+    *(job->next ? &job->next->previous : &queue->last) = job->previous;
+}
+
+static bool clash(enum lock_mode used, enum lock_mode wanted)
+{
+    return used && (used | wanted) == LOCK_WRITE;
+}
+
+static struct use *use_of(const struct batch *batch, const struct lock *lock)
+{
+    return table_get(&batch->uses, table_key_of(NULL, (uint64_t)lock->key));
+}
+
+static enum hold hold_for_running(const struct job *job, struct batch *const *running, size_t count)
+{
+    for (size_t b = 0; b < count; b++) {
+        const struct batch *batch = running[b];
+        if (batch->waits && (!job->line || batch->line != job->line))
+            continue;
+        for (size_t i = 0; i < job->lock_count; i++) {
+            const struct use *use = use_of(batch, &job->locks[i]);
+            if (use && clash(use->mode, job->locks[i].mode))
+                return batch->waits ? HOLD_LINE : HOLD_ALL;
+        }
+    }
+    return HOLD_NONE;
+}
+
+bool clashes_with_running(const struct job *job, struct batch *const *running, size_t count)
+{
+    return (job->line && job->line->soft_running) || hold_for_running(job, running, count);
+}
+
+/* `scope` is a line, or NULL for the jobs that hold everybody back. */
+static bool clashes_with_held(const struct table *held, const struct job *job, const void *scope)
+{
+    for (size_t i = 0; held->count && i < job->lock_count; i++) {
+        const union table_value *mode =
+            table_find(held, table_key_of(scope, (uint64_t)job->locks[i].key));
+        if (mode && clash((enum lock_mode)mode->number, job->locks[i].mode))
+            return true;
+    }
+    return false;
+}
+
+/* The server checks all jobs before it writes any. So a job may overlap an earlier one only on an
+ * aggregate: by building on its events, or by writing what it read for a refusal or a no-op. */
+static bool fits(const struct batch *batch, const struct job *job)
+{
+    if (batch->count && job->raw != batch->jobs[0]->raw)
+        return false;
+    for (size_t i = 0; i < job->lock_count; i++) {
+        const struct lock *lock = &job->locks[i];
+        const struct use *use = use_of(batch, lock);
+        if (!use || !clash(use->mode, lock->mode))
+            continue;
+        if (lock->aggregate == NO_ITEM || (lock->mode == LOCK_WRITE && use->read_by_writer))
+            return false;
+        if (use->mode != LOCK_READ &&
+            (!use->writer ||
+             !gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head)))
+            return false;
+    }
+    return true;
+}
+
+static enum hold hold_for(const struct batch *batch, const struct gathering *gathering,
+                          const struct table *held, const struct job *job)
+{
+    if (job->not_before_us > gathering->now_us ||
+        (job->line && (job->line->stopped || clashes_with_held(held, job, job->line))))
+        return HOLD_LINE;
+    enum hold hold = hold_for_running(job, gathering->running, gathering->running_count);
+    if (!hold && (clashes_with_held(held, job, NULL) || !fits(batch, job)))
+        return HOLD_ALL;
+    return hold;
+}
+
+static bool note_held(struct batch *batch, struct table *held, struct job *job, enum hold hold)
+{
+    /* A soft job may yet touch anything, so nothing of its line may pass it. */
+    if (job->line && !job->firm)
+        job->line->stopped = true;
+    if (hold == HOLD_LINE && (!job->line || job->line->stopped))
+        return true;
+    for (size_t i = 0; i < job->lock_count; i++) {
+        union table_value *mode = table_put(
+            held, &batch->arena,
+            table_key_of(hold == HOLD_ALL ? NULL : job->line, (uint64_t)job->locks[i].key));
+        if (!mode)
+            return false;
+        mode->number |= job->locks[i].mode;
+    }
+    return true;
+}
+
+static bool add_follow(struct batch *batch, size_t leader, size_t aggregate)
+{
+    struct follow *follow = ARENA_PUSH(&batch->arena, batch->follows, batch->follow_count);
+    if (follow)
+        *follow = (struct follow){batch->count + 1, leader, aggregate};
+    return follow;
+}
+
+static bool note_use(struct batch *batch, const struct job *job, const struct lock *lock)
+{
+    union table_value *slot =
+        table_put(&batch->uses, &batch->arena, table_key_of(NULL, (uint64_t)lock->key));
+    if (!slot || (!slot->pointer && !(slot->pointer = ARENA_NEW(&batch->arena, struct use))))
+        return false;
+    struct use *use = slot->pointer;
+    use->mode |= lock->mode;
+    if (lock->aggregate == NO_ITEM)
+        return true;
+    if (use->writer && !add_follow(batch, use->writer, lock->aggregate))
+        return false;
+    if (lock->mode == LOCK_WRITE) {
+        use->writer = batch->count + 1;
+        use->head = job->changes.aggregates[lock->aggregate].new_head;
+    } else {
+        use->read_by_writer |= job_writes(job);
+    }
+    return true;
+}
+
+static bool add(struct batch *batch, struct job *job)
+{
+    size_t follow_count = batch->follow_count;
+    struct line *line = job->line;
+    bool noted = !line || !line->last_soft || add_follow(batch, line->last_soft, NO_ITEM);
+    for (size_t i = 0; noted && i < job->lock_count; i++)
+        noted = note_use(batch, job, &job->locks[i]);
+    if (!noted || !ARENA_PUSH(&batch->arena, batch->jobs, batch->count)) {
+        batch->follow_count = follow_count;
+        return false;
+    }
+    batch->jobs[batch->count - 1] = job;
+    if (line && !job->firm) {
+        line->last_soft = batch->count;
+        line->soft_running++;
+    }
+    if (job->company && (!batch->company || job->company < batch->company))
+        batch->company = job->company;
+    return true;
+}
+
+static size_t weight_of(const struct job *job)
+{
+    if (job->kind == JOB_SAVE)
+        return job->snapshot.state.size;
+    bool commit = job->kind == JOB_COMMIT;
+    const struct look *looks = commit ? job->changes.looks : job->needs.looks;
+    size_t look_count = commit ? job->changes.look_count : job->needs.look_count;
+    size_t weight = commit ? job->changes.bytes + 200 * job->changes.event_count
+                           : 4096 * job->needs.stream_count;
+    for (size_t i = 0; i < look_count; i++)
+        weight += sizeof(gesta_id) * (size_t)looks[i].limit;
+    return weight;
+}
+
+static bool has_room(const struct batch *batch, const struct gathering *gathering,
+                     const struct job *job)
+{
+    return !batch->count ||
+           (!batch->waits && batch->count < (batch->company ? batch->company : MOST_JOBS) &&
+            (!job->company || batch->count < job->company) &&
+            batch->weight + weight_of(job) <= MOST_WEIGHT &&
+            batch->uses.count + job->lock_count <= gathering->most_locks);
+}
+
+void gather(struct batch *batch, struct gathering *gathering)
+{
+    struct table held = {0};
+    struct job *next = NULL;
+    for (struct job *job = gathering->queue->first; job; job = next) {
+        next = job->next;
+        struct line *line = job->line;
+        if (line && line->scan != gathering->scan) {
+            line->scan = gathering->scan;
+            line->stopped = line->soft_running > 0;
+            line->last_soft = 0;
+        }
+        if (job->not_before_us > gathering->now_us && job->not_before_us < gathering->due_us)
+            gathering->due_us = job->not_before_us;
+        enum hold hold = hold_for(batch, gathering, &held, job);
+        if (hold ? !note_held(batch, &held, job, hold)
+                 : !has_room(batch, gathering, job) || !add(batch, job))
+            return;
+        if (hold)
+            continue;
+        queue_remove(gathering->queue, job);
+        job->stage = JOB_RUNNING;
+        batch->weight += weight_of(job);
+        if (batch->count == 1 && job_writes(job) && gathering->may_wait &&
+            job->tries >= TRIES_BEFORE_WAITING) {
+            batch->waits = true;
+            batch->line = line;
+        }
+    }
+}

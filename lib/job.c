@@ -1,0 +1,119 @@
+#include "lib/job.h"
+
+#include "domain/error.h"
+
+#include <endian.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct job *job_new(enum job_kind kind)
+{
+    struct job *job = malloc(sizeof *job);
+    if (!job)
+        return NULL;
+    memset(job, 0, offsetof(struct job, error));
+    error_clear(&job->error);
+    job->kind = kind;
+    return job;
+}
+
+struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena)
+{
+    struct job *job = job_new(JOB_COMMIT);
+    if (!job) {
+        arena_free(arena);
+        return NULL;
+    }
+    job->changes = *changes;
+    job->arena = *arena;
+    *arena = (gesta_arena){0};
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    if (job)
+        arena_free(&job->arena);
+    free(job);
+}
+
+void job_fail(struct job *job, const gesta_error *error)
+{
+    error_copy(&job->error, error);
+    job->verdict = VERDICT_FAILED;
+}
+
+int64_t backoff_us(unsigned tries, uint32_t longest_us)
+{
+    uint32_t span_us = tries < 20 && 200U << tries < longest_us ? 200U << tries : longest_us;
+    return span_us / 4 + randombytes_uniform(span_us - span_us / 4);
+}
+
+/* Every process must give a thing the same lock: see docs/format.md. */
+static int64_t lock_key(const uint8_t *hash)
+{
+    uint64_t key = 0;
+    memcpy(&key, hash, sizeof key);
+    return (int64_t)be64toh(key);
+}
+
+static int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
+{
+    uint8_t name[sizeof aggregate->id + GESTA_MAX_NAME_BYTES];
+    size_t size = strnlen(aggregate->type, GESTA_MAX_NAME_BYTES);
+    memcpy(name, aggregate->id.bytes, sizeof aggregate->id);
+    memcpy(name + sizeof aggregate->id, aggregate->type, size);
+    uint8_t hash[crypto_shorthash_siphash24_BYTES];
+    crypto_shorthash_siphash24(hash, name, sizeof aggregate->id + size, store.bytes);
+    return lock_key(hash);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    int64_t first = ((const struct lock *)a)->key;
+    int64_t second = ((const struct lock *)b)->key;
+    return (first > second) - (first < second);
+}
+
+static void merge_repeats(struct job *job, size_t count)
+{
+    struct lock *locks = job->locks;
+    qsort(locks, count, sizeof *locks, by_key);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept && locks[kept - 1].key == locks[i].key) {
+            locks[kept - 1].mode |= locks[i].mode;
+            locks[kept - 1].shared &= locks[i].shared;
+            locks[kept - 1].aggregate = NO_ITEM;
+        } else {
+            locks[kept++] = locks[i];
+        }
+    }
+    job->lock_count = kept;
+}
+
+bool job_list_locks(struct job *job, gesta_id store)
+{
+    const struct changeset *changes = &job->changes;
+    size_t count = changes->aggregate_count + changes->look_count + changes->key_count;
+    struct lock *lock = job->locks = arena_take(&job->arena, count * sizeof *lock);
+    if (!lock)
+        return false;
+    for (size_t i = 0; i < changes->aggregate_count; i++) {
+        bool read = gesta_id_is_nil(changes->aggregates[i].new_head);
+        *lock++ = (struct lock){aggregate_lock(store, &changes->aggregates[i]),
+                                read ? LOCK_READ : LOCK_WRITE, read, i};
+    }
+    /* An index's writers are the many, so they share its lock, and a reader shuts them out. */
+    for (size_t i = 0; i < changes->look_count; i++)
+        *lock++ = (struct lock){lock_key(changes->looks[i].hash.bytes), LOCK_READ,
+                                changes->looks[i].kind == LOOK_OWNER, NO_ITEM};
+    for (size_t i = 0; i < changes->key_count; i++) {
+        bool index = changes->keys[i].change >= KEY_LEAVE;
+        *lock++ = (struct lock){lock_key(changes->keys[i].hash.bytes),
+                                index ? LOCK_ADD : LOCK_WRITE, index, NO_ITEM};
+    }
+    merge_repeats(job, count);
+    return true;
+}

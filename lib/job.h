@@ -1,0 +1,160 @@
+/* A job is one request to the engine, which merges it with others of its kind, and its answer. It
+ * owns all that it points to but names from the domain, so its sender can walk away from it. */
+#ifndef LIB_JOB_H
+#define LIB_JOB_H
+
+#include "domain/changeset.h"
+
+#include <gesta/raw.h>
+
+enum job_kind {
+    JOB_COMMIT,
+    JOB_READ,
+    JOB_SAVE,
+    JOB_KINDS
+};
+
+enum verdict {
+    VERDICT_AGAIN, /* the engine's own: it keeps the job */
+    VERDICT_DONE,
+    VERDICT_STALE,   /* what it read has changed; `item` is an aggregate's place, or NO_ITEM */
+    VERDICT_TAKEN,   /* `item` is the claim's place among the keys */
+    VERDICT_BOUNCED, /* its line broke, and it was not written */
+    VERDICT_FAILED   /* see `error` */
+};
+
+#define NO_ITEM SIZE_MAX
+
+struct snapshot {
+    const char *type;
+    gesta_id id;
+    int64_t version; /* 0 for none */
+    gesta_id head, shape, checksum;
+    struct json_text state;
+};
+
+struct stream_need {
+    const char *type;
+    gesta_id id;
+    int64_t after;
+    int32_t limit;  /* on events, up to PAGE_EVENTS */
+    gesta_id shape; /* of a snapshot that would do, or nil */
+
+    struct snapshot snapshot;
+    gesta_id anchor; /* the event at `after`, or at the snapshot's version; nil if there is none */
+    gesta_record *records; /* those after it */
+    size_t record_count;
+    bool served; /* else the page was full, and nothing above is set */
+    bool more;
+};
+
+enum {
+    PAGE_EVENTS = 1000
+};
+
+/* The keys that an aggregate holds in one set. */
+struct held_need {
+    gesta_id id;
+    int32_t code;
+    bool unique;
+    gesta_id *hashes;
+    size_t hash_count;
+};
+
+/* All are answered from one snapshot. A look-up's answer stays NULL if its set has been retired. */
+struct needs {
+    struct stream_need *streams;
+    size_t stream_count;
+    struct held_need *held;
+    size_t held_count;
+    struct look *looks;
+    size_t look_count;
+};
+
+/* Two uses of a lock clash unless both are LOCK_READ or both LOCK_ADD. */
+enum lock_mode {
+    LOCK_READ = 1,
+    LOCK_ADD = 2, /* entering or leaving an index's key */
+    LOCK_WRITE = LOCK_READ | LOCK_ADD
+};
+
+struct lock {
+    int64_t key;
+    enum lock_mode mode;
+    bool shared;      /* on the server, which has only two modes */
+    size_t aggregate; /* its place, or NO_ITEM for a key */
+};
+
+/* Commits that must come out as they would one at a time, in the order of submission. When one
+ * turns out stale, the line breaks: those after it bounce until engine_mend(). A zeroed line is
+ * ready. Its members are the engine's. */
+struct line {
+    bool broken;
+    size_t soft_running;
+    uint64_t scan; /* the last to look at this line, which the rest describes */
+    bool stopped;
+    size_t last_soft;
+};
+
+struct job {
+    /* Set by the sender. */
+    enum job_kind kind;
+    gesta_arena arena;
+    union {
+        struct changeset changes;
+        struct needs needs;
+        struct snapshot snapshot;
+    };
+    struct inbox *inbox; /* NULL if nobody waits, and then the engine frees the job */
+    void *owner;
+    int64_t timeout_us; /* how long its sender will wait, roughly */
+    int64_t not_before_us;
+    struct line *line;
+    bool firm; /* should it be stale, a rerun would write nothing new; else it is soft */
+    bool raw;  /* its writer knows no sets */
+
+    /* The answer. While the job is retried, `error` holds the last cause. */
+    enum verdict verdict;
+    size_t item;
+    int64_t answered_us;
+
+    /* The engine's. */
+    struct job *next, *previous;
+    enum {
+        JOB_QUEUED,
+        JOB_RUNNING,
+        JOB_ANSWERED
+    } stage;
+    uint64_t order;
+    struct lock *locks; /* by key, each once */
+    size_t lock_count;
+    size_t company; /* the most jobs that it may share a batch with, itself included; 0 for any */
+    unsigned tries, violations;
+    bool verified; /* its reads held when it was found busy */
+    bool recalled;
+
+    gesta_error error;
+};
+
+/* NULL when out of memory. */
+struct job *job_new(enum job_kind kind);
+
+/* Takes over the arena that holds the changeset, even when it gives NULL. */
+struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena);
+
+void job_free(struct job *job);
+
+/* Lists a commit's locks. Those of aggregates depend on the store's id. */
+bool job_list_locks(struct job *job, gesta_id store);
+
+static inline bool job_writes(const struct job *job)
+{
+    return job->kind == JOB_COMMIT && job->changes.event_count > 0;
+}
+
+void job_fail(struct job *job, const gesta_error *error);
+
+/* A random wait that grows with `tries`, up to `longest_us`. */
+int64_t backoff_us(unsigned tries, uint32_t longest_us);
+
+#endif

@@ -1,0 +1,234 @@
+/* Sending needs to read_batch(), and sharing out its rows. */
+#include "lib/batch.h"
+
+#include "domain/error.h"
+
+#include <inttypes.h>
+
+/* The parameters, parts and columns of sql/functions/read_batch.sql. */
+enum {
+    MAX_ROWS,
+    MAX_BYTES,
+    STREAMS,
+    HELD = STREAMS + 5,
+    LOOKS = HELD + 3,
+    PARAMETERS = LOOKS + 5
+};
+
+enum part {
+    PART_SNAPSHOT = 1,
+    PART_EVENT,
+    PART_HELD,
+    PART_LOOK
+};
+
+enum column {
+    PART,
+    ITEM,
+    VERSION,
+    ID,
+    POSITION,
+    TIME,
+    TYPE,
+    DATA,
+    METADATA,
+    ANSWER
+};
+
+enum {
+    PAGE_ROWS = 10000,
+    PAGE_BYTES = 2 << 20
+};
+
+/* Rows come part by part, and in the order of the needs. */
+struct rows {
+    const PGresult *result;
+    int next, count;
+    size_t bytes;
+    bool full; /* the part stopped at one of its bounds */
+};
+
+void put_look(struct parameter *list, const struct look *look)
+{
+    wire_int4(&list[0], (int32_t)look->kind);
+    wire_int4(&list[1], look->code);
+    wire_id(&list[2], look->hash);
+    wire_id(&list[3], look->after);
+    wire_int4(&list[4], look->limit);
+}
+
+static void put_needs(struct wire *wire, const struct batch *batch)
+{
+    struct parameter *p = wire_start(wire, PARAMETERS, STREAMS);
+    wire_int4(&p[MAX_ROWS], PAGE_ROWS);
+    wire_int4(&p[MAX_BYTES], PAGE_BYTES);
+    bool snapshots = false;
+    for (size_t j = 0; j < batch->count; j++) {
+        const struct needs *needs = &batch->jobs[j]->needs;
+        for (size_t i = 0; i < needs->stream_count; i++) {
+            const struct stream_need *stream = &needs->streams[i];
+            wire_text(&p[STREAMS], stream->type);
+            wire_id(&p[STREAMS + 1], stream->id);
+            wire_int8(&p[STREAMS + 2], stream->after);
+            wire_int4(&p[STREAMS + 3], stream->limit + 1); /* the anchor comes first */
+            wire_id(&p[STREAMS + 4], stream->shape);
+            snapshots |= !gesta_id_is_nil(stream->shape);
+        }
+        for (size_t i = 0; i < needs->held_count; i++) {
+            wire_int4(&p[HELD], needs->held[i].code);
+            wire_id(&p[HELD + 1], needs->held[i].id);
+            wire_bool(&p[HELD + 2], needs->held[i].unique);
+        }
+        for (size_t i = 0; i < needs->look_count; i++)
+            put_look(&p[LOOKS], &needs->looks[i]);
+    }
+    if (!snapshots)
+        p[STREAMS + 4].count = 0;
+}
+
+/* How many of the next rows are for this need. */
+static int rows_for(const struct rows *rows, enum part part, int32_t item)
+{
+    int row = rows->next;
+    while (row < rows->count && column_int4(rows->result, row, ITEM) == item &&
+           column_int4(rows->result, row, PART) == (int32_t)part)
+        row++;
+    return row - rows->next;
+}
+
+static const char *keep(struct job *job, struct rows *rows, enum column column, size_t *size)
+{
+    gesta_bytes value = column_bytes(rows->result, rows->next, (int)column);
+    *size += value.size;
+    return value.data ? arena_text(&job->arena, value.data, value.size) : NULL;
+}
+
+static void take_snapshot(struct job *job, struct stream_need *stream, struct rows *rows,
+                          int32_t item)
+{
+    stream->served = !rows->full;
+    if (!rows_for(rows, PART_SNAPSHOT, item))
+        return;
+    struct snapshot *snapshot = &stream->snapshot;
+    *snapshot = (struct snapshot){.type = stream->type,
+                                  .id = stream->id,
+                                  .version = column_int8(rows->result, rows->next, VERSION),
+                                  .head = column_id(rows->result, rows->next, ID),
+                                  .shape = stream->shape,
+                                  .checksum = column_id(rows->result, rows->next, ANSWER)};
+    snapshot->state.text = keep(job, rows, DATA, &snapshot->state.size);
+    rows->bytes += snapshot->state.size;
+    rows->full = rows->bytes >= PAGE_BYTES;
+    rows->next++;
+}
+
+static void take_record(struct job *job, struct stream_need *stream, struct rows *rows)
+{
+    const PGresult *result = rows->result;
+    size_t type_size = 0;
+    stream->records[stream->record_count++] =
+        (gesta_record){.id = column_id(result, rows->next, ID),
+                       .aggregate_type = stream->type,
+                       .aggregate_id = stream->id,
+                       .version = column_int8(result, rows->next, VERSION),
+                       .position = column_int8(result, rows->next, POSITION),
+                       .time = column_time(result, rows->next, TIME),
+                       .type = keep(job, rows, TYPE, &type_size),
+                       .json = keep(job, rows, DATA, &rows->bytes),
+                       .metadata = keep(job, rows, METADATA, &rows->bytes)};
+}
+
+/* A stream is complete if the server went past it, or stopped for no bound. */
+static void take_events(struct job *job, struct stream_need *stream, struct rows *rows,
+                        int32_t item, int first_row)
+{
+    stream->served &= !rows->full;
+    int count = rows_for(rows, PART_EVENT, item);
+    int end = rows->next + count;
+    stream->records = arena_take(&job->arena, (size_t)count * sizeof *stream->records);
+    int64_t after = stream->snapshot.version ? stream->snapshot.version : stream->after;
+    for (; stream->records && rows->next < end; rows->next++) {
+        if (column_int8(rows->result, rows->next, VERSION) == after)
+            stream->anchor = column_id(rows->result, rows->next, ID);
+        else
+            take_record(job, stream, rows);
+    }
+    rows->next = end;
+    rows->full |= rows->bytes >= PAGE_BYTES || end - first_row == PAGE_ROWS;
+    stream->more = rows->full || count > stream->limit;
+
+    for (size_t i = 0; i < stream->record_count && job->verdict == VERDICT_DONE; i++) {
+        if (stream->records[i].version != ++after) {
+            job->verdict = VERDICT_FAILED;
+            error_set(&job->error, GESTA_INCOMPATIBLE,
+                      "event %" PRId64 " of %s %s is missing from the store", after, stream->type,
+                      gesta_id_format(stream->id).text);
+        }
+    }
+}
+
+static void take_held(struct job *job, struct held_need *held, struct rows *rows, int32_t item)
+{
+    int end = rows->next + rows_for(rows, PART_HELD, item);
+    held->hashes = arena_take(&job->arena, (size_t)(end - rows->next) * sizeof *held->hashes);
+    for (; held->hashes && rows->next < end; rows->next++)
+        held->hashes[held->hash_count++] = column_id(rows->result, rows->next, ID);
+    rows->next = end;
+}
+
+static void take_answer(struct job *job, struct look *look, struct rows *rows, int32_t item)
+{
+    look->answer = (gesta_bytes){0};
+    if (!rows_for(rows, PART_LOOK, item))
+        return;
+    look->answer.data = keep(job, rows, ANSWER, &look->answer.size);
+    rows->next++;
+}
+
+static void take_part(const struct batch *batch, struct rows *rows, enum part part)
+{
+    int32_t item = 0;
+    int first_row = rows->next;
+    rows->bytes = 0;
+    rows->full = false;
+    for (size_t j = 0; j < batch->count; j++) {
+        struct job *job = batch->jobs[j];
+        struct needs *needs = &job->needs;
+        for (size_t i = 0; part == PART_SNAPSHOT && i < needs->stream_count; i++)
+            take_snapshot(job, &needs->streams[i], rows, ++item);
+        for (size_t i = 0; part == PART_EVENT && i < needs->stream_count; i++)
+            take_events(job, &needs->streams[i], rows, ++item, first_row);
+        for (size_t i = 0; part == PART_HELD && i < needs->held_count; i++)
+            take_held(job, &needs->held[i], rows, ++item);
+        for (size_t i = 0; part == PART_LOOK && i < needs->look_count; i++)
+            take_answer(job, &needs->looks[i], rows, ++item);
+    }
+}
+
+void read_batch(struct batch *batch, struct connection *connection)
+{
+    put_needs(&connection->wire, batch);
+    PGresult *result = NULL;
+    gesta_error error;
+    if (connection_call(connection, STATEMENT_READ, batch->patience, &result, &error)) {
+        batch_fail(batch, &error);
+        return;
+    }
+    for (size_t i = 0; i < batch->count; i++)
+        batch->jobs[i]->verdict = VERDICT_DONE;
+    struct rows rows = {.result = result, .count = PQntuples(result)};
+    for (enum part part = PART_SNAPSHOT; part <= PART_LOOK; part++)
+        take_part(batch, &rows, part);
+    PQclear(result);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        struct job *job = batch->jobs[i];
+        if (job->arena.failed)
+            error_no_memory(&error);
+        else if (rows.next != rows.count)
+            error_set(&error, GESTA_FAILED, "the server's rows came in an unexpected order");
+        else
+            continue;
+        job_fail(job, &error);
+    }
+}

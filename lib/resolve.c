@@ -1,0 +1,85 @@
+/* Finding out what became of a commit whose answer was lost. */
+#include "lib/batch.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+
+enum {
+    LONGEST_PAUSE_US = 200000
+};
+
+static gesta_status ask(const struct batch *batch, struct connection *connection, gesta_id attempt,
+                        PGresult **result, gesta_error *error)
+{
+    if (!connection->pg && connection_open(connection, batch->patience, error))
+        return error->status;
+    struct parameter *p = wire_start(&connection->wire, 6, 1);
+    wire_id(&p[0], attempt);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct changeset *changes = &batch->jobs[i]->changes;
+        if (!changes->event_count)
+            continue;
+        const struct change_aggregate *aggregate = &changes->aggregates[changes->events->aggregate];
+        wire_int4(&p[1], (int32_t)i + 1);
+        wire_text(&p[2], aggregate->type);
+        wire_id(&p[3], aggregate->id);
+        wire_int8(&p[4], changes->events->version);
+        wire_id(&p[5], changes->events->id);
+    }
+    return connection_call(connection, STATEMENT_RESOLVE, batch->patience, result, error);
+}
+
+static void note_landed(struct batch *batch, const PGresult *result)
+{
+    for (int row = 0; row < PQntuples(result); row++) {
+        size_t place = (size_t)column_int4(result, row, 0) - 1;
+        if (place < batch->count)
+            batch->jobs[place]->verdict = VERDICT_DONE;
+    }
+    /* A job that wrote nothing left no trace, but it passed if one that kept its order behind it
+     * did. To send it again could judge it on the effects of that later job. */
+    bool *passed = gesta_arena_alloc(&batch->arena, batch->count + 1);
+    for (size_t i = batch->follow_count; passed && i-- > 0;) {
+        const struct follow *follow = &batch->follows[i];
+        struct job *leader = batch->jobs[follow->leader - 1];
+        if (follow->aggregate != NO_ITEM ||
+            !(passed[follow->follower] ||
+              batch->jobs[follow->follower - 1]->verdict == VERDICT_DONE))
+            continue;
+        passed[follow->leader] = true;
+        if (!job_writes(leader))
+            leader->verdict = VERDICT_DONE;
+    }
+}
+
+void resolve_batch(struct batch *batch, struct connection *connection, gesta_id attempt,
+                   const gesta_error *loss)
+{
+    bool writes = false;
+    for (size_t i = 0; i < batch->count; i++)
+        writes |= job_writes(batch->jobs[i]);
+    batch_fail(batch, loss);
+    if (!writes)
+        return;
+
+    gesta_error error;
+    error_copy(&error, loss);
+    for (unsigned tries = 0; time_monotonic_us() < batch->patience.deadline_us &&
+                             batch->is_wanted(batch->context, batch);
+         tries++) {
+        PGresult *result = NULL;
+        if (ask(batch, connection, attempt, &result, &error) == GESTA_OK) {
+            note_landed(batch, result);
+            PQclear(result);
+            return;
+        }
+        int64_t pause_us = backoff_us(tries, LONGEST_PAUSE_US);
+        int64_t left_us = batch->patience.deadline_us - time_monotonic_us();
+        if (!connection_pause(connection, pause_us < left_us ? pause_us : left_us))
+            break;
+    }
+    error_wrap(&error, GESTA_UNKNOWN, "%s", UNKNOWN_MESSAGE);
+    for (size_t i = 0; i < batch->count; i++)
+        if (job_writes(batch->jobs[i]))
+            job_fail(batch->jobs[i], &error);
+}

@@ -1,0 +1,26 @@
+/* Where a store is: a server and a schema, from the options or the environment. */
+#ifndef LIB_TARGET_H
+#define LIB_TARGET_H
+
+#include <gesta/store.h>
+
+enum {
+    SCHEMA_BYTES = 63
+};
+
+struct target {
+    char *dsn;
+    char schema[SCHEMA_BYTES + 1];
+    char identifier[2 * SCHEMA_BYTES + 3]; /* the schema, quoted for SQL */
+    char literal[2 * SCHEMA_BYTES + 4];    /* and as a string constant */
+};
+
+/* GESTA_INVALID for a bad schema name. The server is left out. */
+gesta_status target_name_schema(struct target *target, const gesta_options *options,
+                                gesta_error *error);
+
+/* GESTA_INVALID also for a connection string that is malformed, which is never quoted. */
+gesta_status target_init(struct target *target, const gesta_options *options, gesta_error *error);
+void target_free(struct target *target);
+
+#endif

@@ -1,0 +1,25 @@
+-- The position up to which the log is final: a snapshot taken after this returns sees every event
+-- that will ever have such a position.
+--
+-- Before it draws positions, a writer takes a lock that names the low 32 bits of the sequence's
+-- value. The sequence must be read here before the locks.
+CREATE OR REPLACE FUNCTION horizon()
+RETURNS bigint
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+AS $$
+DECLARE
+    drawn bigint;
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE 'a standby cannot see which commits are under way; read the log on the primary'
+            USING ERRCODE = 'GE001';
+    END IF;
+    SELECT last_value INTO drawn FROM event_position;
+    RETURN drawn - (
+        SELECT greatest(0, max((drawn - l.objid::bigint)::bit(32)::int))
+        FROM pg_locks l
+        WHERE l.locktype = 'advisory' AND l.objsubid = 2
+          AND l.classid = 'event_position'::regclass
+          AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()));
+END $$;

@@ -1,0 +1,33 @@
+-- Answers look-ups, for a read and again for the check at commit. By kind, the answer is
+--
+--     1 owner    the holder's code and id, or nothing
+--     2 count    a bigint
+--     3 members  their ids, one after another
+--
+-- in binary, or NULL if the set is no longer enforced. It runs under its callers' settings.
+CREATE OR REPLACE FUNCTION look(kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
+RETURNS TABLE (item int, answer bytea)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    nil CONSTANT uuid := '00000000-0000-0000-0000-000000000000';
+BEGIN
+    RETURN QUERY
+    SELECT l.item,
+           CASE WHEN l.code <> ALL (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced'))
+                THEN NULL
+                WHEN l.kind = 1 THEN coalesce(
+                    (SELECT int4send(c.code) || uuid_send(c.aggregate_id)
+                     FROM set_constraint c WHERE c.hash = l.hash), '')
+                WHEN l.kind = 2 THEN
+                    (SELECT int8send(count(*)) FROM set_secondary_index i WHERE i.hash = l.hash)
+                ELSE coalesce(
+                    (SELECT string_agg(uuid_send(page.aggregate_id), '')
+                     FROM (SELECT i.aggregate_id FROM set_secondary_index i
+                           WHERE i.hash = l.hash AND i.aggregate_id > coalesce(l.after, nil)
+                           ORDER BY i.aggregate_id LIMIT l.most) page), '')
+           END
+    FROM (SELECT generate_series(1, cardinality(kinds)) AS item, unnest(kinds) AS kind,
+                 unnest(codes) AS code, unnest(hashes) AS hash, unnest(afters) AS after,
+                 unnest(limits) AS most) l;
+END $$;

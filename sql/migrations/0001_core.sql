@@ -1,0 +1,81 @@
+-- Version 1. Every unique index on a large table contains the column it could be sharded by.
+DO $$
+BEGIN
+    IF current_setting('gesta.installed')::int >= 1 THEN
+        RETURN;
+    END IF;
+
+    -- One row.
+    CREATE TABLE gesta_store (
+        version int NOT NULL,
+        id uuid NOT NULL,    -- keys the hash that gives each aggregate its advisory lock
+        salt bytea NOT NULL  -- keys the hashes of set rows, with the application's secret if any
+    );
+    CREATE UNIQUE INDEX gesta_store_one_row ON gesta_store ((true));
+    INSERT INTO gesta_store VALUES (1, gen_random_uuid(), sha256(
+        uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())));
+
+    CREATE TABLE event (
+        position bigint NOT NULL,
+        version bigint NOT NULL,
+        recorded_at timestamptz NOT NULL,
+        id uuid NOT NULL,
+        aggregate_id uuid NOT NULL,
+        size int NOT NULL,  -- bytes of data and metadata, to bound a page without reading them
+        aggregate_type text COLLATE "C" NOT NULL,
+        type text COLLATE "C" NOT NULL,
+        data json NOT NULL,
+        metadata json,
+        PRIMARY KEY (aggregate_id, aggregate_type, version)
+    );
+    CREATE INDEX event_by_position ON event (position);
+
+    -- An unused sequence reports 1 before that value is drawn, which would mislead horizon().
+    CREATE SEQUENCE event_position MINVALUE 0 START 0 CACHE 1 OWNED BY event.position;
+    PERFORM nextval('event_position');
+
+    -- What a writer must know of to write an aggregate type: its sets, and the events that have
+    -- set handlers. A changed definition is a new row, and the old one is retired.
+    CREATE TABLE set_registry (
+        code int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        kind text NOT NULL CHECK (kind IN ('constraint', 'index', 'handler')),
+        name text COLLATE "C" NOT NULL,  -- of the key type, or of a handler's event type
+        aggregate_type text COLLATE "C" NOT NULL,
+        definition text NOT NULL,
+        secret_check uuid NOT NULL,
+        state text NOT NULL CHECK (state IN ('enforced', 'retired'))
+    );
+
+    CREATE TABLE set_constraint (
+        hash uuid PRIMARY KEY,
+        aggregate_id uuid NOT NULL,
+        code int NOT NULL
+    );
+    CREATE INDEX set_constraint_by_aggregate ON set_constraint (code, aggregate_id);
+
+    CREATE TABLE set_secondary_index (
+        hash uuid NOT NULL,
+        aggregate_id uuid NOT NULL,
+        code int NOT NULL,
+        PRIMARY KEY (hash, aggregate_id)
+    );
+    CREATE INDEX set_secondary_index_by_aggregate ON set_secondary_index (code, aggregate_id);
+
+    -- Commits whose answer was lost, and which may no longer land.
+    CREATE TABLE abandoned_attempt (
+        id uuid PRIMARY KEY,
+        abandoned_at timestamptz NOT NULL DEFAULT now()
+    );
+
+    -- A cache: any row may be deleted at any time.
+    CREATE TABLE snapshot (
+        version bigint NOT NULL,
+        aggregate_id uuid NOT NULL,
+        head uuid NOT NULL,      -- the id of the event at that version
+        shape uuid NOT NULL,     -- of the state's field table and revision
+        checksum uuid NOT NULL,
+        aggregate_type text COLLATE "C" NOT NULL,
+        state json NOT NULL,
+        PRIMARY KEY (aggregate_id, aggregate_type)
+    );
+END $$;

@@ -1,0 +1,35 @@
+-- Waits for other installers, makes the schema that the setting gesta.schema names, and turns the
+-- search path to it. Each function keeps that path, so none depends on its caller's.
+DO $$
+DECLARE
+    known CONSTANT int := 1;
+    target CONSTANT text := current_setting('gesta.schema');
+    installed int := 0;
+BEGIN
+    IF octet_length(target) NOT BETWEEN 1 AND 63 OR target = '$user' THEN
+        RAISE 'a schema name is 1 to 63 bytes, and not "$user"' USING ERRCODE = 'invalid_name';
+    END IF;
+    IF current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII') THEN
+        RAISE 'the database''s encoding is %, which cannot hold every event; use a UTF8 database',
+            current_setting('server_encoding') USING ERRCODE = 'GE001';
+    END IF;
+    PERFORM set_config('search_path', format('%I, pg_temp', target), true);
+    PERFORM pg_advisory_xact_lock(x'67657331'::int, hashtext(target));
+
+    -- CREATE SCHEMA IF NOT EXISTS would demand the right to create one even when it is there.
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = target) THEN
+        EXECUTE format('CREATE SCHEMA %I', target);
+    END IF;
+    IF NOT has_schema_privilege(target, 'USAGE') OR NOT has_schema_privilege(target, 'CREATE') THEN
+        RAISE 'role % may not create objects in schema "%"', current_user, target
+            USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    IF EXISTS (SELECT FROM pg_tables WHERE schemaname = target AND tablename = 'gesta_store') THEN
+        SELECT version INTO STRICT installed FROM gesta_store;
+    END IF;
+    IF installed > known THEN
+        RAISE 'schema "%" is at version % but this build knows %; upgrade the application',
+            target, installed, known USING ERRCODE = 'GE001';
+    END IF;
+    PERFORM set_config('gesta.installed', installed::text, true);
+END $$;

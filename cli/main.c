@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct subcommand *const subcommands[] = {&dev_subcommand, NULL};
+static const struct subcommand *const subcommands[] = {&migrate_subcommand, &schema_subcommand,
+                                                       &read_subcommand, &dev_subcommand, NULL};
 
 struct command_line {
     const struct subcommand *subcommand;

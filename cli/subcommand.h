@@ -27,6 +27,9 @@ struct subcommand {
     int (*run)(const struct arguments *arguments); /* gives the exit code */
 };
 
+extern const struct subcommand migrate_subcommand;
+extern const struct subcommand schema_subcommand;
+extern const struct subcommand read_subcommand;
 extern const struct subcommand dev_subcommand;
 
 #endif

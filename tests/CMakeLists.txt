@@ -26,6 +26,11 @@ foreach(source IN LISTS programs)
   endif()
 endforeach()
 
+target_sources(examples-batch_races PRIVATE ../examples/accounts/account.c)
+if(GESTA_PROGRAMS)
+  add_test(NAME examples-account_test COMMAND account_test)
+endif()
+
 if(GESTA_INSTALL AND GESTA_PROGRAMS)
   add_subdirectory(package)
 endif()

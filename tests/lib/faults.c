@@ -1,0 +1,241 @@
+/* Lost connections and errors from the server. */
+#include "tests/support/proxy.h"
+#include "tests/support/site.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define OTHERS \
+    "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'gesta'"
+
+static struct proxy *open_through_proxy(struct site *site)
+{
+    struct proxy *proxy = proxy_start(site->db);
+    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    return proxy;
+}
+
+static void close_with_proxy(struct site *site, struct proxy *proxy)
+{
+    gesta_store_close(site->store);
+    site->store = NULL;
+    proxy_stop(proxy);
+}
+
+static void a_lost_commit_lands_once_wherever_it_is_cut(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    const enum fault faults[] = {FAULT_CUT_BEFORE, FAULT_CUT_AFTER, FAULT_HOLD_BACK};
+    for (uint64_t i = 0; i < COUNT(faults); i++) {
+        proxy_spoil(proxy, faults[i], 0, false);
+        assert_runs(site, JOIN(i + 1, (char[]){(char)('a' + i), '\0'}));
+        proxy_spoil(proxy, faults[i], 0, false);
+        assert_runs(site, PAY(0, 1, 10));
+        proxy_spoil(proxy, faults[i], 0, false);
+        assert_outcome(site, JOIN(9, "a"), "LoginTaken");
+    }
+    assert_int_equal(proxy_faults(proxy), 9);
+    close_with_proxy(site, proxy);
+    assert_string_equal(row_counts(site), "6 3 0");
+}
+
+static void a_commit_that_was_refused_on_resending_never_lands_later(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    assert_runs(site, JOIN(1, "ada"));
+    proxy_spoil(proxy, FAULT_HOLD_BACK, 0, false);
+    assert_outcome(site, JOIN(2, "ada"), "LoginTaken");
+    assert_runs(site, GESTA_VALUE(leave, nth(1))); /* the original would now pass its checks */
+    close_with_proxy(site, proxy);
+    assert_string_equal(row_counts(site), "2 0 0");
+}
+
+static void an_answer_that_never_comes_is_asked_for_again(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    proxy_spoil(proxy, FAULT_SILENCE, 0, false);
+    assert_string_equal(run_within(site, 3000, JOIN(1, "ada")), "Ok");
+    assert_int_equal(proxy_faults(proxy), 1);
+    close_with_proxy(site, proxy);
+    assert_string_equal(row_counts(site), "1 1 0");
+}
+
+static void only_a_deadline_makes_an_outcome_unknown(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    proxy_spoil(proxy, FAULT_CUT_AFTER, 0, true);
+    assert_string_equal(run_within(site, 300, PAY(0, 1, 10)), "Unknown");
+    assert_contains(site->error.message, "may have landed");
+    assert_string_equal(run_within(site, 300, PAY(0, 1, 100)), "Unavailable");
+    assert_contains(site->error.message, "nothing was written");
+    proxy_refuse(proxy, false);
+    assert_runs(site, PAY(0, 1, 1));
+    assert_int_equal(balance_of(site->store, 1), 11);
+    close_with_proxy(site, proxy);
+}
+
+static void a_batch_gives_up_on_an_absent_server_after_one_timeout(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    proxy_refuse(proxy, true);
+    db_await(site->db, "SELECT count(*) = 0 " OTHERS);
+    static gesta_value commands[5000]; /* at a timeout each, these would outlast the test's limit */
+    static gesta_result results[COUNT(commands)];
+    gesta_value pay = PAY(0, 1, 1);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        commands[i] = pay;
+    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands),
+                                         &(gesta_call){.timeout_ms = 200}, results),
+                     COUNT(commands));
+    for (size_t i = 0; i < COUNT(commands); i++)
+        assert_status(results[i].error.status, GESTA_UNAVAILABLE, results[i].error);
+    close_with_proxy(site, proxy);
+}
+
+/* Each refusal would become a success if it were judged after the deposit that follows it. */
+static void a_batch_keeps_its_order_across_a_lost_answer(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = open_through_proxy(site);
+    enum {
+        PAIRS = 40
+    };
+    struct pay pays[2 * PAIRS];
+    gesta_value commands[COUNT(pays)];
+    gesta_result results[COUNT(pays)];
+    for (uint64_t round = 0; round < 4; round++) {
+        for (uint64_t i = 0; i < COUNT(pays); i++) {
+            gesta_id id = nth(round * PAIRS + i / 2 + 1);
+            pays[i] =
+                i % 2 ? (struct pay){.to = id, .amount = 5} : (struct pay){.from = id, .amount = 5};
+            commands[i] = (gesta_value){&pay_type, &pays[i]};
+            if (i % 2)
+                assert_runs(site, GESTA_VALUE(pay, .to = id, .amount = 0));
+        }
+        proxy_spoil(proxy, round % 2 ? FAULT_CUT_BEFORE : FAULT_CUT_AFTER, (int)round / 2, false);
+        assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(pays), NULL, results),
+                         PAIRS);
+        for (size_t i = 0; i < COUNT(pays); i++) {
+            assert_string_equal(gesta_error_name(&results[i].error), i % 2 ? "Ok" : "NoFunds");
+            gesta_value_free(results[i].reply);
+        }
+    }
+    assert_in_range(proxy_faults(proxy), 2, 4);
+    close_with_proxy(site, proxy);
+    assert_string_equal(row_counts(site), "320 0 0");
+}
+
+struct storm {
+    struct site *site;
+    _Atomic int surprises, running;
+};
+
+static void deposit_through_storm(void *context, size_t number)
+{
+    struct storm *storm = context;
+    for (int i = 0; number == 0 && storm->running && i < 2000; i++) {
+        PQclear(PQexec(storm->site->db->admin, "SELECT pg_terminate_backend(pid) " OTHERS));
+        usleep(60000);
+    }
+    for (size_t i = 0; number > 0 && i < 150; i++)
+        storm->surprises += strcmp(run_on(storm->site->store, PAY(0, 1 + i % 3, 1)), "Ok") != 0;
+    storm->running -= number > 0;
+}
+
+static void killed_backends_neither_lose_nor_double_a_command(void **state)
+{
+    struct site *site = *state;
+    struct storm storm = {site, 0, 12};
+    in_threads(13, deposit_through_storm, &storm);
+    assert_int_equal(storm.surprises, 0);
+    assert_string_equal(row_counts(site), "1800 0 0");
+}
+
+static void fail_inserts(struct site *site, const char *sqlstate, int times, bool at_commit)
+{
+    db_run(site->db,
+           "DROP FUNCTION IF EXISTS gesta.trip CASCADE; DROP SEQUENCE IF EXISTS gesta.trips;"
+           "CREATE SEQUENCE gesta.trips;"
+           "CREATE FUNCTION gesta.trip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+           "IF nextval('gesta.trips') <= %d THEN RAISE 'tripped' USING ERRCODE = '%s'; END IF;"
+           "RETURN NULL; END $$;"
+           "CREATE CONSTRAINT TRIGGER trip AFTER INSERT ON gesta.event %s FOR EACH ROW "
+           "EXECUTE FUNCTION gesta.trip()",
+           times, sqlstate, at_commit ? "INITIALLY DEFERRED" : "");
+}
+
+static void a_passing_error_is_retried_and_writes_everything_once(void **state)
+{
+    struct site *site = *state;
+    const char *const states[] = {"40P01", "40001", "55P03", "57014", "53200", "25006", "23505"};
+    for (uint64_t i = 0; i < COUNT(states); i++) {
+        fail_inserts(site, states[i], 2, i % 2);
+        assert_runs(site, JOIN(i + 1, states[i], .email = states[i], .team = "t"));
+        assert_int_equal(db_number(site->db, "SELECT last_value FROM gesta.trips"), 3);
+    }
+    assert_string_equal(row_counts(site), "7 14 7");
+}
+
+static void an_error_at_the_very_commit_is_a_failure(void **state)
+{
+    struct site *site = *state;
+    fail_inserts(site, "53100", 1, true);
+    assert_outcome(site, JOIN(1, "ada"), "Failed");
+    assert_string_equal(site->error.sqlstate, "53100");
+    assert_contains(site->error.message, "tripped");
+    assert_string_equal(row_counts(site), "0 0 0");
+    assert_runs(site, JOIN(1, "ada"));
+}
+
+static void a_careless_default_weakens_neither_durability_nor_the_checks(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db,
+           "ALTER DATABASE %s SET synchronous_commit = off;"
+           "ALTER DATABASE %s SET default_transaction_isolation = 'repeatable read'",
+           site->db->name, site->db->name);
+    site->store = site_open(site, (gesta_options){0});
+    db_run(site->db,
+           "CREATE TABLE gesta.seen (settings text);"
+           "CREATE FUNCTION gesta.see() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+           "INSERT INTO gesta.seen VALUES (current_setting('synchronous_commit') || ', ' || "
+           "current_setting('transaction_isolation')); RETURN NULL; END $$;"
+           "CREATE CONSTRAINT TRIGGER see AFTER INSERT ON gesta.event INITIALLY DEFERRED "
+           "FOR EACH ROW EXECUTE FUNCTION gesta.see()");
+    assert_runs(site, PAY(0, 1, 1));
+    fail_inserts(site, "40001", 1, false);
+    assert_runs(site, PAY(0, 1, 1));
+    assert_string_equal(db_text(site->db, "SELECT string_agg(settings, '; ') FROM gesta.seen"),
+                        "on, read committed; on, read committed");
+}
+
+static void a_connection_that_died_while_idle_is_replaced_without_doubt(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "SELECT pg_terminate_backend(pid, 10000) " OTHERS);
+    assert_runs(site, JOIN(1, "ada"));
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.abandoned_attempt"), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_lost_commit_lands_once_wherever_it_is_cut),
+        BARE_TEST(a_commit_that_was_refused_on_resending_never_lands_later),
+        BARE_TEST(an_answer_that_never_comes_is_asked_for_again),
+        BARE_TEST(only_a_deadline_makes_an_outcome_unknown),
+        BARE_TEST(a_batch_gives_up_on_an_absent_server_after_one_timeout),
+        BARE_TEST(a_batch_keeps_its_order_across_a_lost_answer),
+        SITE_TEST(killed_backends_neither_lose_nor_double_a_command),
+        SITE_TEST(a_passing_error_is_retried_and_writes_everything_once),
+        SITE_TEST(an_error_at_the_very_commit_is_a_failure),
+        BARE_TEST(a_careless_default_weakens_neither_durability_nor_the_checks),
+        SITE_TEST(a_connection_that_died_while_idle_is_replaced_without_doubt),
+    };
+    return RUN_SITE_TESTS(tests);
+}

@@ -1,0 +1,183 @@
+#include "tests/support/site.h"
+
+#include "handlers/store.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+int site_group_setup(void **state)
+{
+    struct site *site = *state = calloc(1, sizeof *site);
+    assert_non_null(site);
+    site->db = db_create();
+    site->domain = club_new();
+    return 0;
+}
+
+int site_group_teardown(void **state)
+{
+    struct site *site = *state;
+    db_drop(site->db);
+    gesta_domain_free(site->domain);
+    free(site);
+    return 0;
+}
+
+gesta_store *site_open(struct site *site, gesta_options options)
+{
+    options.dsn = options.dsn ? options.dsn : site->db->dsn;
+    options.schema = options.schema ? options.schema : "gesta";
+    gesta_store *store = NULL;
+    assert_status(gesta_store_open(site->domain, &options, &store, &site->error), GESTA_OK,
+                  site->error);
+    return store;
+}
+
+int site_setup(void **state)
+{
+    struct site *site = *state;
+    site->store = site_open(site, (gesta_options){0});
+    return 0;
+}
+
+int site_teardown(void **state)
+{
+    struct site *site = *state;
+    gesta_store_close(site->store);
+    site->store = NULL;
+    db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE; ALTER DATABASE %s RESET ALL",
+           site->db->name);
+    return 0;
+}
+
+static const char *name_of(gesta_status status, const gesta_error *error)
+{
+    return status == error->status ? gesta_error_name(error) : "a status unlike its error's";
+}
+
+const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value command)
+{
+    gesta_call call = {.timeout_ms = timeout_ms};
+    return name_of(gesta_execute(site->store, command, &call, NULL, &site->error), &site->error);
+}
+
+const char *run(struct site *site, gesta_value command)
+{
+    return run_within(site, 0, command);
+}
+
+const char *run_on(gesta_store *store, gesta_value command)
+{
+    gesta_error error;
+    return name_of(gesta_execute(store, command, NULL, NULL, &error), &error);
+}
+
+gesta_unit *site_unit(struct site *site)
+{
+    gesta_unit *unit = NULL;
+    assert_status(gesta_unit_open(site->store, NULL, &unit, &site->error), GESTA_OK, site->error);
+    return unit;
+}
+
+const char *site_flush(struct site *site, gesta_unit *unit)
+{
+    gesta_status status = gesta_unit_flush(unit, &site->error);
+    gesta_unit_close(unit);
+    return name_of(status, &site->error);
+}
+
+static uint64_t big_endian(const uint8_t *bytes)
+{
+    uint64_t number = 0;
+    memcpy(&number, bytes, sizeof number);
+    return be64toh(number);
+}
+
+uint64_t owner_of(struct site *site, gesta_value key)
+{
+    gesta_ref owner;
+    gesta_status status = gesta_query_owner(site->store, key, NULL, &owner, &site->error);
+    if (status != GESTA_NOT_FOUND)
+        assert_status(status, GESTA_OK, site->error);
+    return big_endian(owner.id.bytes + 8);
+}
+
+int64_t balance_of(gesta_store *store, uint64_t wallet)
+{
+    gesta_value state;
+    gesta_error error;
+    assert_status(
+        gesta_query_state(store, &wallet_type, nth(wallet), NULL, NULL, &state, NULL, &error),
+        GESTA_OK, error);
+    int64_t balance = GESTA_AS(state, wallet)->balance;
+    gesta_value_free(state);
+    return balance;
+}
+
+void assert_login(struct site *site, uint64_t member, const char *login)
+{
+    gesta_value state;
+    assert_status(gesta_query_state(site->store, &member_type, nth(member), NULL, NULL, &state,
+                                    NULL, &site->error),
+                  GESTA_OK, site->error);
+    assert_string_equal(GESTA_AS(state, member)->login, login);
+    gesta_value_free(state);
+    assert_int_equal(owner_of(site, LOGIN(login)), member);
+}
+
+const char *row_counts(struct site *site)
+{
+    return db_text(site->db, "SELECT concat_ws(' ', (SELECT count(*) FROM gesta.event), "
+                             "(SELECT count(*) FROM gesta.set_constraint), "
+                             "(SELECT count(*) FROM gesta.set_secondary_index))");
+}
+
+PGconn *block_key(struct site *site, gesta_value key)
+{
+    gesta_id hash;
+    assert_status(key_hash(&site->store->binding.secret, key, &hash, &site->error), GESTA_OK,
+                  site->error);
+    PGconn *blocker = db_connect(site->db);
+    db_run_on(blocker, "SELECT pg_advisory_lock(%" PRId64 ")", (int64_t)big_endian(hash.bytes));
+    return blocker;
+}
+
+struct runner {
+    pthread_t thread;
+    pthread_barrier_t *start;
+    void (*function)(void *context, size_t number);
+    void *context;
+    size_t number;
+};
+
+static void *runner_main(void *argument)
+{
+    const struct runner *runner = argument;
+    pthread_barrier_wait(runner->start);
+    runner->function(runner->context, runner->number);
+    return NULL;
+}
+
+void in_threads(size_t count, void (*function)(void *context, size_t number), void *context)
+{
+    struct runner runners[128];
+    pthread_barrier_t start;
+    assert_in_range(count, 1, COUNT(runners));
+    pthread_barrier_init(&start, NULL, (unsigned)count);
+    for (size_t i = 0; i < count; i++) {
+        runners[i] =
+            (struct runner){.start = &start, .function = function, .context = context, .number = i};
+        assert_int_equal(pthread_create(&runners[i].thread, NULL, runner_main, &runners[i]), 0);
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(runners[i].thread, NULL);
+    pthread_barrier_destroy(&start);
+}
+
+uint32_t random_below(uint64_t *seed, uint32_t bound)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)((*seed >> 32) * bound >> 32);
+}

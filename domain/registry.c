@@ -32,6 +32,14 @@ gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state
     return GESTA_OK;
 }
 
+const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const char *name)
+{
+    for (size_t i = 0; i < domain->aggregate_count; i++)
+        if (strcmp(domain->aggregates[i]->state->name, name) == 0)
+            return domain->aggregates[i];
+    return NULL;
+}
+
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type)
 {
     return find(domain, type, ROLE_COMMAND);
@@ -149,10 +157,9 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
                  "aggregate \"%s\" needs an apply function and at least one event type",
                  state->name))
         return;
-    for (size_t i = 0; i < domain->aggregate_count; i++)
-        if (!require(domain, strcmp(domain->aggregates[i]->state->name, state->name) != 0,
-                     "two aggregate types are named \"%s\"", state->name))
-            return;
+    if (!require(domain, !domain_aggregate_named(domain, state->name),
+                 "two aggregate types are named \"%s\"", state->name))
+        return;
     struct aggregate *type = ARENA_NEW(&domain->arena, struct aggregate);
     void *blank = gesta_arena_alloc(&domain->arena, state->size);
     if (!type || !blank)

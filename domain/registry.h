@@ -51,6 +51,7 @@ struct gesta_domain {
 };
 
 /* Each gives NULL if the domain has no such thing. */
+const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const char *name);
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type);
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key); /* the first */
 const gesta_type *domain_command_named(const void *domain, const char *name);

@@ -1,6 +1,7 @@
 #include "domain/replay.h"
 
 #include "domain/error.h"
+#include "domain/json.h"
 #include "domain/value.h"
 
 #include <inttypes.h>
@@ -40,27 +41,42 @@ static gesta_status compact(struct replay *replay, gesta_error *error)
     return status ? status : replay_start(replay, now->type, now->id, now, error);
 }
 
-gesta_status replay_event(struct replay *replay, gesta_id id, const char *type,
-                          struct json_text json, gesta_error *error)
+gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
+                           const gesta_record *record, gesta_value *event, gesta_error *error)
 {
-    struct image *now = &replay->now;
-    const struct event_rule *rule = aggregate_event_named(now->type, type);
+    const struct event_rule *rule = aggregate_event_named(type, record->type);
+    struct json_text json = {record->json, strlen(record->json)};
     void *data = NULL;
     gesta_status status =
-        rule ? json_decode(&replay->arena, rule->type, json, JSON_EVENT, &data, error)
+        rule ? json_decode(arena, rule->type, json, JSON_EVENT, &data, error)
              : error_set(error, GESTA_INVALID,
                          "this program does not know the type; upgrade it, or list the type in "
                          "gesta_aggregate()");
+    *event = (gesta_value){rule ? rule->type : NULL, data};
+    if (!status)
+        return GESTA_OK;
+    if (error) {
+        error->aggregate = type->state;
+        error->id = record->aggregate_id;
+    }
+    return error_wrap(error, status == GESTA_INVALID ? GESTA_INCOMPATIBLE : status,
+                      "event %" PRId64 " (\"%s\") of %s %s", record->version, record->type,
+                      type->state->name, gesta_id_format(record->aggregate_id).text);
+}
+
+gesta_status replay_event(struct replay *replay, const gesta_record *record, gesta_error *error)
+{
+    struct image *now = &replay->now;
+    gesta_value event;
+    gesta_status status = replay_decode(&replay->arena, now->type, record, &event, error);
     if (status)
-        return error_wrap(error, status == GESTA_INVALID ? GESTA_INCOMPATIBLE : status,
-                          "event %" PRId64 " (\"%s\") of %s %s", now->version + 1, type,
-                          now->type->state->name, gesta_id_format(now->id).text);
-    now->type->apply((void *)now->state, (gesta_value){rule->type, data}, &replay->arena);
+        return status;
+    now->type->apply((void *)now->state, event, &replay->arena);
     if (replay->arena.failed)
         return error_no_memory(error);
-    now->version++;
-    now->head = id;
-    now->replay_cost += image_cost(json.size);
+    now->version = record->version;
+    now->head = record->id;
+    now->replay_cost += image_cost(strlen(record->json));
     return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
 }
 

@@ -4,7 +4,8 @@
 #define DOMAIN_REPLAY_H
 
 #include "domain/image.h"
-#include "domain/json.h"
+
+#include <gesta/raw.h>
 
 struct replay {
     struct image now; /* its state is in the arena */
@@ -16,9 +17,12 @@ struct replay {
 gesta_status replay_start(struct replay *replay, const struct aggregate *type, gesta_id id,
                           const struct image *base, gesta_error *error);
 
-/* Applies the next event. GESTA_INCOMPATIBLE if its type is unknown or it does not decode. */
-gesta_status replay_event(struct replay *replay, gesta_id id, const char *type,
-                          struct json_text json, gesta_error *error);
+/* Reads a stored event. GESTA_INCOMPATIBLE if its type is unknown or it does not decode. */
+gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
+                           const gesta_record *record, gesta_value *event, gesta_error *error);
+
+/* Decodes and applies the next event. */
+gesta_status replay_event(struct replay *replay, const gesta_record *record, gesta_error *error);
 
 void replay_free(struct replay *replay);
 

@@ -141,8 +141,7 @@ static gesta_status replay_page(struct fact *fact, const struct stream_need *str
             replay_start(&fact->replay, fact->type, fact->id, fact->image, error))
             return error->status;
         fact->replaying = true;
-        if (replay_event(&fact->replay, record->id, record->type,
-                         (struct json_text){record->json, strlen(record->json)}, error))
+        if (replay_event(&fact->replay, record, error))
             return error->status;
         if (record->version == fact->as_of.version) {
             *complete = true;
@@ -187,11 +186,8 @@ static void absorb_stream(struct facts *facts, struct fact *fact, const struct s
         status = picture(facts, fact, held, &error);
     else if (!status)
         cache_confirm(&facts->store->cache, fact->image);
-    if (status) {
-        error.aggregate = fact->type->state;
-        error.id = fact->id;
+    if (status)
         fact->failure = arena_copy(&facts->arena, &error, sizeof error);
-    }
     replay_free(&fact->replay);
     fact->round = facts->round;
     facts->open--;

@@ -39,6 +39,7 @@ struct batch {
 /* Each sends the batch and gives every job its verdict. */
 void commit_batch(struct batch *batch, struct connection *connection);
 void read_batch(struct batch *batch, struct connection *connection);
+void log_batch(struct batch *batch, struct connection *connection);
 void save_batch(struct batch *batch, struct connection *connection);
 
 /* Gives verdicts after the connection was lost with a commit on it. It asks until it knows, or

@@ -11,7 +11,8 @@
 static const char *const statement_names[] = {
     [STATEMENT_IDENTITY] = "gesta_store",    [STATEMENT_REGISTER] = "register_sets",
     [STATEMENT_READ] = "read_batch",         [STATEMENT_COMMIT] = "commit_batch",
-    [STATEMENT_RESOLVE] = "resolve_attempt", [STATEMENT_SAVE] = "save_snapshots"};
+    [STATEMENT_RESOLVE] = "resolve_attempt", [STATEMENT_LOG] = "read_log",
+    [STATEMENT_SAVE] = "save_snapshots"};
 
 void connection_close(struct connection *connection)
 {

@@ -189,8 +189,8 @@ static bool add(struct batch *batch, struct job *job)
 
 static size_t weight_of(const struct job *job)
 {
-    if (job->kind == JOB_SAVE)
-        return job->snapshot.state.size;
+    if (job->kind == JOB_SAVE || job->kind == JOB_LOG)
+        return job->kind == JOB_SAVE ? job->snapshot.state.size : 0;
     bool commit = job->kind == JOB_COMMIT;
     const struct look *looks = commit ? job->changes.looks : job->needs.looks;
     size_t look_count = commit ? job->changes.look_count : job->needs.look_count;

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 
 #include <endian.h>
+#include <libpq-fe.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct job *job_new(enum job_kind kind)
     memset(job, 0, offsetof(struct job, error));
     error_clear(&job->error);
     job->kind = kind;
+    job->company = kind == JOB_LOG; /* a page is a statement of its own */
     return job;
 }
 
@@ -33,8 +35,10 @@ struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena)
 
 void job_free(struct job *job)
 {
-    if (job)
-        arena_free(&job->arena);
+    if (!job)
+        return;
+    PQclear(job->rows);
+    arena_free(&job->arena);
     free(job);
 }
 

@@ -5,11 +5,12 @@
 
 #include "domain/changeset.h"
 
-#include <gesta/raw.h>
+#include <gesta/log.h>
 
 enum job_kind {
     JOB_COMMIT,
     JOB_READ,
+    JOB_LOG,
     JOB_SAVE,
     JOB_KINDS
 };
@@ -71,6 +72,13 @@ struct needs {
     size_t look_count;
 };
 
+struct log_page {
+    gesta_cursor after;
+    gesta_record *records;
+    size_t count;
+    bool more;
+};
+
 /* Two uses of a lock clash unless both are LOCK_READ or both LOCK_ADD. */
 enum lock_mode {
     LOCK_READ = 1,
@@ -103,6 +111,7 @@ struct job {
     union {
         struct changeset changes;
         struct needs needs;
+        struct log_page page;
         struct snapshot snapshot;
     };
     struct inbox *inbox; /* NULL if nobody waits, and then the engine frees the job */
@@ -126,7 +135,8 @@ struct job {
         JOB_ANSWERED
     } stage;
     uint64_t order;
-    struct lock *locks; /* by key, each once */
+    struct pg_result *rows; /* that the answer points into */
+    struct lock *locks;     /* by key, each once */
     size_t lock_count;
     size_t company; /* the most jobs that it may share a batch with, itself included; 0 for any */
     unsigned tries, violations;

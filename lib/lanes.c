@@ -134,8 +134,11 @@ static struct patience patience_for(const struct batch *batch, int64_t deadline_
 
 static void exchange(struct lane *lane)
 {
-    static void (*const senders[])(struct batch *, struct connection *) = {
-        [JOB_COMMIT] = commit_batch, [JOB_READ] = read_batch, [JOB_SAVE] = save_batch};
+    static void (*const senders[])(struct batch *,
+                                   struct connection *) = {[JOB_COMMIT] = commit_batch,
+                                                           [JOB_READ] = read_batch,
+                                                           [JOB_LOG] = log_batch,
+                                                           [JOB_SAVE] = save_batch};
     struct batch *batch = &lane->batch;
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_AGAIN;

@@ -20,5 +20,6 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/resolve_attempt.sql
 \ir functions/save_snapshots.sql
 \ir functions/horizon.sql
+\ir functions/read_log.sql
 \ir functions/register_sets.sql
 COMMIT;

@@ -1,0 +1,2 @@
+add_executable(gesta-bench domain.c drive.c main.c scratch.c tally.c workload.c)
+target_link_libraries(gesta-bench PRIVATE gesta::gesta PkgConfig::GESTA_DEPS Threads::Threads m)

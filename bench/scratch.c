@@ -1,0 +1,143 @@
+/* The scratch database: making it, seeding it, counting its rows and dropping it. */
+#include "bench.h"
+
+#include <inttypes.h>
+#include <libpq-fe.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SEED_COMMANDS = 4096
+};
+
+static struct {
+    const char *server;
+    char name[48];
+    char version[32];
+    pid_t owner;
+} scratch;
+
+/* Gives the first value of the result, if any, in `value`. */
+static bool try_sql(const char *dsn, const char *sql, char *value, size_t size)
+{
+    PGconn *connection =
+        PQconnectdbParams((const char *[]){"dbname", NULL}, (const char *[]){dsn, NULL}, 1);
+    PGresult *result = PQexec(connection, sql);
+    bool done =
+        PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK;
+    if (!done)
+        (void)fprintf(stderr, "gesta-bench: %s", PQerrorMessage(connection));
+    if (done && value)
+        (void)snprintf(value, size, "%s", PQgetvalue(result, 0, 0));
+    PQclear(result);
+    PQfinish(connection);
+    return done;
+}
+
+static bool on_database(const char *verb, const char *rest)
+{
+    char sql[128];
+    (void)snprintf(sql, sizeof sql, "%s DATABASE %s %s", verb, scratch.name, rest);
+    return try_sql(scratch.server, sql, NULL, 0);
+}
+
+static void drop(void)
+{
+    if (getpid() == scratch.owner)
+        on_database("DROP", "WITH (FORCE)");
+}
+
+/* The last dbname in a connection string wins. */
+static char *scratch_dsn(void)
+{
+    const char *server = scratch.server;
+    const char *joint = strstr(server, "://") ? (strchr(server, '?') ? "&" : "?") : " ";
+    char *dsn = NULL;
+    if (asprintf(&dsn, "%s%sdbname=%s", strpbrk(server, "=:") ? server : "", joint, scratch.name) <
+        0)
+        die("out of memory");
+    return dsn;
+}
+
+void scratch_create(struct plan *plan)
+{
+    /* The library's own check of the connection string, whose messages show no password. */
+    gesta_store *probe = NULL;
+    gesta_error error;
+    gesta_options options = {.dsn = plan->server, .no_migrate = true};
+    gesta_status status = gesta_raw_open(&options, &probe, &error);
+    gesta_store_close(probe);
+    if (status == GESTA_INVALID || status == GESTA_UNAVAILABLE)
+        must(status, &error);
+
+    scratch.server = plan->server;
+    (void)snprintf(scratch.name, sizeof scratch.name, "gesta_bench_%d_%" PRId64, getpid(),
+                   clock_us());
+    char fsync[8] = "";
+    if (!try_sql(scratch.server, "SHOW fsync", fsync, sizeof fsync) || strcmp(fsync, "on") != 0)
+        die("the server must run with fsync on");
+    if (!on_database("CREATE", "TEMPLATE template0"))
+        die("the role must be able to create databases");
+    scratch.owner = getpid();
+    if (atexit(drop) != 0 || !on_database("ALTER", "SET synchronous_commit = on") ||
+        !on_database("ALTER", "SET random_page_cost = 1.1") ||
+        !try_sql(scratch.server, "SELECT split_part(current_setting('server_version'), ' ', 1)",
+                 scratch.version, sizeof scratch.version))
+        die("cannot set the scratch database up");
+    plan->options.dsn = scratch_dsn();
+}
+
+const char *scratch_server_version(void)
+{
+    return scratch.version;
+}
+
+/* Every first event, then every second event, and so on, so that no stream is contiguous. */
+void scratch_seed(const struct plan *plan)
+{
+    static struct op ops[SEED_COMMANDS];
+    static gesta_value commands[SEED_COMMANDS];
+    static gesta_result results[SEED_COMMANDS];
+    struct plan cached = *plan;
+    cached.options.no_cache = false;
+    gesta_store *store = open_store(&cached);
+    for (uint64_t done = 0, total = plan->streams * plan->depth; done < total;) {
+        size_t count = 0;
+        for (; count < SEED_COMMANDS && done < total; count++, done++) {
+            bool first = done < plan->streams;
+            struct op *op = &ops[count];
+            op->name = nth_name(done + 1);
+            op->order = (struct order){.action = first ? REGISTER : UPDATE,
+                                       .id = nth_id(done % plan->streams + 1),
+                                       .name = first ? op->name.text : NULL};
+            commands[count] = (gesta_value){&order_type, &op->order};
+        }
+        if (gesta_execute_batch(store, commands, count, NULL, results))
+            for (size_t i = 0; i < count; i++)
+                must(results[i].error.status, &results[i].error);
+    }
+    gesta_store_close(store);
+    if (!try_sql(plan->options.dsn, "VACUUM ANALYZE", NULL, 0))
+        die("cannot analyze the scratch database");
+}
+
+void scratch_verify(const struct plan *plan, uint64_t accepted)
+{
+    const struct workload *workload = plan->workload;
+    uint64_t keys = plan->via == VIA_RAW && workload->events
+                        ? 0
+                        : plan->streams + accepted * workload->keys_rows;
+    char expected[96];
+    char found[96] = "";
+    (void)snprintf(expected, sizeof expected, "%" PRIu64 " %" PRIu64 " %" PRIu64,
+                   plan->streams * plan->depth + accepted * workload->events, keys, keys);
+    try_sql(plan->options.dsn,
+            "SELECT concat_ws(' ', (SELECT count(*) FROM gesta.event WHERE size >= 150), "
+            "(SELECT count(*) FROM gesta.set_constraint), "
+            "(SELECT count(*) FROM gesta.set_secondary_index))",
+            found, sizeof found);
+    if (strcmp(found, expected) != 0)
+        die("the tables hold %s events, constraint rows and index rows, not %s", found, expected);
+}

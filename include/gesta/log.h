@@ -1,0 +1,36 @@
+/* The log: all events of a store, in one order that every reader sees alike.
+ *
+ * A read goes up to the horizon, below which no commit is still under way, so an event is never
+ * skipped: at worst it comes with a later read. Memory stays flat however long the log is. */
+#ifndef GESTA_LOG_H
+#define GESTA_LOG_H
+
+#include <gesta/raw.h>
+
+/* The last event that a reader has seen. Zeros are the start of the log. */
+typedef struct gesta_cursor {
+    int64_t position;
+    gesta_id id; /* lets a read notice that the database was restored; nil skips that check */
+} gesta_cursor;
+
+/* Gets each event, with its aggregate's state type and its decoded body, which live until it
+ * returns. False ends the read after this event. */
+typedef bool gesta_log_visitor(void *context, const gesta_record *record,
+                               const gesta_type *aggregate, gesta_value event);
+
+/* Visits the events after `*cursor` on the calling thread, and moves the cursor past each, until
+ * it has caught up. Events of aggregate types that the domain lacks are passed over. Each page has
+ * the call's timeout. GESTA_INCOMPATIBLE: the next event cannot be decoded, the cursor's event is
+ * gone, or the server is a standby. */
+GESTA_API GESTA_CHECKED gesta_status gesta_log_read(gesta_store *store, gesta_cursor *cursor,
+                                                    const gesta_call *call,
+                                                    gesta_log_visitor *visit, void *context,
+                                                    gesta_error *error);
+
+/* The same for every event, as JSON. */
+GESTA_API GESTA_CHECKED gesta_status gesta_log_read_raw(gesta_store *store, gesta_cursor *cursor,
+                                                        const gesta_call *call,
+                                                        gesta_record_visitor *visit, void *context,
+                                                        gesta_error *error);
+
+#endif

@@ -1,0 +1,64 @@
+/* Asking read_log() for a page. */
+#include "lib/batch.h"
+
+#include "domain/error.h"
+
+/* The columns of sql/functions/read_log.sql. */
+enum {
+    POSITION,
+    VERSION,
+    TIME,
+    ID,
+    AGGREGATE_ID,
+    AGGREGATE_TYPE,
+    TYPE,
+    DATA,
+    METADATA
+};
+
+enum {
+    PAGE_ROWS = 2000,
+    PAGE_BYTES = 2 << 20
+};
+
+static const char *text_at(const PGresult *result, int row, int column, size_t *size)
+{
+    gesta_bytes value = column_bytes(result, row, column);
+    *size += value.size;
+    return value.data;
+}
+
+void log_batch(struct batch *batch, struct connection *connection)
+{
+    struct job *job = batch->jobs[0];
+    struct log_page *page = &job->page;
+    struct parameter *p = wire_start(&connection->wire, 4, 4);
+    wire_int8(&p[0], page->after.position);
+    wire_id(&p[1], page->after.id);
+    wire_int4(&p[2], PAGE_ROWS);
+    wire_int4(&p[3], PAGE_BYTES);
+    gesta_error error;
+    if (!connection_call(connection, STATEMENT_LOG, batch->patience, &job->rows, &error)) {
+        page->count = (size_t)PQntuples(job->rows);
+        page->records = arena_take(&job->arena, page->count * sizeof *page->records);
+        error_no_memory(&error);
+    }
+    if (!page->records) {
+        batch_fail(batch, &error);
+        return;
+    }
+    const PGresult *rows = job->rows;
+    size_t bytes = 0;
+    for (int row = 0; row < (int)page->count; row++)
+        page->records[row] = (gesta_record){.id = column_id(rows, row, ID),
+                                            .aggregate_type = PQgetvalue(rows, row, AGGREGATE_TYPE),
+                                            .aggregate_id = column_id(rows, row, AGGREGATE_ID),
+                                            .version = column_int8(rows, row, VERSION),
+                                            .position = column_int8(rows, row, POSITION),
+                                            .time = column_time(rows, row, TIME),
+                                            .type = PQgetvalue(rows, row, TYPE),
+                                            .json = text_at(rows, row, DATA, &bytes),
+                                            .metadata = text_at(rows, row, METADATA, &bytes)};
+    page->more = page->count == PAGE_ROWS || bytes >= PAGE_BYTES;
+    job->verdict = VERDICT_DONE;
+}

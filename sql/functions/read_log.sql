@@ -1,0 +1,34 @@
+-- A page of the log: the events after a position, in order and behind the horizon. It ends at
+-- max_rows, or with the first event to reach max_bytes. `anchor`, unless NULL, is the id that the
+-- event at `after` must have.
+CREATE OR REPLACE FUNCTION read_log(after bigint, anchor uuid, max_rows int, max_bytes int)
+RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
+               aggregate_id uuid, aggregate_type text, type text, data json, metadata json)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+DECLARE
+    -- A statement of its own, so that the rows come from a later snapshot than the locks.
+    settled CONSTANT bigint := horizon();
+BEGIN
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE 'read_log() needs READ COMMITTED, to read in a snapshot later than the horizon';
+    END IF;
+    IF anchor IS NOT NULL
+       AND NOT EXISTS (SELECT FROM event e WHERE e.position = after AND e.id = anchor) THEN
+        RAISE 'the log no longer has the cursor''s event at position %; the database was restored, or a standby that lagged was promoted, so read it again from the start',
+            after USING ERRCODE = 'GE001';
+    END IF;
+    RETURN QUERY
+    SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
+           e.data, e.metadata
+    FROM (SELECT e.*, sum(e.size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes_so_far
+          FROM (SELECT * FROM event e WHERE e.position > after AND e.position <= settled
+                ORDER BY e.position LIMIT max_rows) e) e
+    WHERE e.bytes_so_far - e.size < max_bytes;
+END $$;

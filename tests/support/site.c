@@ -176,6 +176,11 @@ void in_threads(size_t count, void (*function)(void *context, size_t number), vo
     pthread_barrier_destroy(&start);
 }
 
+bool keep_going(UNUSED void *context, UNUSED const gesta_record *record)
+{
+    return true;
+}
+
 uint32_t random_below(uint64_t *seed, uint32_t bound)
 {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;

@@ -56,6 +56,9 @@ PGconn *block_key(struct site *site, gesta_value key);
 /* Calls `function` from `count` threads at once. It must not assert. */
 void in_threads(size_t count, void (*function)(void *context, size_t number), void *context);
 
+/* A visitor that ignores its records. */
+bool keep_going(void *context, const gesta_record *record);
+
 /* A small seeded generator. */
 uint32_t random_below(uint64_t *seed, uint32_t bound);
 

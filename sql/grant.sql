@@ -1,0 +1,18 @@
+-- Gives a role what an application needs of an installed store, and no right to change its schema
+-- or to alter an event. Run it as the store's owner:
+--
+--     psql -f grant.sql -v role=NAME [-v schema=NAME]
+\set ON_ERROR_STOP on
+\if :{?schema}
+\else
+\set schema gesta
+\endif
+BEGIN;
+SET LOCAL search_path = :"schema";
+GRANT USAGE ON SCHEMA :"schema" TO :"role";
+GRANT SELECT ON gesta_store TO :"role";
+GRANT SELECT, INSERT ON event, abandoned_attempt TO :"role";
+GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index TO :"role";
+GRANT SELECT, INSERT, UPDATE ON set_registry, snapshot TO :"role";
+GRANT SELECT, USAGE ON SEQUENCE event_position TO :"role";
+COMMIT;

@@ -1,0 +1,230 @@
+/* Batches and queues. */
+#include "tests/support/site.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    COMMANDS = 500
+};
+
+union order {
+    struct join join;
+    struct rename rename;
+    struct swap swap;
+    struct leave leave;
+    struct pay pay;
+};
+
+/* Few ids and fewer logins, so that most commands depend on recent ones. */
+static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *order)
+{
+    static const char *const words[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l",
+                                        "A", "m", "n", "o", "p", "q", "r", "s", "t", "u", "v", " "};
+    gesta_id one = nth(1 + random_below(seed, ids));
+    gesta_id two = nth(random_below(seed, ids));
+    const char *login = words[random_below(seed, COUNT(words))];
+    uint32_t kind = random_below(seed, 20);
+    if (kind < 5) {
+        order->join = (struct join){one, login, NULL, words[random_below(seed, 2)], kind < 2};
+        return (gesta_value){&join_type, order};
+    }
+    if (kind < 9) {
+        order->rename = (struct rename){one, login};
+        return (gesta_value){&rename_type, order};
+    }
+    if (kind < 12) {
+        order->swap = (struct swap){one, two};
+        return (gesta_value){kind == 11 ? &leave_type : &swap_type, order};
+    }
+    order->pay = (struct pay){kind < 15 ? nth(0) : two, one, random_below(seed, 9)};
+    return (gesta_value){&pay_type, order};
+}
+
+static char *contents(struct site *site, const char *schema)
+{
+    return strdup(
+        db_text(site->db,
+                "SELECT concat((SELECT string_agg(concat(aggregate_id, version, type, data), "
+                "' ' ORDER BY aggregate_type, aggregate_id, version) FROM %s.event), "
+                "(SELECT string_agg(concat(code, aggregate_id), ' ' ORDER BY code, aggregate_id) "
+                "FROM (TABLE %s.set_constraint UNION ALL TABLE %s.set_secondary_index) s))",
+                schema, schema, schema));
+}
+
+static void assert_same_result(size_t place, gesta_result *got, gesta_result *wanted)
+{
+    if (strcmp(got->error.message, wanted->error.message) != 0)
+        fail_msg("command %zu gave \"%s\" in a batch and \"%s\" alone", place, got->error.message,
+                 wanted->error.message);
+    assert_int_equal(got->error.status, wanted->error.status);
+    assert_ptr_equal(got->reply.type, wanted->reply.type);
+    if (got->reply.type)
+        assert_memory_equal(got->reply.data, wanted->reply.data, sizeof(struct wallet));
+    gesta_value_free(got->reply);
+    gesta_value_free(wanted->reply);
+}
+
+/* Two stores take turns, so that each meets a cache that the other has outdated. */
+static void compare_with_one_at_a_time(struct site *site, uint64_t seed, uint32_t ids,
+                                       gesta_options options)
+{
+    static union order orders[COMMANDS];
+    static gesta_value commands[COMMANDS];
+    static gesta_result results[COMMANDS];
+    gesta_store *stores[] = {site_open(site, options), site_open(site, options)};
+    gesta_store *alone = site_open(site, (gesta_options){.schema = "alone"});
+    for (size_t i = 0; i < COMMANDS; i++)
+        commands[i] = random_command(&seed, ids, &orders[i]);
+    size_t failures = 0;
+    for (size_t part = 0; part < 4; part++)
+        failures += gesta_execute_batch(stores[part % 2], &commands[part * COMMANDS / 4],
+                                        COMMANDS / 4, NULL, &results[part * COMMANDS / 4]);
+    assert_in_range(failures, COMMANDS / 10, COMMANDS * 9 / 10);
+    for (size_t i = 0; i < COMMANDS; i++) {
+        gesta_result wanted;
+        failures -=
+            gesta_execute(alone, commands[i], NULL, &wanted.reply, &wanted.error) != GESTA_OK;
+        assert_same_result(i, &results[i], &wanted);
+    }
+    assert_int_equal(failures, 0);
+    char *wanted = contents(site, "alone");
+    char *got = contents(site, "gesta");
+    assert_string_equal(got, wanted);
+    free(wanted);
+    free(got);
+    gesta_store_close(stores[0]);
+    gesta_store_close(stores[1]);
+    gesta_store_close(alone);
+    db_run(site->db, "DROP SCHEMA gesta, alone CASCADE");
+}
+
+static void a_batch_equals_its_commands_one_at_a_time(void **state)
+{
+    const char *rounds = getenv("GESTA_TEST_ROUNDS");
+    const gesta_options options[] = {
+        {0}, {.no_cache = true}, {.cache_bytes = 4000, .connections = 2}};
+    for (uint32_t seed = 0; seed < (rounds ? strtoul(rounds, NULL, 10) : 6); seed++)
+        compare_with_one_at_a_time(*state, seed, seed % 2 ? 12 : 60, options[seed % 3]);
+}
+
+static void commands_on_one_aggregate_commit_together(void **state)
+{
+    struct site *site = *state;
+    static gesta_value commands[3000];
+    static gesta_result results[COUNT(commands)];
+    gesta_value pay = PAY(0, 1, 1);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        commands[i] = pay;
+    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        assert_int_equal(GESTA_AS(results[i].reply, wallet)->balance, i + 1);
+        gesta_value_free(results[i].reply);
+    }
+    assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 1,
+                    COUNT(commands) / 2);
+}
+
+static void a_blocked_command_fails_alone_in_its_batch(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    PGconn *blocker = block_key(site, LOGIN("blocked"));
+    const gesta_value commands[] = {RENAME(1, "blocked"), JOIN(2, "bob"), RENAME(1, "eve"),
+                                    JOIN(3, "ada"),       JOIN(4, "eve"), JOIN(5, "blocked"),
+                                    JOIN(6, "zed")};
+    const char *const outcomes[] = {"Busy", "Ok", "Ok", "Ok", "LoginTaken", "Busy", "Ok"};
+    gesta_result results[COUNT(commands)];
+    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands),
+                                         &(gesta_call){.timeout_ms = 700}, results),
+                     3);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        assert_string_equal(gesta_error_name(&results[i].error), outcomes[i]);
+    PQfinish(blocker);
+}
+
+static gesta_queue *open_queue(struct site *site, gesta_queue_options options)
+{
+    gesta_queue *queue = NULL;
+    assert_status(gesta_queue_open(site->store, &options, &queue, &site->error), GESTA_OK,
+                  site->error);
+    return queue;
+}
+
+static void submit(gesta_queue *queue, gesta_value command, const gesta_call *call, const char *tag)
+{
+    gesta_error error;
+    assert_status(gesta_queue_submit(queue, command, call, (void *)tag, &error), GESTA_OK, error);
+}
+
+/* As an event loop would: it looks only when the descriptor says so. */
+static size_t poll_results(gesta_queue *queue, gesta_result *results)
+{
+    size_t count = 0;
+    while (!count) {
+        assert_int_equal(poll(&(struct pollfd){gesta_queue_fd(queue), POLLIN, 0}, 1, 20000), 1);
+        while (gesta_queue_next(queue, false, &results[count]))
+            count++;
+    }
+    return count;
+}
+
+static void the_descriptor_announces_answers_failures_and_deadlines(void **state)
+{
+    struct site *site = *state;
+    PGconn *blocker = block_key(site, LOGIN("blocked"));
+    gesta_queue *queue = open_queue(site, (gesta_queue_options){0});
+    gesta_result results[4];
+    const gesta_value commands[] = {JOIN(1, "ada"), JOIN(2, NULL), JOIN(2, "blocked")};
+    const char *const outcomes[] = {"Ok", "Invalid", "Busy"};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        submit(queue, commands[i], &(gesta_call){.timeout_ms = i == 2 ? 200 : 0}, outcomes[i]);
+        assert_int_equal(poll_results(queue, results), 1);
+        assert_string_equal(gesta_error_name(&results[0].error), results[0].tag);
+        assert_int_equal(poll(&(struct pollfd){gesta_queue_fd(queue), POLLIN, 0}, 1, 0), 0);
+    }
+
+    submit(queue, JOIN(2, "blocked"), NULL, "late");
+    submit(queue, JOIN(3, "bob"), NULL, "early");
+    assert_int_equal(poll_results(queue, results), 1);
+    assert_string_equal(results[0].tag, "early");
+    PQfinish(blocker);
+    assert_true(gesta_queue_next(queue, true, &results[0]));
+    assert_string_equal(results[0].tag, "late");
+    assert_false(gesta_queue_next(queue, true, &results[0]));
+    gesta_queue_close(queue);
+}
+
+static void a_full_queue_pushes_back_and_closing_finishes_it(void **state)
+{
+    struct site *site = *state;
+    gesta_queue *queue = open_queue(site, (gesta_queue_options){.capacity = 3, .ordered = true});
+    char login[] = "a";
+    char metadata[] = "{\"a\":1}";
+    for (uint64_t i = 1; i <= 3; i++, login[0]++, metadata[5]++)
+        submit(queue, i == 1 ? JOIN(1, login) : RENAME(1, login),
+               &(gesta_call){.metadata = metadata}, NULL);
+    assert_status(gesta_queue_submit(queue, JOIN(9, "z"), NULL, NULL, &site->error), GESTA_BUSY,
+                  site->error);
+    gesta_result result;
+    assert_true(gesta_queue_next(queue, true, &result));
+    submit(queue, PAY(0, 1, 1), NULL, NULL);
+    gesta_queue_close(queue);
+    assert_string_equal(db_text(site->db,
+                                "SELECT string_agg(concat(data->>'login', metadata->>'a'), "
+                                "' ' ORDER BY type, version) FROM gesta.event"),
+                        "a1  b2 c3");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_batch_equals_its_commands_one_at_a_time),
+        SITE_TEST(commands_on_one_aggregate_commit_together),
+        SITE_TEST(a_blocked_command_fails_alone_in_its_batch),
+        SITE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
+        SITE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),
+    };
+    return RUN_SITE_TESTS(tests);
+}

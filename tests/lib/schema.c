@@ -1,0 +1,296 @@
+/* Installing the schema, and opening a store on it. */
+#include "tests/support/forks.h"
+#include "tests/support/program.h"
+#include "tests/support/site.h"
+
+#include <stdio.h>
+
+static gesta_status try_open(struct site *site, gesta_domain *domain, gesta_options options)
+{
+    gesta_store *store = NULL;
+    options.dsn = options.dsn ? options.dsn : site->db->dsn;
+    gesta_status status = gesta_store_open(domain, &options, &store, &site->error);
+    assert_int_equal(store != NULL, status == GESTA_OK);
+    gesta_store_close(store);
+    return status;
+}
+
+/* A role with no rights and an empty search path, and the DSN that acts as it. */
+static const char *add_role(struct site *site)
+{
+    db_run(site->db, "CREATE ROLE %s", site->db->name);
+    return text_of("%s options='-c role=%s -c search_path='", site->db->dsn, site->db->name);
+}
+
+static void drop_role(struct site *site)
+{
+    gesta_store_close(site->store);
+    site->store = NULL;
+    db_run(site->db, "DROP OWNED BY %s CASCADE; DROP ROLE %s", site->db->name, site->db->name);
+}
+
+struct start {
+    gesta_domain *domain;
+    const char *dsn;
+};
+
+static bool open_and_join(void *context, size_t number)
+{
+    const struct start *start = context;
+    gesta_store *store = NULL;
+    gesta_error error;
+    if (!gesta_store_open(start->domain, &(gesta_options){.dsn = start->dsn}, &store, &error))
+        error.status = gesta_execute(store, JOIN(number + 1, (char[]){(char)('a' + number), '\0'}),
+                                     NULL, NULL, &error);
+    gesta_store_close(store);
+    (void)fputs(error.message, stderr);
+    return !error.status;
+}
+
+static void many_plain_processes_starting_at_once_install_one_store(void **state)
+{
+    struct site *site = *state;
+    struct start start = {site->domain, add_role(site)};
+    db_run(site->db, "GRANT CREATE ON DATABASE %s TO %s", site->db->name, site->db->name);
+    size_t successes = 0;
+    forks_start(16, open_and_join, &start);
+    while (forks_running(&successes))
+        continue;
+    assert_int_equal(successes, 16);
+    assert_string_equal(row_counts(site), "16 16 0");
+    assert_int_equal(db_number(site->db, "SELECT max(code) FROM gesta.set_registry"), 8);
+    drop_role(site);
+}
+
+static void a_role_with_the_documented_grants_can_do_all_but_change_the_past(void **state)
+{
+    struct site *site = *state;
+    gesta_options options = {.dsn = add_role(site)};
+    assert_status(try_open(site, site->domain, options), GESTA_FAILED, site->error);
+    assert_contains(site->error.message, "cannot install schema \"gesta\"");
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    assert_status(try_open(site, site->domain, options), GESTA_FAILED, site->error);
+    assert_contains(site->error.message, "permission denied");
+    assert_exit(RUN("psql", "-Xq", "-d", site->db->dsn, "-v", text_of("role=%s", site->db->name),
+                    "-f", text_of("%s/sql/grant.sql", SOURCE_DIR)),
+                0);
+
+    site->store = site_open(site, options);
+    assert_runs(site, JOIN(1, "ada", .team = "red", .seated = true));
+    assert_runs(site, GESTA_VALUE(leave, nth(1)));
+    for (int round = 1; round <= 2; round++) {
+        gesta_unit *unit = site_unit(site);
+        for (int i = 0; i < 1000; i++)
+            gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1)),
+                       GESTA_VALUE(moved, .amount = 1));
+        assert_string_equal(site_flush(site, unit), "Ok");
+        db_await(site->db,
+                 text_of("SELECT count(*) = 1 FROM gesta.snapshot WHERE version = %d000", round));
+    }
+    assert_status(
+        gesta_log_read_raw(site->store, &(gesta_cursor){0}, NULL, keep_going, NULL, &site->error),
+        GESTA_OK, site->error);
+    assert_exit(
+        RUN("psql", "-Xq", "-d", options.dsn, "-c",
+            "SELECT gesta.resolve_attempt(gen_random_uuid(), NULL, NULL, NULL, NULL, NULL)"),
+        0);
+    assert_exit(RUN("psql", "-Xq", "-d", options.dsn, "-c", "DELETE FROM gesta.event"), 1);
+    drop_role(site);
+}
+
+static void a_newer_schema_is_refused_and_a_missing_one_may_be(void **state)
+{
+    struct site *site = *state;
+    assert_status(try_open(site, site->domain, (gesta_options){.no_migrate = true}),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "gesta migrate");
+    assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_OK, site->error);
+    db_run(site->db, "UPDATE gesta.gesta_store SET version = 3");
+    const char *message =
+        "schema \"gesta\" is at version 3 but this build knows 1; upgrade the application";
+    assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_INCOMPATIBLE,
+                  site->error);
+    assert_string_equal(site->error.message, message);
+    assert_status(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, &site->error),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_string_equal(site->error.message, message);
+}
+
+static void migrating_again_keeps_the_data_and_the_keys(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    gesta_store *other = site_open(site, (gesta_options){0});
+    assert_string_equal(run_on(other, JOIN(2, "ada")), "LoginTaken");
+    assert_runs(site, JOIN(2, "bob"));
+    gesta_store_close(other);
+}
+
+static void any_schema_name_works_and_stores_stay_apart(void **state)
+{
+    struct site *site = *state;
+    const char *const names[] = {
+        "public",           "Mixed Case",
+        "q\"uo'te\\; --$$", "a,b",
+        "\u00e9v\u00e9",    "123456789012345678901234567890123456789012345678901234567890123"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        gesta_store *store = site_open(site, (gesta_options){.schema = names[i]});
+        assert_string_equal(run_on(store, JOIN(1, "ada")), "Ok");
+        assert_string_equal(run_on(store, JOIN(2, "ada")), "LoginTaken");
+        gesta_store_close(store);
+    }
+    const char *const bad[] = {"", "$user", "pg_x", "a\nb", "\xff", text_of("%s4", names[5])};
+    for (size_t i = 0; i < COUNT(bad); i++)
+        assert_status(try_open(site, site->domain, (gesta_options){.schema = bad[i]}),
+                      GESTA_INVALID, site->error);
+}
+
+static void a_database_that_cannot_hold_unicode_is_refused(void **state)
+{
+    struct site *site = *state;
+    struct db *latin = db_create_with("ENCODING LATIN1 LOCALE 'C'");
+    assert_status(try_open(site, site->domain, (gesta_options){.dsn = latin->dsn}),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "LATIN1");
+    db_drop(latin);
+}
+
+static void the_wrong_secret_is_refused(void **state)
+{
+    struct site *site = *state;
+    gesta_bytes secret = {"0123456789abcdef", 16};
+    site->store = site_open(site, (gesta_options){.secret = secret});
+    assert_runs(site, JOIN(1, "ada"));
+    const gesta_bytes wrong[] = {{"0123456789abcdeF", 16}, {0}};
+    for (size_t i = 0; i < COUNT(wrong); i++) {
+        assert_status(try_open(site, site->domain, (gesta_options){.secret = wrong[i]}),
+                      GESTA_INCOMPATIBLE, site->error);
+        assert_contains(site->error.message, "secret");
+    }
+    assert_status(try_open(site, site->domain, (gesta_options){.secret = {"short", 5}}),
+                  GESTA_INVALID, site->error);
+    gesta_store *other = site_open(site, (gesta_options){.secret = secret});
+    assert_string_equal(run_on(other, JOIN(2, "ada")), "LoginTaken");
+    gesta_store_close(other);
+}
+
+static gesta_status no_keys(UNUSED gesta_sets *sets, UNUSED const gesta_event *event)
+{
+    return GESTA_OK;
+}
+
+static gesta_store *open_with(struct site *site, gesta_domain *domain)
+{
+    gesta_store *store = NULL;
+    assert_status(
+        gesta_store_open(domain, &(gesta_options){.dsn = site->db->dsn}, &store, &site->error),
+        GESTA_OK, site->error);
+    return store;
+}
+
+static void a_set_that_is_new_or_changed_over_events_is_refused(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *older = club_without_sets();
+    gesta_domain *revised = club_new();
+    gesta_domain *handled = club_new();
+    gesta_revision(revised, &unique_login_type, 1);
+    gesta_on_event(handled, &member_type, &readdressed_type, no_keys);
+
+    gesta_store *store = open_with(site, older);
+    assert_string_equal(run_on(store, JOIN(1, "ada")), "Ok");
+    gesta_store_close(store);
+    assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_INCOMPATIBLE,
+                  site->error);
+    assert_contains(site->error.message, "constraint \"UniqueLogin\" is new");
+
+    db_run(site->db, "TRUNCATE gesta.event");
+    site->store = site_open(site, (gesta_options){0});
+    assert_runs(site, JOIN(1, "ada"));
+    assert_status(try_open(site, revised, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "constraint \"UniqueLogin\" has changed");
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_load(unit, &member_type, nth(1)), GESTA_VALUE(readdressed, "a@a"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_status(try_open(site, handled, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "the handling of \"Readdressed\" is new");
+    gesta_domain_free(older);
+    gesta_domain_free(revised);
+    gesta_domain_free(handled);
+}
+
+static void a_writer_that_does_not_know_a_set_is_refused(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *older = club_without_sets();
+    gesta_domain *revised = club_new();
+    gesta_revision(revised, &unique_login_type, 1);
+    gesta_store *ignorant = open_with(site, older);
+    site->store = site_open(site, (gesta_options){0});
+    assert_string_equal(run_on(ignorant, JOIN(1, "ada")), "Incompatible");
+    assert_string_equal(run_on(ignorant, PAY(0, 1, 1)), "Ok");
+
+    gesta_store *newest = open_with(site, revised); /* there are no members yet */
+    assert_string_equal(run_on(newest, JOIN(1, "ada")), "Ok");
+    assert_outcome(site, JOIN(2, "bob"), "Incompatible");
+    assert_contains(site->error.message, "constraint \"UniqueLogin\"");
+    gesta_ref owner;
+    assert_int_equal(gesta_query_owner(site->store, LOGIN("ada"), NULL, &owner, NULL),
+                     GESTA_INCOMPATIBLE);
+    gesta_store_close(ignorant);
+    gesta_store_close(newest);
+    gesta_domain_free(older);
+    gesta_domain_free(revised);
+}
+
+static void a_new_handler_stops_older_writers_of_its_event_alone(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    gesta_domain *handled = club_new();
+    gesta_on_event(handled, &member_type, &readdressed_type, no_keys);
+    assert_status(try_open(site, handled, (gesta_options){0}), GESTA_OK, site->error);
+    gesta_domain_free(handled);
+    assert_runs(site, RENAME(1, "eve"));
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_load(unit, &member_type, nth(1)), GESTA_VALUE(readdressed, "a@a"));
+    assert_string_equal(site_flush(site, unit), "Incompatible");
+}
+
+static void no_message_shows_a_password(void **state)
+{
+    struct site *site = *state;
+    const char *const dsns[] = {"host=/nonexistent password=hunter2",
+                                "host=/nonexistent password=a hunter2",
+                                "host= password=hunter2",
+                                "host=/nonexistent password='hunter2",
+                                "postgresql://u:hunter2@%2Fnonexistent/db",
+                                "postgresql://u:a@hunter2@%2Fnonexistent/db",
+                                "postgresql://u:hunter2/a@%2Fnonexistent/db",
+                                "postgresql://u:hunter2%@%2Fnonexistent/db",
+                                "postgres//u:hunter2@nonexistent/db"};
+    for (size_t i = 0; i < COUNT(dsns); i++) {
+        assert_status(try_open(site, site->domain, (gesta_options){.dsn = dsns[i]}),
+                      i == 0 || i == 4 ? GESTA_UNAVAILABLE : GESTA_INVALID, site->error);
+        assert_null(strstr(site->error.message, "hunter2"));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(many_plain_processes_starting_at_once_install_one_store),
+        BARE_TEST(a_role_with_the_documented_grants_can_do_all_but_change_the_past),
+        BARE_TEST(a_newer_schema_is_refused_and_a_missing_one_may_be),
+        SITE_TEST(migrating_again_keeps_the_data_and_the_keys),
+        BARE_TEST(any_schema_name_works_and_stores_stay_apart),
+        BARE_TEST(a_database_that_cannot_hold_unicode_is_refused),
+        BARE_TEST(the_wrong_secret_is_refused),
+        BARE_TEST(a_set_that_is_new_or_changed_over_events_is_refused),
+        BARE_TEST(a_writer_that_does_not_know_a_set_is_refused),
+        SITE_TEST(a_new_handler_stops_older_writers_of_its_event_alone),
+        BARE_TEST(no_message_shows_a_password),
+    };
+    return RUN_SITE_TESTS(tests);
+}

@@ -1,1 +1,2 @@
 add_subdirectory(accounts)
+add_subdirectory(epoll)

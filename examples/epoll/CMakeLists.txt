@@ -1,0 +1,2 @@
+add_executable(signups signups.c)
+target_link_libraries(signups PRIVATE accounts_domain)

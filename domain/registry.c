@@ -110,24 +110,15 @@ void gesta_domain_free(gesta_domain *domain)
 }
 
 /* Notes a mistake unless `fine`, and tells whether wiring may go on. */
-__attribute__((format(printf, 3, 4))) static bool require(gesta_domain *domain, bool fine,
-                                                          const char *format, ...)
-{
-    if (!fine) {
-        va_list args;
-        va_start(args, format);
-        error_vset(&domain->error, GESTA_MISUSE, format, args);
-        va_end(args);
-    }
-    return fine;
-}
+#define REQUIRE(domain, fine, ...) \
+    ((fine) || (error_set(&(domain)->error, GESTA_MISUSE, __VA_ARGS__), false))
 
 static bool accepts(gesta_domain *domain, const gesta_type *type, const char *call)
 {
     return domain && !domain->error.status && !domain->arena.failed &&
-           require(domain, !domain->sealed, "%s() was called after the domain was put to use",
+           REQUIRE(domain, !domain->sealed, "%s() was called after the domain was put to use",
                    call) &&
-           require(domain, type, "%s() was given a NULL type", call) &&
+           REQUIRE(domain, type, "%s() was given a NULL type", call) &&
            type_check(type, &domain->error) == GESTA_OK;
 }
 
@@ -144,8 +135,10 @@ static struct aggregate *declared(gesta_domain *domain, const gesta_type *state,
     if (!accepts(domain, state, call))
         return NULL;
     struct aggregate *type = find(domain, state, ROLE_AGGREGATE);
-    require(domain, type, "%s(): \"%s\" is not an aggregate; call gesta_aggregate() for it first",
-            call, state->name);
+    if (!type)
+        error_set(&domain->error, GESTA_MISUSE,
+                  "%s(): \"%s\" is not an aggregate; call gesta_aggregate() for it first", call,
+                  state->name);
     return type;
 }
 
@@ -153,11 +146,11 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
                      const gesta_type *const *events)
 {
     if (!accepts(domain, state, __func__) ||
-        !require(domain, apply && events && *events,
+        !REQUIRE(domain, apply && events && *events,
                  "aggregate \"%s\" needs an apply function and at least one event type",
                  state->name))
         return;
-    if (!require(domain, !domain_aggregate_named(domain, state->name),
+    if (!REQUIRE(domain, !domain_aggregate_named(domain, state->name),
                  "two aggregate types are named \"%s\"", state->name))
         return;
     struct aggregate *type = ARENA_NEW(&domain->arena, struct aggregate);
@@ -171,7 +164,7 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
                                .shape = type_fingerprint(state, domain_revision(domain, state))};
     for (; *events; events++) {
         if (!accepts(domain, *events, __func__) ||
-            !require(domain, !aggregate_event_named(type, (*events)->name),
+            !REQUIRE(domain, !aggregate_event_named(type, (*events)->name),
                      "aggregate \"%s\" has two event types named \"%s\"", state->name,
                      (*events)->name))
             return;
@@ -190,8 +183,8 @@ void gesta_on_command(gesta_domain *domain, const gesta_type *command,
                       gesta_command_handler *handler)
 {
     if (!accepts(domain, command, __func__) ||
-        !require(domain, handler, "command \"%s\" has a NULL handler", command->name) ||
-        !require(domain, !domain_command_named(domain, command->name),
+        !REQUIRE(domain, handler, "command \"%s\" has a NULL handler", command->name) ||
+        !REQUIRE(domain, !domain_command_named(domain, command->name),
                  "a command named \"%s\" has a handler already", command->name))
         return;
     struct command *wired = ARENA_NEW(&domain->arena, struct command);
@@ -212,9 +205,9 @@ static bool fits_beside(gesta_domain *domain, const struct aggregate *type, stru
     for (size_t i = 0; i < other->set_count; i++) {
         const struct set *set = &other->sets[i];
         if (strcmp(set->key->name, name) == 0 &&
-            !(require(domain, set->key == added.key, "two key types are named \"%s\"", name) &&
-              require(domain, other != type, "set \"%s\" is declared twice", name) &&
-              require(domain, set->reason && added.reason,
+            !(REQUIRE(domain, set->key == added.key, "two key types are named \"%s\"", name) &&
+              REQUIRE(domain, other != type, "set \"%s\" is declared twice", name) &&
+              REQUIRE(domain, set->reason && added.reason,
                       "set \"%s\" is declared for two aggregate types, which only a constraint "
                       "can be; give each an index of its own",
                       name)))
@@ -246,7 +239,7 @@ void gesta_constraint(gesta_domain *domain, const gesta_type *aggregate, const g
                       const gesta_reason *reason)
 {
     if (accepts(domain, key, __func__) &&
-        require(domain, reason && reason->name, "constraint \"%s\" needs a reason with a name",
+        REQUIRE(domain, reason && reason->name, "constraint \"%s\" needs a reason with a name",
                 key->name))
         add_set(domain, aggregate, key, reason, __func__);
 }
@@ -263,9 +256,9 @@ void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const ges
     if (!type || !accepts(domain, event, __func__))
         return;
     struct event_rule *rule = (struct event_rule *)aggregate_event(type, event);
-    if (!require(domain, rule, "\"%s\" is not among the events of aggregate \"%s\"", event->name,
+    if (!REQUIRE(domain, rule, "\"%s\" is not among the events of aggregate \"%s\"", event->name,
                  aggregate->name) ||
-        !require(domain, handler, "event \"%s\" has a NULL handler", event->name))
+        !REQUIRE(domain, handler, "event \"%s\" has a NULL handler", event->name))
         return;
     gesta_event_handler **slot = ARENA_PUSH(&domain->arena, rule->handlers, rule->handler_count);
     if (slot)
@@ -276,17 +269,17 @@ void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_sta
                     const gesta_type *const *keys)
 {
     struct aggregate *type = declared(domain, aggregate, __func__);
-    if (!type || !require(domain, handler && keys && *keys,
+    if (!type || !REQUIRE(domain, handler && keys && *keys,
                           "gesta_on_state() for \"%s\" needs a handler and at least one key type",
                           aggregate->name))
         return;
     for (; *keys; keys++) {
         struct set *set = (struct set *)aggregate_set(type, *keys);
-        if (!require(domain, set,
+        if (!REQUIRE(domain, set,
                      "\"%s\" is not a set of aggregate \"%s\"; call gesta_constraint() or "
                      "gesta_index() for it first",
                      (*keys)->name, aggregate->name) ||
-            !require(domain, !set->of_state, "set \"%s\" has two state handlers", (*keys)->name))
+            !REQUIRE(domain, !set->of_state, "set \"%s\" has two state handlers", (*keys)->name))
             return;
         set->of_state = handler;
     }
@@ -297,7 +290,7 @@ void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revis
     if (!accepts(domain, type, __func__))
         return;
     struct aggregate *aggregate = find(domain, type, ROLE_AGGREGATE);
-    if (!require(domain, aggregate || domain_set(domain, type),
+    if (!REQUIRE(domain, aggregate || domain_set(domain, type),
                  "gesta_revision(): \"%s\" has not been declared as an aggregate or a set",
                  type->name))
         return;

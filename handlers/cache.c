@@ -84,7 +84,7 @@ static void drop_if_empty(struct cache *cache, struct cache_slot *slot)
 
 static void shrink(struct cache *cache, size_t bytes)
 {
-    while (cache->bytes > bytes) {
+    while (cache->oldest && cache->bytes > bytes) {
         struct cache_slot *slot = cache->oldest;
         set_confirmed(cache, slot, NULL);
         drop_if_empty(cache, slot);

@@ -254,7 +254,7 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
     run.is_first = true;
     while (run.stage != RUN_DONE) {
         gesta_error failure;
-        if (run.stage == RUN_READY)
+        if (!run.job)
             run_attempt(&run, false);
         else if (engine_await(store->engine, run.job, run.wake, run.deadline_us, &failure))
             run_abort(&run, &failure);

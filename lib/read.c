@@ -157,7 +157,8 @@ static void take_events(struct job *job, struct stream_need *stream, struct rows
     rows->full |= rows->bytes >= PAGE_BYTES || end - first_row == PAGE_ROWS;
     stream->more = rows->full || count > stream->limit;
 
-    for (size_t i = 0; i < stream->record_count && job->verdict == VERDICT_DONE; i++) {
+    for (size_t i = 0; stream->records && i < stream->record_count && job->verdict == VERDICT_DONE;
+         i++) {
         if (stream->records[i].version != ++after) {
             job->verdict = VERDICT_FAILED;
             error_set(&job->error, GESTA_INCOMPATIBLE,

@@ -5,6 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 install_gesta
 export LD_LIBRARY_PATH=$libdir
+export HOME=$scratch XDG_DATA_HOME=$scratch/data # keeps `gesta dev` away from the user's own data
 
 for program in login rooms; do
     mkdir "$scratch/$program"

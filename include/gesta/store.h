@@ -26,7 +26,7 @@ typedef struct gesta_options {
 
 /* Options of one call. Zeros, or a NULL pointer, mean the defaults. */
 typedef struct gesta_call {
-    uint32_t timeout_ms; /* a commit that is under way by then gets 250 ms more to be answered */
+    uint32_t timeout_ms;  /* a commit that is under way by then gets 250 ms more to be answered */
     const char *metadata; /* a JSON object, stored with each event */
 } gesta_call;
 

@@ -181,7 +181,9 @@ static gesta_status misbehave(gesta_unit *unit, void *argument)
     case 1:
         return gesta_emit(unit, &(struct wallet){0}, GESTA_VALUE(moved, .amount = 1));
     case 2:
-        return *((const struct joined *)gesta_load(unit, &joined_type, nth(1)))->login;
+        return *((const struct joined *)gesta_load(unit, &joined_type, nth(1)))->login
+                   ? GESTA_FAILED
+                   : GESTA_OK;
     case 3:
         return (gesta_status)gesta_count(unit, LOGIN("ada"));
     case 4:

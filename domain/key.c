@@ -196,7 +196,9 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
     put(&state, 's', type->name, strlen(type->name));
     for (size_t i = 0; i < type->field_count; i++) {
         const gesta_field *field = &type->fields[i];
-        gesta_status status = put_part(&state, field, field_items(field, key.data).first, error);
+        const char *member = (const char *)key.data + field->offset;
+        const char *item = field_is_indirect(field) ? load_pointer(member) : member;
+        gesta_status status = put_part(&state, field, item, error);
         if (status != GESTA_OK)
             return error_wrap(error, status, "%s.%s", type->name, field->name);
     }

@@ -145,6 +145,8 @@ GESTA_API void gesta_value_free(gesta_value value);
 /* The rest of this file is the macros' machinery. */
 /* clang-format off */
 #define GESTA_MEMBER_(tag, member) (((struct tag *)0)->member)
+/* What the member points to, without the load from null that static analysers would report. */
+#define GESTA_TARGET_(tag, member) (*(__typeof__(&*GESTA_MEMBER_(tag, member)))0)
 #define GESTA_KIND_(x) _Generic((x), \
     bool: GESTA_KIND_BOOL, \
     signed char: GESTA_KIND_SIGNED, unsigned char: GESTA_KIND_UNSIGNED, \
@@ -169,14 +171,14 @@ GESTA_API void gesta_value_free(gesta_value value);
     .kind = GESTA_KIND_(GESTA_MEMBER_(tag, member)), __VA_ARGS__}
 #define GESTA_OPTIONAL_(tag, member, ...) { \
     .name = #member, .offset = offsetof(struct tag, member), .shape = GESTA_SHAPE_OPTIONAL, \
-    .size = sizeof(__typeof__(*GESTA_MEMBER_(tag, member))) + GESTA_POINTER_(tag, member), \
-    .kind = _Generic(*GESTA_MEMBER_(tag, member), char: GESTA_KIND_TEXT, \
-                     default: GESTA_KIND_(*GESTA_MEMBER_(tag, member))), __VA_ARGS__}
+    .size = sizeof(__typeof__(GESTA_TARGET_(tag, member))) + GESTA_POINTER_(tag, member), \
+    .kind = _Generic(GESTA_TARGET_(tag, member), char: GESTA_KIND_TEXT, \
+                     default: GESTA_KIND_(GESTA_TARGET_(tag, member))), __VA_ARGS__}
 #define GESTA_LIST_(tag, member, count, ...) { \
     .name = #member, .offset = offsetof(struct tag, member), .shape = GESTA_SHAPE_LIST, \
-    .size = sizeof(__typeof__(*GESTA_MEMBER_(tag, member))) + GESTA_POINTER_(tag, member), \
+    .size = sizeof(__typeof__(GESTA_TARGET_(tag, member))) + GESTA_POINTER_(tag, member), \
     .count_offset = _Generic(GESTA_MEMBER_(tag, count), size_t: offsetof(struct tag, count)), \
-    .kind = GESTA_KIND_(*GESTA_MEMBER_(tag, member)), __VA_ARGS__}
+    .kind = GESTA_KIND_(GESTA_TARGET_(tag, member)), __VA_ARGS__}
 /* Zero for a pointer. An array stops the compiler here. */
 #define GESTA_POINTER_(tag, member) _Generic(&GESTA_MEMBER_(tag, member), \
     __typeof__(&*GESTA_MEMBER_(tag, member)) *: 0, \

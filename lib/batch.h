@@ -9,7 +9,8 @@
 /* Places of jobs count from 1, as they do on the server. */
 struct follow {
     size_t follower, leader;
-    size_t aggregate; /* of the follower, that it builds on; NO_ITEM if it only keeps their order */
+    bool builds;      /* on what the leader writes; else it only keeps their order */
+    size_t aggregate; /* of the follower, that it builds on; or NO_ITEM */
 };
 
 struct batch {

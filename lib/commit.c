@@ -1,5 +1,5 @@
-/* Sending changesets to commit_batch(), and finding out what became of them. */
-#include "lib/batch.h"
+/* Sending changesets to commit_batch(). */
+#include "lib/verdict.h"
 
 #include "domain/error.h"
 #include "domain/id.h"
@@ -16,20 +16,10 @@ enum {
     READS = FOLLOWS + 3,
     LOOKS = READS + 5,
     KEYS = LOOKS + 7,
-    EVENTS = KEYS + 4 * KEY_CHANGES,
+    CHECKED_HASHES = KEYS + 4 * KEY_CHANGES,
+    UNDOINGS,
+    EVENTS = UNDOINGS + 3,
     PARAMETERS = EVENTS + 9
-};
-
-/* Its verdicts. */
-enum finding {
-    FOUND_OUTDATED = 1,
-    FOUND_STALE_AGGREGATE,
-    FOUND_STALE_LOOK,
-    FOUND_SKIPPED,
-    FOUND_BUSY,
-    FOUND_CROWDED,
-    FOUND_TAKEN,
-    FOUND_NOTHING
 };
 
 /* See sql/functions/lock_batch.sql. */
@@ -37,26 +27,6 @@ enum {
     FREE_LOCKS = 32,
     LOCKS_PER_PERMIT = 128
 };
-
-/* What a job sent, and what came back. */
-struct sent {
-    const struct follow *follows;
-    size_t follow_count;
-    uint32_t reads_before, claims_before;
-    enum finding finding;
-    int32_t item;
-    int row;
-};
-
-/* The follow by which a job builds on a leader for this aggregate, or for any. */
-static const struct follow *built_on(const struct sent *sent, size_t aggregate)
-{
-    for (size_t i = 0; i < sent->follow_count; i++)
-        if (sent->follows[i].aggregate != NO_ITEM &&
-            (aggregate == NO_ITEM || sent->follows[i].aggregate == aggregate))
-            return &sent->follows[i];
-    return NULL;
-}
 
 static void put_conditions(struct parameter *p, int32_t command, const struct job *job,
                            const struct sent *sent)
@@ -72,7 +42,7 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
     for (size_t i = 0; i < sent->follow_count; i++) {
         wire_int4(&p[FOLLOWS], command);
         wire_int4(&p[FOLLOWS + 1], (int32_t)sent->follows[i].leader);
-        wire_bool(&p[FOLLOWS + 2], sent->follows[i].aggregate != NO_ITEM);
+        wire_bool(&p[FOLLOWS + 2], sent->follows[i].builds);
     }
     for (size_t i = 0; i < changes->aggregate_count; i++) {
         const struct change_aggregate *aggregate = &changes->aggregates[i];
@@ -91,16 +61,69 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
     }
 }
 
-static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes)
+/* What the batch has done to keys so far, if it drops any. */
+struct key_history {
+    bool needed;
+    gesta_arena *arena;
+    struct table released; /* hashes */
+    struct table added;    /* by hash and aggregate: the item in its list */
+};
+
+static void note(struct key_history *history, struct table *table, struct table_key key,
+                 size_t number)
 {
-    for (size_t i = 0; i < changes->key_count; i++) {
-        const struct change_key *key = &changes->keys[i];
-        struct parameter *list = &p[KEYS + 4 * key->change];
-        wire_int4(&list[0], command);
-        wire_id(&list[1], key->hash);
-        wire_id(&list[2], changes->aggregates[key->aggregate].id);
-        wire_int4(&list[3], key->code);
+    union table_value *value = history->needed ? table_put(table, history->arena, key) : NULL;
+    if (value)
+        value->number = number;
+}
+
+static void put_key(struct parameter *p, int32_t command, const struct change_key *key,
+                    gesta_id holder, struct key_history *history)
+{
+    struct parameter *list = &p[KEYS + 4 * key->change];
+    wire_int4(&list[0], command);
+    wire_id(&list[1], key->hash);
+    wire_id(&list[2], holder);
+    wire_int4(&list[3], key->code);
+    if (key->change == KEY_CLAIM) {
+        bool freed = table_find(&history->released, table_key_for(key->hash, history));
+        wire_id(&p[CHECKED_HASHES], freed ? (gesta_id){0} : key->hash);
     }
+    /* Half of a keyed hash tells it from the others of a batch, as it does for its lock. */
+    struct table_key row = table_key_for(holder, NULL);
+    memcpy(&row.words[2], key->hash.bytes, sizeof row.words[2]);
+    if (key->change == KEY_CLAIM || key->change == KEY_ENTER) {
+        note(history, &history->added, row, list->count);
+        return;
+    }
+    const union table_value *added = table_find(&history->added, row);
+    if (added) {
+        wire_int4(&p[UNDOINGS], command);
+        wire_bool(&p[UNDOINGS + 1], key->change == KEY_RELEASE);
+        wire_int4(&p[UNDOINGS + 2], (int32_t)added->number);
+    }
+}
+
+static bool drops_keys(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct changeset *changes = &batch->jobs[i]->changes;
+        for (size_t k = 0; k < changes->key_count; k++)
+            if (changes->keys[k].change == KEY_RELEASE || changes->keys[k].change == KEY_LEAVE)
+                return true;
+    }
+    return false;
+}
+
+static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes,
+                       struct key_history *history)
+{
+    for (size_t i = 0; i < changes->key_count; i++)
+        if (changes->keys[i].change == KEY_RELEASE)
+            note(history, &history->released, table_key_for(changes->keys[i].hash, history), 1);
+    for (size_t i = 0; i < changes->key_count; i++)
+        put_key(p, command, &changes->keys[i], changes->aggregates[changes->keys[i].aggregate].id,
+                history);
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
         const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
@@ -116,8 +139,7 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
 }
 
-static void put_batch(struct wire *wire, const struct batch *batch, gesta_id attempt,
-                      struct sent *sent)
+static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, struct sent *sent)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, KNOWN_CODES);
     wire_id(&p[ATTEMPT], attempt);
@@ -129,6 +151,7 @@ static void put_batch(struct wire *wire, const struct batch *batch, gesta_id att
     for (size_t i = 0; !batch->jobs[0]->raw && i < batch->known_count; i++)
         wire_int4(&p[KNOWN_CODES], batch->known_codes[i]);
 
+    struct key_history history = {.needed = drops_keys(batch), .arena = &batch->arena};
     size_t follow = 0;
     for (size_t i = 0; i < batch->count; i++) {
         sent[i] = (struct sent){.reads_before = p[READS].count,
@@ -138,103 +161,7 @@ static void put_batch(struct wire *wire, const struct batch *batch, gesta_id att
             if (!sent[i].follow_count++)
                 sent[i].follows = &batch->follows[follow];
         put_conditions(p, (int32_t)i + 1, batch->jobs[i], &sent[i]);
-        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes);
-    }
-}
-
-/* Keeps each job's lowest verdict, and of those its first item. */
-static void note_findings(const PGresult *result, struct sent *sent, size_t count)
-{
-    for (int row = 0; row < PQntuples(result); row++) {
-        size_t place = (size_t)column_int4(result, row, 0) - 1;
-        enum finding finding = (enum finding)column_int4(result, row, 1);
-        int32_t item = column_int4(result, row, 2);
-        if (place < count && (finding < sent[place].finding ||
-                              (finding == sent[place].finding && item < sent[place].item))) {
-            sent[place].finding = finding;
-            sent[place].item = item;
-            sent[place].row = row;
-        }
-    }
-}
-
-static size_t stale_aggregate(const struct job *job, const struct sent *sent)
-{
-    uint32_t item = sent->reads_before;
-    for (size_t i = 0; i < job->changes.aggregate_count; i++)
-        if (!built_on(sent, i) && ++item == (uint32_t)sent->item)
-            return i;
-    return NO_ITEM;
-}
-
-static size_t taken_key(const struct job *job, const struct sent *sent)
-{
-    uint32_t item = sent->claims_before;
-    for (size_t i = 0; i < job->changes.key_count; i++)
-        if (job->changes.keys[i].change == KEY_CLAIM && ++item == (uint32_t)sent->item)
-            return i;
-    return NO_ITEM;
-}
-
-/* A skipped job is stale if it built on events that will never be, and else has another try. */
-static void judge_skipped(const struct batch *batch, struct job *job, const struct sent *sent)
-{
-    job->verdict = VERDICT_AGAIN;
-    for (size_t i = 0; i < sent->follow_count; i++) {
-        enum verdict leader = batch->jobs[sent->follows[i].leader - 1]->verdict;
-        if (sent->follows[i].aggregate != NO_ITEM && leader != VERDICT_AGAIN &&
-            leader != VERDICT_DONE) {
-            job->verdict = VERDICT_STALE;
-            job->item = sent->follows[i].aggregate;
-        }
-    }
-}
-
-static void refuse_outdated(struct job *job, const char *detail)
-{
-    job->verdict = VERDICT_FAILED;
-    error_set(&job->error, GESTA_INCOMPATIBLE,
-              job->raw ? "the store has %s for this aggregate type, which raw events would slip "
-                         "past; write through the domain"
-                       : "the store has %s, which this program lacks or defines otherwise; "
-                         "upgrade the program",
-              detail);
-}
-
-static void judge(struct batch *batch, const PGresult *result, const struct sent *sent)
-{
-    int64_t not_before_us = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct job *job = batch->jobs[i];
-        job->item = NO_ITEM;
-        switch (sent[i].finding) {
-        case FOUND_NOTHING:
-            job->verdict = VERDICT_DONE;
-            break;
-        case FOUND_OUTDATED:
-            refuse_outdated(job, PQgetvalue(result, sent[i].row, 3));
-            break;
-        case FOUND_STALE_AGGREGATE:
-            job->item = stale_aggregate(job, &sent[i]);
-            /* fall through */
-        case FOUND_STALE_LOOK:
-            job->verdict = VERDICT_STALE;
-            break;
-        case FOUND_SKIPPED:
-            judge_skipped(batch, job, &sent[i]);
-            break;
-        case FOUND_TAKEN:
-            job->item = taken_key(job, &sent[i]);
-            job->verdict = VERDICT_TAKEN;
-            break;
-        default:
-            job->verified = sent[i].finding == FOUND_BUSY;
-            batch->crowded |= !job->verified;
-            error_set(&job->error, GESTA_BUSY, "%s",
-                      job->verified ? "another transaction holds one of its aggregates or keys"
-                                    : "the server has no room for its locks");
-            batch_defer(job, &not_before_us);
-        }
+        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &history);
     }
 }
 
@@ -242,13 +169,14 @@ void commit_batch(struct batch *batch, struct connection *connection)
 {
     gesta_error error;
     struct sent *sent = arena_take(&batch->arena, batch->count * sizeof *sent);
-    if (!sent) {
+    gesta_id attempt = gesta_id_new();
+    if (sent)
+        put_batch(&connection->wire, batch, attempt, sent);
+    if (!sent || batch->arena.failed) {
         error_no_memory(&error);
         batch_fail(batch, &error);
         return;
     }
-    gesta_id attempt = gesta_id_new();
-    put_batch(&connection->wire, batch, attempt, sent);
     PGresult *result = NULL;
     gesta_status status =
         connection_call(connection, STATEMENT_COMMIT, batch->patience, &result, &error);
@@ -257,8 +185,7 @@ void commit_batch(struct batch *batch, struct connection *connection)
     } else if (status) {
         batch_fail(batch, &error);
     } else {
-        note_findings(result, sent, batch->count);
-        judge(batch, result, sent);
+        verdicts_give(batch, result, sent);
         PQclear(result);
     }
 }

@@ -9,9 +9,10 @@ enum {
 /* How the jobs of a batch use one lock. */
 struct use {
     enum lock_mode mode;
-    size_t writer; /* the last job to write the aggregate, or 0 */
-    gesta_id head; /* which that leaves */
-    bool read_by_writer;
+    size_t writer; /* the last job to write the aggregate, or the key of a constraint; or 0 */
+    gesta_id head; /* which that leaves an aggregate with */
+    bool claimed;  /* or whether it leaves the key held */
+    bool read_by_writer, looked_up;
 };
 
 /* Why a job is left in the queue, which decides who must stay behind it. Those of its line always
@@ -86,8 +87,20 @@ static bool clashes_with_held(const struct table *held, const struct job *job, c
     return false;
 }
 
-/* The server checks all jobs before it writes any. So a job may overlap an earlier one only on an
- * aggregate: by building on its events, or by writing what it read for a refusal or a no-op. */
+/* The server checks all jobs before it writes any. So a job may overlap an earlier one only by
+ * building on it: on its events, by releasing what it claims or claiming what it releases. Or it
+ * may write an aggregate that the other read for a refusal or a no-op. */
+static bool may_follow(const struct use *use, const struct job *job, const struct lock *lock)
+{
+    if (lock->aggregate == NO_ITEM)
+        return use->writer && !use->looked_up && !lock->looked_up && lock->released == use->claimed;
+    if (lock->mode == LOCK_WRITE && use->read_by_writer)
+        return false;
+    return use->mode == LOCK_READ ||
+           (use->writer &&
+            gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head));
+}
+
 static bool fits(const struct batch *batch, const struct job *job)
 {
     if (batch->count && job->raw != batch->jobs[0]->raw)
@@ -95,13 +108,7 @@ static bool fits(const struct batch *batch, const struct job *job)
     for (size_t i = 0; i < job->lock_count; i++) {
         const struct lock *lock = &job->locks[i];
         const struct use *use = use_of(batch, lock);
-        if (!use || !clash(use->mode, lock->mode))
-            continue;
-        if (lock->aggregate == NO_ITEM || (lock->mode == LOCK_WRITE && use->read_by_writer))
-            return false;
-        if (use->mode != LOCK_READ &&
-            (!use->writer ||
-             !gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head)))
+        if (use && clash(use->mode, lock->mode) && !may_follow(use, job, lock))
             return false;
     }
     return true;
@@ -137,11 +144,11 @@ static bool note_held(struct batch *batch, struct table *held, struct job *job, 
     return true;
 }
 
-static bool add_follow(struct batch *batch, size_t leader, size_t aggregate)
+static bool add_follow(struct batch *batch, size_t leader, bool builds, size_t aggregate)
 {
     struct follow *follow = ARENA_PUSH(&batch->arena, batch->follows, batch->follow_count);
     if (follow)
-        *follow = (struct follow){batch->count + 1, leader, aggregate};
+        *follow = (struct follow){batch->count + 1, leader, builds, aggregate};
     return follow;
 }
 
@@ -153,15 +160,16 @@ static bool note_use(struct batch *batch, const struct job *job, const struct lo
         return false;
     struct use *use = slot->pointer;
     use->mode |= lock->mode;
-    if (lock->aggregate == NO_ITEM)
-        return true;
-    if (use->writer && !add_follow(batch, use->writer, lock->aggregate))
+    use->looked_up |= lock->looked_up;
+    if (use->writer && !add_follow(batch, use->writer, true, lock->aggregate))
         return false;
-    if (lock->mode == LOCK_WRITE) {
-        use->writer = batch->count + 1;
-        use->head = job->changes.aggregates[lock->aggregate].new_head;
-    } else {
+    if (lock->mode == LOCK_READ) {
         use->read_by_writer |= job_writes(job);
+    } else if (lock->mode == LOCK_WRITE) {
+        use->writer = batch->count + 1;
+        use->claimed = lock->claimed;
+        if (lock->aggregate != NO_ITEM)
+            use->head = job->changes.aggregates[lock->aggregate].new_head;
     }
     return true;
 }
@@ -170,7 +178,7 @@ static bool add(struct batch *batch, struct job *job)
 {
     size_t follow_count = batch->follow_count;
     struct line *line = job->line;
-    bool noted = !line || !line->last_soft || add_follow(batch, line->last_soft, NO_ITEM);
+    bool noted = !line || !line->last_soft || add_follow(batch, line->last_soft, false, NO_ITEM);
     for (size_t i = 0; noted && i < job->lock_count; i++)
         noted = note_use(batch, job, &job->locks[i]);
     if (!noted || !ARENA_PUSH(&batch->arena, batch->jobs, batch->count)) {

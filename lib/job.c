@@ -89,6 +89,9 @@ static void merge_repeats(struct job *job, size_t count)
         if (kept && locks[kept - 1].key == locks[i].key) {
             locks[kept - 1].mode |= locks[i].mode;
             locks[kept - 1].shared &= locks[i].shared;
+            locks[kept - 1].looked_up |= locks[i].looked_up;
+            locks[kept - 1].released |= locks[i].released;
+            locks[kept - 1].claimed |= locks[i].claimed;
             locks[kept - 1].aggregate = NO_ITEM;
         } else {
             locks[kept++] = locks[i];
@@ -106,17 +109,27 @@ bool job_list_locks(struct job *job, gesta_id store)
         return false;
     for (size_t i = 0; i < changes->aggregate_count; i++) {
         bool read = gesta_id_is_nil(changes->aggregates[i].new_head);
-        *lock++ = (struct lock){aggregate_lock(store, &changes->aggregates[i]),
-                                read ? LOCK_READ : LOCK_WRITE, read, i};
+        *lock++ = (struct lock){.key = aggregate_lock(store, &changes->aggregates[i]),
+                                .mode = read ? LOCK_READ : LOCK_WRITE,
+                                .shared = read,
+                                .aggregate = i};
     }
     /* An index's writers are the many, so they share its lock, and a reader shuts them out. */
     for (size_t i = 0; i < changes->look_count; i++)
-        *lock++ = (struct lock){lock_key(changes->looks[i].hash.bytes), LOCK_READ,
-                                changes->looks[i].kind == LOOK_OWNER, NO_ITEM};
+        *lock++ = (struct lock){.key = lock_key(changes->looks[i].hash.bytes),
+                                .mode = LOCK_READ,
+                                .shared = changes->looks[i].kind == LOOK_OWNER,
+                                .looked_up = true,
+                                .aggregate = NO_ITEM};
     for (size_t i = 0; i < changes->key_count; i++) {
-        bool index = changes->keys[i].change >= KEY_LEAVE;
-        *lock++ = (struct lock){lock_key(changes->keys[i].hash.bytes),
-                                index ? LOCK_ADD : LOCK_WRITE, index, NO_ITEM};
+        enum key_change change = changes->keys[i].change;
+        bool index = change == KEY_LEAVE || change == KEY_ENTER;
+        *lock++ = (struct lock){.key = lock_key(changes->keys[i].hash.bytes),
+                                .mode = index ? LOCK_ADD : LOCK_WRITE,
+                                .shared = index,
+                                .released = change == KEY_RELEASE,
+                                .claimed = change == KEY_CLAIM,
+                                .aggregate = NO_ITEM};
     }
     merge_repeats(job, count);
     return true;

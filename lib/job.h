@@ -89,8 +89,9 @@ enum lock_mode {
 struct lock {
     int64_t key;
     enum lock_mode mode;
-    bool shared;      /* on the server, which has only two modes */
-    size_t aggregate; /* its place, or NO_ITEM for a key */
+    bool shared;                       /* on the server, which has only two modes */
+    bool looked_up, released, claimed; /* of a key; a key that moves is released, then claimed */
+    size_t aggregate;                  /* its place, or NO_ITEM for a key */
 };
 
 /* Commits that must come out as they would one at a time, in the order of submission. When one

@@ -32,13 +32,13 @@ gesta_status target_name_schema(struct target *target, const gesta_options *opti
 {
     *target = (struct target){.literal = "E"};
     const char *schema = setting(options->schema, "GESTA_SCHEMA", "gesta");
-    size_t size = strnlen(schema, SCHEMA_BYTES + 1);
+    size_t size = strlen(schema);
     if (size == 0 || size > SCHEMA_BYTES)
         return error_set(error, GESTA_INVALID, "a schema name is 1 to %d bytes", SCHEMA_BYTES);
     if (strcmp(schema, "$user") == 0 || strncmp(schema, "pg_", 3) == 0)
         return error_set(error, GESTA_INVALID, "PostgreSQL reserves the schema name \"%s\"",
                          schema);
-    gesta_status status = type_check_name("a schema name", schema, error);
+    gesta_status status = type_check_name("the schema", schema, error);
     if (status)
         return status;
     memcpy(target->schema, schema, size + 1);

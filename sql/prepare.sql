@@ -6,8 +6,9 @@ DECLARE
     target CONSTANT text := current_setting('gesta.schema');
     installed int := 0;
 BEGIN
-    IF octet_length(target) NOT BETWEEN 1 AND 63 OR target = '$user' THEN
-        RAISE 'a schema name is 1 to 63 bytes, and not "$user"' USING ERRCODE = 'invalid_name';
+    IF octet_length(target) NOT BETWEEN 1 AND 63 OR target = '$user' OR target ~ '[[:cntrl:]]' THEN
+        RAISE 'a schema name is 1 to 63 bytes without control characters, and not "$user"'
+            USING ERRCODE = 'invalid_name';
     END IF;
     IF current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII') THEN
         RAISE 'the database''s encoding is %, which cannot hold every event; use a UTF8 database',

@@ -13,7 +13,7 @@ typedef struct gesta_store gesta_store;
 /* Zeros mean the defaults. Nothing here needs to outlive gesta_store_open(). */
 typedef struct gesta_options {
     const char *dsn;      /* for libpq; default: GESTA_DSN, else libpq's own environment */
-    const char *schema;   /* any name up to 63 bytes; default: GESTA_SCHEMA, else "gesta" */
+    const char *schema;   /* up to 63 printable bytes; default: GESTA_SCHEMA, else "gesta" */
     gesta_bytes secret;   /* 16 bytes or more to key the hashes of keys with, so that the database
                              alone cannot test a guess. Lose it and the store's sets are lost. */
     uint32_t timeout_ms;  /* for opening, and for calls that give none; default 30,000 */

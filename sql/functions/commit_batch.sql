@@ -15,6 +15,9 @@
 -- caller sends no command that overlaps an earlier one unless it follows it. A follower that
 -- `builds` on its leader needs it to commit; any other needs only that its verdict is final.
 --
+-- Keys are dropped before any is added. So checked_hash has NULL for a claim of a key that its
+-- command or a leader releases, and a command that drops what a leader adds undoes that item.
+--
 -- The planner's settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
     attempt uuid, commands int, wait boolean, permits int, known_codes int[],
@@ -27,6 +30,7 @@ CREATE OR REPLACE FUNCTION commit_batch(
     claim_command int[], claim_hash uuid[], claim_id uuid[], claim_code int[],
     leave_command int[], leave_hash uuid[], leave_id uuid[], leave_code int[],
     enter_command int[], enter_hash uuid[], enter_id uuid[], enter_code int[],
+    checked_hash uuid[], undo_command int[], undo_is_claim boolean[], undo_item int[],
     event_command int[], event_id uuid[], event_aggregate_type text[], event_aggregate_id uuid[],
     event_version bigint[], event_type text[], event_data json[], event_metadata json[],
     event_size int[])
@@ -90,10 +94,9 @@ BEGIN
         FROM look(look_kind, look_code, look_hash, look_after, look_limit) l
         WHERE look_kind IS NOT NULL AND l.answer IS DISTINCT FROM look_answer[l.item]
         UNION ALL
-        SELECT claim_command[array_position(claim_hash, c.hash)], 7,
-               array_position(claim_hash, c.hash), NULL
-        FROM set_constraint c
-        WHERE c.hash = ANY (claim_hash) AND array_position(release_hash, c.hash) IS NULL
+        SELECT claim_command[array_position(checked_hash, c.hash)], 7,
+               array_position(checked_hash, c.hash), NULL
+        FROM set_constraint c WHERE c.hash = ANY (checked_hash)
     LOOP
         IF command = 0 THEN
             RAISE 'attempt % was abandoned by its sender', attempt;
@@ -117,6 +120,13 @@ BEGIN
         RETURN;
     END IF;
 
+    FOR i IN 1 .. coalesce(cardinality(undo_command), 0) LOOP
+        IF verdicts[undo_command[i]] = passed AND undo_is_claim[i] THEN
+            claim_command[undo_item[i]] := 0;
+        ELSIF verdicts[undo_command[i]] = passed THEN
+            enter_command[undo_item[i]] := 0;
+        END IF;
+    END LOOP;
     IF release_hash IS NOT NULL THEN
         DELETE FROM set_constraint
         WHERE hash = ANY (ARRAY(

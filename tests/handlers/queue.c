@@ -13,6 +13,7 @@ union order {
     struct join join;
     struct rename rename;
     struct swap swap;
+    struct move move;
     struct leave leave;
     struct pay pay;
 };
@@ -25,7 +26,7 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
     gesta_id one = nth(1 + random_below(seed, ids));
     gesta_id two = nth(random_below(seed, ids));
     const char *login = words[random_below(seed, COUNT(words))];
-    uint32_t kind = random_below(seed, 20);
+    uint32_t kind = random_below(seed, 24);
     if (kind < 5) {
         order->join = (struct join){one, login, NULL, words[random_below(seed, 2)], kind < 2};
         return (gesta_value){&join_type, order};
@@ -37,6 +38,10 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
     if (kind < 12) {
         order->swap = (struct swap){one, two};
         return (gesta_value){kind == 11 ? &leave_type : &swap_type, order};
+    }
+    if (kind >= 20) {
+        order->move = (struct move){one, words[random_below(seed, 2)]};
+        return (gesta_value){&move_type, order};
     }
     order->pay = (struct pay){kind < 15 ? nth(0) : two, one, random_below(seed, 9)};
     return (gesta_value){&pay_type, order};
@@ -122,6 +127,30 @@ static void commands_on_one_aggregate_commit_together(void **state)
         assert_int_equal(GESTA_AS(results[i].reply, wallet)->balance, i + 1);
         gesta_value_free(results[i].reply);
     }
+    assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 1,
+                    COUNT(commands) / 2);
+}
+
+/* Each round leaves and enters the same index rows, and passes the logins on. */
+static void keys_that_pass_from_command_to_command_commit_together(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "a", .team = "red"));
+    assert_runs(site, JOIN(2, "b"));
+    const gesta_value round[] = {
+        GESTA_VALUE(move, nth(1), "blue"), RENAME(1, "c"), RENAME(2, "a"),
+        GESTA_VALUE(swap, nth(1), nth(2)), RENAME(2, "b"), GESTA_VALUE(move, nth(1), "red")};
+    static gesta_value commands[100 * COUNT(round)];
+    static gesta_result results[COUNT(commands)];
+    for (size_t i = 0; i < COUNT(commands); i++)
+        commands[i] = round[i % COUNT(round)];
+    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
+    assert_string_equal(row_counts(site), "702 2 1");
+    assert_login(site, 1, "a");
+    assert_login(site, 2, "b");
+    int64_t count = 0;
+    assert_int_equal(gesta_query_count(site->store, TEAM("red"), NULL, &count, NULL), GESTA_OK);
+    assert_int_equal(count, 1);
     assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 1,
                     COUNT(commands) / 2);
 }
@@ -222,6 +251,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_batch_equals_its_commands_one_at_a_time),
         SITE_TEST(commands_on_one_aggregate_commit_together),
+        SITE_TEST(keys_that_pass_from_command_to_command_commit_together),
         SITE_TEST(a_blocked_command_fails_alone_in_its_batch),
         SITE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
         SITE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),

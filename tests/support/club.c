@@ -25,6 +25,7 @@ GESTA_TYPE(join, "Join", GESTA_FIELD(join, id), GESTA_FIELD(join, login),
            GESTA_OPTIONAL(join, email), GESTA_OPTIONAL(join, team), GESTA_FIELD(join, seated));
 GESTA_TYPE(rename, "Rename", GESTA_FIELD(rename, id), GESTA_FIELD(rename, login));
 GESTA_TYPE(swap, "Swap", GESTA_FIELD(swap, first), GESTA_FIELD(swap, second));
+GESTA_TYPE(move, "Move", GESTA_FIELD(move, id), GESTA_OPTIONAL(move, team));
 GESTA_TYPE(leave, "Leave", GESTA_FIELD(leave, id));
 GESTA_TYPE(pay, "Pay", GESTA_FIELD(pay, from), GESTA_FIELD(pay, to), GESTA_FIELD(pay, amount));
 GESTA_TYPE(script, "Script", GESTA_FIELD(script, call));
@@ -121,6 +122,13 @@ static gesta_status on_swap(gesta_unit *unit, gesta_value command)
     return gesta_emit(unit, second, NAMED(renamed, login));
 }
 
+static gesta_status on_move(gesta_unit *unit, gesta_value command)
+{
+    const struct move *c = GESTA_AS(command, move);
+    const struct member *member = open_member(unit, c->id);
+    return gesta_emit(unit, member, GESTA_VALUE(joined, member->login, member->email, c->team));
+}
+
 static gesta_status on_leave(gesta_unit *unit, gesta_value command)
 {
     return gesta_emit(unit, open_member(unit, GESTA_AS(command, leave)->id), GESTA_EMPTY(closed));
@@ -159,6 +167,7 @@ gesta_domain *club_without_sets(void)
     gesta_on_command(domain, &join_type, on_join);
     gesta_on_command(domain, &rename_type, on_rename);
     gesta_on_command(domain, &swap_type, on_swap);
+    gesta_on_command(domain, &move_type, on_move);
     gesta_on_command(domain, &leave_type, on_leave);
     gesta_on_command(domain, &pay_type, on_pay);
     gesta_on_command(domain, &script_type, on_script);

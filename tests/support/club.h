@@ -49,6 +49,10 @@ struct rename {
 struct swap {
     gesta_id first, second;
 };
+struct move { /* to another team */
+    gesta_id id;
+    const char *team;
+};
 struct leave {
     gesta_id id;
 };
@@ -63,7 +67,7 @@ enum {
 
 extern const gesta_type member_type, joined_type, renamed_type, aliased_type, unaliased_type,
     readdressed_type, closed_type, unique_login_type, unique_email_type, by_team_type, wallet_type,
-    moved_type, join_type, rename_type, swap_type, leave_type, pay_type, script_type;
+    moved_type, join_type, rename_type, swap_type, move_type, leave_type, pay_type, script_type;
 extern const gesta_reason login_taken, email_taken, team_full, member_closed, no_funds;
 
 #define NAMED(tag, text) ((gesta_value){&tag##_type, &(const struct named){text}})

@@ -1,11 +1,15 @@
 #include "handlers/cache.h"
 
+#include "domain/id.h"
+
 #include <stdlib.h>
 
 struct cache_slot {
     struct table_key key;
     struct image *confirmed, *pending;
     uint64_t chain;
+    const gesta_unit *reserver;
+    int64_t reserved_until_us;
     struct cache_slot *newer, *older;
 };
 
@@ -142,9 +146,35 @@ void cache_forget(struct cache *cache, const struct image *image)
     pthread_mutex_unlock(&cache->mutex);
 }
 
-static bool is_overtaken(const struct cache *cache, const struct entry *entry)
+static bool is_reserved(const struct cache_slot *slot, const gesta_unit *unless_by)
+{
+    return slot && slot->reserver && slot->reserver != unless_by &&
+           slot->reserved_until_us > time_monotonic_us();
+}
+
+bool cache_reserve(struct cache *cache, const gesta_unit *unit, int64_t until_us)
+{
+    bool granted = true;
+    pthread_mutex_lock(&cache->mutex);
+    for (size_t i = 0; i < unit->entry_count; i++)
+        granted &= !is_reserved(find(cache, unit->entries[i]->type, unit->entries[i]->id), unit);
+    for (size_t i = 0; granted && i < unit->entry_count; i++) {
+        struct cache_slot *slot = find(cache, unit->entries[i]->type, unit->entries[i]->id);
+        if (slot && unit->entries[i]->after) {
+            slot->reserver = unit;
+            slot->reserved_until_us = until_us;
+        }
+    }
+    pthread_mutex_unlock(&cache->mutex);
+    return granted;
+}
+
+static bool is_overtaken(const struct cache *cache, const gesta_unit *unit,
+                         const struct entry *entry)
 {
     const struct cache_slot *slot = find(cache, entry->type, entry->id);
+    if (is_reserved(slot, unit))
+        return true;
     if (slot && slot->pending)
         return !entry->base || !gesta_id_equal(slot->pending->head, entry->base->head);
     return slot && slot->confirmed->version > image_version(entry->base);
@@ -156,7 +186,7 @@ bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains
     bool overtaken = false;
     pthread_mutex_lock(&cache->mutex);
     for (size_t i = 0; i < unit->entry_count && !overtaken; i++)
-        overtaken = unit->entries[i]->after && is_overtaken(cache, unit->entries[i]);
+        overtaken = unit->entries[i]->after && is_overtaken(cache, unit, unit->entries[i]);
     for (size_t i = 0; i < unit->entry_count && !overtaken; i++) {
         struct image *after = unit->entries[i]->after;
         struct cache_slot *slot = after ? find_or_add(cache, after) : NULL;
@@ -165,6 +195,7 @@ bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains
         if (!slot->pending)
             slot->chain = ++cache->chains;
         set_pending(slot, after);
+        slot->reserver = NULL;
         chains[i] = slot->chain;
     }
     if (!overtaken)

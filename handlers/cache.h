@@ -39,6 +39,10 @@ void cache_forget(struct cache *cache, const struct image *image);
 bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains,
                    void (*then)(void *context), void *context);
 
+/* Has other units' proposals for what this one writes fail for a while, so that a slow handler gets
+ * its turn. False if another unit has done the same. */
+bool cache_reserve(struct cache *cache, const gesta_unit *unit, int64_t until_us);
+
 void cache_retract(struct cache *cache, const struct entry *entry, uint64_t chain);
 
 #endif

@@ -215,8 +215,8 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
         gesta_bytes answer = needs->looks[looks++].answer;
         if (!answer.data)
             return error_set(error, GESTA_INCOMPATIBLE,
-                             "the store has retired a set that this program looks keys up in; "
-                             "upgrade the program");
+                             "the set has been changed or retired, or the store replaced, since it "
+                             "was opened; upgrade or restart the program");
         fact->look.answer =
             (gesta_bytes){arena_copy(&facts->arena, answer.data, answer.size), answer.size};
         fact->round = facts->round;

@@ -8,13 +8,16 @@
 
 enum {
     SHORTEST_REACH = 8,
-    FIRST_REACH = 1024
+    FIRST_REACH = 1024,
+    MOST_BYTES = 12 << 20, /* beyond which no further run is started */
+    MOMENT_US = 1000
 };
 
 struct ticket {
     struct run run; /* first, so that a job's owner is its ticket */
     struct ticket *next, *previous;
     uint64_t number;
+    size_t bytes;
     int64_t since_us;
     int64_t grace_us; /* until when its recalled job may yet arrive */
     void *tag;
@@ -54,22 +57,30 @@ static void retire(struct port *port, struct ticket *ticket)
     *(ticket->next ? &ticket->next->previous : &port->last) = ticket->previous;
     if (port->front == ticket)
         port->front = ticket->next;
-    if (port->scout == ticket)
-        port->scout = ticket->next;
+    if (port->unstarted == ticket)
+        port->unstarted = ticket->next;
     ticket->next = NULL;
     *(port->done ? &port->last_done->next : &port->done) = ticket;
     port->last_done = ticket;
 }
 
-/* Time spent on a server that is away counts against those that wait too: else a long batch would
- * wait one timeout for each of its commands. */
+/* Time spent on a server that is away counts against those that wait too, as does time that they
+ * spent on the server themselves: else a long batch would wait one timeout for each command. */
+static bool passes_turn_on(const struct port *port, const struct ticket *ticket)
+{
+    gesta_status status = ticket->run.unit.error.status;
+    if (status != GESTA_UNKNOWN || !ticket->next)
+        return status != GESTA_UNAVAILABLE;
+    const struct job *next = ticket->next->run.job;
+    return !next || !engine_has_sent(port->store->engine, next);
+}
+
 static void retire_in_order(struct port *port)
 {
     int64_t now_us = 0;
     while (port->first && port->first->run.stage == RUN_DONE) {
-        gesta_status status = port->first->run.unit.error.status;
         now_us = now_us ? now_us : time_monotonic_us();
-        if (status != GESTA_UNAVAILABLE && status != GESTA_UNKNOWN)
+        if (passes_turn_on(port, port->first))
             port->turn_us = now_us;
         retire(port, port->first);
         port->reach++;
@@ -85,6 +96,8 @@ static void note(struct port *port, struct ticket *ticket)
     engine_wake(port->store->engine, run->wake);
     run->wake = false;
     port->committing += run->stage == RUN_COMMITTING;
+    port->bytes -= ticket->bytes;
+    port->bytes += ticket->bytes = run_trim(run);
     if (run->stage == RUN_DONE && !port->ordered)
         retire(port, ticket);
 }
@@ -99,7 +112,9 @@ static void attempt(struct port *port, struct ticket *ticket, bool scout)
 
 static bool in_reach(const struct port *port, const struct ticket *ticket)
 {
-    return ticket && ticket->number - port->first->number < port->reach;
+    return ticket && (ticket == port->first ||
+                      (port->bytes < MOST_BYTES &&
+                       (!port->ordered || ticket->number - port->first->number < port->reach)));
 }
 
 /* Work done behind a break is wasted, so the reach follows how far the line got between breaks. */
@@ -113,15 +128,15 @@ static void mend(struct port *port)
     port->mended_at = number;
 }
 
-static void advance(struct port *port)
+static void advance_line(struct port *port)
 {
     retire_in_order(port);
     if (port->broken && !port->committing)
         mend(port);
     while (!port->broken && in_reach(port, port->front)) {
         struct ticket *ticket = port->front;
-        if (port->scout == ticket)
-            port->scout = ticket->next;
+        if (port->unstarted == ticket)
+            port->unstarted = ticket->next;
         if (ticket->run.stage == RUN_READY)
             attempt(port, ticket, false);
         if (ticket->run.stage == RUN_FETCHING)
@@ -129,8 +144,17 @@ static void advance(struct port *port)
         port->front = ticket->next;
         retire_in_order(port);
     }
-    for (; !port->broken && in_reach(port, port->scout); port->scout = port->scout->next)
-        attempt(port, port->scout, true);
+}
+
+static void advance(struct port *port)
+{
+    if (port->ordered)
+        advance_line(port);
+    while (!port->broken && in_reach(port, port->unstarted)) {
+        struct ticket *ticket = port->unstarted;
+        port->unstarted = ticket->next;
+        attempt(port, ticket, port->ordered);
+    }
 }
 
 static void receive(struct port *port, struct job *job)
@@ -153,11 +177,15 @@ static void receive(struct port *port, struct job *job)
 static void expire(struct port *port, struct ticket *ticket, int64_t now_us)
 {
     struct run *run = &ticket->run;
+    struct engine *engine = port->store->engine;
     gesta_error error;
-    if (!run->job) {
-        engine_explain(port->store->engine, &error);
-    } else if (engine_recall(port->store->engine, run->job, &error) == GESTA_PENDING) {
-        ticket->grace_us = now_us + RECALL_GRACE_US;
+    int64_t grace_us = run->deadline_us + RECALL_GRACE_US;
+    gesta_status status =
+        run->job ? engine_recall(engine, run->job, &error) : engine_explain(engine, &error);
+    if (status == GESTA_PENDING && now_us >= grace_us)
+        status = engine_recall(engine, run->job, &error);
+    if (status == GESTA_PENDING) {
+        ticket->grace_us = now_us < grace_us ? grace_us : now_us + MOMENT_US;
         return;
     }
     port->committing -= run->stage == RUN_COMMITTING;
@@ -210,6 +238,7 @@ bool port_submit(struct port *port, gesta_value command, const gesta_call *call,
     ticket->number = port->numbered++;
     ticket->since_us = since_us;
     ticket->grace_us = 0;
+    ticket->bytes = 0;
     ticket->tag = tag;
     ticket->next = NULL;
     ticket->previous = port->last;
@@ -217,14 +246,12 @@ bool port_submit(struct port *port, gesta_value command, const gesta_call *call,
     port->last = ticket;
     port->count++;
 
-    if (port->ordered) {
-        port->front = port->front ? port->front : ticket;
-        port->scout = port->scout ? port->scout : ticket;
-        advance(port);
-    } else {
+    port->unstarted = port->unstarted ? port->unstarted : ticket;
+    if (!port->ordered)
         give_turn(port, ticket);
-        attempt(port, ticket, false);
-    }
+    else if (!port->front)
+        port->front = ticket;
+    advance(port);
     return true;
 }
 
@@ -239,8 +266,7 @@ static void drain(struct port *port, bool wait)
     int64_t now_us = time_monotonic_us();
     if (now_us >= port->due_us)
         expire_all(port, now_us);
-    if (port->ordered)
-        advance(port);
+    advance(port);
 }
 
 bool port_next(struct port *port, bool wait, gesta_result *result)

@@ -18,12 +18,13 @@ struct port {
     bool ordered;
     struct ticket *first, *last; /* unfinished; if ordered, also those finished out of turn */
     struct ticket *done, *last_done;
-    size_t count;   /* of both */
-    int64_t due_us; /* no deadline is earlier */
+    size_t count;             /* of both */
+    struct ticket *unstarted; /* the first that has never run */
+    size_t bytes;             /* that their runs hold */
+    int64_t due_us;           /* no deadline is earlier */
 
     struct line line;
     struct ticket *front; /* the first that has not gone to commit */
-    struct ticket *scout; /* the first that has never run */
     uint64_t numbered;
     uint64_t reach;     /* how far past the first a run may start */
     uint64_t mended_at; /* the first's number when the line last broke */

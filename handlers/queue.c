@@ -76,9 +76,13 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
     return GESTA_OK;
 }
 
-/* Setting the timer also takes back a ring that has not been heard. */
-static void arm(gesta_queue *queue, int64_t at_us)
+/* The timer rings at once while results are ready, and else at the next deadline. Setting it takes
+ * back a ring that has not been heard. */
+static void arm(gesta_queue *queue)
 {
+    int64_t at_us = queue->port.done ? 1 : queue->port.due_us;
+    if (at_us == queue->armed_us)
+        return;
     struct itimerspec timer = {0};
     if (at_us != INT64_MAX)
         timer.it_value = timespec_of(at_us);
@@ -92,22 +96,17 @@ gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const g
     struct port *port = &queue->port;
     if (port->count >= queue->capacity)
         return error_set(error, GESTA_BUSY, "the queue is full; take a result first");
-    bool had_results = port->done;
     if (!port_submit(port, command, call, true, time_monotonic_us(), tag))
         return error_no_memory(error);
-    int64_t due_us = port->done && !had_results ? 1 : port->due_us;
-    if (due_us < queue->armed_us)
-        arm(queue, due_us);
+    arm(queue);
     return error_clear(error);
 }
 
 bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result)
 {
-    if (port_next(&queue->port, wait, result))
-        return true;
-    if (queue->armed_us != queue->port.due_us)
-        arm(queue, queue->port.due_us);
-    return false;
+    bool taken = port_next(&queue->port, wait, result);
+    arm(queue);
+    return taken;
 }
 
 int gesta_queue_fd(const gesta_queue *queue)

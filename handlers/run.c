@@ -4,7 +4,8 @@
 #include "domain/id.h"
 
 enum {
-    LONGEST_BACKOFF_US = 20000
+    LONGEST_BACKOFF_US = 20000,
+    CONTEST_US = 500
 };
 
 static gesta_status recall_aggregate(void *context, const struct aggregate *type, gesta_id id,
@@ -155,43 +156,6 @@ static bool is_firm(const gesta_unit *unit)
     return firm;
 }
 
-/* An attempt that writes nothing is sent too, to have its reads checked. */
-static void commit(struct run *run)
-{
-    gesta_unit *unit = &run->unit;
-    if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
-        return;
-    run->job->line = run->line;
-    run->job->firm = is_firm(unit);
-    if (cache_propose(&run->store->cache, unit, run->chains, submit, run)) {
-        run->stage = RUN_COMMITTING;
-        return;
-    }
-    job_free(run->job);
-    run->job = NULL;
-    run->conflicts++;
-}
-
-void run_attempt(struct run *run, bool scout)
-{
-    gesta_unit *unit = &run->unit;
-    do {
-        unit_free(unit);
-        unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
-        run->unverified = false;
-        run->chain_count = 0;
-        gesta_status status = unit_run(unit, run->handler, run->command);
-        if (status == GESTA_PENDING)
-            fetch(run, 0);
-        else if (scout)
-            return;
-        else if (unit->changes.event_count || (run->unverified && status != GESTA_FAILED))
-            commit(run);
-        else
-            run->stage = RUN_DONE;
-    } while (run->stage == RUN_READY);
-}
-
 /* Fetches again all that the attempt read, from where it was if the server has confirmed that. */
 static void refresh(struct run *run, const struct changeset *changes)
 {
@@ -208,6 +172,86 @@ static void refresh(struct run *run, const struct changeset *changes)
     /* The first conflict may only mean that the cache was behind. */
     unsigned conflicts = run->conflicts++;
     fetch(run, conflicts ? time_monotonic_us() + backoff_us(conflicts - 1, LONGEST_BACKOFF_US) : 0);
+}
+
+/* How a run fares against others of this process that write its aggregates. */
+struct contest {
+    int64_t since_us, last_us;
+    bool reserved;
+};
+
+/* A run that has been overtaken goes again at once; then with its aggregates reserved for twice as
+ * long as it takes; and failing that, after a pause. */
+static bool may_go_again(struct run *run, struct contest *contest)
+{
+    int64_t now_us = time_monotonic_us();
+    int64_t took_us = now_us - contest->last_us;
+    contest->last_us = now_us;
+    contest->since_us = contest->since_us ? contest->since_us : now_us;
+    if (now_us - contest->since_us < CONTEST_US)
+        return true;
+    bool first_time = !contest->reserved;
+    contest->reserved = true;
+    return first_time &&
+           cache_reserve(&run->store->cache, &run->unit, now_us + 2 * took_us + CONTEST_US);
+}
+
+/* An attempt that writes nothing is sent too, to have its reads checked. */
+static void commit(struct run *run, struct contest *contest)
+{
+    gesta_unit *unit = &run->unit;
+    if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
+        return;
+    struct job *job = run->job;
+    job->line = run->line;
+    job->firm = is_firm(unit);
+    if (cache_propose(&run->store->cache, unit, run->chains, submit, run)) {
+        run->stage = RUN_COMMITTING;
+        return;
+    }
+    run->job = NULL;
+    if (!may_go_again(run, contest))
+        refresh(run, &job->changes);
+    job_free(job);
+}
+
+void run_attempt(struct run *run, bool scout)
+{
+    gesta_unit *unit = &run->unit;
+    struct contest contest = {0};
+    do {
+        unit_free(unit);
+        unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
+        run->unverified = false;
+        run->chain_count = 0;
+        if (unit_run(unit, run->handler, run->command) == GESTA_PENDING)
+            fetch(run, 0);
+        else if (scout)
+            break;
+        else if (unit->changes.event_count || run->unverified)
+            commit(run, &contest);
+        else
+            run->stage = RUN_DONE;
+    } while (run->stage == RUN_READY);
+}
+
+size_t run_trim(struct run *run)
+{
+    gesta_unit *unit = &run->unit;
+    if (run->stage != RUN_COMMITTING) {
+        gesta_value reply = unit->reply;
+        unit->reply = (gesta_value){0};
+        unit_free(unit);
+        unit->reply = reply;
+    }
+    if (run->stage == RUN_DONE)
+        facts_free(&run->facts);
+    size_t bytes = unit->arena.size + (run->stage == RUN_COMMITTING ? unit->changes.bytes : 0);
+    for (size_t i = 0; i < unit->entry_count; i++)
+        bytes += unit->entries[i]->after ? unit->entries[i]->after->size : 0;
+    for (size_t i = 0; i < run->facts.aggregate_count; i++)
+        bytes += run->facts.aggregates[i]->image ? run->facts.aggregates[i]->image->size : 0;
+    return bytes;
 }
 
 static void receive_verdict(struct run *run, const struct job *job)

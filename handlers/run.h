@@ -52,6 +52,9 @@ gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error);
 /* Runs the handler of a run that is READY. A scout goes no further than to fetch what it needs. */
 void run_attempt(struct run *run, bool scout);
 
+/* Frees what the run no longer needs, and gives roughly the bytes that it still holds. */
+size_t run_trim(struct run *run);
+
 /* Takes the answer to its job. */
 void run_receive(struct run *run);
 

@@ -3,17 +3,24 @@
 #define LIB_BATCH_H
 
 #include "domain/table.h"
-#include "lib/connection.h"
-#include "lib/job.h"
+#include "lib/engine.h"
+
+/* The numbers are those of sql/functions/commit_batch.sql. */
+enum follow_kind {
+    FOLLOW_ORDER = 1,
+    FOLLOW_BUILD,
+    FOLLOW_RIVAL
+};
 
 /* Places of jobs count from 1, as they do on the server. */
 struct follow {
     size_t follower, leader;
-    bool builds;      /* on what the leader writes; else it only keeps their order */
+    enum follow_kind kind;
     size_t aggregate; /* of the follower, that it builds on; or NO_ITEM */
 };
 
 struct batch {
+    const struct engine_plan *plan;
     enum job_kind kind;
     gesta_arena arena;
     struct job **jobs;
@@ -29,8 +36,6 @@ struct batch {
     bool waits;              /* one job, which queues for its locks */
     const struct line *line; /* of that job */
     bool crowded;            /* the server had no room for so many locks */
-    const int32_t *known_codes;
-    size_t known_count;
 
     /* Whether anybody still waits for one of its jobs. */
     bool (*is_wanted)(void *context, const struct batch *batch);

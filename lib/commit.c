@@ -6,6 +6,7 @@
 
 /* The parameters of sql/functions/commit_batch.sql. Each name is the first column of a list. */
 enum {
+    STORE,
     ATTEMPT,
     COMMANDS,
     WAIT,
@@ -42,7 +43,7 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
     for (size_t i = 0; i < sent->follow_count; i++) {
         wire_int4(&p[FOLLOWS], command);
         wire_int4(&p[FOLLOWS + 1], (int32_t)sent->follows[i].leader);
-        wire_bool(&p[FOLLOWS + 2], sent->follows[i].builds);
+        wire_int4(&p[FOLLOWS + 2], (int32_t)sent->follows[i].kind);
     }
     for (size_t i = 0; i < changes->aggregate_count; i++) {
         const struct change_aggregate *aggregate = &changes->aggregates[i];
@@ -142,14 +143,15 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
 static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, struct sent *sent)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, KNOWN_CODES);
+    wire_id(&p[STORE], batch->plan->store);
     wire_id(&p[ATTEMPT], attempt);
     wire_int4(&p[COMMANDS], (int32_t)batch->count);
     wire_bool(&p[WAIT], batch->waits);
     wire_int4(&p[PERMITS], (int32_t)((batch->uses.count + LOCKS_PER_PERMIT - 1 - FREE_LOCKS) /
                                      LOCKS_PER_PERMIT));
     wire_int4(&p[KNOWN_CODES], 0); /* no row's code: an empty list would be NULL */
-    for (size_t i = 0; !batch->jobs[0]->raw && i < batch->known_count; i++)
-        wire_int4(&p[KNOWN_CODES], batch->known_codes[i]);
+    for (size_t i = 0; !batch->jobs[0]->raw && i < batch->plan->known_count; i++)
+        wire_int4(&p[KNOWN_CODES], batch->plan->known_codes[i]);
 
     struct key_history history = {.needed = drops_keys(batch), .arena = &batch->arena};
     size_t follow = 0;

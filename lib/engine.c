@@ -214,6 +214,14 @@ gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *
     return status;
 }
 
+bool engine_has_sent(struct engine *engine, const struct job *job)
+{
+    pthread_mutex_lock(&engine->mutex);
+    bool sent = job->stage == JOB_RUNNING;
+    pthread_mutex_unlock(&engine->mutex);
+    return sent;
+}
+
 gesta_status engine_explain(struct engine *engine, gesta_error *error)
 {
     pthread_mutex_lock(&engine->mutex);

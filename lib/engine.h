@@ -50,9 +50,13 @@ enum {
     RECALL_GRACE_US = 250000
 };
 
-/* Takes a job back because its deadline has passed. GESTA_PENDING: it may yet arrive, so wait for
- * the grace and call again. Else it is gone, and the status says what is known. */
+/* Takes a job back because its deadline has passed. GESTA_PENDING: it may yet arrive, so wait until
+ * the grace is over, or a moment, and call again. Else it is gone, and the status says what is
+ * known. */
 gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *error);
+
+/* Whether a job that has not come back is on the server. */
+bool engine_has_sent(struct engine *engine, const struct job *job);
 
 /* Describes a deadline that passed with no job out: GESTA_UNAVAILABLE or GESTA_BUSY. */
 gesta_status engine_explain(struct engine *engine, gesta_error *error);

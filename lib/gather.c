@@ -3,7 +3,9 @@
 enum {
     MOST_JOBS = 512,
     MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
-    TRIES_BEFORE_WAITING = 3
+    MOST_HELD = 2048,      /* that one scan passes over */
+    TRIES_BEFORE_WAITING = 3,
+    WAIT_EVERY_US = 250000 /* while it waits, for 20 ms, a job keeps others from its other locks */
 };
 
 /* How the jobs of a batch use one lock. */
@@ -12,7 +14,7 @@ struct use {
     size_t writer; /* the last job to write the aggregate, or the key of a constraint; or 0 */
     gesta_id head; /* which that leaves an aggregate with */
     bool claimed;  /* or whether it leaves the key held */
-    bool read_by_writer, looked_up;
+    bool read_by_writer, looked_up, released;
 };
 
 /* Why a job is left in the queue, which decides who must stay behind it. Those of its line always
@@ -87,13 +89,23 @@ static bool clashes_with_held(const struct table *held, const struct job *job, c
     return false;
 }
 
+static bool is_rival(const struct use *use, const struct lock *lock)
+{
+    return use->claimed && !lock->released;
+}
+
 /* The server checks all jobs before it writes any. So a job may overlap an earlier one only by
  * building on it: on its events, by releasing what it claims or claiming what it releases. Or it
- * may write an aggregate that the other read for a refusal or a no-op. */
+ * may write an aggregate that the other read for a refusal or a no-op. Or it may come along as a
+ * rival for a key, to learn if that was taken already; if not, it would hold up a line. */
 static bool may_follow(const struct use *use, const struct job *job, const struct lock *lock)
 {
+    if (lock->aggregate == NO_ITEM && (!use->writer || use->looked_up || lock->looked_up))
+        return false;
+    if (is_rival(use, lock))
+        return !use->released && (job->firm || !job->line);
     if (lock->aggregate == NO_ITEM)
-        return use->writer && !use->looked_up && !lock->looked_up && lock->released == use->claimed;
+        return lock->released == use->claimed;
     if (lock->mode == LOCK_WRITE && use->read_by_writer)
         return false;
     return use->mode == LOCK_READ ||
@@ -144,11 +156,11 @@ static bool note_held(struct batch *batch, struct table *held, struct job *job, 
     return true;
 }
 
-static bool add_follow(struct batch *batch, size_t leader, bool builds, size_t aggregate)
+static bool add_follow(struct batch *batch, size_t leader, enum follow_kind kind, size_t aggregate)
 {
     struct follow *follow = ARENA_PUSH(&batch->arena, batch->follows, batch->follow_count);
     if (follow)
-        *follow = (struct follow){batch->count + 1, leader, builds, aggregate};
+        *follow = (struct follow){batch->count + 1, leader, kind, aggregate};
     return follow;
 }
 
@@ -161,13 +173,15 @@ static bool note_use(struct batch *batch, const struct job *job, const struct lo
     struct use *use = slot->pointer;
     use->mode |= lock->mode;
     use->looked_up |= lock->looked_up;
-    if (use->writer && !add_follow(batch, use->writer, true, lock->aggregate))
+    enum follow_kind kind = is_rival(use, lock) ? FOLLOW_RIVAL : FOLLOW_BUILD;
+    if (use->writer && !add_follow(batch, use->writer, kind, lock->aggregate))
         return false;
     if (lock->mode == LOCK_READ) {
         use->read_by_writer |= job_writes(job);
     } else if (lock->mode == LOCK_WRITE) {
         use->writer = batch->count + 1;
         use->claimed = lock->claimed;
+        use->released |= lock->released;
         if (lock->aggregate != NO_ITEM)
             use->head = job->changes.aggregates[lock->aggregate].new_head;
     }
@@ -178,7 +192,8 @@ static bool add(struct batch *batch, struct job *job)
 {
     size_t follow_count = batch->follow_count;
     struct line *line = job->line;
-    bool noted = !line || !line->last_soft || add_follow(batch, line->last_soft, false, NO_ITEM);
+    bool noted =
+        !line || !line->last_soft || add_follow(batch, line->last_soft, FOLLOW_ORDER, NO_ITEM);
     for (size_t i = 0; noted && i < job->lock_count; i++)
         noted = note_use(batch, job, &job->locks[i]);
     if (!noted || !ARENA_PUSH(&batch->arena, batch->jobs, batch->count)) {
@@ -222,8 +237,9 @@ static bool has_room(const struct batch *batch, const struct gathering *gatherin
 void gather(struct batch *batch, struct gathering *gathering)
 {
     struct table held = {0};
+    size_t held_jobs = 0;
     struct job *next = NULL;
-    for (struct job *job = gathering->queue->first; job; job = next) {
+    for (struct job *job = gathering->queue->first; job && held_jobs < MOST_HELD; job = next) {
         next = job->next;
         struct line *line = job->line;
         if (line && line->scan != gathering->scan) {
@@ -237,13 +253,15 @@ void gather(struct batch *batch, struct gathering *gathering)
         if (hold ? !note_held(batch, &held, job, hold)
                  : !has_room(batch, gathering, job) || !add(batch, job))
             return;
+        held_jobs += hold == HOLD_ALL;
         if (hold)
             continue;
         queue_remove(gathering->queue, job);
         job->stage = JOB_RUNNING;
         batch->weight += weight_of(job);
         if (batch->count == 1 && job_writes(job) && gathering->may_wait &&
-            job->tries >= TRIES_BEFORE_WAITING) {
+            job->tries >= TRIES_BEFORE_WAITING && job->wait_after_us <= gathering->now_us) {
+            job->wait_after_us = gathering->now_us + WAIT_EVERY_US;
             batch->waits = true;
             batch->line = line;
         }

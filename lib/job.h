@@ -141,6 +141,7 @@ struct job {
     size_t lock_count;
     size_t company; /* the most jobs that it may share a batch with, itself included; 0 for any */
     unsigned tries, violations;
+    int64_t wait_after_us;
     bool verified; /* its reads held when it was found busy */
     bool recalled;
 

@@ -16,6 +16,9 @@ static bool is_wanted(void *context, const struct batch *batch)
     struct engine *engine = context;
     bool wanted = false;
     pthread_mutex_lock(&engine->mutex);
+    for (size_t i = 0; i < engine->plan.connections; i++)
+        if (&engine->lanes[i].batch == batch)
+            engine->lanes[i].open = engine->lanes[i].connection.pg;
     for (size_t i = 0; i < batch->count; i++)
         wanted |= batch->jobs[i]->inbox != NULL;
     pthread_mutex_unlock(&engine->mutex);
@@ -244,11 +247,8 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
         return false;
     struct batch *batch = &lane->batch;
     arena_reset(&batch->arena);
-    *batch = (struct batch){.arena = batch->arena,
-                            .known_codes = engine->plan.known_codes,
-                            .known_count = engine->plan.known_count,
-                            .is_wanted = is_wanted,
-                            .context = engine};
+    *batch = (struct batch){
+        .arena = batch->arena, .plan = &engine->plan, .is_wanted = is_wanted, .context = engine};
     fill(engine, batch, due_us);
     if (!batch->count)
         return false;

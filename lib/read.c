@@ -7,6 +7,7 @@
 
 /* The parameters, parts and columns of sql/functions/read_batch.sql. */
 enum {
+    STORE,
     MAX_ROWS,
     MAX_BYTES,
     STREAMS,
@@ -60,6 +61,7 @@ void put_look(struct parameter *list, const struct look *look)
 static void put_needs(struct wire *wire, const struct batch *batch)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, STREAMS);
+    wire_id(&p[STORE], batch->plan->store);
     wire_int4(&p[MAX_ROWS], PAGE_ROWS);
     wire_int4(&p[MAX_BYTES], PAGE_BYTES);
     bool snapshots = false;

@@ -42,8 +42,9 @@ static void note_landed(struct batch *batch, const PGresult *result)
     for (size_t i = batch->follow_count; passed && i-- > 0;) {
         const struct follow *follow = &batch->follows[i];
         struct job *leader = batch->jobs[follow->leader - 1];
-        if (follow->builds || !(passed[follow->follower] ||
-                                batch->jobs[follow->follower - 1]->verdict == VERDICT_DONE))
+        if (follow->kind != FOLLOW_ORDER ||
+            !(passed[follow->follower] ||
+              batch->jobs[follow->follower - 1]->verdict == VERDICT_DONE))
             continue;
         passed[follow->leader] = true;
         if (!job_writes(leader))

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/job.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,9 @@
 
 enum {
     SCHEMA_VERSION = 1, /* as in sql/prepare.sql */
-    DEFAULT_TIMEOUT_MS = 30000
+    DEFAULT_TIMEOUT_MS = 30000,
+    REGISTER_TRY_US = 200000,
+    REGISTER_PAUSE_US = 800000
 };
 
 static const unsigned char install_sql[] = {
@@ -125,12 +128,10 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
                      version > SCHEMA_VERSION ? "upgrade the application" : "run `gesta migrate`");
 }
 
-gesta_status schema_register(struct connection *connection, gesta_id secret_check,
-                             const struct declaration *declarations, size_t count,
-                             struct patience patience, int32_t *codes, gesta_error *error)
+static gesta_status try_register(struct connection *connection, gesta_id secret_check,
+                                 const struct declaration *declarations, size_t count,
+                                 struct patience patience, PGresult **result, gesta_error *error)
 {
-    if (!count)
-        return GESTA_OK;
     struct parameter *p = wire_start(&connection->wire, 5, 1);
     wire_id(&p[0], secret_check);
     for (size_t i = 0; i < count; i++) {
@@ -139,13 +140,33 @@ gesta_status schema_register(struct connection *connection, gesta_id secret_chec
         wire_text(&p[3], declarations[i].aggregate_type);
         wire_text(&p[4], declarations[i].definition);
     }
+    return connection_call(connection, STATEMENT_REGISTER, patience, result, error);
+}
+
+gesta_status schema_register(struct connection *connection, gesta_id secret_check,
+                             const struct declaration *declarations, size_t count,
+                             struct patience patience, int32_t *codes, gesta_error *error)
+{
+    if (!count)
+        return GESTA_OK;
     PGresult *result = NULL;
-    gesta_status status = connection_call(connection, STATEMENT_REGISTER, patience, &result, error);
-    for (size_t i = 0; !status && i < count; i++)
+    gesta_error failure;
+    while (
+        try_register(connection, secret_check, declarations, count, patience, &result, &failure)) {
+        bool busy = strcmp(failure.sqlstate, "55P03") == 0 && connection->pg;
+        int64_t pause_us = backoff_us(20, REGISTER_PAUSE_US);
+        if (busy && time_monotonic_us() + pause_us + REGISTER_TRY_US < patience.deadline_us) {
+            connection_pause(connection, pause_us);
+            continue;
+        }
+        if (failure.status == GESTA_FAILED)
+            error_wrap(&failure, busy ? GESTA_BUSY : GESTA_FAILED,
+                       "cannot register the sets in schema \"%s\"%s", connection->target->schema,
+                       busy ? " while a commit or another registration is unfinished" : "");
+        return error_copy(error, &failure);
+    }
+    for (size_t i = 0; i < count; i++)
         codes[i] = column_int4(result, (int)i, 0);
     PQclear(result);
-    if (status == GESTA_FAILED)
-        error_wrap(error, status, "cannot register the sets in schema \"%s\"",
-                   connection->target->schema);
-    return status;
+    return GESTA_OK;
 }

@@ -39,8 +39,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_queue_submit(gesta_queue *queue, gest
 /* Takes one result. False if none is ready or, with `wait`, if no command is left. */
 GESTA_API GESTA_CHECKED bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result);
 
-/* A descriptor for poll() or epoll, owned by the queue. When it is readable, call
- * gesta_queue_next() without `wait` until that returns false. */
+/* A descriptor for poll() or epoll, owned by the queue. It is readable while
+ * gesta_queue_next() has a result to give or work to do; call that, without `wait`. */
 GESTA_API int gesta_queue_fd(const gesta_queue *queue);
 
 /* Waits for the commands that are left, and drops their results. NULL is ignored. */

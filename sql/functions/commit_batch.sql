@@ -12,17 +12,20 @@
 --     7 taken     a claim       another aggregate holds the key
 --
 -- The lowest verdict of a command counts. Locks exclude nothing within one transaction, so the
--- caller sends no command that overlaps an earlier one unless it follows it. A follower that
--- `builds` on its leader needs it to commit; any other needs only that its verdict is final.
+-- caller sends no command that overlaps an earlier one unless it follows it. By follow_kind:
+--
+--     1 order  it is skipped unless its leader's verdict is final
+--     2 build  it is skipped unless its leader commits
+--     3 rival  it claims a key that its leader claims, and is skipped unless both are refused
 --
 -- Keys are dropped before any is added. So checked_hash has NULL for a claim of a key that its
 -- command or a leader releases, and a command that drops what a leader adds undoes that item.
 --
 -- The planner's settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
-    attempt uuid, commands int, wait boolean, permits int, known_codes int[],
+    store uuid, attempt uuid, commands int, wait boolean, permits int, known_codes int[],
     lock_command int[], lock_key bigint[], lock_shared boolean[],
-    follow_command int[], follow_leader int[], follow_builds boolean[],
+    follow_command int[], follow_leader int[], follow_kind int[],
     read_command int[], read_type text[], read_id uuid[], read_version bigint[], read_head uuid[],
     look_command int[], look_answer bytea[],
     look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[],
@@ -72,7 +75,11 @@ BEGIN
     END IF;
 
     FOR command, verdict, item, detail IN
-        SELECT 0, 0, 0, NULL FROM abandoned_attempt a WHERE a.id = attempt
+        SELECT 0, 0, 0, 'the schema holds another store than the one that was opened; open it again'
+        FROM gesta_store s WHERE s.id <> store
+        UNION ALL
+        SELECT 0, 0, 0, 'the attempt was abandoned by its sender'
+        FROM abandoned_attempt a WHERE a.id = attempt
         UNION ALL
         SELECT event_command[r.event], 1, 0, r.kind || ' "' || r.name || '"'
         FROM (SELECT r.kind, r.name,
@@ -91,26 +98,28 @@ BEGIN
                         ORDER BY e.version DESC LIMIT 1), r.version <> 0)
         UNION ALL
         SELECT look_command[l.item], 3, l.item, NULL
-        FROM look(look_kind, look_code, look_hash, look_after, look_limit) l
+        FROM look(store, look_kind, look_code, look_hash, look_after, look_limit) l
         WHERE look_kind IS NOT NULL AND l.answer IS DISTINCT FROM look_answer[l.item]
         UNION ALL
-        SELECT claim_command[array_position(checked_hash, c.hash)], 7,
-               array_position(checked_hash, c.hash), NULL
-        FROM set_constraint c WHERE c.hash = ANY (checked_hash)
+        SELECT claim_command[c.item], 7, c.item, NULL
+        FROM (SELECT unnest(array_positions(checked_hash, c.hash)) AS item
+              FROM set_constraint c WHERE c.hash = ANY (checked_hash)) c
     LOOP
         IF command = 0 THEN
-            RAISE 'attempt % was abandoned by its sender', attempt;
+            RAISE '%', detail USING ERRCODE = 'GE001';
         END IF;
         CONTINUE WHEN verdicts[command] = 1;
         verdicts[command] := least(verdicts[command], verdict);
         RETURN NEXT;
     END LOOP;
 
-    IF follow_command IS NOT NULL AND passed <> ANY (verdicts) THEN
+    IF passed <> ANY (verdicts) OR 3 = ANY (follow_kind) THEN
         verdict := 4;
-        FOR i IN 1 .. cardinality(follow_command) LOOP
-            CONTINUE WHEN verdicts[follow_leader[i]] = passed
-                OR (verdicts[follow_leader[i]] IN (1, 7) AND NOT follow_builds[i]);
+        FOR i IN 1 .. coalesce(cardinality(follow_command), 0) LOOP
+            CONTINUE WHEN CASE follow_kind[i]
+                WHEN 1 THEN verdicts[follow_leader[i]] IN (1, 7, passed)
+                WHEN 2 THEN verdicts[follow_leader[i]] = passed
+                ELSE verdicts[follow_leader[i]] = 7 AND verdicts[follow_command[i]] <> passed END;
             command := follow_command[i];
             verdicts[command] := least(verdicts[command], verdict);
             RETURN NEXT;

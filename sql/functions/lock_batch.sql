@@ -13,6 +13,7 @@ DECLARE
     permit_class CONSTANT int := x'67657332'::int;
 BEGIN
     IF wait THEN
+        PERFORM set_config('lock_timeout', '20ms', true);
         PERFORM pg_advisory_xact_lock(permit_class, p) FROM generate_series(1, permits) p;
         PERFORM CASE WHEN l.shared THEN pg_advisory_xact_lock_shared(l.key)
                      ELSE pg_advisory_xact_lock(l.key) END

@@ -4,8 +4,10 @@
 --     2 count    a bigint
 --     3 members  their ids, one after another
 --
--- in binary, or NULL if the set is no longer enforced. It runs under its callers' settings.
-CREATE OR REPLACE FUNCTION look(kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
+-- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
+-- hashes would then mean nothing. It runs under its callers' settings.
+CREATE OR REPLACE FUNCTION look(
+    store uuid, kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
 RETURNS TABLE (item int, answer bytea)
 LANGUAGE plpgsql STABLE
 AS $$
@@ -14,7 +16,9 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT l.item,
-           CASE WHEN l.code <> ALL (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced'))
+           CASE WHEN l.code <> ALL (ARRAY(SELECT r.code FROM set_registry r
+                                          WHERE r.state = 'enforced'
+                                            AND store = (SELECT id FROM gesta_store)))
                 THEN NULL
                 WHEN l.kind = 1 THEN coalesce(
                     (SELECT int4send(c.code) || uuid_send(c.aggregate_id)

@@ -13,7 +13,7 @@
 -- The planner's settings leave one way to run each query, so that a plan cached while the tables
 -- were empty is still right when they are large.
 CREATE OR REPLACE FUNCTION read_batch(
-    max_rows int, max_bytes int,
+    store uuid, max_rows int, max_bytes int,
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
@@ -28,6 +28,7 @@ SET enable_bitmapscan = off
 SET enable_sort = off
 SET enable_memoize = off
 SET jit = off
+SET lock_timeout = '100ms'
 AS $$
 DECLARE
     streams int := cardinality(stream_id);
@@ -96,6 +97,6 @@ BEGIN
         RETURN QUERY
         SELECT 4, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
                NULL::json, NULL::json, l.answer
-        FROM look(look_kind, look_code, look_hash, look_after, look_limit) l;
+        FROM look(store, look_kind, look_code, look_hash, look_after, look_limit) l;
     END IF;
 END $$;

@@ -11,6 +11,7 @@ SET enable_seqscan = off
 SET enable_bitmapscan = off
 SET enable_sort = off
 SET jit = off
+SET lock_timeout = '100ms'
 AS $$
 DECLARE
     -- A statement of its own, so that the rows come from a later snapshot than the locks.

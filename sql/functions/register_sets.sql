@@ -6,6 +6,7 @@ CREATE OR REPLACE FUNCTION register_sets(
 RETURNS SETOF int
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
+SET lock_timeout = '100ms'  -- writers are turned away while it waits
 AS $$
 DECLARE
     codes int[];

@@ -22,6 +22,12 @@ static void a_cached_command_costs_one_round_trip(void **state)
     proxy_stop(proxy);
 }
 
+static gesta_status fail_when_poor(gesta_unit *unit, UNUSED void *argument)
+{
+    const struct wallet *wallet = gesta_load(unit, &wallet_type, nth(1));
+    return wallet->balance < 5 ? GESTA_FAILED : GESTA_OK;
+}
+
 static void no_refusal_or_no_op_rests_on_a_stale_cache(void **state)
 {
     struct site *site = *state;
@@ -30,6 +36,9 @@ static void no_refusal_or_no_op_rests_on_a_stale_cache(void **state)
     assert_string_equal(run_on(other, PAY(0, 1, 90)), "Ok");
     assert_runs(site, PAY(1, 0, 100));
     assert_string_equal(run_on(other, PAY(1, 0, 100)), "NoFunds");
+
+    assert_string_equal(run_on(other, PAY(0, 1, 5)), "Ok");
+    assert_runs(site, SCRIPT(fail_when_poor, NULL));
 
     assert_runs(site, JOIN(1, "ada"));
     assert_string_equal(run_on(other, RENAME(1, "eve")), "Ok");

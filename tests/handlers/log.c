@@ -1,7 +1,6 @@
 /* Reading the log. */
 #include "tests/support/site.h"
 
-#include <malloc.h>
 #include <stdatomic.h>
 
 struct reading {
@@ -10,12 +9,6 @@ struct reading {
     uint64_t order; /* a hash of the ids, in order */
     size_t most_bytes;
 };
-
-static size_t heap_bytes(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
 
 static bool note_raw(void *context, const gesta_record *record)
 {
@@ -176,7 +169,6 @@ static void apply_and_weigh(void *state, gesta_value event, UNUSED gesta_arena *
         most_heap_bytes = heap_bytes();
 }
 
-/* Under a sanitizer, which has a heap of its own, this checks only the results. */
 static void assert_flat_memory(struct site *site, int count, int note_bytes)
 {
     db_run(site->db, "TRUNCATE gesta.event");

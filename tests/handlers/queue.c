@@ -1,4 +1,5 @@
 /* Batches and queues. */
+#include "tests/support/proxy.h"
 #include "tests/support/site.h"
 
 #include <poll.h>
@@ -26,9 +27,11 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
     gesta_id one = nth(1 + random_below(seed, ids));
     gesta_id two = nth(random_below(seed, ids));
     const char *login = words[random_below(seed, COUNT(words))];
+    const char *email = words[random_below(seed, COUNT(words))];
     uint32_t kind = random_below(seed, 24);
     if (kind < 5) {
-        order->join = (struct join){one, login, NULL, words[random_below(seed, 2)], kind < 2};
+        order->join = (struct join){one, login, kind % 2 ? email : NULL,
+                                    words[random_below(seed, 2)], kind < 2};
         return (gesta_value){&join_type, order};
     }
     if (kind < 9) {
@@ -173,6 +176,79 @@ static void a_blocked_command_fails_alone_in_its_batch(void **state)
     PQfinish(blocker);
 }
 
+static void rivals_for_a_key_are_refused_together(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    gesta_store *store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    assert_runs(site, JOIN(9999, "eve", .email = "taken"));
+    static struct join joins[2000];
+    static gesta_value commands[COUNT(joins)];
+    static gesta_result results[COUNT(joins)];
+    for (size_t i = 0; i < COUNT(joins); i++) {
+        joins[i] =
+            (struct join){.id = nth(i + 1), .login = "ada", .email = i == 50 ? NULL : "taken"};
+        commands[i] = (gesta_value){&join_type, &joins[i]};
+    }
+    assert_int_equal(gesta_execute_batch(store, commands, COUNT(joins), NULL, results),
+                     COUNT(joins) - 1);
+    for (size_t i = 0; i < COUNT(joins); i++)
+        assert_string_equal(gesta_error_name(&results[i].error), i < 50    ? "EmailTaken"
+                                                                 : i == 50 ? "Ok"
+                                                                           : "LoginTaken");
+    assert_in_range(proxy_calls(proxy), 2, COUNT(joins) / 2);
+    gesta_store_close(store);
+    proxy_stop(proxy);
+}
+
+static void a_slow_commit_does_not_use_up_the_next_commands_turn(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, PAY(0, 1, 1));
+    db_run(site->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
+                     "'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';"
+                     "CREATE TRIGGER dawdle AFTER INSERT ON gesta.event FOR EACH ROW "
+                     "WHEN (NEW.version = 2) EXECUTE FUNCTION gesta.dawdle()");
+    gesta_queue *queue = NULL;
+    gesta_call call = {.timeout_ms = 500};
+    gesta_result result;
+    assert_int_equal(
+        gesta_queue_open(site->store, &(gesta_queue_options){.ordered = true}, &queue, NULL), 0);
+    assert_int_equal(gesta_queue_submit(queue, PAY(0, 1, 1), &call, "Unknown", NULL), 0);
+    db_await(site->db, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND "
+                       "datname = current_database()");
+    assert_int_equal(gesta_queue_submit(queue, PAY(0, 2, 1), &call, "Ok", NULL), 0);
+    while (gesta_queue_next(queue, true, &result)) {
+        assert_string_equal(gesta_error_name(&result.error), result.tag);
+        gesta_value_free(result.reply);
+    }
+    gesta_queue_close(queue);
+}
+
+static gesta_status note_heavily(gesta_unit *unit, void *most_bytes)
+{
+    static char note[200000];
+    memset(note, 'x', sizeof note - 1);
+    if (heap_bytes() > *(size_t *)most_bytes)
+        *(size_t *)most_bytes = heap_bytes();
+    return gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1)), GESTA_VALUE(moved, 1, note));
+}
+
+static void a_batch_of_large_commands_holds_only_some_at_a_time(void **state)
+{
+    struct site *site = *state;
+    static gesta_value commands[400];
+    static gesta_result results[COUNT(commands)];
+    size_t limit = heap_bytes() + (48 << 20);
+    size_t most_bytes = 0;
+    gesta_value command = SCRIPT(note_heavily, &most_bytes);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        commands[i] = command;
+    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
+    assert_int_equal(balance_of(site->store, 1), COUNT(commands));
+    assert_in_range(most_bytes, 0, limit);
+}
+
 static gesta_queue *open_queue(struct site *site, gesta_queue_options options)
 {
     gesta_queue *queue = NULL;
@@ -193,8 +269,7 @@ static size_t poll_results(gesta_queue *queue, gesta_result *results)
     size_t count = 0;
     while (!count) {
         assert_int_equal(poll(&(struct pollfd){gesta_queue_fd(queue), POLLIN, 0}, 1, 20000), 1);
-        while (gesta_queue_next(queue, false, &results[count]))
-            count++;
+        count += gesta_queue_next(queue, false, results);
     }
     return count;
 }
@@ -213,6 +288,11 @@ static void the_descriptor_announces_answers_failures_and_deadlines(void **state
         assert_string_equal(gesta_error_name(&results[0].error), results[0].tag);
         assert_int_equal(poll(&(struct pollfd){gesta_queue_fd(queue), POLLIN, 0}, 1, 0), 0);
     }
+
+    for (int i = 0; i < 50; i++)
+        submit(queue, JOIN(2, "ada"), NULL, NULL);
+    for (int i = 0; i < 50; i++)
+        assert_int_equal(poll_results(queue, results), 1);
 
     submit(queue, JOIN(2, "blocked"), NULL, "late");
     submit(queue, JOIN(3, "bob"), NULL, "early");
@@ -253,6 +333,9 @@ int main(void)
         SITE_TEST(commands_on_one_aggregate_commit_together),
         SITE_TEST(keys_that_pass_from_command_to_command_commit_together),
         SITE_TEST(a_blocked_command_fails_alone_in_its_batch),
+        SITE_TEST(rivals_for_a_key_are_refused_together),
+        SITE_TEST(a_slow_commit_does_not_use_up_the_next_commands_turn),
+        SITE_TEST(a_batch_of_large_commands_holds_only_some_at_a_time),
         SITE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
         SITE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),
     };

@@ -3,13 +3,14 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct race {
     gesta_store *stores[2];
     gesta_unit *units[20];
     const char *outcomes[64];
     PGconn *blocker;
-    atomic_int wins, surprises;
+    atomic_int wins, surprises, over;
 };
 
 static struct race race_at(struct site *site)
@@ -178,6 +179,30 @@ static void write_skew_is_impossible(void **state)
     finish(&race, 80);
 }
 
+static gesta_status pay_slowly(gesta_unit *unit, UNUSED void *argument)
+{
+    const struct wallet *wallet = gesta_get(unit, &wallet_type, nth(1));
+    usleep(20000);
+    return gesta_emit(unit, wallet, GESTA_VALUE(moved, .amount = 0));
+}
+
+static void race_a_slow_handler(void *context, size_t number)
+{
+    struct race *race = context;
+    for (int i = 0; number == 0 && i < 5; i++)
+        count(race, run_on(race->stores[0], SCRIPT(pay_slowly, NULL)), NULL);
+    race->over |= number == 0;
+    while (!race->over)
+        race->surprises += strcmp(run_on(race->stores[0], PAY(0, 1, 1)), "Ok") != 0;
+}
+
+static void a_slow_handler_gets_its_turn_on_a_busy_aggregate(void **state)
+{
+    struct race race = {.stores = {((struct site *)*state)->store}};
+    in_threads(9, race_a_slow_handler, &race);
+    finish(&race, 5);
+}
+
 static void join_or_poison(void *context, size_t number)
 {
     struct race *race = context;
@@ -243,6 +268,7 @@ int main(void)
         SITE_TEST(a_busy_wallet_is_never_overdrawn),
         SITE_TEST(a_counted_limit_holds_under_a_race),
         SITE_TEST(write_skew_is_impossible),
+        SITE_TEST(a_slow_handler_gets_its_turn_on_a_busy_aggregate),
         SITE_TEST(concurrent_commands_share_transactions_but_not_failures),
         SITE_TEST(a_blocked_command_stalls_nobody_not_even_on_its_own_aggregate),
     };

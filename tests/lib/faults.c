@@ -78,23 +78,42 @@ static void only_a_deadline_makes_an_outcome_unknown(void **state)
     close_with_proxy(site, proxy);
 }
 
+/* At a timeout each, these commands would outlast the test's limit. */
 static void a_batch_gives_up_on_an_absent_server_after_one_timeout(void **state)
 {
     struct site *site = *state;
     struct proxy *proxy = open_through_proxy(site);
-    proxy_refuse(proxy, true);
-    db_await(site->db, "SELECT count(*) = 0 " OTHERS);
-    static gesta_value commands[5000]; /* at a timeout each, these would outlast the test's limit */
+    static gesta_value commands[5000];
     static gesta_result results[COUNT(commands)];
     gesta_value pay = PAY(0, 1, 1);
     for (size_t i = 0; i < COUNT(commands); i++)
         commands[i] = pay;
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands),
-                                         &(gesta_call){.timeout_ms = 200}, results),
-                     COUNT(commands));
-    for (size_t i = 0; i < COUNT(commands); i++)
-        assert_status(results[i].error.status, GESTA_UNAVAILABLE, results[i].error);
+    assert_runs(site, pay);
+    proxy_spoil(proxy, FAULT_CUT_AFTER, 1, true);
+    size_t failures = gesta_execute_batch(site->store, commands, COUNT(commands),
+                                          &(gesta_call){.timeout_ms = 1000}, results);
+    size_t counts[GESTA_PENDING] = {0};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        counts[results[i].error.status]++;
+        gesta_value_free(results[i].reply);
+    }
+    assert_true(counts[GESTA_UNKNOWN] > 0 && counts[GESTA_UNAVAILABLE] > 0);
+    assert_int_equal(counts[GESTA_UNKNOWN] + counts[GESTA_UNAVAILABLE], failures);
     close_with_proxy(site, proxy);
+    assert_in_range(db_number(site->db, "SELECT count(*) - 1 FROM gesta.event"), counts[GESTA_OK],
+                    counts[GESTA_OK] + counts[GESTA_UNKNOWN]);
+}
+
+static void reads_behind_a_table_lock_leave_no_backends_waiting(void **state)
+{
+    struct site *site = *state;
+    PGconn *locker = db_connect(site->db);
+    db_run_on(locker, "BEGIN; LOCK TABLE gesta.event");
+    for (int i = 0; i < 8; i++)
+        assert_string_not_equal(run_within(site, 30, PAY(0, 1, 1)), "Ok");
+    db_await(site->db, "SELECT count(*) = 0 " OTHERS " AND wait_event_type = 'Lock'");
+    PQfinish(locker);
+    assert_runs(site, PAY(0, 1, 1));
 }
 
 /* Each refusal would become a success if it were judged after the deposit that follows it. */
@@ -231,6 +250,7 @@ int main(void)
         BARE_TEST(only_a_deadline_makes_an_outcome_unknown),
         BARE_TEST(a_batch_gives_up_on_an_absent_server_after_one_timeout),
         BARE_TEST(a_batch_keeps_its_order_across_a_lost_answer),
+        SITE_TEST(reads_behind_a_table_lock_leave_no_backends_waiting),
         SITE_TEST(killed_backends_neither_lose_nor_double_a_command),
         SITE_TEST(a_passing_error_is_retried_and_writes_everything_once),
         SITE_TEST(an_error_at_the_very_commit_is_a_failure),

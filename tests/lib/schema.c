@@ -258,6 +258,35 @@ static void a_new_handler_stops_older_writers_of_its_event_alone(void **state)
     assert_string_equal(site_flush(site, unit), "Incompatible");
 }
 
+static void a_store_that_was_replaced_refuses_those_who_opened_the_old_one(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "DROP SCHEMA gesta CASCADE");
+    gesta_store *fresh = site_open(site, (gesta_options){0});
+    assert_string_equal(run_on(fresh, JOIN(1, "ada")), "Ok");
+    gesta_store_close(fresh);
+    assert_outcome(site, JOIN(2, "ada"), "Incompatible");
+    assert_contains(site->error.message, "another store");
+    gesta_ref owner;
+    assert_int_equal(gesta_query_owner(site->store, LOGIN("ada"), NULL, &owner, NULL),
+                     GESTA_INCOMPATIBLE);
+}
+
+static void a_registration_behind_a_stuck_commit_gives_up_and_leaves_no_queue(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *handled = club_new();
+    gesta_on_event(handled, &member_type, &readdressed_type, no_keys);
+    PGconn *stuck = db_connect(site->db);
+    db_run_on(stuck, "SELECT pg_advisory_lock_shared('gesta.set_registry'::regclass::oid::int, 0)");
+    assert_status(try_open(site, handled, (gesta_options){.timeout_ms = 1200}), GESTA_BUSY,
+                  site->error);
+    assert_runs(site, JOIN(1, "ada"));
+    PQfinish(stuck);
+    assert_status(try_open(site, handled, (gesta_options){0}), GESTA_OK, site->error);
+    gesta_domain_free(handled);
+}
+
 static void no_message_shows_a_password(void **state)
 {
     struct site *site = *state;
@@ -290,6 +319,8 @@ int main(void)
         BARE_TEST(a_set_that_is_new_or_changed_over_events_is_refused),
         BARE_TEST(a_writer_that_does_not_know_a_set_is_refused),
         SITE_TEST(a_new_handler_stops_older_writers_of_its_event_alone),
+        SITE_TEST(a_store_that_was_replaced_refuses_those_who_opened_the_old_one),
+        SITE_TEST(a_registration_behind_a_stuck_commit_gives_up_and_leaves_no_queue),
         BARE_TEST(no_message_shows_a_password),
     };
     return RUN_SITE_TESTS(tests);

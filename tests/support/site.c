@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -174,6 +175,12 @@ void in_threads(size_t count, void (*function)(void *context, size_t number), vo
     for (size_t i = 0; i < count; i++)
         pthread_join(runners[i].thread, NULL);
     pthread_barrier_destroy(&start);
+}
+
+size_t heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 bool keep_going(UNUSED void *context, UNUSED const gesta_record *record)

@@ -56,6 +56,9 @@ PGconn *block_key(struct site *site, gesta_value key);
 /* Calls `function` from `count` threads at once. It must not assert. */
 void in_threads(size_t count, void (*function)(void *context, size_t number), void *context);
 
+/* What malloc() has given out; 0 under a sanitizer, which has a heap of its own. */
+size_t heap_bytes(void);
+
 /* A visitor that ignores its records. */
 bool keep_going(void *context, const gesta_record *record);
 

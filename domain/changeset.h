@@ -21,12 +21,12 @@ struct change_event {
     struct json_text json;
 };
 
+/* The numbers are those of sql/functions/commit_batch.sql. */
 enum key_change {
-    KEY_RELEASE, /* of a constraint */
+    KEY_RELEASE = 1, /* of a constraint */
     KEY_CLAIM,
     KEY_LEAVE, /* of an index */
-    KEY_ENTER,
-    KEY_CHANGES
+    KEY_ENTER
 };
 
 struct change_key {

@@ -12,29 +12,39 @@ enum {
     WAIT,
     PERMITS,
     KNOWN_CODES,
+    METADATA,
     LOCKS,
     FOLLOWS = LOCKS + 3,
-    READS = FOLLOWS + 3,
-    LOOKS = READS + 5,
+    AGGREGATES = FOLLOWS + 3,
+    LOOKS = AGGREGATES + 5,
     KEYS = LOOKS + 7,
-    CHECKED_HASHES = KEYS + 4 * KEY_CHANGES,
-    UNDOINGS,
-    EVENTS = UNDOINGS + 3,
-    PARAMETERS = EVENTS + 9
+    UNDOINGS = KEYS + 5,
+    EVENTS = UNDOINGS + 2,
+    PARAMETERS = EVENTS + 6
 };
 
-/* See sql/functions/lock_batch.sql. */
+/* See sql/functions/admit_batch.sql. */
 enum {
     FREE_LOCKS = 32,
     LOCKS_PER_PERMIT = 128
 };
+
+/* Whether a job builds on a leader: for this aggregate, or with NO_ITEM for anything. */
+static bool builds(const struct sent *sent, size_t aggregate)
+{
+    for (size_t i = 0; i < sent->follow_count; i++)
+        if (sent->follows[i].kind == FOLLOW_BUILD &&
+            (aggregate == NO_ITEM || sent->follows[i].aggregate == aggregate))
+            return true;
+    return false;
+}
 
 static void put_conditions(struct parameter *p, int32_t command, const struct job *job,
                            const struct sent *sent)
 {
     const struct changeset *changes = &job->changes;
     /* One snapshot is enough for a job that only reads what has been committed. */
-    bool needs_locks = job_writes(job) || built_on(sent, NO_ITEM);
+    bool needs_locks = job_writes(job) || builds(sent, NO_ITEM);
     for (size_t i = 0; needs_locks && i < job->lock_count; i++) {
         wire_int4(&p[LOCKS], command);
         wire_int8(&p[LOCKS + 1], job->locks[i].key);
@@ -47,13 +57,14 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
     }
     for (size_t i = 0; i < changes->aggregate_count; i++) {
         const struct change_aggregate *aggregate = &changes->aggregates[i];
-        if (built_on(sent, i))
-            continue;
-        wire_int4(&p[READS], command);
-        wire_text(&p[READS + 1], aggregate->type);
-        wire_id(&p[READS + 2], aggregate->id);
-        wire_int8(&p[READS + 3], aggregate->version);
-        wire_id(&p[READS + 4], aggregate->head);
+        wire_int4(&p[AGGREGATES], command);
+        wire_text(&p[AGGREGATES + 1], aggregate->type);
+        wire_id(&p[AGGREGATES + 2], aggregate->id);
+        if (builds(sent, i))
+            wire_no_int8(&p[AGGREGATES + 3]);
+        else
+            wire_int8(&p[AGGREGATES + 3], aggregate->version);
+        wire_id(&p[AGGREGATES + 4], aggregate->head);
     }
     for (size_t i = 0; i < changes->look_count; i++) {
         wire_int4(&p[LOOKS], command);
@@ -81,27 +92,23 @@ static void note(struct key_history *history, struct table *table, struct table_
 static void put_key(struct parameter *p, int32_t command, const struct change_key *key,
                     gesta_id holder, struct key_history *history)
 {
-    struct parameter *list = &p[KEYS + 4 * key->change];
-    wire_int4(&list[0], command);
-    wire_id(&list[1], key->hash);
-    wire_id(&list[2], holder);
-    wire_int4(&list[3], key->code);
-    if (key->change == KEY_CLAIM) {
-        bool freed = table_find(&history->released, table_key_for(key->hash, history));
-        wire_id(&p[CHECKED_HASHES], freed ? (gesta_id){0} : key->hash);
-    }
+    bool checked = key->change == KEY_CLAIM &&
+                   !table_find(&history->released, table_key_for(key->hash, history));
+    wire_int4(&p[KEYS + 1], (int32_t)key->change);
+    wire_int4(&p[KEYS + 2], key->code);
+    wire_id(&p[KEYS + 3], key->hash);
+    wire_id(&p[KEYS + 4], checked ? key->hash : (gesta_id){0});
     /* Half of a keyed hash tells it from the others of a batch, as it does for its lock. */
     struct table_key row = table_key_for(holder, NULL);
     memcpy(&row.words[2], key->hash.bytes, sizeof row.words[2]);
     if (key->change == KEY_CLAIM || key->change == KEY_ENTER) {
-        note(history, &history->added, row, list->count);
+        note(history, &history->added, row, p[KEYS].count);
         return;
     }
     const union table_value *added = table_find(&history->added, row);
     if (added) {
         wire_int4(&p[UNDOINGS], command);
-        wire_bool(&p[UNDOINGS + 1], key->change == KEY_RELEASE);
-        wire_int4(&p[UNDOINGS + 2], (int32_t)added->number);
+        wire_int4(&p[UNDOINGS + 1], (int32_t)added->number);
     }
 }
 
@@ -117,26 +124,26 @@ static bool drops_keys(const struct batch *batch)
 }
 
 static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes,
-                       struct key_history *history)
+                       const struct sent *sent, struct key_history *history)
 {
+    int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
+    wire_json(&p[METADATA], changes->metadata.text, changes->metadata.size);
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
             note(history, &history->released, table_key_for(changes->keys[i].hash, history), 1);
-    for (size_t i = 0; i < changes->key_count; i++)
-        put_key(p, command, &changes->keys[i], changes->aggregates[changes->keys[i].aggregate].id,
-                history);
+    for (size_t i = 0; i < changes->key_count; i++) {
+        const struct change_key *key = &changes->keys[i];
+        wire_int4(&p[KEYS], first_aggregate + (int32_t)key->aggregate);
+        put_key(p, command, key, changes->aggregates[key->aggregate].id, history);
+    }
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
-        const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
-        wire_int4(&p[EVENTS], command);
+        wire_int4(&p[EVENTS], first_aggregate + (int32_t)event->aggregate);
         wire_id(&p[EVENTS + 1], event->id);
-        wire_text(&p[EVENTS + 2], aggregate->type);
-        wire_id(&p[EVENTS + 3], aggregate->id);
-        wire_int8(&p[EVENTS + 4], event->version);
-        wire_text(&p[EVENTS + 5], event->type);
-        wire_json(&p[EVENTS + 6], event->json.text, event->json.size);
-        wire_json(&p[EVENTS + 7], changes->metadata.text, changes->metadata.size);
-        wire_int4(&p[EVENTS + 8], (int32_t)(event->json.size + changes->metadata.size));
+        wire_int8(&p[EVENTS + 2], event->version);
+        wire_text(&p[EVENTS + 3], event->type);
+        wire_json(&p[EVENTS + 4], event->json.text, event->json.size);
+        wire_int4(&p[EVENTS + 5], (int32_t)(event->json.size + changes->metadata.size));
     }
 }
 
@@ -149,21 +156,22 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     wire_bool(&p[WAIT], batch->waits);
     wire_int4(&p[PERMITS], (int32_t)((batch->uses.count + LOCKS_PER_PERMIT - 1 - FREE_LOCKS) /
                                      LOCKS_PER_PERMIT));
-    wire_int4(&p[KNOWN_CODES], 0); /* no row's code: an empty list would be NULL */
+    if (!batch->jobs[0]->raw)
+        wire_int4(&p[KNOWN_CODES], 0); /* no row's code: an empty list would be NULL, for raw */
     for (size_t i = 0; !batch->jobs[0]->raw && i < batch->plan->known_count; i++)
         wire_int4(&p[KNOWN_CODES], batch->plan->known_codes[i]);
 
     struct key_history history = {.needed = drops_keys(batch), .arena = &batch->arena};
     size_t follow = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        sent[i] = (struct sent){.reads_before = p[READS].count,
-                                .claims_before = p[KEYS + 4 * KEY_CLAIM].count,
+        sent[i] = (struct sent){.aggregates_before = p[AGGREGATES].count,
+                                .keys_before = p[KEYS].count,
                                 .finding = FOUND_NOTHING};
         for (; follow < batch->follow_count && batch->follows[follow].follower == i + 1; follow++)
             if (!sent[i].follow_count++)
                 sent[i].follows = &batch->follows[follow];
         put_conditions(p, (int32_t)i + 1, batch->jobs[i], &sent[i]);
-        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &history);
+        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &sent[i], &history);
     }
 }
 
@@ -187,7 +195,7 @@ void commit_batch(struct batch *batch, struct connection *connection)
     } else if (status) {
         batch_fail(batch, &error);
     } else {
-        verdicts_give(batch, result, sent);
+        verdicts_give(batch, column_bytes(result, 0, 0), sent);
         PQclear(result);
     }
 }

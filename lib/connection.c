@@ -171,7 +171,8 @@ static void write_call(char *sql, size_t size, const struct connection *connecti
                        enum statement statement)
 {
     int count = connection->wire.count;
-    int used = snprintf(sql, size, "SELECT * FROM %s.%s", connection->target->identifier,
+    const char *from = statement == STATEMENT_COMMIT ? "" : "* FROM "; /* which gives one value */
+    int used = snprintf(sql, size, "SELECT %s%s.%s", from, connection->target->identifier,
                         statement_names[statement]);
     for (int i = 1; i <= count; i++)
         used += snprintf(sql + used, size - (size_t)used, "%s$%d%s", i == 1 ? "(" : ",", i,

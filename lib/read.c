@@ -64,7 +64,6 @@ static void put_needs(struct wire *wire, const struct batch *batch)
     wire_id(&p[STORE], batch->plan->store);
     wire_int4(&p[MAX_ROWS], PAGE_ROWS);
     wire_int4(&p[MAX_BYTES], PAGE_BYTES);
-    bool snapshots = false;
     for (size_t j = 0; j < batch->count; j++) {
         const struct needs *needs = &batch->jobs[j]->needs;
         for (size_t i = 0; i < needs->stream_count; i++) {
@@ -74,7 +73,6 @@ static void put_needs(struct wire *wire, const struct batch *batch)
             wire_int8(&p[STREAMS + 2], stream->after);
             wire_int4(&p[STREAMS + 3], stream->limit + 1); /* the anchor comes first */
             wire_id(&p[STREAMS + 4], stream->shape);
-            snapshots |= !gesta_id_is_nil(stream->shape);
         }
         for (size_t i = 0; i < needs->held_count; i++) {
             wire_int4(&p[HELD], needs->held[i].code);
@@ -84,8 +82,6 @@ static void put_needs(struct wire *wire, const struct batch *batch)
         for (size_t i = 0; i < needs->look_count; i++)
             put_look(&p[LOOKS], &needs->looks[i]);
     }
-    if (!snapshots)
-        p[STREAMS + 4].count = 0;
 }
 
 /* How many of the next rows are for this need. */

@@ -3,37 +3,23 @@
 #include "domain/error.h"
 
 /* Keeps each job's lowest verdict, and of those its first item. */
-static void note_findings(const PGresult *result, struct sent *sent, size_t count)
+static void note_findings(gesta_bytes findings, struct sent *sent, size_t count)
 {
-    for (int row = 0; row < PQntuples(result); row++) {
-        size_t place = (size_t)column_int4(result, row, 0) - 1;
-        enum finding finding = (enum finding)column_int4(result, row, 1);
-        int32_t item = column_int4(result, row, 2);
-        if (place < count && (finding < sent[place].finding ||
-                              (finding == sent[place].finding && item < sent[place].item))) {
-            sent[place].finding = finding;
-            sent[place].item = item;
-            sent[place].row = row;
+    int32_t command = 0;
+    int32_t verdict = 0;
+    int32_t item = 0;
+    for (size_t n = 0; array_int4(findings, n, &command) && array_int4(findings, n + 1, &verdict) &&
+                       array_int4(findings, n + 2, &item);
+         n += 3) {
+        enum finding finding = (enum finding)verdict;
+        size_t end = command ? (size_t)command : count; /* 0 stands for all */
+        for (size_t i = command ? end - 1 : 0; i < end && i < count; i++) {
+            if (finding < sent[i].finding || (finding == sent[i].finding && item < sent[i].item)) {
+                sent[i].finding = finding;
+                sent[i].item = item;
+            }
         }
     }
-}
-
-static size_t stale_aggregate(const struct job *job, const struct sent *sent)
-{
-    uint32_t item = sent->reads_before;
-    for (size_t i = 0; i < job->changes.aggregate_count; i++)
-        if (!built_on(sent, i) && ++item == (uint32_t)sent->item)
-            return i;
-    return NO_ITEM;
-}
-
-static size_t taken_key(const struct job *job, const struct sent *sent)
-{
-    uint32_t item = sent->claims_before;
-    for (size_t i = 0; i < job->changes.key_count; i++)
-        if (job->changes.keys[i].change == KEY_CLAIM && ++item == (uint32_t)sent->item)
-            return i;
-    return NO_ITEM;
 }
 
 /* A skipped job is stale if it built on events that will never be, and else has another try. */
@@ -50,20 +36,9 @@ static void judge_skipped(const struct batch *batch, struct job *job, const stru
     }
 }
 
-static void refuse_outdated(struct job *job, const char *detail)
+void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
-    job->verdict = VERDICT_FAILED;
-    error_set(&job->error, GESTA_INCOMPATIBLE,
-              job->raw ? "the store has %s for this aggregate type, which raw events would slip "
-                         "past; write through the domain"
-                       : "the store has %s, which this program lacks or defines otherwise; "
-                         "upgrade the program",
-              detail);
-}
-
-void verdicts_give(struct batch *batch, const PGresult *result, struct sent *sent)
-{
-    note_findings(result, sent, batch->count);
+    note_findings(findings, sent, batch->count);
     int64_t not_before_us = 0;
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
@@ -72,11 +47,8 @@ void verdicts_give(struct batch *batch, const PGresult *result, struct sent *sen
         case FOUND_NOTHING:
             job->verdict = VERDICT_DONE;
             break;
-        case FOUND_OUTDATED:
-            refuse_outdated(job, PQgetvalue(result, sent[i].row, 3));
-            break;
         case FOUND_STALE_AGGREGATE:
-            job->item = stale_aggregate(job, &sent[i]);
+            job->item = (size_t)sent[i].item - 1 - sent[i].aggregates_before;
             /* fall through */
         case FOUND_STALE_LOOK:
             job->verdict = VERDICT_STALE;
@@ -85,7 +57,7 @@ void verdicts_give(struct batch *batch, const PGresult *result, struct sent *sen
             judge_skipped(batch, job, &sent[i]);
             break;
         case FOUND_TAKEN:
-            job->item = taken_key(job, &sent[i]);
+            job->item = (size_t)sent[i].item - 1 - sent[i].keys_before;
             job->verdict = VERDICT_TAKEN;
             break;
         default:

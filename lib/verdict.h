@@ -6,8 +6,7 @@
 
 /* The verdicts of sql/functions/commit_batch.sql. */
 enum finding {
-    FOUND_OUTDATED = 1,
-    FOUND_STALE_AGGREGATE,
+    FOUND_STALE_AGGREGATE = 1,
     FOUND_STALE_LOOK,
     FOUND_SKIPPED,
     FOUND_BUSY,
@@ -20,22 +19,11 @@ enum finding {
 struct sent {
     const struct follow *follows;
     size_t follow_count;
-    uint32_t reads_before, claims_before;
+    uint32_t aggregates_before, keys_before;
     enum finding finding;
     int32_t item;
-    int row;
 };
 
-/* The follow by which a job builds on a leader for this aggregate, or for any. */
-static inline const struct follow *built_on(const struct sent *sent, size_t aggregate)
-{
-    for (size_t i = 0; i < sent->follow_count; i++)
-        if (sent->follows[i].aggregate != NO_ITEM &&
-            (aggregate == NO_ITEM || sent->follows[i].aggregate == aggregate))
-            return &sent->follows[i];
-    return NULL;
-}
-
-void verdicts_give(struct batch *batch, const PGresult *result, struct sent *sent);
+void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent);
 
 #endif

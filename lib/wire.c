@@ -44,7 +44,7 @@ bool wire_finish(struct wire *wire, const char **values, int *sizes, int *format
         uint32_t count = htobe32(p->count);
         if (p->is_array && p->count)
             memcpy(p->data + offsetof(struct array_header, count), &count, sizeof count);
-        values[i] = p->count ? p->data : NULL;
+        values[i] = p->has_value ? p->data : NULL;
         sizes[i] = (int)p->size;
         formats[i] = 1;
     }
@@ -102,6 +102,7 @@ static inline void put(struct parameter *to, enum oid oid, const void *data, siz
     if (data) {
         memcpy(to->data + to->size, data, size);
         to->size += size;
+        to->has_value = true;
     }
     to->count++;
 }
@@ -119,6 +120,11 @@ void wire_int4(struct parameter *to, int32_t value)
 void wire_int8(struct parameter *to, int64_t value)
 {
     put(to, OID_INT8, &(uint64_t){htobe64((uint64_t)value)}, sizeof value);
+}
+
+void wire_no_int8(struct parameter *to)
+{
+    put(to, OID_INT8, NULL, 0);
 }
 
 void wire_id(struct parameter *to, gesta_id value)
@@ -180,4 +186,15 @@ gesta_bytes column_bytes(const PGresult *result, int row, int column)
     if (!size && PQgetisnull(result, row, column))
         return (gesta_bytes){0};
     return (gesta_bytes){PQgetvalue(result, row, column), (size_t)size};
+}
+
+bool array_int4(gesta_bytes array, size_t n, int32_t *value)
+{
+    uint32_t element[2]; /* its length, then itself */
+    size_t offset = sizeof(struct array_header) + n * sizeof element;
+    if (offset + sizeof element > array.size)
+        return false;
+    memcpy(element, (const char *)array.data + offset, sizeof element);
+    *value = (int32_t)be32toh(element[1]);
+    return true;
 }

@@ -10,10 +10,12 @@ enum {
     WIRE_PARAMETERS = 64
 };
 
-/* A scalar or an array of one dimension. It is NULL until something is put in it. */
+/* A scalar or an array of one dimension. It is NULL until something else than NULL is put in it,
+ * which spares the server an array: subscripts give NULL either way. */
 struct parameter {
     char *data;
     size_t size, capacity;
+    bool has_value;
     uint32_t count; /* of an array's elements */
     bool is_array;
     bool failed;
@@ -39,6 +41,7 @@ void wire_free(struct wire *wire);
 void wire_bool(struct parameter *to, bool value);
 void wire_int4(struct parameter *to, int32_t value);
 void wire_int8(struct parameter *to, int64_t value);
+void wire_no_int8(struct parameter *to);
 void wire_id(struct parameter *to, gesta_id value);
 void wire_text(struct parameter *to, const char *text);
 void wire_json(struct parameter *to, const char *text, size_t size);
@@ -50,5 +53,8 @@ int64_t column_int8(const PGresult *result, int row, int column);
 gesta_id column_id(const PGresult *result, int row, int column);
 gesta_time column_time(const PGresult *result, int row, int column);
 gesta_bytes column_bytes(const PGresult *result, int row, int column); /* followed by a NUL */
+
+/* The nth element, from 0, of an int[] without NULLs; false past its end. */
+bool array_int4(gesta_bytes array, size_t n, int32_t *value);
 
 #endif

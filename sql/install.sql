@@ -15,7 +15,9 @@ SET LOCAL gesta.schema = :'schema';
 \ir migrations/0001_core.sql
 \ir functions/look.sql
 \ir functions/read_batch.sql
-\ir functions/lock_batch.sql
+\ir functions/changed_looks.sql
+\ir functions/check_writer.sql
+\ir functions/admit_batch.sql
 \ir functions/commit_batch.sql
 \ir functions/resolve_attempt.sql
 \ir functions/save_snapshots.sql

@@ -1,0 +1,32 @@
+-- Raises an error unless a batch may write: its store is this one, its attempt has not been
+-- abandoned, and its writer knows exactly the enforced sets and handlers of what it writes. A raw
+-- writer has NULL for known_codes.
+CREATE OR REPLACE FUNCTION check_writer(
+    store uuid, attempt uuid, known_codes int[],
+    aggregate_types text[], event_aggregates int[], event_types text[])
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    unknown text;
+BEGIN
+    IF store IS DISTINCT FROM (SELECT id FROM gesta_store) THEN
+        RAISE 'the schema holds another store than the one that was opened; open it again'
+            USING ERRCODE = 'GE001';
+    END IF;
+    IF EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt) THEN
+        RAISE 'attempt % was abandoned by its sender', attempt;
+    END IF;
+    SELECT min(format('%s "%s" for "%s"', r.kind, r.name, r.aggregate_type)) INTO unknown
+    FROM set_registry r
+    WHERE (r.state = 'enforced') <> coalesce(r.code = ANY (known_codes), false)
+      AND EXISTS (SELECT FROM generate_series(1, cardinality(event_types)) i
+                  WHERE aggregate_types[event_aggregates[i]] = r.aggregate_type
+                    AND (r.kind <> 'handler' OR event_types[i] = r.name));
+    IF unknown IS NOT NULL THEN
+        RAISE 'the store has %, which %', unknown,
+            CASE WHEN known_codes IS NULL THEN 'raw events would slip past; write through the domain'
+                 ELSE 'this program lacks or defines otherwise; upgrade the program' END
+            USING ERRCODE = 'GE001';
+    END IF;
+END $$;

@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    FIRST_BLOCK_BYTES = 1024, /* small enough for malloc's per-thread cache */
+    /* A request of 1 KiB or more makes glibc's malloc sweep up all its small free chunks. */
+    SMALL_BLOCK_BYTES = 992,
+    SMALL_ARENA_BYTES = 4096,
     LARGEST_STEP_BYTES = 1 << 20,
     KEPT_BLOCK_BYTES = 1 << 20
 };
@@ -26,8 +28,8 @@ static void *fail(gesta_arena *arena)
 static void *take_from_new_block(gesta_arena *arena, size_t size)
 {
     size_t step = arena->size < LARGEST_STEP_BYTES ? arena->size * 2 : LARGEST_STEP_BYTES;
-    if (step < FIRST_BLOCK_BYTES)
-        step = FIRST_BLOCK_BYTES;
+    if (arena->size < SMALL_ARENA_BYTES)
+        step = SMALL_BLOCK_BYTES;
     size_t total = sizeof(struct arena_block) + size;
     if (total < step)
         total = step;

@@ -22,7 +22,7 @@ struct ticket {
     int64_t grace_us; /* until when its recalled job may yet arrive */
     void *tag;
     gesta_value copy;
-    char metadata[];
+    char *metadata;
 };
 
 void port_init(struct port *port, gesta_store *store, bool ordered, int fd)
@@ -34,6 +34,11 @@ void port_init(struct port *port, gesta_store *store, bool ordered, int fd)
 
 void port_free(struct port *port)
 {
+    while (port->spare) {
+        struct ticket *ticket = port->spare;
+        port->spare = ticket->next;
+        free(ticket);
+    }
     inbox_free(&port->inbox);
 }
 
@@ -208,29 +213,42 @@ static void expire_all(struct port *port, int64_t now_us)
     }
 }
 
+static void end(struct port *port, struct ticket *ticket, gesta_value *reply, gesta_error *error)
+{
+    run_end(&ticket->run, reply, error);
+    gesta_value_free(ticket->copy);
+    free(ticket->metadata);
+    ticket->next = port->spare;
+    port->spare = ticket;
+}
+
+static bool keep_copies(struct ticket *ticket)
+{
+    struct run *run = &ticket->run;
+    /* Metadata past the limit is cut just past it, and refused when the command runs. */
+    if (run->metadata && !(ticket->metadata = strndup(run->metadata, GESTA_MAX_METADATA_BYTES + 1)))
+        return false;
+    run->metadata = ticket->metadata;
+    if (value_clone(run->command, true, &ticket->copy, NULL))
+        return false;
+    run->command = ticket->copy;
+    return true;
+}
+
 bool port_submit(struct port *port, gesta_value command, const gesta_call *call, bool copy,
                  int64_t since_us, void *tag)
 {
-    /* Metadata past the limit is cut just past it, and refused when the command runs. */
-    size_t metadata_size =
-        copy && call && call->metadata ? strnlen(call->metadata, GESTA_MAX_METADATA_BYTES + 1) : 0;
-    struct ticket *ticket = malloc(sizeof *ticket + metadata_size + 1);
+    struct ticket *ticket = port->spare ? port->spare : malloc(sizeof *ticket);
     if (!ticket)
         return false;
+    port->spare = port->spare ? ticket->next : NULL;
     struct run *run = &ticket->run;
     run_init(run, port->store, command, call);
     ticket->copy = (gesta_value){0};
-    if (copy && run->stage == RUN_READY) {
-        if (value_clone(command, true, &ticket->copy, NULL)) {
-            run_end(run, NULL, NULL);
-            free(ticket);
-            return false;
-        }
-        run->command = ticket->copy;
-        if (run->metadata) {
-            ticket->metadata[metadata_size] = '\0';
-            run->metadata = memcpy(ticket->metadata, run->metadata, metadata_size);
-        }
+    ticket->metadata = NULL;
+    if (copy && run->stage == RUN_READY && !keep_copies(ticket)) {
+        end(port, ticket, NULL, NULL);
+        return false;
     }
     run->inbox = &port->inbox;
     run->line = port->ordered ? &port->line : NULL;
@@ -281,8 +299,6 @@ bool port_next(struct port *port, bool wait, gesta_result *result)
     port->done = ticket->next;
     port->count--;
     result->tag = ticket->tag;
-    run_end(&ticket->run, &result->reply, &result->error);
-    gesta_value_free(ticket->copy);
-    free(ticket);
+    end(port, ticket, &result->reply, &result->error);
     return true;
 }

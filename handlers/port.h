@@ -18,6 +18,7 @@ struct port {
     bool ordered;
     struct ticket *first, *last; /* unfinished; if ordered, also those finished out of turn */
     struct ticket *done, *last_done;
+    struct ticket *spare;     /* kept for reuse, since malloc is slow at their size */
     size_t count;             /* of both */
     struct ticket *unstarted; /* the first that has never run */
     size_t bytes;             /* that their runs hold */

@@ -222,6 +222,7 @@ void run_attempt(struct run *run, bool scout)
     do {
         unit_free(unit);
         unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
+        unit->arena = arena_over(run->memory, sizeof run->memory);
         run->unverified = false;
         run->chain_count = 0;
         if (unit_run(unit, run->handler, run->command) == GESTA_PENDING)

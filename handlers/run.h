@@ -41,6 +41,7 @@ struct run {
     size_t chain_count;
 
     gesta_unit unit; /* the latest attempt; once DONE, its `error` and `reply` are the result */
+    _Alignas(16) char memory[2048]; /* where its arena starts */
 };
 
 /* Borrows the command and the metadata. A command that is not fit to run is DONE at once. */

@@ -2,6 +2,7 @@
 
 enum {
     MOST_JOBS = 512,
+    AMPLE_LOCKS = 192,
     MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
     MOST_HELD = 2048,      /* that one scan passes over */
     TRIES_BEFORE_WAITING = 3,
@@ -39,12 +40,14 @@ void queue_insert(struct job_queue *queue, struct job *job)
     *(job->previous ? &job->previous->next : &queue->first) = job;
     *(job->next ? &job->next->previous : &queue->last) = job;
     job->stage = JOB_QUEUED;
+    queue->count++;
 }
 
 void queue_remove(struct job_queue *queue, struct job *job)
 {
     *(job->previous ? &job->previous->next : &queue->first) = job->next;
     *(job->next ? &job->next->previous : &queue->last) = job->previous;
+    queue->count--;
 }
 
 static bool clash(enum lock_mode used, enum lock_mode wanted)
@@ -227,6 +230,9 @@ static size_t weight_of(const struct job *job)
 static bool has_room(const struct batch *batch, const struct gathering *gathering,
                      const struct job *job)
 {
+    /* Past this, a larger batch saves little, and would leave the other connections idle. */
+    if (batch->uses.count >= AMPLE_LOCKS && batch->count * 2 >= gathering->queue->count)
+        return false;
     return !batch->count ||
            (!batch->waits && batch->count < (batch->company ? batch->company : MOST_JOBS) &&
             (!job->company || batch->count < job->company) &&

@@ -7,6 +7,7 @@
 /* In the order of submission. */
 struct job_queue {
     struct job *first, *last;
+    size_t count;
 };
 
 /* Puts a job at its place, searching from the end that is nearer in order. */

@@ -21,7 +21,7 @@ enum {
 void cache_init(struct cache *cache, size_t capacity)
 {
     *cache = (struct cache){.capacity = capacity};
-    pthread_mutex_init(&cache->mutex, NULL);
+    cache->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 }
 
 static struct cache_slot *find(const struct cache *cache, const struct aggregate *type, gesta_id id)

@@ -90,7 +90,7 @@ static gesta_status read_log(struct reader *reader, gesta_cursor *cursor, const 
     if (cursor->position < 0)
         return error_set(error, GESTA_INVALID, "there is no position %" PRId64, cursor->position);
     reader->timeout_us = store_timeout_us(reader->store, call);
-    inbox_init(&reader->inbox, -1);
+    engine_open_inbox(reader->store->engine, &reader->inbox, true, -1);
     bool wanted = true;
     gesta_status status = ask(reader, *cursor, error);
     while (!status && wanted && reader->ahead)
@@ -100,7 +100,6 @@ static gesta_status read_log(struct reader *reader, gesta_cursor *cursor, const 
         await(reader, 0, &unwanted, NULL);
         job_free(unwanted);
     }
-    inbox_free(&reader->inbox);
     arena_free(&reader->arena);
     return status;
 }

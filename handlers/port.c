@@ -29,7 +29,7 @@ void port_init(struct port *port, gesta_store *store, bool ordered, int fd)
 {
     *port = (struct port){
         .store = store, .ordered = ordered, .due_us = INT64_MAX, .reach = FIRST_REACH};
-    inbox_init(&port->inbox, fd);
+    engine_open_inbox(store->engine, &port->inbox, false, fd);
 }
 
 void port_free(struct port *port)
@@ -39,7 +39,6 @@ void port_free(struct port *port)
         port->spare = ticket->next;
         free(ticket);
     }
-    inbox_free(&port->inbox);
 }
 
 static void set_deadline(struct port *port, struct ticket *ticket, int64_t deadline_us)

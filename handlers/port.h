@@ -34,7 +34,7 @@ struct port {
     int64_t turn_us; /* when the first's turn came, as far as timeouts go */
 };
 
-/* `fd` is as for inbox_init(). Free a port only when it is empty. */
+/* `fd` is as for engine_open_inbox(). Free a port only when it is empty. */
 void port_init(struct port *port, gesta_store *store, bool ordered, int fd);
 void port_free(struct port *port);
 

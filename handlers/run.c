@@ -291,7 +291,7 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
                            gesta_value *reply, gesta_error *error)
 {
     struct inbox inbox;
-    inbox_init(&inbox, -1);
+    engine_open_inbox(store->engine, &inbox, true, -1);
     struct run run;
     run_init(&run, store, command, call);
     run.inbox = &inbox;
@@ -306,6 +306,5 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
         else
             run_receive(&run);
     }
-    inbox_free(&inbox);
     return run_end(&run, reply, error);
 }

@@ -43,7 +43,7 @@ gesta_status engine_open(const struct engine_plan *plan, struct connection *firs
     pthread_cond_init(&made->work, &monotonic);
     pthread_cond_init(&made->rest, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&made->mutex, NULL);
+    made->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     made->stop_fd = eventfd(0, EFD_CLOEXEC);
     int failure = made->stop_fd < 0 ? errno : 0;
     lanes_init(made, first);
@@ -89,6 +89,18 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
+/* Those who wait for one job listen for the note of the batch that it is likely to go with. */
+enum {
+    NOTES_PER_KIND = 10,
+    NOTE_OF_PORTS = 31
+};
+
+void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one, int fd)
+{
+    *inbox = (struct inbox){
+        .bell = &engine->bell, .for_one = for_one, .note = 1U << NOTE_OF_PORTS, .fd = fd};
+}
+
 bool engine_prepare(const struct engine *engine, struct job *job)
 {
     return !job->arena.failed &&
@@ -107,6 +119,9 @@ bool engine_submit(struct engine *engine, struct job *job)
         inbox_deliver(job->inbox, job, job);
     } else {
         job->order = ++engine->order;
+        if (job->inbox && job->inbox->for_one)
+            job->inbox->note =
+                1U << (job->kind * NOTES_PER_KIND + engine->gathered[job->kind] % NOTES_PER_KIND);
         engine->saves += job->kind == JOB_SAVE;
         queue_insert(&engine->queues[job->kind], job);
         /* Otherwise the thread of a batch that is under way will find it. */
@@ -172,12 +187,11 @@ gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadlin
         return error_no_memory(error);
     }
     struct inbox inbox;
-    inbox_init(&inbox, -1);
+    engine_open_inbox(engine, &inbox, true, -1);
     sent->inbox = &inbox;
     sent->timeout_us = deadline_us - time_monotonic_us();
     gesta_status status =
         engine_await(engine, sent, engine_submit(engine, sent), deadline_us, error);
-    inbox_free(&inbox);
     if (status)
         return status;
     sent->inbox = NULL;

@@ -26,6 +26,10 @@ gesta_status engine_open(const struct engine_plan *plan, struct connection *firs
 /* Nobody may be waiting for a job. Snapshots get a moment to be saved. */
 void engine_close(struct engine *engine);
 
+/* An inbox `for_one` job at a time is for engine_await(). `fd` is its eventfd, or -1. It needs no
+ * closing. */
+void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one, int fd);
+
 /* Does the part of a submission that needs no lock. False when out of memory. */
 bool engine_prepare(const struct engine *engine, struct job *job);
 

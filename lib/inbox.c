@@ -3,47 +3,50 @@
 #include "domain/id.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-void inbox_init(struct inbox *inbox, int fd)
+void bell_ring(struct bell *bell, uint32_t notes)
 {
-    atomic_init(&inbox->newest, NULL);
-    inbox->fd = fd;
-    sem_init(&inbox->bell, 0, 0);
+    if (!notes)
+        return;
+    bell->rings++;
+    if (bell->sleepers)
+        syscall(SYS_futex, &bell->rings, FUTEX_WAKE_BITSET_PRIVATE, INT32_MAX, NULL, NULL, notes);
 }
 
-void inbox_free(struct inbox *inbox)
-{
-    sem_destroy(&inbox->bell);
-}
-
-/* The bell rings once each time the inbox stops being empty, and nothing is taken without its ring.
- * So the ring is a deliverer's last touch of an inbox that is still there. */
-void inbox_deliver(struct inbox *inbox, struct job *newest, struct job *oldest)
+/* A descriptor rings once each time its inbox stops being empty, and nothing is taken without that
+ * ring. So it is still open when it is written to. */
+uint32_t inbox_deliver(struct inbox *inbox, struct job *newest, struct job *oldest)
 {
     int fd = inbox->fd;
+    uint32_t note = inbox->note;
     struct job *before = atomic_load_explicit(&inbox->newest, memory_order_relaxed);
     do
         oldest->next = before;
     while (!atomic_compare_exchange_weak(&inbox->newest, &before, newest));
-    if (before)
-        return;
-    if (fd >= 0)
+    if (fd >= 0 && !before)
         eventfd_write(fd, 1);
-    else
-        sem_post(&inbox->bell);
+    return fd < 0 ? note : 0;
 }
 
-static bool hear_semaphore(struct inbox *inbox, int64_t deadline_us)
+static bool hear_bell(struct inbox *inbox, int64_t deadline_us)
 {
-    if (!deadline_us)
-        return sem_trywait(&inbox->bell) == 0;
+    struct bell *bell = inbox->bell;
     struct timespec deadline = timespec_of(deadline_us);
-    while (sem_clockwait(&inbox->bell, CLOCK_MONOTONIC, &deadline) != 0)
-        if (errno != EINTR)
-            return false;
-    return true;
+    for (bool late = !deadline_us; !late && !inbox->newest;) {
+        bell->sleepers++;
+        uint32_t rings = bell->rings;
+        late = !inbox->newest &&
+               syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, rings, &deadline, NULL,
+                       inbox->note) != 0 &&
+               errno == ETIMEDOUT;
+        bell->sleepers--;
+    }
+    return inbox->newest;
 }
 
 static bool hear_descriptor(struct inbox *inbox, int64_t deadline_us)
@@ -62,7 +65,7 @@ static bool hear_descriptor(struct inbox *inbox, int64_t deadline_us)
 
 struct job *inbox_take(struct inbox *inbox, int64_t deadline_us)
 {
-    if (!(inbox->fd >= 0 ? hear_descriptor : hear_semaphore)(inbox, deadline_us))
+    if (!(inbox->fd >= 0 ? hear_descriptor : hear_bell)(inbox, deadline_us))
         return NULL;
     struct job *oldest = NULL;
     struct job *job = atomic_exchange(&inbox->newest, NULL);

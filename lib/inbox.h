@@ -5,21 +5,28 @@
 
 #include "lib/job.h"
 
-#include <semaphore.h>
 #include <stdatomic.h>
+
+/* Wakes all the senders of a batch with one system call. Woken one by one, each would take the
+ * processor from the thread that has yet to wake the rest. A sleeper listens for some of 32 notes,
+ * and goes back to sleep if the ring was for another. */
+struct bell {
+    _Atomic uint32_t rings, sleepers;
+};
+
+void bell_ring(struct bell *bell, uint32_t notes);
 
 struct inbox {
     _Atomic(struct job *) newest;
-    sem_t bell;
-    int fd; /* an eventfd that rings in place of `bell`, or -1 */
+    struct bell *bell;
+    uint32_t note;
+    bool for_one; /* job at a time */
+    int fd;       /* a non-blocking eventfd that rings in place of the bell, or -1 */
 };
 
-/* The descriptor stays the caller's, and must be non-blocking. */
-void inbox_init(struct inbox *inbox, int fd);
-void inbox_free(struct inbox *inbox);
-
-/* Delivers jobs that are linked by `next`, from the newest to the oldest. */
-void inbox_deliver(struct inbox *inbox, struct job *newest, struct job *oldest);
+/* Delivers jobs that are linked by `next`, from the newest to the oldest. Gives the note to ring
+ * afterwards, or 0. */
+uint32_t inbox_deliver(struct inbox *inbox, struct job *newest, struct job *oldest);
 
 /* All that has arrived, oldest first and linked by `next`; NULL if nothing has by the deadline.
  * With a deadline of 0 it does not wait. */

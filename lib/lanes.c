@@ -4,6 +4,7 @@
 #include "domain/id.h"
 
 enum {
+    LONG_QUEUE = 64,
     FEWEST_LOCKS = 32,
     MOST_LOCKS = 1024,
     LEAST_SILENCE_US = 1000000,
@@ -36,11 +37,12 @@ void lanes_init(struct engine *engine, const struct connection *first)
 }
 
 /* Fewer batches at a time are larger ones, and cheaper for each job. Two keep the server working
- * while one waits for the disk. */
+ * while one waits for the disk; more are worth it for a long queue. */
 bool lanes_have_room(const struct engine *engine, enum job_kind kind)
 {
-    size_t half = engine->plan.connections / 2;
-    return engine->running[kind] < (kind == JOB_SAVE ? 1 : half > 2 ? half : 2);
+    size_t all = engine->plan.connections;
+    size_t most = engine->queues[kind].count >= LONG_QUEUE ? all - 1 : all / 2;
+    return engine->running[kind] < (kind == JOB_SAVE ? 1 : most > 2 ? most : 2);
 }
 
 static bool has_work(const struct engine *engine, enum job_kind kind)
@@ -215,8 +217,9 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
 }
 
 /* Neighbours with one inbox go together, so that its owner wakes once. */
-static void deliver(struct job *answered)
+static void deliver(struct bell *bell, struct job *answered)
 {
+    uint32_t notes = 0;
     int64_t now_us = time_monotonic_us();
     for (struct job *job = answered; job; job = job->next)
         job->answered_us = now_us;
@@ -227,10 +230,11 @@ static void deliver(struct job *answered)
             oldest = oldest->next;
         answered = oldest->next;
         if (newest->inbox)
-            inbox_deliver(newest->inbox, newest, oldest);
+            notes |= inbox_deliver(newest->inbox, newest, oldest);
         else
             job_free(newest);
     }
+    bell_ring(bell, notes);
 }
 
 static void forget_commit(struct engine *engine, const struct batch *batch)
@@ -255,6 +259,7 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
     batch->patience = patience_for(batch, deadline_us);
     size_t *running = batch->waits ? &engine->waiting : &engine->running[batch->kind];
     ++*running;
+    engine->gathered[batch->kind]++;
     lane->busy = true;
     if (batch->kind == JOB_COMMIT)
         engine->commits[engine->commit_count++] = batch;
@@ -268,7 +273,7 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
 
     /* The lane stays busy while the senders wake, so that their next jobs go out together. */
     pthread_mutex_unlock(&engine->mutex);
-    deliver(answered);
+    deliver(&engine->bell, answered);
     pthread_mutex_lock(&engine->mutex);
     --*running;
     lane->busy = false;

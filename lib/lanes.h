@@ -26,7 +26,9 @@ struct engine {
     pthread_cond_t rest; /* for engine_close() */
     struct job_queue queues[JOB_KINDS];
     uint64_t order, scan;
-    size_t running[JOB_KINDS]; /* batches, but for those that queue for locks */
+    struct bell bell;
+    unsigned gathered[JOB_KINDS]; /* how many batches have been */
+    size_t running[JOB_KINDS];    /* batches, but for those that queue for locks */
     size_t waiting;
     struct batch *commits[MOST_LANES]; /* all that are under way */
     size_t commit_count;

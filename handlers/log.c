@@ -1,4 +1,5 @@
-/* Reading the log. The next page is fetched while the visitor works on this one. */
+/* Reading the log. While the visitor works on one page the next is fetched, and the one after that
+ * on a guess of where it starts: positions seldom have gaps. */
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/replay.h"
@@ -6,16 +7,22 @@
 
 #include <inttypes.h>
 
+struct request {
+    struct inbox inbox;
+    struct job *job; /* with the engine, or NULL */
+    bool wake;
+    bool guessed; /* then its page should start with the last event of the one before */
+};
+
 struct reader {
     gesta_store *store;
     gesta_record_visitor *visit_raw;
     gesta_log_visitor *visit;
     void *context;
     gesta_arena arena;
-    struct inbox inbox;
     int64_t timeout_us;
-    struct job *ahead; /* with the engine */
-    bool wake;
+    struct request requests[2];
+    size_t turn; /* which of them is next */
 };
 
 static gesta_cursor cursor_at(const gesta_record *record)
@@ -23,28 +30,80 @@ static gesta_cursor cursor_at(const gesta_record *record)
     return (gesta_cursor){record->position, record->id};
 }
 
-static gesta_status ask(struct reader *reader, gesta_cursor after, gesta_error *error)
+static void ask(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
 {
-    struct job *job = reader->ahead = job_new(JOB_LOG);
+    struct engine *engine = reader->store->engine;
+    struct job *job = request->job = job_new(JOB_LOG);
     if (!job)
-        return error_no_memory(error);
+        return;
+    engine_open_inbox(engine, &request->inbox, true, -1);
     job->page.after = after;
-    job->inbox = &reader->inbox;
+    job->inbox = &request->inbox;
     job->timeout_us = reader->timeout_us;
-    reader->wake = engine_submit(reader->store->engine, job);
-    return GESTA_OK;
+    request->guessed = guessed;
+    request->wake = engine_submit(engine, job);
 }
 
-static gesta_status await(struct reader *reader, int64_t deadline_us, struct job **page,
-                          gesta_error *error)
+static void ask_ahead(struct reader *reader, struct request *request, gesta_cursor after,
+                      bool guessed)
 {
-    struct job *job = reader->ahead;
-    reader->ahead = NULL;
+    ask(reader, request, after, guessed);
+    engine_wake(reader->store->engine, request->wake);
+    request->wake = false;
+}
+
+static gesta_status await(struct reader *reader, struct request *request, int64_t deadline_us,
+                          struct job **page, gesta_error *error)
+{
+    struct job *job = request->job;
+    request->job = *page = NULL;
+    if (!job)
+        return error_no_memory(error);
     gesta_status status =
-        engine_await(reader->store->engine, job, reader->wake, deadline_us, error);
-    reader->wake = false;
+        engine_await(reader->store->engine, job, request->wake, deadline_us, error);
+    request->wake = false;
     *page = status ? NULL : job;
     return !status && job->verdict == VERDICT_FAILED ? error_copy(error, &job->error) : status;
+}
+
+static void cancel(struct reader *reader, struct request *request)
+{
+    struct job *unwanted = NULL;
+    await(reader, request, 0, &unwanted, NULL);
+    job_free(unwanted);
+}
+
+/* Gives the page that follows the cursor, whose first `*seen` records do not. */
+static gesta_status next_page(struct reader *reader, gesta_cursor cursor, struct job **job,
+                              size_t *seen, gesta_error *error)
+{
+    struct request *request = &reader->requests[reader->turn];
+    int64_t deadline_us = time_monotonic_us() + reader->timeout_us;
+    if (!request->job)
+        ask(reader, request, cursor, false);
+    gesta_status status = await(reader, request, deadline_us, job, error);
+    *seen = request->guessed;
+    if (status || !request->guessed ||
+        ((*job)->page.count && gesta_id_equal((*job)->page.records[0].id, cursor.id)))
+        return status;
+    job_free(*job);
+    cancel(reader, &reader->requests[!reader->turn]);
+    return next_page(reader, cursor, job, seen, error);
+}
+
+static void read_ahead(struct reader *reader, const struct log_page *page)
+{
+    struct request *after_next = &reader->requests[reader->turn];
+    reader->turn = !reader->turn;
+    struct request *next = &reader->requests[reader->turn];
+    gesta_cursor end = cursor_at(&page->records[page->count - 1]);
+    bool dense =
+        end.position - page->records[0].position == PAGE_EVENTS - 1 && page->count == PAGE_EVENTS;
+    if (!next->job)
+        ask_ahead(reader, next, end, false);
+    if (dense && next->job)
+        ask_ahead(reader, after_next,
+                  (gesta_cursor){.position = end.position + PAGE_EVENTS - next->guessed - 1}, true);
 }
 
 static gesta_status show(struct reader *reader, const gesta_record *record, bool *wanted,
@@ -66,19 +125,18 @@ static gesta_status show(struct reader *reader, const gesta_record *record, bool
     return status;
 }
 
-static gesta_status read_page(struct reader *reader, gesta_cursor *cursor, bool *wanted,
+static gesta_status read_page(struct reader *reader, gesta_cursor *cursor, bool *more,
                               gesta_error *error)
 {
     struct job *job = NULL;
-    gesta_status status = await(reader, time_monotonic_us() + reader->timeout_us, &job, error);
-    if (!status && job->page.more) {
-        status = ask(reader, cursor_at(&job->page.records[job->page.count - 1]), error);
-        engine_wake(reader->store->engine, reader->wake);
-        reader->wake = false;
-    }
-    for (size_t i = 0; !status && *wanted && i < job->page.count; i++)
-        if (!(status = show(reader, &job->page.records[i], wanted, error)))
+    size_t seen = 0;
+    gesta_status status = next_page(reader, *cursor, &job, &seen, error);
+    if (!status && job->page.more)
+        read_ahead(reader, &job->page);
+    for (size_t i = seen; !status && *more && i < job->page.count; i++)
+        if (!(status = show(reader, &job->page.records[i], more, error)))
             *cursor = cursor_at(&job->page.records[i]);
+    *more = *more && !status && job->page.more;
     job_free(job);
     return status;
 }
@@ -90,16 +148,11 @@ static gesta_status read_log(struct reader *reader, gesta_cursor *cursor, const 
     if (cursor->position < 0)
         return error_set(error, GESTA_INVALID, "there is no position %" PRId64, cursor->position);
     reader->timeout_us = store_timeout_us(reader->store, call);
-    engine_open_inbox(reader->store->engine, &reader->inbox, true, -1);
-    bool wanted = true;
-    gesta_status status = ask(reader, *cursor, error);
-    while (!status && wanted && reader->ahead)
-        status = read_page(reader, cursor, &wanted, error);
-    if (reader->ahead) {
-        struct job *unwanted = NULL;
-        await(reader, 0, &unwanted, NULL);
-        job_free(unwanted);
-    }
+    gesta_status status = GESTA_OK;
+    for (bool more = true; more;)
+        status = read_page(reader, cursor, &more, error);
+    cancel(reader, &reader->requests[0]);
+    cancel(reader, &reader->requests[1]);
     arena_free(&reader->arena);
     return status;
 }

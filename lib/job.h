@@ -50,7 +50,8 @@ struct stream_need {
 };
 
 enum {
-    PAGE_EVENTS = 1000
+    PAGE_EVENTS = 1000,
+    PAGE_BYTES = 2 << 20 /* a page ends with the event that reaches this */
 };
 
 /* The keys that an aggregate holds in one set. */

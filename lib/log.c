@@ -16,11 +16,6 @@ enum {
     METADATA
 };
 
-enum {
-    PAGE_ROWS = 2000,
-    PAGE_BYTES = 2 << 20
-};
-
 static const char *text_at(const PGresult *result, int row, int column, size_t *size)
 {
     gesta_bytes value = column_bytes(result, row, column);
@@ -35,7 +30,7 @@ void log_batch(struct batch *batch, struct connection *connection)
     struct parameter *p = wire_start(&connection->wire, 4, 4);
     wire_int8(&p[0], page->after.position);
     wire_id(&p[1], page->after.id);
-    wire_int4(&p[2], PAGE_ROWS);
+    wire_int4(&p[2], PAGE_EVENTS);
     wire_int4(&p[3], PAGE_BYTES);
     gesta_error error;
     if (!connection_call(connection, STATEMENT_LOG, batch->patience, &job->rows, &error)) {
@@ -59,6 +54,6 @@ void log_batch(struct batch *batch, struct connection *connection)
                                             .type = PQgetvalue(rows, row, TYPE),
                                             .json = text_at(rows, row, DATA, &bytes),
                                             .metadata = text_at(rows, row, METADATA, &bytes)};
-    page->more = page->count == PAGE_ROWS || bytes >= PAGE_BYTES;
+    page->more = page->count == PAGE_EVENTS || bytes >= PAGE_BYTES;
     job->verdict = VERDICT_DONE;
 }

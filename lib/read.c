@@ -37,8 +37,7 @@ enum column {
 };
 
 enum {
-    PAGE_ROWS = 10000,
-    PAGE_BYTES = 2 << 20
+    PAGE_ROWS = 10000 /* of all streams together */
 };
 
 /* Rows come part by part, and in the order of the needs. */

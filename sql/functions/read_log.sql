@@ -15,7 +15,8 @@ SET lock_timeout = '100ms'
 AS $$
 DECLARE
     -- A statement of its own, so that the rows come from a later snapshot than the locks.
-    settled CONSTANT bigint := horizon();
+    settled bigint := horizon();
+    bytes bigint;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'read_log() needs READ COMMITTED, to read in a snapshot later than the horizon';
@@ -25,11 +26,18 @@ BEGIN
         RAISE 'the log no longer has the cursor''s event at position %; the database was restored, or a standby that lagged was promoted, so read it again from the start',
             after USING ERRCODE = 'GE001';
     END IF;
+    -- A running sum would cost as much as the rows, so it is taken only for a page that is too large.
+    SELECT sum(e.size), max(e.position) INTO bytes, settled
+    FROM (SELECT e.position, e.size FROM event e WHERE e.position > after AND e.position <= settled
+          ORDER BY e.position LIMIT max_rows) e;
+    IF bytes > max_bytes THEN
+        SELECT e.position INTO settled
+        FROM (SELECT e.position, sum(e.size) OVER (ORDER BY e.position) AS bytes_so_far
+              FROM event e WHERE e.position > after AND e.position <= settled) e
+        WHERE e.bytes_so_far >= max_bytes LIMIT 1;
+    END IF;
     RETURN QUERY
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
            e.data, e.metadata
-    FROM (SELECT e.*, sum(e.size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes_so_far
-          FROM (SELECT * FROM event e WHERE e.position > after AND e.position <= settled
-                ORDER BY e.position LIMIT max_rows) e) e
-    WHERE e.bytes_so_far - e.size < max_bytes;
+    FROM event e WHERE e.position > after AND e.position <= settled ORDER BY e.position;
 END $$;

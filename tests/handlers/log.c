@@ -5,7 +5,7 @@
 
 struct reading {
     gesta_cursor cursor;
-    int64_t count, sum, stop_at;
+    int64_t count, sum, stop_at, last_position;
     uint64_t order; /* a hash of the ids, in order */
     size_t most_bytes;
 };
@@ -13,6 +13,9 @@ struct reading {
 static bool note_raw(void *context, const gesta_record *record)
 {
     struct reading *reading = context;
+    if (record->position <= reading->last_position)
+        return false;
+    reading->last_position = record->position;
     for (size_t i = 0; i < sizeof record->id; i++)
         reading->order = reading->order * 31 + record->id.bytes[i];
     if (reading->count % 64 == 0 && heap_bytes() > reading->most_bytes)
@@ -50,12 +53,26 @@ static void a_cursor_resumes_after_the_last_event_visited(void **state)
     assert_status(read_on(site, &reading), GESTA_OK, site->error);
     assert_int_equal(reading.cursor.position, 0);
     insert_events(site, 9000, 0);
-    const int64_t stops[] = {1, 2000, 2001, 4500, 0};
+    const int64_t stops[] = {1, 1001, 1002, 4500, 0};
     for (size_t i = 0; i < COUNT(stops); i++) {
         reading.stop_at = stops[i];
         assert_status(read_on(site, &reading), GESTA_OK, site->error);
         assert_int_equal(reading.sum, stops[i] ? stops[i] : 9000);
         assert_int_equal(reading.cursor.position, reading.sum);
+    }
+}
+
+static void gaps_anywhere_lose_and_repeat_nothing(void **state)
+{
+    struct site *site = *state;
+    insert_events(site, 12000, 0);
+    const int gaps[] = {11999, 8997, 8996, 5998, 2999, 3000, 2000, 2001, 1000, 1};
+    for (size_t i = 0; i < COUNT(gaps); i++) {
+        db_run(site->db, "DELETE FROM gesta.event WHERE position = %d", gaps[i]);
+        struct reading reading = {0};
+        assert_status(read_on(site, &reading), GESTA_OK, site->error);
+        assert_int_equal(reading.count, 11999 - i);
+        assert_int_equal(reading.cursor.position, 12000);
     }
 }
 
@@ -213,6 +230,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_cursor_resumes_after_the_last_event_visited),
+        SITE_TEST(gaps_anywhere_lose_and_repeat_nothing),
         SITE_TEST(foreign_aggregates_are_passed_over_but_an_unreadable_event_stops_the_read),
         SITE_TEST(a_cursor_notices_a_restore),
         SITE_TEST(only_a_slow_commit_of_this_store_holds_the_reader_back),

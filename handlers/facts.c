@@ -76,7 +76,8 @@ static void request_stream(struct facts *facts, struct fact *fact, struct job *j
     *stream = (struct stream_need){.type = fact->type->state->name,
                                    .id = fact->id,
                                    .after = image_version(reached(fact)),
-                                   .limit = PAGE_EVENTS};
+                                   .limit = PAGE_EVENTS,
+                                   .whole = fact->as_of.time.unix_us};
     if (fact->as_of.version && fact->as_of.version - stream->after < PAGE_EVENTS)
         stream->limit = (int32_t)(fact->as_of.version - stream->after);
     if (first && facts->store->snapshots && !fact->no_snapshot)

@@ -90,7 +90,7 @@ static struct job *page_job(const char *type, gesta_id id, int64_t after)
     struct job *job = job_new(JOB_READ);
     if (job && ARENA_PUSH(&job->arena, job->needs.streams, job->needs.stream_count))
         job->needs.streams[0] = (struct stream_need){
-            .type = keep(job, type), .id = id, .after = after, .limit = PAGE_EVENTS};
+            .type = keep(job, type), .id = id, .after = after, .limit = PAGE_EVENTS, .whole = true};
     return job;
 }
 

@@ -40,6 +40,7 @@ struct stream_need {
     int64_t after;
     int32_t limit;  /* on events, up to PAGE_EVENTS */
     gesta_id shape; /* of a snapshot that would do, or nil */
+    bool whole;     /* else the records may lack their position and time */
 
     struct snapshot snapshot;
     gesta_id anchor; /* the event at `after`, or at the snapshot's version; nil if there is none */

@@ -10,6 +10,7 @@ enum {
     STORE,
     MAX_ROWS,
     MAX_BYTES,
+    WHOLE,
     STREAMS,
     HELD = STREAMS + 5,
     LOOKS = HELD + 3,
@@ -17,8 +18,8 @@ enum {
 };
 
 enum part {
-    PART_SNAPSHOT = 1,
-    PART_EVENT,
+    PART_EVENT, /* NULL, since each value that is sent costs the server */
+    PART_SNAPSHOT,
     PART_HELD,
     PART_LOOK
 };
@@ -37,7 +38,8 @@ enum column {
 };
 
 enum {
-    PAGE_ROWS = 10000 /* of all streams together */
+    PAGE_ROWS = 4096,  /* of all streams together */
+    SMALL_BYTES = 1024 /* events up to this size are bounded by the rows alone */
 };
 
 /* Rows come part by part, and in the order of the needs. */
@@ -63,6 +65,7 @@ static void put_needs(struct wire *wire, const struct batch *batch)
     wire_id(&p[STORE], batch->plan->store);
     wire_int4(&p[MAX_ROWS], PAGE_ROWS);
     wire_int4(&p[MAX_BYTES], PAGE_BYTES);
+    bool whole = false;
     for (size_t j = 0; j < batch->count; j++) {
         const struct needs *needs = &batch->jobs[j]->needs;
         for (size_t i = 0; i < needs->stream_count; i++) {
@@ -72,6 +75,7 @@ static void put_needs(struct wire *wire, const struct batch *batch)
             wire_int8(&p[STREAMS + 2], stream->after);
             wire_int4(&p[STREAMS + 3], stream->limit + 1); /* the anchor comes first */
             wire_id(&p[STREAMS + 4], stream->shape);
+            whole |= stream->whole;
         }
         for (size_t i = 0; i < needs->held_count; i++) {
             wire_int4(&p[HELD], needs->held[i].code);
@@ -81,6 +85,7 @@ static void put_needs(struct wire *wire, const struct batch *batch)
         for (size_t i = 0; i < needs->look_count; i++)
             put_look(&p[LOOKS], &needs->looks[i]);
     }
+    wire_bool(&p[WHOLE], whole);
 }
 
 /* How many of the next rows are for this need. */
@@ -123,6 +128,7 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
 {
     const PGresult *result = rows->result;
     size_t type_size = 0;
+    size_t size = 0;
     stream->records[stream->record_count++] =
         (gesta_record){.id = column_id(result, rows->next, ID),
                        .aggregate_type = stream->type,
@@ -131,8 +137,10 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
                        .position = column_int8(result, rows->next, POSITION),
                        .time = column_time(result, rows->next, TIME),
                        .type = keep(job, rows, TYPE, &type_size),
-                       .json = keep(job, rows, DATA, &rows->bytes),
-                       .metadata = keep(job, rows, METADATA, &rows->bytes)};
+                       .json = keep(job, rows, DATA, &size),
+                       .metadata = keep(job, rows, METADATA, &size)};
+    rows->bytes += size > SMALL_BYTES ? size : 0;
+    rows->full = rows->bytes >= PAGE_BYTES;
 }
 
 /* A stream is complete if the server went past it, or stopped for no bound. */
@@ -144,14 +152,14 @@ static void take_events(struct job *job, struct stream_need *stream, struct rows
     int end = rows->next + count;
     stream->records = arena_take(&job->arena, (size_t)count * sizeof *stream->records);
     int64_t after = stream->snapshot.version ? stream->snapshot.version : stream->after;
-    for (; stream->records && rows->next < end; rows->next++) {
+    for (; stream->records && !rows->full && rows->next < end; rows->next++) {
         if (column_int8(rows->result, rows->next, VERSION) == after)
             stream->anchor = column_id(rows->result, rows->next, ID);
         else
             take_record(job, stream, rows);
     }
     rows->next = end;
-    rows->full |= rows->bytes >= PAGE_BYTES || end - first_row == PAGE_ROWS;
+    rows->full |= end - first_row == PAGE_ROWS;
     stream->more = rows->full || count > stream->limit;
 
     for (size_t i = 0; stream->records && i < stream->record_count && job->verdict == VERDICT_DONE;
@@ -215,8 +223,10 @@ void read_batch(struct batch *batch, struct connection *connection)
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_DONE;
     struct rows rows = {.result = result, .count = PQntuples(result)};
-    for (enum part part = PART_SNAPSHOT; part <= PART_LOOK; part++)
-        take_part(batch, &rows, part);
+    take_part(batch, &rows, PART_SNAPSHOT);
+    take_part(batch, &rows, PART_EVENT);
+    take_part(batch, &rows, PART_HELD);
+    take_part(batch, &rows, PART_LOOK);
     PQclear(result);
 
     for (size_t i = 0; i < batch->count; i++) {

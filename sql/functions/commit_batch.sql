@@ -74,7 +74,7 @@ BEGIN
             RETURN '{0, 5, 0}';
         END IF;
         busy := ARRAY(
-            SELECT lock_command[i] FROM (SELECT generate_series(1, cardinality(lock_key))) s (i)
+            SELECT lock_command[i] FROM generate_series(1, cardinality(lock_key)) i
             WHERE NOT CASE WHEN lock_shared[i] THEN pg_try_advisory_xact_lock_shared(lock_key[i])
                            ELSE pg_try_advisory_xact_lock(lock_key[i]) END);
     END IF;
@@ -85,7 +85,7 @@ BEGIN
                OR EXISTS (SELECT FROM set_registry
                           WHERE (state = 'enforced') <> coalesce(code = ANY (known_codes), false)
                             AND aggregate_type = ANY (aggregate_name)),
-           ARRAY(SELECT i FROM (SELECT generate_series(1, cardinality(aggregate_key))) s (i)
+           ARRAY(SELECT i FROM generate_series(1, cardinality(aggregate_key)) i
                  WHERE coalesce(
                      (SELECT e.version <> aggregate_version[i]
                              OR e.id <> coalesce(aggregate_head[i], e.id)
@@ -139,26 +139,26 @@ BEGIN
         END LOOP;
         DELETE FROM set_constraint
         WHERE hash = ANY (ARRAY(
-            SELECT key_hash[i] FROM (SELECT generate_series(1, cardinality(key_hash))) s (i)
+            SELECT key_hash[i] FROM generate_series(1, cardinality(key_hash)) i
             WHERE key_change[i] = 1 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL));
         DELETE FROM set_secondary_index
         WHERE ctid = ANY (ARRAY(
             SELECT (SELECT ctid FROM set_secondary_index
                     WHERE hash = key_hash[i] AND aggregate_id = aggregate_key[key_aggregate[i]]
                       AND code = key_code[i])
-            FROM (SELECT generate_series(1, cardinality(key_hash))) s (i)
+            FROM generate_series(1, cardinality(key_hash)) i
             WHERE key_change[i] = 3 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL));
     END IF;
     IF 2 = ANY (key_change) THEN
         INSERT INTO set_constraint (hash, aggregate_id, code)
         SELECT key_hash[i], aggregate_key[key_aggregate[i]], key_code[i]
-        FROM (SELECT generate_series(1, cardinality(key_hash))) s (i)
+        FROM generate_series(1, cardinality(key_hash)) i
         WHERE key_change[i] = 2 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL;
     END IF;
     IF 4 = ANY (key_change) THEN
         INSERT INTO set_secondary_index (hash, aggregate_id, code)
         SELECT key_hash[i], aggregate_key[key_aggregate[i]], key_code[i]
-        FROM (SELECT generate_series(1, cardinality(key_hash))) s (i)
+        FROM generate_series(1, cardinality(key_hash)) i
         WHERE key_change[i] = 4 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL;
     END IF;
 
@@ -173,7 +173,7 @@ BEGIN
     SELECT nextval('event_position'), event_version[i], stamp, event_id[i], aggregate_key[a],
            event_size[i], aggregate_name[a], event_type[i], event_data[i],
            command_metadata[aggregate_command[a]]
-    FROM (SELECT generate_series(1, cardinality(event_id)), unnest(event_aggregate)) s (i, a)
+    FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
     WHERE verdicts[aggregate_command[a]] IS NULL;
     RETURN findings;
 END $$;

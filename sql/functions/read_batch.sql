@@ -1,19 +1,21 @@
 -- Answers many readers from one snapshot. Arrays with one prefix are the columns of one list, NULL
 -- when it is empty, and `item` is a place in that list. By `part`, a row is
 --
---     1 a snapshot   newer than the stream's `after`, and of its shape; `answer` is the checksum
---     2 an event     from `after`, or the snapshot, on. The event at that very version comes
---                    without its data, for the reader to check that it has the same past.
---     3 a held key   `id` is the hash
---     4 a look-up
+--     1     a snapshot  newer than the stream's `after`, and of its shape; `answer` is the checksum
+--     NULL  an event    from `after`, or the snapshot, on; with its position and time if `whole`.
+--                       The event at that very version comes without its data, for the reader to
+--                       check that it has the same past.
+--     2     a held key  `id` is the hash
+--     3     a look-up
 --
 -- Snapshots stop at the first to reach max_bytes, and with them the streams. Events stop at
--- max_rows, or at the first to reach max_bytes. The reader asks again for the rest.
+-- max_rows, and those over 1 KiB stop at the first to reach max_bytes: what comes after that one
+-- has holes, and is to be ignored. The reader asks again for the rest.
 --
 -- The planner's settings leave one way to run each query, so that a plan cached while the tables
 -- were empty is still right when they are large.
 CREATE OR REPLACE FUNCTION read_batch(
-    store uuid, max_rows int, max_bytes int,
+    store uuid, max_rows int, max_bytes int, whole boolean,
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
@@ -33,18 +35,18 @@ AS $$
 DECLARE
     streams int := cardinality(stream_id);
     bytes bigint := 0;
+    snapped int[];
 BEGIN
     IF stream_shape IS NOT NULL THEN
-        part := 1;
-        FOR item, version, id, data, answer IN
-            SELECT s.item, p.version, p.head, p.state, uuid_send(p.checksum)
-            FROM (SELECT generate_series(1, streams) AS item, unnest(stream_type) AS type,
-                         unnest(stream_id) AS id, unnest(stream_after) AS after,
-                         unnest(stream_shape) AS shape) s,
-                 LATERAL (SELECT * FROM snapshot p
-                          WHERE p.aggregate_id = s.id AND p.aggregate_type = s.type
-                            AND p.shape = s.shape AND p.version > s.after OFFSET 0) p
-        LOOP
+        snapped := ARRAY(
+            SELECT i FROM generate_series(1, streams) i
+            WHERE (SELECT p.shape = stream_shape[i] AND p.version > stream_after[i] FROM snapshot p
+                   WHERE p.aggregate_id = stream_id[i] AND p.aggregate_type = stream_type[i]));
+        FOREACH item IN ARRAY snapped LOOP
+            SELECT 1, p.version, p.head, p.state, uuid_send(p.checksum)
+            INTO part, version, id, data, answer
+            FROM snapshot p
+            WHERE p.aggregate_id = stream_id[item] AND p.aggregate_type = stream_type[item];
             RETURN NEXT;
             stream_after[item] := version;
             bytes := bytes + octet_length(data::text);
@@ -55,47 +57,43 @@ BEGIN
         END LOOP;
     END IF;
 
-    IF stream_id IS NOT NULL THEN
+    -- The running sum is kept in a setting, since a window would slow every small event too.
+    IF stream_id IS NOT NULL AND set_config('gesta.bytes', '0', true) = '0' THEN
         RETURN QUERY
-        SELECT 2, e.item, e.version, e.id, e.position, e.recorded_at, e.type, e.data, e.metadata,
-               NULL::bytea
-        FROM (SELECT s.item, e.*, sum(e.size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes_so_far
-              FROM (SELECT generate_series(1, streams) AS item, unnest(stream_type) AS type,
-                           unnest(stream_id) AS id, unnest(stream_after) AS after,
-                           unnest(stream_limit) AS most) s,
-                   LATERAL (SELECT e.version, e.id, e.position, e.recorded_at, e.type,
-                                   CASE WHEN e.version > s.after THEN e.data END AS data,
-                                   CASE WHEN e.version > s.after THEN e.metadata END AS metadata,
-                                   CASE WHEN e.version > s.after THEN e.size ELSE 0 END AS size
-                            FROM event e
-                            WHERE e.aggregate_id = s.id AND e.aggregate_type = s.type
-                              AND e.version >= s.after
-                            ORDER BY e.version LIMIT s.most) e
-              WHERE s.item IS NOT NULL
-              LIMIT max_rows) e
-        WHERE e.bytes_so_far - e.size < max_bytes;
+        SELECT NULL::int, s.i, e.*, NULL::bytea
+        FROM (SELECT i, stream_after[i] AS after FROM generate_series(1, streams) i OFFSET 0) s,
+             LATERAL (SELECT e.version, e.id, CASE WHEN whole THEN e.position END,
+                             CASE WHEN whole THEN e.recorded_at END, e.type,
+                             CASE WHEN e.version > s.after THEN e.data END,
+                             CASE WHEN e.version > s.after THEN e.metadata END
+                      FROM event e
+                      WHERE e.aggregate_id = stream_id[i] AND e.aggregate_type = stream_type[i]
+                        AND e.version >= s.after
+                        AND CASE WHEN e.size <= 1024 OR e.version = s.after THEN true
+                                 ELSE set_config('gesta.bytes',
+                                                 (current_setting('gesta.bytes')::bigint + e.size)::text,
+                                                 true)::bigint - e.size < max_bytes END
+                      ORDER BY e.version LIMIT stream_limit[i]) e
+        LIMIT max_rows;
     END IF;
 
     IF held_id IS NOT NULL THEN
         RETURN QUERY
-        SELECT 3, h.item, NULL::bigint, k.hash, NULL::bigint, NULL::timestamptz, NULL::text,
-               NULL::json, NULL::json, NULL::bytea
-        FROM (SELECT generate_series(1, cardinality(held_id)) AS item, unnest(held_code) AS code,
-                     unnest(held_id) AS id, unnest(held_unique) AS is_unique) h,
-             LATERAL (SELECT c.hash FROM set_constraint c
-                      WHERE h.is_unique AND c.code = h.code AND c.aggregate_id = h.id
-                      UNION ALL
-                      -- Asking for this order rules out a scan of the whole primary key.
-                      (SELECT i.hash FROM set_secondary_index i
-                       WHERE NOT h.is_unique AND i.code = ANY (ARRAY[h.code])
-                         AND i.aggregate_id = h.id
-                       ORDER BY i.code)
-                      OFFSET 0) k;
+        SELECT 2, i, NULL::bigint,
+               unnest(CASE WHEN held_unique[i]
+                   THEN ARRAY(SELECT k.hash FROM set_constraint k
+                              WHERE k.code = held_code[i] AND k.aggregate_id = held_id[i])
+                   -- Asking for this order rules out a scan of the whole primary key.
+                   ELSE ARRAY(SELECT k.hash FROM set_secondary_index k
+                              WHERE k.code = ANY (ARRAY[held_code[i]]) AND k.aggregate_id = held_id[i]
+                              ORDER BY k.code) END),
+               NULL::bigint, NULL::timestamptz, NULL::text, NULL::json, NULL::json, NULL::bytea
+        FROM generate_series(1, cardinality(held_id)) i;
     END IF;
 
     IF look_kind IS NOT NULL THEN
         RETURN QUERY
-        SELECT 4, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
+        SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
                NULL::json, NULL::json, l.answer
         FROM look(store, look_kind, look_code, look_hash, look_after, look_limit) l;
     END IF;

@@ -72,6 +72,8 @@ static bool compare(void *context, const gesta_record *record)
     struct reading *reading = context;
     assert_int_equal(record->version, ++reading->seen);
     if (reading->expected) {
+        assert_int_equal(record->position, record->version);
+        assert_true(record->time.unix_us > 1700000000000000);
         assert_string_equal(record->type, reading->expected[record->version - 1].type);
         assert_string_equal(record->json, reading->expected[record->version - 1].json);
         assert_string_equal(record->metadata, reading->metadata);

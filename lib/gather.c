@@ -92,28 +92,29 @@ static bool clashes_with_held(const struct table *held, const struct job *job, c
     return false;
 }
 
-static bool is_rival(const struct use *use, const struct lock *lock)
+/* Whether the job and the lock's last writer cannot both commit. */
+static bool is_rival(const struct use *use, const struct job *job, const struct lock *lock)
 {
-    return use->claimed && !lock->released;
+    if (lock->aggregate == NO_ITEM)
+        return use->claimed && !lock->released;
+    return use->writer && !gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head);
 }
 
 /* The server checks all jobs before it writes any. So a job may overlap an earlier one only by
  * building on it: on its events, by releasing what it claims or claiming what it releases. Or it
  * may write an aggregate that the other read for a refusal or a no-op. Or it may come along as a
- * rival for a key, to learn if that was taken already; if not, it would hold up a line. */
+ * rival, to learn whether it has lost already, unless failing that it would hold up a line. */
 static bool may_follow(const struct use *use, const struct job *job, const struct lock *lock)
 {
-    if (lock->aggregate == NO_ITEM && (!use->writer || use->looked_up || lock->looked_up))
+    bool of_key = lock->aggregate == NO_ITEM;
+    if (of_key && (!use->writer || use->looked_up || lock->looked_up))
         return false;
-    if (is_rival(use, lock))
-        return !use->released && (job->firm || !job->line);
-    if (lock->aggregate == NO_ITEM)
+    if (is_rival(use, job, lock))
+        return !use->released && (!job->line || (job->firm && of_key));
+    if (of_key)
         return lock->released == use->claimed;
-    if (lock->mode == LOCK_WRITE && use->read_by_writer)
-        return false;
-    return use->mode == LOCK_READ ||
-           (use->writer &&
-            gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head));
+    return (lock->mode != LOCK_WRITE || !use->read_by_writer) &&
+           (use->mode == LOCK_READ || use->writer);
 }
 
 static bool fits(const struct batch *batch, const struct job *job)
@@ -176,9 +177,11 @@ static bool note_use(struct batch *batch, const struct job *job, const struct lo
     struct use *use = slot->pointer;
     use->mode |= lock->mode;
     use->looked_up |= lock->looked_up;
-    enum follow_kind kind = is_rival(use, lock) ? FOLLOW_RIVAL : FOLLOW_BUILD;
+    enum follow_kind kind = is_rival(use, job, lock) ? FOLLOW_RIVAL : FOLLOW_BUILD;
     if (use->writer && !add_follow(batch, use->writer, kind, lock->aggregate))
         return false;
+    if (kind == FOLLOW_RIVAL && lock->aggregate != NO_ITEM)
+        return true; /* it will not write, and others may build on its leader */
     if (lock->mode == LOCK_READ) {
         use->read_by_writer |= job_writes(job);
     } else if (lock->mode == LOCK_WRITE) {

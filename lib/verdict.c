@@ -28,8 +28,8 @@ static void judge_skipped(const struct batch *batch, struct job *job, const stru
     job->verdict = VERDICT_AGAIN;
     for (size_t i = 0; i < sent->follow_count; i++) {
         enum verdict leader = batch->jobs[sent->follows[i].leader - 1]->verdict;
-        if (sent->follows[i].aggregate != NO_ITEM && leader != VERDICT_AGAIN &&
-            leader != VERDICT_DONE) {
+        if (sent->follows[i].kind == FOLLOW_BUILD && sent->follows[i].aggregate != NO_ITEM &&
+            leader != VERDICT_AGAIN && leader != VERDICT_DONE) {
             job->verdict = VERDICT_STALE;
             job->item = sent->follows[i].aggregate;
         }

@@ -18,7 +18,7 @@
 --
 --     1 order  it is skipped unless its leader's verdict is final
 --     2 build  it is skipped unless its leader commits; what it builds on has a NULL version
---     3 rival  it claims a key that its leader claims, and is skipped unless both are refused
+--     3 rival  it never commits: it is stale, or refused as its leader is, or else skipped
 --
 -- By key_change, a key of a constraint is 1 released or 2 claimed, and one of an index is 3 left or
 -- 4 entered. Keys are dropped before any is added. So key_checked has a claim's hash only if

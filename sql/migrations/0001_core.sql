@@ -29,6 +29,10 @@ BEGIN
         PRIMARY KEY (aggregate_id, aggregate_type, version)
     );
     CREATE INDEX event_by_position ON event (position);
+    -- The default method takes most of the time that a large event costs.
+    IF (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression') THEN
+        ALTER TABLE event ALTER data SET COMPRESSION lz4;
+    END IF;
 
     -- An unused sequence reports 1 before that value is drawn, which would mislead horizon().
     CREATE SEQUENCE event_position MINVALUE 0 START 0 CACHE 1 OWNED BY event.position;

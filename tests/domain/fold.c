@@ -1,5 +1,5 @@
 #include "tests/domain/locales.h"
-#include "tests/domain/random.h"
+#include "tests/support/random.h"
 
 #include "domain/fold.h"
 

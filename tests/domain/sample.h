@@ -2,7 +2,7 @@
 #ifndef TESTS_DOMAIN_SAMPLE_H
 #define TESTS_DOMAIN_SAMPLE_H
 
-#include "tests/domain/random.h"
+#include "tests/support/random.h"
 #include "tests/support/test.h"
 
 #include "domain/arena.h"

@@ -1,4 +1,4 @@
-#include "tests/domain/random.h"
+#include "tests/support/random.h"
 #include "tests/support/test.h"
 
 #include "domain/table.h"

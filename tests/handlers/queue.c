@@ -28,7 +28,7 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
     gesta_id two = nth(random_below(seed, ids));
     const char *login = words[random_below(seed, COUNT(words))];
     const char *email = words[random_below(seed, COUNT(words))];
-    uint32_t kind = random_below(seed, 24);
+    size_t kind = random_below(seed, 24);
     if (kind < 5) {
         order->join = (struct join){one, login, kind % 2 ? email : NULL,
                                     words[random_below(seed, 2)], kind < 2};
@@ -46,7 +46,7 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
         order->move = (struct move){one, words[random_below(seed, 2)]};
         return (gesta_value){&move_type, order};
     }
-    order->pay = (struct pay){kind < 15 ? nth(0) : two, one, random_below(seed, 9)};
+    order->pay = (struct pay){kind < 15 ? nth(0) : two, one, (int64_t)random_below(seed, 9)};
     return (gesta_value){&pay_type, order};
 }
 

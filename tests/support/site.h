@@ -5,6 +5,7 @@
 
 #include "tests/support/club.h"
 #include "tests/support/db.h"
+#include "tests/support/random.h"
 #include "tests/support/test.h"
 
 struct site {
@@ -61,8 +62,5 @@ size_t heap_bytes(void);
 
 /* A visitor that ignores its records. */
 bool keep_going(void *context, const gesta_record *record);
-
-/* A small seeded generator. */
-uint32_t random_below(uint64_t *seed, uint32_t bound);
 
 #endif

@@ -1,6 +1,6 @@
 /* Repeatable random numbers for property tests. */
-#ifndef TESTS_DOMAIN_RANDOM_H
-#define TESTS_DOMAIN_RANDOM_H
+#ifndef TESTS_SUPPORT_RANDOM_H
+#define TESTS_SUPPORT_RANDOM_H
 
 #include <sodium.h>
 #include <stdint.h>

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <libpq-fe.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,7 @@ void scratch_seed(const struct plan *plan)
                 must(results[i].error.status, &results[i].error);
     }
     gesta_store_close(store);
+    malloc_trim(0); /* or this store's cache would count towards the peak of the next */
     if (!try_sql(plan->options.dsn, "VACUUM ANALYZE", NULL, 0))
         die("cannot analyze the scratch database");
 }

@@ -2,6 +2,8 @@
 
 #include "domain/table.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -163,4 +165,19 @@ void arena_free(gesta_arena *arena)
         free(block);
         block = older;
     }
+}
+
+char *arena_print(gesta_arena *arena, const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    arena->failed |= size < 0;
+    if (size < 0)
+        return NULL;
+    char *kept = arena_text(arena, text, (size_t)size);
+    free(text);
+    return kept;
 }

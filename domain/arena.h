@@ -18,6 +18,8 @@ struct gesta_arena {
 void *arena_take(gesta_arena *arena, size_t size);
 void *arena_copy(gesta_arena *arena, const void *data, size_t size);
 char *arena_text(gesta_arena *arena, const char *text, size_t size); /* adds the NUL */
+char *arena_print(gesta_arena *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 #define ARENA_NEW(arena, type) ((type *)gesta_arena_alloc(arena, sizeof(type)))
 
 /* Appends `count` uninitialised items to an array that only ever grows this way, so that its

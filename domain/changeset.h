@@ -40,7 +40,9 @@ struct change_key {
 enum look_kind {
     LOOK_OWNER = 1,
     LOOK_COUNT,
-    LOOK_MEMBERS
+    LOOK_MEMBERS,
+    LOOK_TOKEN,
+    LOOK_LEASE
 };
 
 struct look {
@@ -52,6 +54,29 @@ struct look {
     gesta_bytes answer;
 };
 
+struct change_token {
+    gesta_id hash; /* nil for none */
+    gesta_id request;
+    int64_t keep_s;
+    const char *reply_type; /* NULL for none */
+    struct json_text reply;
+};
+
+struct change_statement {
+    const char *sql;
+    char name[24]; /* a hash of the SQL, to prepare it under */
+    const char *const *values;
+    int value_count;
+    int64_t rows; /* that it must affect, unless negative */
+    const gesta_reason *reason;
+};
+
+/* Why statements failed, beyond what the error says. */
+struct rejection {
+    const struct change_statement *miscounted;
+    const char *constraint;
+};
+
 struct changeset {
     struct change_aggregate *aggregates;
     size_t aggregate_count;
@@ -61,10 +86,18 @@ struct changeset {
     size_t key_count;
     struct change_event *events;
     size_t event_count;
+    struct change_statement *statements;
+    size_t statement_count;
+    struct change_token token;
     struct json_text metadata;
     size_t bytes;
     gesta_id first_event_id;
 };
+
+static inline bool changeset_writes(const struct changeset *changes)
+{
+    return changes->event_count || changes->statement_count || changes->token.keep_s;
+}
 
 /* Checks a call's metadata, which may be NULL, and copies it into the changeset. */
 gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *arena,

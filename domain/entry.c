@@ -2,9 +2,12 @@
 #include "domain/unit.h"
 
 #include "domain/error.h"
+#include "domain/failure.h"
 #include "domain/keyring.h"
 #include "domain/type.h"
 #include "domain/value.h"
+
+#include <inttypes.h>
 
 enum wish {
     WISH_NEW,
@@ -49,6 +52,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
                             .place = unit->entry_count,
                             .state = state,
                             .version = image_version(base),
+                            .ended = base && base->ended,
                             .replay_cost = base ? base->replay_cost : 0};
     changes->aggregates[entry->place] =
         (struct change_aggregate){.type = type->state->name, .id = id, .version = entry->version};
@@ -69,9 +73,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
 static struct entry *read_entry(gesta_unit *unit, const struct aggregate *type, gesta_id id,
                                 enum wish wish)
 {
-    if (!unit_is_open(unit) && unit->error.status != GESTA_PENDING)
-        return NULL;
-    if (!unit_has_room(unit, 1))
+    if (!unit_may_read(unit) || !unit_has_room(unit, 1))
         return NULL;
     struct image *base = NULL;
     gesta_error failure;
@@ -101,37 +103,84 @@ gesta_status entry_exists(const struct entry *entry, gesta_error *error)
 
 static void hold_to(gesta_unit *unit, struct entry *entry, enum wish wish)
 {
-    const char *name = entry->type->state->name;
-    bool exists = entry->version > 0 || entry->created;
-    if (wish == WISH_NEW && entry->version == 0) {
-        entry->created = true;
-    } else if (wish == WISH_NEW) {
-        entry_exists(entry, &unit->error);
-    } else if (wish == WISH_EXISTING && !exists) {
-        unit_fail(unit, GESTA_NOT_FOUND, "there is no %s %s", name,
-                  gesta_id_format(entry->id).text);
-        entry_blame(entry, &unit->error);
-        unit->missing = entry;
+    entry->created |= wish == WISH_NEW && entry->version == 0;
+    bool exists = (entry->version > 0 || entry->created) && !entry->ended;
+    if (entry->listed || (wish == WISH_NEW ? entry->version == 0 : exists || wish == WISH_EITHER))
+        return;
+    gesta_error failure;
+    if (wish == WISH_NEW) {
+        entry_exists(entry, &failure);
+    } else {
+        error_set(&failure, GESTA_NOT_FOUND,
+                  entry->ended ? "%s %s has been deleted" : "there is no %s %s",
+                  entry->type->state->name, gesta_id_format(entry->id).text);
+        entry_blame(entry, &failure);
     }
+    if (wish == WISH_EXISTING && !unit->error.status) {
+        unit->missing = entry;
+        unit->missing_place = unit->failures.count;
+    }
+    entry->listed = true;
+    unit->may_read_on = unit->is_thorough;
+    failure_add(unit, &failure);
+}
+
+/* NULL after a failure. `*type` is NULL too if it is not an aggregate's. */
+static struct entry *reach(gesta_unit *unit, const gesta_type *state, gesta_id id, enum wish wish,
+                           const struct aggregate **type)
+{
+    gesta_error failure;
+    gesta_status status = domain_identify(unit->binding->domain, state, id, type, &failure);
+    if (status) {
+        unit_take_failure(unit, status, &failure);
+        return NULL;
+    }
+    struct entry *entry = table_get(&unit->by_identity, table_key_for(id, *type));
+    return entry ? entry : read_entry(unit, *type, id, wish);
+}
+
+static bool may_judge(gesta_unit *unit)
+{
+    return unit_may_read(unit) && unit->error.status != GESTA_PENDING;
 }
 
 static const void *obtain(gesta_unit *unit, const gesta_type *state, gesta_id id, enum wish wish)
 {
     const struct aggregate *type = NULL;
-    gesta_error failure;
-    gesta_status status = domain_identify(unit->binding->domain, state, id, &type, &failure);
-    if (status) {
-        unit_take_failure(unit, status, &failure);
+    struct entry *entry = reach(unit, state, id, wish, &type);
+    if (!entry)
         return type ? type->blank : stand_in(unit, state);
-    }
-    struct entry *entry = table_get(&unit->by_identity, table_key_for(id, type));
-    if (!entry)
-        entry = read_entry(unit, type, id, wish);
-    if (!entry)
-        return type->blank;
-    if (unit_is_open(unit))
+    if (may_judge(unit))
         hold_to(unit, entry, wish);
     return entry->state;
+}
+
+gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id, int64_t version)
+{
+    if (version < GESTA_EXISTS)
+        return unit_fail(unit, GESTA_INVALID, "there is no version %" PRId64, version);
+    const struct aggregate *aggregate = NULL;
+    const struct entry *entry = reach(unit, type, id, WISH_EITHER, &aggregate);
+    if (!entry || !may_judge(unit))
+        return unit->error.status;
+    int64_t found = entry->base && !entry->base->ended ? entry->base->version : GESTA_ABSENT;
+    if (version == GESTA_EXISTS ? found > 0 : found == version)
+        return unit->error.status;
+    gesta_error failure;
+    gesta_id_text name = gesta_id_format(id);
+    if (found && version)
+        error_set(&failure, GESTA_REFUSED, "%s %s is at version %" PRId64 ", not %" PRId64,
+                  type->name, name.text, found, version);
+    else
+        error_set(&failure, GESTA_REFUSED, "%s %s %s", type->name, name.text,
+                  found ? "exists" : "does not exist");
+    failure.reason = &gesta_condition_failed;
+    entry_blame(entry, &failure);
+    failure_list(unit, &failure);
+    if (!unit->unmet && !unit->error.status &&
+        !(unit->unmet = arena_copy(&unit->arena, &failure, sizeof failure)))
+        return error_no_memory(&unit->error);
+    return GESTA_REFUSED;
 }
 
 const void *gesta_create(gesta_unit *unit, const gesta_type *type, gesta_id id)
@@ -168,11 +217,29 @@ int64_t gesta_version(gesta_unit *unit, const void *state)
     return entry ? entry->version : 0;
 }
 
+static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
+                             gesta_value body)
+{
+    gesta_event event = {body, entry->id, entry->version, entry->state};
+    keyring_on_event(unit, entry, rule, &event);
+    unit->listening = true;
+    for (size_t i = 0; i < rule->listener_count && !unit->error.status; i++)
+        unit_accept(unit, rule->listeners[i](unit, &event), body.type->name);
+    unit->listening = false;
+    return unit->error.status;
+}
+
 gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
 {
     struct entry *entry = unit_is_open(unit) ? entry_of(unit, state, __func__) : NULL;
     if (!entry)
         return unit->error.status;
+    if (unit->listening)
+        return unit_fail(unit, GESTA_MISUSE, "a listener at flush may not emit");
+    if (entry->ended) {
+        hold_to(unit, entry, WISH_EXISTING);
+        return unit->error.status;
+    }
     const struct event_rule *rule = aggregate_event(entry->type, event.type);
     if (!rule)
         return unit_fail(unit, GESTA_MISUSE,
@@ -191,8 +258,9 @@ gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
         return unit->error.status;
     entry->type->apply(entry->state, event, &unit->arena);
     entry->version++;
+    entry->ended = rule->final;
     entry->replay_cost += image_cost(staged.json.size);
     if (unit_accept(unit, GESTA_OK, staged.type))
         return unit->error.status;
-    return keyring_on_event(unit, entry, rule, event);
+    return announce(unit, entry, rule, event);
 }

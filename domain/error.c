@@ -1,11 +1,17 @@
 #include "domain/error.h"
 
+#include <gesta/lease.h>
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
 
 const gesta_reason gesta_already_exists = {"AlreadyExists", "the aggregate already exists"};
+const gesta_reason gesta_condition_failed = {"ConditionFailed", "a condition does not hold"};
+const gesta_reason gesta_token_mismatch = {"TokenMismatch",
+                                           "the token has been used with another command"};
+const gesta_reason gesta_lease_lost = {"LeaseLost", "the lease has expired or been released"};
 
 const char *gesta_library_version(void)
 {
@@ -95,10 +101,23 @@ gesta_status error_wrap(gesta_error *error, gesta_status status, const char *for
     return status;
 }
 
+gesta_status error_refuse(gesta_error *error, const gesta_reason *reason)
+{
+    error_set(error, GESTA_REFUSED, "%s", reason->message ? reason->message : reason->name);
+    if (error)
+        error->reason = reason;
+    return GESTA_REFUSED;
+}
+
 gesta_status error_system(gesta_error *error, const char *what)
 {
     char buffer[128];
     return error_set(error, GESTA_FAILED, "%s: %s", what, strerror_r(errno, buffer, sizeof buffer));
+}
+
+bool error_has_state(const gesta_error *error, const char *states)
+{
+    return error->sqlstate[0] && strstr(states, error->sqlstate);
 }
 
 gesta_status error_copy(gesta_error *error, const gesta_error *from)

@@ -17,8 +17,14 @@ gesta_status error_vset(gesta_error *error, gesta_status status, const char *for
 gesta_status error_wrap(gesta_error *error, gesta_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* GESTA_REFUSED, with the reason's message. */
+gesta_status error_refuse(gesta_error *error, const gesta_reason *reason);
+
 /* GESTA_FAILED, with what errno says. */
 gesta_status error_system(gesta_error *error, const char *what);
+
+/* Whether the server's state is one of these, which are set apart by spaces. */
+bool error_has_state(const gesta_error *error, const char *states);
 
 gesta_status error_copy(gesta_error *error, const gesta_error *from);
 gesta_status error_clear(gesta_error *error);

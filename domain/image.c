@@ -33,11 +33,12 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
         return error_no_memory(error);
     gesta_arena arena = arena_over(block, size);
     struct image *copy = arena_take(&arena, sizeof *copy);
-    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size;
+    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size && !model->ended;
     *copy = (struct image){.type = model->type,
                            .id = model->id,
                            .version = model->version,
                            .head = model->head,
+                           .ended = model->ended,
                            .state = value_copy(&arena, state),
                            .keys = arena_copy(&arena, model->keys, keys_size),
                            .key_count = model->key_count,

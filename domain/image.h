@@ -15,6 +15,7 @@ struct image {
     gesta_id id;
     int64_t version;
     gesta_id head; /* the id of its last event */
+    bool ended;    /* that event is final */
     const void *state;
     const struct held_key *keys;
     size_t key_count;

@@ -28,16 +28,23 @@ gesta_status json_encode_event(gesta_arena *arena, gesta_value event, struct jso
                                gesta_arena *replay_arena, const void **replayed,
                                gesta_error *error);
 
+/* The same for one field that has a value, as SQL takes it: a string is bare, unless the field is
+ * JSON. */
+gesta_status json_encode_field(gesta_arena *arena, const gesta_field *field, const void *data,
+                               struct json_text *text, gesta_error *error);
+
 /* Reads an object into a new struct in `arena`, never NULL, with zeros between its fields.
  * GESTA_INVALID names the cause. */
 gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json_text json,
                          enum json_mode mode, void **data, gesta_error *error);
 
 /* Reads a command within GESTA_MAX_EVENT_BYTES, with one parse; the text need not end in a NUL.
- * With a NULL `name`, the member "command" gives it. `find` gives a name's type, or NULL. */
+ * With a NULL `name`, the member "command" gives it. `find` gives a name's type, or NULL.
+ * `token` is as for gesta_command_parse(), but lives in the arena. */
 gesta_status json_decode_command(gesta_arena *arena, const char *name, struct json_text json,
                                  const gesta_type *(*find)(const void *context, const char *name),
-                                 const void *context, gesta_value *command, gesta_error *error);
+                                 const void *context, gesta_value *command, const char **token,
+                                 gesta_error *error);
 
 /* GESTA_INVALID unless the text is one JSON value, and an object if asked, within GESTA_MAX_DEPTH.
  * Any number within a double's range passes, as does \u0000 except in a member's name. */

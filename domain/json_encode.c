@@ -257,6 +257,29 @@ gesta_status json_encode_event(gesta_arena *arena, gesta_value event, struct jso
     return status;
 }
 
+gesta_status json_encode_field(gesta_arena *arena, const gesta_field *field, const void *data,
+                               struct json_text *text, gesta_error *error)
+{
+    size_t limit = GESTA_MAX_EVENT_BYTES;
+    struct encoder e = {.limit = limit, .room = limit, .is_short = true, .error = error};
+    struct path path = {NULL, field->name, 0};
+    struct items items = field_items(field, data);
+    json_t *node = field->shape == GESTA_SHAPE_LIST ? build_list(&e, field, items, &path)
+                                                    : build_item(&e, field, items.first, &path);
+    if (!node)
+        return e.invalid ? GESTA_INVALID : error_no_memory(error);
+    gesta_status status = GESTA_OK;
+    if (json_is_string(node) && field->kind != GESTA_KIND_JSON) {
+        text->size = json_string_length(node);
+        text->text = arena_text(arena, json_string_value(node), text->size);
+        status = text->text ? GESTA_OK : error_no_memory(error);
+    } else {
+        status = json_tree_print(arena, node, e.is_short, limit, text, error);
+    }
+    json_decref(node);
+    return status;
+}
+
 gesta_status gesta_value_to_json(gesta_value value, char **json, gesta_error *error)
 {
     *json = NULL;

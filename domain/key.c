@@ -205,3 +205,15 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
     crypto_generichash_final(&state, hash->bytes, sizeof hash->bytes);
     return GESTA_OK;
 }
+
+gesta_id key_hash_request(const struct key_secret *secret, const char *name, gesta_bytes json)
+{
+    gesta_id hash;
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, secret->bytes, sizeof secret->bytes, sizeof hash.bytes);
+    crypto_generichash_update(&state, &(uint8_t){ENCODING_VERSION}, 1);
+    put(&state, 'c', name, strlen(name));
+    put(&state, 'x', json.data, json.size);
+    crypto_generichash_final(&state, hash.bytes, sizeof hash.bytes);
+    return hash;
+}

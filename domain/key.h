@@ -27,4 +27,7 @@ const char *key_describe(gesta_arena *arena, const gesta_type *type);
 gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id *hash,
                       gesta_error *error);
 
+/* Hashes a command by its name and its JSON. */
+gesta_id key_hash_request(const struct key_secret *secret, const char *name, gesta_bytes json);
+
 #endif

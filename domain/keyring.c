@@ -1,6 +1,7 @@
 #include "domain/keyring.h"
 
 #include "domain/error.h"
+#include "domain/lookup.h"
 
 /* A key is wanted while it has its set's era, so dropping all of a set's keys takes one step. */
 struct ring_key {
@@ -121,13 +122,21 @@ gesta_status gesta_set_update(gesta_sets *sets, gesta_value key)
 }
 
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
-                              gesta_value event)
+                              const gesta_event *event)
 {
     gesta_sets sets = {unit, entry, NULL};
-    gesta_event seen = {event, entry->id, entry->version, entry->state};
     for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
-        unit_accept(unit, rule->handlers[i](&sets, &seen), event.type->name);
+        unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
     return unit->error.status;
+}
+
+static gesta_status drop_all(gesta_unit *unit, struct entry *entry)
+{
+    if (!open_ring(unit, entry))
+        return error_no_memory(&unit->error);
+    for (size_t i = 0; i < entry->type->set_count; i++)
+        entry->keys->eras[i]++;
+    return GESTA_OK;
 }
 
 /* Runs each state handler once, at the first of its sets, on sets that start empty. */
@@ -168,7 +177,7 @@ static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct he
 
 gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after)
 {
-    if (run_state_handlers(unit, entry))
+    if (entry->ended ? drop_all(unit, entry) : run_state_handlers(unit, entry))
         return unit->error.status;
     const struct keyring *ring = entry->keys;
     if (!ring) {
@@ -196,7 +205,7 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
     return GESTA_OK;
 }
 
-gesta_status keyring_check_claims(gesta_unit *unit)
+void keyring_check_claims(gesta_unit *unit)
 {
     struct table claimed = {0};
     for (size_t i = 0; unit->entry_count > 1 && i < unit->changes.key_count; i++) {
@@ -206,9 +215,26 @@ gesta_status keyring_check_claims(gesta_unit *unit)
         union table_value *claims =
             table_put(&claimed, &unit->arena, table_key_for(key->hash, unit));
         if (!claims)
-            return error_no_memory(&unit->error);
-        if (claims->number++)
-            return unit_taken(unit, key, &unit->error);
+            error_no_memory(&unit->error);
+        else if (claims->number++)
+            unit_taken(unit, key);
     }
-    return GESTA_OK;
+}
+
+void keyring_probe_claims(gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    unit->may_read_on = true;
+    for (size_t i = 0; i < changes->key_count; i++) {
+        const struct change_key *key = &changes->keys[i];
+        bool open = key->change == KEY_CLAIM;
+        for (size_t k = 0; open && k < changes->key_count; k++)
+            open = changes->keys[k].change != KEY_RELEASE ||
+                   !gesta_id_equal(changes->keys[k].hash, key->hash);
+        struct look look = {.kind = LOOK_OWNER, .code = key->code, .hash = key->hash};
+        if (open)
+            look_ask(unit, &look);
+        if (look.answer.size)
+            unit_taken(unit, key);
+    }
 }

@@ -6,13 +6,16 @@
 
 /* Runs the set handlers of an event that has just been applied. */
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
-                              gesta_value event);
+                              const gesta_event *event);
 
 /* Runs the state handlers, adds the entry's net change to the changeset, and gives `after` the
  * keys that it will hold. */
 gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after);
 
 /* Refuses a unit in which two aggregates claim one key. */
-gesta_status keyring_check_claims(gesta_unit *unit);
+void keyring_check_claims(gesta_unit *unit);
+
+/* Looks up the claims of a unit that will not be sent, to list those that are taken. */
+void keyring_probe_claims(gesta_unit *unit);
 
 #endif

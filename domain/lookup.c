@@ -63,26 +63,19 @@ size_t look_members(const struct look *look, gesta_id *ids)
     return count;
 }
 
-/* Gives the look-up its answer, and makes that a condition of the commit. */
-static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look *look)
+void look_ask(gesta_unit *unit, struct look *look)
 {
-    if (!unit_is_open(unit) && unit->error.status != GESTA_PENDING)
-        return;
     struct changeset *changes = &unit->changes;
-    gesta_error failure;
-    gesta_status status = look_prepare(unit->binding, key, capacity, look, &failure);
-    if (!status && gesta_id_is_nil(look->hash))
-        return;
-    for (size_t i = 0; !status && i < changes->look_count; i++) {
+    for (size_t i = 0; i < changes->look_count; i++) {
         if (look_same(&changes->looks[i], look)) {
             look->answer = changes->looks[i].answer;
             return;
         }
     }
-    if (!status && !unit_has_room(unit, 1))
+    if (!unit_has_room(unit, 1))
         return;
-    if (!status)
-        status = unit->host->look(unit->context, look, &failure);
+    gesta_error failure;
+    gesta_status status = unit->host->look(unit->context, look, &failure);
     if (status) {
         unit_take_failure(unit, status, &failure);
         return;
@@ -93,6 +86,18 @@ static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look 
         changes->looks[changes->look_count - 1] = kept;
     else
         error_no_memory(&unit->error);
+}
+
+static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look *look)
+{
+    if (!unit_may_read(unit))
+        return;
+    gesta_error failure;
+    gesta_status status = look_prepare(unit->binding, key, capacity, look, &failure);
+    if (status)
+        unit_take_failure(unit, status, &failure);
+    else if (!gesta_id_is_nil(look->hash))
+        look_ask(unit, look);
 }
 
 gesta_ref gesta_owner(gesta_unit *unit, gesta_value key)

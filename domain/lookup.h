@@ -12,6 +12,9 @@
 gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t capacity,
                           struct look *look, gesta_error *error);
 
+/* Gives a complete look-up its answer, and makes that a condition of the unit's commit. */
+void look_ask(gesta_unit *unit, struct look *look);
+
 /* Whether they ask the same. */
 bool look_same(const struct look *a, const struct look *b);
 

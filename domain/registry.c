@@ -1,20 +1,9 @@
+/* Finding things in a domain. It is built in wiring.c. */
 #include "domain/registry.h"
 
 #include "domain/error.h"
-#include "domain/type.h"
-#include "domain/value.h"
 
-#include <sodium.h>
-#include <stdlib.h>
-
-enum role {
-    ROLE_AGGREGATE,
-    ROLE_COMMAND,
-    ROLE_KEY, /* gives the first aggregate type with this set */
-    ROLE_REVISION
-};
-
-static void *find(const gesta_domain *domain, const gesta_type *type, enum role role)
+void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role)
 {
     return table_get(&domain->by_type, table_key_of(type, role));
 }
@@ -22,7 +11,7 @@ static void *find(const gesta_domain *domain, const gesta_type *type, enum role 
 gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state, gesta_id id,
                              const struct aggregate **type, gesta_error *error)
 {
-    *type = find(domain, state, ROLE_AGGREGATE);
+    *type = domain_find(domain, state, ROLE_AGGREGATE);
     if (!*type)
         return error_set(error, GESTA_MISUSE,
                          "\"%s\" is not an aggregate type; declare it with gesta_aggregate()",
@@ -42,12 +31,12 @@ const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const
 
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type)
 {
-    return find(domain, type, ROLE_COMMAND);
+    return domain_find(domain, type, ROLE_COMMAND);
 }
 
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key)
 {
-    const struct aggregate *type = find(domain, key, ROLE_KEY);
+    const struct aggregate *type = domain_find(domain, key, ROLE_KEY);
     return type ? aggregate_set(type, key) : NULL;
 }
 
@@ -91,237 +80,18 @@ const struct set *aggregate_set(const struct aggregate *type, const gesta_type *
     return NULL;
 }
 
-gesta_domain *gesta_domain_new(void *context)
+const gesta_type *domain_reply_named(const gesta_domain *domain, const char *name)
 {
-    gesta_domain *domain = calloc(1, sizeof *domain);
-    if (!domain)
-        return NULL;
-    domain->context = context;
-    if (sodium_init() < 0)
-        error_set(&domain->error, GESTA_FAILED, "libsodium cannot start");
-    return domain;
+    for (size_t i = 0; i < domain->reply_count; i++)
+        if (strcmp(domain->replies[i]->name, name) == 0)
+            return domain->replies[i];
+    return NULL;
 }
 
-void gesta_domain_free(gesta_domain *domain)
+const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint)
 {
-    if (domain)
-        arena_free(&domain->arena);
-    free(domain);
-}
-
-/* Notes a mistake unless `fine`, and tells whether wiring may go on. */
-#define REQUIRE(domain, fine, ...) \
-    ((fine) || (error_set(&(domain)->error, GESTA_MISUSE, __VA_ARGS__), false))
-
-static bool accepts(gesta_domain *domain, const gesta_type *type, const char *call)
-{
-    return domain && !domain->error.status && !domain->arena.failed &&
-           REQUIRE(domain, !domain->sealed, "%s() was called after the domain was put to use",
-                   call) &&
-           REQUIRE(domain, type, "%s() was given a NULL type", call) &&
-           type_check(type, &domain->error) == GESTA_OK;
-}
-
-static void remember(gesta_domain *domain, const gesta_type *type, enum role role,
-                     union table_value value)
-{
-    union table_value *slot = table_put(&domain->by_type, &domain->arena, table_key_of(type, role));
-    if (slot)
-        *slot = value;
-}
-
-static struct aggregate *declared(gesta_domain *domain, const gesta_type *state, const char *call)
-{
-    if (!accepts(domain, state, call))
-        return NULL;
-    struct aggregate *type = find(domain, state, ROLE_AGGREGATE);
-    if (!type)
-        error_set(&domain->error, GESTA_MISUSE,
-                  "%s(): \"%s\" is not an aggregate; call gesta_aggregate() for it first", call,
-                  state->name);
-    return type;
-}
-
-void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply *apply,
-                     const gesta_type *const *events)
-{
-    if (!accepts(domain, state, __func__) ||
-        !REQUIRE(domain, apply && events && *events,
-                 "aggregate \"%s\" needs an apply function and at least one event type",
-                 state->name))
-        return;
-    if (!REQUIRE(domain, !domain_aggregate_named(domain, state->name),
-                 "two aggregate types are named \"%s\"", state->name))
-        return;
-    struct aggregate *type = ARENA_NEW(&domain->arena, struct aggregate);
-    void *blank = gesta_arena_alloc(&domain->arena, state->size);
-    if (!type || !blank)
-        return;
-    value_blank(state, blank);
-    *type = (struct aggregate){.state = state,
-                               .apply = apply,
-                               .blank = blank,
-                               .shape = type_fingerprint(state, domain_revision(domain, state))};
-    for (; *events; events++) {
-        if (!accepts(domain, *events, __func__) ||
-            !REQUIRE(domain, !aggregate_event_named(type, (*events)->name),
-                     "aggregate \"%s\" has two event types named \"%s\"", state->name,
-                     (*events)->name))
-            return;
-        struct event_rule *rule = ARENA_PUSH(&domain->arena, type->events, type->event_count);
-        if (rule)
-            *rule = (struct event_rule){.type = *events};
-    }
-    struct aggregate **slot =
-        ARENA_PUSH(&domain->arena, domain->aggregates, domain->aggregate_count);
-    if (slot)
-        *slot = type;
-    remember(domain, state, ROLE_AGGREGATE, (union table_value){type});
-}
-
-void gesta_on_command(gesta_domain *domain, const gesta_type *command,
-                      gesta_command_handler *handler)
-{
-    if (!accepts(domain, command, __func__) ||
-        !REQUIRE(domain, handler, "command \"%s\" has a NULL handler", command->name) ||
-        !REQUIRE(domain, !domain_command_named(domain, command->name),
-                 "a command named \"%s\" has a handler already", command->name))
-        return;
-    struct command *wired = ARENA_NEW(&domain->arena, struct command);
-    struct command **slot =
-        wired ? ARENA_PUSH(&domain->arena, domain->commands, domain->command_count) : NULL;
-    if (!slot)
-        return;
-    *wired = (struct command){command, handler};
-    *slot = wired;
-    remember(domain, command, ROLE_COMMAND, (union table_value){wired});
-}
-
-/* Whether `added` to `type` may stand beside the sets that `other` has. */
-static bool fits_beside(gesta_domain *domain, const struct aggregate *type, struct set added,
-                        const struct aggregate *other)
-{
-    const char *name = added.key->name;
-    for (size_t i = 0; i < other->set_count; i++) {
-        const struct set *set = &other->sets[i];
-        if (strcmp(set->key->name, name) == 0 &&
-            !(REQUIRE(domain, set->key == added.key, "two key types are named \"%s\"", name) &&
-              REQUIRE(domain, other != type, "set \"%s\" is declared twice", name) &&
-              REQUIRE(domain, set->reason && added.reason,
-                      "set \"%s\" is declared for two aggregate types, which only a constraint "
-                      "can be; give each an index of its own",
-                      name)))
-            return false;
-    }
-    return true;
-}
-
-static void add_set(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
-                    const gesta_reason *reason, const char *call)
-{
-    struct aggregate *type = declared(domain, aggregate, call);
-    if (!type || !accepts(domain, key, call) || key_check_type(key, &domain->error) != GESTA_OK)
-        return;
-    struct set added = {.key = key, .reason = reason, .number = domain->set_count};
-    for (size_t i = 0; i < domain->aggregate_count; i++)
-        if (!fits_beside(domain, type, added, domain->aggregates[i]))
-            return;
-    struct set *slot = ARENA_PUSH(&domain->arena, type->sets, type->set_count);
-    if (!slot)
-        return;
-    *slot = added;
-    domain->set_count++;
-    if (!find(domain, key, ROLE_KEY))
-        remember(domain, key, ROLE_KEY, (union table_value){type});
-}
-
-void gesta_constraint(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
-                      const gesta_reason *reason)
-{
-    if (accepts(domain, key, __func__) &&
-        REQUIRE(domain, reason && reason->name, "constraint \"%s\" needs a reason with a name",
-                key->name))
-        add_set(domain, aggregate, key, reason, __func__);
-}
-
-void gesta_index(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key)
-{
-    add_set(domain, aggregate, key, NULL, __func__);
-}
-
-void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event,
-                    gesta_event_handler *handler)
-{
-    struct aggregate *type = declared(domain, aggregate, __func__);
-    if (!type || !accepts(domain, event, __func__))
-        return;
-    struct event_rule *rule = (struct event_rule *)aggregate_event(type, event);
-    if (!REQUIRE(domain, rule, "\"%s\" is not among the events of aggregate \"%s\"", event->name,
-                 aggregate->name) ||
-        !REQUIRE(domain, handler, "event \"%s\" has a NULL handler", event->name))
-        return;
-    gesta_event_handler **slot = ARENA_PUSH(&domain->arena, rule->handlers, rule->handler_count);
-    if (slot)
-        *slot = handler;
-}
-
-void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_state_handler *handler,
-                    const gesta_type *const *keys)
-{
-    struct aggregate *type = declared(domain, aggregate, __func__);
-    if (!type || !REQUIRE(domain, handler && keys && *keys,
-                          "gesta_on_state() for \"%s\" needs a handler and at least one key type",
-                          aggregate->name))
-        return;
-    for (; *keys; keys++) {
-        struct set *set = (struct set *)aggregate_set(type, *keys);
-        if (!REQUIRE(domain, set,
-                     "\"%s\" is not a set of aggregate \"%s\"; call gesta_constraint() or "
-                     "gesta_index() for it first",
-                     (*keys)->name, aggregate->name) ||
-            !REQUIRE(domain, !set->of_state, "set \"%s\" has two state handlers", (*keys)->name))
-            return;
-        set->of_state = handler;
-    }
-}
-
-void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revision)
-{
-    if (!accepts(domain, type, __func__))
-        return;
-    struct aggregate *aggregate = find(domain, type, ROLE_AGGREGATE);
-    if (!REQUIRE(domain, aggregate || domain_set(domain, type),
-                 "gesta_revision(): \"%s\" has not been declared as an aggregate or a set",
-                 type->name))
-        return;
-    remember(domain, type, ROLE_REVISION, (union table_value){.number = revision});
-    if (aggregate)
-        aggregate->shape = type_fingerprint(type, revision);
-}
-
-static gesta_status check_sets_are_kept(const struct aggregate *type, gesta_error *error)
-{
-    for (size_t i = 0; i < type->event_count; i++)
-        if (type->events[i].handler_count)
-            return GESTA_OK;
-    for (size_t i = 0; i < type->set_count; i++)
-        if (!type->sets[i].of_state)
-            return error_set(error, GESTA_MISUSE,
-                             "nothing gives set \"%s\" its keys; call gesta_on_event() or "
-                             "gesta_on_state() for aggregate \"%s\"",
-                             type->sets[i].key->name, type->state->name);
-    return GESTA_OK;
-}
-
-gesta_status domain_seal(gesta_domain *domain, gesta_error *error)
-{
-    if (!domain || domain->arena.failed)
-        return error_no_memory(error);
-    domain->sealed = true;
-    if (domain->error.status)
-        return error_copy(error, &domain->error);
-    gesta_status status = GESTA_OK;
-    for (size_t i = 0; i < domain->aggregate_count && !status; i++)
-        status = check_sets_are_kept(domain->aggregates[i], error);
-    return status;
+    for (size_t i = 0; i < domain->sql_constraint_count; i++)
+        if (strcmp(domain->sql_constraints[i].name, constraint) == 0)
+            return domain->sql_constraints[i].reason;
+    return NULL;
 }

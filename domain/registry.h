@@ -19,13 +19,17 @@ struct event_rule {
     const gesta_type *type;
     gesta_event_handler **handlers;
     size_t handler_count;
+    gesta_listener **listeners; /* at flush */
+    size_t listener_count;
+    bool final;
 };
 
 struct aggregate {
     const gesta_type *state;
     gesta_apply *apply;
     const void *blank;
-    gesta_id shape; /* of the state's table and revision */
+    gesta_id shape; /* of the state's table, its revision and the final events */
+    bool can_end;
     struct event_rule *events;
     size_t event_count;
     struct set *sets;
@@ -37,6 +41,11 @@ struct command {
     gesta_command_handler *handler;
 };
 
+struct sql_constraint {
+    const char *name;
+    const gesta_reason *reason;
+};
+
 struct gesta_domain {
     gesta_arena arena;
     void *context;
@@ -44,17 +53,32 @@ struct gesta_domain {
     size_t aggregate_count;
     struct command **commands;
     size_t command_count;
+    const gesta_type **replies;
+    size_t reply_count;
+    struct sql_constraint *sql_constraints;
+    size_t sql_constraint_count;
     size_t set_count;
     struct table by_type; /* a type, and what is sought of it */
     atomic_bool sealed;
     gesta_error error;
 };
 
+/* What is sought of a type in `by_type`. */
+enum role {
+    ROLE_AGGREGATE,
+    ROLE_COMMAND,
+    ROLE_KEY, /* gives the first aggregate type with this set */
+    ROLE_REVISION
+};
+
 /* Each gives NULL if the domain has no such thing. */
+void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role);
 const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const char *name);
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type);
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key); /* the first */
 const gesta_type *domain_command_named(const void *domain, const char *name);
+const gesta_type *domain_reply_named(const gesta_domain *domain, const char *name);
+const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint);
 const struct event_rule *aggregate_event(const struct aggregate *type, const gesta_type *event);
 const struct event_rule *aggregate_event_named(const struct aggregate *type, const char *name);
 const struct set *aggregate_set(const struct aggregate *type, const gesta_type *key);
@@ -72,7 +96,9 @@ gesta_status domain_seal(gesta_domain *domain, gesta_error *error);
 struct binding {
     const gesta_domain *domain;
     struct key_secret secret;
-    const int32_t *codes; /* by a set's number */
+    struct key_secret common; /* of the salt alone, for what every program must hash alike */
+    const int32_t *codes;     /* by a set's number */
+    uint32_t token_retention_s;
 };
 
 #endif

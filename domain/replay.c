@@ -25,6 +25,7 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
     if (base) {
         next.now.version = base->version;
         next.now.head = base->head;
+        next.now.ended = base->ended;
         next.now.replay_cost = base->replay_cost;
     }
     replay_free(replay);
@@ -76,6 +77,7 @@ gesta_status replay_event(struct replay *replay, const gesta_record *record, ges
         return error_no_memory(error);
     now->version = record->version;
     now->head = record->id;
+    now->ended = now->type->can_end && aggregate_event(now->type, event.type)->final;
     now->replay_cost += image_cost(strlen(record->json));
     return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
 }

@@ -2,19 +2,24 @@
 #include "domain/unit.h"
 
 #include "domain/error.h"
+#include "domain/failure.h"
 #include "domain/keyring.h"
 #include "domain/type.h"
 #include "domain/value.h"
 
+#include <stdlib.h>
+
 void unit_init(gesta_unit *unit, const struct binding *binding, const struct unit_host *host,
                void *context, gesta_time now, const char *metadata)
 {
+    static const struct guards no_guards;
     memset(unit, 0, offsetof(gesta_unit, error));
     error_clear(&unit->error);
     unit->binding = binding;
     unit->host = host;
     unit->context = context;
     unit->now = now;
+    unit->guards = &no_guards;
     if (binding->domain->error.status)
         error_copy(&unit->error, &binding->domain->error);
     else
@@ -30,6 +35,9 @@ void unit_free(gesta_unit *unit)
     unit->entry_count = 0;
     gesta_value_free(unit->reply);
     unit->reply = (gesta_value){0};
+    free(unit->failures.errors);
+    unit->failures = (gesta_failures){0};
+    unit->unmet = NULL;
     arena_free(&unit->arena);
     arena_free(&unit->outgoing);
 }
@@ -49,7 +57,7 @@ gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *ha
 {
     if (unit->arena.failed)
         return unit_fail(unit, GESTA_FAILED, "out of memory");
-    if (unit->error.status || !returned)
+    if (unit->error.status || !returned || (returned == GESTA_REFUSED && unit->unmet))
         return unit->error.status;
     const char *name = gesta_error_name(&(gesta_error){.status = returned});
     if (returned == GESTA_REFUSED || returned == GESTA_CONFLICT || returned == GESTA_UNKNOWN ||
@@ -74,6 +82,12 @@ bool unit_is_open(gesta_unit *unit)
     if (unit->finished)
         unit_fail(unit, GESTA_MISUSE, "the unit has been flushed; open another for further work");
     return !unit->error.status;
+}
+
+bool unit_may_read(gesta_unit *unit)
+{
+    return unit_is_open(unit) ||
+           (!unit->finished && (unit->error.status == GESTA_PENDING || unit->may_read_on));
 }
 
 bool unit_has_room(gesta_unit *unit, size_t more)
@@ -103,7 +117,8 @@ static const char *message_of(const gesta_reason *reason)
 gesta_status gesta_refuse_with(gesta_unit *unit, const gesta_reason *reason, const char *format,
                                ...)
 {
-    if (unit->missing_was_seen)
+    bool replaces = unit->missing_was_seen && unit->error.status == GESTA_NOT_FOUND;
+    if (replaces)
         error_clear(&unit->error);
     unit->missing = NULL;
     unit->missing_was_seen = false;
@@ -116,6 +131,10 @@ gesta_status gesta_refuse_with(gesta_unit *unit, const gesta_reason *reason, con
     error_vset(&unit->error, GESTA_REFUSED, format, args);
     va_end(args);
     unit->error.reason = reason;
+    if (replaces && unit->missing_place < unit->failures.count)
+        error_copy(&unit->failures.errors[unit->missing_place], &unit->error);
+    else
+        failure_list(unit, &unit->error);
     return GESTA_REFUSED;
 }
 
@@ -140,7 +159,7 @@ gesta_status gesta_on_violation(gesta_unit *unit, const gesta_type *key, const g
     return GESTA_OK;
 }
 
-gesta_status unit_taken(const gesta_unit *unit, const struct change_key *claim, gesta_error *error)
+void unit_taken(gesta_unit *unit, const struct change_key *claim)
 {
     const struct entry *entry = unit->entries[claim->aggregate];
     const struct set *set = entry->type->sets;
@@ -150,14 +169,16 @@ gesta_status unit_taken(const gesta_unit *unit, const struct change_key *claim, 
     for (size_t i = 0; i < unit->remapping_count; i++)
         if (unit->remappings[i].key == set->key)
             reason = unit->remappings[i].reason;
+    gesta_error taken;
     if (reason->message)
-        error_set(error, GESTA_REFUSED, "%s", reason->message);
+        error_set(&taken, GESTA_REFUSED, "%s", reason->message);
     else
-        error_set(error, GESTA_REFUSED, "%s: another aggregate holds this key of \"%s\"",
+        error_set(&taken, GESTA_REFUSED, "%s: another aggregate holds this key of \"%s\"",
                   reason->name, set->key->name);
-    error->reason = reason;
-    error->key = set->key;
-    return entry_blame(entry, error);
+    taken.reason = reason;
+    taken.key = set->key;
+    entry_blame(entry, &taken);
+    failure_add(unit, &taken);
 }
 
 gesta_status gesta_reply(gesta_unit *unit, gesta_value reply)
@@ -196,7 +217,7 @@ gesta_arena *gesta_unit_arena(gesta_unit *unit)
 
 gesta_status gesta_unit_status(gesta_unit *unit, gesta_error *error)
 {
-    return error_copy(error, &unit->error);
+    return error_copy(error, unit->unmet && !unit->finished ? unit->unmet : &unit->error);
 }
 
 static gesta_status picture(gesta_unit *unit, struct entry *entry)
@@ -205,6 +226,7 @@ static gesta_status picture(gesta_unit *unit, struct entry *entry)
                           .id = entry->id,
                           .version = entry->version,
                           .head = unit->changes.aggregates[entry->place].new_head,
+                          .ended = entry->ended,
                           .state = entry->state,
                           .replay_cost = entry->replay_cost};
     if (keyring_settle(unit, entry, &model))
@@ -214,9 +236,11 @@ static gesta_status picture(gesta_unit *unit, struct entry *entry)
 
 static void drop_writes(gesta_unit *unit)
 {
-    unit->changes.event_count = unit->changes.key_count = unit->changes.bytes = 0;
+    struct changeset *changes = &unit->changes;
+    changes->event_count = changes->key_count = changes->statement_count = changes->bytes = 0;
+    changes->token = (struct change_token){0};
     for (size_t i = 0; i < unit->entry_count; i++) {
-        unit->changes.aggregates[i].new_head = (gesta_id){0};
+        changes->aggregates[i].new_head = (gesta_id){0};
         image_release(unit->entries[i]->after);
         unit->entries[i]->after = NULL;
     }
@@ -228,7 +252,15 @@ gesta_status unit_finish(gesta_unit *unit)
     for (size_t i = 0; i < unit->entry_count && !unit->error.status; i++)
         if (unit->entries[i]->version > image_version(unit->entries[i]->base))
             picture(unit, unit->entries[i]);
-    if (unit->error.status || keyring_check_claims(unit))
+    if (!unit->error.status)
+        keyring_check_claims(unit);
+    if (unit->unmet && unit->is_thorough && !unit->error.status)
+        keyring_probe_claims(unit);
+    if (unit->unmet && unit->error.status != GESTA_PENDING)
+        error_copy(&unit->error, unit->unmet);
+    if (!unit->error.status)
+        guards_stage(unit);
+    if (unit->error.status)
         drop_writes(unit);
     unit->finished = true;
     return unit->error.status;
@@ -249,6 +281,21 @@ const struct command *unit_admit(gesta_unit *unit, gesta_value command)
 gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_value command)
 {
     if (!unit->error.status)
+        guards_check(unit);
+    if (!unit->error.status && !unit->is_repeat)
         unit_accept(unit, handler->handler(unit, command), command.type->name);
     return unit_finish(unit);
+}
+
+gesta_status unit_hand_over(gesta_unit *unit, gesta_value *reply, gesta_failures *failures,
+                            gesta_error *error)
+{
+    failure_hand_over(unit, failures);
+    if (reply && unit->error.status) {
+        *reply = (gesta_value){0};
+    } else if (reply) {
+        *reply = unit->reply;
+        unit->reply = (gesta_value){0};
+    }
+    return error_copy(error, &unit->error);
 }

@@ -3,7 +3,7 @@
 #ifndef DOMAIN_UNIT_H
 #define DOMAIN_UNIT_H
 
-#include "domain/changeset.h"
+#include "domain/guard.h"
 #include "domain/image.h"
 
 #include <gesta/unit.h>
@@ -14,7 +14,8 @@ struct unit_host {
      * may take that for granted: the commit checks it. */
     gesta_status (*aggregate)(void *context, const struct aggregate *type, gesta_id id,
                               bool creating, struct image **image, gesta_error *error);
-    /* Sets the look-up's answer, which the unit copies. */
+    /* Sets the look-up's answer, which the unit copies. If it comes with one, that is a guess
+     * which the host may leave: the commit checks it. */
     gesta_status (*look)(void *context, struct look *look, gesta_error *error);
     gesta_id (*new_id)(void *context, uint32_t n);
 };
@@ -29,7 +30,8 @@ struct entry {
     void *state;
     int64_t version;
     size_t replay_cost;
-    bool created;
+    bool created, ended;
+    bool listed;          /* among the unit's failures */
     bool assumed;         /* first met by gesta_create(), and taken to have no events */
     struct keyring *keys; /* NULL until a set handler runs */
 };
@@ -44,6 +46,10 @@ struct gesta_unit {
     const struct unit_host *host;
     void *context;
     gesta_time now;
+    /* The host's to set, after unit_init(). */
+    const struct guards *guards; /* never NULL */
+    bool is_thorough;            /* it lists its failures, and reads on to find them all */
+    bool is_repeatable;          /* its statements would fail if they had committed before */
 
     gesta_arena arena;
     struct entry **entries;
@@ -53,6 +59,8 @@ struct gesta_unit {
     size_t remapping_count;
     gesta_value reply;
     uint32_t new_ids;
+    bool is_repeat; /* of a command that has succeeded with this token */
+    bool listening;
     bool finished;
 
     struct changeset changes;
@@ -60,6 +68,10 @@ struct gesta_unit {
 
     const struct entry *missing; /* whose absence is the failure */
     bool missing_was_seen;
+    size_t missing_place; /* among the failures */
+    bool may_read_on;     /* despite its failure */
+    gesta_error *unmet;   /* the condition that it will end with */
+    gesta_failures failures;
     gesta_error error;
 };
 
@@ -78,6 +90,10 @@ gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_val
  * changeset holds the reads that it was decided on and nothing to write. */
 gesta_status unit_finish(gesta_unit *unit);
 
+/* Gives the caller of a command its outcome. All but the unit may be NULL. */
+gesta_status unit_hand_over(gesta_unit *unit, gesta_value *reply, gesta_failures *failures,
+                            gesta_error *error);
+
 /* Fail the unit, unless it has failed already, and give its status. The first takes what a user's
  * handler returned, and does nothing for GESTA_OK. */
 gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *handled);
@@ -87,11 +103,14 @@ gesta_status unit_fail(gesta_unit *unit, gesta_status status, const char *format
 /* The same for a failure that `failure` describes, unless it is GESTA_PENDING. */
 void unit_take_failure(gesta_unit *unit, gesta_status status, const gesta_error *failure);
 
-/* Describes in `error` the refusal of a claim in the unit's changeset. */
-gesta_status unit_taken(const gesta_unit *unit, const struct change_key *claim, gesta_error *error);
+/* Adds the refusal of a claim in the unit's changeset to its failures. */
+void unit_taken(gesta_unit *unit, const struct change_key *claim);
 
 /* Whether the unit can go on. Using it after its flush fails it. */
 bool unit_is_open(gesta_unit *unit);
+
+/* Whether it should still ask its host for what the handler reads. */
+bool unit_may_read(gesta_unit *unit);
 
 /* Fails the unit unless it has room for `more` aggregates, look-ups or keys. */
 bool unit_has_room(gesta_unit *unit, size_t more);

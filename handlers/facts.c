@@ -12,7 +12,8 @@ void facts_free(struct facts *facts)
         replay_free(&facts->aggregates[i]->replay);
     }
     arena_free(&facts->arena);
-    *facts = (struct facts){.store = facts->store, .round = facts->round};
+    *facts = (struct facts){
+        .store = facts->store, .transaction = facts->transaction, .round = facts->round};
 }
 
 struct fact *facts_find(const struct facts *facts, const struct aggregate *type, gesta_id id)
@@ -36,14 +37,23 @@ struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta
     return fact;
 }
 
-struct look_fact *facts_want_look(struct facts *facts, const struct look *look)
+struct look_fact *facts_find_look(const struct facts *facts, const struct look *look)
 {
     for (size_t i = 0; i < facts->look_count; i++)
         if (look_same(&facts->looks[i].look, look))
             return &facts->looks[i];
-    struct look_fact *fact = ARENA_PUSH(&facts->arena, facts->looks, facts->look_count);
+    return NULL;
+}
+
+struct look_fact *facts_want_look(struct facts *facts, const struct look *look)
+{
+    struct look_fact *fact = facts_find_look(facts, look);
+    if (fact)
+        return fact;
+    fact = ARENA_PUSH(&facts->arena, facts->looks, facts->look_count);
     if (fact) {
         *fact = (struct look_fact){.look = *look};
+        fact->look.answer = (gesta_bytes){0};
         facts->open++;
     }
     return fact;
@@ -168,7 +178,7 @@ static gesta_status picture(struct facts *facts, struct fact *fact, const struct
     image_release(fact->image);
     fact->image = NULL;
     gesta_status status = image_new(model, &fact->image, error);
-    if (!status && !fact_is_past(fact))
+    if (!status && !fact_is_past(fact) && !facts->transaction)
         store_learn(facts->store, fact->image);
     return status;
 }
@@ -185,11 +195,12 @@ static void absorb_stream(struct facts *facts, struct fact *fact, const struct s
         return;
     if (!status && fact->replaying)
         status = picture(facts, fact, held, &error);
-    else if (!status)
+    else if (!status && !facts->transaction)
         cache_confirm(&facts->store->cache, fact->image);
     if (status)
         fact->failure = arena_copy(&facts->arena, &error, sizeof error);
     replay_free(&fact->replay);
+    fact->replaying = false;
     fact->round = facts->round;
     facts->open--;
 }
@@ -231,7 +242,7 @@ gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *
     gesta_status status = facts->arena.failed ? error_no_memory(error) : GESTA_OK;
     while (!status && facts->open) {
         struct job *job = facts_request(facts);
-        status = engine_run(facts->store->engine, &job, deadline_us, error);
+        status = store_run(facts->store, facts->transaction, &job, deadline_us, error);
         if (!status)
             status = facts_absorb(facts, job, error);
         job_free(job);
@@ -239,4 +250,23 @@ gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *
             status = error_set(error, GESTA_BUSY, "the deadline passed during a long replay");
     }
     return status;
+}
+
+/* Each pass goes on from where the last got to, so it has less to read. */
+gesta_status facts_fetch_together(struct facts *facts, int64_t deadline_us, gesta_error *error)
+{
+    for (;;) {
+        gesta_status status = facts_fetch(facts, deadline_us, error);
+        bool together = true;
+        for (size_t i = 0; !status && i < facts->aggregate_count; i++) {
+            const struct fact *fact = facts->aggregates[i];
+            status = fact->failure ? error_copy(error, fact->failure) : GESTA_OK;
+            together &= fact->round == facts->round;
+        }
+        if (status || together)
+            return status;
+        for (size_t i = 0; i < facts->aggregate_count; i++)
+            facts->aggregates[i]->round = 0;
+        facts->open = facts->aggregate_count;
+    }
 }

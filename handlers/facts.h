@@ -33,9 +33,9 @@ struct look_fact {
     unsigned round;
 };
 
-/* Zero it and set `store`. */
 struct facts {
     gesta_store *store;
+    struct pg_conn *transaction; /* to read in, whose answers may yet be undone; or NULL */
     gesta_arena arena;
     struct fact **aggregates;
     size_t aggregate_count;
@@ -46,9 +46,15 @@ struct facts {
     unsigned round; /* answers of one round come from one snapshot */
 };
 
+static inline struct facts facts_for(gesta_store *store, const gesta_call *call)
+{
+    return (struct facts){.store = store, .transaction = call ? call->transaction : NULL};
+}
+
 void facts_free(struct facts *facts);
 
 struct fact *facts_find(const struct facts *facts, const struct aggregate *type, gesta_id id);
+struct look_fact *facts_find_look(const struct facts *facts, const struct look *look);
 
 /* Finds or opens a fact. `start`, which may be NULL, is an image that the server once had. NULL
  * when out of memory. A look_fact's address holds until the next is opened. */
@@ -62,5 +68,8 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
 
 /* Repeats those two until nothing is open. */
 gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error);
+
+/* The same for aggregates alone, until all their answers are of one round. */
+gesta_status facts_fetch_together(struct facts *facts, int64_t deadline_us, gesta_error *error);
 
 #endif

@@ -147,6 +147,8 @@ static gesta_status read_log(struct reader *reader, gesta_cursor *cursor, const 
     error_clear(error);
     if (cursor->position < 0)
         return error_set(error, GESTA_INVALID, "there is no position %" PRId64, cursor->position);
+    if (store_refuse_transaction(call, "a read of the log", error))
+        return GESTA_MISUSE;
     reader->timeout_us = store_timeout_us(reader->store, call);
     gesta_status status = GESTA_OK;
     for (bool more = true; more;)

@@ -234,7 +234,7 @@ static bool keep_copies(struct ticket *ticket)
     return true;
 }
 
-bool port_submit(struct port *port, gesta_value command, const gesta_call *call, bool copy,
+bool port_submit(struct port *port, gesta_value command, const gesta_call *call, size_t place,
                  int64_t since_us, void *tag)
 {
     struct ticket *ticket = port->spare ? port->spare : malloc(sizeof *ticket);
@@ -242,10 +242,10 @@ bool port_submit(struct port *port, gesta_value command, const gesta_call *call,
         return false;
     port->spare = port->spare ? ticket->next : NULL;
     struct run *run = &ticket->run;
-    run_init(run, port->store, command, call);
+    run_init(run, port->store, command, call, place);
     ticket->copy = (gesta_value){0};
     ticket->metadata = NULL;
-    if (copy && run->stage == RUN_READY && !keep_copies(ticket)) {
+    if (!place && run->stage == RUN_READY && !keep_copies(ticket)) {
         end(port, ticket, NULL, NULL);
         return false;
     }

@@ -38,9 +38,10 @@ struct port {
 void port_init(struct port *port, gesta_store *store, bool ordered, int fd);
 void port_free(struct port *port);
 
-/* Starts a command, whose timeout runs from `since_us` or its turn. Without `copy` the command and
- * the metadata are borrowed until its result is taken. False when out of memory. */
-bool port_submit(struct port *port, gesta_value command, const gesta_call *call, bool copy,
+/* Starts a command, whose timeout runs from `since_us` or its turn. With a `place` in a batch, from
+ * 1, the command and the metadata are borrowed until its result is taken; with 0 they are copied.
+ * False when out of memory. */
+bool port_submit(struct port *port, gesta_value command, const gesta_call *call, size_t place,
                  int64_t since_us, void *tag);
 
 /* As gesta_queue_next(). */

@@ -12,13 +12,16 @@ static gesta_status hand_over(const struct fact *fact, gesta_value *state, int64
         return error_copy(error, fact->failure);
     const gesta_type *type = fact->type->state;
     int64_t reached = image_version(fact->image);
-    if (reached && (reached >= fact->as_of.version || fact->as_of.time.unix_us)) {
+    bool ended = reached && fact->image->ended;
+    if (reached && !ended && (reached >= fact->as_of.version || fact->as_of.time.unix_us)) {
         if (version)
             *version = reached;
         return value_clone((gesta_value){type, fact->image->state}, false, state, error);
     }
     gesta_id_text id = gesta_id_format(fact->id);
-    if (reached)
+    if (ended)
+        error_set(error, GESTA_NOT_FOUND, "%s %s has been deleted", type->name, id.text);
+    else if (reached)
         error_set(error, GESTA_NOT_FOUND, "%s %s is only at version %" PRId64, type->name, id.text,
                   reached);
     else
@@ -45,7 +48,7 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
         return status;
     if (as_of && as_of->version < 0)
         return error_set(error, GESTA_INVALID, "a version cannot be negative");
-    struct facts facts = {.store = store};
+    struct facts facts = facts_for(store, call);
     struct fact *fact = facts_want(&facts, aggregate, id, NULL);
     if (fact) {
         fact->as_of = as_of ? *as_of : (gesta_as_of){0};
@@ -55,6 +58,55 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
         fact ? facts_fetch(&facts, store_deadline_us(store, call), error) : error_no_memory(error);
     if (!status)
         status = hand_over(fact, state, version, error);
+    facts_free(&facts);
+    return status;
+}
+
+static gesta_status want_all(struct facts *facts, const gesta_ref *refs, size_t count,
+                             const struct fact **wanted, gesta_error *error)
+{
+    if (count > GESTA_MAX_FLUSH_ITEMS)
+        return error_set(error, GESTA_INVALID, "one read holds at most %d aggregates",
+                         GESTA_MAX_FLUSH_ITEMS);
+    for (size_t i = 0; i < count; i++) {
+        const struct aggregate *type = NULL;
+        gesta_status status =
+            domain_identify(facts->store->binding.domain, refs[i].type, refs[i].id, &type, error);
+        if (status)
+            return status;
+        struct fact *fact = facts_want(facts, type, refs[i].id, NULL);
+        if (!fact)
+            return error_no_memory(error);
+        fact->keyless = !facts->store->cache.capacity;
+        wanted[i] = fact;
+    }
+    return GESTA_OK;
+}
+
+gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_t count,
+                                const gesta_call *call, gesta_value *states, int64_t *versions,
+                                gesta_error *error)
+{
+    const struct fact *wanted[GESTA_MAX_FLUSH_ITEMS];
+    struct facts facts = facts_for(store, call);
+    error_clear(error);
+    gesta_status status = want_all(&facts, refs, count, wanted, error);
+    if (!status)
+        status = facts_fetch_together(&facts, store_deadline_us(store, call), error);
+    for (size_t i = 0; i < count; i++) {
+        const struct image *image = status ? NULL : wanted[i]->image;
+        states[i] = (gesta_value){0};
+        if (image && !image->ended)
+            status = hand_over(wanted[i], &states[i], NULL, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (status) {
+            gesta_value_free(states[i]);
+            states[i] = (gesta_value){0};
+        }
+        if (versions)
+            versions[i] = states[i].type ? wanted[i]->image->version : 0;
+    }
     facts_free(&facts);
     return status;
 }
@@ -78,7 +130,7 @@ static gesta_status ask(struct facts *facts, gesta_value key, size_t capacity,
 gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_call *call,
                                gesta_ref *owner, gesta_error *error)
 {
-    struct facts facts = {.store = store};
+    struct facts facts = facts_for(store, call);
     struct look look = {.kind = LOOK_OWNER};
     gesta_status status = ask(&facts, key, 0, call, &look, error);
     *owner = look_owner(&store->binding, &look);
@@ -91,7 +143,7 @@ gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_
 gesta_status gesta_query_count(gesta_store *store, gesta_value key, const gesta_call *call,
                                int64_t *count, gesta_error *error)
 {
-    struct facts facts = {.store = store};
+    struct facts facts = facts_for(store, call);
     struct look look = {.kind = LOOK_COUNT};
     gesta_status status = ask(&facts, key, 0, call, &look, error);
     *count = look_count(&look);
@@ -103,7 +155,7 @@ gesta_status gesta_query_members(gesta_store *store, gesta_value key, gesta_id a
                                  const gesta_call *call, gesta_id *ids, size_t capacity,
                                  size_t *count, gesta_error *error)
 {
-    struct facts facts = {.store = store};
+    struct facts facts = facts_for(store, call);
     struct look look = {.kind = LOOK_MEMBERS, .after = after};
     gesta_status status = ask(&facts, key, capacity, call, &look, error);
     *count = look_members(&look, ids);

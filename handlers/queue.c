@@ -32,9 +32,11 @@ size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size
     size_t failures = 0;
     for (size_t taken = 0; taken < count; taken++) {
         while (submitted < count && port.count < DEFAULT_CAPACITY &&
-               port_submit(&port, commands[submitted], call, false, since_us, NULL))
+               port_submit(&port, commands[submitted], call, submitted + 1, since_us, NULL))
             submitted++;
         if (!port_next(&port, true, &results[taken])) {
+            if (call && call->failures)
+                call->failures[submitted] = (gesta_failures){0};
             results[submitted++] = (gesta_result){0};
             error_no_memory(&results[taken].error);
         }
@@ -96,7 +98,7 @@ gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const g
     struct port *port = &queue->port;
     if (port->count >= queue->capacity)
         return error_set(error, GESTA_BUSY, "the queue is full; take a result first");
-    if (!port_submit(port, command, call, true, time_monotonic_us(), tag))
+    if (!port_submit(port, command, call, 0, time_monotonic_us(), tag))
         return error_no_memory(error);
     arm(queue);
     return error_clear(error);

@@ -60,6 +60,17 @@ static gesta_status stage(struct job *job, struct change_aggregate aggregate,
     return status;
 }
 
+static gesta_status stage_lease(gesta_store *store, struct job *job, const gesta_call *call,
+                                gesta_error *error)
+{
+    struct changeset *changes = &job->changes;
+    struct guards guards;
+    gesta_status status = guards_make(&store->binding, call, (gesta_value){0}, 0, &guards, error);
+    if (!status && guards.fence && ARENA_PUSH(&job->arena, changes->looks, changes->look_count))
+        changes->looks[0] = guard_lease_look(&guards, &job->arena);
+    return status;
+}
+
 gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, gesta_id id,
                               int64_t version, const gesta_raw_event *events, size_t count,
                               const gesta_call *call, gesta_error *error)
@@ -74,8 +85,13 @@ gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, ge
     struct change_aggregate aggregate = {.type = aggregate_type, .id = id, .version = version};
     status = stage(job, aggregate, events, count, call, error);
     if (!status)
-        status = engine_run(store->engine, &job, store_deadline_us(store, call), error);
-    if (!status && job->verdict == VERDICT_STALE) {
+        status = stage_lease(store, job, call, error);
+    if (!status)
+        status = store_run(store, call ? call->transaction : NULL, &job,
+                           store_deadline_us(store, call), error);
+    if (!status && job_lost_lease(job)) {
+        status = guard_lease_lost(error);
+    } else if (!status && job->verdict == VERDICT_STALE) {
         status = error_set(error, GESTA_CONFLICT, "%s %s is not at version %" PRId64,
                            aggregate_type, gesta_id_format(id).text, version);
         if (error)
@@ -101,7 +117,8 @@ gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gest
     gesta_status status = check_stream(aggregate_type, id, version, error);
     for (bool more = !status; more;) {
         struct job *job = page_job(aggregate_type, id, version);
-        status = engine_run(store->engine, &job, store_deadline_us(store, call), error);
+        status = store_run(store, call ? call->transaction : NULL, &job,
+                           store_deadline_us(store, call), error);
         if (status)
             break;
         const struct stream_need *page = job->needs.streams;

@@ -1,31 +1,27 @@
-/* A unit of work that the application holds itself. It waits for what it reads, and a conflict is
- * the application's to handle. */
+#include "handlers/repository.h"
+
 #include "domain/error.h"
+#include "domain/failure.h"
 #include "domain/id.h"
-#include "handlers/facts.h"
+#include "domain/statement.h"
 
 #include <stdlib.h>
 
-struct repository {
-    gesta_unit unit;
-    struct facts facts;
-    int64_t timeout_us;
-    gesta_id seed;
-};
-
-static gesta_status fetch(struct repository *repository, gesta_error *error)
+static int64_t deadline_of(const struct repository *repository)
 {
-    return facts_fetch(&repository->facts, time_monotonic_us() + repository->timeout_us, error);
+    int64_t deadline_us = time_monotonic_us() + repository->timeout_us;
+    return deadline_us < repository->deadline_us ? deadline_us : repository->deadline_us;
 }
 
 static gesta_status read_aggregate(void *context, const struct aggregate *type, gesta_id id,
                                    bool creating, struct image **image, gesta_error *error)
 {
     struct repository *repository = context;
-    if (creating)
+    if (creating && repository->is_held)
         return GESTA_OK;
     const struct fact *fact = facts_want(&repository->facts, type, id, NULL);
-    gesta_status status = fact ? fetch(repository, error) : error_no_memory(error);
+    gesta_status status = fact ? facts_fetch(&repository->facts, deadline_of(repository), error)
+                               : error_no_memory(error);
     if (status)
         return status;
     if (fact->failure)
@@ -37,8 +33,11 @@ static gesta_status read_aggregate(void *context, const struct aggregate *type, 
 static gesta_status read_look(void *context, struct look *look, gesta_error *error)
 {
     struct repository *repository = context;
+    if (look->answer.data)
+        return GESTA_OK;
     const struct look_fact *fact = facts_want_look(&repository->facts, look);
-    gesta_status status = fact ? fetch(repository, error) : error_no_memory(error);
+    gesta_status status = fact ? facts_fetch(&repository->facts, deadline_of(repository), error)
+                               : error_no_memory(error);
     if (!status)
         look->answer = fact->look.answer;
     return status;
@@ -51,6 +50,116 @@ static gesta_id new_id(void *context, uint32_t n)
 
 static const struct unit_host host = {read_aggregate, read_look, new_id};
 
+void repository_init(struct repository *repository, gesta_store *store, const gesta_call *call,
+                     gesta_value command)
+{
+    gesta_unit *unit = &repository->unit;
+    repository->facts = facts_for(store, call);
+    repository->failures = call ? call->failures : NULL;
+    repository->timeout_us = store_timeout_us(store, call);
+    repository->deadline_us = INT64_MAX;
+    repository->seed = gesta_id_new();
+    repository->is_held = false;
+    unit_init(unit, &store->binding, &host, repository, time_now(), call ? call->metadata : NULL);
+    unit->is_thorough = repository->failures;
+    if (!unit->error.status &&
+        !guards_make(&store->binding, call, command, 0, &repository->guards, &unit->error))
+        unit->guards = &repository->guards;
+}
+
+void repository_free(struct repository *repository)
+{
+    unit_free(&repository->unit);
+    facts_free(&repository->facts);
+}
+
+static void note_stale(gesta_unit *unit, const struct changeset *changes,
+                       struct objection objection)
+{
+    gesta_error failure;
+    const struct entry *entry =
+        objection.finding == FOUND_STALE_AGGREGATE ? unit->entries[objection.item] : NULL;
+    if (!entry && changes->looks[objection.item].kind == LOOK_LEASE)
+        return;
+    if (!entry) {
+        error_set(&failure, GESTA_CONFLICT, "a look-up's answer has changed since it was read");
+    } else if (entry->assumed) {
+        entry_exists(entry, &failure);
+    } else {
+        error_set(&failure, GESTA_CONFLICT, "%s %s has changed since it was read",
+                  entry->type->state->name, gesta_id_format(entry->id).text);
+        entry_blame(entry, &failure);
+    }
+    failure_add(unit, &failure);
+}
+
+/* What the unit had decided falls with what it read. A lost lease outranks the rest. */
+static void note_objections(gesta_unit *unit, const struct job *job)
+{
+    error_clear(&unit->error);
+    unit->failures.count = 0;
+    gesta_error failure;
+    if (job_lost_lease(job) && guard_lease_lost(&failure))
+        failure_add(unit, &failure);
+    for (size_t i = 0; i < job->objection_count; i++) {
+        if (job->objections[i].finding == FOUND_TAKEN)
+            unit_taken(unit, &job->changes.keys[job->objections[i].item]);
+        else
+            note_stale(unit, &job->changes, job->objections[i]);
+    }
+}
+
+gesta_status repository_commit(struct repository *repository)
+{
+    gesta_unit *unit = &repository->unit;
+    const struct facts *facts = &repository->facts;
+    gesta_status status = unit->error.status;
+    if ((status && status != GESTA_REFUSED && status != GESTA_NOT_FOUND) ||
+        !(unit->entry_count || unit->changes.look_count || changeset_writes(&unit->changes)))
+        return status;
+    struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
+    if (store_try(facts->store, facts->transaction, &job, deadline_of(repository), &unit->error))
+        return unit->error.status;
+    if (job->verdict == VERDICT_FAILED) {
+        error_copy(&unit->error, &job->error);
+        statement_explain(unit, job->rejection, &unit->error);
+    } else if (job->verdict != VERDICT_DONE) {
+        note_objections(unit, job);
+    } else if (!facts->transaction) {
+        store_learn_unit(facts->store, unit, true);
+    } else if (unit->changes.token.keep_s) {
+        store_note_token(facts->store);
+    }
+    job_free(job);
+    return unit->error.status;
+}
+
+gesta_status repository_execute(gesta_store *store, gesta_value command, const gesta_call *call,
+                                gesta_value *reply, gesta_error *error)
+{
+    struct repository repository;
+    gesta_unit *unit = &repository.unit;
+    int64_t deadline_us = store_deadline_us(store, call);
+    gesta_id seed = gesta_id_new();
+    gesta_time now = time_now();
+    for (;; repository_free(&repository)) {
+        repository_init(&repository, store, call, command);
+        repository.deadline_us = deadline_us;
+        repository.seed = seed;
+        unit->now = now;
+        unit_run(unit, unit_admit(unit, command), command);
+        if (repository_commit(&repository) != GESTA_CONFLICT)
+            break;
+        if (time_monotonic_us() >= deadline_us) {
+            error_set(&unit->error, GESTA_BUSY, "other commands kept changing what this one read");
+            break;
+        }
+    }
+    gesta_status status = unit_hand_over(unit, reply, repository.failures, error);
+    repository_free(&repository);
+    return status;
+}
+
 gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call, gesta_unit **unit,
                              gesta_error *error)
 {
@@ -58,11 +167,10 @@ gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call, gesta_u
     struct repository *repository = malloc(sizeof *repository);
     if (!repository)
         return error_no_memory(error);
-    repository->facts = (struct facts){.store = store};
-    repository->timeout_us = store_timeout_us(store, call);
-    repository->seed = gesta_id_new();
-    unit_init(&repository->unit, &store->binding, &host, repository, time_now(),
-              call ? call->metadata : NULL);
+    repository_init(repository, store, call, (gesta_value){0});
+    repository->is_held = true;
+    if (!repository->unit.error.status)
+        guards_check(&repository->unit);
     gesta_status status = error_copy(error, &repository->unit.error);
     if (status)
         gesta_unit_close(&repository->unit);
@@ -71,57 +179,31 @@ gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call, gesta_u
     return status;
 }
 
-static void note_stale(gesta_unit *unit, size_t item)
+static struct repository *held(const gesta_unit *unit)
 {
-    const struct entry *entry = item == NO_ITEM ? NULL : unit->entries[item];
-    if (!entry) {
-        error_set(&unit->error, GESTA_CONFLICT, "a look-up's answer has changed since it was read");
-    } else if (entry->assumed) {
-        entry_exists(entry, &unit->error);
-    } else {
-        error_set(&unit->error, GESTA_CONFLICT, "%s %s has changed since it was read",
-                  entry->type->state->name, gesta_id_format(entry->id).text);
-        entry_blame(entry, &unit->error);
-    }
-}
-
-static void commit(struct repository *repository)
-{
-    gesta_unit *unit = &repository->unit;
-    gesta_store *store = repository->facts.store;
-    struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
-    if (engine_run(store->engine, &job, time_monotonic_us() + repository->timeout_us, &unit->error))
-        return;
-    if (job->verdict == VERDICT_STALE)
-        note_stale(unit, job->item);
-    else if (job->verdict == VERDICT_TAKEN)
-        unit_taken(unit, &job->changes.keys[job->item], &unit->error);
-    else
-        store_learn_unit(store, unit, true);
-    job_free(job);
+    struct repository *repository = unit && unit->host == &host ? unit->context : NULL;
+    return repository && repository->is_held && !unit->listening ? repository : NULL;
 }
 
 gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error)
 {
-    if (unit->host != &host) {
+    struct repository *repository = held(unit);
+    if (!repository) {
         unit_fail(unit, GESTA_MISUSE, "a handler's unit is flushed by the library when it returns");
     } else if (unit->finished) {
         unit_is_open(unit);
     } else {
-        /* A refusal too must rest on reads that still hold. */
-        gesta_status status = unit_finish(unit);
-        if ((!status || status == GESTA_REFUSED) && (unit->entry_count || unit->changes.look_count))
-            commit(unit->context);
+        unit_finish(unit);
+        repository_commit(repository);
+        failure_hand_over(unit, repository->failures);
     }
     return error_copy(error, &unit->error);
 }
 
 void gesta_unit_close(gesta_unit *unit)
 {
-    if (!unit || unit->host != &host)
-        return;
-    struct repository *repository = unit->context;
-    unit_free(unit);
-    facts_free(&repository->facts);
+    struct repository *repository = held(unit);
+    if (repository)
+        repository_free(repository);
     free(repository);
 }

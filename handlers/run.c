@@ -2,6 +2,8 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "domain/statement.h"
+#include "handlers/repository.h"
 
 enum {
     LONGEST_BACKOFF_US = 20000,
@@ -43,6 +45,10 @@ static gesta_status recall_look(void *context, struct look *look, gesta_error *e
 {
     (void)error;
     struct run *run = context;
+    if (look->answer.data && !facts_find_look(&run->facts, look)) {
+        run->unverified = true;
+        return GESTA_OK;
+    }
     const struct look_fact *fact =
         run->facts.open <= GESTA_MAX_FLUSH_ITEMS ? facts_want_look(&run->facts, look) : NULL;
     if (!fact || !fact->round)
@@ -62,7 +68,8 @@ static gesta_id new_id(void *context, uint32_t n)
 
 static const struct unit_host host = {recall_aggregate, recall_look, new_id};
 
-void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call)
+void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call,
+              size_t place)
 {
     memset(run, 0, offsetof(struct run, unit));
     run->store = run->facts.store = store;
@@ -72,30 +79,33 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     run->now = time_now();
     gesta_unit *unit = &run->unit;
     unit_init(unit, &store->binding, &host, run, run->now, NULL);
+    run->failures = call && call->failures ? call->failures + (place ? place - 1 : 0) : NULL;
+    unit->is_thorough = run->failures;
     run->handler = unit_admit(unit, command);
+    if (!unit->error.status && !store_refuse_transaction(call, "a batch or a queue", &unit->error))
+        guards_make(&store->binding, call, command, place, &run->guards, &unit->error);
     run->stage = unit->error.status ? RUN_DONE : RUN_READY;
 }
 
 gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
 {
-    gesta_status status = error_copy(error, &run->unit.error);
-    if (reply && status) {
-        *reply = (gesta_value){0};
-    } else if (reply) {
-        *reply = run->unit.reply;
-        run->unit.reply = (gesta_value){0};
-    }
+    gesta_status status = unit_hand_over(&run->unit, reply, run->failures, error);
     unit_free(&run->unit);
     facts_free(&run->facts);
     return status;
 }
 
-/* Drops the pending images that this attempt proposed, and that of the entry found stale. */
-static void retract(struct run *run, size_t stale)
+/* Drops the pending images that this attempt proposed, and those that `job` found stale. */
+static void retract(struct run *run, const struct job *job)
 {
-    for (size_t i = 0; i < run->unit.entry_count; i++) {
+    for (size_t i = 0, objection = 0; i < run->unit.entry_count; i++) {
         const struct entry *entry = run->unit.entries[i];
-        if (run->chains[i] && (entry->after || i == stale))
+        bool stale = false;
+        for (; job && objection < job->objection_count && job->objections[objection].item == i &&
+               job->objections[objection].finding == FOUND_STALE_AGGREGATE;
+             objection++)
+            stale = true;
+        if (run->chains[i] && (entry->after || stale))
             cache_retract(&run->store->cache, entry, run->chains[i]);
     }
 }
@@ -103,7 +113,7 @@ static void retract(struct run *run, size_t stale)
 void run_abort(struct run *run, const gesta_error *error)
 {
     if (run->stage == RUN_COMMITTING)
-        retract(run, NO_ITEM);
+        retract(run, NULL);
     error_copy(&run->unit.error, error);
     if (error->status == GESTA_BUSY && run->conflicts)
         error_wrap(&run->unit.error, GESTA_BUSY, "other commands kept changing what this one read");
@@ -116,7 +126,7 @@ static bool adopt(struct run *run, struct job *job)
 {
     gesta_error error;
     run->stage = RUN_READY;
-    if (!job || run->facts.arena.failed || !engine_prepare(run->store->engine, job)) {
+    if (!job || run->facts.arena.failed || !job_prepare(job, run->store->plan.store)) {
         error_no_memory(&error);
     } else if (time_monotonic_us() < run->deadline_us) {
         job->inbox = run->inbox;
@@ -150,7 +160,8 @@ static void fetch(struct run *run, int64_t not_before_us)
 
 static bool is_firm(const gesta_unit *unit)
 {
-    bool firm = unit->changes.event_count && !unit->changes.look_count;
+    bool firm =
+        unit->changes.event_count && !unit->changes.look_count && !unit->changes.statement_count;
     for (size_t i = 0; i < unit->entry_count; i++)
         firm &= unit->entries[i]->assumed;
     return firm;
@@ -223,13 +234,15 @@ void run_attempt(struct run *run, bool scout)
         unit_free(unit);
         unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
         unit->arena = arena_over(run->memory, sizeof run->memory);
+        unit->guards = &run->guards;
+        unit->is_thorough = run->failures;
         run->unverified = false;
         run->chain_count = 0;
         if (unit_run(unit, run->handler, run->command) == GESTA_PENDING)
             fetch(run, 0);
         else if (scout)
             break;
-        else if (unit->changes.event_count || run->unverified)
+        else if (changeset_writes(&unit->changes) || run->unverified)
             commit(run, &contest);
         else
             run->stage = RUN_DONE;
@@ -241,9 +254,12 @@ size_t run_trim(struct run *run)
     gesta_unit *unit = &run->unit;
     if (run->stage != RUN_COMMITTING) {
         gesta_value reply = unit->reply;
+        gesta_failures failures = unit->failures;
         unit->reply = (gesta_value){0};
+        unit->failures = (gesta_failures){0};
         unit_free(unit);
         unit->reply = reply;
+        unit->failures = failures;
     }
     if (run->stage == RUN_DONE)
         facts_free(&run->facts);
@@ -261,11 +277,11 @@ static void receive_verdict(struct run *run, const struct job *job)
     if (job->verdict == VERDICT_DONE || job->verdict == VERDICT_TAKEN)
         store_learn_unit(run->store, unit, job->verdict == VERDICT_DONE);
     if (job->verdict != VERDICT_DONE)
-        retract(run, job->verdict == VERDICT_STALE ? job->item : NO_ITEM);
+        retract(run, job->verdict == VERDICT_STALE ? job : NULL);
     run->stage = job->verdict == VERDICT_BOUNCED ? RUN_READY : RUN_DONE;
-    if (job->verdict == VERDICT_TAKEN)
-        unit_taken(unit, &job->changes.keys[job->item], &unit->error);
-    else if (job->verdict == VERDICT_STALE)
+    for (size_t i = 0; job->verdict == VERDICT_TAKEN && i < job->objection_count; i++)
+        unit_taken(unit, &job->changes.keys[job->objections[i].item]);
+    if (job->verdict == VERDICT_STALE)
         refresh(run, &job->changes);
 }
 
@@ -274,6 +290,8 @@ void run_receive(struct run *run)
     struct job *job = run->job;
     run->job = NULL;
     gesta_error error;
+    if (job->verdict == VERDICT_FAILED)
+        statement_explain(&run->unit, job->rejection, &job->error);
     if (job->verdict == VERDICT_FAILED)
         run_abort(run, &job->error);
     else if (run->stage == RUN_COMMITTING)
@@ -290,10 +308,12 @@ void run_receive(struct run *run)
 gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_call *call,
                            gesta_value *reply, gesta_error *error)
 {
+    if (call && call->transaction)
+        return repository_execute(store, command, call, reply, error);
     struct inbox inbox;
     engine_open_inbox(store->engine, &inbox, true, -1);
     struct run run;
-    run_init(&run, store, command, call);
+    run_init(&run, store, command, call, 0);
     run.inbox = &inbox;
     run.deadline_us = time_monotonic_us() + run.timeout_us;
     run.is_first = true;

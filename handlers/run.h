@@ -30,6 +30,8 @@ struct run {
     const struct command *handler;
     gesta_value command;
     const char *metadata;
+    struct guards guards;
+    gesta_failures *failures;
     int64_t timeout_us;
     gesta_time now;
     gesta_id seed; /* of new ids; nil until one is needed */
@@ -44,8 +46,10 @@ struct run {
     _Alignas(16) char memory[2048]; /* where its arena starts */
 };
 
-/* Borrows the command and the metadata. A command that is not fit to run is DONE at once. */
-void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call);
+/* Borrows the command and the metadata. A command that is not fit to run is DONE at once.
+ * `place` is 0, or its place in a batch from 1. */
+void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call,
+              size_t place);
 
 /* Hands over the result of a run that is DONE, and frees it. `reply` may be NULL. */
 gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error);

@@ -3,6 +3,7 @@
 #include <gesta/scenario.h>
 
 #include "domain/error.h"
+#include "domain/statement.h"
 #include "domain/type.h"
 #include "handlers/world.h"
 
@@ -20,6 +21,7 @@ struct gesta_scenario {
     gesta_time now;
     const gesta_type *command;
     struct lines expected, actual; /* the events, or the failure */
+    struct lines expected_sql, sql;
     char *expected_reply, *reply;
     gesta_error outcome;
     gesta_error mistake; /* in the scenario itself */
@@ -46,22 +48,7 @@ static bool at_step(gesta_scenario *scenario, bool after_when, const char *call)
     return false;
 }
 
-__attribute__((format(printf, 2, 3))) static char *text_of(gesta_scenario *scenario,
-                                                           const char *format, ...)
-{
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    int size = vasprintf(&text, format, args);
-    va_end(args);
-    if (size < 0) {
-        error_no_memory(&scenario->mistake);
-        return NULL;
-    }
-    char *kept = arena_text(&scenario->world.arena, text, (size_t)size);
-    free(text);
-    return kept;
-}
+#define TEXT_OF(scenario, ...) arena_print(&(scenario)->world.arena, __VA_ARGS__)
 
 static void add_line(gesta_scenario *scenario, struct lines *lines, char *text)
 {
@@ -73,13 +60,25 @@ static void add_event(gesta_scenario *scenario, struct lines *lines, const char 
                       gesta_id id, const char *type, const char *json)
 {
     add_line(scenario, lines,
-             text_of(scenario, "%s %s: %s %s", aggregate, gesta_id_format(id).text, type, json));
+             TEXT_OF(scenario, "%s %s: %s %s", aggregate, gesta_id_format(id).text, type, json));
+}
+
+static void add_statement(gesta_scenario *scenario, struct lines *lines,
+                          const struct change_statement *statement)
+{
+    add_line(scenario, lines, TEXT_OF(scenario, "sql: %s", statement->sql));
+    for (int i = 0; i < statement->value_count; i++) {
+        const char *value = statement->values[i];
+        const char *quote = value ? "'" : "";
+        add_line(scenario, lines,
+                 TEXT_OF(scenario, "  $%d = %s%s%s", i + 1, quote, value ? value : "NULL", quote));
+    }
 }
 
 static void add_failure(gesta_scenario *scenario, struct lines *lines, const gesta_error *error)
 {
     add_line(scenario, lines,
-             text_of(scenario, "%s: %s", error->status == GESTA_REFUSED ? "refused" : "fails",
+             TEXT_OF(scenario, "%s: %s", error->status == GESTA_REFUSED ? "refused" : "fails",
                      gesta_error_name(error)));
 }
 
@@ -99,7 +98,7 @@ static const char *json_of(gesta_scenario *scenario, gesta_value value, const ch
 static char *reply_line(gesta_scenario *scenario, gesta_value reply, const char *step)
 {
     const char *json = json_of(scenario, reply, step);
-    return json ? text_of(scenario, "reply: %s %s", reply.type->name, json) : NULL;
+    return json ? TEXT_OF(scenario, "reply: %s %s", reply.type->name, json) : NULL;
 }
 
 void gesta_given(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
@@ -129,6 +128,8 @@ static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
         add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
                   event->json.text);
     }
+    for (size_t i = 0; i < changes->statement_count; i++)
+        add_statement(scenario, &scenario->sql, &changes->statements[i]);
     if (unit->reply.type)
         scenario->reply = reply_line(scenario, unit->reply, "the reply");
 }
@@ -168,6 +169,20 @@ void gesta_then_reply(gesta_scenario *scenario, gesta_value reply)
 {
     if (at_step(scenario, true, __func__))
         scenario->expected_reply = reply_line(scenario, reply, "gesta_then_reply()");
+}
+
+void gesta_then_sql(gesta_scenario *scenario, const char *sql, gesta_value parameters)
+{
+    struct change_statement statement;
+    size_t bytes = 0;
+    if (!at_step(scenario, true, __func__))
+        return;
+    gesta_error *mistake = &scenario->mistake;
+    if ((parameters.type && type_check(parameters.type, mistake)) ||
+        statement_make(&scenario->world.arena, sql, parameters, &statement, &bytes, mistake))
+        error_wrap(mistake, mistake->status, "%s()", __func__);
+    else
+        add_statement(scenario, &scenario->expected_sql, &statement);
 }
 
 void gesta_then_refused(gesta_scenario *scenario, const gesta_reason *reason)
@@ -219,10 +234,15 @@ static void show(const gesta_scenario *scenario, size_t count, FILE *report)
 
 static bool judge(gesta_scenario *scenario, FILE *report)
 {
-    if (at_step(scenario, true, "gesta_scenario_end") && scenario->expected_reply) {
+    bool ran = at_step(scenario, true, "gesta_scenario_end");
+    for (size_t i = 0; ran && i < scenario->expected_sql.count; i++)
+        add_line(scenario, &scenario->expected, scenario->expected_sql.texts[i]);
+    for (size_t i = 0; ran && scenario->expected_sql.count && i < scenario->sql.count; i++)
+        add_line(scenario, &scenario->actual, scenario->sql.texts[i]);
+    if (ran && scenario->expected_reply) {
         add_line(scenario, &scenario->expected, scenario->expected_reply);
         add_line(scenario, &scenario->actual,
-                 scenario->reply ? scenario->reply : text_of(scenario, "no reply"));
+                 scenario->reply ? scenario->reply : TEXT_OF(scenario, "no reply"));
     }
     if (!scenario || scenario->mistake.status || scenario->world.arena.failed) {
         if (report)

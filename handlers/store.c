@@ -4,18 +4,21 @@
 #include "domain/id.h"
 #include "domain/value.h"
 #include "handlers/snapshot.h"
+#include "lib/guest.h"
 #include "lib/schema.h"
 
 #include <inttypes.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
     DEFAULT_CONNECTIONS = 4,
     MOST_CONNECTIONS = 64,
     DEFAULT_CACHE_BYTES = 64 << 20,
-    SHORTEST_SECRET_BYTES = 16
+    DEFAULT_TOKEN_RETENTION_S = 24 * 60 * 60,
+    SHORTEST_SECRET_BYTES = 16,
+    SWEEP_EVERY_TOKENS = 1000, /* and a sweep deletes up to four times as many */
+    SWEEP_EVERY_US = 10000000
 };
 
 struct declarations {
@@ -33,6 +36,46 @@ int64_t store_deadline_us(const gesta_store *store, const gesta_call *call)
     return time_monotonic_us() + store_timeout_us(store, call);
 }
 
+gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct job **job,
+                       int64_t deadline_us, gesta_error *error)
+{
+    return transaction ? guest_run(&store->plan, transaction, job, deadline_us, error)
+                       : engine_run(store->engine, job, deadline_us, error);
+}
+
+gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct job **job,
+                       int64_t deadline_us, gesta_error *error)
+{
+    gesta_status status = store_try(store, transaction, job, deadline_us, error);
+    if (status || (*job)->verdict != VERDICT_FAILED)
+        return status;
+    status = error_copy(error, &(*job)->error);
+    job_free(*job);
+    *job = NULL;
+    return status;
+}
+
+gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error)
+{
+    return call && call->transaction
+               ? error_set(error, GESTA_MISUSE, "%s cannot join a transaction", what)
+               : GESTA_OK;
+}
+
+void store_note_token(gesta_store *store)
+{
+    int64_t now_us = time_monotonic_us();
+    if (++store->tokens % SWEEP_EVERY_TOKENS != 0 && now_us < store->sweep_us)
+        return;
+    store->sweep_us = now_us + SWEEP_EVERY_US;
+    struct job *job = job_new(JOB_ASK);
+    if (!job)
+        return;
+    job->statement = store->sweep;
+    job->timeout_us = SWEEP_EVERY_US;
+    engine_wake(store->engine, engine_submit(store->engine, job));
+}
+
 void store_learn(gesta_store *store, struct image *image)
 {
     cache_confirm(&store->cache, image);
@@ -42,6 +85,8 @@ void store_learn(gesta_store *store, struct image *image)
 
 void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written)
 {
+    if (written && unit->changes.token.keep_s)
+        store_note_token(store);
     for (size_t i = 0; i < unit->entry_count; i++) {
         const struct entry *entry = unit->entries[i];
         if (written && entry->after)
@@ -49,16 +94,6 @@ void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written)
         else
             cache_confirm(&store->cache, entry->base);
     }
-}
-
-static const char *definition_of(gesta_arena *arena, const char *what, const char *label,
-                                 size_t number)
-{
-    size_t size = what ? strlen(what) + 64 : 0;
-    char *text = what ? arena_take(arena, size) : NULL;
-    if (text)
-        (void)snprintf(text, size, "%s%s %zu", what, label, number);
-    return text;
 }
 
 /* The sets come first, each at its number. Then the events that have set handlers. */
@@ -72,17 +107,19 @@ static struct declarations declare(gesta_arena *arena, const gesta_domain *domai
         const struct aggregate *type = domain->aggregates[a];
         for (size_t i = 0; i < type->set_count; i++) {
             const struct set *set = &type->sets[i];
+            const char *parts = key_describe(arena, set->key);
             all.list[set->number] = (struct declaration){
                 set->reason ? "constraint" : "index", set->key->name, type->state->name,
-                definition_of(arena, key_describe(arena, set->key), "; revision",
-                              domain_revision(domain, set->key))};
+                arena_print(arena, "%s; revision %" PRIu32, parts ? parts : "",
+                            domain_revision(domain, set->key))};
         }
         for (size_t i = 0; type->set_count && i < type->event_count; i++) {
             const struct event_rule *rule = &type->events[i];
-            if (rule->handler_count && ARENA_PUSH(arena, all.list, all.count))
-                all.list[all.count - 1] = (struct declaration){
-                    "handler", rule->type->name, type->state->name,
-                    definition_of(arena, "", "handlers:", rule->handler_count)};
+            if ((rule->handler_count || rule->final) && ARENA_PUSH(arena, all.list, all.count))
+                all.list[all.count - 1] =
+                    (struct declaration){"handler", rule->type->name, type->state->name,
+                                         arena_print(arena, "handlers: %zu%s", rule->handler_count,
+                                                     rule->final ? "; final" : "")};
         }
     }
     return all;
@@ -101,15 +138,21 @@ static gesta_status start(gesta_store *store, const gesta_options *options,
 
     struct declarations all = declare(&store->arena, store->binding.domain);
     int32_t *codes = arena_take(&store->arena, all.count * sizeof *codes);
+    store->sweep.sql = arena_print(&store->arena, "SELECT %s.sweep_tokens(%d)",
+                                   store->target.identifier, 4 * SWEEP_EVERY_TOKENS);
     if (store->arena.failed)
         return error_no_memory(error);
     store->binding.codes = codes;
     store->binding.secret = key_secret_derive(identity.salt, options->secret);
+    store->binding.common = key_secret_derive(identity.salt, (gesta_bytes){0});
+    store->binding.token_retention_s =
+        options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
     status = schema_register(connection, key_secret_check(&store->binding.secret), all.list,
                              all.count, patience, codes, error);
-    struct engine_plan plan = {identity.id, codes, all.count,
-                               options->connections ? options->connections : DEFAULT_CONNECTIONS};
-    return status ? status : engine_open(&plan, connection, &store->engine, error);
+    store->plan =
+        (struct engine_plan){identity.id, &store->target, codes, all.count,
+                             options->connections ? options->connections : DEFAULT_CONNECTIONS};
+    return status ? status : engine_open(&store->plan, connection, &store->engine, error);
 }
 
 static gesta_status check_options(const gesta_options *options, gesta_error *error)
@@ -180,17 +223,27 @@ void gesta_store_close(gesta_store *store)
 }
 
 gesta_status gesta_command_parse(gesta_store *store, const char *name, const char *json,
-                                 size_t size, gesta_value *command, gesta_error *error)
+                                 size_t size, gesta_value *command, char **token,
+                                 gesta_error *error)
 {
     gesta_arena arena = {0};
     gesta_value parsed = {0};
+    const char *found = NULL;
     *command = parsed;
+    if (token)
+        *token = NULL;
     error_clear(error);
     gesta_status status =
         json_decode_command(&arena, name, (struct json_text){json, size}, domain_command_named,
-                            store->binding.domain, &parsed, error);
+                            store->binding.domain, &parsed, token ? &found : NULL, error);
+    char *copy = !status && found ? strdup(found) : NULL;
     if (!status)
-        status = value_clone(parsed, true, command, error);
+        status =
+            found && !copy ? error_no_memory(error) : value_clone(parsed, true, command, error);
+    if (!status && token)
+        *token = copy;
+    else
+        free(copy);
     arena_free(&arena);
     return status;
 }

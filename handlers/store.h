@@ -9,15 +9,33 @@ struct gesta_store {
     struct binding binding;
     gesta_domain *own_domain; /* the empty one of a raw store */
     struct target target;
+    struct engine_plan plan;
     struct engine *engine;
     struct cache cache;
     gesta_arena arena;
     uint32_t timeout_ms;
     bool snapshots;
+    struct change_statement sweep;
+    atomic_uint tokens;       /* written since the last sweep */
+    _Atomic int64_t sweep_us; /* when the next is due, however few they are */
 };
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call);
 int64_t store_deadline_us(const gesta_store *store, const gesta_call *call);
+
+/* As engine_run(), but in the application's `transaction` unless that is NULL. */
+gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct job **job,
+                       int64_t deadline_us, gesta_error *error);
+
+/* The same, but a job that has failed is gone too. */
+gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct job **job,
+                       int64_t deadline_us, gesta_error *error);
+
+/* GESTA_MISUSE if the call has a transaction, which `what` cannot join. */
+gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error);
+
+/* Counts a token that has been written, and now and then has expired ones deleted. */
+void store_note_token(gesta_store *store);
 
 /* Takes in an image that has just been replayed or committed: caches it, and saves a snapshot if
  * one is due. */

@@ -126,7 +126,7 @@ gesta_status world_check(const struct world *world, gesta_unit *unit)
     const struct changeset *changes = &unit->changes;
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++)
         if (changes->keys[i].change == KEY_CLAIM && is_taken(world, changes, changes->keys[i].hash))
-            unit_taken(unit, &changes->keys[i], &unit->error);
+            unit_taken(unit, &changes->keys[i]);
     return unit->error.status;
 }
 

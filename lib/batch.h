@@ -4,6 +4,7 @@
 
 #include "domain/table.h"
 #include "lib/engine.h"
+#include "lib/pipeline.h"
 
 /* The numbers are those of sql/functions/commit_batch.sql. */
 enum follow_kind {
@@ -35,6 +36,8 @@ struct batch {
     size_t weight;
     bool waits;              /* one job, which queues for its locks */
     const struct line *line; /* of that job */
+    bool shares_sql;         /* it has statements of jobs that may go together */
+    bool defers;             /* it found that they may not */
     bool crowded;            /* the server had no room for so many locks */
 
     /* Whether anybody still waits for one of its jobs. */
@@ -46,6 +49,8 @@ struct batch {
 void commit_batch(struct batch *batch, struct connection *connection);
 void read_batch(struct batch *batch, struct connection *connection);
 void log_batch(struct batch *batch, struct connection *connection);
+void lease_batch(struct batch *batch, struct connection *connection);
+void ask_batch(struct batch *batch, struct connection *connection);
 void save_batch(struct batch *batch, struct connection *connection);
 
 /* Gives verdicts after the connection was lost with a commit on it. It asks until it knows, or
@@ -54,6 +59,9 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
                    const gesta_error *loss);
 
 #define UNKNOWN_MESSAGE "the deadline passed with the commit under way, so it may have landed"
+
+/* Serialization failure, deadlock, lock timeout, cancellation, and a full lock table. */
+#define BUSY_STATES "40001 40P01 55P03 57014 53200"
 
 /* Adds a look-up to the five lists that sql/functions/look.sql takes. */
 void put_look(struct parameter *list, const struct look *look);

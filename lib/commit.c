@@ -1,4 +1,5 @@
 /* Sending changesets to commit_batch(). */
+#include "lib/inline.h"
 #include "lib/verdict.h"
 
 #include "domain/error.h"
@@ -11,6 +12,7 @@ enum {
     COMMANDS,
     WAIT,
     PERMITS,
+    STATEMENT_MS,
     KNOWN_CODES,
     METADATA,
     LOCKS,
@@ -19,7 +21,8 @@ enum {
     LOOKS = AGGREGATES + 5,
     KEYS = LOOKS + 7,
     UNDOINGS = KEYS + 5,
-    EVENTS = UNDOINGS + 2,
+    TOKENS = UNDOINGS + 2,
+    EVENTS = TOKENS + 6,
     PARAMETERS = EVENTS + 6
 };
 
@@ -27,6 +30,11 @@ enum {
 enum {
     FREE_LOCKS = 32,
     LOCKS_PER_PERMIT = 128
+};
+
+/* A statement that takes longer is tried again on a spare connection. */
+enum {
+    BRIEF_STATEMENT_MS = 250
 };
 
 /* Whether a job builds on a leader: for this aggregate, or with NO_ITEM for anything. */
@@ -123,11 +131,23 @@ static bool drops_keys(const struct batch *batch)
     return false;
 }
 
+static void put_token(struct parameter *p, int32_t command, const struct change_token *token)
+{
+    wire_int4(&p[TOKENS], command);
+    wire_id(&p[TOKENS + 1], token->hash);
+    wire_id(&p[TOKENS + 2], token->request);
+    wire_int8(&p[TOKENS + 3], token->keep_s);
+    wire_text(&p[TOKENS + 4], token->reply_type);
+    wire_json(&p[TOKENS + 5], token->reply.text, token->reply.size);
+}
+
 static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes,
                        const struct sent *sent, struct key_history *history)
 {
     int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
     wire_json(&p[METADATA], changes->metadata.text, changes->metadata.size);
+    if (changes->token.keep_s)
+        put_token(p, command, &changes->token);
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
             note(history, &history->released, table_key_for(changes->keys[i].hash, history), 1);
@@ -165,6 +185,7 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     size_t follow = 0;
     for (size_t i = 0; i < batch->count; i++) {
         sent[i] = (struct sent){.aggregates_before = p[AGGREGATES].count,
+                                .looks_before = p[LOOKS].count,
                                 .keys_before = p[KEYS].count,
                                 .finding = FOUND_NOTHING};
         for (; follow < batch->follow_count && batch->follows[follow].follower == i + 1; follow++)
@@ -175,11 +196,18 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     }
 }
 
+/* The server gives a slow statement up before the engine gives up on the server. */
+static int32_t statement_ms_of(const struct batch *batch)
+{
+    int64_t ms = batch->jobs[0]->slow ? batch->patience.silence_us / 1100 : BRIEF_STATEMENT_MS;
+    return ms < INT32_MAX ? (int32_t)ms : INT32_MAX;
+}
+
 void commit_batch(struct batch *batch, struct connection *connection)
 {
     gesta_error error;
     struct sent *sent = arena_take(&batch->arena, batch->count * sizeof *sent);
-    gesta_id attempt = gesta_id_new();
+    gesta_id attempt = connection->borrowed ? (gesta_id){0} : gesta_id_new();
     if (sent)
         put_batch(&connection->wire, batch, attempt, sent);
     if (!sent || batch->arena.failed) {
@@ -187,15 +215,26 @@ void commit_batch(struct batch *batch, struct connection *connection)
         batch_fail(batch, &error);
         return;
     }
-    PGresult *result = NULL;
-    gesta_status status =
-        connection_call(connection, STATEMENT_COMMIT, batch->patience, &result, &error);
-    if (status == GESTA_UNAVAILABLE) {
+    bool has_sql = false;
+    for (size_t i = 0; i < batch->count; i++)
+        has_sql |= batch->jobs[i]->changes.statement_count > 0;
+    if (has_sql && !connection->borrowed)
+        wire_int4(&connection->wire.parameters[STATEMENT_MS], statement_ms_of(batch));
+
+    struct trip trip = {.frame = has_sql || connection->borrowed ? FRAME_BEGIN : FRAME_WHOLE,
+                        .patience = batch->patience,
+                        .function = "commit_batch",
+                        .is_scalar = true};
+    gesta_status status = pipeline_run(connection, &trip, &error);
+    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_WHOLE) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status) {
         batch_fail(batch, &error);
     } else {
-        verdicts_give(batch, column_bytes(result, 0, 0), sent);
-        PQclear(result);
+        gesta_bytes findings = column_bytes(trip.rows, 0, 0);
+        verdicts_give(batch, findings, sent);
+        if (trip.frame == FRAME_BEGIN)
+            inline_finish(batch, connection, attempt, verdicts_defer(findings));
+        PQclear(trip.rows);
     }
 }

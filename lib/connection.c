@@ -7,18 +7,18 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-
-static const char *const statement_names[] = {
-    [STATEMENT_IDENTITY] = "gesta_store",    [STATEMENT_REGISTER] = "register_sets",
-    [STATEMENT_READ] = "read_batch",         [STATEMENT_COMMIT] = "commit_batch",
-    [STATEMENT_RESOLVE] = "resolve_attempt", [STATEMENT_LOG] = "read_log",
-    [STATEMENT_SAVE] = "save_snapshots"};
+#include <sys/socket.h>
 
 void connection_close(struct connection *connection)
 {
-    PQfinish(connection->pg);
+    /* What is left of a statement must not be committed by the application later. */
+    if (connection->borrowed && connection->pg)
+        shutdown(PQsocket(connection->pg), SHUT_RDWR);
+    else
+        PQfinish(connection->pg);
     connection->pg = NULL;
-    connection->prepared = 0;
+    connection->prepared = (struct table){0};
+    arena_free(&connection->arena);
     wire_free(&connection->wire);
 }
 
@@ -48,7 +48,7 @@ bool connection_probe(struct connection *connection)
     return connection->pg;
 }
 
-static gesta_status lose(struct connection *connection, const char *what, gesta_error *error)
+gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error)
 {
     error_set(error, GESTA_UNAVAILABLE, "%s: %s", what, PQerrorMessage(connection->pg));
     connection_close(connection);
@@ -72,28 +72,31 @@ static gesta_status wait_for(struct connection *connection, short events, struct
 
 /* Writes and reads, both at once so that neither side's buffers can block the other, until
  * PQgetResult() will not wait. */
-static gesta_status pump(struct connection *connection, struct patience patience,
-                         gesta_error *error)
+gesta_status connection_next(struct connection *connection, struct patience patience,
+                             PGresult **result, gesta_error *error)
 {
     PGconn *pg = connection->pg;
+    *result = NULL;
     for (;;) {
         int unsent = PQflush(pg);
         if (unsent < 0 || PQstatus(pg) != CONNECTION_OK)
-            return lose(connection, "the connection was lost", error);
-        if (!unsent && !PQisBusy(pg))
+            return connection_lose(connection, "the connection was lost", error);
+        if (!unsent && !PQisBusy(pg)) {
+            *result = PQgetResult(pg);
             return GESTA_OK;
+        }
         gesta_status status =
             wait_for(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
         if (status)
             return status;
         if (!PQconsumeInput(pg))
-            return lose(connection, "the connection was lost", error);
+            return connection_lose(connection, "the connection was lost", error);
     }
 }
 
 /* Only an ERROR from the server is a sure rollback. A FATAL may follow a commit, and an error
  * without a state is libpq's own. */
-static gesta_status describe(const PGresult *result, gesta_error *error)
+gesta_status connection_describe(const PGresult *result, gesta_error *error)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
@@ -101,41 +104,30 @@ static gesta_status describe(const PGresult *result, gesta_error *error)
     if (!state || !message || !severity || strcmp(severity, "ERROR") != 0)
         return error_set(error, GESTA_UNAVAILABLE, "the connection was lost: %s",
                          PQresultErrorMessage(result));
-    if (strcmp(state, "GE001") == 0)
-        error_set(error, GESTA_INCOMPATIBLE, "%s", message);
+    static const gesta_status own[] = {GESTA_INCOMPATIBLE, GESTA_INVALID, GESTA_MISUSE};
+    if (strncmp(state, "GE00", 4) == 0 && state[4] >= '1' && state[4] <= '3')
+        error_set(error, own[state[4] - '1'], "%s", message);
     else
         error_set(error, GESTA_FAILED, "the server said: %s", message);
     (void)snprintf(error->sqlstate, sizeof error->sqlstate, "%s", state);
     return error->status;
 }
 
-/* Whether a new connection would do better: this one is on a read-only node, or its prepared
- * statements are gone or out of date. */
-static bool is_spoilt(const struct connection *connection, const gesta_error *error)
+/* Takes every result, since an error can follow the rows. Keeps the last rows. */
+static gesta_status query(struct connection *connection, const char *sql, struct patience patience,
+                          PGresult **rows, gesta_error *error)
 {
-    return error->status == GESTA_UNAVAILABLE ||
-           PQtransactionStatus(connection->pg) != PQTRANS_IDLE ||
-           strcmp(error->sqlstate, "25006") == 0 || strcmp(error->sqlstate, "26000") == 0 ||
-           strcmp(error->sqlstate, "0A000") == 0 || strcmp(error->sqlstate, "42P05") == 0;
-}
-
-/* Takes every result of what was sent, since an error can follow the rows. Keeps the last rows. */
-static gesta_status collect(struct connection *connection, struct patience patience,
-                            PGresult **rows, gesta_error *error)
-{
-    bool pipelined = PQpipelineStatus(connection->pg) != PQ_PIPELINE_OFF;
+    *rows = NULL;
+    if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))
+        return connection_lose(connection, "cannot send to the server", error);
     gesta_error failure;
     error_clear(&failure);
-    *rows = NULL;
-    for (bool done = false; !done;) {
-        if (pump(connection, patience, &failure))
-            break;
-        PGresult *result = PQgetResult(connection->pg);
-        ExecStatusType kind = result ? PQresultStatus(result) : PGRES_EMPTY_QUERY;
+    PGresult *result = NULL;
+    while (failure.status != GESTA_UNAVAILABLE &&
+           !connection_next(connection, patience, &result, &failure) && result) {
+        ExecStatusType kind = PQresultStatus(result);
         if (kind == PGRES_FATAL_ERROR && !failure.status)
-            describe(result, &failure);
-        done = failure.status == GESTA_UNAVAILABLE ||
-               (pipelined ? kind == PGRES_PIPELINE_SYNC : !result);
+            connection_describe(result, &failure);
         PQclear(kind == PGRES_TUPLES_OK ? *rows : result);
         if (kind == PGRES_TUPLES_OK)
             *rows = result;
@@ -144,18 +136,9 @@ static gesta_status collect(struct connection *connection, struct patience patie
         return GESTA_OK;
     PQclear(*rows);
     *rows = NULL;
-    if (is_spoilt(connection, &failure))
+    if (failure.status == GESTA_UNAVAILABLE || PQtransactionStatus(connection->pg) != PQTRANS_IDLE)
         connection_close(connection);
     return error_copy(error, &failure);
-}
-
-static gesta_status query(struct connection *connection, const char *sql, struct patience patience,
-                          PGresult **rows, gesta_error *error)
-{
-    *rows = NULL;
-    if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))
-        return lose(connection, "cannot send to the server", error);
-    return collect(connection, patience, rows, error);
 }
 
 gesta_status connection_script(struct connection *connection, const char *sql,
@@ -164,58 +147,6 @@ gesta_status connection_script(struct connection *connection, const char *sql,
     PGresult *rows = NULL;
     gesta_status status = query(connection, sql, patience, &rows, error);
     PQclear(rows);
-    return status;
-}
-
-static void write_call(char *sql, size_t size, const struct connection *connection,
-                       enum statement statement)
-{
-    int count = connection->wire.count;
-    const char *from = statement == STATEMENT_COMMIT ? "" : "* FROM "; /* which gives one value */
-    int used = snprintf(sql, size, "SELECT %s%s.%s", from, connection->target->identifier,
-                        statement_names[statement]);
-    for (int i = 1; i <= count; i++)
-        used += snprintf(sql + used, size - (size_t)used, "%s$%d%s", i == 1 ? "(" : ",", i,
-                         i == count ? ")" : "");
-}
-
-static bool send_plain(PGconn *pg, const char *sql)
-{
-    return PQsendQueryParams(pg, sql, 0, NULL, NULL, NULL, NULL, 0);
-}
-
-gesta_status connection_call(struct connection *connection, enum statement statement,
-                             struct patience patience, PGresult **result, gesta_error *error)
-{
-    const char *values[WIRE_PARAMETERS];
-    int sizes[WIRE_PARAMETERS];
-    int formats[WIRE_PARAMETERS];
-    *result = NULL;
-    if (!wire_finish(&connection->wire, values, sizes, formats))
-        return error_no_memory(error);
-
-    /* A statement is prepared after its first run, which then tells whether that happened. */
-    PGconn *pg = connection->pg;
-    int count = connection->wire.count;
-    const char *name = statement_names[statement];
-    bool prepared = connection->prepared & 1U << statement;
-    bool prepare = !prepared && connection->direct;
-    char sql[256 + 4 * WIRE_PARAMETERS];
-    if (!prepared)
-        write_call(sql, sizeof sql, connection, statement);
-    bool begin = connection->needs_begin;
-    bool sent = PQenterPipelineMode(pg) &&
-                (!begin || send_plain(pg, "BEGIN ISOLATION LEVEL READ COMMITTED")) &&
-                (prepared ? PQsendQueryPrepared(pg, name, count, values, sizes, formats, 1)
-                          : PQsendQueryParams(pg, sql, count, NULL, values, sizes, formats, 1)) &&
-                (!prepare || PQsendPrepare(pg, name, sql, count, NULL)) &&
-                (!begin || send_plain(pg, "COMMIT")) && PQpipelineSync(pg);
-    wire_trim(&connection->wire);
-    if (!sent)
-        return lose(connection, "cannot send to the server", error);
-    gesta_status status = collect(connection, patience, result, error);
-    if (prepare && !status)
-        connection->prepared |= 1U << statement;
     return status;
 }
 
@@ -271,6 +202,6 @@ gesta_status connection_open(struct connection *connection, struct patience pati
         step = PQconnectPoll(pg);
     }
     if (step != PGRES_POLLING_OK || PQsetnonblocking(pg, 1) != 0)
-        return lose(connection, "cannot connect", error);
+        return connection_lose(connection, "cannot connect", error);
     return greet(connection, patience, error);
 }

@@ -1,24 +1,11 @@
-/* One connection to the server. No call here waits past its patience.
- *
- * A call that sends SQL ends in one of three ways: GESTA_OK, and its transaction has committed;
- * GESTA_UNAVAILABLE, and the connection is closed with the outcome unknown; or any other status,
- * and nothing was or will be done. */
+/* One connection to the server. No call here waits past its patience, and after GESTA_UNAVAILABLE
+ * the connection is closed. */
 #ifndef LIB_CONNECTION_H
 #define LIB_CONNECTION_H
 
+#include "domain/table.h"
 #include "lib/target.h"
 #include "lib/wire.h"
-
-/* The functions in sql/functions/, and the one table that is read directly. */
-enum statement {
-    STATEMENT_IDENTITY,
-    STATEMENT_REGISTER,
-    STATEMENT_READ,
-    STATEMENT_COMMIT,
-    STATEMENT_RESOLVE,
-    STATEMENT_LOG,
-    STATEMENT_SAVE
-};
 
 struct patience {
     int64_t deadline_us; /* by time_monotonic_us() */
@@ -35,9 +22,11 @@ struct connection {
     int stop_fd; /* every wait ends when it is readable; or -1 */
     PGconn *pg;  /* NULL when closed */
     struct wire wire;
-    bool direct;       /* no pooler is in between, so statements may be prepared */
-    bool needs_begin;  /* the default isolation level is not READ COMMITTED */
-    unsigned prepared; /* a bit for each statement */
+    bool direct;           /* no pooler is in between, so statements may be prepared */
+    bool needs_begin;      /* the default isolation level is not READ COMMITTED */
+    bool borrowed;         /* from the application, in a transaction; closing it only cuts it */
+    struct table prepared; /* by name */
+    gesta_arena arena;
 };
 
 gesta_status connection_open(struct connection *connection, struct patience patience,
@@ -47,11 +36,18 @@ void connection_close(struct connection *connection);
 /* Closes a connection that the server has left, and tells whether it is still open. */
 bool connection_probe(struct connection *connection);
 
-/* Runs a statement with the parameters in `wire`. On success, pass `*result` to PQclear(). */
-gesta_status connection_call(struct connection *connection, enum statement statement,
-                             struct patience patience, PGresult **result, gesta_error *error);
+/* Closes the connection, and describes that. */
+gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error);
 
-/* Runs several statements that take no parameters. */
+/* Waits for PQgetResult(). */
+gesta_status connection_next(struct connection *connection, struct patience patience,
+                             PGresult **result, gesta_error *error);
+
+/* Describes a result that is a failure. Unless that is GESTA_UNAVAILABLE, it was a rollback. */
+gesta_status connection_describe(const PGresult *result, gesta_error *error);
+
+/* Runs several statements that take no parameters. If they fail within a transaction, the
+ * connection is closed. */
 gesta_status connection_script(struct connection *connection, const char *sql,
                                struct patience patience, gesta_error *error);
 

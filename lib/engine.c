@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_SAVES = 16,
+    MOST_CHORES = 16,
     CLOSE_US = 2000000
 };
 
@@ -63,7 +63,7 @@ void engine_close(struct engine *engine)
     struct timespec deadline = timespec_of(deadline_us);
     pthread_mutex_lock(&engine->mutex);
     engine->closing = true;
-    while (engine->saves && pthread_cond_timedwait(&engine->rest, &engine->mutex, &deadline) == 0)
+    while (engine->chores && pthread_cond_timedwait(&engine->rest, &engine->mutex, &deadline) == 0)
         continue;
     engine->stopping = true;
     pthread_cond_broadcast(&engine->work);
@@ -73,9 +73,11 @@ void engine_close(struct engine *engine)
         pthread_join(engine->threads[i], NULL);
 
     struct job *next = NULL;
-    for (struct job *job = engine->queues[JOB_SAVE].first; job; job = next) {
-        next = job->next;
-        job_free(job);
+    for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
+        for (struct job *job = engine->queues[kind].first; job; job = next) {
+            next = job->next;
+            job_free(job);
+        }
     }
     for (size_t i = 0; i < engine->plan.connections; i++) {
         connection_close(&engine->lanes[i].connection);
@@ -101,17 +103,13 @@ void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one,
         .bell = &engine->bell, .for_one = for_one, .note = 1U << NOTE_OF_PORTS, .fd = fd};
 }
 
-bool engine_prepare(const struct engine *engine, struct job *job)
-{
-    return !job->arena.failed &&
-           (job->kind != JOB_COMMIT || job_list_locks(job, engine->plan.store));
-}
-
 bool engine_submit(struct engine *engine, struct job *job)
 {
     bool wake = false;
     pthread_mutex_lock(&engine->mutex);
-    if (job->kind == JOB_SAVE && (engine->saves_refused || engine->saves == MOST_SAVES)) {
+    job->chore = !job->inbox;
+    if (job->chore &&
+        (engine->chores == MOST_CHORES || (job->kind == JOB_SAVE && engine->saves_refused))) {
         job_free(job);
     } else if (job->line && job->line->broken) {
         job->stage = JOB_ANSWERED;
@@ -119,10 +117,12 @@ bool engine_submit(struct engine *engine, struct job *job)
         inbox_deliver(job->inbox, job, job);
     } else {
         job->order = ++engine->order;
+        if (engine->sql_goes_alone && job->kind == JOB_COMMIT && job->changes.statement_count)
+            job->company = 1;
         if (job->inbox && job->inbox->for_one)
-            job->inbox->note =
-                1U << (job->kind * NOTES_PER_KIND + engine->gathered[job->kind] % NOTES_PER_KIND);
-        engine->saves += job->kind == JOB_SAVE;
+            job->inbox->note = 1U << ((job->kind < JOB_LOG ? job->kind : JOB_LOG) * NOTES_PER_KIND +
+                                      engine->gathered[job->kind] % NOTES_PER_KIND);
+        engine->chores += job->chore;
         queue_insert(&engine->queues[job->kind], job);
         /* Otherwise the thread of a batch that is under way will find it. */
         wake = !engine->called && lanes_have_room(engine, job->kind) &&
@@ -182,7 +182,7 @@ gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadlin
 {
     struct job *sent = *job;
     *job = NULL;
-    if (!sent || !engine_prepare(engine, sent)) {
+    if (!sent || !job_prepare(sent, engine->plan.store)) {
         job_free(sent);
         return error_no_memory(error);
     }
@@ -195,11 +195,6 @@ gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadlin
     if (status)
         return status;
     sent->inbox = NULL;
-    if (sent->verdict == VERDICT_FAILED) {
-        status = error_copy(error, &sent->error);
-        job_free(sent);
-        return status;
-    }
     *job = sent;
     return GESTA_OK;
 }

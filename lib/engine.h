@@ -13,7 +13,8 @@ struct engine;
 
 struct engine_plan {
     gesta_id store;
-    const int32_t *known_codes; /* which, like the connection's target, must outlive the engine */
+    const struct target *target;
+    const int32_t *known_codes; /* which, like the target, must outlive the engine */
     size_t known_count;
     size_t connections;
 };
@@ -23,19 +24,16 @@ struct engine_plan {
 gesta_status engine_open(const struct engine_plan *plan, struct connection *first,
                          struct engine **engine, gesta_error *error);
 
-/* Nobody may be waiting for a job. Snapshots get a moment to be saved. */
+/* Nobody may be waiting for a job. Those without an inbox get a moment to be done. */
 void engine_close(struct engine *engine);
 
 /* An inbox `for_one` job at a time is for engine_await(). `fd` is its eventfd, or -1. It needs no
  * closing. */
 void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one, int fd);
 
-/* Does the part of a submission that needs no lock. False when out of memory. */
-bool engine_prepare(const struct engine *engine, struct job *job);
-
-/* Gives a prepared job its place in the order. It does not wait, so a lock may be held around it.
- * Next, call engine_await(), or engine_wake() with what this returned. A job with an inbox comes
- * back there. */
+/* Gives a job that job_prepare() has passed its place in the order. It does not wait, so a lock may
+ * be held around it. Next, call engine_await(), or engine_wake() with what this returned. A job
+ * with an inbox comes back there. */
 bool engine_submit(struct engine *engine, struct job *job);
 void engine_wake(struct engine *engine, bool needed);
 
@@ -44,8 +42,8 @@ void engine_wake(struct engine *engine, bool needed);
 gesta_status engine_await(struct engine *engine, struct job *job, bool wake, int64_t deadline_us,
                           gesta_error *error);
 
-/* All the above in one. `*job` may be NULL, from a lack of memory. On any failure, the job's own
- * included, it is gone and `*job` is NULL. */
+/* All the above in one. `*job` may be NULL, from a lack of memory. Unless it has a verdict,
+ * which may be VERDICT_FAILED, it is gone and `*job` is NULL. */
 gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadline_us,
                         gesta_error *error);
 

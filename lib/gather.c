@@ -4,6 +4,7 @@ enum {
     MOST_JOBS = 512,
     AMPLE_LOCKS = 192,
     MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
+    MOST_LEASES = 32,      /* each takes a lock, and they hold no permits */
     MOST_HELD = 2048,      /* that one scan passes over */
     TRIES_BEFORE_WAITING = 3,
     WAIT_EVERY_US = 250000 /* while it waits, for 20 ms, a job keeps others from its other locks */
@@ -60,12 +61,20 @@ static struct use *use_of(const struct batch *batch, const struct lock *lock)
     return table_get(&batch->uses, table_key_of(NULL, (uint64_t)lock->key));
 }
 
+static bool shares_sql(const struct job *job)
+{
+    return job->kind == JOB_COMMIT && job->changes.statement_count && job->company != 1;
+}
+
 static enum hold hold_for_running(const struct job *job, struct batch *const *running, size_t count)
 {
     for (size_t b = 0; b < count; b++) {
         const struct batch *batch = running[b];
         if (batch->waits && (!job->line || batch->line != job->line))
             continue;
+        /* Two batches of statements would soon lock users' rows in opposite orders. */
+        if (batch->shares_sql && !batch->waits && shares_sql(job))
+            return HOLD_ALL;
         for (size_t i = 0; i < job->lock_count; i++) {
             const struct use *use = use_of(batch, &job->locks[i]);
             if (use && clash(use->mode, job->locks[i].mode))
@@ -133,7 +142,7 @@ static bool fits(const struct batch *batch, const struct job *job)
 static enum hold hold_for(const struct batch *batch, const struct gathering *gathering,
                           const struct table *held, const struct job *job)
 {
-    if (job->not_before_us > gathering->now_us ||
+    if (job->not_before_us > gathering->now_us || (job->slow && !gathering->may_wait) ||
         (job->line && (job->line->stopped || clashes_with_held(held, job, job->line))))
         return HOLD_LINE;
     enum hold hold = hold_for_running(job, gathering->running, gathering->running_count);
@@ -207,6 +216,7 @@ static bool add(struct batch *batch, struct job *job)
         return false;
     }
     batch->jobs[batch->count - 1] = job;
+    batch->shares_sql |= shares_sql(job);
     if (line && !job->firm) {
         line->last_soft = batch->count;
         line->soft_running++;
@@ -218,12 +228,15 @@ static bool add(struct batch *batch, struct job *job)
 
 static size_t weight_of(const struct job *job)
 {
-    if (job->kind == JOB_SAVE || job->kind == JOB_LOG)
+    if (job->kind == JOB_LEASE)
+        return MOST_WEIGHT / MOST_LEASES;
+    if (job->kind != JOB_COMMIT && job->kind != JOB_READ)
         return job->kind == JOB_SAVE ? job->snapshot.state.size : 0;
     bool commit = job->kind == JOB_COMMIT;
     const struct look *looks = commit ? job->changes.looks : job->needs.looks;
     size_t look_count = commit ? job->changes.look_count : job->needs.look_count;
-    size_t weight = commit ? job->changes.bytes + 200 * job->changes.event_count
+    size_t weight = commit ? job->changes.bytes + 200 * job->changes.event_count +
+                                 2000 * job->changes.statement_count
                            : 4096 * job->needs.stream_count;
     for (size_t i = 0; i < look_count; i++)
         weight += sizeof(gesta_id) * (size_t)looks[i].limit;
@@ -269,7 +282,8 @@ void gather(struct batch *batch, struct gathering *gathering)
         job->stage = JOB_RUNNING;
         batch->weight += weight_of(job);
         if (batch->count == 1 && job_writes(job) && gathering->may_wait &&
-            job->tries >= TRIES_BEFORE_WAITING && job->wait_after_us <= gathering->now_us) {
+            (job->slow ||
+             (job->tries >= TRIES_BEFORE_WAITING && job->wait_after_us <= gathering->now_us))) {
             job->wait_after_us = gathering->now_us + WAIT_EVERY_US;
             batch->waits = true;
             batch->line = line;

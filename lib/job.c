@@ -16,7 +16,7 @@ struct job *job_new(enum job_kind kind)
     memset(job, 0, offsetof(struct job, error));
     error_clear(&job->error);
     job->kind = kind;
-    job->company = kind == JOB_LOG; /* a page is a statement of its own */
+    job->company = kind == JOB_LOG || kind == JOB_ASK; /* these are statements of their own */
     return job;
 }
 
@@ -42,6 +42,15 @@ void job_free(struct job *job)
     free(job);
 }
 
+bool job_lost_lease(const struct job *job)
+{
+    for (size_t i = 0; i < job->objection_count; i++)
+        if (job->objections[i].finding == FOUND_STALE_LOOK &&
+            job->changes.looks[job->objections[i].item].kind == LOOK_LEASE)
+            return true;
+    return false;
+}
+
 void job_fail(struct job *job, const gesta_error *error)
 {
     error_copy(&job->error, error);
@@ -55,7 +64,7 @@ int64_t backoff_us(unsigned tries, uint32_t longest_us)
 }
 
 /* Every process must give a thing the same lock: see docs/format.md. */
-static int64_t lock_key(const uint8_t *hash)
+int64_t lock_key(const uint8_t *hash)
 {
     uint64_t key = 0;
     memcpy(&key, hash, sizeof key);
@@ -100,10 +109,13 @@ static void merge_repeats(struct job *job, size_t count)
     job->lock_count = kept;
 }
 
-bool job_list_locks(struct job *job, gesta_id store)
+bool job_prepare(struct job *job, gesta_id store)
 {
+    if (job->arena.failed || job->kind != JOB_COMMIT)
+        return !job->arena.failed;
     const struct changeset *changes = &job->changes;
-    size_t count = changes->aggregate_count + changes->look_count + changes->key_count;
+    bool has_token = changes->token.keep_s;
+    size_t count = changes->aggregate_count + changes->look_count + changes->key_count + has_token;
     struct lock *lock = job->locks = arena_take(&job->arena, count * sizeof *lock);
     if (!lock)
         return false;
@@ -118,7 +130,8 @@ bool job_list_locks(struct job *job, gesta_id store)
     for (size_t i = 0; i < changes->look_count; i++)
         *lock++ = (struct lock){.key = lock_key(changes->looks[i].hash.bytes),
                                 .mode = LOCK_READ,
-                                .shared = changes->looks[i].kind == LOOK_OWNER,
+                                .shared = changes->looks[i].kind != LOOK_COUNT &&
+                                          changes->looks[i].kind != LOOK_MEMBERS,
                                 .looked_up = true,
                                 .aggregate = NO_ITEM};
     for (size_t i = 0; i < changes->key_count; i++) {
@@ -131,6 +144,9 @@ bool job_list_locks(struct job *job, gesta_id store)
                                 .claimed = change == KEY_CLAIM,
                                 .aggregate = NO_ITEM};
     }
+    if (has_token)
+        *lock = (struct lock){
+            .key = lock_key(changes->token.hash.bytes), .mode = LOCK_WRITE, .aggregate = NO_ITEM};
     merge_repeats(job, count);
     return true;
 }

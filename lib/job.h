@@ -11,6 +11,8 @@ enum job_kind {
     JOB_COMMIT,
     JOB_READ,
     JOB_LOG,
+    JOB_LEASE,
+    JOB_ASK,
     JOB_SAVE,
     JOB_KINDS
 };
@@ -18,13 +20,48 @@ enum job_kind {
 enum verdict {
     VERDICT_AGAIN, /* the engine's own: it keeps the job */
     VERDICT_DONE,
-    VERDICT_STALE,   /* what it read has changed; `item` is an aggregate's place, or NO_ITEM */
-    VERDICT_TAKEN,   /* `item` is the claim's place among the keys */
+    VERDICT_STALE,   /* what it read has changed; see `objections` */
+    VERDICT_TAKEN,   /* the same for keys that it claims */
     VERDICT_BOUNCED, /* its line broke, and it was not written */
-    VERDICT_FAILED   /* see `error` */
+    VERDICT_FAILED   /* see `error` and `rejection` */
 };
 
 #define NO_ITEM SIZE_MAX
+
+/* The verdicts of sql/functions/commit_batch.sql. */
+enum finding {
+    FOUND_STALE_AGGREGATE = 1,
+    FOUND_STALE_LOOK,
+    FOUND_SKIPPED,
+    FOUND_BUSY,
+    FOUND_CROWDED,
+    FOUND_TAKEN,
+    FOUND_DEFERRED,
+    FOUND_NOTHING
+};
+
+struct objection {
+    enum finding finding; /* stale or taken */
+    size_t item;          /* a place among the changeset's aggregates, look-ups or keys */
+};
+
+/* The numbers are those of sql/functions/lease_batch.sql. */
+enum lease_action {
+    LEASE_ACQUIRE = 1,
+    LEASE_RENEW,
+    LEASE_RELEASE
+};
+
+struct lease_request {
+    enum lease_action action;
+    gesta_id id, hash;
+    const char *name, *owner;
+    int64_t fence, ttl_ms;
+
+    int64_t answer; /* the fence, or 0 if it is refused */
+    const char *holder;
+    bool may_have_landed; /* on an earlier try */
+};
 
 struct snapshot {
     const char *type;
@@ -115,6 +152,8 @@ struct job {
         struct changeset changes;
         struct needs needs;
         struct log_page page;
+        struct lease_request lease;
+        struct change_statement statement; /* to ask, for `rows` */
         struct snapshot snapshot;
     };
     struct inbox *inbox; /* NULL if nobody waits, and then the engine frees the job */
@@ -127,7 +166,10 @@ struct job {
 
     /* The answer. While the job is retried, `error` holds the last cause. */
     enum verdict verdict;
-    size_t item;
+    struct objection *objections; /* by finding, then by item; there is one at least */
+    size_t objection_count;
+    struct rejection rejection;
+    struct pg_result *rows; /* that the answer points into */
     int64_t answered_us;
 
     /* The engine's. */
@@ -138,13 +180,14 @@ struct job {
         JOB_ANSWERED
     } stage;
     uint64_t order;
-    struct pg_result *rows; /* that the answer points into */
-    struct lock *locks;     /* by key, each once */
+    struct lock *locks; /* by key, each once */
     size_t lock_count;
     size_t company; /* the most jobs that it may share a batch with, itself included; 0 for any */
     unsigned tries, violations;
     int64_t wait_after_us;
     bool verified; /* its reads held when it was found busy */
+    bool slow;     /* its statements are, or are blocked, so it goes only on a spare connection */
+    bool chore;    /* nobody ever waited for it */
     bool recalled;
 
     gesta_error error;
@@ -158,13 +201,20 @@ struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena);
 
 void job_free(struct job *job);
 
-/* Lists a commit's locks. Those of aggregates depend on the store's id. */
-bool job_list_locks(struct job *job, gesta_id store);
+/* Lists a commit's locks; those of aggregates depend on the store's id. False if memory has run
+ * out for the job. */
+bool job_prepare(struct job *job, gesta_id store);
+
+/* The advisory lock of a thing with this hash. */
+int64_t lock_key(const uint8_t *hash);
 
 static inline bool job_writes(const struct job *job)
 {
-    return job->kind == JOB_COMMIT && job->changes.event_count > 0;
+    return job->kind == JOB_COMMIT && changeset_writes(&job->changes);
 }
+
+/* Whether one of its objections is its lease. */
+bool job_lost_lease(const struct job *job);
 
 void job_fail(struct job *job, const gesta_error *error);
 

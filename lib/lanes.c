@@ -139,11 +139,9 @@ static struct patience patience_for(const struct batch *batch, int64_t deadline_
 
 static void exchange(struct lane *lane)
 {
-    static void (*const senders[])(struct batch *,
-                                   struct connection *) = {[JOB_COMMIT] = commit_batch,
-                                                           [JOB_READ] = read_batch,
-                                                           [JOB_LOG] = log_batch,
-                                                           [JOB_SAVE] = save_batch};
+    static void (*const senders[])(struct batch *, struct connection *) = {
+        [JOB_COMMIT] = commit_batch, [JOB_READ] = read_batch, [JOB_LOG] = log_batch,
+        [JOB_LEASE] = lease_batch,   [JOB_ASK] = ask_batch,   [JOB_SAVE] = save_batch};
     struct batch *batch = &lane->batch;
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_AGAIN;
@@ -181,6 +179,7 @@ static void learn(struct engine *engine, const struct batch *batch)
                              : most > MOST_LOCKS ? MOST_LOCKS
                                                  : most;
     }
+    engine->sql_goes_alone |= batch->defers;
     /* A role that may only read is not asked again. */
     if (batch->kind == JOB_SAVE && strcmp(batch->jobs[0]->error.sqlstate, "42501") == 0)
         engine->saves_refused = true;
@@ -198,7 +197,7 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             job->line->soft_running -= !job->firm;
             job->line->broken |= job->verdict == VERDICT_STALE;
             broken |= job->line->broken;
-            job->firm |= job->verified && job_writes(job);
+            job->firm |= job->verified && job_writes(job) && !job->changes.statement_count;
         }
         if (job->verdict == VERDICT_AGAIN && job->recalled) {
             lanes_explain(engine, job, &job->error);
@@ -208,7 +207,7 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             queue_insert(&engine->queues[job->kind], job);
             continue;
         }
-        engine->saves -= job->kind == JOB_SAVE;
+        engine->chores -= job->chore;
         answer(&answered, job);
     }
     if (broken)
@@ -278,7 +277,7 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
     --*running;
     lane->busy = false;
     forget_commit(engine, batch);
-    if (engine->closing && !engine->saves)
+    if (engine->closing && !engine->chores)
         pthread_cond_signal(&engine->rest);
     return true;
 }
@@ -288,7 +287,7 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
 static bool connect_lane(struct engine *engine, int64_t *due_us)
 {
     const struct job *oldest = engine->queues[JOB_COMMIT].first;
-    bool spare = oldest && oldest->tries > 1 && open_lanes(engine) < 2;
+    bool spare = oldest && (oldest->tries > 1 || oldest->slow) && open_lanes(engine) < 2;
     struct lane *lane = free_lane(engine, false);
     if (!lane || engine->connecting || !has_any_work(engine) || (free_lane(engine, true) && !spare))
         return false;

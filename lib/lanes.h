@@ -33,7 +33,8 @@ struct engine {
     struct batch *commits[MOST_LANES]; /* all that are under way */
     size_t commit_count;
     size_t most_locks;
-    size_t saves; /* waiting or under way */
+    size_t chores; /* waiting or under way */
+    bool sql_goes_alone;
     bool saves_refused;
     bool called; /* a thread is on its way to look at the queues */
     bool closing, stopping;

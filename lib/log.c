@@ -33,7 +33,7 @@ void log_batch(struct batch *batch, struct connection *connection)
     wire_int4(&p[2], PAGE_EVENTS);
     wire_int4(&p[3], PAGE_BYTES);
     gesta_error error;
-    if (!connection_call(connection, STATEMENT_LOG, batch->patience, &job->rows, &error)) {
+    if (!pipeline_call(connection, "read_log", batch->patience, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);
         page->records = arena_take(&job->arena, page->count * sizeof *page->records);
         error_no_memory(&error);

@@ -182,13 +182,27 @@ static void take_held(struct job *job, struct held_need *held, struct rows *rows
     rows->next = end;
 }
 
-static void take_answer(struct job *job, struct look *look, struct rows *rows, int32_t item)
+/* Their rows come in no order. */
+static void take_answers(struct batch *batch, struct rows *rows)
 {
-    look->answer = (gesta_bytes){0};
-    if (!rows_for(rows, PART_LOOK, item))
-        return;
-    look->answer.data = keep(job, rows, ANSWER, &look->answer.size);
-    rows->next++;
+    size_t count = (size_t)(rows->count - rows->next);
+    int *row_of = gesta_arena_alloc(&batch->arena, count * sizeof *row_of);
+    for (int row = rows->next; row_of && row < rows->count; row++) {
+        size_t place = (size_t)column_int4(rows->result, row, ITEM) - 1;
+        if (place >= count || column_int4(rows->result, row, PART) != PART_LOOK)
+            return;
+        row_of[place] = row;
+    }
+    size_t place = 0;
+    for (size_t j = 0; row_of && j < batch->count; j++) {
+        struct job *job = batch->jobs[j];
+        for (size_t i = 0; i < job->needs.look_count && place < count; i++) {
+            gesta_bytes *answer = &job->needs.looks[i].answer;
+            rows->next = row_of[place++];
+            answer->data = keep(job, rows, ANSWER, &answer->size);
+        }
+    }
+    rows->next = place == count ? rows->count : 0;
 }
 
 static void take_part(const struct batch *batch, struct rows *rows, enum part part)
@@ -206,8 +220,6 @@ static void take_part(const struct batch *batch, struct rows *rows, enum part pa
             take_events(job, &needs->streams[i], rows, ++item, first_row);
         for (size_t i = 0; part == PART_HELD && i < needs->held_count; i++)
             take_held(job, &needs->held[i], rows, ++item);
-        for (size_t i = 0; part == PART_LOOK && i < needs->look_count; i++)
-            take_answer(job, &needs->looks[i], rows, ++item);
     }
 }
 
@@ -216,7 +228,7 @@ void read_batch(struct batch *batch, struct connection *connection)
     put_needs(&connection->wire, batch);
     PGresult *result = NULL;
     gesta_error error;
-    if (connection_call(connection, STATEMENT_READ, batch->patience, &result, &error)) {
+    if (pipeline_call(connection, "read_batch", batch->patience, &result, &error)) {
         batch_fail(batch, &error);
         return;
     }
@@ -226,12 +238,13 @@ void read_batch(struct batch *batch, struct connection *connection)
     take_part(batch, &rows, PART_SNAPSHOT);
     take_part(batch, &rows, PART_EVENT);
     take_part(batch, &rows, PART_HELD);
-    take_part(batch, &rows, PART_LOOK);
+    if (rows.next < rows.count)
+        take_answers(batch, &rows);
     PQclear(result);
 
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
-        if (job->arena.failed)
+        if (job->arena.failed || batch->arena.failed)
             error_no_memory(&error);
         else if (rows.next != rows.count)
             error_set(&error, GESTA_FAILED, "the server's rows came in an unexpected order");

@@ -17,16 +17,18 @@ static gesta_status ask(const struct batch *batch, struct connection *connection
     wire_id(&p[0], attempt);
     for (size_t i = 0; i < batch->count; i++) {
         const struct changeset *changes = &batch->jobs[i]->changes;
-        if (!changes->event_count)
+        if (!changes->event_count && !changes->token.keep_s)
             continue;
-        const struct change_aggregate *aggregate = &changes->aggregates[changes->events->aggregate];
+        const struct change_event *event = changes->event_count ? changes->events : NULL;
+        const struct change_aggregate *aggregate =
+            event ? &changes->aggregates[event->aggregate] : NULL;
         wire_int4(&p[1], (int32_t)i + 1);
-        wire_text(&p[2], aggregate->type);
-        wire_id(&p[3], aggregate->id);
-        wire_int8(&p[4], changes->events->version);
-        wire_id(&p[5], changes->events->id);
+        wire_text(&p[2], event ? aggregate->type : NULL);
+        wire_id(&p[3], event ? aggregate->id : changes->token.hash);
+        wire_int8(&p[4], event ? event->version : 0);
+        wire_id(&p[5], event ? event->id : (gesta_id){0});
     }
-    return connection_call(connection, STATEMENT_RESOLVE, batch->patience, result, error);
+    return pipeline_call(connection, "resolve_attempt", batch->patience, result, error);
 }
 
 static void note_landed(struct batch *batch, const PGresult *result)

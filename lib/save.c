@@ -17,7 +17,7 @@ void save_batch(struct batch *batch, struct connection *connection)
     }
     PGresult *result = NULL;
     gesta_error error;
-    if (connection_call(connection, STATEMENT_SAVE, batch->patience, &result, &error))
+    if (pipeline_call(connection, "save_snapshots", batch->patience, &result, &error))
         batch_fail(batch, &error);
     PQclear(result);
 }

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "lib/job.h"
+#include "lib/pipeline.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,7 +87,7 @@ static gesta_status read_identity(struct connection *connection, struct patience
     gesta_error failure;
     *version = 0;
     wire_start(&connection->wire, 0, 0);
-    if (connection_call(connection, STATEMENT_IDENTITY, patience, &result, &failure)) {
+    if (pipeline_call(connection, "gesta_store", patience, &result, &failure)) {
         if (strcmp(failure.sqlstate, "42P01") == 0 || strcmp(failure.sqlstate, "3F000") == 0)
             return connection->pg ? GESTA_OK : connection_open(connection, patience, error);
         error_wrap(&failure, failure.status, "cannot read schema \"%s\"", schema);
@@ -140,7 +141,7 @@ static gesta_status try_register(struct connection *connection, gesta_id secret_
         wire_text(&p[3], declarations[i].aggregate_type);
         wire_text(&p[4], declarations[i].definition);
     }
-    return connection_call(connection, STATEMENT_REGISTER, patience, result, error);
+    return pipeline_call(connection, "register_sets", patience, result, error);
 }
 
 gesta_status schema_register(struct connection *connection, gesta_id secret_check,

@@ -2,62 +2,97 @@
 
 #include "domain/error.h"
 
-/* Keeps each job's lowest verdict, and of those its first item. */
-static void note_findings(gesta_bytes findings, struct sent *sent, size_t count)
+#include <stdlib.h>
+
+static void add_objection(struct job *job, enum finding finding, size_t item)
+{
+    if (ARENA_PUSH(&job->arena, job->objections, job->objection_count))
+        job->objections[job->objection_count - 1] = (struct objection){finding, item};
+}
+
+static void note_finding(struct job *job, struct sent *sent, enum finding finding, size_t item)
+{
+    if (finding < sent->finding)
+        sent->finding = finding;
+    if (finding == FOUND_STALE_AGGREGATE)
+        add_objection(job, finding, item - 1 - sent->aggregates_before);
+    else if (finding == FOUND_STALE_LOOK)
+        add_objection(job, finding, item - 1 - sent->looks_before);
+    else if (finding == FOUND_TAKEN)
+        add_objection(job, finding, item - 1 - sent->keys_before);
+}
+
+static void note_findings(const struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
     int32_t command = 0;
-    int32_t verdict = 0;
+    int32_t finding = 0;
     int32_t item = 0;
-    for (size_t n = 0; array_int4(findings, n, &command) && array_int4(findings, n + 1, &verdict) &&
-                       array_int4(findings, n + 2, &item);
+    for (size_t n = 0; array_int4(findings, n, &command) && array_int4(findings, n + 1, &finding) &&
+                       array_int4(findings, n + 2, &item) && finding != FOUND_DEFERRED;
          n += 3) {
-        enum finding finding = (enum finding)verdict;
-        size_t end = command ? (size_t)command : count; /* 0 stands for all */
-        for (size_t i = command ? end - 1 : 0; i < end && i < count; i++) {
-            if (finding < sent[i].finding || (finding == sent[i].finding && item < sent[i].item)) {
-                sent[i].finding = finding;
-                sent[i].item = item;
-            }
-        }
+        size_t end = command ? (size_t)command : batch->count; /* 0 stands for all */
+        for (size_t i = command ? end - 1 : 0; i < end && i < batch->count; i++)
+            note_finding(batch->jobs[i], &sent[i], (enum finding)finding, (size_t)item);
     }
 }
 
-/* A skipped job is stale if it built on events that will never be, and else has another try. */
-static void judge_skipped(const struct batch *batch, struct job *job, const struct sent *sent)
+bool verdicts_defer(gesta_bytes findings)
 {
-    job->verdict = VERDICT_AGAIN;
+    int32_t finding = 0;
+    for (size_t n = 1; array_int4(findings, n, &finding); n += 3)
+        continue;
+    return finding == FOUND_DEFERRED;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct objection *first = a;
+    const struct objection *second = b;
+    if (first->finding != second->finding)
+        return first->finding < second->finding ? -1 : 1;
+    return (first->item > second->item) - (first->item < second->item);
+}
+
+/* A skipped job is stale if it built on events that will never be, and else has another try. */
+static enum verdict judge_skipped(const struct batch *batch, struct job *job,
+                                  const struct sent *sent)
+{
+    enum verdict verdict = VERDICT_AGAIN;
     for (size_t i = 0; i < sent->follow_count; i++) {
         enum verdict leader = batch->jobs[sent->follows[i].leader - 1]->verdict;
         if (sent->follows[i].kind == FOLLOW_BUILD && sent->follows[i].aggregate != NO_ITEM &&
             leader != VERDICT_AGAIN && leader != VERDICT_DONE) {
-            job->verdict = VERDICT_STALE;
-            job->item = sent->follows[i].aggregate;
+            verdict = VERDICT_STALE;
+            add_objection(job, FOUND_STALE_AGGREGATE, sent->follows[i].aggregate);
         }
     }
+    return verdict;
 }
 
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
-    note_findings(findings, sent, batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct job *job = batch->jobs[i];
+        job->objections = NULL;
+        job->objection_count = 0;
+        job->rejection = (struct rejection){0};
+    }
+    note_findings(batch, findings, sent);
     int64_t not_before_us = 0;
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
-        job->item = NO_ITEM;
         switch (sent[i].finding) {
         case FOUND_NOTHING:
             job->verdict = VERDICT_DONE;
-            break;
+            continue;
         case FOUND_STALE_AGGREGATE:
-            job->item = (size_t)sent[i].item - 1 - sent[i].aggregates_before;
-            /* fall through */
         case FOUND_STALE_LOOK:
             job->verdict = VERDICT_STALE;
             break;
         case FOUND_SKIPPED:
-            judge_skipped(batch, job, &sent[i]);
+            job->verdict = judge_skipped(batch, job, &sent[i]);
             break;
         case FOUND_TAKEN:
-            job->item = (size_t)sent[i].item - 1 - sent[i].keys_before;
             job->verdict = VERDICT_TAKEN;
             break;
         default:
@@ -67,6 +102,12 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
                       job->verified ? "another transaction holds one of its aggregates or keys"
                                     : "the server has no room for its locks");
             batch_defer(job, &not_before_us);
+        }
+        if (job->arena.failed) {
+            error_no_memory(&job->error);
+            job->verdict = VERDICT_FAILED;
+        } else if (job->objection_count > 1) {
+            qsort(job->objections, job->objection_count, sizeof *job->objections, by_rank);
         }
     }
 }

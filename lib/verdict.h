@@ -4,26 +4,17 @@
 
 #include "lib/batch.h"
 
-/* The verdicts of sql/functions/commit_batch.sql. */
-enum finding {
-    FOUND_STALE_AGGREGATE = 1,
-    FOUND_STALE_LOOK,
-    FOUND_SKIPPED,
-    FOUND_BUSY,
-    FOUND_CROWDED,
-    FOUND_TAKEN,
-    FOUND_NOTHING
-};
-
 /* What a job sent, and what came back. */
 struct sent {
     const struct follow *follows;
     size_t follow_count;
-    uint32_t aggregates_before, keys_before;
-    enum finding finding;
-    int32_t item;
+    uint32_t aggregates_before, looks_before, keys_before;
+    enum finding finding; /* the lowest */
 };
 
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent);
+
+/* Whether the findings end with FOUND_DEFERRED. */
+bool verdicts_defer(gesta_bytes findings);
 
 #endif

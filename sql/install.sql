@@ -18,9 +18,13 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/changed_looks.sql
 \ir functions/check_writer.sql
 \ir functions/admit_batch.sql
+\ir functions/count_locks.sql
+\ir functions/keep_open.sql
 \ir functions/commit_batch.sql
 \ir functions/resolve_attempt.sql
 \ir functions/save_snapshots.sql
+\ir functions/sweep_tokens.sql
+\ir functions/lease_batch.sql
 \ir functions/horizon.sql
 \ir functions/read_log.sql
 \ir functions/register_sets.sql

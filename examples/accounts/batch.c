@@ -44,11 +44,13 @@ static gesta_status submit(struct batch *batch, const struct line *line, gesta_e
         return error->status;
     }
     gesta_value command;
+    char *token;
     gesta_status status =
-        gesta_command_parse(batch->store, NULL, line->text, line->size, &command, error);
+        gesta_command_parse(batch->store, NULL, line->text, line->size, &command, &token, error);
     if (status != GESTA_OK)
         return status;
-    status = gesta_queue_submit(batch->queue, command, NULL, NULL, error);
+    status = gesta_queue_submit(batch->queue, command, &(gesta_call){.token = token}, NULL, error);
+    free(token);
     gesta_value_free(command);
     return status;
 }

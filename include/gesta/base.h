@@ -9,13 +9,14 @@
 #define GESTA_VERSION "0.1.0"
 
 /* Input past a limit is refused with GESTA_INVALID before anything is sent. */
-#define GESTA_MAX_EVENT_BYTES 1048576  /* the JSON of one event or command */
+#define GESTA_MAX_EVENT_BYTES 1048576  /* the JSON of one event, command or stored reply */
 #define GESTA_MAX_METADATA_BYTES 16384 /* the metadata of one call */
-#define GESTA_MAX_FLUSH_BYTES 67108864 /* the JSON and metadata of all events in one flush */
+#define GESTA_MAX_FLUSH_BYTES 67108864 /* the events, their metadata and the SQL of one flush */
 #define GESTA_MAX_FLUSH_EVENTS 100000
+#define GESTA_MAX_FLUSH_STATEMENTS 100000
 #define GESTA_MAX_FLUSH_ITEMS 1000 /* aggregates, look-ups and changed keys in one flush */
-#define GESTA_MAX_KEY_BYTES 4096   /* one text or bytes part of a key */
-#define GESTA_MAX_NAME_BYTES 200   /* the name of a type */
+#define GESTA_MAX_KEY_BYTES 4096   /* one text or bytes part of a key, a token or its scope */
+#define GESTA_MAX_NAME_BYTES 200   /* the name of a type or a lease */
 #define GESTA_MAX_PAGE_IDS 10000   /* ids in one page of an index */
 #define GESTA_MAX_STRUCT_BYTES 65536
 #define GESTA_MAX_DEPTH 64 /* structs within structs, and nesting in JSON */

@@ -21,7 +21,7 @@ typedef void gesta_apply(void *state, gesta_value event, gesta_arena *arena);
 /* Decides a command: see unit.h. */
 typedef gesta_status gesta_command_handler(gesta_unit *unit, gesta_value command);
 
-/* What a set handler sees. It lives until the handler returns. */
+/* What a set handler or a listener sees. It lives until that returns. */
 typedef struct gesta_event {
     gesta_value body;
     gesta_id aggregate_id;
@@ -32,6 +32,9 @@ typedef struct gesta_event {
 /* Keep the sets of one aggregate up to date. They must depend on their arguments alone. */
 typedef gesta_status gesta_event_handler(gesta_sets *sets, const gesta_event *event);
 typedef gesta_status gesta_state_handler(gesta_sets *sets, const void *state);
+
+/* Stages what follows from an event, such as the SQL that keeps a read model: see sql.h. */
+typedef gesta_status gesta_listener(gesta_unit *unit, const gesta_event *event);
 
 /* Command handlers get `context`, which may be NULL, from gesta_context(). Out of memory this gives
  * NULL, which the wiring calls ignore and opening a store reports. */
@@ -47,6 +50,15 @@ GESTA_API void gesta_aggregate(gesta_domain *domain, const gesta_type *state, ge
 
 GESTA_API void gesta_on_command(gesta_domain *domain, const gesta_type *command,
                                 gesta_command_handler *handler);
+
+/* Declares an event that deletes its aggregate. All its keys are freed in the same flush. From then
+ * on loading it or emitting to it is GESTA_NOT_FOUND, and its id cannot be used again. Its events
+ * stay, and so its past can be read. */
+GESTA_API void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate,
+                                 const gesta_type *event);
+
+/* Declares a type of reply. Only commands with a token need this, for a repeat to be given it. */
+GESTA_API void gesta_reply_type(gesta_domain *domain, const gesta_type *reply);
 
 /* Declares a unique set, named after its key type. A command that claims a key which another
  * aggregate holds is refused with `reason`. Declare it for several aggregate types to make them
@@ -68,6 +80,12 @@ GESTA_API void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate,
  * handlers may not change these sets. */
 GESTA_API void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate,
                               gesta_state_handler *handler, const gesta_type *const *keys);
+
+/* Calls `listener` as each event of this type is emitted, or each of the aggregate's events if
+ * `event` is NULL. What it stages commits with the event. It may be run again, like the command's
+ * handler, and may not emit. */
+GESTA_API void gesta_on_flush(gesta_domain *domain, const gesta_type *aggregate,
+                              const gesta_type *event, gesta_listener *listener);
 
 /* Tells the library of a change that it cannot see. Raise the revision, which starts at 0, of a
  * key type when its handlers would give other keys for stored events, and that of a state type

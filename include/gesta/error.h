@@ -26,8 +26,10 @@ typedef struct gesta_reason {
     const char *message; /* for people; may be NULL */
 } gesta_reason;
 
-/* The reason given when gesta_create() names an aggregate that has events. */
-GESTA_API const gesta_reason gesta_already_exists;
+/* The library's own reasons. */
+GESTA_API const gesta_reason gesta_already_exists;   /* gesta_create() met events */
+GESTA_API const gesta_reason gesta_condition_failed; /* gesta_expect() did not hold */
+GESTA_API const gesta_reason gesta_token_mismatch;   /* the token went with another command */
 
 typedef struct gesta_error {
     gesta_status status;
@@ -38,6 +40,14 @@ typedef struct gesta_error {
     char sqlstate[6];                   /* when the server reported the failure, else empty */
     char message[512];                  /* one line of UTF-8 without control characters */
 } gesta_error;
+
+/* All that failed in one command or flush: each condition that did not hold, each aggregate that
+ * was missing, existed or had changed, and each key that was taken. The first is the call's own
+ * error. Pass `errors` to free(). The list is empty after a success, or if memory ran out. */
+typedef struct gesta_failures {
+    gesta_error *errors;
+    size_t count;
+} gesta_failures;
 
 /* The reason's name for a refusal, else the status's: "Ok", "NotFound", "Conflict", "Invalid",
  * "Misuse", "Incompatible", "Busy", "Unavailable", "Unknown", "Failed" or "Pending". */

@@ -1,7 +1,8 @@
 /* Gesta: event-sourced domains on PostgreSQL. This header is all that an application needs.
  *
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
- * may do), store.h (running commands), query.h, queue.h, raw.h, log.h and scenario.h (tests).
+ * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h and
+ * scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -11,11 +12,13 @@
 #include <gesta/domain.h>
 #include <gesta/error.h>
 #include <gesta/id.h>
+#include <gesta/lease.h>
 #include <gesta/log.h>
 #include <gesta/query.h>
 #include <gesta/queue.h>
 #include <gesta/raw.h>
 #include <gesta/scenario.h>
+#include <gesta/sql.h>
 #include <gesta/store.h>
 #include <gesta/time.h>
 #include <gesta/type.h>

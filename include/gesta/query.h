@@ -11,11 +11,20 @@ typedef struct gesta_as_of {
 } gesta_as_of;
 
 /* Gives an aggregate's state, for gesta_value_free(), and its version. `as_of` and `version` may
- * be NULL. GESTA_NOT_FOUND: it had no events by then, or has not reached that version. */
+ * be NULL. GESTA_NOT_FOUND: it had no events by then, was deleted, or has not reached that
+ * version. */
 GESTA_API GESTA_CHECKED gesta_status gesta_query_state(gesta_store *store, const gesta_type *type,
                                                        gesta_id id, const gesta_as_of *as_of,
                                                        const gesta_call *call, gesta_value *state,
                                                        int64_t *version, gesta_error *error);
+
+/* Gives the states of up to GESTA_MAX_FLUSH_ITEMS aggregates as they all were at one instant, each
+ * for gesta_value_free(), and their versions unless `versions` is NULL. One that is missing or
+ * deleted gets zeros, and after a failure all do. */
+GESTA_API GESTA_CHECKED gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs,
+                                                        size_t count, const gesta_call *call,
+                                                        gesta_value *states, int64_t *versions,
+                                                        gesta_error *error);
 
 /* Who holds a key of a constraint. GESTA_NOT_FOUND: nobody. `owner->type` is NULL if the holder is
  * of an aggregate type that this domain lacks. */

@@ -41,6 +41,10 @@ GESTA_API void gesta_then_reply(gesta_scenario *scenario, gesta_value reply);
 GESTA_API void gesta_then_refused(gesta_scenario *scenario, const gesta_reason *reason);
 GESTA_API void gesta_then_fails(gesta_scenario *scenario, gesta_status status);
 
+/* Expect the next statement that was staged with gesta_sql(), which is never run. A scenario that
+ * expects none ignores them. */
+GESTA_API void gesta_then_sql(gesta_scenario *scenario, const char *sql, gesta_value parameters);
+
 /* Frees the scenario. True if all went as expected; else the difference is written to `report`,
  * unless that is NULL. */
 GESTA_API GESTA_CHECKED bool gesta_scenario_end(gesta_scenario *scenario, FILE *report);

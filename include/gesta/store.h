@@ -19,6 +19,7 @@ typedef struct gesta_options {
     uint32_t timeout_ms;  /* for opening, and for calls that give none; default 30,000 */
     uint32_t connections; /* the most that it opens, 2 to 64; default 4 */
     size_t cache_bytes;   /* the most that cached aggregates take; default 64 MiB */
+    uint32_t token_retention_s; /* how long a token is remembered; default 24 hours */
     bool no_cache;
     bool no_snapshots;
     bool no_migrate; /* refuse to open, rather than install or upgrade the schema */
@@ -28,6 +29,28 @@ typedef struct gesta_options {
 typedef struct gesta_call {
     uint32_t timeout_ms;  /* a commit that is under way by then gets 250 ms more to be answered */
     const char *metadata; /* a JSON object, stored with each event */
+
+    /* For commands only. Once one has succeeded with a token, a repeat gets GESTA_OK and the same
+     * reply without being handled, and another command gets gesta_token_mismatch. One that fails
+     * leaves the token unused. Tokens are compared byte for byte, within their scope, such as a
+     * tenant or a user; NULL is a scope too. In a batch, each place has a token of its own. */
+    const char *token;
+    const char *token_scope;
+
+    /* A write commits only while this grant is held; else it is refused with gesta_lease_lost. */
+    const struct gesta_lease *lease;
+
+    /* A libpq PGconn of yours, with client encoding UTF8, inside a READ COMMITTED transaction.
+     * The call reads and writes there, and GESTA_OK means only that it will commit if you do. After
+     * a failure the transaction is as it was, but with GESTA_UNAVAILABLE the connection is dead.
+     * What it wrote stays locked, and holds readers of the log back, until the transaction ends.
+     * GESTA_MAX_FLUSH_ITEMS then applies to the whole transaction. Not for batches, queues, leases
+     * or the log. */
+    struct pg_conn *transaction;
+
+    /* If not NULL, is set when a command or a flush ends; for a batch, an array of one each. It
+     * must stay valid until then. */
+    gesta_failures *failures;
 } gesta_call;
 
 /* Connects, installs the schema if need be, and registers the domain's sets. `domain` must outlive
@@ -57,10 +80,12 @@ GESTA_API GESTA_CHECKED gesta_status gesta_execute(gesta_store *store, gesta_val
 
 /* Reads `size` bytes of JSON as a command of the domain, for gesta_value_free(). The object's
  * members are the command's fields, and no others. With a NULL `name`, its member "command" names
- * the command. GESTA_INVALID names the cause. */
+ * the command. Unless `token` is NULL the object may also have a text "token", and `*token` gets
+ * that, for free(), or NULL. GESTA_INVALID names the cause. */
 GESTA_API GESTA_CHECKED gesta_status gesta_command_parse(gesta_store *store, const char *name,
                                                          const char *json, size_t size,
-                                                         gesta_value *command, gesta_error *error);
+                                                         gesta_value *command, char **token,
+                                                         gesta_error *error);
 
 /* A unit of work for use as a repository, without a command: add aggregates with gesta_create(),
  * load others, emit events, then flush. Its reads wait for the server and are never blank unless

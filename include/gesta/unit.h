@@ -24,8 +24,8 @@ typedef struct gesta_ref {
  * is a blank state. Change it only through gesta_emit().
  *
  * create  one that has no events; else the command is refused with gesta_already_exists
- * load    one that has events; else the command ends with GESTA_NOT_FOUND
- * get     either: the blank state at version 0 if it has no events */
+ * load    one that has events and is not deleted; else the command ends with GESTA_NOT_FOUND
+ * get     any: the blank state at version 0 if it has no events */
 GESTA_API const void *gesta_create(gesta_unit *unit, const gesta_type *type, gesta_id id);
 GESTA_API const void *gesta_load(gesta_unit *unit, const gesta_type *type, gesta_id id);
 GESTA_API const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_id id);
@@ -33,6 +33,15 @@ GESTA_API const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_
 /* How many events the aggregate has, staged ones included. A handler that learns here that what it
  * loaded is missing may put a refusal of its own in place of GESTA_NOT_FOUND. */
 GESTA_API int64_t gesta_version(gesta_unit *unit, const void *state);
+
+#define GESTA_EXISTS (-1) /* at any version */
+#define GESTA_ABSENT 0    /* never created, or deleted */
+
+/* Makes it a condition of the unit that the aggregate, as stored, is at `version`: for HTTP's
+ * If-Match, say. If it is not, this gives GESTA_REFUSED and the unit will end with
+ * gesta_condition_failed. Until then it goes on, so that all failures can be listed. */
+GESTA_API gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id,
+                                    int64_t version);
 
 /* Stages a copy of `event` and applies it to `state`. GESTA_INVALID names a field that cannot be
  * stored, or the limit passed; GESTA_MISUSE, an event that is not this aggregate type's. */

@@ -12,6 +12,10 @@
 --     4 busy     0             another transaction holds one of its locks
 --     5 crowded  0             the batch was not let in; this comes once, for command 0
 --     6 taken    a key         another aggregate holds it
+--     7 deferred 0             for command 0, and no verdict: see keep_open()
+--
+-- `attempt` is NULL in a transaction that the application owns. `statement_ms` is NULL unless the
+-- caller will go on with users' statements in a transaction of its own.
 --
 -- Locks exclude nothing within one transaction, so the caller sends no command that overlaps an
 -- earlier one unless it follows it. By follow_kind:
@@ -29,8 +33,8 @@
 -- is started in vain. Subscripts take constant time here, but would not in a cursor. The planner's
 -- settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
-    store uuid, attempt uuid, commands int, wait boolean, permits int, known_codes int[],
-    command_metadata json[],
+    store uuid, attempt uuid, commands int, wait boolean, permits int, statement_ms int,
+    known_codes int[], command_metadata json[],
     lock_command int[], lock_key bigint[], lock_shared boolean[],
     follow_command int[], follow_leader int[], follow_kind int[],
     aggregate_command int[], aggregate_name text[], aggregate_key uuid[],
@@ -39,6 +43,8 @@ CREATE OR REPLACE FUNCTION commit_batch(
     look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[],
     key_aggregate int[], key_change int[], key_code int[], key_hash uuid[], key_checked uuid[],
     undo_command int[], undo_key int[],
+    token_command int[], token_hash uuid[], token_request uuid[], token_keep_s bigint[],
+    token_reply_type text[], token_reply json[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_type text[],
     event_data json[], event_size int[])
 RETURNS int[]
@@ -60,14 +66,19 @@ DECLARE
     findings int[];
     verdicts int[];  -- NULL for a command that passes
     stamp timestamptz;
+    holds text;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE 'commit_batch() needs READ COMMITTED, to check in a snapshot later than its locks';
+        RAISE 'the transaction must be READ COMMITTED, to check in a snapshot later than its locks'
+            USING ERRCODE = 'GE003';
     END IF;
 
     IF lock_key IS NOT NULL THEN
+        IF attempt IS NULL THEN
+            permits := count_locks(lock_key);
+        END IF;
         -- resolve_attempt() takes the first of these locks, and register_sets() the second.
-        IF NOT (pg_try_advisory_xact_lock(uuid_hash_extended(attempt, 0))
+        IF NOT (pg_try_advisory_xact_lock(uuid_hash_extended(attempt, 0)) IS NOT FALSE
                 AND pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0)
                 AND CASE WHEN wait OR permits > 0 THEN admit_batch(wait, permits, lock_key, lock_shared)
                          ELSE true END) THEN
@@ -128,7 +139,31 @@ BEGIN
             findings := array_append(findings, 0);
         END LOOP;
     END IF;
-    IF event_id IS NULL OR (verdicts IS NOT NULL AND array_position(verdicts, NULL) IS NULL) THEN
+    IF lock_key IS NULL OR (verdicts IS NOT NULL AND array_position(verdicts, NULL) IS NULL) THEN
+        RETURN findings;
+    END IF;
+
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF statement_ms IS NOT NULL THEN
+        IF keep_open(statement_ms, commands > 1) THEN
+            findings := findings || '{0, 7, 0}'::int[];
+        END IF;
+    END IF;
+    IF token_hash IS NOT NULL THEN
+        IF boolsend(false) = ANY (look_answer) THEN
+            DELETE FROM token WHERE expires_at <= clock_timestamp() AND hash = ANY (ARRAY(
+                SELECT token_hash[i] FROM generate_series(1, cardinality(token_hash)) i
+                WHERE verdicts[token_command[i]] IS NULL));
+        END IF;
+        INSERT INTO token (expires_at, hash, request, attempt, reply_type, reply)
+        SELECT statement_timestamp() + token_keep_s[i] * interval '1 s', token_hash[i],
+               token_request[i], attempt, token_reply_type[i], token_reply[i]
+        FROM generate_series(1, cardinality(token_hash)) i
+        WHERE verdicts[token_command[i]] IS NULL;
+    END IF;
+    IF event_id IS NULL THEN
         RETURN findings;
     END IF;
 
@@ -162,12 +197,17 @@ BEGIN
         WHERE key_change[i] = 4 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL;
     END IF;
 
-    IF current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
-    END IF;
     -- The lock tells horizon() that positions above this one may be drawn and not yet committed.
-    SELECT clock_timestamp(), pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int)
-    INTO stamp FROM event_position;
+    -- One does for a whole transaction.
+    IF attempt IS NULL THEN
+        holds := 'gesta.holds_' || 'event_position'::regclass::oid;
+        stamp := CASE WHEN current_setting(holds, true) = 'on' THEN clock_timestamp() END;
+        PERFORM set_config(holds, 'on', true);
+    END IF;
+    IF stamp IS NULL THEN
+        SELECT clock_timestamp(), pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int)
+        INTO stamp FROM event_position;
+    END IF;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
                        type, data, metadata)
     SELECT nextval('event_position'), event_version[i], stamp, event_id[i], aggregate_key[a],

@@ -3,9 +3,12 @@
 --     1 owner    the holder's code and id, or nothing
 --     2 count    a bigint
 --     3 members  their ids, one after another
+--     4 token    its request, then any reply's type, a newline and its JSON; or nothing; or one byte
+--                if it has expired
+--     5 lease    the fence of the grant that holds it, or nothing
 --
 -- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
--- hashes would then mean nothing. It runs under its callers' settings.
+-- hashes would then mean nothing. Rows come in no order. It runs under its callers' settings.
 CREATE OR REPLACE FUNCTION look(
     store uuid, kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
 RETURNS TABLE (item int, answer bytea)
@@ -14,24 +17,43 @@ AS $$
 DECLARE
     nil CONSTANT uuid := '00000000-0000-0000-0000-000000000000';
 BEGIN
-    RETURN QUERY
-    SELECT l.item,
-           CASE WHEN l.code <> ALL (ARRAY(SELECT r.code FROM set_registry r
-                                          WHERE r.state = 'enforced'
-                                            AND store = (SELECT id FROM gesta_store)))
-                THEN NULL
-                WHEN l.kind = 1 THEN coalesce(
-                    (SELECT int4send(c.code) || uuid_send(c.aggregate_id)
-                     FROM set_constraint c WHERE c.hash = l.hash), '')
-                WHEN l.kind = 2 THEN
-                    (SELECT int8send(count(*)) FROM set_secondary_index i WHERE i.hash = l.hash)
-                ELSE coalesce(
-                    (SELECT string_agg(uuid_send(page.aggregate_id), '')
-                     FROM (SELECT i.aggregate_id FROM set_secondary_index i
-                           WHERE i.hash = l.hash AND i.aggregate_id > coalesce(l.after, nil)
-                           ORDER BY i.aggregate_id LIMIT l.most) page), '')
-           END
-    FROM (SELECT generate_series(1, cardinality(kinds)) AS item, unnest(kinds) AS kind,
-                 unnest(codes) AS code, unnest(hashes) AS hash, unnest(afters) AS after,
-                 unnest(limits) AS most) l;
+    IF kinds && '{1, 2, 3}' THEN
+        RETURN QUERY
+        SELECT l.item,
+               CASE WHEN l.code <> ALL (ARRAY(SELECT r.code FROM set_registry r
+                                              WHERE r.state = 'enforced'
+                                                AND store = (SELECT id FROM gesta_store)))
+                    THEN NULL
+                    WHEN l.kind = 1 THEN coalesce(
+                        (SELECT int4send(c.code) || uuid_send(c.aggregate_id)
+                         FROM set_constraint c WHERE c.hash = l.hash), '')
+                    WHEN l.kind = 2 THEN
+                        (SELECT int8send(count(*)) FROM set_secondary_index i WHERE i.hash = l.hash)
+                    ELSE coalesce(
+                        (SELECT string_agg(uuid_send(page.aggregate_id), '')
+                         FROM (SELECT i.aggregate_id FROM set_secondary_index i
+                               WHERE i.hash = l.hash AND i.aggregate_id > coalesce(l.after, nil)
+                               ORDER BY i.aggregate_id LIMIT l.most) page), '')
+               END
+        FROM (SELECT generate_series(1, cardinality(kinds)) AS item, unnest(kinds) AS kind,
+                     unnest(codes) AS code, unnest(hashes) AS hash, unnest(afters) AS after,
+                     unnest(limits) AS most) l
+        WHERE l.kind <= 3;
+    END IF;
+    IF 4 = ANY (kinds) THEN
+        RETURN QUERY
+        SELECT i, coalesce(
+            (SELECT CASE WHEN t.expires_at <= clock_timestamp() THEN boolsend(false)
+                         ELSE uuid_send(t.request)
+                              || coalesce(convert_to(t.reply_type || chr(10) || t.reply, 'UTF8'), '')
+                    END
+             FROM token t WHERE t.hash = hashes[i]), '')
+        FROM unnest(array_positions(kinds, 4)) i;
+    END IF;
+    IF 5 = ANY (kinds) THEN
+        RETURN QUERY
+        SELECT i, coalesce((SELECT int8send(l.fence) FROM lease l
+                            WHERE l.hash = hashes[i] AND l.expires_at > clock_timestamp()), '')
+        FROM unnest(array_positions(kinds, 5)) i;
+    END IF;
 END $$;

@@ -1,6 +1,6 @@
 -- Finds out what became of a commit_batch() whose answer was lost. It waits for the attempt if that
 -- is running, and bars it if it is still on its way, so the answer is final. The lists name one
--- event of each command; the result is the commands that committed.
+-- event of each command or, with a NULL type, its token. The result is the commands that committed.
 CREATE OR REPLACE FUNCTION resolve_attempt(
     attempt uuid, commands int[], types text[], ids uuid[], versions bigint[], event_ids uuid[])
 RETURNS SETOF int
@@ -20,5 +20,7 @@ BEGIN
     SELECT c.command
     FROM unnest(commands, types, ids, versions, event_ids) c (command, type, id, version, event_id)
     WHERE c.event_id = (SELECT e.id FROM event e WHERE e.aggregate_id = c.id
-                          AND e.aggregate_type = c.type AND e.version = c.version);
+                          AND e.aggregate_type = c.type AND e.version = c.version)
+       OR (c.type IS NULL
+           AND resolve_attempt.attempt = (SELECT t.attempt FROM token t WHERE t.hash = c.id));
 END $$;

@@ -71,6 +71,30 @@ BEGIN
         abandoned_at timestamptz NOT NULL DEFAULT now()
     );
 
+    -- Commands that succeeded with a token. One that wrote only by SQL has a row even without, to
+    -- show that it landed.
+    CREATE TABLE token (
+        expires_at timestamptz NOT NULL,
+        hash uuid PRIMARY KEY,
+        request uuid,  -- the hash of the command
+        attempt uuid,
+        reply_type text,
+        reply json
+    );
+    CREATE INDEX token_by_expiry ON token (expires_at);
+    CREATE TABLE token_sweep (swept_to timestamptz NOT NULL);
+    INSERT INTO token_sweep VALUES ('-infinity');
+
+    CREATE TABLE lease (
+        fence bigint NOT NULL,
+        expires_at timestamptz NOT NULL,
+        hash uuid PRIMARY KEY,
+        request uuid NOT NULL,  -- that was granted
+        name text NOT NULL,
+        owner text
+    ) WITH (fillfactor = 50);
+    CREATE SEQUENCE lease_fence CACHE 1 OWNED BY lease.fence;
+
     -- A cache: any row may be deleted at any time.
     CREATE TABLE snapshot (
         version bigint NOT NULL,

@@ -172,9 +172,9 @@ static const char *command_from(const char *name, struct json_text json)
 {
     gesta_error error;
     gesta_value command;
-    gesta_status status =
-        json_decode_command(&scratch, name, json, find_type,
-                            GESTA_TYPES(&line_type, &closed_type, &shell_type), &command, &error);
+    gesta_status status = json_decode_command(&scratch, name, json, find_type,
+                                              GESTA_TYPES(&line_type, &closed_type, &shell_type),
+                                              &command, NULL, &error);
     if (status == GESTA_OK)
         return encoded(command, JSON_COMMAND);
     assert_int_equal(status, GESTA_INVALID);

@@ -120,7 +120,7 @@ static const char *execute_line(gesta_store *store, const char *line)
 {
     gesta_value command;
     gesta_error error;
-    if (gesta_command_parse(store, NULL, line, strlen(line), &command, &error) != GESTA_OK)
+    if (gesta_command_parse(store, NULL, line, strlen(line), &command, NULL, &error) != GESTA_OK)
         return gesta_error_name(&error);
     gesta_status status = gesta_execute(store, command, NULL, NULL, &error);
     gesta_value_free(command);

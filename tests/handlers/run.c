@@ -232,7 +232,7 @@ static gesta_status parse_and_run(struct site *site, const char *name, const cha
 {
     gesta_value command;
     gesta_status status =
-        gesta_command_parse(site->store, name, json, strlen(json), &command, &site->error);
+        gesta_command_parse(site->store, name, json, strlen(json), &command, NULL, &site->error);
     if (!status)
         status = gesta_execute(site->store, command, NULL, NULL, &site->error);
     gesta_value_free(command);

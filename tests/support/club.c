@@ -171,6 +171,7 @@ gesta_domain *club_without_sets(void)
     gesta_on_command(domain, &leave_type, on_leave);
     gesta_on_command(domain, &pay_type, on_pay);
     gesta_on_command(domain, &script_type, on_script);
+    gesta_reply_type(domain, &wallet_type);
     return domain;
 }
 

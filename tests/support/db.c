@@ -31,7 +31,7 @@ __attribute__((format(printf, 2, 0))) static char *run(PGconn *connection, const
     PGresult *result = PQexec(connection, sql);
     if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK)
         fail_msg("%s: %s", sql, PQerrorMessage(connection));
-    char *value = PQntuples(result) ? strdup(PQgetvalue(result, 0, 0)) : NULL;
+    char *value = PQntuples(result) && PQnfields(result) ? strdup(PQgetvalue(result, 0, 0)) : NULL;
     PQclear(result);
     free(sql);
     return value;

@@ -31,6 +31,7 @@ struct proxy {
     pthread_t thread;
     char dsn[1200];
     atomic_int fault, skipped, faults, calls;
+    _Atomic(const char *) aim;
     atomic_bool then_refuse, refusing, stopping;
     struct link links[MOST_LINKS];
     size_t link_count;
@@ -46,14 +47,16 @@ static bool send_all(int socket, const char *bytes, ssize_t size)
 
 static bool mentions(const char *bytes, ssize_t size, const char *name)
 {
-    return memmem(bytes, (size_t)size, name, strlen(name));
+    bool is_word = strcmp(name, "COMMIT") == 0; /* and not the start of COMMITTED */
+    return memmem(bytes, (size_t)size, name, strlen(name) + is_word);
 }
 
 static enum fault fault_for(struct proxy *proxy, const char *bytes, ssize_t size)
 {
     bool commit = mentions(bytes, size, "commit_batch");
     proxy->calls += commit || mentions(bytes, size, "read_batch");
-    if (!commit || !proxy->fault || proxy->skipped-- > 0)
+    const char *aim = proxy->aim;
+    if (!(aim ? mentions(bytes, size, aim) : commit) || !proxy->fault || proxy->skipped-- > 0)
         return FAULT_NONE;
     enum fault fault = (enum fault)atomic_exchange(&proxy->fault, FAULT_NONE);
     proxy->faults += fault != FAULT_NONE;
@@ -158,6 +161,11 @@ void proxy_stop(struct proxy *proxy)
 const char *proxy_dsn(const struct proxy *proxy)
 {
     return proxy->dsn;
+}
+
+void proxy_aim(struct proxy *proxy, const char *text)
+{
+    proxy->aim = text;
 }
 
 void proxy_spoil(struct proxy *proxy, enum fault fault, int skipped, bool then_refuse)

@@ -27,6 +27,9 @@ const char *proxy_dsn(const struct proxy *proxy);
  * proxy_refuse(). */
 void proxy_spoil(struct proxy *proxy, enum fault fault, int skipped, bool then_refuse);
 
+/* Has faults apply to what holds this text, in place of a commit. */
+void proxy_aim(struct proxy *proxy, const char *text);
+
 /* While refusing, the relay drops new connections; starting to refuse cuts the others. */
 void proxy_refuse(struct proxy *proxy, bool refusing);
 

@@ -58,10 +58,14 @@ static const char *name_of(gesta_status status, const gesta_error *error)
     return status == error->status ? gesta_error_name(error) : "a status unlike its error's";
 }
 
+const char *run_with(struct site *site, gesta_call call, gesta_value command)
+{
+    return name_of(gesta_execute(site->store, command, &call, NULL, &site->error), &site->error);
+}
+
 const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value command)
 {
-    gesta_call call = {.timeout_ms = timeout_ms};
-    return name_of(gesta_execute(site->store, command, &call, NULL, &site->error), &site->error);
+    return run_with(site, (gesta_call){.timeout_ms = timeout_ms}, command);
 }
 
 const char *run(struct site *site, gesta_value command)

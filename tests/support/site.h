@@ -30,6 +30,7 @@ gesta_store *site_open(struct site *site, gesta_options options);
 /* "Ok", or the name of the error, which is left in `site->error`. */
 const char *run(struct site *site, gesta_value command);
 const char *run_on(gesta_store *store, gesta_value command);
+const char *run_with(struct site *site, gesta_call call, gesta_value command);
 const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value command);
 
 #define JOIN(n, ...) GESTA_VALUE(join, .id = nth(n), .login = __VA_ARGS__)

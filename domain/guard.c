@@ -1,0 +1,166 @@
+#include "domain/guard.h"
+
+#include "domain/error.h"
+#include "domain/lookup.h"
+#include "domain/type.h"
+#include "domain/unit.h"
+#include "domain/value.h"
+
+#include <endian.h>
+#include <sodium.h>
+
+enum {
+    RECEIPT_RETENTION_S = 24 * 60 * 60
+};
+
+/* Tokens and leases are hashed as keys of these types: see docs/format.md. */
+struct token_key {
+    const char *token_scope, *token;
+    uint64_t place;
+};
+static GESTA_TYPE(token_key, "gesta_call", GESTA_KEY(token_key, token_scope, GESTA_EXACT),
+                  GESTA_KEY(token_key, token, GESTA_EXACT), GESTA_FIELD(token_key, place));
+
+struct lease_key {
+    const char *name;
+};
+static GESTA_TYPE(lease_key, "gesta_lease", GESTA_KEY(lease_key, name, GESTA_EXACT));
+
+static gesta_status hash_request(const struct binding *binding, gesta_value command, gesta_id *hash,
+                                 gesta_error *error)
+{
+    _Alignas(16) char memory[1024];
+    gesta_arena arena = arena_over(memory, sizeof memory);
+    struct json_text json;
+    gesta_status status =
+        json_encode(&arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &json, error);
+    if (status)
+        error_wrap(error, status, "command \"%s\"", command.type->name);
+    else
+        *hash = key_hash_request(&binding->secret, command.type->name,
+                                 (gesta_bytes){json.text, json.size});
+    arena_free(&arena);
+    return status;
+}
+
+gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *lease, bool granted,
+                              gesta_id *hash, gesta_error *error)
+{
+    gesta_status status = type_check_name("a lease", lease->name, error);
+    if (status)
+        return status;
+    if (granted && lease->fence <= 0)
+        return error_set(error, GESTA_MISUSE, "lease \"%s\" has no fence; acquire it first",
+                         lease->name);
+    return key_hash(&binding->common, GESTA_VALUE(lease_key, lease->name), hash, error);
+}
+
+gesta_status guards_make(const struct binding *binding, const gesta_call *call, gesta_value command,
+                         size_t place, struct guards *guards, gesta_error *error)
+{
+    *guards = (struct guards){.fence = call && call->lease ? call->lease->fence : 0};
+    gesta_status status = call && call->lease
+                              ? guard_hash_lease(binding, call->lease, true, &guards->lease, error)
+                              : GESTA_OK;
+    if (status || !call || !call->token)
+        return status;
+    if (!command.type)
+        return error_set(error, GESTA_MISUSE, "a token needs a command; use gesta_execute()");
+    if (!*call->token)
+        return error_set(error, GESTA_INVALID, "a token cannot be empty");
+    const char *scope = call->token_scope ? call->token_scope : "";
+    status = key_hash(&binding->common, GESTA_VALUE(token_key, scope, call->token, place),
+                      &guards->token, error);
+    return status ? status : hash_request(binding, command, &guards->request, error);
+}
+
+struct look guard_lease_look(const struct guards *guards, gesta_arena *arena)
+{
+    uint64_t fence = htobe64((uint64_t)guards->fence);
+    return (struct look){.kind = LOOK_LEASE,
+                         .hash = guards->lease,
+                         .answer = {arena_copy(arena, &fence, sizeof fence), sizeof fence}};
+}
+
+gesta_status guard_lease_lost(gesta_error *error)
+{
+    return error_refuse(error, &gesta_lease_lost);
+}
+
+/* The request's hash, then perhaps the reply's type, a newline and its JSON. */
+static void repeat(gesta_unit *unit, gesta_bytes answer)
+{
+    const gesta_id *request = &unit->guards->request;
+    if (sodium_memcmp(answer.data, request, sizeof *request) != 0) {
+        error_refuse(&unit->error, &gesta_token_mismatch);
+        return;
+    }
+    unit->is_repeat = true;
+    if (answer.size == sizeof *request)
+        return;
+    char *name = arena_text(&unit->arena, (const char *)answer.data + sizeof *request,
+                            answer.size - sizeof *request);
+    char *json = name ? strchrnul(name, '\n') : NULL;
+    if (!json) {
+        error_no_memory(&unit->error);
+        return;
+    }
+    if (*json)
+        *json++ = '\0';
+    const gesta_type *type = domain_reply_named(unit->binding->domain, name);
+    void *data = NULL;
+    gesta_error *error = &unit->error;
+    if (!type)
+        error_set(error, GESTA_INVALID, "this program has no gesta_reply_type() of that name");
+    else if (!json_decode(&unit->arena, type, (struct json_text){json, strlen(json)}, JSON_EVENT,
+                          &data, error))
+        value_clone((gesta_value){type, data}, true, &unit->reply, error);
+    if (error->status)
+        error_wrap(error, error->status == GESTA_INVALID ? GESTA_INCOMPATIBLE : error->status,
+                   "the command has succeeded before, but its reply \"%s\" cannot be read", name);
+}
+
+void guards_check(gesta_unit *unit)
+{
+    const struct guards *guards = unit->guards;
+    if (!gesta_id_is_nil(guards->token)) {
+        struct look look = {.kind = LOOK_TOKEN, .hash = guards->token};
+        look_ask(unit, &look);
+        if (!unit->error.status && look.answer.size >= sizeof guards->request)
+            repeat(unit, look.answer);
+    }
+    if (gesta_id_is_nil(guards->lease) || unit->is_repeat || unit->error.status)
+        return;
+    struct look look = guard_lease_look(guards, &unit->arena);
+    if (look.answer.data)
+        look_ask(unit, &look);
+    if (!unit_accept(unit, GESTA_OK, "") && look_count(&look) != guards->fence)
+        guard_lease_lost(&unit->error);
+}
+
+void guards_stage(gesta_unit *unit)
+{
+    struct changeset *changes = &unit->changes;
+    struct change_token *token = &changes->token;
+    if (gesta_id_is_nil(unit->guards->token) || unit->is_repeat) {
+        /* Should the answer be lost, a token of its own shows whether it landed. */
+        if (changes->statement_count && !changes->event_count && !unit->is_repeatable)
+            *token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
+        return;
+    }
+    *token = (struct change_token){.hash = unit->guards->token,
+                                   .request = unit->guards->request,
+                                   .keep_s = unit->binding->token_retention_s};
+    const gesta_type *type = unit->reply.type;
+    if (!type)
+        return;
+    token->reply_type = type->name;
+    if (domain_reply_named(unit->binding->domain, type->name) != type)
+        unit_fail(unit, GESTA_MISUSE,
+                  "reply \"%s\" cannot be kept with a token; declare it with gesta_reply_type()",
+                  type->name);
+    else if (json_encode(&unit->outgoing, unit->reply, JSON_EVENT, GESTA_MAX_EVENT_BYTES,
+                         &token->reply, &unit->error))
+        error_wrap(&unit->error, unit->error.status, "the reply");
+    changes->bytes += token->reply.size;
+}

@@ -1,0 +1,39 @@
+/* A call's token and lease. Each is a look-up that a unit makes before its handler runs, and so is
+ * checked again, under its lock, when the unit commits. */
+#ifndef DOMAIN_GUARD_H
+#define DOMAIN_GUARD_H
+
+#include "domain/changeset.h"
+#include "domain/registry.h"
+
+#include <gesta/lease.h>
+
+struct guards {
+    gesta_id token;   /* its hash, or nil */
+    gesta_id request; /* the hash of the command */
+    gesta_id lease;   /* the hash of its name, or nil */
+    int64_t fence;
+};
+
+/* `command` is zeros where there is none, and a token is then refused. `place` is 0, or the
+ * command's place in a batch from 1. `call` may be NULL. */
+gesta_status guards_make(const struct binding *binding, const gesta_call *call, gesta_value command,
+                         size_t place, struct guards *guards, gesta_error *error);
+
+/* Checks a lease's name, and its fence if it should be `granted`, and hashes the name. */
+gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *lease, bool granted,
+                              gesta_id *hash, gesta_error *error);
+
+/* The look-up of the lease, with the answer that lets a write through. That is NULL when out of
+ * memory. */
+struct look guard_lease_look(const struct guards *guards, gesta_arena *arena);
+
+gesta_status guard_lease_lost(gesta_error *error);
+
+/* Fails the unit, or marks it as a repeat and gives it the original reply, or lets it go on. */
+void guards_check(gesta_unit *unit);
+
+/* Adds the token, with the reply, to the changeset of a unit that has succeeded. */
+void guards_stage(gesta_unit *unit);
+
+#endif

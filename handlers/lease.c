@@ -1,0 +1,98 @@
+#include "domain/error.h"
+#include "domain/id.h"
+#include "domain/type.h"
+#include "handlers/store.h"
+
+#include <errno.h>
+
+enum {
+    DEFAULT_TTL_MS = 30000,
+    LONGEST_POLL_US = 50000
+};
+
+static const char *keep(struct job *job, const char *text)
+{
+    return text ? arena_text(&job->arena, text, strlen(text)) : NULL;
+}
+
+/* On success the caller frees `*answered`. */
+static gesta_status request(gesta_store *store, enum lease_action action, const gesta_lease *lease,
+                            const gesta_call *call, struct job **answered, gesta_error *error)
+{
+    gesta_id hash;
+    *answered = NULL;
+    error_clear(error);
+    gesta_status status =
+        guard_hash_lease(&store->binding, lease, action != LEASE_ACQUIRE, &hash, error);
+    if (!status && lease->owner)
+        status = type_check_name("a lease's owner", lease->owner, error);
+    if (status || (status = store_refuse_transaction(call, "a lease", error)))
+        return status;
+    struct job *job = job_new(JOB_LEASE);
+    if (job)
+        job->lease =
+            (struct lease_request){.action = action,
+                                   .id = gesta_id_new(),
+                                   .hash = hash,
+                                   .name = keep(job, lease->name),
+                                   .owner = keep(job, lease->owner),
+                                   .fence = lease->fence,
+                                   .ttl_ms = lease->ttl_ms ? lease->ttl_ms : DEFAULT_TTL_MS};
+    status = store_run(store, NULL, &job, store_deadline_us(store, call), error);
+    *answered = job;
+    return status;
+}
+
+static void pause_for(int64_t duration_us)
+{
+    struct timespec left = timespec_of(duration_us);
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_t wait_ms,
+                                 const gesta_call *call, gesta_error *error)
+{
+    int64_t until_us = time_monotonic_us() + 1000 * (int64_t)wait_ms;
+    for (unsigned tries = 2;; tries++) {
+        struct job *job = NULL;
+        gesta_status status = request(store, LEASE_ACQUIRE, lease, call, &job, error);
+        if (status)
+            return status;
+        if (job->lease.answer)
+            lease->fence = job->lease.answer;
+        else
+            status = error_set(error, GESTA_BUSY, "lease \"%s\" is held%s%s", lease->name,
+                               job->lease.holder ? " by " : "",
+                               job->lease.holder ? job->lease.holder : "");
+        job_free(job);
+        int64_t left_us = until_us - time_monotonic_us();
+        if (!status || left_us <= 0)
+            return status;
+        int64_t pause_us = backoff_us(tries, LONGEST_POLL_US);
+        pause_for(pause_us < left_us ? pause_us : left_us);
+    }
+}
+
+static gesta_status change(gesta_store *store, enum lease_action action, const gesta_lease *lease,
+                           const gesta_call *call, gesta_error *error)
+{
+    struct job *job = NULL;
+    gesta_status status = request(store, action, lease, call, &job, error);
+    if (!status && !job->lease.answer && !(action == LEASE_RELEASE && job->lease.may_have_landed))
+        status = guard_lease_lost(error);
+    job_free(job);
+    return status;
+}
+
+gesta_status gesta_lease_renew(gesta_store *store, const gesta_lease *lease, const gesta_call *call,
+                               gesta_error *error)
+{
+    return change(store, LEASE_RENEW, lease, call, error);
+}
+
+gesta_status gesta_lease_release(gesta_store *store, const gesta_lease *lease,
+                                 const gesta_call *call, gesta_error *error)
+{
+    return change(store, LEASE_RELEASE, lease, call, error);
+}

@@ -1,0 +1,34 @@
+/* SQL against your own tables, committed with a unit's events.
+ *
+ *     struct line { gesta_id account; int64_t cents; };
+ *     GESTA_TYPE(line, "Line", GESTA_FIELD(line, account), GESTA_FIELD(line, cents));
+ *
+ *     gesta_sql(unit, "INSERT INTO line (account, cents) VALUES ($1, $2)",
+ *               GESTA_VALUE(line, event->aggregate_id, credited->cents), 1, NULL);
+ *
+ * Statements run in the order they were staged, once the unit's reads and keys have been checked,
+ * with the connection's own role and search path. Commands may share a transaction, so a statement
+ * must not read the store's tables or change a setting. Rows that it returns are only counted. */
+#ifndef GESTA_SQL_H
+#define GESTA_SQL_H
+
+#include <gesta/unit.h>
+
+#define GESTA_ANY_ROWS (-1)
+
+/* Stages one INSERT, UPDATE, DELETE, MERGE, SELECT or WITH statement, which is copied.
+ *
+ * The fields of `parameters`, or zeros for none, are $1, $2 and so on, and take the types that the
+ * statement gives them. An absent optional is NULL, an enum is its name, and a list or a struct is
+ * JSON. Unless the statement affects exactly `rows` rows, nothing of the unit commits: it is
+ * refused with `reason`, or ends with GESTA_FAILED if that is NULL. An SQL error is GESTA_FAILED
+ * too, with its state, unless it is the violation of a constraint that is declared below. */
+GESTA_API gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters,
+                                 int64_t rows, const gesta_reason *reason);
+
+/* Wiring: a statement that violates the SQL constraint or unique index of this name refuses its
+ * command with `reason`. */
+GESTA_API void gesta_sql_constraint(gesta_domain *domain, const char *name,
+                                    const gesta_reason *reason);
+
+#endif

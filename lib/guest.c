@@ -1,0 +1,66 @@
+#include "lib/guest.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "lib/batch.h"
+
+static gesta_status check(PGconn *pg, gesta_error *error)
+{
+    if (PQstatus(pg) != CONNECTION_OK)
+        return error_set(error, GESTA_UNAVAILABLE, "the transaction's connection is closed");
+    if (PQtransactionStatus(pg) != PQTRANS_INTRANS || PQpipelineStatus(pg) != PQ_PIPELINE_OFF)
+        return error_set(error, GESTA_MISUSE,
+                         "the connection must be idle, out of pipeline mode, and in a transaction "
+                         "that has not failed; send BEGIN first");
+    const char *encoding = PQparameterStatus(pg, "client_encoding");
+    if (!encoding || (strcmp(encoding, "UTF8") != 0 && strcmp(encoding, "SQL_ASCII") != 0))
+        return error_set(error, GESTA_MISUSE, "the connection's client_encoding must be UTF8");
+    return GESTA_OK;
+}
+
+static gesta_status persist(const struct engine_plan *plan, struct connection *connection,
+                            struct job *job, int64_t deadline_us, gesta_error *error)
+{
+    for (;;) {
+        struct batch batch = {.plan = plan,
+                              .kind = job->kind,
+                              .jobs = &job,
+                              .count = 1,
+                              .patience = patience_until(deadline_us + RECALL_GRACE_US)};
+        (job->kind == JOB_COMMIT ? commit_batch : read_batch)(&batch, connection);
+        arena_free(&batch.arena);
+        if (!connection->pg)
+            return error_set(error, GESTA_UNAVAILABLE, "the transaction is lost: %s",
+                             job->error.status ? job->error.message : "its connection failed");
+        if (job->verdict != VERDICT_AGAIN)
+            return GESTA_OK;
+        if (job->not_before_us >= deadline_us || error_has_state(&job->error, "25006")) {
+            error_copy(error, &job->error);
+            return error_wrap(error, job->error.status == GESTA_BUSY ? GESTA_BUSY : GESTA_FAILED,
+                              "nothing was written");
+        }
+        connection_pause(connection, job->not_before_us - time_monotonic_us());
+    }
+}
+
+gesta_status guest_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
+                       int64_t deadline_us, gesta_error *error)
+{
+    gesta_status status =
+        *job && job_prepare(*job, plan->store) ? check(pg, error) : error_no_memory(error);
+    if (!status) {
+        struct connection connection = {
+            .target = plan->target, .stop_fd = -1, .pg = pg, .borrowed = true, .needs_begin = true};
+        int was_nonblocking = PQisnonblocking(pg);
+        PQsetnonblocking(pg, 1);
+        status = persist(plan, &connection, *job, deadline_us, error);
+        PQexitPipelineMode(pg);
+        PQsetnonblocking(pg, was_nonblocking);
+        wire_free(&connection.wire);
+    }
+    if (status) {
+        job_free(*job);
+        *job = NULL;
+    }
+    return status;
+}

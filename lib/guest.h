@@ -1,0 +1,11 @@
+/* Running one job inside a transaction that the application owns, on its connection and thread. */
+#ifndef LIB_GUEST_H
+#define LIB_GUEST_H
+
+#include "lib/engine.h"
+
+/* As engine_run(), for reads and commits. */
+gesta_status guest_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
+                       int64_t deadline_us, gesta_error *error);
+
+#endif

@@ -1,0 +1,163 @@
+#include "lib/inline.h"
+
+#include "domain/error.h"
+
+#include <inttypes.h>
+
+enum {
+    TRIES_BEFORE_SLOW = 2
+};
+
+/* The statements of the jobs that passed. */
+struct script {
+    const struct change_statement **statements;
+    size_t *places; /* of their jobs */
+    size_t count, jobs;
+    bool is_counted;
+};
+
+static bool add(struct batch *batch, struct script *script,
+                const struct change_statement *statement, size_t place)
+{
+    size_t count = script->count;
+    if (!ARENA_PUSH(&batch->arena, script->places, count) ||
+        !ARENA_PUSH(&batch->arena, script->statements, script->count))
+        return false;
+    script->places[count - 1] = place;
+    script->statements[count - 1] = statement;
+    script->is_counted |= statement->rows >= 0;
+    return true;
+}
+
+static bool write_script(struct batch *batch, bool borrowed, struct script *script)
+{
+    /* keep_open() cannot do this: commit_batch() restores the setting when it returns. */
+    static const struct change_statement be_brief = {
+        .sql = "SELECT pg_catalog.set_config('lock_timeout', '20ms', true)",
+        .name = "be_brief",
+        .rows = -1};
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct changeset *changes = &batch->jobs[i]->changes;
+        size_t count = batch->jobs[i]->verdict == VERDICT_DONE ? changes->statement_count : 0;
+        if (count && !script->jobs++ && !borrowed && !add(batch, script, &be_brief, i))
+            return false;
+        for (size_t k = 0; k < count; k++)
+            if (!add(batch, script, &changes->statements[k], i))
+                return false;
+    }
+    return true;
+}
+
+/* Verdicts may have rested on what has been undone. */
+static void take_back(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        batch->jobs[i]->verdict = VERDICT_AGAIN;
+}
+
+static void note_constraint(struct job *job, const struct trip *trip)
+{
+    job->rejection.constraint =
+        *trip->constraint ? arena_text(&job->arena, trip->constraint, strlen(trip->constraint))
+                          : NULL;
+}
+
+/* A failure is final only for a job that nobody went before. */
+static void blame(struct batch *batch, size_t place, struct connection *connection,
+                  const gesta_error *error)
+{
+    struct job *job = batch->jobs[place];
+    take_back(batch);
+    job->company = 1;
+    int64_t not_before_us = 0;
+    if (error_has_state(error, BUSY_STATES)) {
+        job_fail(job, error);
+        job->error.status = GESTA_BUSY;
+        job->slow |= job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
+        batch_defer(job, &not_before_us);
+    } else if (!connection->borrowed && error_has_state(error, "0A000 42804 42883 26000 25006") &&
+               !job->violations++) {
+        connection_close(connection); /* it may have been prepared before a table changed */
+    } else if (place == 0) {
+        job_fail(job, error);
+    }
+}
+
+static bool rows_are_right(struct batch *batch, struct connection *connection,
+                           const struct script *script, const int64_t *affected)
+{
+    for (size_t i = 0; i < script->count; i++) {
+        const struct change_statement *statement = script->statements[i];
+        if (statement->rows < 0 || statement->rows == affected[i])
+            continue;
+        gesta_error error;
+        error_set(&error, GESTA_FAILED, "%" PRId64 " rows, not %" PRId64 ", were affected by: %s",
+                  affected[i], statement->rows, statement->sql);
+        pipeline_undo(connection, batch->patience);
+        blame(batch, script->places[i], connection, &error);
+        batch->jobs[script->places[i]]->rejection.miscounted = statement;
+        return false;
+    }
+    return true;
+}
+
+static void run_script(struct batch *batch, struct connection *connection, gesta_id attempt,
+                       const struct script *script, int64_t *affected)
+{
+    struct trip trip = {.frame = script->is_counted ? FRAME_NEITHER : FRAME_END,
+                        .patience = batch->patience,
+                        .statements = script->statements,
+                        .count = script->count,
+                        .affected = affected};
+    gesta_error error;
+    gesta_status status = pipeline_run(connection, &trip, &error);
+    PQclear(trip.rows);
+    if (!status && script->is_counted) {
+        if (!rows_are_right(batch, connection, script, affected))
+            return;
+        trip = (struct trip){.frame = FRAME_END, .patience = batch->patience};
+        status = pipeline_run(connection, &trip, &error);
+    }
+    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
+        resolve_batch(batch, connection, attempt, &error);
+    } else if (status && status != GESTA_UNAVAILABLE && trip.passed < trip.count) {
+        blame(batch, script->places[trip.passed], connection, &error);
+        note_constraint(batch->jobs[script->places[trip.passed]], &trip);
+    } else if (status) {
+        batch_fail(batch, &error);
+        note_constraint(batch->jobs[0], &trip); /* a deferred one */
+    }
+}
+
+/* A constraint that is checked at the commit would judge the jobs together. */
+static bool may_share(struct batch *batch, struct connection *connection,
+                      const struct script *script, bool defers)
+{
+    if (script->jobs < 2 || !defers)
+        return true;
+    pipeline_undo(connection, batch->patience);
+    take_back(batch);
+    for (size_t i = 0; i < script->count; i++)
+        batch->jobs[script->places[i]]->company = 1;
+    batch->defers = true;
+    return false;
+}
+
+void inline_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
+                   bool defers)
+{
+    gesta_error error;
+    struct script script = {0};
+    int64_t *affected = write_script(batch, connection->borrowed, &script)
+                            ? arena_take(&batch->arena, script.count * sizeof *affected)
+                            : NULL;
+    if (!affected) {
+        pipeline_undo(connection, batch->patience);
+        error_no_memory(&error);
+        batch_fail(batch, &error);
+    } else if (connection->borrowed && batch->jobs[0]->verdict != VERDICT_DONE) {
+        pipeline_undo(connection, batch->patience); /* which drops its locks */
+    } else if (may_share(batch, connection, &script, defers)) {
+        run_script(batch, connection, attempt, &script, affected);
+    }
+}

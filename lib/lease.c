@@ -1,0 +1,39 @@
+/* Sending requests for leases to lease_batch(). */
+#include "lib/batch.h"
+
+#include "domain/error.h"
+
+void lease_batch(struct batch *batch, struct connection *connection)
+{
+    struct parameter *p = wire_start(&connection->wire, 8, 0);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct lease_request *request = &batch->jobs[i]->lease;
+        wire_int4(&p[0], (int32_t)request->action);
+        wire_id(&p[1], request->hash);
+        wire_int8(&p[2], lock_key(request->hash.bytes));
+        wire_text(&p[3], request->name);
+        wire_text(&p[4], request->owner);
+        wire_int8(&p[5], request->fence);
+        wire_int8(&p[6], request->ttl_ms);
+        wire_id(&p[7], request->id);
+    }
+    PGresult *result = NULL;
+    gesta_error error;
+    if (pipeline_call(connection, "lease_batch", batch->patience, &result, &error)) {
+        for (size_t i = 0; i < batch->count; i++)
+            batch->jobs[i]->lease.may_have_landed |= error.status == GESTA_UNAVAILABLE;
+        batch_fail(batch, &error);
+        return;
+    }
+    int64_t not_before_us = 0;
+    for (int row = 0; row < (int)batch->count; row++) {
+        struct job *job = batch->jobs[row];
+        gesta_bytes holder = column_bytes(result, row, 1);
+        job->lease.answer = column_int8(result, row, 0);
+        job->lease.holder = holder.data ? arena_text(&job->arena, holder.data, holder.size) : NULL;
+        job->verdict = VERDICT_DONE;
+        if (PQgetisnull(result, row, 0))
+            batch_defer(job, &not_before_us);
+    }
+    PQclear(result);
+}

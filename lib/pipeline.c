@@ -1,0 +1,201 @@
+#include "lib/pipeline.h"
+
+#include "domain/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MOST_PREPARED = 128
+};
+
+/* What a result that is awaited will answer. */
+struct awaited {
+    const char *prepared; /* the name, if it is a preparation */
+    bool is_statement;
+};
+
+struct sending {
+    struct connection *connection;
+    gesta_arena arena;
+    struct awaited *awaited;
+    size_t count;
+};
+
+struct values {
+    int count;
+    const char *const *data;
+    const int *sizes, *formats;
+};
+
+static struct table_key key_of(const char *name)
+{
+    struct table_key key = {0};
+    memcpy(key.words, name, strnlen(name, sizeof key.words));
+    return key;
+}
+
+static bool await_result(struct sending *sending, struct awaited awaited)
+{
+    struct awaited *slot = ARENA_PUSH(&sending->arena, sending->awaited, sending->count);
+    if (slot)
+        *slot = awaited;
+    return slot;
+}
+
+static bool is_prepared(const struct connection *connection, const char *name)
+{
+    return *name && table_find(&connection->prepared, key_of(name));
+}
+
+/* Prepares a statement that has a name, where that is allowed. Then `sql` is not needed again. */
+static bool send_one(struct sending *sending, const char *name, const char *sql,
+                     struct values values, bool is_statement)
+{
+    struct connection *connection = sending->connection;
+    PGconn *pg = connection->pg;
+    bool prepared = is_prepared(connection, name);
+    if (!prepared && *name && connection->direct && connection->prepared.count < MOST_PREPARED) {
+        prepared = table_put(&connection->prepared, &connection->arena, key_of(name));
+        if (prepared && !(await_result(sending, (struct awaited){.prepared = name}) &&
+                          PQsendPrepare(pg, name, sql, values.count, NULL)))
+            return false;
+    }
+    return await_result(sending, (struct awaited){.is_statement = is_statement}) &&
+           (prepared ? PQsendQueryPrepared(pg, name, values.count, values.data, values.sizes,
+                                           values.formats, 1)
+                     : PQsendQueryParams(pg, sql, values.count, NULL, values.data, values.sizes,
+                                         values.formats, 1));
+}
+
+static bool send_word(struct sending *sending, const char *sql)
+{
+    return send_one(sending, "", sql, (struct values){0}, false);
+}
+
+static bool send_call(struct sending *sending, const struct trip *trip, struct values values)
+{
+    char sql[256 + 4 * WIRE_PARAMETERS];
+    sql[0] = '\0';
+    if (!is_prepared(sending->connection, trip->function)) {
+        int used = snprintf(sql, sizeof sql, "SELECT %s%s.%s", trip->is_scalar ? "" : "* FROM ",
+                            sending->connection->target->identifier, trip->function);
+        for (int i = 1; i <= values.count; i++)
+            used += snprintf(sql + used, sizeof sql - (size_t)used, "%s$%d%s", i == 1 ? "(" : ",",
+                             i, i == values.count ? ")" : "");
+    }
+    return send_one(sending, trip->function, sql, values, false);
+}
+
+static bool send_all(struct sending *sending, const struct trip *trip, struct values call)
+{
+    const struct connection *connection = sending->connection;
+    bool borrowed = connection->borrowed;
+    /* Without BEGIN, a pipeline commits at its sync. */
+    enum frame frame =
+        trip->frame == FRAME_WHOLE && !connection->needs_begin ? FRAME_NEITHER : trip->frame;
+    bool sent =
+        PQenterPipelineMode(connection->pg) &&
+        (!(frame & FRAME_BEGIN) ||
+         send_word(sending, borrowed ? "SAVEPOINT gesta" : "BEGIN ISOLATION LEVEL READ COMMITTED"));
+    for (size_t i = 0; sent && i < trip->count; i++) {
+        const struct change_statement *statement = trip->statements[i];
+        sent =
+            send_one(sending, statement->name, statement->sql,
+                     (struct values){statement->value_count, statement->values, NULL, NULL}, true);
+    }
+    return sent && (!trip->function || send_call(sending, trip, call)) &&
+           (!(frame & FRAME_END) || send_word(sending, borrowed ? "RELEASE gesta" : "COMMIT")) &&
+           PQpipelineSync(connection->pg);
+}
+
+static void take(struct connection *connection, struct trip *trip, struct awaited awaited,
+                 PGresult *result, gesta_error *failure)
+{
+    ExecStatusType kind = PQresultStatus(result);
+    bool passed = kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK;
+    if (!passed && !failure->status) {
+        connection_describe(result, failure);
+        const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+        if (constraint && strncmp(failure->sqlstate, "23", 2) == 0)
+            (void)snprintf(trip->constraint, sizeof trip->constraint, "%s", constraint);
+    }
+    if (!passed && awaited.prepared)
+        table_remove(&connection->prepared, key_of(awaited.prepared));
+    if (passed && awaited.is_statement && trip->affected)
+        trip->affected[trip->passed] = strtoll(PQcmdTuples(result), NULL, 10);
+    trip->passed += passed && awaited.is_statement;
+    PQclear(kind == PGRES_TUPLES_OK ? trip->rows : result);
+    if (kind == PGRES_TUPLES_OK)
+        trip->rows = result;
+}
+
+/* Takes every result, since an error can follow the last statement's. */
+static void collect(const struct sending *sending, struct trip *trip, gesta_error *failure)
+{
+    struct connection *connection = sending->connection;
+    for (size_t n = 0; failure->status != GESTA_UNAVAILABLE;) {
+        PGresult *result = NULL;
+        if (connection_next(connection, trip->patience, &result, failure) || !result)
+            continue;
+        if (PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
+            PQclear(result);
+            return;
+        }
+        take(connection, trip, n < sending->count ? sending->awaited[n++] : (struct awaited){0},
+             result, failure);
+    }
+}
+
+void pipeline_undo(struct connection *connection, struct patience patience)
+{
+    if (connection->pg && PQtransactionStatus(connection->pg) != PQTRANS_IDLE &&
+        connection_script(connection,
+                          connection->borrowed ? "ROLLBACK TO gesta; RELEASE gesta" : "ROLLBACK",
+                          patience, NULL))
+        connection_close(connection);
+}
+
+gesta_status pipeline_run(struct connection *connection, struct trip *trip, gesta_error *error)
+{
+    const char *data[WIRE_PARAMETERS];
+    int sizes[WIRE_PARAMETERS];
+    int formats[WIRE_PARAMETERS];
+    trip->rows = NULL;
+    trip->passed = 0;
+    trip->constraint[0] = '\0';
+    if (trip->function && !wire_finish(&connection->wire, data, sizes, formats))
+        return error_no_memory(error);
+
+    _Alignas(16) char memory[256];
+    struct sending sending = {.connection = connection, .arena = arena_over(memory, sizeof memory)};
+    gesta_error failure;
+    error_clear(&failure);
+    bool sent =
+        send_all(&sending, trip, (struct values){connection->wire.count, data, sizes, formats});
+    wire_trim(&connection->wire);
+    if (sent)
+        collect(&sending, trip, &failure);
+    else
+        connection_lose(connection, "cannot send to the server", &failure);
+    arena_free(&sending.arena);
+    if (!failure.status)
+        return GESTA_OK;
+    PQclear(trip->rows);
+    trip->rows = NULL;
+    /* A new connection does better on a read-only node, or where prepared statements are amiss. */
+    if (failure.status == GESTA_UNAVAILABLE ||
+        (!connection->borrowed && error_has_state(&failure, "25006 26000 0A000 42P05")))
+        connection_close(connection);
+    pipeline_undo(connection, trip->patience);
+    return error_copy(error, &failure);
+}
+
+gesta_status pipeline_call(struct connection *connection, const char *function,
+                           struct patience patience, PGresult **result, gesta_error *error)
+{
+    struct trip trip = {.frame = FRAME_WHOLE, .patience = patience, .function = function};
+    gesta_status status = pipeline_run(connection, &trip, error);
+    *result = trip.rows;
+    return status;
+}

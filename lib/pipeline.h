@@ -1,0 +1,44 @@
+/* Running SQL on a connection: any number of statements in one round trip.
+ *
+ * Each call ends in one of three ways: GESTA_OK; GESTA_UNAVAILABLE, and the connection is closed
+ * with the outcome unknown; or any other status, and its transaction has been undone. On a borrowed
+ * connection a savepoint stands for the transaction. */
+#ifndef LIB_PIPELINE_H
+#define LIB_PIPELINE_H
+
+#include "domain/changeset.h"
+#include "lib/connection.h"
+
+/* Which ends of a transaction a round trip has. */
+enum frame {
+    FRAME_NEITHER,
+    FRAME_BEGIN,
+    FRAME_END,
+    FRAME_WHOLE
+};
+
+struct trip {
+    enum frame frame;
+    struct patience patience;
+    const struct change_statement *const *statements;
+    size_t count;
+    const char *function; /* of the schema, called last with the connection's wire; or NULL */
+    bool is_scalar;       /* the function gives one value */
+
+    int64_t *affected;   /* if not NULL, gets the number of rows of each statement */
+    size_t passed;       /* how many statements did */
+    PGresult *rows;      /* in binary, of the last to give any; the caller's to clear */
+    char constraint[64]; /* that was violated, or "" */
+};
+
+gesta_status pipeline_run(struct connection *connection, struct trip *trip, gesta_error *error);
+
+/* Calls a function of sql/functions/, or reads a table, in a transaction of its own. On success,
+ * pass `*result` to PQclear(). */
+gesta_status pipeline_call(struct connection *connection, const char *function,
+                           struct patience patience, PGresult **result, gesta_error *error);
+
+/* Undoes the transaction that is open, if need be by closing the connection. */
+void pipeline_undo(struct connection *connection, struct patience patience);
+
+#endif

@@ -11,7 +11,8 @@ enum via {
     VIA_BATCH,
     VIA_ASYNC,
     VIA_RAW,
-    VIA_PROCESSES
+    VIA_PROCESSES,
+    VIA_SQL /* by hand, without Gesta */
 };
 
 struct plan {
@@ -42,13 +43,14 @@ struct client {
     struct tally *tally;
     uint64_t number, stride; /* its share of the new streams */
     uint64_t sequence, seed;
-    int64_t version; /* of the hot stream, as far as a raw client knows */
+    int64_t version;    /* of the hot stream, as far as a raw client knows */
+    struct pg_conn *pg; /* for VIA_SQL */
 };
 
 /* One operation, with what it points to. */
 struct op {
     struct order order;
-    struct name name;
+    struct name name, token;
     bool doomed;
     int64_t started_us;
 };
@@ -63,6 +65,9 @@ struct workload {
     /* Do the operation without a command, typed or raw. They give how many operations it was. */
     uint64_t (*query)(struct client *client, const struct op *op);
     uint64_t (*raw)(struct client *client, const struct op *op);
+    uint64_t (*sql)(struct client *client, const struct op *op);
+    bool tokens;   /* each command has one */
+    bool lines;    /* each update adds a row to a table, by inline SQL */
     bool commands; /* it can be done by a command */
 };
 
@@ -73,8 +78,13 @@ void workload_check(const struct op *op, gesta_value reply, const gesta_error *e
 
 void scratch_create(struct plan *plan); /* dropped when the program ends */
 void scratch_seed(const struct plan *plan);
+void scratch_run(const struct plan *plan, const char *sql);
 void scratch_verify(const struct plan *plan, uint64_t accepted);
 const char *scratch_server_version(void);
+
+void baseline_seed(const struct plan *plan);
+void baseline_connect(struct client *client);
+uint64_t baseline_transfer(struct client *client, const struct op *op);
 
 /* Runs the clients until the plan's end, and adds them up. */
 void drive(struct plan *plan, struct tally *total);

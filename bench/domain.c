@@ -110,3 +110,24 @@ gesta_domain *domain_new(enum keys keys)
     gesta_on_event(domain, &user_type, &renamed_type, keep);
     return domain;
 }
+
+struct line {
+    gesta_id user;
+    int64_t version;
+    int32_t score;
+};
+static GESTA_TYPE(line, "Line", GESTA_FIELD(line, user), GESTA_FIELD(line, version),
+                  GESTA_FIELD(line, score));
+
+static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
+{
+    return gesta_sql(unit, "INSERT INTO line VALUES ($1, $2, $3)",
+                     GESTA_VALUE(line, event->aggregate_id, event->version,
+                                 ((const struct profile *)event->body.data)->score),
+                     1, NULL);
+}
+
+void domain_keep_lines(gesta_domain *domain)
+{
+    gesta_on_flush(domain, &user_type, &updated_type, add_line);
+}

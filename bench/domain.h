@@ -51,6 +51,9 @@ enum keys {
 
 gesta_domain *domain_new(enum keys keys);
 
+/* Has each update add a row to the table `line`. */
+void domain_keep_lines(gesta_domain *domain);
+
 /* Ascending, as the peers' ids are. */
 gesta_id nth_id(uint64_t n);
 

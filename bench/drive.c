@@ -1,6 +1,7 @@
 /* The ways of calling: each keeps its number of operations in flight until the time is up. */
 #include "bench.h"
 
+#include <libpq-fe.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -27,12 +28,24 @@ static gesta_value begin(struct client *client, struct op *op, int64_t now_us)
     return (gesta_value){&order_type, &op->order};
 }
 
+static gesta_call call_for(struct client *client, struct op *op)
+{
+    if (!client->plan->workload->tokens)
+        return (gesta_call){0};
+    op->token = nth_name(client->sequence++ * client->stride + client->number);
+    return (gesta_call){.token = op->token.text};
+}
+
 static void *call_and_wait(void *argument)
 {
     struct client *client = argument;
     const struct workload *workload = client->plan->workload;
     uint64_t (*direct)(struct client *, const struct op *) =
-        client->plan->via == VIA_RAW ? workload->raw : workload->query;
+        client->plan->via == VIA_RAW   ? workload->raw
+        : client->plan->via == VIA_SQL ? workload->sql
+                                       : workload->query;
+    if (client->plan->via == VIA_SQL)
+        baseline_connect(client);
     for (int64_t now_us = clock_us(); now_us < client->plan->until_us;) {
         struct op op;
         gesta_value command = begin(client, &op, now_us);
@@ -40,12 +53,14 @@ static void *call_and_wait(void *argument)
         if (!direct) {
             gesta_value reply;
             gesta_error error;
-            error.status = gesta_execute(client->store, command, NULL, &reply, &error);
+            gesta_call call = call_for(client, &op);
+            error.status = gesta_execute(client->store, command, &call, &reply, &error);
             workload_check(&op, reply, &error);
         }
         now_us = clock_us();
         tally_note(client, &op, ops, now_us);
     }
+    PQfinish(client->pg);
     return NULL;
 }
 
@@ -58,7 +73,8 @@ static void call_in_batches(struct client *client)
     for (int64_t now_us = clock_us(); now_us < client->plan->until_us;) {
         for (size_t i = 0; i < count; i++)
             commands[i] = begin(client, &ops[i], now_us);
-        size_t failures = gesta_execute_batch(client->store, commands, count, NULL, results);
+        gesta_call call = call_for(client, ops);
+        size_t failures = gesta_execute_batch(client->store, commands, count, &call, results);
         now_us = clock_us();
         for (size_t i = 0; i < count; i++) {
             workload_check(&ops[i], results[i].reply, &results[i].error);
@@ -76,7 +92,8 @@ static void call_in_batches(struct client *client)
 static void submit(struct client *client, gesta_queue *queue, struct op *op, int64_t now_us)
 {
     gesta_error error;
-    must(gesta_queue_submit(queue, begin(client, op, now_us), NULL, op, &error), &error);
+    gesta_call call = call_for(client, op);
+    must(gesta_queue_submit(queue, begin(client, op, now_us), &call, op, &error), &error);
 }
 
 static void call_through_queue(struct client *client)

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-static const char *const vias[] = {"threads", "batch", "async", "raw", "processes"};
+static const char *const vias[] = {"threads", "batch", "async", "raw", "processes", "sql"};
 
 void die(const char *format, ...)
 {
@@ -42,7 +42,7 @@ static noreturn void usage(const char *complaint)
     if (complaint)
         (void)fprintf(out, "gesta-bench: %s\n", complaint);
     (void)fputs("usage: gesta-bench WORKLOAD [--clients N] [--seconds S] [--dsn DSN]\n"
-                "                   [--via threads|batch|async|raw|processes]\n"
+                "                   [--via threads|batch|async|raw|processes|sql]\n"
                 "                   [--streams N] [--depth N]   the data to start from\n"
                 "workloads:",
                 out);
@@ -63,7 +63,7 @@ static uint64_t number(const char *text, uint64_t most)
 
 static enum via via_named(const char *name)
 {
-    for (enum via via = VIA_THREADS; via <= VIA_PROCESSES; via++)
+    for (enum via via = VIA_THREADS; via <= VIA_SQL; via++)
         if (strcmp(vias[via], name) == 0)
             return via;
     usage("no such way of calling");
@@ -110,7 +110,8 @@ static struct plan read_plan(int argc, char **argv)
     if (optind != argc - 1 || !workload->name)
         usage("name one of the workloads");
     bool queued = plan.via == VIA_BATCH || plan.via == VIA_ASYNC;
-    if ((plan.via == VIA_RAW && !workload->raw) || (queued && !workload->commands))
+    if ((plan.via == VIA_RAW && !workload->raw) || (plan.via == VIA_SQL && !workload->sql) ||
+        (queued && !workload->commands))
         usage("that workload cannot be run that way");
     plan.workload = workload;
     plan.streams = plan.streams ? plan.streams : workload->streams;
@@ -118,6 +119,8 @@ static struct plan read_plan(int argc, char **argv)
     plan.options = (gesta_options){
         .schema = "gesta", .no_cache = workload->no_cache, .no_snapshots = workload->no_snapshots};
     plan.domain = domain_new(plan.via == VIA_RAW && workload->events ? NO_KEYS : workload->keys);
+    if (workload->lines)
+        domain_keep_lines(plan.domain);
     return plan;
 }
 
@@ -136,14 +139,14 @@ int main(int argc, char **argv)
     double seconds = (double)(total.last_us - total.warm_us) / 1e6;
     if (!total.ops)
         die("no operation finished in the measured time");
-    printf("{\"peer\":\"gesta\",\"version\":\"%s\",\"postgres\":\"%s\",\"workload\":\"%s\","
+    printf("{\"peer\":\"%s\",\"version\":\"%s\",\"postgres\":\"%s\",\"workload\":\"%s\","
            "\"via\":\"%s\",\"clients\":%" PRIu64 ",\"seconds\":%.3f,\"ops\":%" PRIu64
            ",\"ops_per_s\":%.0f,\"p50_ms\":%.3f,\"p99_ms\":%.3f,\"rejected\":%" PRIu64
            ",\"peak_rss_mib\":%ld,\"verified\":true}\n",
-           gesta_library_version(), scratch_server_version(), plan.workload->name, vias[plan.via],
-           plan.clients, seconds, total.ops, (double)total.ops / seconds,
-           tally_percentile_ms(&total, 0.5), tally_percentile_ms(&total, 0.99), total.rejected,
-           usage.ru_maxrss / 1024);
+           plan.via == VIA_SQL ? "sql" : "gesta", gesta_library_version(), scratch_server_version(),
+           plan.workload->name, vias[plan.via], plan.clients, seconds, total.ops,
+           (double)total.ops / seconds, tally_percentile_ms(&total, 0.5),
+           tally_percentile_ms(&total, 0.99), total.rejected, usage.ru_maxrss / 1024);
     gesta_domain_free(plan.domain);
     free((char *)plan.options.dsn);
     return fflush(stdout) == 0 ? 0 : 3;

@@ -35,6 +35,7 @@ function add_bar(label, ratio, target,    y, x, one) {
 
 BEGIN {
     title["sql"] = "SQL"; title["message-db"] = "Message DB"; title["emmett"] = "Emmett"
+    title["own-sql"] = "SQL"; title["plain"] = "without"
     print "| workload | callers | ops/s | p99 ms | MiB | peer | its ops/s | its p99 ms | ratio | target |"
     print "| --- | --- | ---: | ---: | ---: | --- | ---: | ---: | ---: | --- |"
 }
@@ -53,11 +54,13 @@ NR == FNR {
     row = sprintf("| %s | %s | %s | %.1f | %d |", $1, callers, grouped(median(run, "rate")),
                   median(run, "p99"), median(run, "memory"))
     workload = $1
-    sub(/-cold$/, "", workload)
+    if (workload != "register-dup")
+        sub(/-.*/, "", workload)
     shown = 0
     for (i = 5; i <= NF; i++) {
         split($i, peer, ":")
-        other = peer[1] " " workload " - " peer[2] " " $4
+        via = peer[1] == "own-sql" ? "sql" : peer[1] == "plain" ? $2 : "-"
+        other = (via == "-" ? peer[1] : "gesta") " " workload " " via " " peer[2] " " $4
         if (!(other in rounds))
             continue
         ratio = median(run, "rate") / median(other, "rate")

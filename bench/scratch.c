@@ -95,12 +95,20 @@ const char *scratch_server_version(void)
     return scratch.version;
 }
 
+void scratch_run(const struct plan *plan, const char *sql)
+{
+    if (!try_sql(plan->options.dsn, sql, NULL, 0))
+        die("cannot prepare the scratch database");
+}
+
 /* Every first event, then every second event, and so on, so that no stream is contiguous. */
 void scratch_seed(const struct plan *plan)
 {
     static struct op ops[SEED_COMMANDS];
     static gesta_value commands[SEED_COMMANDS];
     static gesta_result results[SEED_COMMANDS];
+    scratch_run(
+        plan, "CREATE TABLE line (id uuid, version bigint, score int, PRIMARY KEY (id, version))");
     struct plan cached = *plan;
     cached.options.no_cache = false;
     gesta_store *store = open_store(&cached);
@@ -121,8 +129,19 @@ void scratch_seed(const struct plan *plan)
     }
     gesta_store_close(store);
     malloc_trim(0); /* or this store's cache would count towards the peak of the next */
-    if (!try_sql(plan->options.dsn, "VACUUM ANALYZE", NULL, 0))
-        die("cannot analyze the scratch database");
+    if (plan->via == VIA_SQL)
+        baseline_seed(plan);
+    scratch_run(plan, "VACUUM ANALYZE");
+}
+
+static void expect_rows(const struct plan *plan, const char *rows, uint64_t expected)
+{
+    char sql[128];
+    char found[32] = "";
+    (void)snprintf(sql, sizeof sql, "SELECT count(*) FROM %s", rows);
+    if (!try_sql(plan->options.dsn, sql, found, sizeof found) ||
+        strtoull(found, NULL, 10) != expected)
+        die("%s gives %s, not %" PRIu64, sql, found, expected);
 }
 
 void scratch_verify(const struct plan *plan, uint64_t accepted)
@@ -131,15 +150,11 @@ void scratch_verify(const struct plan *plan, uint64_t accepted)
     uint64_t keys = plan->via == VIA_RAW && workload->events
                         ? 0
                         : plan->streams + accepted * workload->keys_rows;
-    char expected[96];
-    char found[96] = "";
-    (void)snprintf(expected, sizeof expected, "%" PRIu64 " %" PRIu64 " %" PRIu64,
-                   plan->streams * plan->depth + accepted * workload->events, keys, keys);
-    try_sql(plan->options.dsn,
-            "SELECT concat_ws(' ', (SELECT count(*) FROM gesta.event WHERE size >= 150), "
-            "(SELECT count(*) FROM gesta.set_constraint), "
-            "(SELECT count(*) FROM gesta.set_secondary_index))",
-            found, sizeof found);
-    if (strcmp(found, expected) != 0)
-        die("the tables hold %s events, constraint rows and index rows, not %s", found, expected);
+    uint64_t events = plan->streams * plan->depth + accepted * workload->events;
+    expect_rows(plan, plan->via == VIA_SQL ? "events" : "gesta.event WHERE size >= 150", events);
+    expect_rows(plan, "gesta.set_constraint", keys);
+    expect_rows(plan, "gesta.set_secondary_index", keys);
+    expect_rows(plan, "gesta.token", workload->tokens ? accepted : 0);
+    expect_rows(plan, "gesta.lease", 0);
+    expect_rows(plan, "line", workload->lines ? events - plan->streams : 0);
 }

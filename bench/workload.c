@@ -75,8 +75,10 @@ static void choose_rename(struct client *client, struct op *op)
 
 static void choose_transfer(struct client *client, struct op *op)
 {
-    aim(op, TRANSFER, any_stream(client), 0);
-    op->order.other = nth_id(any_stream(client));
+    uint64_t streams = client->plan->streams;
+    uint64_t from = any_stream(client);
+    aim(op, TRANSFER, from, 0);
+    op->order.other = nth_id(1 + (from + random_below(client, streams - 1)) % streams);
 }
 
 /* Random letters, which the server cannot compress away. */
@@ -233,6 +235,15 @@ static uint64_t raw_update(struct client *client, const struct op *op)
     return raw_hot(client, op);
 }
 
+static uint64_t take_lease(struct client *client, const struct op *op)
+{
+    gesta_lease lease = {.name = op->order.name};
+    gesta_error error;
+    must(gesta_lease_acquire(client->store, &lease, 10000, NULL, &error), &error);
+    must(gesta_lease_release(client->store, &lease, NULL, &error), &error);
+    return 1;
+}
+
 #define WRITES(events_added, rows_added) \
     .commands = true, .events = (events_added), .keys_rows = (rows_added)
 
@@ -248,7 +259,11 @@ const struct workload workloads[] = {
     {"catchup", 2000, 100, OWN_KEYS, .choose = choose_hot, .query = catch_up, .raw = catch_up},
     {"update-cold", 10000, 10, OWN_KEYS, .no_cache = true, .choose = choose_update, WRITES(1, 0)},
     {"rename", 10000, 1, OWN_KEYS, .choose = choose_rename, WRITES(1, 0)},
-    {"transfer", 10000, 1, OWN_KEYS, .choose = choose_transfer, WRITES(2, 0)},
+    {"transfer", 10000, 1, OWN_KEYS, .choose = choose_transfer, .sql = baseline_transfer,
+     WRITES(2, 0)},
+    {"transfer-token", 10000, 1, OWN_KEYS, .choose = choose_transfer, .tokens = true, WRITES(2, 0)},
+    {"transfer-lines", 10000, 1, OWN_KEYS, .choose = choose_transfer, .lines = true, WRITES(2, 0)},
+    {"lease", 10000, 1, OWN_KEYS, .choose = choose_lookup, .query = take_lease},
     {"register-large", 10000, 1, OWN_KEYS, .choose = choose_large, WRITES(1, 1)},
     {"load-snapshot", 1, 1000000, OWN_KEYS, .no_cache = true, .choose = choose_load,
      .query = query_load, .commands = true},

@@ -29,8 +29,9 @@ static gesta_status read_name(gesta_arena *arena, const json_t *object, const ch
                             json_tree_describe(object));
     const struct path path = {NULL, name_member, 0};
     gesta_status status = read_text(arena, object, name_member, name, error);
-    return status || *name ? status
-                           : PATH_INVALID(error, &path, "is missing; it names the command");
+    if (status || *name)
+        return status;
+    return PATH_INVALID(error, &path, "is missing; it names the command");
 }
 
 static gesta_status drop(json_t *object, const char *member, const gesta_type *type,

@@ -39,8 +39,10 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
                                    .fence = lease->fence,
                                    .ttl_ms = lease->ttl_ms ? lease->ttl_ms : DEFAULT_TTL_MS};
     status = store_run(store, NULL, &job, store_deadline_us(store, call), error);
+    if (status == GESTA_BUSY && error) /* which would say that the lease is held */
+        error->status = GESTA_UNAVAILABLE;
     *answered = job;
-    return status;
+    return status == GESTA_BUSY ? GESTA_UNAVAILABLE : status;
 }
 
 static void pause_for(int64_t duration_us)

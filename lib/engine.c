@@ -206,13 +206,16 @@ gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *
     if (job->stage == JOB_QUEUED) {
         queue_remove(&engine->queues[job->kind], job);
         status = lanes_explain(engine, job, error);
+        if (job->kind == JOB_LEASE && job->lease.may_have_landed)
+            status = error_set(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE);
         job_free(job);
         lanes_call(engine); /* for those that it held back */
     } else if (job->stage == JOB_RUNNING && job_writes(job) && !job->recalled) {
         job->recalled = true;
     } else if (job->stage == JOB_RUNNING) {
-        status = job_writes(job) ? error_set(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
-                                 : lanes_explain(engine, NULL, error);
+        status = job_writes(job) || job->kind == JOB_LEASE
+                     ? error_set(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
+                     : lanes_explain(engine, NULL, error);
         if (job->line)
             job->line->soft_running -= !job->firm;
         job->line = NULL;

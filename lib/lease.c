@@ -29,10 +29,12 @@ void lease_batch(struct batch *batch, struct connection *connection)
     for (int row = 0; row < (int)batch->count; row++) {
         struct job *job = batch->jobs[row];
         gesta_bytes holder = column_bytes(result, row, 1);
-        job->lease.answer = column_int8(result, row, 0);
+        int64_t fence = column_int8(result, row, 0);
+        job->lease.answer = fence > 0 ? fence : 0;
         job->lease.holder = holder.data ? arena_text(&job->arena, holder.data, holder.size) : NULL;
         job->verdict = VERDICT_DONE;
-        if (PQgetisnull(result, row, 0))
+        /* The uncommitted grant may be this request's own, from an earlier try. */
+        if (PQgetisnull(result, row, 0) || (fence < 0 && job->lease.may_have_landed))
             batch_defer(job, &not_before_us);
     }
     PQclear(result);

@@ -21,7 +21,8 @@ GESTA_API const gesta_reason gesta_lease_lost;
 
 /* Takes the lease and sets its fence, waiting up to `wait_ms` for it; with 0 it only tries. It is
  * not reentrant, and waiters are not served in order. GESTA_BUSY: it is held. Each request to the
- * server has the call's timeout, and a grant whose answer never came expires by itself. */
+ * server has the call's timeout, and a grant whose answer never came (GESTA_UNKNOWN) expires by
+ * itself. */
 GESTA_API GESTA_CHECKED gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease,
                                                          uint32_t wait_ms, const gesta_call *call,
                                                          gesta_error *error);

@@ -1,5 +1,6 @@
 -- Acquires (1), renews (2) and releases (3) leases, and gives a row for each request, in order. Its
--- fence is that of the grant, 0 if the request is refused, or NULL if it should be made again.
+-- fence is that of the grant, 0 if the request is refused, or NULL if it should be made again. It
+-- is -1 for a lease that looks free, but has an uncommitted write, renewal or grant.
 --
 -- A commit under a lease holds its lock shared, as do renewals and releases. So it cannot pass to
 -- another holder between their check and their commit. The clock is read after the lock.
@@ -26,7 +27,7 @@ BEGIN
             SELECT CASE WHEN request = requests[i] THEN fence ELSE 0 END, owner INTO granted, holder
             FROM lease WHERE hash = hashes[i] AND expires_at > clock_timestamp();
             IF NOT FOUND AND NOT pg_try_advisory_xact_lock(locks[i]) THEN
-                granted := 0;
+                granted := -1;
             ELSIF NOT FOUND THEN
                 INSERT INTO lease AS l (hash, name, owner, request, fence, expires_at)
                 VALUES (hashes[i], names[i], owners[i], requests[i], nextval('lease_fence'),
@@ -40,7 +41,8 @@ BEGIN
         ELSIF NOT pg_try_advisory_xact_lock_shared(locks[i]) THEN
             granted := NULL;
         ELSIF actions[i] = 2 THEN
-            UPDATE lease SET expires_at = clock_timestamp() + ttls_ms[i] * interval '1 ms'
+            UPDATE lease
+            SET expires_at = greatest(expires_at, clock_timestamp() + ttls_ms[i] * interval '1 ms')
             WHERE hash = hashes[i] AND fence = fences[i] AND expires_at > clock_timestamp();
             granted := fences[i] * FOUND::int;
         ELSE

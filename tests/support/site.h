@@ -7,6 +7,7 @@
 #include "tests/support/db.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
+#include "tests/support/threads.h"
 
 struct site {
     struct db *db;
@@ -54,9 +55,6 @@ const char *row_counts(struct site *site);
 
 /* Holds a key's lock, as a stuck commit would, until PQfinish(). */
 PGconn *block_key(struct site *site, gesta_value key);
-
-/* Calls `function` from `count` threads at once. It must not assert. */
-void in_threads(size_t count, void (*function)(void *context, size_t number), void *context);
 
 /* What malloc() has given out; 0 under a sanitizer, which has a heap of its own. */
 size_t heap_bytes(void);

@@ -31,6 +31,7 @@ if(GESTA_PROGRAMS)
   add_test(NAME examples-account_test COMMAND account_test)
 endif()
 
+add_subdirectory(docs)
 if(GESTA_INSTALL AND GESTA_PROGRAMS)
   add_subdirectory(package)
 endif()

@@ -1,7 +1,7 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c dev/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c dev/*.c lease/*.c)
 add_executable(gesta_cli ${sources})
 set_target_properties(gesta_cli PROPERTIES OUTPUT_NAME gesta)
 target_include_directories(gesta_cli PRIVATE .)
-target_link_libraries(gesta_cli PRIVATE gesta::gesta PkgConfig::JANSSON)
+target_link_libraries(gesta_cli PRIVATE gesta::gesta PkgConfig::JANSSON Threads::Threads)

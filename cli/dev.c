@@ -1,14 +1,14 @@
 /* `gesta dev`: runs a command beside a private PostgreSQL, and ends as the command did. */
 #include "dev/server.h"
-#include "report.h"
+#include "process.h"
 #include "subcommand.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+
+enum {
+    DATA
+};
 
 /* libpq's own variables are set too, so that psql reaches this server and no other. */
 static bool export_address(const char *socket_folder, const char *schema)
@@ -22,82 +22,28 @@ static bool export_address(const char *socket_folder, const char *schema)
            unsetenv("PGSERVICE") == 0 && (!schema || setenv("GESTA_SCHEMA", schema, 1) == 0);
 }
 
-static pid_t start_command(char **command, const sigset_t *mask)
-{
-    pid_t child = fork();
-    if (child != 0)
-        return child;
-    /* If we are killed the server stops, and the command should not linger without it. */
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    execvp(command[0], command);
-    report_errno("cannot run %s", quotable(command[0]));
-    _exit(EXIT_FAILED);
-}
-
-static int relay_signals_until_exit(pid_t child, const sigset_t *signals)
-{
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(signals, &info);
-        /* The terminal sends Ctrl-C and Ctrl-\ to the command by itself. */
-        bool from_keyboard = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
-        if (number > 0 && number != SIGCHLD && !from_keyboard)
-            kill(child, number);
-    }
-    return status;
-}
-
-/* Gives a wait status. The signals stay blocked, so a second Ctrl-C cannot replace it. */
+/* Gives a wait status. If we are killed the server stops, and the command should not linger. */
 static int run_command(char **command)
 {
-    static const int awaited[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigset_t before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof awaited / sizeof *awaited; i++)
-        sigaddset(&signals, awaited[i]);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-
-    pid_t child = start_command(command, &before);
-    if (child < 0) {
-        report_errno("cannot start a process");
-        return W_EXITCODE(EXIT_FAILED, 0);
-    }
-    return relay_signals_until_exit(child, &signals);
-}
-
-/* A shell stops its script after Ctrl-C only if the child died of the signal. */
-static int die_of(int number)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    prctl(PR_SET_DUMPABLE, 0); /* our core must not replace the command's */
-    (void)signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    (void)raise(number);
-    return 128 + number;
+    sigset_t before = process_hold_signals();
+    pid_t child = process_start(command, &before, SIGTERM);
+    return child < 0 ? STATUS_FAILED : process_await(child);
 }
 
 static int run(const struct arguments *arguments)
 {
-    if (arguments->data && !*arguments->data)
-        return report(EXIT_USAGE, "--data needs a value");
-    (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, there would be no status to wait for */
     struct server server;
-    if (!server_join(&server, arguments->data))
+    if (!server_join(&server, arguments->options[DATA]))
         return EXIT_FAILED;
 
-    int status = W_EXITCODE(EXIT_FAILED, 0);
+    int status = STATUS_FAILED;
     if (export_address(server.socket_folder.path, arguments->store.schema))
         status = run_command(arguments->operands);
     else
         report_errno("cannot set the environment");
 
     server_leave(&server);
-    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
+    return process_end_like(status);
 }
 
 const struct subcommand dev_subcommand = {
@@ -112,7 +58,8 @@ const struct subcommand dev_subcommand = {
         "The data is kept between runs, by default in $XDG_DATA_HOME/gesta/dev, else in\n"
         "~/.local/share/gesta/dev, or in /var/tmp/gesta-dev-UID if $HOME is not yours.\n"
         "Delete that folder to start afresh.",
-    .options = TAKES_DATA,
+    .options = {[DATA] = {"data", "DIR", "where the private server keeps its data"}},
+    .takes_no_dsn = true,
     .runs_command = true,
     .run = run,
 };

@@ -4,14 +4,28 @@
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static const struct subcommand *const subcommands[] = {&migrate_subcommand, &schema_subcommand,
-                                                       &read_subcommand, &dev_subcommand, NULL};
+                                                       &read_subcommand,    &lease_run_subcommand,
+                                                       &dev_subcommand,     NULL};
+
+/* What getopt_long() gives for an operand, and for the first of a subcommand's own options. */
+enum {
+    OPERAND = 1,
+    OWN_OPTION = 256
+};
+
+enum {
+    COMMON_OPTIONS = 4
+};
 
 struct command_line {
+    struct option known[COMMON_OPTIONS + MAX_OWN_OPTIONS + 1];
+    char name[64]; /* the subcommand's words so far */
     const struct subcommand *subcommand;
     struct arguments arguments;
     int operand_count;
@@ -19,14 +33,17 @@ struct command_line {
     bool version;
 };
 
-static void print_options(unsigned options)
+static void print_options(const struct subcommand *subcommand)
 {
     puts("\nOptions:");
-    if (options & TAKES_DSN)
+    for (int i = 0; subcommand && i < MAX_OWN_OPTIONS && subcommand->options[i].name; i++) {
+        const struct own_option *option = &subcommand->options[i];
+        printf("  --%s %-*s %s\n", option->name, 11 - (int)strlen(option->name),
+               option->value ? option->value : "", option->help);
+    }
+    if (!subcommand || !subcommand->takes_no_dsn)
         puts("  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else\n"
              "                 libpq's own environment (PGHOST, PGDATABASE and so on)");
-    if (options & TAKES_DATA)
-        puts("  --data DIR     where the private server keeps its data");
     puts("  --schema NAME  the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
          "  --help         show this text\n"
          "  --version      show the version\n\n"
@@ -37,45 +54,63 @@ static void print_help(const struct subcommand *subcommand)
 {
     if (subcommand) {
         printf("Usage: gesta %s\n\n%s\n", subcommand->synopsis, subcommand->details);
-        print_options(subcommand->options);
-        return;
+    } else {
+        puts("Usage: gesta SUBCOMMAND [OPTION...] [ARGUMENT...]\n");
+        for (const struct subcommand *const *each = subcommands; *each; each++)
+            printf("  %-32s%s\n", (*each)->synopsis, (*each)->summary);
+        puts("\n`gesta SUBCOMMAND --help` says more. "
+             "`dev` keeps its data in ~/.local/share/gesta/dev.");
     }
-    puts("Usage: gesta [OPTION...] SUBCOMMAND [ARGUMENT...]\n");
-    for (const struct subcommand *const *each = subcommands; *each; each++)
-        printf("  %-32s%s\n", (*each)->synopsis, (*each)->summary);
-    puts(
-        "\n`gesta SUBCOMMAND --help` says more. `dev` keeps its data in ~/.local/share/gesta/dev.");
-    print_options(TAKES_DSN);
+    print_options(subcommand);
 }
 
-/* The first operand names the subcommand. The others are gathered at the start of argv. */
+static void choose(struct command_line *line, const struct subcommand *subcommand)
+{
+    line->subcommand = subcommand;
+    for (int i = 0; i < MAX_OWN_OPTIONS; i++)
+        line->known[COMMON_OPTIONS + i] = (struct option){
+            .name = subcommand->options[i].name,
+            .has_arg = subcommand->options[i].value ? required_argument : no_argument,
+            .val = OWN_OPTION + i};
+}
+
+static int take_word_of_name(struct command_line *line, const char *word)
+{
+    size_t length = strlen(line->name);
+    (void)snprintf(line->name + length, sizeof line->name - length, "%s%s", length ? " " : "",
+                   quotable(word));
+    length = strlen(line->name);
+    bool is_known = false;
+    for (const struct subcommand *const *each = subcommands; *each; each++) {
+        if (strncmp((*each)->name, line->name, length) != 0)
+            continue;
+        if ((*each)->name[length] == '\0')
+            choose(line, *each);
+        is_known |= line->subcommand || (*each)->name[length] == ' ';
+    }
+    return is_known ? EXIT_OK
+                    : report(EXIT_USAGE, "unknown subcommand \"%s\"; see gesta --help", line->name);
+}
+
+/* The first operands name the subcommand. The others are gathered at the start of argv. */
 static int take_operand(struct command_line *line, char *operand)
 {
-    if (line->subcommand) {
-        line->arguments.operands[line->operand_count++] = operand;
-        return EXIT_OK;
-    }
-    for (const struct subcommand *const *each = subcommands; *each; each++)
-        if (strcmp((*each)->name, operand) == 0)
-            line->subcommand = *each;
     if (!line->subcommand)
-        return report(EXIT_USAGE, "unknown subcommand \"%s\"; see gesta --help", quotable(operand));
+        return take_word_of_name(line, operand);
+    line->arguments.operands[line->operand_count++] = operand;
     return EXIT_OK;
 }
 
 static int take_option(struct command_line *line, int option, char *as_typed)
 {
     switch (option) {
-    case 1:
+    case OPERAND:
         return take_operand(line, optarg);
     case 'd':
         line->arguments.store.dsn = optarg;
         return EXIT_OK;
     case 's':
         line->arguments.store.schema = optarg;
-        return EXIT_OK;
-    case 'D':
-        line->arguments.data = optarg;
         return EXIT_OK;
     case 'h':
         line->help = true;
@@ -85,10 +120,19 @@ static int take_option(struct command_line *line, int option, char *as_typed)
         return EXIT_OK;
     case ':':
         return report(EXIT_USAGE, "%s needs a value", as_typed);
-    default:
+    case '?':
         /* Only the name is repeated: the value may hold a password. */
         as_typed[as_typed[1] == '-' ? strcspn(as_typed, "=") : 2] = '\0';
-        return report(EXIT_USAGE, "unknown option %s; see gesta --help", quotable(as_typed));
+        if (optopt && as_typed[1] == '-')
+            return report(EXIT_USAGE, "%s takes no value", as_typed);
+        return report(EXIT_USAGE, "unknown option %s; see gesta %s%s--help", quotable(as_typed),
+                      line->name, *line->name ? " " : "");
+    default:
+        if (optarg && !*optarg)
+            return report(EXIT_USAGE, "--%s needs a value",
+                          line->known[COMMON_OPTIONS + option - OWN_OPTION].name);
+        line->arguments.options[option - OWN_OPTION] = optarg ? optarg : "";
+        return EXIT_OK;
     }
 }
 
@@ -98,21 +142,30 @@ static bool has_reached_command(const struct command_line *line)
            line->operand_count > line->subcommand->operand_count;
 }
 
+static int report_usage(const struct subcommand *subcommand)
+{
+    return report(EXIT_USAGE, "usage: gesta %s", subcommand->synopsis);
+}
+
 static int parse(int argc, char **argv, struct command_line *line)
 {
-    static const struct option options[] = {
-        {"dsn", required_argument, NULL, 'd'},  {"schema", required_argument, NULL, 's'},
-        {"data", required_argument, NULL, 'D'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},    {NULL, 0, NULL, 0}};
+    *line = (struct command_line){.known = {{"dsn", required_argument, NULL, 'd'},
+                                            {"schema", required_argument, NULL, 's'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'V'}},
+                                  .arguments.operands = argv};
     int code = EXIT_OK;
-    line->arguments.operands = argv;
     while (code == EXIT_OK && optind < argc && !has_reached_command(line)) {
         char *as_typed = argv[optind];
-        int option = getopt_long(argc, argv, "-:h", options, NULL);
+        int option = getopt_long(argc, argv, "-:h", line->known, NULL);
         if (option == -1)
             break;
         code = take_option(line, option, as_typed);
     }
+    /* After "--", the command's first word must not stand in for an operand that was forgotten. */
+    if (code == EXIT_OK && optind < argc && line->subcommand && line->subcommand->runs_command &&
+        line->operand_count < line->subcommand->operand_count)
+        code = report_usage(line->subcommand);
     while (code == EXIT_OK && optind < argc)
         code = take_operand(line, argv[optind++]);
     argv[line->operand_count] = NULL;
@@ -130,15 +183,15 @@ static int run(const struct command_line *line)
         puts("gesta " GESTA_VERSION);
         return EXIT_OK;
     }
+    if (!subcommand && *line->name)
+        return report(EXIT_USAGE, "\"%s\" needs a second word; see gesta --help", line->name);
     if (!subcommand)
         return report(EXIT_USAGE, "no subcommand; see gesta --help");
-    if (line->arguments.store.dsn && !(subcommand->options & TAKES_DSN))
+    if (line->arguments.store.dsn && subcommand->takes_no_dsn)
         return report(EXIT_USAGE, "%s does not take --dsn", subcommand->name);
-    if (line->arguments.data && !(subcommand->options & TAKES_DATA))
-        return report(EXIT_USAGE, "%s does not take --data", subcommand->name);
     if (subcommand->runs_command ? !has_reached_command(line)
                                  : line->operand_count != subcommand->operand_count)
-        return report(EXIT_USAGE, "usage: gesta %s", subcommand->synopsis);
+        return report_usage(subcommand);
     return subcommand->run(&line->arguments);
 }
 
@@ -153,7 +206,8 @@ static void hold_standard_streams(void)
 int main(int argc, char **argv)
 {
     hold_standard_streams();
-    struct command_line line = {0};
+    (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child would have a status */
+    struct command_line line;
     int code = parse(argc, argv, &line);
     if (code == EXIT_OK)
         code = run(&line);

@@ -17,6 +17,5 @@ const struct subcommand migrate_subcommand = {
     .details =
         "Installs or upgrades the schema, and prints nothing on success. It is safe to repeat,\n"
         "and to run from many processes at once.",
-    .options = TAKES_DSN,
     .run = run,
 };

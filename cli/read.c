@@ -49,7 +49,6 @@ const struct subcommand read_subcommand = {
     .summary = "print an aggregate's events",
     .details = "Prints the events of the aggregate with this type and UUID, oldest first, as\n"
                "CloudEvents 1.0 JSON lines. Exits with 1 if it has none. Changes nothing.",
-    .options = TAKES_DSN,
     .operand_count = 2,
     .run = run,
 };

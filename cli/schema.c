@@ -22,6 +22,5 @@ const struct subcommand schema_subcommand = {
     .summary = "print the SQL that migrate runs",
     .details = "Prints the SQL that installs or upgrades the schema, without connecting:\n\n"
                "    gesta schema --schema shop | psql -v ON_ERROR_STOP=1",
-    .options = TAKES_DSN,
     .run = run,
 };

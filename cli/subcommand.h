@@ -1,35 +1,44 @@
-/* What main.c knows of a subcommand. Each is defined in the file of its name. */
+/* What main.c knows of a subcommand. Each is defined in the file of its first word. */
 #ifndef CLI_SUBCOMMAND_H
 #define CLI_SUBCOMMAND_H
 
 #include <gesta/gesta.h>
 
-/* The options that only some subcommands take, as bits. All take --schema. */
 enum {
-    TAKES_DSN = 1 << 0,
-    TAKES_DATA = 1 << 1
+    MAX_OWN_OPTIONS = 8
+};
+
+/* An option of one subcommand, which is given after its name. */
+struct own_option {
+    const char *name;  /* without the dashes */
+    const char *value; /* what --help calls its value; NULL for a flag */
+    const char *help;  /* one line */
 };
 
 struct arguments {
     gesta_options store; /* --dsn and --schema */
-    const char *data;    /* --data, or NULL */
-    char **operands;     /* ends with NULL */
+    /* In the order of the subcommand's own: a value that is not empty, "" for a flag that is given,
+     * or NULL. */
+    const char *options[MAX_OWN_OPTIONS];
+    char **operands; /* ends with NULL */
 };
 
 struct subcommand {
-    const char *name;
+    const char *name; /* one word, or two with a space between them */
     const char *synopsis;
     const char *summary;
     const char *details; /* for its own --help */
-    unsigned options;
+    struct own_option options[MAX_OWN_OPTIONS];
     int operand_count;
     bool runs_command; /* a command line follows the operands, and its options are its own */
+    bool takes_no_dsn;
     int (*run)(const struct arguments *arguments); /* gives the exit code */
 };
 
 extern const struct subcommand migrate_subcommand;
 extern const struct subcommand schema_subcommand;
 extern const struct subcommand read_subcommand;
+extern const struct subcommand lease_run_subcommand;
 extern const struct subcommand dev_subcommand;
 
 #endif

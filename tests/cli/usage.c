@@ -20,6 +20,7 @@ static void help_and_version_need_no_server(UNUSED void **state)
     }
     assert_contains(assert_exit(RUN(gesta_program, "read", "--help"), 0)->out, "CloudEvents");
     assert_contains(assert_exit(RUN(gesta_program, "dev", "--help"), 0)->out, ".local/share/gesta");
+    assert_contains(assert_exit(RUN(gesta_program, "lease", "run", "-h"), 0)->out, "--ttl TIME");
 }
 
 static void a_wrong_command_line_exits_with_2_and_says_why(UNUSED void **state)
@@ -34,7 +35,18 @@ static void a_wrong_command_line_exits_with_2_and_says_why(UNUSED void **state)
         {WORDS(gesta_program, "migrate", "-x"), "unknown option -x;"},
         {WORDS(gesta_program, "migrate", "--dsn"), "--dsn needs a value"},
         {WORDS(gesta_program, "migrate", "extra"), "usage: gesta migrate"},
-        {WORDS(gesta_program, "migrate", "--data", "x"), "does not take --data"},
+        {WORDS(gesta_program, "migrate", "--data", "x"),
+         "unknown option --data; see gesta migrate --help"},
+        {WORDS(gesta_program, "migrate", "--help=x"), "--help takes no value"},
+        {WORDS(gesta_program, "lease"), "\"lease\" needs a second word"},
+        {WORDS(gesta_program, "lease", "ru"), "unknown subcommand \"lease ru\""},
+        {WORDS(gesta_program, "lease", "run", "job"), "usage: gesta lease run NAME --"},
+        {WORDS(gesta_program, "lease", "run", "--", "env", "true"), "usage: gesta lease run"},
+        {WORDS(gesta_program, "lease", "run", "job", "--ttl", "999ms", "true"), "at least 1s"},
+        {WORDS(gesta_program, "lease", "run", "job", "--ttl=50d", "true"), "up to 49d"},
+        {WORDS(gesta_program, "lease", "run", "job", "--wait=-1", "true"), "--wait needs a time"},
+        {WORDS(gesta_program, "lease", "run", "job", "--wait=1,5s", "true"), "not \"1,5s\""},
+        {WORDS(gesta_program, "lease", "run", "job", "--wait", "true"), "usage: gesta lease run"},
         {WORDS(gesta_program, "schema", "--schema", text_of("%064d", 0)), "63"},
         {WORDS(gesta_program, "read", "Order"), "usage: gesta read TYPE ID"},
         {WORDS(gesta_program, "read", "Order", "7\033[2J"), "\"7?[2J\" is not a UUID"},
@@ -57,10 +69,12 @@ static void a_wrong_command_line_exits_with_2_and_says_why(UNUSED void **state)
 static void no_server_exits_with_3_and_names_the_address(UNUSED void **state)
 {
     const char *dsn = text_of("host=%s", nowhere);
-    const char *const *cases[] = {WORDS(gesta_program, "--dsn", dsn, "migrate"),
-                                  WORDS(gesta_program, "--dsn", dsn, "read", "Order", SOME_ID),
-                                  WORDS(accounts_program, "--dsn", dsn, "show", "ada"),
-                                  WORDS(accounts_program, "--dsn", dsn, "batch")};
+    const char *const *cases[] = {
+        WORDS(gesta_program, "--dsn", dsn, "migrate"),
+        WORDS(gesta_program, "--dsn", dsn, "read", "Order", SOME_ID),
+        WORDS(gesta_program, "--dsn", dsn, "lease", "run", "job", "echo", "ran"),
+        WORDS(accounts_program, "--dsn", dsn, "show", "ada"),
+        WORDS(accounts_program, "--dsn", dsn, "batch")};
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct program *run = assert_exit(program_run((struct launch){.argv = cases[i]}), 3);
         assert_contains(run->err, nowhere);

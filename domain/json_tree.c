@@ -100,6 +100,9 @@ gesta_status json_tree_parse(struct json_text json, size_t flags, const struct p
         status = load(json, flags, &tree->root, &cause);
         free(copy);
     }
+    if (status == GESTA_INVALID && json_error_code(&cause) == json_error_invalid_utf8)
+        return PATH_INVALID(error, path, "not valid JSON at byte %d: the text is not UTF-8 (%s)",
+                            cause.position, cause.text);
     if (status == GESTA_INVALID)
         return PATH_INVALID(error, path, "not valid JSON at byte %d: %s", cause.position,
                             cause.text);

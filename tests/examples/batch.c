@@ -54,7 +54,7 @@ static void a_bad_line_is_named_in_its_place_and_the_rest_go_on(void **state)
         {"{\"command\":\"CloseAccount\",\"id\":\"7\"}", "Invalid", "UUID"},
         {"{\"command\":\"CloseByLogin\",\"login\":7}", "Invalid", "login"},
         {"{\"command\":\"CloseByLogin\",\"login\":\"a\",\"force\":true}", "Invalid", "force"},
-        {accounts_create_line(999, "caf\xe9"), "Invalid", "0xe9"},
+        {accounts_create_line(999, "caf\xe9"), "Invalid", "not UTF-8"},
         {accounts_create_line(999, "a\\u0000b"), "Invalid", "login"},
         {accounts_create_line(999, "\\u200b"), "Invalid", "login"},
         {accounts_create_line(999, text_of("%0201d", 0)), "InvalidLogin", "200 bytes"},

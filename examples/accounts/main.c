@@ -24,6 +24,7 @@ static const char help[] =
     "      {\"command\":\"CloseAccount\",\"id\":UUID}\n"
     "      {\"command\":\"RenameByLogin\",\"login\":TEXT,\"new_login\":TEXT}\n"
     "      {\"command\":\"CloseByLogin\",\"login\":TEXT}\n"
+    "    Add \"token\":TEXT to a line, and repeats of it within 24 hours take no effect.\n"
     "\n"
     "Options:\n"
     "  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"

@@ -223,13 +223,16 @@ void keyring_check_claims(gesta_unit *unit)
 
 void keyring_probe_claims(gesta_unit *unit)
 {
-    const struct changeset *changes = &unit->changes;
+    struct changeset *changes = &unit->changes;
+    size_t count = changes->key_count;
+    changes->key_count = 0; /* they will not be written, and their look-ups need the room */
     unit->may_read_on = true;
-    for (size_t i = 0; i < changes->key_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct change_key *key = &changes->keys[i];
         bool open = key->change == KEY_CLAIM;
-        for (size_t k = 0; open && k < changes->key_count; k++)
-            open = changes->keys[k].change != KEY_RELEASE ||
+        /* A second claim of one key has been listed already. */
+        for (size_t k = 0; open && k < count; k++)
+            open = (changes->keys[k].change != KEY_RELEASE && k >= i) ||
                    !gesta_id_equal(changes->keys[k].hash, key->hash);
         struct look look = {.kind = LOOK_OWNER, .code = key->code, .hash = key->hash};
         if (open)

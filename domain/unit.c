@@ -252,10 +252,11 @@ gesta_status unit_finish(gesta_unit *unit)
     for (size_t i = 0; i < unit->entry_count && !unit->error.status; i++)
         if (unit->entries[i]->version > image_version(unit->entries[i]->base))
             picture(unit, unit->entries[i]);
-    if (!unit->error.status)
+    if (!unit->error.status) {
         keyring_check_claims(unit);
-    if (unit->unmet && unit->is_thorough && !unit->error.status)
-        keyring_probe_claims(unit);
+        if (unit->failures.count)
+            keyring_probe_claims(unit);
+    }
     if (unit->unmet && unit->error.status != GESTA_PENDING)
         error_copy(&unit->error, unit->unmet);
     if (!unit->error.status)

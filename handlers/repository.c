@@ -93,11 +93,25 @@ static void note_stale(gesta_unit *unit, const struct changeset *changes,
     failure_add(unit, &failure);
 }
 
-/* What the unit had decided falls with what it read. A lost lease outranks the rest. */
+static bool is_stale(const gesta_unit *unit, const struct job *job, const gesta_error *failure)
+{
+    for (size_t i = 0; i < job->objection_count; i++) {
+        if (job->objections[i].finding != FOUND_STALE_AGGREGATE)
+            continue;
+        const struct entry *entry = unit->entries[job->objections[i].item];
+        if (entry->type->state == failure->aggregate && gesta_id_equal(entry->id, failure->id))
+            return true;
+    }
+    return false;
+}
+
+/* What the unit had decided falls with what it read, but for what it found wrong with an aggregate
+ * that has not changed. A lost lease outranks the rest. */
 static void note_objections(gesta_unit *unit, const struct job *job)
 {
     error_clear(&unit->error);
-    unit->failures.count = 0;
+    gesta_failures found = unit->failures;
+    unit->failures = (gesta_failures){0};
     gesta_error failure;
     if (job_lost_lease(job) && guard_lease_lost(&failure))
         failure_add(unit, &failure);
@@ -107,6 +121,11 @@ static void note_objections(gesta_unit *unit, const struct job *job)
         else
             note_stale(unit, &job->changes, job->objections[i]);
     }
+    for (size_t i = 0; i < found.count; i++)
+        if (found.errors[i].aggregate && !found.errors[i].key &&
+            !is_stale(unit, job, &found.errors[i]))
+            failure_list(unit, &found.errors[i]);
+    free(found.errors);
 }
 
 gesta_status repository_commit(struct repository *repository)

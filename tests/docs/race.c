@@ -68,7 +68,7 @@ static void run_share(void *context, size_t thread)
 {
     struct race *race = context;
     gesta_store *store = race->stores[thread % RACE_STORES];
-    gesta_value commands[RACE_MOST_COMMANDS / RACE_THREADS + 1];
+    gesta_value commands[RACE_MOST_COMMANDS / RACE_THREADS + 1] = {0};
     gesta_result results[COUNT(commands)];
     size_t count = 0;
     for (size_t place = thread; place < race->added; place += RACE_THREADS)

@@ -184,12 +184,12 @@ static void commands_offered_to_one_batch_do_not_both_pass(void **state)
     try_all(*state, (gesta_options){0}, merge_unordered, "TooLate");
 }
 
-static void nor_do_they_without_a_cache(void **state)
+static void commands_without_a_cache_do_not_both_pass(void **state)
 {
     try_all(*state, (gesta_options){.no_cache = true}, merge_unordered, "TooLate");
 }
 
-static void nor_do_they_in_an_ordered_queue(void **state)
+static void commands_of_an_ordered_queue_do_not_both_pass(void **state)
 {
     try_all(*state, (gesta_options){0}, merge_ordered, "TooLate");
 }
@@ -235,8 +235,8 @@ int main(void)
         SITE_TEST(a_command_overtaken_after_it_has_decided_is_run_again),
         SITE_TEST(a_command_waits_for_a_rival_that_is_checked_but_not_committed),
         SITE_TEST(commands_offered_to_one_batch_do_not_both_pass),
-        SITE_TEST(nor_do_they_without_a_cache),
-        SITE_TEST(nor_do_they_in_an_ordered_queue),
+        SITE_TEST(commands_without_a_cache_do_not_both_pass),
+        SITE_TEST(commands_of_an_ordered_queue_do_not_both_pass),
         SITE_TEST(of_two_flushes_offered_to_one_batch_the_second_conflicts),
     };
     return RUN_SITE_TESTS(tests);

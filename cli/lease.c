@@ -154,7 +154,7 @@ const struct subcommand lease_run_subcommand = {
         "or exits with 1, without running it, if the lease is held.\n\n"
         "If the lease is lost or cannot be renewed, or gesta is killed, COMMAND and all that\n"
         "it has started get TERM and then KILL, before the lease can expire.\n\n"
-        "A TIME is such as 500ms, 30s, 5m or 1.5h.",
+        "A TIME is written as 500ms, 30s, 5m or 1.5h.",
     .options = {[TTL] = {"ttl", "TIME", "how long the lease lasts unless renewed; default 30s"},
                 [WAIT] = {"wait", "TIME", "how long to wait for it if it is held; default 0"}},
     .operand_count = 1,

@@ -45,7 +45,7 @@ const gesta_reason login_not_unique = {"LoginNotUnique", "another account has th
 const gesta_reason email_not_unique = {"EmailNotUnique", "another account has this e-mail address"};
 const gesta_reason invalid_login = {"InvalidLogin", "a login must have 1 to 200 bytes"};
 const gesta_reason invalid_email = {
-    "InvalidEmail", "an e-mail address must be NAME@DOMAIN and have at most 254 bytes"};
+    "InvalidEmail", "an e-mail address must be just NAME@DOMAIN, in at most 254 bytes"};
 const gesta_reason no_such_login = {"NoSuchLogin", "no account has this login"};
 const gesta_reason already_closed = {"AlreadyClosed", "this account is closed"};
 
@@ -76,10 +76,12 @@ static void require_valid_login(gesta_unit *unit, const char *login)
         gesta_refuse(unit, &invalid_login);
 }
 
+/* A pasted "Ada <ada@example.org>" would otherwise count as another address at another domain. */
 static void require_valid_email(gesta_unit *unit, const char *email)
 {
     const char *at = strrchr(email, '@');
-    if (!at || at == email || at[1] == '\0' || strlen(email) > MAX_EMAIL_BYTES)
+    bool has_name = at && at > email + strspn(email, " \t");
+    if (!has_name || at[1] == '\0' || strpbrk(at, "<>(),;\"") || strlen(email) > MAX_EMAIL_BYTES)
         gesta_refuse(unit, &invalid_email);
 }
 

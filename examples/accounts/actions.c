@@ -4,6 +4,7 @@
 #include "output.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     MAX_TRIES = 100,
@@ -80,7 +81,12 @@ static gesta_status print_member(gesta_store *store, gesta_id id, gesta_error *e
 
 int run_list(gesta_store *store, char **operands)
 {
-    gesta_value key = GESTA_VALUE(email_domain, .domain = operands[0]);
+    const char *domain = operands[0] + (operands[0][0] == '@');
+    if (strchr(domain, '@')) {
+        fputs("accounts: list takes a domain, such as example.org, not an address\n", stderr);
+        return EXIT_USAGE;
+    }
+    gesta_value key = GESTA_VALUE(email_domain, .domain = domain);
     gesta_id after = {0};
     gesta_id ids[PAGE_IDS];
     size_t count;

@@ -38,6 +38,15 @@ static void trim(struct line *line)
         line->size--;
 }
 
+/* Whether it is several objects with a CR between them, which no JSON text can be. */
+static bool has_bare_return(const struct line *line)
+{
+    for (size_t i = 0; i + 3 <= line->size; i++)
+        if (memcmp(line->text + i, "}\r{", 3) == 0)
+            return true;
+    return false;
+}
+
 bool lines_next(struct lines *lines, struct line *line)
 {
     while (take_piece(lines, line)) {
@@ -47,14 +56,19 @@ bool lines_next(struct lines *lines, struct line *line)
             continue;
 
         line->number = ++lines->count;
-        if (line->size > MAX_LINE_BYTES)
+        if (has_bare_return(line))
+            line->fault = "the lines end with CR alone; save the file with LF or CRLF";
+        else if (line->size > MAX_LINE_BYTES)
             line->fault = "the line is longer than 65536 bytes";
         else if (memchr(line->text, '\0', line->size))
             line->fault = "the line holds a NUL byte; if the file is UTF-16, save it as UTF-8";
         else
             trim(line);
-        if (line->size > 0)
-            return true;
+        if (line->size == 0)
+            continue;
+        if (!line->fault && line->text[line->size - 1] != '}')
+            line->fault = "expected one whole JSON object on the line, and nothing around it";
+        return true;
     }
     return false;
 }

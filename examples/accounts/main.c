@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,6 +67,8 @@ static int run_action(const struct action *action, const gesta_options *options,
         code = action->run(store, operands);
     } else {
         report(&error);
+        if (error.status == GESTA_UNAVAILABLE && !options->dsn && !getenv("GESTA_DSN"))
+            fputs("accounts: set GESTA_DSN, or run: gesta dev -- accounts ...\n", stderr);
         code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
     }
     gesta_store_close(store);
@@ -119,8 +122,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    /* A closed stream's number would go to the store's socket. Fill it with one that still fails.
-     */
+    /* A closed stream's number would go to the store's socket. Give it a file that fails too. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);

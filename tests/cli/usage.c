@@ -80,6 +80,9 @@ static void no_server_exits_with_3_and_names_the_address(UNUSED void **state)
         assert_contains(run->err, nowhere);
         assert_string_equal(run->out, "");
     }
+    struct launch unset = {.argv = WORDS(accounts_program, "show", "ada"),
+                           .env = WORDS("GESTA_DSN", text_of("PGHOST=%s", nowhere))};
+    assert_contains(assert_exit(program_run(unset), 3)->err, "gesta dev -- accounts");
 }
 
 static void assert_fails_in_secret(struct launch launch)

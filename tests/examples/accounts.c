@@ -78,6 +78,8 @@ static void a_list_has_all_of_one_domain_in_the_order_of_ids(void **state)
     assert_int_equal(count, MEMBERS);
     for (unsigned n = 1; n <= MEMBERS; n++)
         assert_contains(listed[n - 1], text_of("%s\",\"login\":\"user%u\"", accounts_id(n), n));
+    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "list", "@example.org"), 0)->out, "stranger");
+    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "list", "a@example.org"), 2)->err, "a domain");
 }
 
 static void a_login_stays_text_on_a_terminal(void **state)
@@ -96,6 +98,8 @@ static void text_that_is_no_login_is_refused_and_leaves_nothing(void **state)
     assert_refused(RUN_ACCOUNTS(*state, "register", "  ", email), "Invalid");
     assert_refused(RUN_ACCOUNTS(*state, "register", "caf\xe9", email), "Invalid");
     assert_refused(RUN_ACCOUNTS(*state, "register", "ada", "example.com"), "InvalidEmail");
+    assert_refused(RUN_ACCOUNTS(*state, "register", "ada", " @example.com"), "InvalidEmail");
+    assert_refused(RUN_ACCOUNTS(*state, "register", "ada", "A <ada@example.com>"), "InvalidEmail");
     assert_refused(RUN_ACCOUNTS(*state, "show", "caf\xe9"), "Invalid");
     assert_int_equal(db_number(*state, "SELECT count(*) FROM %s.event", getenv("GESTA_SCHEMA")), 0);
     register_account(*state, text_of("%0200d", 0), email);

@@ -19,5 +19,7 @@ forbid 'examples/' include domain lib handlers cli
 forbid 'handlers/' include domain lib cli examples
 forbid 'lib/' include domain cli examples
 forbid 'domain/' include cli examples
-forbid '(postgresql/)?(libpq|postgres)' include domain handlers cli examples
+forbid '(postgresql/)?(libpq|postgres)' include domain handlers cli
+# The wallet creates and reads a table of its own, as an application with inline SQL must.
+forbid '(postgresql/)?(libpq|postgres)' examples --exclude=statement.c
 forbid 'jansson|sodium|utf8proc|uuid' include

@@ -1,2 +1,3 @@
 add_subdirectory(accounts)
 add_subdirectory(epoll)
+add_subdirectory(wallet)

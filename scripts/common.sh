@@ -20,6 +20,7 @@ build  libutf8proc-dev    has_library libutf8proc
 build  postgresql         has_server
 test   postgresql-client  has_program psql
 test   libcmocka-dev      has_library cmocka
+test   libmicrohttpd-dev  has_library libmicrohttpd
 test   g++                has_program c++
 test   git                has_program git
 test   locales            has_file /usr/share/i18n/locales/tr_TR

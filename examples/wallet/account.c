@@ -1,0 +1,169 @@
+#include "account.h"
+
+#include "money.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The names in quotes and the names of the fields are stored with the events: keep them stable. */
+
+/* clang-format off */
+GESTA_TYPE(open_account, "OpenAccount",
+           GESTA_FIELD(open_account, account));
+GESTA_TYPE(credit_account, "CreditAccount",
+           GESTA_FIELD(credit_account, account),
+           GESTA_FIELD(credit_account, cents));
+GESTA_TYPE(debit_account, "DebitAccount",
+           GESTA_FIELD(debit_account, account),
+           GESTA_FIELD(debit_account, cents));
+GESTA_TYPE(transfer_money, "TransferMoney",
+           GESTA_FIELD(transfer_money, from),
+           GESTA_FIELD(transfer_money, to),
+           GESTA_FIELD(transfer_money, cents));
+
+GESTA_TYPE(new_balance, "NewBalance",
+           GESTA_FIELD(new_balance, cents));
+
+GESTA_TYPE(account_opened, "AccountOpened",
+           GESTA_FIELD(account_opened, number));
+GESTA_TYPE(account_credited, "AccountCredited",
+           GESTA_FIELD(account_credited, cents),
+           GESTA_OPTIONAL(account_credited, from));
+GESTA_TYPE(account_debited, "AccountDebited",
+           GESTA_FIELD(account_debited, cents),
+           GESTA_OPTIONAL(account_debited, to));
+
+GESTA_TYPE(account, "WalletAccount",
+           GESTA_FIELD(account, number),
+           GESTA_FIELD(account, balance));
+/* clang-format on */
+
+const gesta_reason no_such_account = {"NoSuchAccount", "there is no such account"};
+const gesta_reason already_open = {"AlreadyOpen", "this account is already open"};
+const gesta_reason invalid_amount = {"InvalidAmount", "an amount must be at least 0.01"};
+const gesta_reason same_account = {"SameAccount", "a transfer needs two different accounts"};
+const gesta_reason insufficient_funds = {"InsufficientFunds", "the balance is below the amount"};
+const gesta_reason balance_overflow = {"BalanceOverflow",
+                                       "the balance would be above " MAX_MONEY_TEXT};
+
+/* An id that follows from the number needs no look-up, and makes the number unique. */
+gesta_id account_id(int64_t number)
+{
+    static const gesta_id space = {"wallet accounts"};
+    char name[sizeof "-9223372036854775808"];
+    snprintf(name, sizeof name, "%" PRId64, number);
+    return gesta_id_from_name(space, name);
+}
+
+static void apply(void *state, gesta_value event, gesta_arena *arena)
+{
+    struct account *account = state;
+    const struct account_opened *opened = GESTA_AS(event, account_opened);
+    const struct account_credited *credited = GESTA_AS(event, account_credited);
+    const struct account_debited *debited = GESTA_AS(event, account_debited);
+    (void)arena;
+
+    if (opened)
+        account->number = opened->number;
+    else if (credited)
+        account->balance += credited->cents;
+    else if (debited)
+        account->balance -= debited->cents;
+}
+
+/* Rules. A unit keeps its first failure and ignores what follows, so a transfer whose credit is
+ * refused loses its debit too. None takes a lock: if a balance that it read changes before the
+ * commit, the handler runs again. */
+
+static void require_positive(gesta_unit *unit, int64_t cents)
+{
+    if (cents <= 0)
+        gesta_refuse(unit, &invalid_amount);
+}
+
+static const struct account *load(gesta_unit *unit, int64_t number)
+{
+    const struct account *account = gesta_get(unit, &account_type, account_id(number));
+    if (gesta_version(unit, account) == 0)
+        gesta_refuse_with(unit, &no_such_account, "there is no account %" PRId64, number);
+    return account;
+}
+
+static void pay_in(gesta_unit *unit, const struct account *account, int64_t cents,
+                   const int64_t *from)
+{
+    if (cents > INT64_MAX - account->balance)
+        gesta_refuse(unit, &balance_overflow);
+    gesta_emit(unit, account, GESTA_VALUE(account_credited, .cents = cents, .from = from));
+}
+
+static void pay_out(gesta_unit *unit, const struct account *account, int64_t cents,
+                    const int64_t *to)
+{
+    if (cents > account->balance)
+        gesta_refuse(unit, &insufficient_funds);
+    gesta_emit(unit, account, GESTA_VALUE(account_debited, .cents = cents, .to = to));
+}
+
+static gesta_status reply_with_balance(gesta_unit *unit, const struct account *account)
+{
+    return gesta_reply(unit, GESTA_VALUE(new_balance, .cents = account->balance));
+}
+
+/* Command handlers */
+
+static gesta_status open_account(gesta_unit *unit, gesta_value value)
+{
+    const struct open_account *command = GESTA_AS(value, open_account);
+    const struct account *account = gesta_get(unit, &account_type, account_id(command->account));
+    if (gesta_version(unit, account) > 0)
+        return gesta_refuse(unit, &already_open);
+    gesta_emit(unit, account, GESTA_VALUE(account_opened, .number = command->account));
+    return reply_with_balance(unit, account);
+}
+
+static gesta_status credit_account(gesta_unit *unit, gesta_value value)
+{
+    const struct credit_account *command = GESTA_AS(value, credit_account);
+    require_positive(unit, command->cents);
+    const struct account *account = load(unit, command->account);
+    pay_in(unit, account, command->cents, NULL);
+    return reply_with_balance(unit, account);
+}
+
+static gesta_status debit_account(gesta_unit *unit, gesta_value value)
+{
+    const struct debit_account *command = GESTA_AS(value, debit_account);
+    require_positive(unit, command->cents);
+    const struct account *account = load(unit, command->account);
+    pay_out(unit, account, command->cents, NULL);
+    return reply_with_balance(unit, account);
+}
+
+static gesta_status transfer_money(gesta_unit *unit, gesta_value value)
+{
+    const struct transfer_money *command = GESTA_AS(value, transfer_money);
+    require_positive(unit, command->cents);
+    if (command->from == command->to)
+        return gesta_refuse(unit, &same_account);
+    const struct account *payer = load(unit, command->from);
+    const struct account *payee = load(unit, command->to);
+    pay_out(unit, payer, command->cents, &command->to);
+    pay_in(unit, payee, command->cents, &command->from);
+    return reply_with_balance(unit, payer);
+}
+
+void account_wire(gesta_domain *domain)
+{
+    gesta_aggregate(
+        domain, &account_type, apply,
+        GESTA_TYPES(&account_opened_type, &account_credited_type, &account_debited_type));
+
+    gesta_on_command(domain, &open_account_type, open_account);
+    gesta_on_command(domain, &credit_account_type, credit_account);
+    gesta_on_command(domain, &debit_account_type, debit_account);
+    gesta_on_command(domain, &transfer_money_type, transfer_money);
+
+    /* So that a repeat with the same token is given the balance of that time. */
+    gesta_reply_type(domain, &new_balance_type);
+}

@@ -1,0 +1,167 @@
+/* The command line: opens the store and the statement, and serves them. */
+#include "account.h"
+#include "money.h"
+#include "server.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EXIT_OK = 0,
+    EXIT_USAGE = 2,
+    EXIT_FAILED = 3
+};
+
+static const char help[] =
+    "Usage: wallet serve --port N [OPTION...]\n"
+    "\n"
+    "Serves accounts over HTTP, without authentication, until SIGTERM or SIGINT:\n"
+    "  POST /api/account/open?accountId=7\n"
+    "  POST /api/account/credit?accountId=7&amount=12.50\n"
+    "  POST /api/account/debit?accountId=7&amount=2\n"
+    "  POST /api/account/transfer?from=7&to=8&amount=1\n"
+    "  GET  /api/account/balance?accountId=7\n"
+    "  GET  /api/account/statement?accountId=7[&after=VERSION]\n"
+    "A POST that has an Idempotency-Key header is safe to repeat.\n"
+    "\n"
+    "Options:\n"
+    "  --port N        the port to listen on; 0 picks a free one\n"
+    "  --host ADDRESS  the IPv4 or IPv6 address to listen on; default: 127.0.0.1\n"
+    "  --timeout-ms N  how long a request waits for the database; default: 10000\n"
+    "  --dsn DSN       a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"
+    "                  own environment. `gesta dev -- wallet ...` provides a server.\n"
+    "  --schema NAME   the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
+    "  --help          show this text\n"
+    "  --version       show the version\n"
+    "\n"
+    "Exit codes: 0 stopped by a signal, 2 usage, 3 any other failure.";
+
+struct settings {
+    const char *host;
+    const char *port;
+    const char *timeout_ms;
+    const char *dsn;
+    const char *schema;
+};
+
+/* It never repeats an argument, which could be a misplaced DSN with its password. */
+static int usage_error(const char *problem)
+{
+    fprintf(stderr, "wallet: %s; see wallet --help\n", problem);
+    return EXIT_USAGE;
+}
+
+static int serve(const gesta_options *options, const struct addrinfo *address, uint32_t timeout_ms)
+{
+    struct wallet wallet = {.statement = STATEMENT_INIT, .timeout_ms = timeout_ms};
+    gesta_domain *domain = gesta_domain_new(&wallet.statement);
+    account_wire(domain);
+    statement_wire(domain);
+
+    gesta_error error;
+    int code;
+    if (gesta_store_open(domain, options, &wallet.store, &error) == GESTA_OK &&
+        statement_open(&wallet.statement, options->dsn, options->schema, &error) == GESTA_OK) {
+        code = server_run(&wallet, address) ? EXIT_OK : EXIT_FAILED;
+    } else {
+        fprintf(stderr, "wallet: %s: %s\n", gesta_error_name(&error), error.message);
+        code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
+    }
+    gesta_store_close(wallet.store);
+    statement_close(&wallet.statement);
+    gesta_domain_free(domain);
+    return code;
+}
+
+static int dispatch(const struct settings *settings, int count, char **words)
+{
+    int64_t port;
+    int64_t timeout_ms;
+    struct addrinfo *address;
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+                                   .ai_socktype = SOCK_STREAM};
+    if (count != 1 || strcmp(words[0], "serve") != 0)
+        return usage_error("expected serve, and no operands");
+    if (!number_parse(settings->port, &port) || port > 65535)
+        return usage_error("serve needs a --port from 0 to 65535");
+    if (!number_parse(settings->timeout_ms, &timeout_ms) || timeout_ms < 1 || timeout_ms > 3600000)
+        return usage_error("--timeout-ms must be from 1 to 3600000");
+    if (getaddrinfo(settings->host, settings->port, &hints, &address) != 0)
+        return usage_error("--host must be an address such as 127.0.0.1 or ::1, not a name");
+
+    gesta_options options = {.dsn = settings->dsn, .schema = settings->schema};
+    int code = serve(&options, address, (uint32_t)timeout_ms);
+    freeaddrinfo(address);
+    return code;
+}
+
+static const char *from_environment(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"host", required_argument, NULL, 'a'},       {"port", required_argument, NULL, 'p'},
+        {"timeout-ms", required_argument, NULL, 't'}, {"dsn", required_argument, NULL, 'd'},
+        {"schema", required_argument, NULL, 's'},     {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0}};
+    /* The last two are Gesta's own defaults, spelt out since the statement needs them too. */
+    struct settings settings = {.host = "127.0.0.1",
+                                .port = "",
+                                .timeout_ms = "10000",
+                                .dsn = from_environment("GESTA_DSN", ""),
+                                .schema = from_environment("GESTA_SCHEMA", "gesta")};
+    for (;;) {
+        switch (getopt_long(argc, argv, ":h", known, NULL)) {
+        case 'a':
+            settings.host = optarg;
+            break;
+        case 'p':
+            settings.port = optarg;
+            break;
+        case 't':
+            settings.timeout_ms = optarg;
+            break;
+        case 'd':
+            settings.dsn = optarg;
+            break;
+        case 's':
+            settings.schema = optarg;
+            break;
+        case 'h':
+            puts(help);
+            return EXIT_OK;
+        case 'V':
+            puts("wallet " GESTA_VERSION);
+            return EXIT_OK;
+        case -1:
+            return dispatch(&settings, argc - optind, argv + optind);
+        case ':':
+            return usage_error("the last option needs a value");
+        default:
+            return usage_error("unknown option");
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed stream's number would go to a socket, and the log with it. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+
+    int code = run(argc, argv);
+    if (code == EXIT_OK && fflush(stdout) != 0) {
+        perror("wallet: cannot write the output");
+        return EXIT_FAILED;
+    }
+    return code;
+}

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <libpq-fe.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,6 @@
 
 /* %s is the table. The lock lets many wallets start at once, which IF NOT EXISTS alone does not. */
 #define CREATE_SQL                                                         \
-    "SET LOCAL client_min_messages = warning;"                             \
     "SET LOCAL statement_timeout = '30s';"                                 \
     "SELECT pg_advisory_xact_lock(hashtext('wallet_statement'));"          \
     "CREATE TABLE IF NOT EXISTS %s ("                                      \
@@ -86,31 +86,68 @@ static gesta_status fail(gesta_error *error, gesta_status status, const char *ca
     return status;
 }
 
-static gesta_status reconnect(struct statement *statement, gesta_error *error)
+/* libpq would print these, such as the farewell of a server that shuts down. */
+static void ignore_notice(void *context, const char *message)
 {
-    const char *keys[] = {"connect_timeout", "tcp_user_timeout", "dbname", "client_encoding", NULL};
-    const char *values[] = {"10", "10000", statement->dsn, "UTF8", NULL};
-    PQfinish(statement->reader);
-    statement->reader = PQconnectdbParams(keys, values, true);
-    if (PQstatus(statement->reader) != CONNECTION_OK)
-        return fail(error, GESTA_UNAVAILABLE, PQerrorMessage(statement->reader));
-    return GESTA_OK;
+    (void)context, (void)message;
 }
 
-/* The result of the last statement, for PQclear(), or NULL with `error` set. */
-static PGresult *run(PGconn *connection, const char *sql, gesta_error *error)
+static void disconnect(struct statement *statement)
 {
-    PGresult *result = PQexec(connection, sql);
-    if (PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK)
-        return result;
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    gesta_status status = GESTA_FAILED;
-    if (PQstatus(connection) != CONNECTION_OK)
-        status = GESTA_UNAVAILABLE;
-    else if (state && strcmp(state, "57014") == 0) /* the timeout */
-        status = GESTA_BUSY;
-    fail(error, status, PQerrorMessage(connection));
-    PQclear(result);
+    PQfinish(statement->reader);
+    statement->reader = NULL;
+}
+
+static gesta_status connect_reader(struct statement *statement, gesta_error *error)
+{
+    const char *keys[] = {"connect_timeout", "dbname", "client_encoding", NULL};
+    const char *values[] = {"10", statement->dsn, "UTF8", NULL};
+    statement->reader = PQconnectdbParams(keys, values, true);
+    PQsetNoticeProcessor(statement->reader, ignore_notice, NULL);
+    if (PQstatus(statement->reader) == CONNECTION_OK)
+        return GESTA_OK;
+    fail(error, GESTA_UNAVAILABLE, PQerrorMessage(statement->reader));
+    disconnect(statement);
+    return GESTA_UNAVAILABLE;
+}
+
+/* PQexec() would wait for ever on a server that has gone silent. */
+static bool await_result(PGconn *connection, uint32_t timeout_ms)
+{
+    struct pollfd input = {.fd = PQsocket(connection), .events = POLLIN};
+    while (PQisBusy(connection))
+        if (poll(&input, 1, (int)timeout_ms) != 1 || !PQconsumeInput(connection))
+            return false;
+    return true;
+}
+
+/* The result of the last statement, for PQclear(), or NULL with `error` set. The SQL should time
+ * out by itself: a second later, the connection is dropped. */
+static PGresult *run(struct statement *statement, const char *sql, uint32_t timeout_ms,
+                     gesta_error *error)
+{
+    PGconn *connection = statement->reader;
+    PGresult *last = NULL;
+    bool is_alive = PQsendQuery(connection, sql);
+    while (is_alive && (is_alive = await_result(connection, timeout_ms + 1000))) {
+        PGresult *next = PQgetResult(connection);
+        if (!next)
+            break;
+        PQclear(last);
+        last = next;
+    }
+
+    const char *state = PQresultErrorField(last, PG_DIAG_SQLSTATE);
+    if (!is_alive || PQstatus(connection) != CONNECTION_OK) {
+        fail(error, GESTA_UNAVAILABLE, "the connection was lost, or the server does not answer");
+        disconnect(statement);
+    } else if (PQresultStatus(last) == PGRES_FATAL_ERROR) {
+        bool is_timeout = state && strcmp(state, "57014") == 0;
+        fail(error, is_timeout ? GESTA_BUSY : GESTA_FAILED, PQresultErrorMessage(last));
+    } else {
+        return last;
+    }
+    PQclear(last);
     return NULL;
 }
 
@@ -129,7 +166,7 @@ gesta_status statement_open(struct statement *statement, const char *dsn, const 
                             gesta_error *error)
 {
     statement->dsn = dsn;
-    if (reconnect(statement, error) != GESTA_OK)
+    if (connect_reader(statement, error) != GESTA_OK)
         return error->status;
     char *quoted = PQescapeIdentifier(statement->reader, schema, strlen(schema));
     statement->table = quoted ? format_sql("%s.wallet_statement", quoted) : NULL;
@@ -139,7 +176,7 @@ gesta_status statement_open(struct statement *statement, const char *dsn, const 
     if (!create)
         return fail(error, GESTA_FAILED, "out of memory");
 
-    PGresult *result = run(statement->reader, create, error);
+    PGresult *result = run(statement, create, 30000, error);
     gesta_status status = result ? GESTA_OK : error->status;
     PQclear(result);
     free(create);
@@ -165,9 +202,9 @@ static PGresult *run_in_turn(struct statement *statement, const char *sql, uint3
         fail(error, GESTA_BUSY, "other readers kept the connection");
         return NULL;
     }
-    PGresult *result = run(statement->reader, sql, error);
-    if (!result && error->status == GESTA_UNAVAILABLE && reconnect(statement, error) == GESTA_OK)
-        result = run(statement->reader, sql, error);
+    PGresult *result = statement->reader ? run(statement, sql, timeout_ms, error) : NULL;
+    if (!statement->reader && connect_reader(statement, error) == GESTA_OK)
+        result = run(statement, sql, timeout_ms, error);
     pthread_mutex_unlock(&statement->lock);
     return result;
 }

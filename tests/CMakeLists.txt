@@ -14,6 +14,9 @@ target_compile_definitions(gesta_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURC
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      domain/*.c lib/*.c handlers/*.c cli/*.c examples/*.c)
+if(NOT TARGET wallet)
+  list(FILTER programs EXCLUDE REGEX "^examples/wallet")
+endif()
 foreach(source IN LISTS programs)
   string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1-\\2" name ${source})
   add_executable(${name} ${source})

@@ -129,5 +129,9 @@ static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
 
 void domain_keep_lines(gesta_domain *domain)
 {
-    gesta_on_flush(domain, &user_type, &updated_type, add_line);
+    gesta_subscribe(domain, &(gesta_subscription){.name = "lines",
+                                                  .listener = add_line,
+                                                  .events = GESTA_TYPES(&updated_type),
+                                                  .needs_state = true,
+                                                  .at_flush = true});
 }

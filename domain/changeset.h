@@ -73,7 +73,8 @@ struct change_statement {
 
 /* Why statements failed, beyond what the error says. */
 struct rejection {
-    const struct change_statement *miscounted;
+    const struct change_statement *statement; /* that failed, if that is known */
+    bool miscounted;
     const char *constraint;
 };
 
@@ -88,6 +89,7 @@ struct changeset {
     size_t event_count;
     struct change_statement *statements;
     size_t statement_count;
+    bool sends; /* some of them store commands for workers */
     struct change_token token;
     struct json_text metadata;
     size_t bytes;

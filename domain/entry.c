@@ -4,6 +4,7 @@
 #include "domain/error.h"
 #include "domain/failure.h"
 #include "domain/keyring.h"
+#include "domain/subscription.h"
 #include "domain/type.h"
 #include "domain/value.h"
 
@@ -220,11 +221,25 @@ int64_t gesta_version(gesta_unit *unit, const void *state)
 static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
                              gesta_value body)
 {
-    gesta_event event = {body, entry->id, entry->version, entry->state};
+    const gesta_domain *domain = unit->binding->domain;
+    gesta_event event = {.body = body,
+                         .aggregate_id = entry->id,
+                         .version = entry->version,
+                         .state = entry->state,
+                         .aggregate = entry->type->state,
+                         .id = unit->changes.aggregates[entry->place].new_head};
     keyring_on_event(unit, entry, rule, &event);
+    if (unit->is_replay || entry->type->is_saga)
+        return unit->error.status;
     unit->listening = true;
-    for (size_t i = 0; i < rule->listener_count && !unit->error.status; i++)
-        unit_accept(unit, rule->listeners[i](unit, &event), body.type->name);
+    for (size_t i = 0; i < domain->subscription_count && !unit->error.status; i++) {
+        const struct subscription *subscription = domain->subscriptions[i];
+        const gesta_subscription *given = &subscription->given;
+        event.state = given->needs_state ? entry->state : NULL;
+        if (given->at_flush &&
+            subscription_wants(subscription, event.aggregate->name, body.type->name))
+            unit_accept(unit, given->listener(unit, &event), given->name);
+    }
     unit->listening = false;
     return unit->error.status;
 }

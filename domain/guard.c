@@ -87,6 +87,25 @@ gesta_status guard_lease_lost(gesta_error *error)
     return error_refuse(error, &gesta_lease_lost);
 }
 
+gesta_status reply_read(const gesta_domain *domain, const char *name, const char *json,
+                        gesta_value *reply, gesta_error *error)
+{
+    const gesta_type *type = domain_reply_named(domain, name);
+    gesta_arena arena = {0};
+    void *data = NULL;
+    gesta_status status = type ? json_decode(&arena, type, (struct json_text){json, strlen(json)},
+                                             JSON_EVENT, &data, error)
+                               : error_set(error, GESTA_INVALID,
+                                           "this program has no gesta_reply_type() of that name");
+    if (!status)
+        status = value_clone((gesta_value){type, data}, true, reply, error);
+    arena_free(&arena);
+    if (!status)
+        return GESTA_OK;
+    return error_wrap(error, status == GESTA_INVALID ? GESTA_INCOMPATIBLE : status,
+                      "the command has succeeded, but its reply \"%s\" cannot be read", name);
+}
+
 /* The request's hash, then perhaps the reply's type, a newline and its JSON. */
 static void repeat(gesta_unit *unit, gesta_bytes answer)
 {
@@ -107,17 +126,7 @@ static void repeat(gesta_unit *unit, gesta_bytes answer)
     }
     if (*json)
         *json++ = '\0';
-    const gesta_type *type = domain_reply_named(unit->binding->domain, name);
-    void *data = NULL;
-    gesta_error *error = &unit->error;
-    if (!type)
-        error_set(error, GESTA_INVALID, "this program has no gesta_reply_type() of that name");
-    else if (!json_decode(&unit->arena, type, (struct json_text){json, strlen(json)}, JSON_EVENT,
-                          &data, error))
-        value_clone((gesta_value){type, data}, true, &unit->reply, error);
-    if (error->status)
-        error_wrap(error, error->status == GESTA_INVALID ? GESTA_INCOMPATIBLE : error->status,
-                   "the command has succeeded before, but its reply \"%s\" cannot be read", name);
+    reply_read(unit->binding->domain, name, json, &unit->reply, &unit->error);
 }
 
 void guards_check(gesta_unit *unit)
@@ -148,9 +157,11 @@ void guards_stage(gesta_unit *unit)
             *token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
         return;
     }
-    *token = (struct change_token){.hash = unit->guards->token,
-                                   .request = unit->guards->request,
-                                   .keep_s = unit->binding->token_retention_s};
+    *token =
+        (struct change_token){.hash = unit->guards->token,
+                              .request = unit->guards->request,
+                              .keep_s = unit->token_retention_s ? unit->token_retention_s
+                                                                : unit->binding->token_retention_s};
     const gesta_type *type = unit->reply.type;
     if (!type)
         return;

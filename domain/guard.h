@@ -30,6 +30,10 @@ struct look guard_lease_look(const struct guards *guards, gesta_arena *arena);
 
 gesta_status guard_lease_lost(gesta_error *error);
 
+/* Reads a stored reply, for gesta_value_free(). */
+gesta_status reply_read(const gesta_domain *domain, const char *name, const char *json,
+                        gesta_value *reply, gesta_error *error);
+
 /* Fails the unit, or marks it as a repeat and gives it the original reply, or lets it go on. */
 void guards_check(gesta_unit *unit);
 

@@ -125,6 +125,8 @@ gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struc
                               const gesta_event *event)
 {
     gesta_sets sets = {unit, entry, NULL};
+    if (unit->is_replay && !unit->derived)
+        return unit->error.status;
     for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
         unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
     return unit->error.status;
@@ -163,7 +165,7 @@ static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct he
 {
     struct changeset *changes = &unit->changes;
     const struct set *set = &entry->type->sets[key.set];
-    if (!unit_has_room(unit, 1))
+    if (!unit->is_replay && !unit_has_room(unit, 1))
         return unit->error.status;
     struct change_key *staged = ARENA_PUSH(&unit->outgoing, changes->keys, changes->key_count);
     if (!staged)
@@ -177,6 +179,8 @@ static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct he
 
 gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after)
 {
+    if (unit->is_replay && !unit->derived)
+        return GESTA_OK;
     if (entry->ended ? drop_all(unit, entry) : run_state_handlers(unit, entry))
         return unit->error.status;
     const struct keyring *ring = entry->keys;
@@ -191,6 +195,9 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
     after->keys = kept;
     /* Set by set, so that of several taken keys the one declared first is reported. */
     for (size_t set = 0; set < entry->type->set_count; set++) {
+        const struct set *declared = &entry->type->sets[set];
+        if (unit->is_replay ? declared->key != unit->derived : declared->is_eventual)
+            continue;
         for (size_t i = 0; i < ring->count; i++) {
             const struct ring_key *key = &ring->keys[i];
             bool wanted = key->era == ring->eras[set];

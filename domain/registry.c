@@ -2,6 +2,7 @@
 #include "domain/registry.h"
 
 #include "domain/error.h"
+#include "domain/send.h"
 
 void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role)
 {
@@ -31,7 +32,7 @@ const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const
 
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type)
 {
-    return domain_find(domain, type, ROLE_COMMAND);
+    return type == &errand_type ? &errand_command : domain_find(domain, type, ROLE_COMMAND);
 }
 
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key)
@@ -85,7 +86,7 @@ const gesta_type *domain_reply_named(const gesta_domain *domain, const char *nam
     for (size_t i = 0; i < domain->reply_count; i++)
         if (strcmp(domain->replies[i]->name, name) == 0)
             return domain->replies[i];
-    return NULL;
+    return strcmp(called_off_type.name, name) == 0 ? &called_off_type : NULL;
 }
 
 const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint)

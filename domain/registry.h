@@ -13,14 +13,13 @@ struct set {
     const gesta_reason *reason;    /* NULL for an index */
     gesta_state_handler *of_state; /* NULL if event handlers keep it */
     size_t number;                 /* its place among all the domain's sets */
+    bool is_eventual;
 };
 
 struct event_rule {
     const gesta_type *type;
     gesta_event_handler **handlers;
     size_t handler_count;
-    gesta_listener **listeners; /* at flush */
-    size_t listener_count;
     bool final;
 };
 
@@ -29,7 +28,7 @@ struct aggregate {
     gesta_apply *apply;
     const void *blank;
     gesta_id shape; /* of the state's table, its revision and the final events */
-    bool can_end;
+    bool can_end, is_saga;
     struct event_rule *events;
     size_t event_count;
     struct set *sets;
@@ -53,6 +52,10 @@ struct gesta_domain {
     size_t aggregate_count;
     struct command **commands;
     size_t command_count;
+    struct subscription **subscriptions;
+    size_t subscription_count;
+    struct saga **sagas;
+    size_t saga_count;
     const gesta_type **replies;
     size_t reply_count;
     struct sql_constraint *sql_constraints;
@@ -99,6 +102,7 @@ struct binding {
     struct key_secret common; /* of the salt alone, for what every program must hash alike */
     const int32_t *codes;     /* by a set's number */
     uint32_t token_retention_s;
+    const char *schema; /* quoted for SQL; NULL in a scenario */
 };
 
 #endif

@@ -4,7 +4,9 @@
 #include "domain/field.h"
 #include "domain/type.h"
 
+#include <inttypes.h>
 #include <sodium.h>
+#include <stdio.h>
 
 enum {
     MOST_PARAMETERS = 1000
@@ -27,6 +29,49 @@ static gesta_status write_bytes(gesta_arena *arena, const gesta_field *field, co
         sodium_bin2hex(hex + 2, size - 1, bytes.data, bytes.size);
     *text = (struct json_text){hex, size};
     return GESTA_OK;
+}
+
+struct names {
+    const char *const *list;
+    size_t count;
+};
+static const gesta_field names_field = GESTA_LIST(names, list, count);
+
+struct number_text number_text(int64_t number)
+{
+    struct number_text out;
+    (void)snprintf(out.text, sizeof out.text, "%" PRId64, number);
+    return out;
+}
+
+const char *json_of_names(gesta_arena *arena, const char *const *names)
+{
+    struct names all = {names, 0};
+    while (names && names[all.count])
+        all.count++;
+    struct json_text json = {0};
+    arena->failed |= json_encode_field(arena, &names_field, &all, &json, NULL) != GESTA_OK;
+    return json.text;
+}
+
+bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
+                        struct change_statement *statement)
+{
+    char places[64] = "";
+    const char **values = arena_take(arena, call.count * sizeof *values);
+    for (size_t i = 0, used = 0; values && i < call.count; i++) {
+        const char *text = call.arguments[i];
+        values[i] = text ? arena_text(arena, text, strlen(text)) : NULL;
+        used +=
+            (size_t)snprintf(places + used, sizeof places - used, "%s$%zu", i ? "," : "", i + 1);
+    }
+    *statement = (struct change_statement){
+        .sql = arena_print(arena, "SELECT * FROM %s.%s(%s)", schema, call.function, places),
+        .values = values,
+        .value_count = (int)call.count,
+        .rows = GESTA_ANY_ROWS};
+    (void)snprintf(statement->name, sizeof statement->name, "%s", call.function);
+    return !arena->failed;
 }
 
 gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value parameters,
@@ -85,10 +130,61 @@ static bool changes_only_rows(const char *sql)
     return false;
 }
 
+static gesta_status stage(gesta_unit *unit, const struct change_statement *statement)
+{
+    struct changeset *changes = &unit->changes;
+    if (changes->statement_count == GESTA_MAX_FLUSH_STATEMENTS ||
+        changes->bytes > GESTA_MAX_FLUSH_BYTES)
+        return unit_fail(unit, GESTA_INVALID,
+                         "a flush holds at most %d statements and %d bytes; split the work",
+                         GESTA_MAX_FLUSH_STATEMENTS, GESTA_MAX_FLUSH_BYTES);
+    if (!ARENA_PUSH(&unit->outgoing, changes->statements, changes->statement_count))
+        return error_no_memory(&unit->error);
+    changes->statements[changes->statement_count - 1] = *statement;
+    return GESTA_OK;
+}
+
+gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows)
+{
+    struct change_statement staged;
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    if (!statement_for_call(&unit->outgoing, unit->binding->schema, call, &staged))
+        return error_no_memory(&unit->error);
+    for (size_t i = 0; i < call.count; i++)
+        unit->changes.bytes += call.arguments[i] ? strlen(call.arguments[i]) : 0;
+    staged.rows = rows;
+    return stage(unit, &staged);
+}
+
+const gesta_reason statement_overtaken = {"Overtaken", "another worker or a reset came first"};
+
+gesta_status statement_stage_once(gesta_unit *unit, struct call call)
+{
+    if (statement_stage_call(unit, call, 1))
+        return unit->error.status;
+    struct change_statement *all = unit->changes.statements;
+    size_t others = unit->changes.statement_count - 1;
+    struct change_statement last = all[others];
+    memmove(all + 1, all, others * sizeof *all);
+    *all = last;
+    all->reason = &statement_overtaken;
+    unit->is_repeatable = true;
+    return GESTA_OK;
+}
+
+gesta_status statement_check_rows(const struct change_statement *statement, int64_t affected,
+                                  gesta_error *error)
+{
+    if (statement->rows < 0 || statement->rows == affected)
+        return GESTA_OK;
+    return error_set(error, GESTA_FAILED, "%" PRId64 " rows, not %" PRId64 ", were affected by: %s",
+                     affected, statement->rows, statement->sql);
+}
+
 gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters, int64_t rows,
                        const gesta_reason *reason)
 {
-    struct changeset *changes = &unit->changes;
     if (!unit_is_open(unit))
         return unit->error.status;
     if (!sql || !changes_only_rows(sql))
@@ -101,24 +197,17 @@ gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters
                          "name or none");
     struct change_statement staged;
     if ((parameters.type && type_check(parameters.type, &unit->error)) ||
-        statement_make(&unit->outgoing, sql, parameters, &staged, &changes->bytes, &unit->error))
+        statement_make(&unit->outgoing, sql, parameters, &staged, &unit->changes.bytes,
+                       &unit->error))
         return error_wrap(&unit->error, unit->error.status, "the statement \"%.60s\"", sql);
-    if (changes->statement_count == GESTA_MAX_FLUSH_STATEMENTS ||
-        changes->bytes > GESTA_MAX_FLUSH_BYTES)
-        return unit_fail(unit, GESTA_INVALID,
-                         "a flush holds at most %d statements and %d bytes; split the work",
-                         GESTA_MAX_FLUSH_STATEMENTS, GESTA_MAX_FLUSH_BYTES);
     staged.rows = rows;
     staged.reason = reason;
-    if (!ARENA_PUSH(&unit->outgoing, changes->statements, changes->statement_count))
-        return error_no_memory(&unit->error);
-    changes->statements[changes->statement_count - 1] = staged;
-    return GESTA_OK;
+    return stage(unit, &staged);
 }
 
 void statement_explain(const gesta_unit *unit, struct rejection rejection, gesta_error *error)
 {
-    const gesta_reason *reason = rejection.miscounted ? rejection.miscounted->reason : NULL;
+    const gesta_reason *reason = rejection.miscounted ? rejection.statement->reason : NULL;
     if (rejection.constraint)
         reason = domain_sql_reason(unit->binding->domain, rejection.constraint);
     if (reason)

@@ -6,6 +6,43 @@
 
 #include <gesta/sql.h>
 
+/* A call of one of the schema's functions, with its arguments as text or NULL. The macros' texts
+ * live until the end of the full expression. */
+struct call {
+    const char *function;
+    const char *const *arguments;
+    size_t count;
+};
+#define CALL(function, ...)                                 \
+    ((struct call){function, (const char *[]){__VA_ARGS__}, \
+                   sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *)})
+
+struct number_text {
+    char text[24];
+};
+struct number_text number_text(int64_t number);
+#define NUMBER(number) (number_text((int64_t)(number)).text)
+#define ID_OR_NULL(id) (gesta_id_is_nil(id) ? NULL : gesta_id_format(id).text)
+
+/* A JSON array of texts that end with NULL, or of none. NULL when out of memory. */
+const char *json_of_names(gesta_arena *arena, const char *const *names);
+
+/* Copies the call into `arena`. False when out of memory. */
+bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
+                        struct change_statement *statement);
+
+/* Stages a call, which must give this many rows unless that is GESTA_ANY_ROWS. */
+gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows);
+
+/* Stages a call, ahead of all other statements, that gives one row only once. A unit for which it
+ * gives none is refused with `statement_overtaken`, so the unit can be sent again without harm. */
+gesta_status statement_stage_once(gesta_unit *unit, struct call call);
+extern const gesta_reason statement_overtaken;
+
+/* GESTA_FAILED unless it may affect this many rows. */
+gesta_status statement_check_rows(const struct change_statement *statement, int64_t affected,
+                                  gesta_error *error);
+
 /* Copies the SQL, and the parameters as text, into `arena`. Their type has passed type_check(), or
  * is NULL. `*bytes` grows by their size. */
 gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value parameters,

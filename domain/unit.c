@@ -239,6 +239,8 @@ static void drop_writes(gesta_unit *unit)
     struct changeset *changes = &unit->changes;
     changes->event_count = changes->key_count = changes->statement_count = changes->bytes = 0;
     changes->token = (struct change_token){0};
+    changes->sends = false;
+    unit->send_count = 0;
     for (size_t i = 0; i < unit->entry_count; i++) {
         changes->aggregates[i].new_head = (gesta_id){0};
         image_release(unit->entries[i]->after);

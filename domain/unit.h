@@ -49,7 +49,9 @@ struct gesta_unit {
     /* The host's to set, after unit_init(). */
     const struct guards *guards; /* never NULL */
     bool is_thorough;            /* it lists its failures, and reads on to find them all */
-    bool is_repeatable;          /* its statements would fail if they had committed before */
+    uint32_t token_retention_s;  /* in place of the store's */
+    bool is_replay;            /* of stored events, for the state and the keys of `derived` alone */
+    const gesta_type *derived; /* a key type, or NULL */
 
     gesta_arena arena;
     struct entry **entries;
@@ -57,9 +59,12 @@ struct gesta_unit {
     struct table by_identity; /* entries by type and id, and by state */
     struct remapping *remappings;
     size_t remapping_count;
+    struct send *sends;
+    size_t send_count;
     gesta_value reply;
     uint32_t new_ids;
-    bool is_repeat; /* of a command that has succeeded with this token */
+    bool is_repeat;     /* of a command that has succeeded with this token */
+    bool is_repeatable; /* its statements would fail if they had committed before */
     bool listening;
     bool finished;
 

@@ -1,7 +1,6 @@
 /* The calls that build a domain, and their checks. */
-#include "domain/registry.h"
+#include "domain/wiring.h"
 
-#include "domain/error.h"
 #include "domain/type.h"
 #include "domain/value.h"
 
@@ -28,21 +27,27 @@ void gesta_domain_free(gesta_domain *domain)
     free(domain);
 }
 
-/* Notes a mistake unless `fine`, and tells whether wiring may go on. */
-#define REQUIRE(domain, fine, ...) \
-    ((fine) || (error_set(&(domain)->error, GESTA_MISUSE, __VA_ARGS__), false))
-
-static bool is_open(gesta_domain *domain, const char *call)
+bool wiring_is_open(gesta_domain *domain, const char *call)
 {
     return domain && !domain->error.status && !domain->arena.failed &&
            REQUIRE(domain, !domain->sealed, "%s() was called after the domain was put to use",
                    call);
 }
 
-static bool accepts(gesta_domain *domain, const gesta_type *type, const char *call)
+bool wiring_accepts(gesta_domain *domain, const gesta_type *type, const char *call)
 {
-    return is_open(domain, call) && REQUIRE(domain, type, "%s() was given a NULL type", call) &&
+    return wiring_is_open(domain, call) &&
+           REQUIRE(domain, type, "%s() was given a NULL type", call) &&
            type_check(type, &domain->error) == GESTA_OK;
+}
+
+bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *name, size_t most)
+{
+    if (type_check_name(what, name, &domain->error))
+        domain->error.status = GESTA_MISUSE;
+    return !domain->error.status &&
+           REQUIRE(domain, strlen(name) <= most, "the name of %s, \"%s\", is over %zu bytes", what,
+                   name, most);
 }
 
 static void remember(gesta_domain *domain, const gesta_type *type, enum role role,
@@ -55,7 +60,7 @@ static void remember(gesta_domain *domain, const gesta_type *type, enum role rol
 
 static struct aggregate *declared(gesta_domain *domain, const gesta_type *state, const char *call)
 {
-    if (!accepts(domain, state, call))
+    if (!wiring_accepts(domain, state, call))
         return NULL;
     struct aggregate *type = domain_find(domain, state, ROLE_AGGREGATE);
     if (!type)
@@ -68,7 +73,7 @@ static struct aggregate *declared(gesta_domain *domain, const gesta_type *state,
 static struct event_rule *declared_event(gesta_domain *domain, struct aggregate *type,
                                          const gesta_type *event, const char *call)
 {
-    if (!type || !accepts(domain, event, call))
+    if (!type || !wiring_accepts(domain, event, call))
         return NULL;
     struct event_rule *rule = (struct event_rule *)aggregate_event(type, event);
     if (!rule)
@@ -89,7 +94,7 @@ static void reshape(const gesta_domain *domain, struct aggregate *type)
 void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply *apply,
                      const gesta_type *const *events)
 {
-    if (!accepts(domain, state, __func__) ||
+    if (!wiring_accepts(domain, state, __func__) ||
         !REQUIRE(domain, apply && events && *events,
                  "aggregate \"%s\" needs an apply function and at least one event type",
                  state->name))
@@ -105,7 +110,7 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
     *type = (struct aggregate){.state = state, .apply = apply, .blank = blank};
     reshape(domain, type);
     for (; *events; events++) {
-        if (!accepts(domain, *events, __func__) ||
+        if (!wiring_accepts(domain, *events, __func__) ||
             !REQUIRE(domain, !aggregate_event_named(type, (*events)->name),
                      "aggregate \"%s\" has two event types named \"%s\"", state->name,
                      (*events)->name))
@@ -124,7 +129,7 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
 void gesta_on_command(gesta_domain *domain, const gesta_type *command,
                       gesta_command_handler *handler)
 {
-    if (!accepts(domain, command, __func__) ||
+    if (!wiring_accepts(domain, command, __func__) ||
         !REQUIRE(domain, handler, "command \"%s\" has a NULL handler", command->name) ||
         !REQUIRE(domain, !domain_command_named(domain, command->name),
                  "a command named \"%s\" has a handler already", command->name))
@@ -162,7 +167,12 @@ static void add_set(gesta_domain *domain, const gesta_type *aggregate, const ges
                     const gesta_reason *reason, const char *call)
 {
     struct aggregate *type = declared(domain, aggregate, call);
-    if (!type || !accepts(domain, key, call) || key_check_type(key, &domain->error) != GESTA_OK)
+    if (!type || !wiring_accepts(domain, key, call) ||
+        key_check_type(key, &domain->error) != GESTA_OK)
+        return;
+    const struct set *first = domain_set(domain, key);
+    if (!REQUIRE(domain, !first || !first->is_eventual,
+                 "declare set \"%s\" for all its aggregates before gesta_eventually()", key->name))
         return;
     struct set added = {.key = key, .reason = reason, .number = domain->set_count};
     for (size_t i = 0; i < domain->aggregate_count; i++)
@@ -180,7 +190,7 @@ static void add_set(gesta_domain *domain, const gesta_type *aggregate, const ges
 void gesta_constraint(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
                       const gesta_reason *reason)
 {
-    if (accepts(domain, key, __func__) &&
+    if (wiring_accepts(domain, key, __func__) &&
         REQUIRE(domain, reason && reason->name, "constraint \"%s\" needs a reason with a name",
                 key->name))
         add_set(domain, aggregate, key, reason, __func__);
@@ -223,21 +233,6 @@ void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_sta
     }
 }
 
-void gesta_on_flush(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event,
-                    gesta_listener *listener)
-{
-    struct aggregate *type = declared(domain, aggregate, __func__);
-    if (!type || (event && !declared_event(domain, type, event, __func__)) ||
-        !REQUIRE(domain, listener, "aggregate \"%s\" has a NULL listener", aggregate->name))
-        return;
-    for (size_t i = 0; i < type->event_count; i++) {
-        struct event_rule *rule = &type->events[i];
-        if ((!event || rule->type == event) &&
-            ARENA_PUSH(&domain->arena, rule->listeners, rule->listener_count))
-            rule->listeners[rule->listener_count - 1] = listener;
-    }
-}
-
 void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event)
 {
     struct aggregate *type = declared(domain, aggregate, __func__);
@@ -250,7 +245,8 @@ void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate, const 
 
 void gesta_reply_type(gesta_domain *domain, const gesta_type *reply)
 {
-    if (accepts(domain, reply, __func__) && domain_reply_named(domain, reply->name) != reply &&
+    if (wiring_accepts(domain, reply, __func__) &&
+        domain_reply_named(domain, reply->name) != reply &&
         REQUIRE(domain, !domain_reply_named(domain, reply->name),
                 "two types of reply are named \"%s\"", reply->name) &&
         ARENA_PUSH(&domain->arena, domain->replies, domain->reply_count))
@@ -259,7 +255,7 @@ void gesta_reply_type(gesta_domain *domain, const gesta_type *reply)
 
 void gesta_sql_constraint(gesta_domain *domain, const char *name, const gesta_reason *reason)
 {
-    if (!is_open(domain, __func__) ||
+    if (!wiring_is_open(domain, __func__) ||
         !REQUIRE(domain, name && reason && reason->name,
                  "gesta_sql_constraint() needs a name, and a reason with a name") ||
         !REQUIRE(domain, !domain_sql_reason(domain, name), "SQL constraint \"%s\" has two reasons",
@@ -273,7 +269,7 @@ void gesta_sql_constraint(gesta_domain *domain, const char *name, const gesta_re
 
 void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revision)
 {
-    if (!accepts(domain, type, __func__))
+    if (!wiring_accepts(domain, type, __func__))
         return;
     struct aggregate *aggregate = domain_find(domain, type, ROLE_AGGREGATE);
     if (!REQUIRE(domain, aggregate || domain_set(domain, type),

@@ -3,8 +3,6 @@
 #include "domain/type.h"
 #include "handlers/store.h"
 
-#include <errno.h>
-
 enum {
     DEFAULT_TTL_MS = 30000,
     LONGEST_POLL_US = 50000
@@ -45,13 +43,6 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
     return status == GESTA_BUSY ? GESTA_UNAVAILABLE : status;
 }
 
-static void pause_for(int64_t duration_us)
-{
-    struct timespec left = timespec_of(duration_us);
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
-        continue;
-}
-
 gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_t wait_ms,
                                  const gesta_call *call, gesta_error *error)
 {
@@ -68,11 +59,8 @@ gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_
                                job->lease.holder ? " by " : "",
                                job->lease.holder ? job->lease.holder : "");
         job_free(job);
-        int64_t left_us = until_us - time_monotonic_us();
-        if (!status || left_us <= 0)
+        if (!status || !poll_pause(tries, LONGEST_POLL_US, until_us))
             return status;
-        int64_t pause_us = backoff_us(tries, LONGEST_POLL_US);
-        pause_for(pause_us < left_us ? pause_us : left_us);
     }
 }
 

@@ -25,11 +25,6 @@ struct reader {
     size_t turn; /* which of them is next */
 };
 
-static gesta_cursor cursor_at(const gesta_record *record)
-{
-    return (gesta_cursor){record->position, record->id};
-}
-
 static void ask(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
 {
     struct engine *engine = reader->store->engine;

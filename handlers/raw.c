@@ -101,22 +101,13 @@ gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, ge
     return status;
 }
 
-static struct job *page_job(const char *type, gesta_id id, int64_t after)
-{
-    struct job *job = job_new(JOB_READ);
-    if (job && ARENA_PUSH(&job->arena, job->needs.streams, job->needs.stream_count))
-        job->needs.streams[0] = (struct stream_need){
-            .type = keep(job, type), .id = id, .after = after, .limit = PAGE_EVENTS, .whole = true};
-    return job;
-}
-
 gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gesta_id id,
                             int64_t version, const gesta_call *call, gesta_record_visitor *visit,
                             void *context, gesta_error *error)
 {
     gesta_status status = check_stream(aggregate_type, id, version, error);
     for (bool more = !status; more;) {
-        struct job *job = page_job(aggregate_type, id, version);
+        struct job *job = job_for_stream(aggregate_type, id, version);
         status = store_run(store, call ? call->transaction : NULL, &job,
                            store_deadline_us(store, call), error);
         if (status)

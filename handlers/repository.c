@@ -59,7 +59,8 @@ void repository_init(struct repository *repository, gesta_store *store, const ge
     repository->timeout_us = store_timeout_us(store, call);
     repository->deadline_us = INT64_MAX;
     repository->seed = gesta_id_new();
-    repository->is_held = false;
+    repository->is_held = repository->goes_alone = false;
+    repository->rejected = NO_ITEM;
     unit_init(unit, &store->binding, &host, repository, time_now(), call ? call->metadata : NULL);
     unit->is_thorough = repository->failures;
     if (!unit->error.status &&
@@ -137,11 +138,15 @@ gesta_status repository_commit(struct repository *repository)
         !(unit->entry_count || unit->changes.look_count || changeset_writes(&unit->changes)))
         return status;
     struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
+    if (job)
+        job->company = repository->goes_alone;
     if (store_try(facts->store, facts->transaction, &job, deadline_of(repository), &unit->error))
         return unit->error.status;
     if (job->verdict == VERDICT_FAILED) {
         error_copy(&unit->error, &job->error);
         statement_explain(unit, job->rejection, &unit->error);
+        if (job->rejection.statement && repository->goes_alone)
+            repository->rejected = (size_t)(job->rejection.statement - job->changes.statements);
     } else if (job->verdict != VERDICT_DONE) {
         note_objections(unit, job);
     } else if (!facts->transaction) {

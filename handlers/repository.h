@@ -12,7 +12,9 @@ struct repository {
     int64_t timeout_us;
     int64_t deadline_us; /* of all its calls together */
     gesta_id seed;
-    bool is_held; /* by the application, which flushes and closes it */
+    bool goes_alone; /* in its transaction */
+    size_t rejected; /* the place of the statement that failed, or NO_ITEM */
+    bool is_held;    /* by the application, which flushes and closes it */
 };
 
 /* If the call is bad, the unit starts out failed. `command` is for a token, or zeros. */

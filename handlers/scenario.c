@@ -3,6 +3,7 @@
 #include <gesta/scenario.h>
 
 #include "domain/error.h"
+#include "domain/saga.h"
 #include "domain/statement.h"
 #include "domain/type.h"
 #include "handlers/world.h"
@@ -11,6 +12,10 @@
 
 static const gesta_time DEFAULT_NOW = {946684800000000};
 
+enum {
+    MOST_RUNS = 10000
+};
+
 struct lines {
     char **texts;
     size_t count;
@@ -18,10 +23,9 @@ struct lines {
 
 struct gesta_scenario {
     struct world world;
-    gesta_time now;
     const gesta_type *command;
     struct lines expected, actual; /* the events, or the failure */
-    struct lines expected_sql, sql;
+    struct lines expected_sql, sql, expected_sagas, sagas;
     char *expected_reply, *reply;
     gesta_error outcome;
     gesta_error mistake; /* in the scenario itself */
@@ -31,8 +35,8 @@ gesta_scenario *gesta_scenario_new(gesta_domain *domain)
 {
     gesta_scenario *scenario = calloc(1, sizeof *scenario);
     if (scenario) {
-        scenario->now = DEFAULT_NOW;
         world_init(&scenario->world, domain, &scenario->mistake);
+        scenario->world.now = DEFAULT_NOW;
     }
     return scenario;
 }
@@ -112,21 +116,41 @@ void gesta_given(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id
 void gesta_given_time(gesta_scenario *scenario, gesta_time now)
 {
     if (at_step(scenario, false, __func__))
-        scenario->now = now;
+        scenario->world.now = now;
+}
+
+void gesta_given_step(gesta_scenario *scenario, const char *step, gesta_status status,
+                      const gesta_reason *reason)
+{
+    if (!scenario || scenario->mistake.status)
+        return;
+    struct world *world = &scenario->world;
+    const gesta_step *named = NULL;
+    for (size_t i = 0; !named && i < world->binding.domain->saga_count; i++)
+        named = saga_step_named(world->binding.domain->sagas[i], step);
+    if (!named || (status == GESTA_REFUSED) != (reason != NULL))
+        error_set(&scenario->mistake, GESTA_MISUSE,
+                  "%s() needs a step of a declared saga, and a reason just for a refusal",
+                  __func__);
+    else if (ARENA_PUSH(&world->arena, world->stand_ins, world->stand_in_count))
+        world->stand_ins[world->stand_in_count - 1] =
+            (struct stand_in){named->name, {.status = status, .reason = reason}};
 }
 
 static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
-    if (error_copy(&scenario->outcome, &unit->error)) {
+    if (unit->error.status) {
+        error_copy(&scenario->outcome, &unit->error);
         add_failure(scenario, &scenario->actual, &unit->error);
         return;
     }
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
         const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
-        add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
-                  event->json.text);
+        if (!unit->entries[event->aggregate]->type->is_saga)
+            add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
+                      event->json.text);
     }
     for (size_t i = 0; i < changes->statement_count; i++)
         add_statement(scenario, &scenario->sql, &changes->statements[i]);
@@ -136,21 +160,67 @@ static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
 
 void gesta_when(gesta_scenario *scenario, gesta_value command)
 {
-    if (!at_step(scenario, false, __func__) ||
+    if (!scenario || scenario->mistake.status ||
         world_check_past(&scenario->world, &scenario->mistake))
         return;
     gesta_unit unit;
-    world_open_unit(&scenario->world, &unit, scenario->now);
+    world_open_unit(&scenario->world, &unit);
     const struct command *handler = unit_admit(&unit, command);
     if (unit.error.status == GESTA_MISUSE) {
         error_copy(&scenario->mistake, &unit.error);
     } else {
         scenario->command = command.type;
         unit_run(&unit, handler, command);
-        world_check(&scenario->world, &unit);
+        world_commit(&scenario->world, &unit);
         note_outcome(scenario, &unit);
     }
     unit_free(&unit);
+}
+
+void gesta_when_time_passes(gesta_scenario *scenario, int64_t ms)
+{
+    if (!at_step(scenario, true, __func__))
+        return;
+    struct world *world = &scenario->world;
+    if (ms < 0 || ms > LONGEST_DELAY_MS) {
+        error_set(&scenario->mistake, GESTA_MISUSE, "time passes by 0 to 1,000 years");
+        return;
+    }
+    gesta_time until = {world->now.unix_us + 1000 * ms};
+    gesta_unit unit;
+    for (int runs = 0; !scenario->mistake.status && world_run_next(world, until, &unit); runs++) {
+        note_outcome(scenario, &unit);
+        unit_free(&unit);
+        if (runs == MOST_RUNS)
+            error_set(&scenario->mistake, GESTA_MISUSE,
+                      "over %d sent commands and steps fell due; let less time pass", MOST_RUNS);
+    }
+    world->now = until;
+}
+
+void gesta_then_saga(gesta_scenario *scenario, const gesta_saga *saga, gesta_id id,
+                     gesta_saga_phase phase)
+{
+    static const char *const names[] = {"has not started", "is running",    "is compensating",
+                                        "is stuck",        "has completed", "is compensated"};
+    if (!at_step(scenario, true, __func__))
+        return;
+    const struct saga *known = domain_saga(scenario->world.binding.domain, saga);
+    if (!known || (unsigned)phase > GESTA_SAGA_COMPENSATED) {
+        error_set(&scenario->mistake, GESTA_MISUSE, "%s() needs a declared saga and a phase",
+                  __func__);
+        return;
+    }
+    gesta_unit unit;
+    world_open_unit(&scenario->world, &unit);
+    gesta_saga_phase found = saga_phase(gesta_get(&unit, &known->state, id));
+    error_copy(&scenario->mistake, &unit.error);
+    unit_free(&unit);
+    gesta_id_text name = gesta_id_format(id);
+    add_line(scenario, &scenario->expected_sagas,
+             TEXT_OF(scenario, "%s %s %s", saga->data->name, name.text, names[phase]));
+    add_line(scenario, &scenario->sagas,
+             TEXT_OF(scenario, "%s %s %s", saga->data->name, name.text, names[found]));
 }
 
 void gesta_then(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
@@ -232,13 +302,23 @@ static void show(const gesta_scenario *scenario, size_t count, FILE *report)
         (void)fprintf(report, "  (%s)\n", scenario->outcome.message);
 }
 
+static void add_lines(gesta_scenario *scenario, struct lines *to, const struct lines *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        add_line(scenario, to, from->texts[i]);
+}
+
 static bool judge(gesta_scenario *scenario, FILE *report)
 {
     bool ran = at_step(scenario, true, "gesta_scenario_end");
-    for (size_t i = 0; ran && i < scenario->expected_sql.count; i++)
-        add_line(scenario, &scenario->expected, scenario->expected_sql.texts[i]);
-    for (size_t i = 0; ran && scenario->expected_sql.count && i < scenario->sql.count; i++)
-        add_line(scenario, &scenario->actual, scenario->sql.texts[i]);
+    if (ran && scenario->expected_sql.count) {
+        add_lines(scenario, &scenario->expected, &scenario->expected_sql);
+        add_lines(scenario, &scenario->actual, &scenario->sql);
+    }
+    if (ran) {
+        add_lines(scenario, &scenario->expected, &scenario->expected_sagas);
+        add_lines(scenario, &scenario->actual, &scenario->sagas);
+    }
     if (ran && scenario->expected_reply) {
         add_line(scenario, &scenario->expected, scenario->expected_reply);
         add_line(scenario, &scenario->actual,

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -52,6 +53,20 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
     status = error_copy(error, &(*job)->error);
     job_free(*job);
     *job = NULL;
+    return status;
+}
+
+gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                       gesta_error *error)
+{
+    struct job *asked = job_new(JOB_ASK);
+    if (asked)
+        statement_for_call(&asked->arena, store->binding.schema, call, &asked->statement);
+    gesta_status status = store_run(store, NULL, &asked, deadline_us, error);
+    if (job)
+        *job = asked;
+    else
+        job_free(asked);
     return status;
 }
 
@@ -110,8 +125,9 @@ static struct declarations declare(gesta_arena *arena, const gesta_domain *domai
             const char *parts = key_describe(arena, set->key);
             all.list[set->number] = (struct declaration){
                 set->reason ? "constraint" : "index", set->key->name, type->state->name,
-                arena_print(arena, "%s; revision %" PRIu32, parts ? parts : "",
-                            domain_revision(domain, set->key))};
+                arena_print(arena, "%s; revision %" PRIu32 "%s", parts ? parts : "",
+                            domain_revision(domain, set->key),
+                            set->is_eventual ? "; eventual" : "")};
         }
         for (size_t i = 0; type->set_count && i < type->event_count; i++) {
             const struct event_rule *rule = &type->events[i];
@@ -143,6 +159,7 @@ static gesta_status start(gesta_store *store, const gesta_options *options,
     if (store->arena.failed)
         return error_no_memory(error);
     store->binding.codes = codes;
+    store->binding.schema = store->target.identifier;
     store->binding.secret = key_secret_derive(identity.salt, options->secret);
     store->binding.common = key_secret_derive(identity.salt, (gesta_bytes){0});
     store->binding.token_retention_s =
@@ -150,8 +167,14 @@ static gesta_status start(gesta_store *store, const gesta_options *options,
     status = schema_register(connection, key_secret_check(&store->binding.secret), all.list,
                              all.count, patience, codes, error);
     store->plan =
-        (struct engine_plan){identity.id, &store->target, codes, all.count,
-                             options->connections ? options->connections : DEFAULT_CONNECTIONS};
+        (struct engine_plan){identity.id,
+                             &store->target,
+                             codes,
+                             all.count,
+                             options->connections ? options->connections : DEFAULT_CONNECTIONS,
+                             ""};
+    (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
+                   gesta_id_format(identity.id).text);
     return status ? status : engine_open(&store->plan, connection, &store->engine, error);
 }
 

@@ -2,6 +2,7 @@
 #ifndef HANDLERS_STORE_H
 #define HANDLERS_STORE_H
 
+#include "domain/statement.h"
 #include "handlers/cache.h"
 #include "lib/engine.h"
 
@@ -30,6 +31,11 @@ gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct j
 /* The same, but a job that has failed is gone too. */
 gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct job **job,
                        int64_t deadline_us, gesta_error *error);
+
+/* Calls a function of the schema. On success the caller frees `*job`, which has the `rows`, unless
+ * `job` is NULL. It may be called again after a lost connection. */
+gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                       gesta_error *error);
 
 /* GESTA_MISUSE if the call has a transaction, which `what` cannot join. */
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error);

@@ -100,14 +100,13 @@ gesta_id gesta_scenario_id(uint32_t n)
 
 static gesta_id new_id(void *context, uint32_t n)
 {
-    (void)context;
-    return gesta_scenario_id(n);
+    return gesta_scenario_id(((const struct world *)context)->new_ids + n);
 }
 
-void world_open_unit(struct world *world, gesta_unit *unit, gesta_time now)
+void world_open_unit(struct world *world, gesta_unit *unit)
 {
     static const struct unit_host host = {recall, answer, new_id};
-    unit_init(unit, &world->binding, &host, world, now, NULL);
+    unit_init(unit, &world->binding, &host, world, world->now, NULL);
 }
 
 static bool is_taken(const struct world *world, const struct changeset *changes, gesta_id hash)
@@ -121,13 +120,48 @@ static bool is_taken(const struct world *world, const struct changeset *changes,
     return false;
 }
 
-gesta_status world_check(const struct world *world, gesta_unit *unit)
+static void keep_image(struct world *world, struct image *after)
+{
+    struct image **slot = find(world, after->type, after->id);
+    if (slot)
+        image_release(*slot);
+    else
+        slot = ARENA_PUSH(&world->arena, world->images, world->image_count);
+    if (slot)
+        *slot = image_retain(after);
+}
+
+static void keep_send(struct world *world, struct send send)
+{
+    for (size_t i = 0; i < world->send_count; i++) {
+        struct send *other = &world->sends[i];
+        if (send.name && other->name && strcmp(send.name, other->name) == 0)
+            *other = (struct send){0};
+    }
+    if (!send.type || !ARENA_PUSH(&world->arena, world->sends, world->send_count))
+        return;
+    send.name = send.name ? arena_print(&world->arena, "%s", send.name) : NULL;
+    send.command.text = arena_text(&world->arena, send.command.text, send.command.size);
+    send.at.unix_us = (send.at.unix_us ? send.at : world->now).unix_us + 1000 * send.after_ms;
+    send.after_ms = 0;
+    world->sends[world->send_count - 1] = world->arena.failed ? (struct send){0} : send;
+}
+
+gesta_status world_commit(struct world *world, gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++)
         if (changes->keys[i].change == KEY_CLAIM && is_taken(world, changes, changes->keys[i].hash))
             unit_taken(unit, &changes->keys[i]);
-    return unit->error.status;
+    if (unit->error.status)
+        return unit->error.status;
+    for (size_t i = 0; i < unit->entry_count; i++)
+        if (unit->entries[i]->after)
+            keep_image(world, unit->entries[i]->after);
+    for (size_t i = 0; i < unit->send_count; i++)
+        keep_send(world, unit->sends[i]);
+    world->new_ids += unit->new_ids;
+    return GESTA_OK;
 }
 
 gesta_status world_check_past(const struct world *world, gesta_error *error)
@@ -151,20 +185,10 @@ gesta_status world_append(struct world *world, const gesta_type *aggregate, gest
                           gesta_value event, gesta_error *error)
 {
     gesta_unit unit;
-    world_open_unit(world, &unit, (gesta_time){0});
+    world_open_unit(world, &unit);
     gesta_emit(&unit, gesta_get(&unit, aggregate, id), event);
-    if (!unit_finish(&unit)) {
-        struct image *after = unit.entries[0]->after;
-        struct image **slot = find(world, after->type, id);
-        if (slot)
-            image_release(*slot);
-        else
-            slot = ARENA_PUSH(&world->arena, world->images, world->image_count);
-        if (slot)
-            *slot = image_retain(after);
-        else
-            error_no_memory(&unit.error);
-    }
+    if (!unit_finish(&unit))
+        keep_image(world, unit.entries[0]->after);
     gesta_status status = error_copy(error, &unit.error);
     unit_free(&unit);
     return status;

@@ -3,22 +3,38 @@
 #ifndef HANDLERS_WORLD_H
 #define HANDLERS_WORLD_H
 
-#include "domain/unit.h"
+#include "domain/send.h"
 
 struct world {
     struct binding binding;
     gesta_arena arena;
     struct image **images;
     size_t image_count;
+    gesta_time now;
+    uint32_t new_ids;   /* that earlier commands took */
+    struct send *sends; /* `at` is when each is due, and `after_ms` how long it has waited */
+    size_t send_count;
+    struct stand_in *stand_ins;
+    size_t stand_in_count;
+};
+
+/* In place of a step's `run`. */
+struct stand_in {
+    const char *step;
+    gesta_error outcome;
 };
 
 gesta_status world_init(struct world *world, gesta_domain *domain, gesta_error *error);
 void world_free(struct world *world);
 
-void world_open_unit(struct world *world, gesta_unit *unit, gesta_time now);
+void world_open_unit(struct world *world, gesta_unit *unit);
 
-/* Refuses a finished unit that claims a key which is held. */
-gesta_status world_check(const struct world *world, gesta_unit *unit);
+/* Takes in a finished unit, unless it has failed or claims a key which is held. */
+gesta_status world_commit(struct world *world, gesta_unit *unit);
+
+/* Runs the next sent command or saga's task that is due by `until`, in `unit`, which the caller
+ * then frees. False if there is none. */
+bool world_run_next(struct world *world, gesta_time until, gesta_unit *unit);
 
 /* Refuses a past in which two aggregates hold one key of a constraint. On the way there they may:
  * a swap is given one event at a time. */

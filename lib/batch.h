@@ -38,6 +38,7 @@ struct batch {
     const struct line *line; /* of that job */
     bool shares_sql;         /* it has statements of jobs that may go together */
     bool defers;             /* it found that they may not */
+    bool listened;           /* workers want to hear of it */
     bool crowded;            /* the server had no room for so many locks */
 
     /* Whether anybody still waits for one of its jobs. */

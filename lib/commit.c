@@ -233,8 +233,9 @@ void commit_batch(struct batch *batch, struct connection *connection)
     } else {
         gesta_bytes findings = column_bytes(trip.rows, 0, 0);
         verdicts_give(batch, findings, sent);
+        batch->listened = verdicts_include(findings, FOUND_LISTENED);
         if (trip.frame == FRAME_BEGIN)
-            inline_finish(batch, connection, attempt, verdicts_defer(findings));
+            inline_finish(batch, connection, attempt, verdicts_include(findings, FOUND_DEFERRED));
         PQclear(trip.rows);
     }
 }

@@ -41,6 +41,11 @@ bool connection_pause(const struct connection *connection, int64_t duration_us)
     return await(connection, -1, 0, time_monotonic_us() + duration_us) == 0;
 }
 
+bool connection_await_input(const struct connection *connection, int64_t until_us)
+{
+    return await(connection, PQsocket(connection->pg), POLLIN, until_us) > 0;
+}
+
 bool connection_probe(struct connection *connection)
 {
     if (connection->pg && await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0)

@@ -51,6 +51,10 @@ gesta_status connection_describe(const PGresult *result, gesta_error *error);
 gesta_status connection_script(struct connection *connection, const char *sql,
                                struct patience patience, gesta_error *error);
 
+/* Waits until the server has sent something. False at `until_us` or when told to stop, which is all
+ * that a closed connection waits for. */
+bool connection_await_input(const struct connection *connection, int64_t until_us);
+
 /* Sleeps; false if the stop descriptor ended that. */
 bool connection_pause(const struct connection *connection, int64_t duration_us);
 

@@ -2,9 +2,9 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/thread.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,19 +14,13 @@ enum {
     CLOSE_US = 2000000
 };
 
-/* The threads start with every signal blocked, so that the application's own threads get them. */
 static int start_threads(struct engine *engine)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = 0;
     while (!failure && engine->thread_count < engine->plan.connections) {
-        failure = pthread_create(&engine->threads[engine->thread_count], NULL, lanes_serve, engine);
+        failure = thread_start(&engine->threads[engine->thread_count], lanes_serve, engine);
         engine->thread_count += !failure;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
 
@@ -143,6 +137,9 @@ static bool is_alone(const struct engine *engine, const struct job *job)
 {
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
         const struct job *expected = kind == job->kind ? job : NULL;
+        if (kind == JOB_ASK && engine->notice && engine->queues[kind].count == 1 &&
+            engine->notice->not_before_us > time_monotonic_us())
+            continue;
         if (engine->queues[kind].first != expected || engine->queues[kind].last != expected)
             return false;
     }

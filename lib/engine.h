@@ -11,12 +11,17 @@
 
 struct engine;
 
+enum {
+    CHANNEL_BYTES = 48
+};
+
 struct engine_plan {
     gesta_id store;
     const struct target *target;
     const int32_t *known_codes; /* which, like the target, must outlive the engine */
     size_t known_count;
     size_t connections;
+    char channel[CHANNEL_BYTES]; /* of its notices; letters, digits, _ and - */
 };
 
 /* Takes over `first`, an open connection, and leaves it zeroed; the caller may close it either way.

@@ -1,8 +1,7 @@
 #include "lib/inline.h"
 
 #include "domain/error.h"
-
-#include <inttypes.h>
+#include "domain/statement.h"
 
 enum {
     TRIES_BEFORE_SLOW = 2
@@ -31,15 +30,17 @@ static bool add(struct batch *batch, struct script *script,
 
 static bool write_script(struct batch *batch, bool borrowed, struct script *script)
 {
-    /* keep_open() cannot do this: commit_batch() restores the setting when it returns. */
-    static const struct change_statement be_brief = {
-        .sql = "SELECT pg_catalog.set_config('lock_timeout', '20ms', true)",
-        .name = "be_brief",
-        .rows = -1};
+    /* Not in keep_open(): commit_batch() restores these settings when it returns. */
+    const char *schema = batch->plan->target->identifier;
+    struct change_statement *settings = ARENA_NEW(&batch->arena, struct change_statement);
+    if (!settings ||
+        !statement_for_call(&batch->arena, schema,
+                            CALL("search_store", schema, borrowed ? NULL : "20"), settings))
+        return false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct changeset *changes = &batch->jobs[i]->changes;
         size_t count = batch->jobs[i]->verdict == VERDICT_DONE ? changes->statement_count : 0;
-        if (count && !script->jobs++ && !borrowed && !add(batch, script, &be_brief, i))
+        if (count && !script->jobs++ && !add(batch, script, settings, i))
             return false;
         for (size_t k = 0; k < count; k++)
             if (!add(batch, script, &changes->statements[k], i))
@@ -88,14 +89,12 @@ static bool rows_are_right(struct batch *batch, struct connection *connection,
 {
     for (size_t i = 0; i < script->count; i++) {
         const struct change_statement *statement = script->statements[i];
-        if (statement->rows < 0 || statement->rows == affected[i])
-            continue;
         gesta_error error;
-        error_set(&error, GESTA_FAILED, "%" PRId64 " rows, not %" PRId64 ", were affected by: %s",
-                  affected[i], statement->rows, statement->sql);
+        if (!statement_check_rows(statement, affected[i], &error))
+            continue;
         pipeline_undo(connection, batch->patience);
         blame(batch, script->places[i], connection, &error);
-        batch->jobs[script->places[i]]->rejection.miscounted = statement;
+        batch->jobs[script->places[i]]->rejection = (struct rejection){statement, true, NULL};
         return false;
     }
     return true;
@@ -122,7 +121,9 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
         resolve_batch(batch, connection, attempt, &error);
     } else if (status && status != GESTA_UNAVAILABLE && trip.passed < trip.count) {
         blame(batch, script->places[trip.passed], connection, &error);
-        note_constraint(batch->jobs[script->places[trip.passed]], &trip);
+        struct job *job = batch->jobs[script->places[trip.passed]];
+        job->rejection.statement = trip.passed ? script->statements[trip.passed] : NULL;
+        note_constraint(job, &trip);
     } else if (status) {
         batch_fail(batch, &error);
         note_constraint(batch->jobs[0], &trip); /* a deferred one */

@@ -1,12 +1,18 @@
 #include "lib/job.h"
 
 #include "domain/error.h"
+#include "domain/id.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <libpq-fe.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    BURST_US = 100000
+};
 
 struct job *job_new(enum job_kind kind)
 {
@@ -30,6 +36,19 @@ struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena)
     job->changes = *changes;
     job->arena = *arena;
     *arena = (gesta_arena){0};
+    return job;
+}
+
+struct job *job_for_stream(const char *type, gesta_id id, int64_t after)
+{
+    struct job *job = job_new(JOB_READ);
+    if (job && ARENA_PUSH(&job->arena, job->needs.streams, job->needs.stream_count))
+        job->needs.streams[0] =
+            (struct stream_need){.type = arena_text(&job->arena, type, strlen(type)),
+                                 .id = id,
+                                 .after = after,
+                                 .limit = PAGE_EVENTS,
+                                 .whole = true};
     return job;
 }
 
@@ -57,10 +76,28 @@ void job_fail(struct job *job, const gesta_error *error)
     job->verdict = VERDICT_FAILED;
 }
 
+int64_t pace(int64_t *debt_us, int64_t items, int64_t most_us)
+{
+    int64_t now_us = time_monotonic_us();
+    *debt_us =
+        (*debt_us > now_us ? *debt_us : now_us) + (items < most_us / 1000 ? 1000 * items : most_us);
+    return *debt_us - BURST_US;
+}
+
 int64_t backoff_us(unsigned tries, uint32_t longest_us)
 {
     uint32_t span_us = tries < 20 && 200U << tries < longest_us ? 200U << tries : longest_us;
     return span_us / 4 + randombytes_uniform(span_us - span_us / 4);
+}
+
+bool poll_pause(unsigned tries, uint32_t longest_us, int64_t deadline_us)
+{
+    int64_t now_us = time_monotonic_us();
+    int64_t until_us = now_us + backoff_us(tries, longest_us);
+    struct timespec until = timespec_of(until_us < deadline_us ? until_us : deadline_us);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+    return now_us < deadline_us;
 }
 
 /* Every process must give a thing the same lock: see docs/format.md. */

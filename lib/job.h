@@ -37,6 +37,7 @@ enum finding {
     FOUND_CROWDED,
     FOUND_TAKEN,
     FOUND_DEFERRED,
+    FOUND_LISTENED,
     FOUND_NOTHING
 };
 
@@ -111,11 +112,20 @@ struct needs {
     size_t look_count;
 };
 
+static inline gesta_cursor cursor_at(const gesta_record *record)
+{
+    return (gesta_cursor){record->position, record->id};
+}
+
 struct log_page {
     gesta_cursor after;
+    int32_t part, parts;                           /* with `parts`, the page is filtered */
+    const char *const *aggregates, *const *events; /* each ends with NULL, or is NULL for all */
+
     gesta_record *records;
     size_t count;
     bool more;
+    gesta_cursor last; /* if it is filtered: the last event that was looked at, or else `after` */
 };
 
 /* Two uses of a lock clash unless both are LOCK_READ or both LOCK_ADD. */
@@ -199,6 +209,9 @@ struct job *job_new(enum job_kind kind);
 /* Takes over the arena that holds the changeset, even when it gives NULL. */
 struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena);
 
+/* A read of the next page of an aggregate's whole records. */
+struct job *job_for_stream(const char *type, gesta_id id, int64_t after);
+
 void job_free(struct job *job);
 
 /* Lists a commit's locks; those of aggregates depend on the store's id. False if memory has run
@@ -217,6 +230,14 @@ static inline bool job_writes(const struct job *job)
 bool job_lost_lease(const struct job *job);
 
 void job_fail(struct job *job, const gesta_error *error);
+
+/* Spaces out something that is cheap now and then, and dear if it goes on. It is charged a
+ * millisecond for each of the `items` that it deals with, up to `most_us`. Gives when it may next
+ * be done, which is at once for a short burst. */
+int64_t pace(int64_t *debt_us, int64_t items, int64_t most_us);
+
+/* Sleeps for backoff_us(), but not past the deadline. False if that had passed already. */
+bool poll_pause(unsigned tries, uint32_t longest_us, int64_t deadline_us);
 
 /* A random wait that grows with `tries`, up to `longest_us`. */
 int64_t backoff_us(unsigned tries, uint32_t longest_us);

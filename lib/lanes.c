@@ -8,6 +8,7 @@ enum {
     FEWEST_LOCKS = 32,
     MOST_LOCKS = 1024,
     LEAST_SILENCE_US = 1000000,
+    NOTICE_EVERY_US = 10000,
     CONNECT_US = 10000000,
     LONGEST_RECONNECT_US = 500000
 };
@@ -29,6 +30,7 @@ static bool is_wanted(void *context, const struct batch *batch)
 void lanes_init(struct engine *engine, const struct connection *first)
 {
     engine->most_locks = MOST_LOCKS;
+    engine->channel = engine->plan.channel;
     engine->lanes[0] = (struct lane){.connection = *first, .open = true};
     for (size_t i = 0; i < engine->plan.connections; i++) {
         engine->lanes[i].connection.target = first->target;
@@ -185,12 +187,41 @@ static void learn(struct engine *engine, const struct batch *batch)
         engine->saves_refused = true;
 }
 
+/* A notice goes after the commit, since in it NOTIFY would take a lock of the whole server. One
+ * that has yet to go stands for all commits until it does. */
+static void give_notice(struct engine *engine, const struct batch *batch)
+{
+    int64_t before = engine->untold;
+    for (size_t i = 0; batch->listened && i < batch->count; i++) {
+        const struct job *job = batch->jobs[i];
+        engine->untold +=
+            job->verdict == VERDICT_DONE && (job->changes.event_count || job->changes.sends);
+    }
+    struct job *job = engine->untold > before && !engine->notice ? job_new(JOB_ASK) : NULL;
+    if (!job)
+        return;
+    job->statement =
+        (struct change_statement){.sql = "SELECT pg_catalog.pg_notify($1, ''), "
+                                         "pg_catalog.set_config('synchronous_commit', 'off', true)",
+                                  .name = "notice",
+                                  .values = &engine->channel,
+                                  .value_count = 1};
+    job->not_before_us = pace(&engine->notice_debt_us, engine->untold, NOTICE_EVERY_US);
+    engine->untold = 0;
+    job->order = ++engine->order;
+    job->chore = true;
+    engine->chores++;
+    engine->notice = job;
+    queue_insert(&engine->queues[JOB_ASK], job);
+}
+
 /* Puts back the jobs that have another try, and gives the rest. */
 static struct job *settle(struct engine *engine, const struct batch *batch)
 {
     struct job *answered = NULL;
     bool broken = false;
     learn(engine, batch);
+    give_notice(engine, batch);
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
         if (job->line) {
@@ -255,6 +286,8 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
     fill(engine, batch, due_us);
     if (!batch->count)
         return false;
+    if (batch->jobs[0] == engine->notice)
+        engine->notice = NULL;
     batch->patience = patience_for(batch, deadline_us);
     size_t *running = batch->waits ? &engine->waiting : &engine->running[batch->kind];
     ++*running;

@@ -35,6 +35,10 @@ struct engine {
     size_t most_locks;
     size_t chores; /* waiting or under way */
     bool sql_goes_alone;
+    const struct job *notice; /* that is queued */
+    int64_t untold;           /* commits since the last was made */
+    int64_t notice_debt_us;
+    const char *channel; /* the one parameter of a notice */
     bool saves_refused;
     bool called; /* a thread is on its way to look at the queues */
     bool closing, stopping;

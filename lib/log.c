@@ -27,11 +27,19 @@ void log_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     struct log_page *page = &job->page;
-    struct parameter *p = wire_start(&connection->wire, 4, 4);
+    struct parameter *p = wire_start(&connection->wire, 8, 6);
     wire_int8(&p[0], page->after.position);
     wire_id(&p[1], page->after.id);
     wire_int4(&p[2], PAGE_EVENTS);
     wire_int4(&p[3], PAGE_BYTES);
+    if (page->parts) {
+        wire_int4(&p[4], page->part);
+        wire_int4(&p[5], page->parts);
+    }
+    for (const char *const *name = page->aggregates; name && *name; name++)
+        wire_text(&p[6], *name);
+    for (const char *const *name = page->events; name && *name; name++)
+        wire_text(&p[7], *name);
     gesta_error error;
     if (!pipeline_call(connection, "read_log", batch->patience, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);
@@ -55,5 +63,11 @@ void log_batch(struct batch *batch, struct connection *connection)
                                             .json = text_at(rows, row, DATA, &bytes),
                                             .metadata = text_at(rows, row, METADATA, &bytes)};
     page->more = page->count == PAGE_EVENTS || bytes >= PAGE_BYTES;
+    page->last = page->after;
+    if (page->parts && page->count) {
+        const gesta_record *last = &page->records[--page->count];
+        page->last = cursor_at(last);
+        page->more = last->version;
+    }
     job->verdict = VERDICT_DONE;
 }

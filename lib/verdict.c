@@ -28,7 +28,7 @@ static void note_findings(const struct batch *batch, gesta_bytes findings, struc
     int32_t finding = 0;
     int32_t item = 0;
     for (size_t n = 0; array_int4(findings, n, &command) && array_int4(findings, n + 1, &finding) &&
-                       array_int4(findings, n + 2, &item) && finding != FOUND_DEFERRED;
+                       array_int4(findings, n + 2, &item) && finding < FOUND_DEFERRED;
          n += 3) {
         size_t end = command ? (size_t)command : batch->count; /* 0 stands for all */
         for (size_t i = command ? end - 1 : 0; i < end && i < batch->count; i++)
@@ -36,12 +36,13 @@ static void note_findings(const struct batch *batch, gesta_bytes findings, struc
     }
 }
 
-bool verdicts_defer(gesta_bytes findings)
+bool verdicts_include(gesta_bytes findings, enum finding wanted)
 {
     int32_t finding = 0;
     for (size_t n = 1; array_int4(findings, n, &finding); n += 3)
-        continue;
-    return finding == FOUND_DEFERRED;
+        if (finding == (int32_t)wanted)
+            return true;
+    return false;
 }
 
 static int by_rank(const void *a, const void *b)

@@ -14,7 +14,7 @@ struct sent {
 
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent);
 
-/* Whether the findings end with FOUND_DEFERRED. */
-bool verdicts_defer(gesta_bytes findings);
+/* Whether there is this finding, of those that are no verdicts. */
+bool verdicts_include(gesta_bytes findings, enum finding wanted);
 
 #endif

@@ -153,6 +153,16 @@ static inline void get(const PGresult *result, int row, int column, void *value,
         memcpy(value, PQgetvalue(result, row, column), size);
 }
 
+int row_count(const PGresult *result)
+{
+    return PQntuples(result);
+}
+
+bool column_bool(const PGresult *result, int row, int column)
+{
+    return PQgetlength(result, row, column) == 1 && *PQgetvalue(result, row, column);
+}
+
 int32_t column_int4(const PGresult *result, int row, int column)
 {
     uint32_t value = 0;

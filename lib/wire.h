@@ -47,7 +47,10 @@ void wire_text(struct parameter *to, const char *text);
 void wire_json(struct parameter *to, const char *text, size_t size);
 void wire_bytes(struct parameter *to, gesta_bytes value);
 
+int row_count(const PGresult *result);
+
 /* A NULL column, or one of another width, reads as zeros. */
+bool column_bool(const PGresult *result, int row, int column);
 int32_t column_int4(const PGresult *result, int row, int column);
 int64_t column_int8(const PGresult *result, int row, int column);
 gesta_id column_id(const PGresult *result, int row, int column);

@@ -26,6 +26,27 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/sweep_tokens.sql
 \ir functions/lease_batch.sql
 \ir functions/horizon.sql
+\ir functions/part_of.sql
 \ir functions/read_log.sql
 \ir functions/register_sets.sql
+\ir functions/search_store.sql
+\ir functions/subscribe.sql
+\ir functions/attend.sql
+\ir functions/open_checkpoint.sql
+\ir functions/save_checkpoint.sql
+\ir functions/empty_tables.sql
+\ir functions/begin_afresh.sql
+\ir functions/move_key.sql
+\ir functions/park.sql
+\ir functions/find_parked.sql
+\ir functions/move_subscription.sql
+\ir functions/progress.sql
+\ir functions/retry.sql
+\ir functions/schedule_command.sql
+\ir functions/claim_commands.sql
+\ir functions/finish_command.sql
+\ir functions/command_outcome.sql
+\ir functions/shadow_tables.sql
+\ir functions/swap_tables.sql
+\ir functions/status.sql
 COMMIT;

@@ -27,14 +27,14 @@ typedef struct gesta_event {
     gesta_id aggregate_id;
     int64_t version;   /* 1 for an aggregate's first event */
     const void *state; /* with this event applied */
+    const gesta_type *aggregate;
+    gesta_id id;
+    const struct gesta_record *record; /* as it is stored; NULL until it is */
 } gesta_event;
 
 /* Keep the sets of one aggregate up to date. They must depend on their arguments alone. */
 typedef gesta_status gesta_event_handler(gesta_sets *sets, const gesta_event *event);
 typedef gesta_status gesta_state_handler(gesta_sets *sets, const void *state);
-
-/* Stages what follows from an event, such as the SQL that keeps a read model: see sql.h. */
-typedef gesta_status gesta_listener(gesta_unit *unit, const gesta_event *event);
 
 /* Command handlers get `context`, which may be NULL, from gesta_context(). Out of memory this gives
  * NULL, which the wiring calls ignore and opening a store reports. */
@@ -80,12 +80,6 @@ GESTA_API void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate,
  * handlers may not change these sets. */
 GESTA_API void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate,
                               gesta_state_handler *handler, const gesta_type *const *keys);
-
-/* Calls `listener` as each event of this type is emitted, or each of the aggregate's events if
- * `event` is NULL. What it stages commits with the event. It may be run again, like the command's
- * handler, and may not emit. */
-GESTA_API void gesta_on_flush(gesta_domain *domain, const gesta_type *aggregate,
-                              const gesta_type *event, gesta_listener *listener);
 
 /* Tells the library of a change that it cannot see. Raise the revision, which starts at 0, of a
  * key type when its handlers would give other keys for stored events, and that of a state type

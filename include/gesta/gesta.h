@@ -1,8 +1,8 @@
 /* Gesta: event-sourced domains on PostgreSQL. This header is all that an application needs.
  *
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
- * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h and
- * scenario.h (tests).
+ * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
+ * subscription.h, send.h, saga.h, worker.h and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -17,11 +17,15 @@
 #include <gesta/query.h>
 #include <gesta/queue.h>
 #include <gesta/raw.h>
+#include <gesta/saga.h>
 #include <gesta/scenario.h>
+#include <gesta/send.h>
 #include <gesta/sql.h>
 #include <gesta/store.h>
+#include <gesta/subscription.h>
 #include <gesta/time.h>
 #include <gesta/type.h>
 #include <gesta/unit.h>
+#include <gesta/worker.h>
 
 #endif

@@ -7,8 +7,9 @@
  *               GESTA_VALUE(line, event->aggregate_id, credited->cents), 1, NULL);
  *
  * Statements run in the order they were staged, once the unit's reads and keys have been checked,
- * with the connection's own role and search path. Commands may share a transaction, so a statement
- * must not read the store's tables or change a setting. Rows that it returns are only counted. */
+ * with the connection's own role, and its search path followed by the store's schema. Commands may
+ * share a transaction, so a statement must not read the store's tables or change a setting. Rows
+ * that it returns are only counted. */
 #ifndef GESTA_SQL_H
 #define GESTA_SQL_H
 

@@ -12,7 +12,8 @@
 --     4 busy     0             another transaction holds one of its locks
 --     5 crowded  0             the batch was not let in; this comes once, for command 0
 --     6 taken    a key         another aggregate holds it
---     7 deferred 0             for command 0, and no verdict: see keep_open()
+--
+-- Two more come for command 0 and are no verdicts: 7, see keep_open(); and 8, workers listen.
 --
 -- `attempt` is NULL in a transaction that the application owns. `statement_ms` is NULL unless the
 -- caller will go on with users' statements in a transaction of its own.
@@ -63,6 +64,7 @@ DECLARE
     changed int[];
     taken int[];
     suspect boolean;
+    listened boolean;
     findings int[];
     verdicts int[];  -- NULL for a command that passes
     stamp timestamptz;
@@ -107,8 +109,9 @@ BEGIN
                      aggregate_version[i] <> 0)),
            CASE WHEN look_kind IS NOT NULL THEN
                changed_looks(store, look_answer, look_kind, look_code, look_hash, look_after, look_limit)
-           END
-    INTO STRICT suspect, stale, changed
+           END,
+           listened_until > now()
+    INTO STRICT suspect, stale, changed, listened
     FROM gesta_store;
     IF suspect THEN
         PERFORM check_writer(store, attempt, known_codes, aggregate_name, event_aggregate, event_type);
@@ -145,6 +148,9 @@ BEGIN
 
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF listened THEN
+        findings := findings || '{0, 8, 0}'::int[];
     END IF;
     IF statement_ms IS NOT NULL THEN
         IF keep_open(statement_ms, commands > 1) THEN

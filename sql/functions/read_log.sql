@@ -1,7 +1,13 @@
 -- A page of the log: the events after a position, in order and behind the horizon. It ends at
 -- max_rows, or with the first event to reach max_bytes. `anchor`, unless NULL, is the id that the
 -- event at `after` must have.
-CREATE OR REPLACE FUNCTION read_log(after bigint, anchor uuid, max_rows int, max_bytes int)
+--
+-- With `parts`, it gives only that page's events of one part, and of the types listed unless those
+-- are NULL; and then, unless the page is empty, the position and id of its last event, with
+-- 1 for a version if the page is full.
+CREATE OR REPLACE FUNCTION read_log(
+    after bigint, anchor uuid, max_rows int, max_bytes int, part int DEFAULT NULL,
+    parts int DEFAULT NULL, aggregate_types text[] DEFAULT NULL, event_types text[] DEFAULT NULL)
 RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
                aggregate_id uuid, aggregate_type text, type text, data json, metadata json)
 LANGUAGE plpgsql
@@ -17,6 +23,7 @@ DECLARE
     -- A statement of its own, so that the rows come from a later snapshot than the locks.
     settled bigint := horizon();
     bytes bigint;
+    events int;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'read_log() needs READ COMMITTED, to read in a snapshot later than the horizon';
@@ -27,7 +34,7 @@ BEGIN
             after USING ERRCODE = 'GE001';
     END IF;
     -- A running sum would cost as much as the rows, so it is taken only for a page that is too large.
-    SELECT sum(e.size), max(e.position) INTO bytes, settled
+    SELECT sum(e.size), count(*), max(e.position) INTO bytes, events, settled
     FROM (SELECT e.position, e.size FROM event e WHERE e.position > after AND e.position <= settled
           ORDER BY e.position LIMIT max_rows) e;
     IF bytes > max_bytes THEN
@@ -36,8 +43,21 @@ BEGIN
               FROM event e WHERE e.position > after AND e.position <= settled) e
         WHERE e.bytes_so_far >= max_bytes LIMIT 1;
     END IF;
+    IF settled IS NULL THEN
+        RETURN;
+    END IF;
     RETURN QUERY
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
            e.data, e.metadata
-    FROM event e WHERE e.position > after AND e.position <= settled ORDER BY e.position;
+    FROM event e
+    WHERE e.position > after AND e.position <= settled
+      AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE
+                             AND (e.type = ANY (event_types)) IS NOT FALSE
+                             AND (parts = 1 OR part_of(e.aggregate_id, parts) = part)))
+    ORDER BY e.position;
+    IF parts IS NOT NULL THEN
+        SELECT e.position, e.id INTO "position", id FROM event e WHERE e.position = settled;
+        version := (events = max_rows OR bytes >= max_bytes)::int;
+        RETURN NEXT;
+    END IF;
 END $$;

@@ -9,7 +9,8 @@ BEGIN
     CREATE TABLE gesta_store (
         version int NOT NULL,
         id uuid NOT NULL,    -- keys the hash that gives each aggregate its advisory lock
-        salt bytea NOT NULL  -- keys the hashes of set rows, with the application's secret if any
+        salt bytea NOT NULL, -- keys the hashes of set rows, with the application's secret if any
+        listened_until timestamptz NOT NULL DEFAULT '-infinity'  -- writers send notices until then
     );
     CREATE UNIQUE INDEX gesta_store_one_row ON gesta_store ((true));
     INSERT INTO gesta_store VALUES (1, gen_random_uuid(), sha256(
@@ -94,6 +95,65 @@ BEGIN
         owner text
     ) WITH (fillfactor = 50);
     CREATE SEQUENCE lease_fence CACHE 1 OWNED BY lease.fence;
+
+    -- The checkpoint of each part of a subscription.
+    CREATE TABLE subscription (
+        name text,
+        part int,
+        revision bigint NOT NULL,  -- rises with each change that would outdate a batch
+        position bigint NOT NULL,  -- of the last event that it has passed
+        event_id uuid,
+        attempts int NOT NULL DEFAULT 0,  -- at the next
+        error text,
+        stopped boolean NOT NULL DEFAULT false,
+        fresh boolean NOT NULL,    -- what it keeps has yet to be emptied
+        fence bigint,              -- of the lease of a worker that has not left it in good order
+        PRIMARY KEY (name, part)
+    ) WITH (fillfactor = 20);
+
+    -- The workers that could run a subscription, and so share out its parts.
+    CREATE TABLE subscriber (
+        name text,
+        worker uuid,
+        joined_at timestamptz NOT NULL,
+        expires_at timestamptz NOT NULL,
+        PRIMARY KEY (name, worker)
+    ) WITH (fillfactor = 20);
+
+    -- An event that a subscription gave up on. Its aggregate's later events are held behind it.
+    CREATE TABLE parked_event (
+        subscription text,
+        aggregate_id uuid,
+        aggregate_type text COLLATE "C",
+        version bigint NOT NULL,
+        error text NOT NULL,
+        parked_at timestamptz NOT NULL DEFAULT now(),
+        retry boolean NOT NULL DEFAULT false,
+        PRIMARY KEY (subscription, aggregate_id, aggregate_type)
+    );
+    CREATE INDEX parked_event_to_retry ON parked_event (subscription) WHERE retry;
+
+    -- Commands that were sent, and sagas' tasks, whose type is "saga:" and the saga's name.
+    CREATE TABLE scheduled_command (
+        due_at timestamptz NOT NULL,
+        try_at timestamptz NOT NULL,  -- when a worker may next claim it or, if done, delete it
+        id uuid PRIMARY KEY,
+        attempts int NOT NULL DEFAULT 0,  -- that failed
+        claims int NOT NULL DEFAULT 0,    -- since the last report
+        status int,                       -- a gesta_status
+        remote boolean NOT NULL,
+        state text NOT NULL DEFAULT 'waiting',  -- or parked, or done
+        name text,
+        type text NOT NULL,
+        command json,
+        metadata json,
+        reason text,
+        message text,
+        reply_type text,
+        reply json
+    ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
+    CREATE UNIQUE INDEX scheduled_command_by_name ON scheduled_command (name) WHERE name IS NOT NULL;
+    CREATE INDEX scheduled_command_by_time ON scheduled_command (state, try_at);
 
     -- A cache: any row may be deleted at any time.
     CREATE TABLE snapshot (

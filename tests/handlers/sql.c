@@ -31,7 +31,11 @@ static int setup(void **state)
     struct site *site = *state;
     gesta_domain_free(site->domain);
     site->domain = club_new();
-    gesta_on_flush(site->domain, &wallet_type, NULL, add_line);
+    gesta_subscribe(site->domain, &(gesta_subscription){.name = "lines",
+                                                        .listener = add_line,
+                                                        .aggregates = GESTA_TYPES(&wallet_type),
+                                                        .needs_state = true,
+                                                        .at_flush = true});
     gesta_sql_constraint(site->domain, "one_note", &note_taken);
     db_run(site->db, "DROP TABLE IF EXISTS line, stock;"
                      "CREATE TABLE line (wallet uuid, version int, balance numeric,"

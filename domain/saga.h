@@ -1,0 +1,100 @@
+/* Sagas, as aggregates and the tasks that they send themselves. Whoever runs sent commands calls
+ * saga_perform() for a task, or does its work in another store, and then saga_report() unless that
+ * has committed. */
+#ifndef DOMAIN_SAGA_H
+#define DOMAIN_SAGA_H
+
+#include "domain/unit.h"
+
+#include <gesta/saga.h>
+
+struct saga {
+    const gesta_saga *given;
+    gesta_type state, task; /* named after it */
+};
+
+enum task_action {
+    TASK_RUN,
+    TASK_COMPENSATE,
+    TASK_TIME_OUT
+};
+
+struct saga_task {
+    gesta_id saga;
+    const char *step;
+    enum task_action action;
+    uint32_t attempt; /* from 1 */
+};
+
+enum step_phase {
+    STEP_IDLE,
+    STEP_RUNNING,
+    STEP_AWAITING,
+    STEP_DONE,
+    STEP_FAILED,    /* and it has not run */
+    STEP_ABANDONED, /* after it ran */
+    STEP_COMPENSATING,
+    STEP_STUCK,
+    STEP_COMPENSATED
+};
+
+struct step_state {
+    const char *name;
+    enum step_phase phase;
+    bool signalled;
+    const char *signalled_failure;
+};
+
+struct saga_state {
+    const char *data; /* JSON, or NULL before the start */
+    const char *failure;
+    bool ended;
+    struct step_state *steps;
+    size_t step_count;
+};
+
+/* The events. */
+struct saga_started {
+    gesta_json data;
+};
+struct step_changed {
+    const char *step;
+    enum step_phase phase;
+    const char *failure; /* that fails the saga */
+    const char *message;
+};
+struct step_signalled {
+    const char *step, *failure;
+};
+struct saga_ended {
+    bool completed;
+};
+extern const gesta_type saga_started_type, step_changed_type, step_signalled_type, saga_ended_type;
+
+/* Each gives NULL if there is none. */
+const struct saga *domain_saga(const gesta_domain *domain, const gesta_saga *given);
+const struct saga *domain_saga_of_task(const gesta_domain *domain, const char *task_type);
+const gesta_step *saga_step_named(const struct saga *saga, const char *name);
+
+struct step_state saga_step_state(const struct saga_state *state, const char *name);
+gesta_saga_phase saga_phase(const struct saga_state *state);
+
+/* Whether the task still has something to do. */
+bool saga_awaits_task(const struct saga_state *state, const struct saga_task *task);
+
+/* Calls the task's handler, and drops its reply. */
+gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
+                            const struct saga_state *state, const struct saga_task *task);
+
+/* Whether a failure of the task is its last. */
+bool saga_gives_up(const gesta_step *step, const struct saga_task *task, gesta_status status);
+
+extern const gesta_error saga_timed_out;
+
+gesta_status saga_perform(gesta_unit *unit, const struct saga *saga, const struct saga_task *task);
+
+/* Moves the saga on from a task's outcome. Sets `*stuck` if the task should be kept, parked. */
+gesta_status saga_report(gesta_unit *unit, const struct saga *saga, const struct saga_task *task,
+                         const gesta_error *outcome, bool *stuck);
+
+#endif

@@ -1,0 +1,79 @@
+#include "domain/send.h"
+
+#include "domain/error.h"
+#include "domain/statement.h"
+#include "domain/type.h"
+
+GESTA_TYPE(errand, "Errand", GESTA_FIELD(errand, label));
+GESTA_TYPE(called_off, "gesta_called_off", GESTA_FIELD(called_off, reason),
+           GESTA_FIELD(called_off, message));
+
+static gesta_status run_errand(gesta_unit *unit, gesta_value command)
+{
+    const struct errand *errand = command.data;
+    return errand->function(unit, errand->context);
+}
+
+const struct command errand_command = {&errand_type, run_errand};
+
+static gesta_status keep(gesta_unit *unit, struct send send)
+{
+    if (send.name && type_check_name("a sent command", send.name, &unit->error))
+        return unit->error.status;
+    if (send.name)
+        send.name = arena_text(&unit->arena, send.name, strlen(send.name));
+    if (!ARENA_PUSH(&unit->arena, unit->sends, unit->send_count))
+        return error_no_memory(&unit->error);
+    unit->sends[unit->send_count - 1] = send;
+    if (!unit->binding->schema)
+        return unit_accept(unit, GESTA_OK, "");
+    unit->changes.sends |= send.type != NULL;
+    return statement_stage_call(
+        unit,
+        CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type, send.command.text,
+             send.at.unix_us ? gesta_time_format(send.at).text : NULL, NUMBER(send.after_ms),
+             NUMBER(send.remote), unit->changes.metadata.text),
+        GESTA_ANY_ROWS);
+}
+
+gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
+                        bool remote, gesta_id *id)
+{
+    gesta_schedule when = schedule ? *schedule : (gesta_schedule){0};
+    struct send send = {.id = gesta_id_new(),
+                        .name = when.name,
+                        .type = command.type->name,
+                        .at = when.at,
+                        .after_ms = when.after_ms,
+                        .remote = remote};
+    if (id)
+        *id = send.id;
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    if (when.after_ms < 0 || when.after_ms > LONGEST_DELAY_MS || !*gesta_time_format(when.at).text)
+        return unit_fail(
+            unit, GESTA_INVALID,
+            "a command's time is in the years 1 to 9999, and its delay from 0 to 1,000 "
+            "years");
+    if (json_encode(&unit->arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &send.command,
+                    &unit->error))
+        return error_wrap(&unit->error, unit->error.status, "command \"%s\"", send.type);
+    return keep(unit, send);
+}
+
+gesta_status gesta_send(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
+                        gesta_id *id)
+{
+    if (id)
+        *id = (gesta_id){0};
+    if (unit_is_open(unit))
+        unit_admit(unit, command);
+    return unit->error.status ? unit->error.status : send_stage(unit, command, schedule, false, id);
+}
+
+gesta_status gesta_cancel(gesta_unit *unit, const char *name)
+{
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    return keep(unit, (struct send){.name = name ? name : ""});
+}

@@ -1,0 +1,40 @@
+/* The commands that a unit sends and cancels. In a store they become statements. */
+#ifndef DOMAIN_SEND_H
+#define DOMAIN_SEND_H
+
+#include "domain/unit.h"
+
+#include <gesta/send.h>
+
+#define LONGEST_DELAY_MS (1000LL * 365 * 24 * 60 * 60 * 1000)
+
+struct send {
+    gesta_id id;      /* nil for a cancellation */
+    const char *name; /* or NULL */
+    const char *type;
+    struct json_text command;
+    gesta_time at;
+    int64_t after_ms;
+    bool remote; /* it will wait for another store, so it is run apart */
+};
+
+/* gesta_send() for a command that need have no handler. */
+gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
+                        bool remote, gesta_id *id);
+
+/* A command of the library's own, which every domain can run: a call of `function`. To a token,
+ * errands with one label are the same command. */
+struct errand {
+    const char *label;
+    gesta_status (*function)(gesta_unit *unit, void *context);
+    void *context;
+};
+
+/* A reply that every domain knows, which records that an errand will never be done. */
+struct called_off {
+    const char *reason, *message;
+};
+extern const gesta_type errand_type, called_off_type;
+extern const struct command errand_command;
+
+#endif

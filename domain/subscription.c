@@ -1,0 +1,151 @@
+#include "domain/subscription.h"
+
+#include "domain/wiring.h"
+
+enum {
+    LONGEST_NAME_BYTES = 150, /* which leaves room in the names of its leases */
+    LONGEST_TABLE_BYTES = 63,
+    LONGEST_PAUSE_MS = 30000
+};
+
+const struct subscription *domain_subscription(const gesta_domain *domain, const char *name)
+{
+    for (size_t i = 0; name && i < domain->subscription_count; i++)
+        if (strcmp(domain->subscriptions[i]->given.name, name) == 0)
+            return domain->subscriptions[i];
+    return NULL;
+}
+
+bool names_admit(const char *const *names, const char *name)
+{
+    while (names && *names && strcmp(*names, name) != 0)
+        names++;
+    return !names || *names;
+}
+
+bool subscription_wants(const struct subscription *subscription, const char *aggregate,
+                        const char *event)
+{
+    return names_admit(subscription->aggregates, aggregate) &&
+           names_admit(subscription->events, event);
+}
+
+int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures)
+{
+    int64_t first = first_ms ? first_ms : DEFAULT_RETRY_MS;
+    int64_t longest = first > LONGEST_PAUSE_MS ? first : LONGEST_PAUSE_MS;
+    int64_t ms = first << (failures > 20 ? 20 : failures ? failures - 1 : 0);
+    return ms < longest ? ms : longest;
+}
+
+/* The list ends with NULL, which its length includes. */
+static void add_name(gesta_arena *arena, const char ***names, size_t *length, const char *name)
+{
+    if (!arena_extend(arena, (void *)names, length, *length ? 1 : 2, sizeof **names))
+        return;
+    (*names)[*length - 2] = arena_text(arena, name, strlen(name));
+    (*names)[*length - 1] = NULL;
+}
+
+static bool is_heard(const gesta_domain *domain, const struct subscription *subscription,
+                     const gesta_type *event)
+{
+    for (size_t i = 0; i < domain->aggregate_count; i++)
+        if (names_admit(subscription->aggregates, domain->aggregates[i]->state->name) &&
+            aggregate_event(domain->aggregates[i], event))
+            return true;
+    return false;
+}
+
+static bool copy_lists(gesta_domain *domain, struct subscription *kept)
+{
+    const gesta_subscription *given = &kept->given;
+    const char *name = given->name;
+    size_t count = 0;
+    for (const gesta_type *const *type = given->aggregates; type && *type; type++) {
+        if (!REQUIRE(domain, given->raw || domain_find(domain, *type, ROLE_AGGREGATE),
+                     "subscription \"%s\": \"%s\" is not an aggregate; declare it first", name,
+                     (*type)->name))
+            return false;
+        add_name(&domain->arena, &kept->aggregates, &count, (*type)->name);
+    }
+    count = 0;
+    for (const gesta_type *const *type = given->events; type && *type; type++) {
+        if (!REQUIRE(domain, given->raw || is_heard(domain, kept, *type),
+                     "subscription \"%s\": none of its aggregates has the event \"%s\"", name,
+                     (*type)->name))
+            return false;
+        add_name(&domain->arena, &kept->events, &count, (*type)->name);
+    }
+    count = 0;
+    const char **tables = NULL;
+    for (const char *const *table = given->tables; table && *table; table++) {
+        if (!wiring_accepts_name(domain, "a projection's table", *table, LONGEST_TABLE_BYTES))
+            return false;
+        add_name(&domain->arena, &tables, &count, *table);
+    }
+    kept->given.tables = tables;
+    kept->given.aggregates = kept->given.events = NULL;
+    return !domain->arena.failed;
+}
+
+static struct subscription *add(gesta_domain *domain, gesta_subscription given)
+{
+    if (!wiring_accepts_name(domain, "a subscription", given.name, LONGEST_NAME_BYTES) ||
+        !REQUIRE(domain, !domain_subscription(domain, given.name),
+                 "two subscriptions are named \"%s\"", given.name))
+        return NULL;
+    given.name = arena_text(&domain->arena, given.name, strlen(given.name));
+    given.parts = given.parts ? given.parts : 1;
+    given.attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS;
+    struct subscription *kept = ARENA_NEW(&domain->arena, struct subscription);
+    if (!kept || !given.name)
+        return NULL;
+    kept->given = given;
+    if (!copy_lists(domain, kept) ||
+        !ARENA_PUSH(&domain->arena, domain->subscriptions, domain->subscription_count))
+        return NULL;
+    return domain->subscriptions[domain->subscription_count - 1] = kept;
+}
+
+void gesta_subscribe(gesta_domain *domain, const gesta_subscription *subscription)
+{
+    if (!wiring_is_open(domain, __func__) || !add(domain, *subscription))
+        return;
+    const char *fault = !subscription->listener                 ? "needs a listener"
+                        : subscription->parts > GESTA_MAX_PARTS ? "has too many parts"
+                        : subscription->raw && (subscription->at_flush || subscription->needs_state)
+                            ? "is raw, so it has no state and cannot run at flush"
+                            : NULL;
+    if (fault)
+        error_set(&domain->error, GESTA_MISUSE, "subscription \"%s\" %s", subscription->name,
+                  fault);
+}
+
+void gesta_eventually(gesta_domain *domain, const gesta_type *key, gesta_compensator *compensate)
+{
+    const struct set *first =
+        wiring_accepts(domain, key, __func__) ? domain_set(domain, key) : NULL;
+    if (!wiring_is_open(domain, __func__) ||
+        !REQUIRE(domain, first, "gesta_eventually(): \"%s\" has not been declared as a set",
+                 key->name) ||
+        !REQUIRE(domain, !first->reason == !compensate,
+                 "set \"%s\" needs a compensator if it is a constraint, and none if it is an index",
+                 key->name))
+        return;
+    const char *name = arena_print(&domain->arena, "set:%s", key->name);
+    struct subscription *kept = name ? add(domain, (gesta_subscription){.name = name}) : NULL;
+    if (!kept)
+        return;
+    kept->set = key;
+    kept->compensate = compensate;
+    kept->given.needs_state = true;
+    size_t count = 0;
+    for (size_t i = 0; i < domain->aggregate_count; i++) {
+        struct set *set = (struct set *)aggregate_set(domain->aggregates[i], key);
+        if (!set)
+            continue;
+        set->is_eventual = true;
+        add_name(&domain->arena, &kept->aggregates, &count, domain->aggregates[i]->state->name);
+    }
+}

@@ -1,0 +1,17 @@
+/* What the calls that build a domain share. */
+#ifndef DOMAIN_WIRING_H
+#define DOMAIN_WIRING_H
+
+#include "domain/error.h"
+#include "domain/registry.h"
+
+/* Notes a mistake unless `fine`, and tells whether wiring may go on. */
+#define REQUIRE(domain, fine, ...) \
+    ((fine) || (error_set(&(domain)->error, GESTA_MISUSE, __VA_ARGS__), false))
+
+/* Whether `call` may go on: at all, with this type, and with this name of at most `most` bytes. */
+bool wiring_is_open(gesta_domain *domain, const char *call);
+bool wiring_accepts(gesta_domain *domain, const gesta_type *type, const char *call);
+bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *name, size_t most);
+
+#endif

@@ -1,0 +1,139 @@
+#include "handlers/checkpoint.h"
+
+#include "domain/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The columns of sql/functions/open_checkpoint.sql. */
+enum {
+    REVISION,
+    POSITION,
+    EVENT_ID,
+    ATTEMPTS,
+    FAILING,
+    STOPPED,
+    FRESH,
+    ORPHANED,
+    HAS_PARKED,
+    HAS_RETRIES
+};
+
+void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
+                     const struct subscription *subscription, uint32_t part)
+{
+    checkpoint->crew = crew;
+    checkpoint->part = part;
+    (void)snprintf(checkpoint->lease_name, sizeof checkpoint->lease_name,
+                   "subscription:%s/%" PRIu32, subscription->given.name, part);
+    delivery_init(&checkpoint->delivery, crew->store, subscription);
+}
+
+static gesta_lease lease_of(const struct checkpoint *checkpoint)
+{
+    const struct crew *crew = checkpoint->crew;
+    return (gesta_lease){checkpoint->lease_name, crew->owner, crew->lease_ms, checkpoint->fence};
+}
+
+static void lose(struct checkpoint *checkpoint, int64_t fence)
+{
+    atomic_compare_exchange_strong(&checkpoint->fence, &fence, 0);
+}
+
+static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool leaving,
+                        struct job **answer)
+{
+    const gesta_subscription *given = checkpoint_given(checkpoint);
+    return store_ask(checkpoint->crew->store,
+                     CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
+                          NUMBER(given->parts), NUMBER(fence), NUMBER(leaving)),
+                     crew_deadline_us(checkpoint->crew), answer, NULL);
+}
+
+static bool take(struct checkpoint *checkpoint, const PGresult *row)
+{
+    int64_t revision = column_int8(row, 0, REVISION);
+    struct mark mark = {{column_int8(row, 0, POSITION), column_id(row, 0, EVENT_ID)},
+                        (uint32_t)column_int4(row, 0, ATTEMPTS),
+                        column_bool(row, 0, STOPPED)};
+    bool moved = revision != checkpoint->revision ||
+                 !gesta_id_equal(mark.cursor.id, checkpoint->mark.cursor.id);
+    if (moved)
+        history_clear(&checkpoint->delivery.history);
+    checkpoint->revision = revision;
+    checkpoint->mark = mark;
+    checkpoint->failing = column_bool(row, 0, FAILING);
+    checkpoint->fresh = column_bool(row, 0, FRESH);
+    checkpoint->orphaned |= column_bool(row, 0, ORPHANED);
+    checkpoint->has_parked = column_bool(row, 0, HAS_PARKED);
+    checkpoint->has_retries = column_bool(row, 0, HAS_RETRIES);
+    return moved;
+}
+
+bool checkpoint_open(struct checkpoint *checkpoint, bool *moved)
+{
+    const struct crew *crew = checkpoint->crew;
+    gesta_lease lease = lease_of(checkpoint);
+    struct job *answer = NULL;
+    if (!lease.fence && !gesta_lease_acquire(crew->store, &lease, 0, &crew->brief, NULL))
+        checkpoint->fence = lease.fence;
+    checkpoint->is_open =
+        lease.fence && !ask(checkpoint, lease.fence, false, &answer) && row_count(answer->rows);
+    *moved = checkpoint->is_open && take(checkpoint, answer->rows);
+    job_free(answer);
+    return checkpoint->is_open;
+}
+
+void checkpoint_renew(struct checkpoint *checkpoint)
+{
+    const struct crew *crew = checkpoint->crew;
+    gesta_lease lease = lease_of(checkpoint);
+    if (lease.fence && gesta_lease_renew(crew->store, &lease, &crew->brief, NULL) == GESTA_REFUSED)
+        lose(checkpoint, lease.fence);
+}
+
+void checkpoint_leave(struct checkpoint *checkpoint)
+{
+    const struct crew *crew = checkpoint->crew;
+    gesta_lease lease = lease_of(checkpoint);
+    checkpoint->is_open = checkpoint->orphaned = false;
+    checkpoint->fence = 0;
+    if (lease.fence && !ask(checkpoint, lease.fence, true, NULL))
+        gesta_lease_release(crew->store, &lease, &crew->brief, NULL);
+}
+
+gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms)
+{
+    gesta_lease lease = lease_of(checkpoint);
+    gesta_unit *unit = delivery_begin(&checkpoint->delivery,
+                                      &(gesta_call){.timeout_ms = timeout_ms, .lease = &lease});
+    if (!lease.fence)
+        guard_lease_lost(&unit->error);
+    return unit;
+}
+
+gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
+                               gesta_error *error)
+{
+    struct repository *repository = &checkpoint->delivery.repository;
+    gesta_unit *unit = &repository->unit;
+    statement_stage_once(unit, CALL("save_checkpoint", checkpoint_given(checkpoint)->name,
+                                    NUMBER(checkpoint->part), NUMBER(checkpoint->revision),
+                                    NUMBER(mark.cursor.position), ID_OR_NULL(mark.cursor.id),
+                                    NUMBER(mark.attempts), failure, NUMBER(mark.stopped)));
+    unit_finish(unit);
+    gesta_status status = repository_commit(repository);
+    const gesta_reason *reason = unit->error.reason;
+    if (reason == &gesta_lease_lost)
+        lose(checkpoint, repository->guards.fence);
+    if (reason == &gesta_lease_lost || reason == &statement_overtaken || status == GESTA_UNKNOWN)
+        checkpoint->is_open = false;
+    if (!status) {
+        checkpoint->revision++;
+        checkpoint->mark = mark;
+        checkpoint->failing = failure;
+    }
+    error_copy(error, &unit->error);
+    delivery_end(&checkpoint->delivery, !status);
+    return status;
+}

@@ -1,0 +1,51 @@
+/* What one part of a subscription holds and stores: its lease, and how far it has got. */
+#ifndef HANDLERS_CHECKPOINT_H
+#define HANDLERS_CHECKPOINT_H
+
+#include "handlers/delivery.h"
+#include "handlers/hand.h"
+
+struct mark {
+    gesta_cursor cursor;
+    uint32_t attempts; /* at the next event */
+    bool stopped;
+};
+
+struct checkpoint {
+    struct crew *crew;
+    uint32_t part;
+    char lease_name[GESTA_MAX_NAME_BYTES + 1];
+    _Atomic int64_t fence; /* or 0 */
+    struct delivery delivery;
+
+    bool is_open; /* the rest is as stored, as far as this worker knows */
+    int64_t revision;
+    struct mark mark;
+    bool failing, fresh, has_parked, has_retries;
+    bool orphaned; /* its last holder died, and no batch has committed since */
+};
+
+void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
+                     const struct subscription *subscription, uint32_t part);
+
+/* Takes the lease if need be, and reads the rest. Sets `*moved` if that is not as it was. */
+bool checkpoint_open(struct checkpoint *checkpoint, bool *moved);
+
+/* For any thread. */
+void checkpoint_renew(struct checkpoint *checkpoint);
+
+/* Hands the part over, if it is held. */
+void checkpoint_leave(struct checkpoint *checkpoint);
+
+/* Begins a batch, and commits and ends it with a new mark; `failure` may be NULL. After a failure
+ * that says nothing of the batch, the checkpoint is no longer open. */
+gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms);
+gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
+                               gesta_error *error);
+
+static inline const gesta_subscription *checkpoint_given(const struct checkpoint *checkpoint)
+{
+    return &checkpoint->delivery.subscription->given;
+}
+
+#endif

@@ -1,0 +1,146 @@
+#include "handlers/claim.h"
+
+#include "domain/error.h"
+#include "domain/subscription.h"
+
+#include <stdlib.h>
+
+/* The columns of sql/functions/claim_commands.sql. */
+enum {
+    ID,
+    TYPE,
+    COMMAND,
+    METADATA,
+    ATTEMPTS
+};
+
+/* See sql/functions/finish_command.sql. A negative pause is left to it. */
+struct ending {
+    const char *state;
+    int64_t pause_ms;
+    uint32_t attempts;
+    const char *reply_type, *reply;
+};
+
+static gesta_status finish(gesta_unit *unit, const struct claim *claim, struct ending ending)
+{
+    const gesta_error *outcome = &claim->outcome;
+    return statement_stage_once(
+        unit, CALL("finish_command", gesta_id_format(claim->id).text, ending.state,
+                   ending.pause_ms < 0 ? NULL : NUMBER(ending.pause_ms), NUMBER(ending.attempts),
+                   NUMBER(outcome->status), outcome->reason ? outcome->reason->name : NULL,
+                   outcome->status ? outcome->message : NULL, ending.reply_type, ending.reply));
+}
+
+static struct ending done(const gesta_unit *unit, const struct claim *claim)
+{
+    return (struct ending){.state = "done",
+                           .pause_ms = 1000 * (int64_t)unit->binding->token_retention_s,
+                           .attempts = claim->attempts};
+}
+
+static gesta_status perform_command(gesta_unit *unit, const struct claim *claim)
+{
+    const gesta_domain *domain = unit->binding->domain;
+    const gesta_type *type = claim->command.type;
+    if (unit_accept(unit, domain_command(domain, type)->handler(unit, claim->command), type->name))
+        return unit->error.status;
+    struct ending ending = done(unit, claim);
+    struct json_text json;
+    type = unit->reply.type;
+    if (type && domain_reply_named(domain, type->name) == type) {
+        if (json_encode(&unit->arena, unit->reply, JSON_EVENT, GESTA_MAX_EVENT_BYTES, &json,
+                        &unit->error))
+            return error_wrap(&unit->error, unit->error.status, "the reply");
+        ending.reply_type = type->name;
+        ending.reply = json.text;
+    }
+    return finish(unit, claim, ending);
+}
+
+static gesta_status record(gesta_unit *unit, const struct claim *claim)
+{
+    gesta_status status = claim->outcome.status;
+    uint32_t attempts = claim->attempts + 1;
+    if (is_refusal(status) && !claim->saga)
+        return finish(unit, claim, done(unit, claim));
+    if (is_passing(status))
+        return finish(
+            unit, claim,
+            (struct ending){.state = "waiting", .pause_ms = -1, .attempts = attempts - 1});
+    return finish(unit, claim,
+                  (struct ending){.state = attempts < DEFAULT_ATTEMPTS ? "waiting" : "parked",
+                                  .pause_ms = retry_pause_ms(0, attempts),
+                                  .attempts = attempts});
+}
+
+static gesta_status run_stage(gesta_unit *unit, void *context)
+{
+    const struct claim *claim = context;
+    const struct saga_task *task = claim->command.data;
+    bool stuck = false;
+    if (claim->stage == CLAIM_RECORD)
+        return record(unit, claim);
+    if (!claim->saga)
+        return perform_command(unit, claim);
+    if (claim->stage == CLAIM_PERFORM)
+        saga_perform(unit, claim->saga, task);
+    else
+        saga_report(unit, claim->saga, task, &claim->outcome, &stuck);
+    return finish(unit, claim,
+                  (struct ending){.state = stuck ? "parked" : NULL, .attempts = task->attempt});
+}
+
+static gesta_status decode(struct claim *claim, const gesta_domain *domain, const char *name,
+                           gesta_bytes json)
+{
+    claim->saga = domain_saga_of_task(domain, name);
+    const gesta_type *type = claim->saga ? &claim->saga->task : domain_command_named(domain, name);
+    void *data = NULL;
+    if (json_decode(&claim->arena, type, (struct json_text){json.data, json.size}, JSON_COMMAND,
+                    &data, &claim->outcome))
+        return error_wrap(&claim->outcome, GESTA_INCOMPATIBLE, "command \"%s\"", name);
+    claim->command = (gesta_value){type, data};
+    const struct saga_task *task = data;
+    if (claim->saga && !saga_step_named(claim->saga, task->step))
+        return error_set(&claim->outcome, GESTA_INCOMPATIBLE,
+                         "saga \"%s\" has no step \"%s\" in this program", claim->saga->state.name,
+                         task->step);
+    return GESTA_OK;
+}
+
+struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int row)
+{
+    struct claim *claim = calloc(1, sizeof *claim);
+    if (!claim)
+        return NULL;
+    claim->id = column_id(rows, row, ID);
+    claim->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
+    claim->errand = (struct errand){"", run_stage, claim};
+    gesta_bytes metadata = column_bytes(rows, row, METADATA);
+    if (metadata.data)
+        claim->call.metadata = arena_text(&claim->arena, metadata.data, metadata.size);
+    if (decode(claim, domain, column_bytes(rows, row, TYPE).data, column_bytes(rows, row, COMMAND)))
+        claim->stage = CLAIM_RECORD;
+    if (!claim->arena.failed)
+        return claim;
+    claim_free(claim);
+    return NULL;
+}
+
+void claim_free(struct claim *claim)
+{
+    if (claim)
+        arena_free(&claim->arena);
+    free(claim);
+}
+
+bool claim_advance(struct claim *claim, const gesta_error *result)
+{
+    if (!result->status || result->reason == &statement_overtaken || claim->stage == CLAIM_RECORD)
+        return false;
+    error_copy(&claim->outcome, result);
+    bool reports = claim->saga && claim->stage == CLAIM_PERFORM && !is_passing(result->status);
+    claim->stage = reports ? CLAIM_REPORT : CLAIM_RECORD;
+    return true;
+}

@@ -1,0 +1,47 @@
+/* A sent command or a saga's task that a worker has claimed. Each stage of it is a command of the
+ * library's own, whose first statement settles the claim, so that of two workers only one commits:
+ *
+ *     PERFORM -> REPORT, to its saga, of a failure -> RECORD, of a failure */
+#ifndef HANDLERS_CLAIM_H
+#define HANDLERS_CLAIM_H
+
+#include "domain/saga.h"
+#include "domain/send.h"
+#include "handlers/store.h"
+
+enum claim_stage {
+    CLAIM_PERFORM,
+    CLAIM_REPORT,
+    CLAIM_RECORD
+};
+
+struct claim {
+    gesta_arena arena;
+    gesta_id id;
+    uint32_t attempts; /* that have failed */
+    gesta_call call;
+    gesta_value command;
+    const struct saga *saga; /* whose task it is, or NULL */
+    enum claim_stage stage;
+    gesta_error outcome;
+    gesta_reason reason; /* for the outcome to point to, if it was read from another store */
+    struct errand errand;
+};
+
+/* From a row of sql/functions/claim_commands.sql. NULL when out of memory. */
+struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int row);
+void claim_free(struct claim *claim);
+
+/* The command for its stage, to run with `claim->call`. */
+static inline gesta_value claim_command(const struct claim *claim)
+{
+    return (gesta_value){&errand_type, &claim->errand};
+}
+
+/* Takes the result of that, and tells whether there is another stage. */
+bool claim_advance(struct claim *claim, const gesta_error *result);
+
+/* Performs a task whose step has a store of its own, which leaves the later stages. */
+void claim_perform_remotely(struct claim *claim, gesta_store *home);
+
+#endif

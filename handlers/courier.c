@@ -1,0 +1,167 @@
+#include "handlers/courier.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "handlers/claim.h"
+
+enum {
+    MOST_CLAIMS = 256,
+    FEWEST_PLACES = 128, /* free in the queue, for a claim to be worth its round trip */
+    SOONEST_US = 1000
+};
+
+/* Claims up to `most`, and gives how many. Sets when to ask again, unless a ring comes first. */
+static size_t claim_due(const struct couriers *couriers, const struct crew *crew, bool remote,
+                        struct claim **claims, size_t most, int64_t *due_us)
+{
+    struct job *job = NULL;
+    *due_us = INT64_MAX;
+    if (store_ask(crew->store,
+                  CALL("claim_commands", couriers->types, NUMBER(remote), NUMBER(most),
+                       NUMBER(crew->lease_ms)),
+                  crew_deadline_us(crew), &job, NULL))
+        return 0;
+    size_t count = 0;
+    int last = row_count(job->rows) - 1;
+    for (int row = 0; row < last; row++)
+        count += (claims[count] = claim_new(crew->store->binding.domain, job->rows, row)) != NULL;
+    const int wait_column = 4;
+    int64_t wait_us = 1000 * (int64_t)column_int4(job->rows, last, wait_column);
+    if (column_bytes(job->rows, last, wait_column).data)
+        *due_us = time_monotonic_us() + (wait_us > 0 ? wait_us : count ? 0 : SOONEST_US);
+    job_free(job);
+    return count;
+}
+
+/* A claim that is dropped comes back when it expires. */
+static size_t submit(gesta_queue *queue, struct claim *claim)
+{
+    if (!gesta_queue_submit(queue, claim_command(claim), &claim->call, claim, NULL))
+        return 1;
+    claim_free(claim);
+    return 0;
+}
+
+/* Gives how many claims have ended. */
+static size_t take_results(gesta_queue *queue, bool wait)
+{
+    size_t ended = 0;
+    for (gesta_result result; gesta_queue_next(queue, wait, &result);) {
+        gesta_value_free(result.reply);
+        if (claim_advance(result.tag, &result.error)) {
+            ended += !submit(queue, result.tag);
+        } else {
+            claim_free(result.tag);
+            ended++;
+        }
+    }
+    return ended;
+}
+
+static void *run_local(void *context)
+{
+    struct couriers *couriers = context;
+    const struct crew *crew = couriers->local.crew;
+    size_t places = MOST_CLAIMS;
+    int64_t due_us = 0;
+    while (!crew->stopping) {
+        if (places >= FEWEST_PLACES && time_monotonic_us() >= due_us) {
+            struct claim *claims[MOST_CLAIMS];
+            size_t count = claim_due(couriers, crew, false, claims, places, &due_us);
+            for (size_t i = 0; i < count; i++) {
+                claim_perform_remotely(claims[i], crew->store); /* if its step has moved since */
+                places -= submit(couriers->queue, claims[i]);
+            }
+        }
+        bool rung = hand_wait(&couriers->local, gesta_queue_fd(couriers->queue),
+                              places >= FEWEST_PLACES ? due_us : INT64_MAX);
+        size_t ended = take_results(couriers->queue, false);
+        places += ended;
+        if (rung || ended) /* What has ended may have sent more. */
+            due_us = 0;
+    }
+    take_results(couriers->queue, true);
+    return NULL;
+}
+
+static struct claim *await_remote(struct couriers *couriers, const struct crew *crew)
+{
+    struct claim *claim = NULL;
+    int64_t due_us = 0;
+    pthread_mutex_lock(&couriers->turn);
+    while (!crew->stopping && !claim_due(couriers, crew, true, &claim, 1, &due_us))
+        hand_wait(couriers->remote, -1, due_us);
+    pthread_mutex_unlock(&couriers->turn);
+    return claim;
+}
+
+static void *run_remote(void *context)
+{
+    struct couriers *couriers = context;
+    const struct crew *crew = couriers->remote->crew;
+    for (struct claim *claim; (claim = await_remote(couriers, crew)); claim_free(claim)) {
+        claim_perform_remotely(claim, crew->store);
+        gesta_error result;
+        while (gesta_execute(crew->store, claim_command(claim), &claim->call, NULL, &result) &&
+               claim_advance(claim, &result))
+            continue;
+    }
+    return NULL;
+}
+
+static bool has_remote_steps(const gesta_domain *domain)
+{
+    for (size_t i = 0; i < domain->saga_count; i++)
+        for (size_t k = 0; k < domain->sagas[i]->given->step_count; k++)
+            if (domain->sagas[i]->given->steps[k].store)
+                return true;
+    return false;
+}
+
+gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_arena *arena,
+                            gesta_error *error)
+{
+    const gesta_domain *domain = crew->store->binding.domain;
+    size_t count = domain->command_count + domain->saga_count;
+    const char **types = gesta_arena_alloc(arena, (count + 1) * sizeof *types);
+    for (size_t i = 0; types && i < count; i++)
+        types[i] = i < domain->saga_count ? domain->sagas[i]->task.name
+                                          : domain->commands[i - domain->saga_count]->type->name;
+    couriers->types = json_of_names(arena, types);
+    if (arena->failed)
+        return error_no_memory(error);
+    if (!count)
+        return GESTA_OK;
+    couriers->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    couriers->local.crew = crew;
+    gesta_status status = gesta_queue_open(crew->store, NULL, &couriers->queue, error);
+    if (!status)
+        status = hand_start(&couriers->local, run_local, couriers, error);
+    for (size_t i = 0; !status && i < ENVOYS && has_remote_steps(domain); i++) {
+        couriers->remote[i].crew = crew;
+        status = hand_start(&couriers->remote[i], run_remote, couriers, error);
+    }
+    return status;
+}
+
+void couriers_ring(const struct couriers *couriers)
+{
+    hand_ring(&couriers->local);
+    hand_ring(couriers->remote);
+}
+
+void couriers_join(struct couriers *couriers)
+{
+    couriers_ring(couriers);
+    hand_join(&couriers->local);
+    for (size_t i = 0; i < ENVOYS; i++)
+        hand_join(&couriers->remote[i]);
+}
+
+void couriers_free(struct couriers *couriers)
+{
+    hand_free(&couriers->local);
+    for (size_t i = 0; i < ENVOYS; i++)
+        hand_free(&couriers->remote[i]);
+    gesta_queue_close(couriers->queue);
+}

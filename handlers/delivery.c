@@ -1,0 +1,160 @@
+#include "handlers/delivery.h"
+
+#include "domain/id.h"
+#include "domain/replay.h"
+#include "handlers/eventual.h"
+
+/* A batch ends well short of the limits of a flush, and before a slow listener has much to lose. */
+enum {
+    HISTORY_BYTES = 32 << 20,
+    AMPLE_ITEMS = GESTA_MAX_FLUSH_ITEMS / 4,
+    AMPLE_WRITES = 5000,
+    AMPLE_BYTES = 4 << 20,
+    AMPLE_US = 250000
+};
+
+gesta_status subscription_enrol(gesta_store *store, const gesta_subscription *given,
+                                const gesta_call *call, gesta_error *error)
+{
+    return store_ask(
+        store, CALL("subscribe", given->name, NUMBER(given->parts), NUMBER(given->skips_history)),
+        store_deadline_us(store, call), NULL, error);
+}
+
+void delivery_init(struct delivery *delivery, gesta_store *store,
+                   const struct subscription *subscription)
+{
+    delivery->store = store;
+    delivery->subscription = subscription;
+    history_init(&delivery->history, store, subscription->set,
+                 HISTORY_BYTES / subscription->given.parts);
+}
+
+void delivery_free(struct delivery *delivery)
+{
+    history_free(&delivery->history);
+}
+
+static const char *const *own_aggregates(gesta_arena *arena, const gesta_domain *domain)
+{
+    const char **names = gesta_arena_alloc(arena, (domain->aggregate_count + 2) * sizeof *names);
+    if (!names)
+        return NULL;
+    *names = ""; /* nobody's: an empty list would stand for all */
+    for (size_t i = 0, count = 0; i < domain->aggregate_count; i++)
+        if (!domain->aggregates[i]->is_saga)
+            names[count++] = domain->aggregates[i]->state->name;
+    return names;
+}
+
+gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32_t part,
+                           uint32_t parts, int64_t deadline_us, struct job **page,
+                           gesta_error *error)
+{
+    const struct subscription *subscription = delivery->subscription;
+    struct job *job = *page = job_new(JOB_LOG);
+    if (job) /* A state needs the events that the listener does not. */
+        job->page = (struct log_page){
+            .after = after,
+            .part = (int32_t)part,
+            .parts = (int32_t)parts,
+            .aggregates = subscription->aggregates || subscription->given.raw
+                              ? subscription->aggregates
+                              : own_aggregates(&job->arena, delivery->store->binding.domain),
+            .events = subscription->given.needs_state ? NULL : subscription->events};
+    return store_run(delivery->store, NULL, page, deadline_us, error);
+}
+
+gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
+{
+    gesta_unit *unit = delivery_unit(delivery);
+    repository_init(&delivery->repository, delivery->store, call, (gesta_value){0});
+    delivery->repository.goes_alone = true;
+    delivery->handled = 0;
+    if (!unit->error.status)
+        guards_check(unit);
+    return unit;
+}
+
+void delivery_end(struct delivery *delivery, bool committed)
+{
+    history_end(&delivery->history, committed);
+    repository_free(&delivery->repository);
+}
+
+static void tell(struct delivery *delivery, const gesta_event *event)
+{
+    const gesta_subscription *given = &delivery->subscription->given;
+    gesta_unit *unit = delivery_unit(delivery);
+    unit_accept(unit, given->listener(unit, event), given->name);
+}
+
+static void handle_with_state(struct delivery *delivery, gesta_event *event, bool wanted)
+{
+    gesta_unit past;
+    gesta_status status = history_advance(&delivery->history, event->record, &past, &event->body);
+    event->state = status ? NULL : past.entries[0]->state;
+    if (status)
+        unit_take_failure(delivery_unit(delivery), status, &past.error);
+    else if (delivery->subscription->set)
+        eventual_move(delivery, &past.changes, event, !delivery->handled);
+    else if (wanted)
+        tell(delivery, event);
+    unit_free(&past);
+}
+
+static void handle(struct delivery *delivery, const gesta_record *record)
+{
+    const gesta_subscription *given = &delivery->subscription->given;
+    gesta_unit *unit = delivery_unit(delivery);
+    const struct aggregate *type =
+        given->raw ? NULL : domain_aggregate_named(unit->binding->domain, record->aggregate_type);
+    gesta_event event = {.aggregate_id = record->aggregate_id,
+                         .version = record->version,
+                         .aggregate = type ? type->state : NULL,
+                         .id = record->id,
+                         .record = record};
+    bool wanted = subscription_wants(delivery->subscription, record->aggregate_type, record->type);
+    if (given->needs_state)
+        handle_with_state(delivery, &event, wanted);
+    else if (wanted &&
+             (!type || !replay_decode(&unit->arena, type, record, &event.body, &unit->error)))
+        tell(delivery, &event);
+}
+
+static bool has_room(const gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    return changes->aggregate_count + changes->look_count < AMPLE_ITEMS &&
+           changes->statement_count + changes->event_count < AMPLE_WRITES &&
+           changes->bytes < AMPLE_BYTES;
+}
+
+size_t delivery_run(struct delivery *delivery, const gesta_record *records, size_t count)
+{
+    const gesta_subscription *given = &delivery->subscription->given;
+    gesta_unit *unit = delivery_unit(delivery);
+    if (unit->error.status || !count ||
+        (given->needs_state && history_fetch(&delivery->history, records, count, &unit->error)))
+        return NO_ITEM;
+    int64_t until_us = time_monotonic_us() + AMPLE_US;
+    do {
+        handle(delivery, &records[delivery->handled]);
+        if (unit->unmet)
+            unit_take_failure(unit, GESTA_REFUSED, unit->unmet);
+        if (unit->error.status)
+            return delivery->handled;
+        delivery->staged[delivery->handled++] = unit->changes.statement_count;
+    } while (delivery->handled < count && has_room(unit) && time_monotonic_us() < until_us);
+    if (given->end_batch)
+        unit_accept(unit, given->end_batch(unit), given->name);
+    return NO_ITEM;
+}
+
+size_t delivery_blame(const struct delivery *delivery, size_t statement)
+{
+    for (size_t i = 0; i < delivery->handled; i++)
+        if (statement < delivery->staged[i])
+            return i;
+    return NO_ITEM;
+}

@@ -1,0 +1,48 @@
+/* Reading a subscription's events and giving them to its listener, a batch to a unit. What becomes
+ * of the unit is up to the caller: a worker commits it, and a rebuild takes its statements. */
+#ifndef HANDLERS_DELIVERY_H
+#define HANDLERS_DELIVERY_H
+
+#include "domain/subscription.h"
+#include "handlers/history.h"
+#include "handlers/repository.h"
+
+struct delivery {
+    gesta_store *store;
+    const struct subscription *subscription;
+    struct history history;
+    struct repository repository;
+    size_t handled;             /* events of the batch */
+    size_t staged[PAGE_EVENTS]; /* how many statements the unit had after each */
+};
+
+/* Makes a subscription known to the store, unless it is. */
+gesta_status subscription_enrol(gesta_store *store, const gesta_subscription *given,
+                                const gesta_call *call, gesta_error *error);
+
+void delivery_init(struct delivery *delivery, gesta_store *store,
+                   const struct subscription *subscription);
+void delivery_free(struct delivery *delivery);
+
+/* The next page for one of `parts`. On success the caller frees `*page`. */
+gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32_t part,
+                           uint32_t parts, int64_t deadline_us, struct job **page,
+                           gesta_error *error);
+
+/* Opens a unit, under the call's lease if it has one. Every batch needs an end. */
+gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call);
+void delivery_end(struct delivery *delivery, bool committed);
+
+/* Handles records, up to a page, until they or the unit's room run out. After a failure it gives
+ * the place of the record at fault, or NO_ITEM if none is. */
+size_t delivery_run(struct delivery *delivery, const gesta_record *records, size_t count);
+
+/* The place of the record that staged a statement, or NO_ITEM. */
+size_t delivery_blame(const struct delivery *delivery, size_t statement);
+
+static inline gesta_unit *delivery_unit(struct delivery *delivery)
+{
+    return &delivery->repository.unit;
+}
+
+#endif

@@ -1,0 +1,55 @@
+#include "handlers/eventual.h"
+
+#include "domain/lookup.h"
+
+static gesta_status find_holder(gesta_store *store, const struct change_key *key, gesta_ref *holder,
+                                gesta_error *error)
+{
+    struct facts facts = facts_for(store, NULL);
+    const struct look_fact *fact = facts_want_look(
+        &facts, &(struct look){.kind = LOOK_OWNER, .code = key->code, .hash = key->hash});
+    gesta_status status = facts_fetch(&facts, store_deadline_us(store, NULL), error);
+    if (!status)
+        *holder = look_owner(&store->binding, &fact->look);
+    facts_free(&facts);
+    return status;
+}
+
+/* Whether the claim goes through, in place of `holder`. Events come one by one, so in a swap the
+ * holder's release is yet to come: what counts is who still wants the key. */
+static bool judge(struct delivery *delivery, const struct change_key *key, const gesta_event *event,
+                  gesta_ref *holder)
+{
+    gesta_unit *unit = delivery_unit(delivery);
+    gesta_ref claimant = {event->aggregate, event->aggregate_id};
+    bool held = false;
+    bool wanted = false;
+    if (find_holder(delivery->store, key, holder, &unit->error))
+        return false;
+    if (gesta_id_is_nil(holder->id) ||
+        (holder->type == claimant.type && gesta_id_equal(holder->id, claimant.id)))
+        return true;
+    if (!history_wants_key(&delivery->history, *holder, key->hash, &held, &unit->error) && held &&
+        !history_wants_key(&delivery->history, claimant, key->hash, &wanted, &unit->error) &&
+        wanted)
+        unit_accept(unit, delivery->subscription->compensate(unit, event, *holder),
+                    delivery->subscription->given.name);
+    return !held;
+}
+
+void eventual_move(struct delivery *delivery, const struct changeset *changes,
+                   const gesta_event *event, bool is_first)
+{
+    gesta_unit *unit = delivery_unit(delivery);
+    for (size_t i = 0; i < changes->key_count && !unit->error.status; i++) {
+        const struct change_key *key = &changes->keys[i];
+        gesta_ref holder = {0};
+        if (key->change != KEY_CLAIM || !is_first || judge(delivery, key, event, &holder))
+            statement_stage_call(unit,
+                                 CALL("move_key", NUMBER(key->change), NUMBER(key->code),
+                                      gesta_id_format(key->hash).text,
+                                      gesta_id_format(event->aggregate_id).text,
+                                      ID_OR_NULL(holder.id)),
+                                 1);
+    }
+}

@@ -1,0 +1,193 @@
+#include "handlers/history.h"
+
+#include "domain/error.h"
+#include "domain/replay.h"
+
+void history_init(struct history *history, gesta_store *store, const gesta_type *set,
+                  size_t cache_bytes)
+{
+    *history = (struct history){.store = store, .set = set};
+    cache_init(&history->cache, cache_bytes);
+}
+
+void history_free(struct history *history)
+{
+    cache_free(&history->cache);
+    arena_free(&history->arena);
+}
+
+void history_clear(struct history *history)
+{
+    size_t capacity = history->cache.capacity;
+    cache_free(&history->cache);
+    cache_init(&history->cache, capacity);
+}
+
+static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
+                           struct image **image, gesta_error *error)
+{
+    (void)type;
+    (void)id;
+    (void)creating;
+    (void)error;
+    *image = image_retain(((struct past *)context)->image);
+    return GESTA_OK;
+}
+
+/* Emits the events anew in a unit that is never committed, so that set handlers see just what they
+ * would see in a flush. */
+static gesta_status replay(const struct history *history, struct past *past,
+                           const gesta_record *records, size_t count, gesta_unit *unit,
+                           gesta_value *event)
+{
+    static const struct unit_host host = {.aggregate = recall};
+    unit_init(unit, &history->store->binding, &host, past, (gesta_time){0}, NULL);
+    unit->is_replay = true;
+    unit->derived = history->set;
+    if (past->failure)
+        return error_copy(&unit->error, past->failure);
+    const void *state = gesta_get(unit, past->type->state, past->id);
+    for (size_t i = 0; i < count && !unit->error.status; i++)
+        if (!replay_decode(&unit->arena, past->type, &records[i], event, &unit->error))
+            gesta_emit(unit, state, *event);
+    if (unit_finish(unit))
+        return unit->error.status;
+    image_release(past->image);
+    past->image = image_retain(unit->entries[0]->after);
+    return GESTA_OK;
+}
+
+static bool is_open(const struct past *past)
+{
+    return !past->failure && image_version(past->image) < past->wanted;
+}
+
+static void absorb(struct history *history, struct past *past, const struct stream_need *stream)
+{
+    if (stream->record_count) {
+        gesta_unit unit;
+        gesta_value last;
+        if (replay(history, past, stream->records, stream->record_count, &unit, &last))
+            past->failure = arena_copy(&history->arena, &unit.error, sizeof unit.error);
+        unit_free(&unit);
+    }
+    if (stream->served && !stream->more)
+        past->wanted = image_version(past->image);
+}
+
+static struct job *request(struct past *const *pasts, size_t count)
+{
+    struct job *job = job_new(JOB_READ);
+    for (size_t i = 0; job && i < count; i++) {
+        const struct past *past = pasts[i];
+        int64_t after = image_version(past->image);
+        struct needs *needs = &job->needs;
+        if (is_open(past) && ARENA_PUSH(&job->arena, needs->streams, needs->stream_count))
+            needs->streams[needs->stream_count - 1] = (struct stream_need){
+                .type = past->type->state->name,
+                .id = past->id,
+                .after = after,
+                .limit = past->wanted - after < PAGE_EVENTS ? (int32_t)(past->wanted - after)
+                                                            : PAGE_EVENTS};
+    }
+    return job;
+}
+
+static gesta_status fetch(struct history *history, struct past *const *pasts, size_t count,
+                          gesta_error *error)
+{
+    for (;;) {
+        for (; count && !is_open(*pasts); count--)
+            pasts++;
+        if (history->arena.failed)
+            return error_no_memory(error);
+        if (!count)
+            return GESTA_OK;
+        struct job *job = request(pasts, count);
+        gesta_status status =
+            store_run(history->store, NULL, &job, store_deadline_us(history->store, NULL), error);
+        if (status)
+            return status;
+        const struct stream_need *stream = job->needs.streams;
+        for (size_t i = 0; i < count; i++)
+            if (is_open(pasts[i]))
+                absorb(history, pasts[i], stream++);
+        job_free(job);
+    }
+}
+
+static struct past start(struct history *history, const struct aggregate *type, gesta_id id,
+                         int64_t wanted)
+{
+    struct image *cached = cache_get(&history->cache, type, id, NULL);
+    if (image_version(cached) > wanted) {
+        cache_forget(&history->cache, cached);
+        image_release(cached);
+        cached = NULL;
+    }
+    return (struct past){type, id, wanted, cached, NULL};
+}
+
+static const struct aggregate *type_of(const struct history *history, const gesta_record *record)
+{
+    return domain_aggregate_named(history->store->binding.domain, record->aggregate_type);
+}
+
+gesta_status history_fetch(struct history *history, const gesta_record *records, size_t count,
+                           gesta_error *error)
+{
+    gesta_arena *arena = &history->arena;
+    for (const gesta_record *record = records; record < records + count; record++) {
+        const struct aggregate *type = type_of(history, record);
+        union table_value *slot =
+            table_put(&history->by_identity, arena, table_key_for(record->aggregate_id, type));
+        if (!slot || slot->pointer || !(slot->pointer = ARENA_NEW(arena, struct past)) ||
+            !ARENA_PUSH(arena, history->pasts, history->count))
+            continue;
+        struct past *past = history->pasts[history->count - 1] = slot->pointer;
+        *past = start(history, type, record->aggregate_id, record->version - 1);
+    }
+    gesta_status status = fetch(history, history->pasts, history->count, error);
+    for (size_t i = 0; i < history->count; i++)
+        cache_confirm(&history->cache, history->pasts[i]->image);
+    return status;
+}
+
+gesta_status history_advance(struct history *history, const gesta_record *record, gesta_unit *unit,
+                             gesta_value *event)
+{
+    struct past *past = table_get(&history->by_identity,
+                                  table_key_for(record->aggregate_id, type_of(history, record)));
+    return replay(history, past, record, 1, unit, event);
+}
+
+gesta_status history_wants_key(struct history *history, gesta_ref aggregate, gesta_id hash,
+                               bool *wants, gesta_error *error)
+{
+    const struct aggregate *type =
+        domain_find(history->store->binding.domain, aggregate.type, ROLE_AGGREGATE);
+    *wants = !type; /* of another program's, nothing else is known */
+    if (!type)
+        return GESTA_OK;
+    struct past past = start(history, type, aggregate.id, INT64_MAX);
+    gesta_status status = fetch(history, &(struct past *){&past}, 1, error);
+    if (!status && past.failure)
+        status = error_copy(error, past.failure);
+    for (size_t i = 0; past.image && i < past.image->key_count; i++)
+        *wants |= gesta_id_equal(past.image->keys[i].hash, hash);
+    image_release(past.image);
+    return status;
+}
+
+void history_end(struct history *history, bool committed)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        if (committed)
+            cache_confirm(&history->cache, history->pasts[i]->image);
+        image_release(history->pasts[i]->image);
+    }
+    arena_reset(&history->arena);
+    history->pasts = NULL;
+    history->count = 0;
+    history->by_identity = (struct table){0};
+}

@@ -1,0 +1,236 @@
+#include "handlers/part.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "handlers/parking.h"
+
+enum {
+    BATCH_EVERY_US = 25000, /* beside busy writers, whom each batch costs a commit */
+    OPEN_AGAIN_US = 100000,
+    EMPTYING_MS = 3600000
+};
+
+static bool is_wanted(const struct part *part)
+{
+    return part->is_mine && !part->hand.crew->stopping;
+}
+
+static void pause_after(struct part *part, uint32_t failures)
+{
+    part->not_before_us =
+        time_monotonic_us() +
+        1000 * retry_pause_ms(checkpoint_given(&part->checkpoint)->retry_ms, failures);
+}
+
+static gesta_status note(struct part *part, uint32_t attempts, const char *failure, bool stops)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    checkpoint_begin(checkpoint, part->hand.crew->brief.timeout_ms);
+    gesta_status status = checkpoint_commit(
+        checkpoint, (struct mark){checkpoint->mark.cursor, attempts, stops}, failure, NULL);
+    checkpoint->is_open &= !status;
+    return status;
+}
+
+/* A failure that is no event's fault is shown, and tried again without end. */
+static void suffer(struct part *part, uint32_t attempts, const gesta_error *error)
+{
+    if (!part->checkpoint.is_open)
+        return;
+    note(part, attempts, error->message, false);
+    part->checkpoint.is_open = false;
+    pause_after(part, ++part->troubles);
+}
+
+static void consume(struct log_page *page, size_t count)
+{
+    page->records += count;
+    page->count -= count;
+}
+
+/* These give whether the work on the page can go on. */
+static bool give_up(struct part *part, struct log_page *page, uint32_t attempts,
+                    const char *failure)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    if (!checkpoint_given(checkpoint)->parks) {
+        note(part, attempts, failure, true);
+        return false;
+    }
+    checkpoint->is_open &= !parking_add(checkpoint, page->records, failure);
+    consume(page, 1);
+    checkpoint->is_open = checkpoint->is_open && !parking_hold_back(checkpoint, page, NULL);
+    return checkpoint->is_open;
+}
+
+static bool fail(struct part *part, struct log_page *page, uint32_t attempts,
+                 const gesta_error *error)
+{
+    if (attempts >= checkpoint_given(&part->checkpoint)->attempts)
+        return give_up(part, page, attempts, error->message);
+    note(part, attempts, error->message, false);
+    pause_after(part, attempts);
+    return false;
+}
+
+/* A failure counts against an event only once it comes first. Until then the batch is cut short. */
+static bool try_batch(struct part *part, struct log_page *page, size_t count, uint32_t attempts)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    struct delivery *delivery = &checkpoint->delivery;
+    checkpoint_begin(checkpoint, 0);
+    size_t culprit = delivery_run(delivery, page->records, count);
+    size_t handled = delivery->handled;
+    struct mark mark = {.cursor = handled == page->count ? page->last
+                                  : handled              ? cursor_at(&page->records[handled - 1])
+                                                         : checkpoint->mark.cursor};
+    gesta_error error;
+    if (!checkpoint_commit(checkpoint, mark, NULL, &error)) {
+        consume(page, handled);
+        part->limit += part->limit < PAGE_EVENTS ? part->limit : 0;
+        part->troubles = 0;
+        checkpoint->orphaned &= !handled;
+        return true;
+    }
+    if (!checkpoint->is_open)
+        return false;
+    if (culprit == NO_ITEM && delivery->repository.rejected != NO_ITEM)
+        culprit = delivery_blame(delivery, delivery->repository.rejected - 1); /* after our own */
+    bool is_known = culprit != NO_ITEM && error.status != GESTA_CONFLICT;
+    size_t shorter = is_known ? culprit : (handled ? handled : count) / 2;
+    if (shorter && (is_known || !is_passing(error.status))) {
+        part->limit = shorter;
+        return true;
+    }
+    if (error.status == GESTA_CONFLICT)
+        return checkpoint->mark.attempts == attempts || !note(part, attempts, NULL, false);
+    if (count && !is_passing(error.status))
+        return fail(part, page, attempts + 1, &error);
+    suffer(part, attempts, &error);
+    return false;
+}
+
+/* One such event runs at a time in the process, so that a death is laid at the right door. */
+static bool try_suspect(struct part *part, struct log_page *page)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    uint32_t attempts = checkpoint->mark.attempts;
+    if (attempts >= checkpoint_given(checkpoint)->attempts)
+        return give_up(part, page, attempts, DEATH_MESSAGE);
+    pthread_mutex_lock(&part->hand.crew->suspects);
+    bool goes_on =
+        !note(part, attempts + 1, DEATH_MESSAGE, false) && try_batch(part, page, 1, attempts);
+    pthread_mutex_unlock(&part->hand.crew->suspects);
+    return goes_on;
+}
+
+/* One death may be chance, and is only noted. After a second with nothing committed in between, the
+ * page is taken one event at a time. */
+static bool work_through(struct part *part, struct log_page *page)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    if (checkpoint->orphaned && page->count) {
+        if (checkpoint->failing)
+            part->careful_until = page->last.position;
+        else if (note(part, checkpoint->mark.attempts, DEATH_MESSAGE, false))
+            return false;
+    }
+    bool goes_on = true;
+    while (goes_on && is_wanted(part) && checkpoint->mark.cursor.position < page->last.position) {
+        if (page->count && page->records->position <= part->careful_until)
+            goes_on = try_suspect(part, page);
+        else
+            goes_on = try_batch(part, page, page->count < part->limit ? page->count : part->limit,
+                                checkpoint->mark.attempts);
+        part->position = checkpoint->mark.cursor.position;
+    }
+    return goes_on;
+}
+
+static bool follow(struct part *part)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    gesta_cursor cursor = checkpoint->mark.cursor;
+    struct job *job = NULL;
+    gesta_error error;
+    bool more = true;
+    if (delivery_read(&checkpoint->delivery, cursor, checkpoint->part,
+                      checkpoint_given(checkpoint)->parts,
+                      store_deadline_us(part->hand.crew->store, NULL), &job, &error) ||
+        parking_hold_back(checkpoint, &job->page, &error)) {
+        suffer(part, checkpoint->mark.attempts, &error);
+    } else if (job->page.last.position == cursor.position) {
+        more = checkpoint->failing && !note(part, 0, NULL, false);
+    } else if (work_through(part, &job->page) && !job->page.more) {
+        part->not_before_us =
+            pace(&part->debt_us, job->page.last.position - cursor.position, BATCH_EVERY_US);
+        more = false;
+    }
+    job_free(job);
+    return more;
+}
+
+static gesta_status begin_afresh(struct checkpoint *checkpoint, gesta_error *error)
+{
+    const struct subscription *subscription = checkpoint->delivery.subscription;
+    gesta_unit *unit = checkpoint_begin(checkpoint, EMPTYING_MS);
+    statement_stage_call(
+        unit, CALL("empty_tables", json_of_names(&unit->arena, subscription->given.tables)),
+        GESTA_ANY_ROWS);
+    statement_stage_call(unit,
+                         CALL("begin_afresh", subscription->given.name,
+                              subscription->set ? subscription->set->name : NULL),
+                         GESTA_ANY_ROWS);
+    checkpoint->fresh = checkpoint_commit(checkpoint, checkpoint->mark, NULL, error);
+    return error->status;
+}
+
+static bool look(struct part *part)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    bool moved = false;
+    if (!checkpoint_open(checkpoint, &moved) || (checkpoint->fresh && checkpoint->part))
+        return checkpoint->is_open = false;
+    part->position = checkpoint->mark.cursor.position;
+    if (moved)
+        part->not_before_us = 0;
+    if (moved && checkpoint->mark.attempts)
+        pause_after(part, checkpoint->mark.attempts);
+    return true;
+}
+
+/* Does one thing, and gives when to come back unless a ring comes first. */
+static int64_t step(struct part *part)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    if (!part->is_mine) {
+        checkpoint_leave(checkpoint);
+        return INT64_MAX;
+    }
+    bool was_asked = atomic_exchange(&part->should_look, false);
+    bool is_early = time_monotonic_us() < part->not_before_us;
+    if ((was_asked || (!is_early && !(checkpoint->is_open && checkpoint->fence))) && !look(part))
+        return time_monotonic_us() + OPEN_AGAIN_US;
+    if (time_monotonic_us() < part->not_before_us)
+        return part->not_before_us;
+    if (!checkpoint->is_open)
+        return 0;
+    if (checkpoint->mark.stopped)
+        return INT64_MAX;
+    if (!checkpoint->fresh && !checkpoint->has_retries)
+        return follow(part) ? 0 : INT64_MAX;
+    gesta_error error;
+    if ((checkpoint->fresh ? begin_afresh : parking_replay)(checkpoint, &error))
+        suffer(part, checkpoint->mark.attempts, &error);
+    return 0;
+}
+
+void *part_live(void *context)
+{
+    struct part *part = context;
+    part->limit = PAGE_EVENTS;
+    while (!part->hand.crew->stopping)
+        hand_wait(&part->hand, -1, step(part));
+    checkpoint_leave(&part->checkpoint);
+    return NULL;
+}

@@ -1,0 +1,128 @@
+/* Rebuilding a projection beside the tables that are in use. */
+#include "domain/error.h"
+#include "domain/id.h"
+#include "handlers/delivery.h"
+#include "lib/shadow.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    LONGEST_POLL_US = 10000
+};
+
+struct rebuild {
+    struct delivery delivery;
+    struct shadow shadow;
+    const gesta_call *call;
+    gesta_progress *progress;
+    void *context;
+    gesta_cursor cursor;
+    int64_t last; /* the position to reach */
+};
+
+static gesta_status apply_batch(struct rebuild *rebuild, const gesta_record *records, size_t count,
+                                gesta_error *error)
+{
+    struct delivery *delivery = &rebuild->delivery;
+    gesta_unit *unit = delivery_begin(delivery, &(gesta_call){0});
+    size_t culprit = delivery_run(delivery, records, count);
+    if (unit->changes.event_count || unit->send_count)
+        unit_fail(unit, GESTA_MISUSE, "a listener that emits or sends cannot be rebuilt");
+    if (!unit_finish(unit) && unit->changes.statement_count)
+        shadow_apply(&rebuild->shadow, &unit->changes, &unit->error);
+    if (culprit != NO_ITEM)
+        error_wrap(&unit->error, unit->error.status, "at position %" PRId64,
+                   records[culprit].position);
+    gesta_status status = error_copy(error, &unit->error);
+    delivery_end(delivery, !status);
+    return status;
+}
+
+static gesta_status apply_page(struct rebuild *rebuild, bool *more, gesta_error *error)
+{
+    struct delivery *delivery = &rebuild->delivery;
+    struct job *job = NULL;
+    gesta_status status =
+        delivery_read(delivery, rebuild->cursor, 0, 1,
+                      store_deadline_us(delivery->store, rebuild->call), &job, error);
+    if (status)
+        return status;
+    for (size_t done = 0; !status && done < job->page.count; done += delivery->handled)
+        status = apply_batch(rebuild, job->page.records + done, job->page.count - done, error);
+    rebuild->cursor = job->page.last;
+    *more = job->page.more;
+    job_free(job);
+    int64_t position = rebuild->cursor.position;
+    if (!status && rebuild->progress &&
+        !rebuild->progress(rebuild->context, position,
+                           position > rebuild->last ? position : rebuild->last))
+        return error_set(error, GESTA_FAILED, "the rebuild was abandoned");
+    return status;
+}
+
+/* Gets past every event that is committed by now, and on until a page is not full. */
+static gesta_status catch_up(struct rebuild *rebuild, bool exactly, gesta_error *error)
+{
+    gesta_store *store = rebuild->delivery.store;
+    struct job *answer = NULL;
+    int64_t deadline_us = store_deadline_us(store, rebuild->call);
+    gesta_status status =
+        store_ask(store, CALL("progress", NULL, NULL), deadline_us, &answer, error);
+    rebuild->last = status ? 0 : column_int8(answer->rows, 0, 0);
+    job_free(answer);
+    bool more = true;
+    for (unsigned tries = 0;
+         !status && (rebuild->cursor.position < rebuild->last || (more && !exactly));) {
+        if (!more && !poll_pause(tries++, LONGEST_POLL_US, deadline_us))
+            return error_set(error, GESTA_BUSY,
+                             "an unfinished flush holds the log back; `gesta status` names it");
+        status = apply_page(rebuild, &more, error);
+        if (more)
+            deadline_us = store_deadline_us(store, rebuild->call);
+    }
+    return status;
+}
+
+static gesta_status run(struct rebuild *rebuild, gesta_error *error)
+{
+    const gesta_subscription *given = &rebuild->delivery.subscription->given;
+    struct shadow *shadow = &rebuild->shadow;
+    const char *tables = json_of_names(&shadow->arena, given->tables);
+    gesta_status status = tables ? shadow_open(shadow, tables, error) : error_no_memory(error);
+    if (!status && !given->at_flush)
+        status = subscription_enrol(rebuild->delivery.store, given, rebuild->call, error);
+    if (status || (status = catch_up(rebuild, false, error)) ||
+        (status = shadow_lock(shadow, given->name, error)) ||
+        (status = catch_up(rebuild, true, error)))
+        return status;
+    return shadow_commit(shadow, given->name, rebuild->cursor.position, rebuild->cursor.id, error);
+}
+
+gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress *progress,
+                           void *context, const gesta_call *call, gesta_error *error)
+{
+    const struct subscription *subscription = domain_subscription(store->binding.domain, name);
+    if (!subscription || !subscription->given.tables)
+        return error_set(error, GESTA_MISUSE,
+                         "the domain has no subscription \"%s\" that lists its tables",
+                         name ? name : "NULL");
+    if (store_refuse_transaction(call, "a rebuild", error))
+        return GESTA_MISUSE;
+    struct rebuild *rebuild = calloc(1, sizeof *rebuild);
+    if (!rebuild)
+        return error_no_memory(error);
+    delivery_init(&rebuild->delivery, store, subscription);
+    rebuild->shadow = (struct shadow){.connection = {.target = &store->target, .stop_fd = -1},
+                                      .timeout_us = store_timeout_us(store, call)};
+    rebuild->call = call;
+    rebuild->progress = progress;
+    rebuild->context = context;
+    gesta_error failure;
+    error_clear(&failure);
+    run(rebuild, &failure);
+    shadow_close(&rebuild->shadow);
+    delivery_free(&rebuild->delivery);
+    free(rebuild);
+    return error_copy(error, &failure);
+}

@@ -1,0 +1,93 @@
+/* A saga's step in another store. It runs there under a token. Before the saga takes it to have
+ * failed, that token is used up, so that a try which is still on its way cannot land afterwards. */
+#include "handlers/claim.h"
+
+#include "domain/error.h"
+#include "domain/subscription.h"
+
+#include <gesta/query.h>
+
+enum {
+    TOKEN_RETENTION_S = 366 * 24 * 60 * 60
+};
+
+struct visit {
+    struct claim *claim;
+    const struct saga_state *state;
+    const gesta_error *failure; /* to call the step off with, or NULL to do it */
+};
+
+static gesta_status run_there(gesta_unit *unit, void *context)
+{
+    const struct visit *visit = context;
+    const gesta_error *failure = visit->failure;
+    unit->token_retention_s = TOKEN_RETENTION_S;
+    if (failure)
+        return gesta_reply(unit,
+                           GESTA_VALUE(called_off, gesta_error_name(failure), failure->message));
+    return saga_call_step(unit, visit->claim->saga, visit->state, visit->claim->command.data);
+}
+
+static void take_outcome(struct claim *claim, const struct called_off *off)
+{
+    claim->reason.name = arena_text(&claim->arena, off->reason, strlen(off->reason));
+    error_set(&claim->outcome, claim->reason.name ? GESTA_REFUSED : GESTA_BUSY, "%s", off->message);
+    claim->outcome.reason = claim->reason.name ? &claim->reason : NULL;
+}
+
+/* Whether the token has been used, now or before. The outcome is that of its first use. */
+static bool settle(struct visit visit, gesta_store *home, gesta_store *there)
+{
+    struct claim *claim = visit.claim;
+    const struct saga_task *task = claim->command.data;
+    gesta_id_text scope = gesta_id_format(home->plan.store);
+    gesta_call call = claim->call;
+    call.token_scope = scope.text;
+    call.token = arena_print(&claim->arena, "%s/%s/%s/%s", claim->saga->task.name,
+                             gesta_id_format(task->saga).text, task->step,
+                             task->action == TASK_COMPENSATE ? "compensate" : "run");
+    gesta_value reply = {0};
+    gesta_status status =
+        there && call.token
+            ? gesta_execute(there, GESTA_VALUE(errand, "", run_there, &visit), &call, &reply,
+                            &claim->outcome)
+            : error_set(&claim->outcome, GESTA_UNAVAILABLE, "the step's store is not open");
+    if (reply.type)
+        take_outcome(claim, reply.data);
+    gesta_value_free(reply);
+    return !status;
+}
+
+/* Whether the saga can be told the outcome. */
+static bool visit_store(struct claim *claim, gesta_store *home, const struct saga_state *state)
+{
+    const struct saga_task *task = claim->command.data;
+    const gesta_step *step = saga_step_named(claim->saga, task->step);
+    gesta_error failure = saga_timed_out;
+    if (task->action != TASK_TIME_OUT) {
+        if (settle((struct visit){claim, state, NULL}, home, *step->store))
+            return !is_passing(claim->outcome.status);
+        failure = claim->outcome;
+        if (is_passing(failure.status) || task->action == TASK_COMPENSATE ||
+            !saga_gives_up(step, task, failure.status))
+            return !is_passing(failure.status);
+    }
+    return settle((struct visit){claim, state, &failure}, home, *step->store) &&
+           !is_passing(claim->outcome.status);
+}
+
+void claim_perform_remotely(struct claim *claim, gesta_store *home)
+{
+    const struct saga_task *task = claim->command.data;
+    if (claim->stage != CLAIM_PERFORM || !claim->saga ||
+        !saga_step_named(claim->saga, task->step)->store)
+        return;
+    gesta_value state;
+    if (gesta_query_state(home, &claim->saga->state, task->saga, NULL, NULL, &state, NULL,
+                          &claim->outcome))
+        claim->stage = CLAIM_RECORD;
+    else if (saga_awaits_task(state.data, task) &&
+             saga_step_state(state.data, task->step).phase != STEP_AWAITING)
+        claim->stage = visit_store(claim, home, state.data) ? CLAIM_REPORT : CLAIM_RECORD;
+    gesta_value_free(state);
+}

@@ -1,0 +1,91 @@
+/* A scenario's stand-in for workers: running what was sent, in the order it falls due. */
+#include "handlers/world.h"
+
+#include "domain/error.h"
+#include "domain/saga.h"
+#include "domain/subscription.h"
+
+/* As in sql/functions/finish_command.sql. */
+enum {
+    SHORTEST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 30000
+};
+
+static struct send *next_due(const struct world *world, gesta_time until)
+{
+    struct send *next = NULL;
+    for (size_t i = 0; i < world->send_count; i++) {
+        struct send *send = &world->sends[i];
+        if (send->type && send->at.unix_us <= until.unix_us &&
+            (!next || send->at.unix_us < next->at.unix_us))
+            next = send;
+    }
+    return next;
+}
+
+/* NULL if the task's own handler should run. */
+static const gesta_error *stand_in_for(const struct world *world, const gesta_step *step,
+                                       const struct saga_task *task)
+{
+    static const gesta_error success;
+    for (size_t i = world->stand_in_count; task->action == TASK_RUN && i-- > 0;)
+        if (strcmp(world->stand_ins[i].step, step->name) == 0)
+            return &world->stand_ins[i].outcome;
+    return step->store && task->action != TASK_TIME_OUT ? &success : NULL;
+}
+
+/* False if the task is to be tried again as it is. */
+static bool run_task(struct world *world, gesta_unit *unit, const struct saga *saga,
+                     const struct saga_task *task)
+{
+    const gesta_error *given = stand_in_for(world, saga_step_named(saga, task->step), task);
+    gesta_error outcome;
+    if (!given) {
+        saga_perform(unit, saga, task);
+        unit_finish(unit);
+        if (!world_commit(world, unit))
+            return true;
+    }
+    error_copy(&outcome, given ? given : &unit->error);
+    unit_free(unit);
+    world_open_unit(world, unit);
+    bool stuck = false;
+    bool again = is_passing(outcome.status) &&
+                 saga_awaits_task(gesta_get(unit, &saga->state, task->saga), task);
+    if (!again)
+        saga_report(unit, saga, task, &outcome, &stuck);
+    unit_finish(unit);
+    world_commit(world, unit);
+    return !again;
+}
+
+bool world_run_next(struct world *world, gesta_time until, gesta_unit *unit)
+{
+    struct send *due = next_due(world, until);
+    if (!due)
+        return false;
+    size_t place = (size_t)(due - world->sends);
+    struct send send = *due;
+    *due = (struct send){0};
+    world->now = send.at.unix_us > world->now.unix_us ? send.at : world->now;
+    world_open_unit(world, unit);
+
+    const gesta_domain *domain = world->binding.domain;
+    const struct saga *saga = domain_saga_of_task(domain, send.type);
+    const gesta_type *type = saga ? &saga->task : domain_command_named(domain, send.type);
+    void *data = NULL;
+    if (json_decode(&world->arena, type, send.command, JSON_COMMAND, &data, &unit->error))
+        return true;
+    if (!saga) {
+        unit_run(unit, domain_command(domain, type), (gesta_value){type, data});
+        world_commit(world, unit);
+    } else if (!run_task(world, unit, saga, data)) {
+        int64_t pause_ms =
+            send.after_ms / 4 > SHORTEST_PAUSE_MS ? send.after_ms / 4 : SHORTEST_PAUSE_MS;
+        pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+        send.after_ms += pause_ms;
+        send.at.unix_us += 1000 * pause_ms;
+        world->sends[place] = send;
+    }
+    return true;
+}

@@ -1,0 +1,42 @@
+#include "lib/listener.h"
+
+#include "domain/id.h"
+
+#include <stdio.h>
+
+enum {
+    CONNECT_US = 1000000
+};
+
+static bool reconnect(struct listener *listener, const char *channel)
+{
+    struct connection *connection = &listener->connection;
+    struct patience patience = patience_until(time_monotonic_us() + CONNECT_US);
+    char sql[CHANNEL_BYTES + 16];
+    (void)snprintf(sql, sizeof sql, "LISTEN \"%s\"", channel);
+    if (!connection_open(connection, patience, NULL)) {
+        listener->is_deaf = !connection->direct;
+        if (listener->is_deaf || connection_script(connection, sql, patience, NULL))
+            connection_close(connection);
+    }
+    listener->connect_after_us = time_monotonic_us() + CONNECT_US;
+    return connection->pg;
+}
+
+bool listener_wait(struct listener *listener, const char *channel, int64_t until_us)
+{
+    struct connection *connection = &listener->connection;
+    if (!connection->pg && !listener->is_deaf &&
+        time_monotonic_us() >= listener->connect_after_us && reconnect(listener, channel))
+        return true;
+    bool heard = false;
+    while (!heard && connection_await_input(connection, until_us)) {
+        if (!PQconsumeInput(connection->pg) || PQstatus(connection->pg) != CONNECTION_OK) {
+            connection_close(connection);
+            return true;
+        }
+        for (PGnotify *notice; (notice = PQnotifies(connection->pg)); PQfreemem(notice))
+            heard = true;
+    }
+    return heard;
+}

@@ -1,0 +1,17 @@
+/* Hearing writers' notices that there is something new. They are hints: any may be lost. */
+#ifndef LIB_LISTENER_H
+#define LIB_LISTENER_H
+
+#include "lib/engine.h"
+
+/* Zero it, and set the connection's target and stop descriptor. Close that connection after. */
+struct listener {
+    struct connection connection;
+    int64_t connect_after_us;
+    bool is_deaf; /* behind a pooler, which would deliver nothing */
+};
+
+/* True as soon as there may be news; false at `until_us`, or when told to stop. */
+bool listener_wait(struct listener *listener, const char *channel, int64_t until_us);
+
+#endif

@@ -1,0 +1,26 @@
+-- A worker's heartbeat, or with a time to live of 0 its farewell. For each of its subscriptions it
+-- gives the worker's rank by seniority among those that run it, from 0, and their number. It also
+-- tells writers, through gesta_store, that somebody listens.
+CREATE OR REPLACE FUNCTION attend(me uuid, names json, ttl_ms bigint)
+RETURNS TABLE (seniority int, workers int)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET lock_timeout = '100ms'
+SET jit = off
+AS $$
+BEGIN
+    PERFORM set_config('synchronous_commit', 'off', true);
+    UPDATE gesta_store SET listened_until = now() + interval '1 min'
+    WHERE listened_until < now() + interval '30 s';
+    INSERT INTO subscriber (name, worker, joined_at, expires_at)
+    SELECT n, me, now(), now() + ttl_ms * interval '1 ms' FROM json_array_elements_text(names) n
+    ON CONFLICT (name, worker) DO UPDATE SET expires_at = excluded.expires_at;
+    DELETE FROM subscriber WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM subscriber WHERE expires_at <= now() FOR UPDATE SKIP LOCKED));
+    RETURN QUERY
+    SELECT count(*) FILTER (WHERE (s.joined_at, s.worker) < (mine.joined_at, me))::int, count(*)::int
+    FROM json_array_elements_text(names) WITH ORDINALITY n (name, place)
+    JOIN subscriber mine ON (mine.name, mine.worker) = (n.name, me)
+    JOIN subscriber s ON s.name = n.name AND s.expires_at > now()
+    GROUP BY n.place ORDER BY n.place;
+END $$;

@@ -1,0 +1,14 @@
+-- For the first part of a subscription that starts from the beginning: deletes the rows of the set
+-- that it keeps, if any, and lets the other parts begin.
+CREATE OR REPLACE FUNCTION begin_afresh(wanted text, set_name text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+AS $$
+DECLARE
+    codes int[] := ARRAY(SELECT code FROM set_registry WHERE name = set_name AND kind <> 'handler');
+BEGIN
+    DELETE FROM set_constraint WHERE code = ANY (codes);
+    DELETE FROM set_secondary_index WHERE code = ANY (codes);
+    UPDATE subscription SET fresh = false WHERE name = wanted AND fresh;
+END $$;

@@ -1,0 +1,20 @@
+-- Puts all parts of a subscription at one event, with nothing failing or parked, and so refuses
+-- their batches under way. At position 0 it starts afresh. Gives its number of parts.
+CREATE OR REPLACE FUNCTION move_subscription(wanted text, reached bigint, reached_id uuid)
+RETURNS int
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET lock_timeout = '2s'
+AS $$
+DECLARE
+    parts int;
+BEGIN
+    PERFORM FROM subscription WHERE name = wanted ORDER BY part FOR UPDATE;
+    UPDATE subscription
+    SET revision = revision + 1, position = reached, event_id = reached_id, attempts = 0,
+        error = NULL, stopped = false, fresh = reached = 0
+    WHERE name = wanted;
+    GET DIAGNOSTICS parts = ROW_COUNT;
+    DELETE FROM parked_event WHERE subscription = wanted;
+    RETURN parts;
+END $$;

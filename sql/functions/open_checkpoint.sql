@@ -1,0 +1,28 @@
+-- Gives a part's checkpoint, and notes the fence of the lease that holds it; or with `leaving`, that
+-- its holder has left in good order. `orphaned` means that an earlier holder did not.
+CREATE OR REPLACE FUNCTION open_checkpoint(
+    wanted text, number int, parts int, mine bigint, leaving boolean)
+RETURNS TABLE (revision bigint, "position" bigint, event_id uuid, attempts int, failing boolean,
+               stopped boolean, fresh boolean, orphaned boolean, has_parked boolean,
+               has_retries boolean)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET lock_timeout = '100ms'
+SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT s.revision, s.position, s.event_id, s.attempts, s.error IS NOT NULL, s.stopped, s.fresh,
+           s.fence IS NOT NULL AND s.fence <> mine,
+           EXISTS (SELECT FROM parked_event p WHERE p.subscription = wanted),
+           EXISTS (SELECT FROM parked_event p
+                   WHERE p.subscription = wanted AND p.retry
+                     AND part_of(p.aggregate_id, parts) = number)
+    FROM subscription s
+    WHERE (s.name, s.part) = (wanted, number)
+      AND (SELECT count(*) FROM subscription WHERE name = wanted) = parts;
+    UPDATE subscription SET fence = CASE WHEN NOT leaving THEN mine END
+    WHERE (name, part) = (wanted, number)
+      AND CASE WHEN leaving THEN fence = mine
+               ELSE fence IS DISTINCT FROM mine AND EXISTS (SELECT FROM lease WHERE fence = mine) END;
+END $$;

@@ -1,0 +1,17 @@
+-- Holds an aggregate's events back from a subscription, from a version on; with a NULL version, no
+-- longer. Without a failure they are being replayed, and have got that far.
+CREATE OR REPLACE FUNCTION park(wanted text, type text, id uuid, since bigint, failure text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+AS $$
+BEGIN
+    IF since IS NULL THEN
+        DELETE FROM parked_event WHERE (subscription, aggregate_id, aggregate_type) = (wanted, id, type);
+        RETURN;
+    END IF;
+    INSERT INTO parked_event AS p (subscription, aggregate_id, aggregate_type, version, error)
+    VALUES (wanted, id, type, since, coalesce(failure, ''))
+    ON CONFLICT (subscription, aggregate_id, aggregate_type) DO UPDATE
+    SET version = since, error = coalesce(failure, p.error), retry = failure IS NULL;
+END $$;

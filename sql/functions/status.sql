@@ -1,0 +1,65 @@
+-- What `gesta status` shows: see docs/cli.md. Lists of trouble hold the first `most`. Positions are
+-- strings, since JSON's readers round large numbers.
+CREATE OR REPLACE FUNCTION status(most int)
+RETURNS json
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET timezone = 'UTC'
+SET jit = off
+AS $$
+DECLARE
+    settled CONSTANT bigint := horizon();
+    last CONSTANT bigint := coalesce((SELECT max(position) FROM event), 0);
+    overdue CONSTANT timestamptz := now() - interval '5 s';
+BEGIN
+    RETURN json_build_object(
+        'position', last::text,
+        'horizon', least(settled, last)::text,
+        'holding_horizon', ARRAY(
+            SELECT json_build_object(
+                'pid', l.pid, 'application', a.application_name, 'user', coalesce(a.usename, p.owner),
+                'prepared', p.gid, 'since', coalesce(a.xact_start, p.prepared))
+            FROM pg_locks l
+            LEFT JOIN pg_stat_activity a ON a.pid = l.pid
+            LEFT JOIN pg_prepared_xacts p ON l.pid IS NULL AND p.transaction IN (
+                SELECT transactionid FROM pg_locks x WHERE x.virtualtransaction = l.virtualtransaction)
+            WHERE l.locktype = 'advisory' AND l.objsubid = 2 AND l.classid = 'event_position'::regclass
+              AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            ORDER BY coalesce(a.xact_start, p.prepared) LIMIT most),
+        'subscriptions', ARRAY(
+            SELECT json_build_object(
+                'name', s.name, 'part', s.part, 'owner', l.owner, 'position', s.position::text,
+                'lag', greatest(0, last - s.position),
+                'lag_ms', coalesce((SELECT greatest(0, 1000 * extract(epoch FROM now() - e.recorded_at))::bigint
+                                    FROM event e WHERE e.position > s.position
+                                    ORDER BY e.position LIMIT 1), 0),
+                'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error)
+            FROM subscription s
+            LEFT JOIN lease l ON l.name = format('subscription:%s/%s', s.name, s.part) AND l.expires_at > now()
+            ORDER BY s.name, s.part),
+        'parked_event_count', (SELECT count(*) FROM parked_event),
+        'parked_events', ARRAY(
+            SELECT json_build_object(
+                'subscription', subscription, 'source', aggregate_type, 'subject', aggregate_id,
+                'aggregateversion', version::text, 'since', parked_at, 'error', error)
+            FROM parked_event ORDER BY parked_at LIMIT most),
+        'stuck_saga_count',
+        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND type LIKE 'saga:%'),
+        'stuck_sagas', ARRAY(
+            SELECT json_build_object('saga', substr(type, 6), 'id', command ->> 'saga',
+                                     'step', command ->> 'step', 'error', message)
+            FROM scheduled_command WHERE state = 'parked' AND type LIKE 'saga:%'
+            ORDER BY due_at LIMIT most),
+        'parked_command_count',
+        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND type NOT LIKE 'saga:%'),
+        'parked_commands', ARRAY(
+            SELECT json_build_object('id', id, 'type', type, 'name', name, 'due', due_at, 'error', message)
+            FROM scheduled_command WHERE state = 'parked' AND type NOT LIKE 'saga:%'
+            ORDER BY due_at LIMIT most),
+        'overdue_command_count',
+        (SELECT count(*) FROM scheduled_command WHERE state = 'waiting' AND due_at < overdue),
+        'overdue_commands', ARRAY(
+            SELECT json_build_object('id', id, 'type', type, 'name', name, 'due', due_at, 'error', message)
+            FROM scheduled_command WHERE state = 'waiting' AND due_at < overdue
+            ORDER BY due_at LIMIT most));
+END $$;

@@ -64,10 +64,12 @@ static bool is_open(const struct past *past)
 
 static void absorb(struct history *history, struct past *past, const struct stream_need *stream)
 {
-    if (stream->record_count) {
+    size_t lacking = (size_t)(past->wanted - stream->after);
+    size_t count = stream->record_count < lacking ? stream->record_count : lacking;
+    if (count) {
         gesta_unit unit;
         gesta_value last;
-        if (replay(history, past, stream->records, stream->record_count, &unit, &last))
+        if (replay(history, past, stream->records, count, &unit, &last))
             past->failure = arena_copy(&history->arena, &unit.error, sizeof unit.error);
         unit_free(&unit);
     }

@@ -76,7 +76,7 @@ struct stream_need {
     const char *type;
     gesta_id id;
     int64_t after;
-    int32_t limit;  /* on events, up to PAGE_EVENTS */
+    int32_t limit;  /* on events, up to PAGE_EVENTS; from the start, one more may come */
     gesta_id shape; /* of a snapshot that would do, or nil */
     bool whole;     /* else the records may lack their position and time */
 

@@ -1,0 +1,117 @@
+/* Rebuilding projections while they are in use. */
+#include "tests/support/works.h"
+
+#include <stdatomic.h>
+
+struct scene {
+    struct site *site;
+    atomic_bool is_over;
+    atomic_int faults;
+    int reports, abandon_at;
+    gesta_status status;
+};
+
+static void prepare(struct site *site, const gesta_subscription *subscription)
+{
+    gesta_subscribe(works_domain(site), subscription);
+    site->store = site_open(site, (gesta_options){0});
+    gesta_unit *unit = site_unit(site);
+    for (uint64_t i = 0; i < 2500; i++)
+        gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1 + i % 9)),
+                   GESTA_VALUE(moved, .amount = 1));
+    assert_string_equal(site_flush(site, unit), "Ok");
+}
+
+#define SPOIL "UPDATE line SET amount = -1 WHERE version = 1"
+#define SPOILED(site) db_number((site)->db, "SELECT count(*) FROM line WHERE amount = -1")
+
+static bool see_old_rows(void *context, int64_t position, int64_t last)
+{
+    struct scene *scene = context;
+    scene->faults += position > last || last < 2500 || SPOILED(scene->site) != 9;
+    return ++scene->reports != scene->abandon_at;
+}
+
+static void rebuild_or_write(void *context, size_t number)
+{
+    struct scene *scene = context;
+    struct site *site = scene->site;
+    if (!number) {
+        scene->status =
+            gesta_rebuild(site->store, "lines", see_old_rows, scene, NULL, &site->error);
+        scene->is_over = true;
+    }
+    for (int after = 0; number && after < 5; after += scene->is_over)
+        scene->faults += strcmp(run_on(site->store, PAY(0, number, 2)), "Ok") != 0;
+}
+
+static void rebuild_beside_writers(struct site *site)
+{
+    assert_catches_up(site, "lines");
+    db_run(site->db, SPOIL "; CREATE VIEW total AS SELECT sum(amount) FROM line");
+    struct scene scene = {.site = site};
+    in_threads(4, rebuild_or_write, &scene);
+    assert_status(scene.status, GESTA_OK, site->error);
+    assert_int_equal(scene.faults, 0);
+    assert_true(scene.reports >= 3);
+    assert_catches_up(site, "lines");
+    assert_lines_match(site);
+    assert_true(db_number(site->db, "TABLE total") > 2500);
+}
+
+static void an_inline_projection_is_rebuilt_beside_its_writers(void **state)
+{
+    prepare(*state, LINES(.listener = add_line, .needs_state = true, .at_flush = true));
+    rebuild_beside_writers(*state);
+}
+
+static void a_subscribed_projection_is_rebuilt_beside_its_workers(void **state)
+{
+    prepare(*state, LINES(.listener = add_line, .needs_state = true, .parts = 2));
+    gesta_worker *worker = works_start(*state, (gesta_worker_options){0});
+    rebuild_beside_writers(*state);
+    gesta_worker_stop(worker);
+}
+
+static const char *misdeed;
+
+static gesta_status misbehave(gesta_unit *unit, const gesta_event *event)
+{
+    if (!event->record)
+        return add_line(unit, event);
+    return misdeed ? gesta_sql(unit, misdeed, (gesta_value){0}, GESTA_ANY_ROWS, NULL)
+                   : gesta_send(unit, PAY(0, 1, 1), NULL, NULL);
+}
+
+static void a_rebuild_that_fails_or_is_abandoned_changes_nothing(void **state)
+{
+    struct site *site = *state;
+    prepare(site, LINES(.listener = misbehave, .at_flush = true));
+    db_run(site->db, SPOIL);
+    misdeed = NULL;
+    assert_int_equal(gesta_rebuild(site->store, "lines", NULL, NULL, NULL, &site->error),
+                     GESTA_MISUSE);
+    assert_contains(site->error.message, "emits or sends");
+    misdeed = "DELETE FROM public.line";
+    assert_int_equal(gesta_rebuild(site->store, "lines", NULL, NULL, NULL, &site->error),
+                     GESTA_MISUSE);
+    assert_contains(site->error.message, "only the tables that it lists");
+    misdeed = "SELECT";
+    struct scene scene = {.site = site, .abandon_at = 2};
+    assert_int_equal(gesta_rebuild(site->store, "lines", see_old_rows, &scene, NULL, NULL),
+                     GESTA_FAILED);
+    assert_int_equal(gesta_rebuild(site->store, "other", NULL, NULL, NULL, NULL), GESTA_MISUSE);
+    assert_runs(site, PAY(0, 1, 1));
+    assert_int_equal(SPOILED(site), 9);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM line"), 2501);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(an_inline_projection_is_rebuilt_beside_its_writers),
+        BARE_TEST(a_subscribed_projection_is_rebuilt_beside_its_workers),
+        BARE_TEST(a_rebuild_that_fails_or_is_abandoned_changes_nothing),
+    };
+    return RUN_SITE_TESTS(tests);
+}

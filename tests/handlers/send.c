@@ -1,0 +1,193 @@
+/* Commands that are sent for now or later. */
+#include "tests/support/works.h"
+
+#include <stdatomic.h>
+
+struct tick {
+    int left;
+};
+static GESTA_TYPE(tick, "Tick", GESTA_FIELD(tick, left));
+static atomic_int tick_answer;
+
+/* Pays, and sends itself again under one name. */
+static gesta_status on_tick(gesta_unit *unit, gesta_value command)
+{
+    int left = GESTA_AS(command, tick)->left;
+    gesta_emit(unit, gesta_get(unit, &wallet_type, nth(9)), GESTA_VALUE(moved, .amount = left));
+    if (left > 1)
+        gesta_send(unit, GESTA_VALUE(tick, left - 1),
+                   &(gesta_schedule){.after_ms = 5, .name = "tick"}, NULL);
+    return (gesta_status)tick_answer;
+}
+
+static int setup(void **state)
+{
+    gesta_on_command(works_domain(*state), &tick_type, on_tick);
+    tick_answer = GESTA_OK;
+    return site_setup(state);
+}
+
+static gesta_id send_one(struct site *site, gesta_value command, gesta_schedule schedule)
+{
+    gesta_id id;
+    gesta_unit *unit = NULL;
+    assert_false(
+        gesta_unit_open(site->store, &(gesta_call){.metadata = "{\"by\":1}"}, &unit, NULL));
+    gesta_send(unit, command, &schedule, &id);
+    assert_string_equal(site_flush(site, unit), "Ok");
+    return id;
+}
+
+static gesta_status await(struct site *site, gesta_id id, uint32_t timeout_ms,
+                          gesta_outcome *outcome)
+{
+    return gesta_await(site->store, id, &(gesta_call){.timeout_ms = timeout_ms}, outcome,
+                       &site->error);
+}
+
+static void an_outcome_can_be_awaited(void **state)
+{
+    struct site *site = *state;
+    gesta_outcome outcome;
+    gesta_id id = send_one(site, PAY(0, 1, 7), (gesta_schedule){0});
+    assert_int_equal(await(site, id, 20, &outcome), GESTA_BUSY);
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_status(await(site, id, 0, &outcome), GESTA_OK, site->error);
+    assert_int_equal(outcome.error.status, GESTA_OK);
+    assert_int_equal(GESTA_AS(outcome.reply, wallet)->balance, 7);
+    gesta_value_free(outcome.reply);
+    assert_string_equal(db_text(site->db, "SELECT metadata FROM gesta.event"), "{\"by\":1}");
+
+    assert_runs(site, JOIN(1, "ada"));
+    const char *const names[] = {"NoFunds", "LoginTaken", "NotFound"};
+    const gesta_value commands[] = {PAY(1, 2, 8), JOIN(2, "ada"), RENAME(3, "bob")};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        assert_false(await(site, send_one(site, commands[i], (gesta_schedule){0}), 0, &outcome));
+        assert_string_equal(gesta_error_name(&outcome.error), names[i]);
+    }
+    assert_int_equal(await(site, nth(1), 0, &outcome), GESTA_NOT_FOUND);
+    gesta_worker_stop(worker);
+}
+
+static void it_is_stored_with_its_flush_and_can_be_replaced_or_cancelled(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    gesta_unit *unit = site_unit(site);
+    gesta_send(unit, PAY(0, 1, 1), NULL, NULL);
+    gesta_emit(unit, gesta_create(unit, &member_type, nth(2)), GESTA_VALUE(joined, .login = "ada"));
+    assert_string_equal(site_flush(site, unit), "LoginTaken");
+    gesta_id replaced = send_one(site, PAY(0, 1, 10), (gesta_schedule){.name = "a"});
+    gesta_id later = send_one(site, PAY(0, 1, 100), (gesta_schedule){.after_ms = 300, .name = "a"});
+    send_one(site, PAY(0, 1, 1000), (gesta_schedule){.at = {1}, .name = "b"});
+    send_one(site, PAY(0, 1, 10000), (gesta_schedule){.after_ms = 3600000});
+    assert_string_equal(status_at(site, "overdue_commands,0,name"), "b");
+    assert_string_equal(status_at(site, "overdue_command_count"), "1");
+    unit = site_unit(site);
+    gesta_cancel(unit, "b");
+    gesta_cancel(unit, "nobody's");
+    assert_string_equal(site_flush(site, unit), "Ok");
+
+    const char *due =
+        db_text(site->db, "SELECT due_at FROM gesta.scheduled_command WHERE name = 'a'");
+    db_run(site->db, "SET test.due = '%s'", due);
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_outcome outcome;
+    assert_int_equal(await(site, replaced, 0, &outcome), GESTA_NOT_FOUND);
+    assert_false(await(site, later, 0, &outcome));
+    gesta_value_free(outcome.reply);
+    assert_int_equal(balance_of(site->store, 1), 100);
+    assert_string_equal(
+        db_text(
+            site->db,
+            "SELECT max(recorded_at) >= current_setting('test.due')::timestamptz FROM gesta.event"),
+        "t");
+    gesta_worker_stop(worker);
+
+    unit = site_unit(site);
+    assert_int_equal(gesta_send(unit, PAY(0, 1, 1), &(gesta_schedule){.after_ms = -1}, NULL),
+                     GESTA_INVALID);
+    gesta_unit_close(unit);
+    unit = site_unit(site);
+    assert_int_equal(gesta_send(unit, GESTA_EMPTY(closed), NULL, NULL), GESTA_MISUSE);
+    gesta_unit_close(unit);
+}
+
+#define NONE_WAITS "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state = 'waiting'"
+
+static void each_runs_once_although_several_workers_claim_it(void **state)
+{
+    struct site *site = *state;
+    gesta_unit *unit = site_unit(site);
+    for (uint64_t i = 0; i < 600; i++)
+        gesta_send(unit, PAY(0, 1 + i % 3, 1), NULL, NULL);
+    gesta_send(unit, GESTA_VALUE(tick, 4), NULL, NULL);
+    assert_string_equal(site_flush(site, unit), "Ok");
+    /* Claims expire at once, as if their workers had died. */
+    db_run(site->db, "CREATE FUNCTION gesta.expire() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+                     "  NEW.try_at := OLD.try_at; NEW.claims := 0; RETURN NEW; END $$;"
+                     "CREATE TRIGGER expire BEFORE UPDATE ON gesta.scheduled_command FOR EACH ROW"
+                     "  WHEN (NEW.claims > 0 AND random() < 0.3) EXECUTE FUNCTION gesta.expire()");
+    struct site other = {.db = site->db, .domain = site->domain};
+    gesta_worker *workers[] = {works_start(site, (gesta_worker_options){0}),
+                               works_start(&other, (gesta_worker_options){0})};
+    db_await(site->db, NONE_WAITS);
+    gesta_worker_stop(workers[0]);
+    gesta_worker_stop(workers[1]);
+    gesta_store_close(other.store);
+    for (uint64_t wallet = 1; wallet <= 3; wallet++)
+        assert_int_equal(balance_of(site->store, wallet), 200);
+    assert_int_equal(balance_of(site->store, 9), 4 + 3 + 2 + 1);
+}
+
+static void one_that_keeps_failing_is_parked_and_one_that_is_blocked_stalls_no_other(void **state)
+{
+    struct site *site = *state;
+    tick_answer = GESTA_FAILED;
+    gesta_id failing = send_one(site, GESTA_VALUE(tick, 1), (gesta_schedule){0});
+    db_run(site->db, "UPDATE gesta.scheduled_command SET attempts = 9");
+    PGconn *blocker = block_key(site, LOGIN("ada"));
+    gesta_id blocked = send_one(site, JOIN(1, "ada"), (gesta_schedule){0});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_outcome outcome;
+    assert_int_equal(await(site, failing, 0, &outcome), GESTA_FAILED);
+    assert_contains(status_at(site, "parked_commands,0,error"), "returned Failed");
+    tick_answer = GESTA_OK;
+    assert_false(gesta_retry(site->store, "Tick", NULL, NULL, NULL));
+    assert_false(await(site, failing, 0, &outcome));
+    assert_int_equal(balance_of(site->store, 9), 1);
+    assert_int_equal(await(site, blocked, 1, &outcome), GESTA_BUSY);
+    PQfinish(blocker);
+    assert_false(await(site, blocked, 0, &outcome));
+    assert_int_equal(outcome.error.status, GESTA_OK);
+    gesta_worker_stop(worker);
+}
+
+static void the_test_kit_runs_them_when_their_time_comes(void **state)
+{
+    struct site *site = *state;
+    for (int64_t ms = 9; ms <= 10; ms++) {
+        gesta_scenario *scenario = gesta_scenario_new(site->domain);
+        gesta_when(scenario, GESTA_VALUE(tick, 7));
+        gesta_when(scenario, GESTA_VALUE(tick, 3)); /* whose next replaces the first's */
+        gesta_when_time_passes(scenario, ms);
+        const int64_t paid[] = {7, 3, 2, 1};
+        for (size_t i = 0; i < COUNT(paid); i++)
+            gesta_then(scenario, &wallet_type, nth(9), GESTA_VALUE(moved, .amount = paid[i]));
+        assert_int_equal(gesta_scenario_end(scenario, NULL), ms == 10);
+    }
+}
+
+#define SEND_TEST(name) cmocka_unit_test_setup_teardown(name, setup, site_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SEND_TEST(an_outcome_can_be_awaited),
+        SEND_TEST(it_is_stored_with_its_flush_and_can_be_replaced_or_cancelled),
+        SEND_TEST(each_runs_once_although_several_workers_claim_it),
+        SEND_TEST(one_that_keeps_failing_is_parked_and_one_that_is_blocked_stalls_no_other),
+        SEND_TEST(the_test_kit_runs_them_when_their_time_comes),
+    };
+    return RUN_SITE_TESTS(tests);
+}

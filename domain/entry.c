@@ -43,8 +43,8 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
 {
     struct changeset *changes = &unit->changes;
     struct entry *entry = ARENA_NEW(&unit->arena, struct entry);
-    void *state =
-        value_copy(&unit->arena, (gesta_value){type->state, base ? base->state : type->blank});
+    void *state = value_copy(
+        &unit->arena, (gesta_value){type->state, base && !base->ended ? base->state : type->blank});
     if (!entry || !state ||
         !ARENA_PUSH(&unit->outgoing, changes->aggregates, changes->aggregate_count))
         return NULL;

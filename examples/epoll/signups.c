@@ -3,7 +3,7 @@
  * the request to answer.
  *
  *     gesta dev -- signups */
-#include "../accounts/account.h"
+#include "account.h"
 
 #include <stdio.h>
 #include <sys/epoll.h>

@@ -73,7 +73,11 @@ static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
 
 void statement_wire(gesta_domain *domain)
 {
-    gesta_on_flush(domain, &account_type, NULL, add_line);
+    gesta_subscribe(domain, &(gesta_subscription){.name = "statement",
+                                                  .listener = add_line,
+                                                  .aggregates = GESTA_TYPES(&account_type),
+                                                  .needs_state = true,
+                                                  .at_flush = true});
 }
 
 /* Creating and reading */

@@ -25,7 +25,7 @@ typedef struct gesta_ref {
  *
  * create  one that has no events; else the command is refused with gesta_already_exists
  * load    one that has events and is not deleted; else the command ends with GESTA_NOT_FOUND
- * get     any: the blank state at version 0 if it has no events */
+ * get     any: the blank state if it has no events, at version 0, or if it has been deleted */
 GESTA_API const void *gesta_create(gesta_unit *unit, const gesta_type *type, gesta_id id);
 GESTA_API const void *gesta_load(gesta_unit *unit, const gesta_type *type, gesta_id id);
 GESTA_API const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_id id);

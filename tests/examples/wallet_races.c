@@ -113,6 +113,7 @@ static void kill_and_restart(struct race *race, struct db *db, int i)
     publish(race, i, (struct wallet){0});
     assert_int_equal(kill(victim->pid, SIGKILL), 0);
     assert_int_equal(program_finish(victim)->signal, SIGKILL);
+    assert_string_equal(victim->err, "");
     publish(race, i, WALLET_START(db->dsn, "--timeout-ms", "50000"));
 }
 

@@ -105,6 +105,18 @@ static void pay_out(gesta_unit *unit, const struct account *account, int64_t cen
     gesta_emit(unit, account, GESTA_VALUE(account_debited, .cents = cents, .to = to));
 }
 
+gesta_status account_transfer(gesta_unit *unit, int64_t from, int64_t to, int64_t cents)
+{
+    require_positive(unit, cents);
+    if (from == to)
+        return gesta_refuse(unit, &same_account);
+    const struct account *payer = load(unit, from);
+    const struct account *payee = load(unit, to);
+    pay_out(unit, payer, cents, &to);
+    pay_in(unit, payee, cents, &from);
+    return gesta_unit_status(unit, NULL);
+}
+
 static gesta_status reply_with_balance(gesta_unit *unit, const struct account *account)
 {
     return gesta_reply(unit, GESTA_VALUE(new_balance, .cents = account->balance));
@@ -143,14 +155,8 @@ static gesta_status debit_account(gesta_unit *unit, gesta_value value)
 static gesta_status transfer_money(gesta_unit *unit, gesta_value value)
 {
     const struct transfer_money *command = GESTA_AS(value, transfer_money);
-    require_positive(unit, command->cents);
-    if (command->from == command->to)
-        return gesta_refuse(unit, &same_account);
-    const struct account *payer = load(unit, command->from);
-    const struct account *payee = load(unit, command->to);
-    pay_out(unit, payer, command->cents, &command->to);
-    pay_in(unit, payee, command->cents, &command->from);
-    return reply_with_balance(unit, payer);
+    account_transfer(unit, command->from, command->to, command->cents);
+    return reply_with_balance(unit, load(unit, command->from));
 }
 
 void account_wire(gesta_domain *domain)

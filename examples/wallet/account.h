@@ -73,6 +73,9 @@ extern const gesta_reason no_such_account, already_open, invalid_amount, same_ac
 /* The id of the aggregate that is the account with this number. */
 gesta_id account_id(int64_t number);
 
+/* What TransferMoney does, for handlers that move money as part of other work. */
+gesta_status account_transfer(gesta_unit *unit, int64_t from, int64_t to, int64_t cents);
+
 /* Adds the aggregate and its commands to a domain. */
 void account_wire(gesta_domain *domain);
 

@@ -1,3 +1,4 @@
 add_subdirectory(accounts)
 add_subdirectory(epoll)
 add_subdirectory(wallet)
+add_subdirectory(orders)

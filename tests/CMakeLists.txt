@@ -33,6 +33,7 @@ target_sources(examples-batch_races PRIVATE ../examples/accounts/account.c)
 if(GESTA_PROGRAMS)
   add_test(NAME examples-account_test COMMAND account_test)
   add_test(NAME examples-wallet_test COMMAND wallet_test)
+  add_test(NAME examples-order_test COMMAND order_test)
 endif()
 
 add_subdirectory(docs)

@@ -20,6 +20,6 @@ forbid 'handlers/' include domain lib cli examples
 forbid 'lib/' include domain cli examples
 forbid 'domain/' include cli examples
 forbid '(postgresql/)?(libpq|postgres)' include domain handlers cli
-# The wallet creates and reads a table of its own, as an application with inline SQL must.
-forbid '(postgresql/)?(libpq|postgres)' examples --exclude=statement.c
+# Two examples create and read a table of their own, as an application with a projection must.
+forbid '(postgresql/)?(libpq|postgres)' examples --exclude=statement.c --exclude=counts.c
 forbid 'jansson|sodium|utf8proc|uuid' include

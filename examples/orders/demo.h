@@ -1,0 +1,9 @@
+#ifndef ORDERS_DEMO_H
+#define ORDERS_DEMO_H
+
+#include <gesta/gesta.h>
+
+/* `orders demo`. False, with the cause printed, if anything turns out otherwise than it tells. */
+bool demo_run(gesta_store *store, const gesta_options *options);
+
+#endif

@@ -1,0 +1,116 @@
+/* The command line: wires the domain, opens the store, and runs the demo or a worker. */
+#include "account.h"
+#include "demo.h"
+#include "order.h"
+#include "shop.h"
+#include "worker.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EXIT_OK = 0,
+    EXIT_USAGE = 2,
+    EXIT_FAILED = 3
+};
+
+static const char help[] =
+    "Usage: orders demo|worker [OPTION...]\n"
+    "\n"
+    "  demo    places orders that succeed, fail and time out, kills a worker midway, checks\n"
+    "          that money and stock add up, and rebuilds a projection; its events are kept\n"
+    "  worker  runs orders' sagas and the projection until SIGTERM or SIGINT; the demo\n"
+    "          starts its own, and needs to be the only one that does\n"
+    "\n"
+    "Options:\n"
+    "  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"
+    "                 own environment. `gesta dev -- orders demo` provides a server.\n"
+    "  --schema NAME  the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
+    "  --freeze       a worker stops itself, with SIGSTOP, just before it confirms an order\n"
+    "  --help         show this text\n"
+    "  --version      show the version\n"
+    "\n"
+    "Exit codes: 0 success, 2 usage, 3 a check that did not hold or any other failure.";
+
+static int misuse(const char *problem)
+{
+    fprintf(stderr, "orders: %s; see orders --help\n", problem);
+    return EXIT_USAGE;
+}
+
+static int open_and_run(bool is_demo, bool freezes)
+{
+    gesta_domain *domain = gesta_domain_new(NULL);
+    account_wire(domain);
+    stock_wire(domain);
+    order_wire(domain);
+    counts_wire(domain);
+    if (freezes)
+        worker_wire_freeze(domain);
+
+    const char *schema = getenv("GESTA_SCHEMA");
+    gesta_options options = {.dsn = getenv("GESTA_DSN"),
+                             .schema = schema && *schema ? schema : "gesta"};
+    gesta_store *store;
+    gesta_error error;
+    int code = EXIT_FAILED;
+    if (!succeeded(gesta_store_open(domain, &options, &store, &error), &error))
+        code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
+    else if (counts_create_table(&options) &&
+             (is_demo ? demo_run(store, &options) : succeeded(worker_run(store, &error), &error)))
+        code = EXIT_OK;
+    gesta_store_close(store);
+    gesta_domain_free(domain);
+    return code;
+}
+
+/* --dsn and --schema go into the environment, where the demo's workers find them too. */
+static int run(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"dsn", required_argument, NULL, 'd'}, {"schema", required_argument, NULL, 's'},
+        {"freeze", no_argument, NULL, 'f'},    {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},   {NULL, 0, NULL, 0}};
+    bool freezes = false;
+    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        if (option == 'h' || option == 'V') {
+            puts(option == 'h' ? help : "orders " GESTA_VERSION);
+            return EXIT_OK;
+        }
+        if (option == ':' || option == '?')
+            return misuse(option == ':' ? "the last option needs a value" : "unknown option");
+        if (option == 'f')
+            freezes = true;
+        else if (option == 's' && !*optarg)
+            return misuse("--schema needs a name");
+        else if (setenv(option == 'd' ? "GESTA_DSN" : "GESTA_SCHEMA", optarg, true) != 0)
+            return EXIT_FAILED;
+    }
+    const char *action = argc - optind == 1 ? argv[optind] : "";
+    bool is_demo = strcmp(action, "demo") == 0;
+    if (!is_demo && strcmp(action, "worker") != 0)
+        return misuse("expected demo or worker, and no operands");
+    if (is_demo && freezes)
+        return misuse("--freeze is for a worker");
+    return open_and_run(is_demo, freezes);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed stream's number would go to a socket, and the output with it. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+
+    int code = run(argc, argv);
+    if (code == EXIT_OK && ferror(stdout)) {
+        fputs("orders: cannot write the output\n", stderr);
+        return EXIT_FAILED;
+    }
+    return code;
+}

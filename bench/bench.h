@@ -32,6 +32,7 @@ enum {
 struct tally {
     uint64_t accepted; /* with the warm-up, to check against the tables */
     uint64_t ops, rejected;
+    int64_t behind_us;        /* how long a subscription took to catch up at the end */
     int64_t warm_us, last_us; /* the last completions of the warm-up, and of all */
     uint64_t latencies[BUCKETS];
 };
@@ -66,9 +67,11 @@ struct workload {
     uint64_t (*query)(struct client *client, const struct op *op);
     uint64_t (*raw)(struct client *client, const struct op *op);
     uint64_t (*sql)(struct client *client, const struct op *op);
-    bool tokens;   /* each command has one */
-    bool lines;    /* each update adds a row to a table, by inline SQL */
-    bool commands; /* it can be done by a command */
+    void (*wire)(gesta_domain *domain);
+    bool worker;      /* one runs beside the clients */
+    bool tokens;      /* each command has one */
+    uint32_t rest_us; /* between operations */
+    bool commands;    /* it can be done by a command */
 };
 
 extern const struct workload workloads[]; /* ends with a NULL name */
@@ -85,6 +88,22 @@ const char *scratch_server_version(void);
 void baseline_seed(const struct plan *plan);
 void baseline_connect(struct client *client);
 uint64_t baseline_transfer(struct client *client, const struct op *op);
+
+void wire_follower(gesta_domain *domain);
+void wire_waker(gesta_domain *domain);
+void wire_projection(gesta_domain *domain);
+void wire_saga(gesta_domain *domain);
+
+/* Both wait for the subscription, if there is one, to catch up. The second gives how long. */
+gesta_worker *eventual_start(gesta_store *store);
+int64_t eventual_stop(gesta_store *store, gesta_worker *worker);
+
+uint64_t eventual_notice(struct client *client, const struct op *op);
+uint64_t eventual_replay(struct client *client, const struct op *op);
+uint64_t eventual_rebuild(struct client *client, const struct op *op);
+uint64_t eventual_send(struct client *client, const struct op *op);
+uint64_t eventual_sagas(struct client *client, const struct op *op);
+uint64_t eventual_idle(struct client *client, const struct op *op); /* in microseconds of CPU */
 
 /* Runs the clients until the plan's end, and adds them up. */
 void drive(struct plan *plan, struct tally *total);

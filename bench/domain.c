@@ -62,7 +62,7 @@ static gesta_status keep_one_index_key(gesta_sets *sets, const gesta_event *even
     return gesta_set_update(sets, (gesta_value){&by_login_type, &(struct login){COMMON_KEY}});
 }
 
-static gesta_status handle(gesta_unit *unit, gesta_value command)
+gesta_status domain_handle(gesta_unit *unit, gesta_value command)
 {
     const struct order *order = GESTA_AS(command, order);
     struct profile profile = {order->name ? order->name : "Ada Lovelace",
@@ -100,7 +100,7 @@ gesta_domain *domain_new(enum keys keys)
     gesta_domain *domain = gesta_domain_new(NULL);
     gesta_aggregate(domain, &user_type, apply,
                     GESTA_TYPES(&registered_type, &updated_type, &renamed_type));
-    gesta_on_command(domain, &order_type, handle);
+    gesta_on_command(domain, &order_type, domain_handle);
     if (keys == NO_KEYS)
         return domain;
     gesta_constraint(domain, &user_type, &unique_login_type, &login_taken);
@@ -119,7 +119,7 @@ struct line {
 static GESTA_TYPE(line, "Line", GESTA_FIELD(line, user), GESTA_FIELD(line, version),
                   GESTA_FIELD(line, score));
 
-static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
+gesta_status domain_add_line(gesta_unit *unit, const gesta_event *event)
 {
     return gesta_sql(unit, "INSERT INTO line VALUES ($1, $2, $3)",
                      GESTA_VALUE(line, event->aggregate_id, event->version,
@@ -130,8 +130,7 @@ static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
 void domain_keep_lines(gesta_domain *domain)
 {
     gesta_subscribe(domain, &(gesta_subscription){.name = "lines",
-                                                  .listener = add_line,
+                                                  .listener = domain_add_line,
                                                   .events = GESTA_TYPES(&updated_type),
-                                                  .needs_state = true,
                                                   .at_flush = true});
 }

@@ -51,7 +51,10 @@ enum keys {
 
 gesta_domain *domain_new(enum keys keys);
 
-/* Has each update add a row to the table `line`. */
+gesta_command_handler domain_handle;
+
+/* Adds a row to the table `line`; and has each update do so as it commits. */
+gesta_listener domain_add_line;
 void domain_keep_lines(gesta_domain *domain);
 
 /* Ascending, as the peers' ids are. */

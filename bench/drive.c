@@ -59,6 +59,10 @@ static void *call_and_wait(void *argument)
         }
         now_us = clock_us();
         tally_note(client, &op, ops, now_us);
+        if (workload->rest_us) {
+            usleep(workload->rest_us);
+            now_us = clock_us();
+        }
     }
     PQfinish(client->pg);
     return NULL;
@@ -167,6 +171,7 @@ void drive(struct plan *plan, struct tally *total)
         clients[i] =
             (struct client){plan,        store,           &tallies[i],
                             .number = i, .stride = count, .seed = (i + 1) * 0x9e3779b97f4a7c15U};
+    gesta_worker *worker = plan->workload->worker ? eventual_start(store) : NULL;
     total->warm_us = clock_us();
     plan->from_us = total->warm_us + WARM_UP_US;
     plan->until_us = plan->from_us + (int64_t)plan->seconds * 1000000;
@@ -178,6 +183,8 @@ void drive(struct plan *plan, struct tally *total)
         run_processes(clients, count);
     else
         run_threads(clients, count);
+    if (worker)
+        total->behind_us = eventual_stop(store, worker);
     gesta_store_close(store);
     for (size_t i = 0; i < count; i++)
         tally_add(total, &tallies[i]);

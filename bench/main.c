@@ -111,7 +111,7 @@ static struct plan read_plan(int argc, char **argv)
         usage("name one of the workloads");
     bool queued = plan.via == VIA_BATCH || plan.via == VIA_ASYNC;
     if ((plan.via == VIA_RAW && !workload->raw) || (plan.via == VIA_SQL && !workload->sql) ||
-        (queued && !workload->commands))
+        (queued && !workload->commands) || (plan.via == VIA_PROCESSES && workload->worker))
         usage("that workload cannot be run that way");
     plan.workload = workload;
     plan.streams = plan.streams ? plan.streams : workload->streams;
@@ -119,8 +119,8 @@ static struct plan read_plan(int argc, char **argv)
     plan.options = (gesta_options){
         .schema = "gesta", .no_cache = workload->no_cache, .no_snapshots = workload->no_snapshots};
     plan.domain = domain_new(plan.via == VIA_RAW && workload->events ? NO_KEYS : workload->keys);
-    if (workload->lines)
-        domain_keep_lines(plan.domain);
+    if (workload->wire)
+        workload->wire(plan.domain);
     return plan;
 }
 
@@ -142,11 +142,12 @@ int main(int argc, char **argv)
     printf("{\"peer\":\"%s\",\"version\":\"%s\",\"postgres\":\"%s\",\"workload\":\"%s\","
            "\"via\":\"%s\",\"clients\":%" PRIu64 ",\"seconds\":%.3f,\"ops\":%" PRIu64
            ",\"ops_per_s\":%.0f,\"p50_ms\":%.3f,\"p99_ms\":%.3f,\"rejected\":%" PRIu64
-           ",\"peak_rss_mib\":%ld,\"verified\":true}\n",
+           ",\"behind_ms\":%.1f,\"peak_rss_mib\":%ld,\"verified\":true}\n",
            plan.via == VIA_SQL ? "sql" : "gesta", gesta_library_version(), scratch_server_version(),
            plan.workload->name, vias[plan.via], plan.clients, seconds, total.ops,
            (double)total.ops / seconds, tally_percentile_ms(&total, 0.5),
-           tally_percentile_ms(&total, 0.99), total.rejected, usage.ru_maxrss / 1024);
+           tally_percentile_ms(&total, 0.99), total.rejected, (double)total.behind_us / 1000,
+           usage.ru_maxrss / 1024);
     gesta_domain_free(plan.domain);
     free((char *)plan.options.dsn);
     return fflush(stdout) == 0 ? 0 : 3;

@@ -154,7 +154,10 @@ void scratch_verify(const struct plan *plan, uint64_t accepted)
     expect_rows(plan, plan->via == VIA_SQL ? "events" : "gesta.event WHERE size >= 150", events);
     expect_rows(plan, "gesta.set_constraint", keys);
     expect_rows(plan, "gesta.set_secondary_index", keys);
-    expect_rows(plan, "gesta.token", workload->tokens ? accepted : 0);
+    expect_rows(plan, "gesta.token WHERE request IS NOT NULL", workload->tokens ? accepted : 0);
     expect_rows(plan, "gesta.lease", 0);
-    expect_rows(plan, "line", workload->lines ? events - plan->streams : 0);
+    expect_rows(plan, "line",
+                workload->wire == wire_projection     ? events
+                : workload->wire == domain_keep_lines ? events - plan->streams
+                                                      : 0);
 }

@@ -16,7 +16,7 @@ int64_t clock_us(void)
 void tally_note(const struct client *client, const struct op *op, uint64_t ops, int64_t now_us)
 {
     struct tally *tally = client->tally;
-    tally->accepted += !op->doomed;
+    tally->accepted += op->doomed ? 0 : ops;
     if (now_us < client->plan->from_us) {
         tally->warm_us = now_us;
         return;

@@ -38,6 +38,16 @@ static void what_is_deleted_cannot_be_loaded_written_or_created(void **state)
     assert_plan(*state, "AlreadyExists:3", ADD(3, "back"));
 }
 
+static void what_is_deleted_reads_as_blank(void **state)
+{
+    populate(*state);
+    gesta_unit *unit = site_unit(*state);
+    const struct member *member = gesta_get(unit, &member_type, nth(3));
+    assert_string_equal(member->login, "");
+    assert_true(gesta_version(unit, member) > 0);
+    gesta_unit_close(unit);
+}
+
 static void that_holds_within_the_unit_that_deletes_it(void **state)
 {
     assert_plan(*state, "NotFound:1", DELETE(1), LOAD(1));
@@ -144,6 +154,7 @@ int main(void)
         SITE_TEST(what_is_deleted_in_the_flush_that_changes_it_claims_nothing),
         SITE_TEST(a_deletion_that_fails_frees_nothing),
         SITE_TEST(what_is_deleted_cannot_be_loaded_written_or_created),
+        SITE_TEST(what_is_deleted_reads_as_blank),
         SITE_TEST(that_holds_within_the_unit_that_deletes_it),
         SITE_TEST(a_store_that_had_it_cached_learns_of_the_deletion),
         SITE_TEST(a_batch_sees_its_own_deletions),

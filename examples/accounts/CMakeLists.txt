@@ -6,10 +6,10 @@ if(NOT TARGET gesta::gesta)
   find_package(gesta REQUIRED)
 endif()
 
-add_library(accounts_domain OBJECT account.c)
+add_library(accounts_domain OBJECT account.c eventual.c)
 target_link_libraries(accounts_domain PUBLIC gesta::gesta)
 
-add_executable(accounts main.c actions.c batch.c lines.c output.c)
+add_executable(accounts main.c actions.c batch.c lines.c output.c work.c)
 target_link_libraries(accounts PRIVATE accounts_domain)
 
 add_executable(account_test account_test.c)

@@ -28,11 +28,14 @@ GESTA_TYPE(account_created, "UserAccountCreated",
            GESTA_FIELD(account_created, email));
 GESTA_TYPE(login_changed, "LoginChanged",
            GESTA_FIELD(login_changed, login));
+GESTA_TYPE(account_suspended, "AccountSuspended",
+           GESTA_FIELD(account_suspended, why));
 GESTA_EMPTY_TYPE(account_closed, "AccountClosed");
 
 GESTA_TYPE(account, "UserAccount",
            GESTA_FIELD(account, login),
            GESTA_FIELD(account, email),
+           GESTA_OPTIONAL(account, suspended),
            GESTA_FIELD(account, closed));
 /* clang-format on */
 
@@ -48,6 +51,7 @@ const gesta_reason invalid_email = {
     "InvalidEmail", "an e-mail address must be just NAME@DOMAIN, in at most 254 bytes"};
 const gesta_reason no_such_login = {"NoSuchLogin", "no account has this login"};
 const gesta_reason already_closed = {"AlreadyClosed", "this account is closed"};
+const gesta_reason is_suspended = {"Suspended", "this account is suspended, and can only be closed"};
 
 /* The one place where the state changes, for new events and replayed ones alike. */
 static void apply(void *state, gesta_value event, gesta_arena *arena)
@@ -55,6 +59,7 @@ static void apply(void *state, gesta_value event, gesta_arena *arena)
     struct account *account = state;
     const struct account_created *created = GESTA_AS(event, account_created);
     const struct login_changed *changed = GESTA_AS(event, login_changed);
+    const struct account_suspended *suspended = GESTA_AS(event, account_suspended);
     (void)arena; /* for states with lists, or with text that is not in an event */
 
     if (created) {
@@ -62,6 +67,8 @@ static void apply(void *state, gesta_value event, gesta_arena *arena)
         account->email = created->email;
     } else if (changed) {
         account->login = changed->login;
+    } else if (suspended) {
+        account->suspended = suspended->why;
     } else if (event.type == &account_closed_type) {
         account->closed = true;
     }
@@ -102,11 +109,13 @@ const struct account *account_load_by_login(gesta_unit *unit, const char *login,
         gesta_refuse(unit, &no_such_login);
     if (id)
         *id = owner.id;
-    return gesta_load(unit, &account_type, owner.id);
+    return load_open(unit, owner.id);
 }
 
 static gesta_status set_login(gesta_unit *unit, const struct account *account, const char *login)
 {
+    if (account->suspended)
+        return gesta_refuse(unit, &is_suspended);
     if (strcmp(account->login, login) == 0)
         return GESTA_OK;
     return gesta_emit(unit, account, GESTA_VALUE(login_changed, .login = login));
@@ -168,7 +177,7 @@ static gesta_status close_by_login(gesta_unit *unit, gesta_value value)
 static gesta_status hold_login_and_email(gesta_sets *sets, const void *state)
 {
     const struct account *account = state;
-    if (account->closed)
+    if (account->closed || account->suspended)
         return GESTA_OK;
     gesta_set_insert(sets, GESTA_VALUE(unique_login, .login = account->login));
     return gesta_set_insert(sets, GESTA_VALUE(unique_email, .email = account->email));
@@ -192,7 +201,7 @@ gesta_domain *account_domain_new(void)
 {
     gesta_domain *domain = gesta_domain_new(NULL);
     gesta_aggregate(domain, &account_type, apply,
-                    GESTA_TYPES(&account_created_type, &login_changed_type, &account_closed_type));
+                    GESTA_TYPES(&account_created_type, &login_changed_type, &account_suspended_type, &account_closed_type));
 
     gesta_on_command(domain, &create_account_type, create_account);
     gesta_on_command(domain, &change_login_type, change_login);

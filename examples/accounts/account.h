@@ -53,13 +53,19 @@ struct login_changed {
     const char *login;
 };
 
-extern const gesta_type account_created_type, login_changed_type, account_closed_type;
+struct account_suspended {
+    const char *why;
+};
+
+extern const gesta_type account_created_type, login_changed_type, account_suspended_type,
+    account_closed_type;
 
 /* State */
 
 struct account {
     const char *login;
     const char *email;
+    const char *suspended; /* why, or NULL. It then has no claim to its login and address. */
     bool closed;
 };
 
@@ -84,10 +90,16 @@ extern const gesta_type unique_login_type, unique_email_type, email_domain_type;
 /* Refusals */
 
 extern const gesta_reason login_not_unique, email_not_unique, invalid_login, invalid_email,
-    no_such_login, already_closed;
+    no_such_login, already_closed, is_suspended;
 
 /* The wired domain, for gesta_domain_free(). */
 gesta_domain *account_domain_new(void);
+
+/* Further wiring, in eventual.c: a worker keeps the sets, and suspends the later of two accounts. */
+void account_domain_defer_sets(gesta_domain *domain);
+
+/* Waits until that worker has brought look-ups by login and by domain up to date. */
+gesta_status account_await_sets(gesta_store *store, const gesta_call *call, gesta_error *error);
 
 /* Loads the account that holds `login`, or refuses with no_such_login and gives a blank one. The
  * look-up becomes a condition of the unit's commit. `id` may be NULL. */

@@ -26,28 +26,43 @@ static const char help[] =
     "      {\"command\":\"RenameByLogin\",\"login\":TEXT,\"new_login\":TEXT}\n"
     "      {\"command\":\"CloseByLogin\",\"login\":TEXT}\n"
     "    Add \"token\":TEXT to a line, and repeats of it within 24 hours take no effect.\n"
+    "  work                  with --eventual: keep the sets, and print each account that is\n"
+    "                        suspended, until interrupted\n"
     "\n"
     "Options:\n"
     "  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"
     "                 own environment. `gesta dev -- accounts ...` provides a server.\n"
     "  --schema NAME  the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
+    "  --eventual     accept duplicates, which `work` then suspends. A schema serves one\n"
+    "                 mode, so the last default becomes \"gesta_eventual\".\n"
     "  --help         show this text\n"
     "  --version      show the version\n"
     "\n"
     "Exit codes: 0 success, 1 refused (in a batch, any line), 2 usage, 3 any other failure.";
 
+enum {
+    SETS_WAIT_MS = 2000
+};
+
+struct settings {
+    gesta_options store;
+    bool is_eventual;
+};
+
 static const struct action {
     const char *name;
     const char *usage;
     int operand_count;
+    bool looks_up;
     int (*run)(gesta_store *store, char **operands);
 } actions[] = {
-    {"register", "register takes LOGIN EMAIL", 2, run_register},
-    {"rename", "rename takes LOGIN NEW", 2, run_rename},
-    {"close", "close takes LOGIN", 1, run_close},
-    {"show", "show takes LOGIN", 1, run_show},
-    {"list", "list takes DOMAIN", 1, run_list},
-    {"batch", "batch takes no operands and reads standard input", 0, run_batch},
+    {"register", "register takes LOGIN EMAIL", 2, false, run_register},
+    {"rename", "rename takes LOGIN NEW", 2, true, run_rename},
+    {"close", "close takes LOGIN", 1, true, run_close},
+    {"show", "show takes LOGIN", 1, true, run_show},
+    {"list", "list takes DOMAIN", 1, true, run_list},
+    {"batch", "batch takes no operands and reads standard input", 0, false, run_batch},
+    {"work", "work takes no operands and needs --eventual", 0, false, run_work},
 };
 
 /* It never repeats an argument, which could be a misplaced DSN with its password. */
@@ -57,52 +72,88 @@ static int usage_error(const char *problem)
     return EXIT_USAGE;
 }
 
-static int run_action(const struct action *action, const gesta_options *options, char **operands)
+static int report_opening(const struct settings *settings, const gesta_error *error)
 {
+    report(error);
+    if (error->status == GESTA_UNAVAILABLE && !settings->store.dsn && !getenv("GESTA_DSN"))
+        fputs("accounts: set GESTA_DSN, or run: gesta dev -- accounts ...\n", stderr);
+    if (error->status == GESTA_INCOMPATIBLE)
+        fprintf(stderr,
+                "accounts: a schema keeps the mode of its first account; if that was made %s "
+                "--eventual, %s the option or give another --schema\n",
+                settings->is_eventual ? "without" : "with", settings->is_eventual ? "drop" : "add");
+    return error->status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
+}
+
+/* In a set that lags, a login could lead to its former owner. */
+static int await_sets(gesta_store *store)
+{
+    gesta_error error;
+    if (account_await_sets(store, &(gesta_call){.timeout_ms = SETS_WAIT_MS}, &error) == GESTA_OK)
+        return EXIT_OK;
+    int code = report(&error);
+    if (error.status == GESTA_BUSY)
+        fputs("accounts: look-ups need a worker; start one with: accounts --eventual work\n", stderr);
+    return code;
+}
+
+static int run_action(const struct action *action, const struct settings *settings, char **operands)
+{
+    gesta_options options = settings->store;
     gesta_domain *domain = account_domain_new();
+    if (settings->is_eventual) {
+        account_domain_defer_sets(domain);
+        announce_suspensions(domain);
+        const char *inherited = getenv("GESTA_SCHEMA");
+        if (!options.schema && !(inherited && *inherited))
+            options.schema = "gesta_eventual";
+    }
     gesta_store *store;
     gesta_error error;
-    int code;
-    if (gesta_store_open(domain, options, &store, &error) == GESTA_OK) {
+    int code = EXIT_OK;
+    if (gesta_store_open(domain, &options, &store, &error) != GESTA_OK)
+        code = report_opening(settings, &error);
+    else if (settings->is_eventual && action->looks_up)
+        code = await_sets(store);
+    if (code == EXIT_OK)
         code = action->run(store, operands);
-    } else {
-        report(&error);
-        if (error.status == GESTA_UNAVAILABLE && !options->dsn && !getenv("GESTA_DSN"))
-            fputs("accounts: set GESTA_DSN, or run: gesta dev -- accounts ...\n", stderr);
-        code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    }
     gesta_store_close(store);
     gesta_domain_free(domain);
     return code;
 }
 
-static int dispatch(const gesta_options *options, int count, char **words)
+static int dispatch(const struct settings *settings, int count, char **words)
 {
     for (size_t i = 0; count > 0 && i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(actions[i].name, words[0]) != 0)
             continue;
-        if (count - 1 != actions[i].operand_count)
+        if (count - 1 != actions[i].operand_count ||
+            (actions[i].run == run_work && !settings->is_eventual))
             return usage_error(actions[i].usage);
-        return run_action(&actions[i], options, words + 1);
+        return run_action(&actions[i], settings, words + 1);
     }
-    return usage_error("expected register, rename, close, show, list or batch");
+    return usage_error("expected register, rename, close, show, list, batch or work");
 }
 
 static int run(int argc, char **argv)
 {
     static const struct option known[] = {{"dsn", required_argument, NULL, 'd'},
                                           {"schema", required_argument, NULL, 's'},
-                                          {"help", no_argument, NULL, 'h'},
+                                          {"eventual", no_argument, NULL, 'e'},
+{"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
                                           {NULL, 0, NULL, 0}};
-    gesta_options options = {0};
+    struct settings settings = {0};
     for (;;) {
         switch (getopt_long(argc, argv, ":h", known, NULL)) {
         case 'd':
-            options.dsn = optarg;
+            settings.store.dsn = optarg;
             break;
         case 's':
-            options.schema = optarg;
+            settings.store.schema = optarg;
+            break;
+        case 'e':
+            settings.is_eventual = true;
             break;
         case 'h':
             puts(help);
@@ -111,7 +162,7 @@ static int run(int argc, char **argv)
             puts("accounts " GESTA_VERSION);
             return EXIT_OK;
         case -1:
-            return dispatch(&options, argc - optind, argv + optind);
+            return dispatch(&settings, argc - optind, argv + optind);
         case ':':
             return usage_error("--dsn and --schema need a value");
         default:

@@ -55,6 +55,10 @@ void print_account(gesta_id id, const struct account *account)
     print_escaped(account->login);
     fputs("\",\"email\":\"", stdout);
     print_escaped(account->email);
+    if (account->suspended) {
+        fputs("\",\"suspended\":\"", stdout);
+        print_escaped(account->suspended);
+    }
     puts("\"}");
 }
 

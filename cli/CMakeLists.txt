@@ -1,7 +1,7 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET jansson libutf8proc)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c dev/*.c lease/*.c)
 add_executable(gesta_cli ${sources})
 set_target_properties(gesta_cli PROPERTIES OUTPUT_NAME gesta)
 target_include_directories(gesta_cli PRIVATE .)
-target_link_libraries(gesta_cli PRIVATE gesta::gesta PkgConfig::JANSSON Threads::Threads)
+target_link_libraries(gesta_cli PRIVATE gesta::gesta PkgConfig::CLI_DEPS Threads::Threads)

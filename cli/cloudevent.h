@@ -2,11 +2,11 @@
 #ifndef CLI_CLOUDEVENT_H
 #define CLI_CLOUDEVENT_H
 
+#include "output.h"
+
 #include <gesta/raw.h>
 
-#include <stdio.h>
-
-/* False when out of memory. A failed write shows in ferror(). */
-bool cloudevent_print(FILE *out, const gesta_record *record);
+/* A gesta_record_visitor whose context is a struct output. False once a write has failed. */
+bool cloudevent_print(void *output, const gesta_record *record);
 
 #endif

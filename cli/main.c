@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static const struct subcommand *const subcommands[] = {&migrate_subcommand, &schema_subcommand,
-                                                       &read_subcommand,    &lease_run_subcommand,
+                                                       &read_subcommand, &tail_subcommand, &status_subcommand, &reset_subcommand, &retry_subcommand, &lease_run_subcommand,
                                                        &dev_subcommand,     NULL};
 
 /* What getopt_long() gives for an operand, and for the first of a subcommand's own options. */
@@ -38,15 +38,15 @@ static void print_options(const struct subcommand *subcommand)
     puts("\nOptions:");
     for (int i = 0; subcommand && i < MAX_OWN_OPTIONS && subcommand->options[i].name; i++) {
         const struct own_option *option = &subcommand->options[i];
-        printf("  --%s %-*s %s\n", option->name, 11 - (int)strlen(option->name),
+        printf("  --%s %-*s %s\n", option->name, 13 - (int)strlen(option->name),
                option->value ? option->value : "", option->help);
     }
     if (!subcommand || !subcommand->takes_no_dsn)
-        puts("  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else\n"
-             "                 libpq's own environment (PGHOST, PGDATABASE and so on)");
-    puts("  --schema NAME  the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
-         "  --help         show this text\n"
-         "  --version      show the version\n\n"
+        puts("  --dsn DSN        a libpq connection string or URI; default: GESTA_DSN, else\n"
+             "                   libpq's own environment (PGHOST, PGDATABASE and so on)");
+    puts("  --schema NAME    the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
+         "  --help           show this text\n"
+         "  --version        show the version\n\n"
          "Exit codes: 0 success, 1 refused or not found, 2 bad arguments, 3 any other failure.");
 }
 
@@ -57,7 +57,7 @@ static void print_help(const struct subcommand *subcommand)
     } else {
         puts("Usage: gesta SUBCOMMAND [OPTION...] [ARGUMENT...]\n");
         for (const struct subcommand *const *each = subcommands; *each; each++)
-            printf("  %-32s%s\n", (*each)->synopsis, (*each)->summary);
+            printf("  %-35s%s\n", (*each)->synopsis, (*each)->summary);
         puts("\n`gesta SUBCOMMAND --help` says more. "
              "`dev` keeps its data in ~/.local/share/gesta/dev.");
     }
@@ -189,8 +189,9 @@ static int run(const struct command_line *line)
         return report(EXIT_USAGE, "no subcommand; see gesta --help");
     if (line->arguments.store.dsn && subcommand->takes_no_dsn)
         return report(EXIT_USAGE, "%s does not take --dsn", subcommand->name);
+    int extra = line->operand_count - subcommand->operand_count;
     if (subcommand->runs_command ? !has_reached_command(line)
-                                 : line->operand_count != subcommand->operand_count)
+                                 : extra < 0 || extra > subcommand->optional_operand_count)
         return report_usage(subcommand);
     return subcommand->run(&line->arguments);
 }

@@ -1,19 +1,18 @@
 /* `gesta read`: prints one aggregate's events. */
 #include "cloudevent.h"
 #include "report.h"
-#include "subcommand.h"
+#include "store.h"
 
-struct progress {
-    int64_t printed;
-    bool has_failed;
+struct reading {
+    struct output out;
+    bool has_events;
 };
 
 static bool print_record(void *context, const gesta_record *record)
 {
-    struct progress *progress = context;
-    progress->printed++;
-    progress->has_failed = !cloudevent_print(stdout, record);
-    return !progress->has_failed && !ferror(stdout);
+    struct reading *reading = context;
+    reading->has_events = true;
+    return cloudevent_print(&reading->out, record);
 }
 
 static int run(const struct arguments *arguments)
@@ -23,24 +22,20 @@ static int run(const struct arguments *arguments)
     if (!gesta_id_parse(arguments->operands[1], &id))
         return report(EXIT_USAGE, "the id \"%s\" is not a UUID", quotable(arguments->operands[1]));
 
-    gesta_options options = arguments->store;
-    options.no_migrate = true;
     gesta_store *store;
-    gesta_error error;
-    if (gesta_raw_open(&options, &store, &error) != GESTA_OK)
-        return report_error(&error);
+    int code = store_open(arguments, &store);
+    if (code != EXIT_OK)
+        return code;
 
-    struct progress progress = {0};
-    gesta_status status = gesta_raw_read(store, type, id, 0, NULL, print_record, &progress, &error);
+    struct reading reading = {.has_events = false};
+    gesta_error error;
+    output_open(&reading.out);
+    if (gesta_raw_read(store, type, id, 0, NULL, print_record, &reading, &error) != GESTA_OK)
+        code = report_error(&error);
+    else if (!reading.has_events)
+        code = report(EXIT_REFUSED, "%s %s has no events", quotable(type), gesta_id_format(id).text);
     gesta_store_close(store);
-    if (status != GESTA_OK)
-        return report_error(&error);
-    if (progress.has_failed)
-        return report(EXIT_FAILED, "out of memory");
-    if (progress.printed == 0)
-        return report(EXIT_REFUSED, "%s %s has no events", quotable(type),
-                      gesta_id_format(id).text);
-    return EXIT_OK;
+    return output_close(&reading.out, code);
 }
 
 const struct subcommand read_subcommand = {

@@ -1,5 +1,7 @@
 #include "report.h"
 
+#include "character.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,11 +13,11 @@ enum {
 
 static void mask_controls(char *text)
 {
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
-            at[0] = at[1] = '?';
-        else if (*at < 0x20 || *at == 0x7f)
-            *at = '?';
+    while (*text) {
+        struct character character = character_at(text);
+        if (!character.is_safe)
+            memset(text, '?', character.size);
+        text += character.size;
     }
 }
 

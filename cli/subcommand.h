@@ -30,6 +30,7 @@ struct subcommand {
     const char *details; /* for its own --help */
     struct own_option options[MAX_OWN_OPTIONS];
     int operand_count;
+    int optional_operand_count;
     bool runs_command; /* a command line follows the operands, and its options are its own */
     bool takes_no_dsn;
     int (*run)(const struct arguments *arguments); /* gives the exit code */
@@ -38,6 +39,10 @@ struct subcommand {
 extern const struct subcommand migrate_subcommand;
 extern const struct subcommand schema_subcommand;
 extern const struct subcommand read_subcommand;
+extern const struct subcommand tail_subcommand;
+extern const struct subcommand status_subcommand;
+extern const struct subcommand reset_subcommand;
+extern const struct subcommand retry_subcommand;
 extern const struct subcommand lease_run_subcommand;
 extern const struct subcommand dev_subcommand;
 

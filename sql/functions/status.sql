@@ -33,6 +33,8 @@ BEGIN
                 'lag_ms', coalesce((SELECT greatest(0, 1000 * extract(epoch FROM now() - e.recorded_at))::bigint
                                     FROM event e WHERE e.position > s.position
                                     ORDER BY e.position LIMIT 1), 0),
+                'state', CASE WHEN s.stopped THEN 'stopped' WHEN l.name IS NULL THEN 'unattended'
+                              WHEN s.error IS NOT NULL THEN 'failing' ELSE 'running' END,
                 'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error)
             FROM subscription s
             LEFT JOIN lease l ON l.name = format('subscription:%s/%s', s.name, s.part) AND l.expires_at > now()

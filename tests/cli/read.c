@@ -2,7 +2,10 @@
 #include "tests/support/program.h"
 #include "tests/support/test.h"
 
+#include <fcntl.h>
 #include <jansson.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static gesta_id append(const struct db *db, const char *type, const gesta_raw_event *events,
                        size_t count, const char *metadata)
@@ -71,7 +74,7 @@ static void events_are_cloudevents_lines_in_order(void **state)
 
 static void metadata_is_a_string_of_its_json(void **state)
 {
-    const char *metadata = "{\"by\":\"a\\\"da\",\"n\":1}";
+    const char *metadata = "{\"z\":\"a\\\"d\\u0000é\x7f\u2028\",\r\n\t\"n\": 1e2, \"a\":-0}";
     gesta_id id = append(*state, "Order", &(gesta_raw_event){"Placed", "{}"}, 1, metadata);
     const char *line = assert_exit(run_read(*state, "Order", id), 0)->out;
     assert_string_equal(attribute(line, "metadata"), metadata);
@@ -81,7 +84,8 @@ static void a_payload_keeps_its_bytes(void **state)
 {
     const char *payloads[] = {
         "{\"z\": 1e2,\t\"a\":-0, \"big\":12345678901234567890,\"nul\":\"\\u0000\",\"é\":\"\\/\"}",
-        " [1.50 ] ", "\"text\"", "null"};
+        " [1.50 ] ", "\"text\"", "null", "\"\x7f \xc2\x9b \u2028\"",
+ text_of("\"%0*d\"", GESTA_MAX_EVENT_BYTES - 2, 7)};
     for (size_t i = 0; i < COUNT(payloads); i++)
         assert_string_equal(printed_payload(*state, payloads[i]), payloads[i]);
 }
@@ -89,8 +93,20 @@ static void a_payload_keeps_its_bytes(void **state)
 static void a_payload_stays_on_one_line_and_cannot_command_a_terminal(void **state)
 {
     assert_string_equal(printed_payload(*state, "{\r\n\"a\":\n1}"), "{  \"a\": 1}");
-    assert_string_equal(printed_payload(*state, "\"\x7f \xc2\x9b \u2028 \u00a0\""),
-                        "\"\\u007f \\u009b \\u2028 \u00a0\"");
+
+    const char *json = "[\t\"\x7f \xc2\x9b \u2028 \u00a0\"\n]";
+    gesta_id id = append(*state, "Note", &(gesta_raw_event){"Noted", json}, 1, NULL);
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    assert_int_equal(unlockpt(terminal), 0);
+    struct launch launch = {.argv = WORDS(gesta_program, "--dsn", ((struct db *)*state)->dsn, "read",
+                                          "Note", gesta_id_format(id).text),
+                            .output_path = ptsname(terminal)};
+    assert_exit(program_run(launch), 0);
+    char shown[1024] = "";
+    for (size_t size = 0; !strchr(shown, '\n'); size++)
+        assert_int_equal(read(terminal, shown + size, 1), 1);
+    assert_contains(shown, "[\t\"\\u007f \\u009b \\u2028 \u00a0\" ]}");
+    close(terminal);
 }
 
 static void an_aggregate_without_events_exits_with_1(void **state)

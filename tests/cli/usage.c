@@ -50,6 +50,12 @@ static void a_wrong_command_line_exits_with_2_and_says_why(UNUSED void **state)
         {WORDS(gesta_program, "schema", "--schema", text_of("%064d", 0)), "63"},
         {WORDS(gesta_program, "read", "Order"), "usage: gesta read TYPE ID"},
         {WORDS(gesta_program, "read", "Order", "7\033[2J"), "\"7?[2J\" is not a UUID"},
+        {WORDS(gesta_program, "tail", "5"), "usage: gesta tail"},
+        {WORDS(gesta_program, "tail", "--from", "-1"), "not \"-1\""},
+        {WORDS(gesta_program, "tail", "--from=1e3"), "--from needs a position"},
+        {WORDS(gesta_program, "tail", "--from=9223372036854775808"), "--from needs a position"},
+        {WORDS(gesta_program, "reset"), "usage: gesta reset NAME"},
+        {WORDS(gesta_program, "retry", "a", "b"), "usage: gesta retry [NAME]"},
         {WORDS(gesta_program, "dev", "--"), "usage: gesta dev"},
         {WORDS(gesta_program, "dev", "--data=", "true"), "--data needs a value"},
         {WORDS(gesta_program, "dev", "--dsn", "x", "true"), "does not take --dsn"},
@@ -72,6 +78,8 @@ static void no_server_exits_with_3_and_names_the_address(UNUSED void **state)
     const char *const *cases[] = {
         WORDS(gesta_program, "--dsn", dsn, "migrate"),
         WORDS(gesta_program, "--dsn", dsn, "read", "Order", SOME_ID),
+        WORDS(gesta_program, "--dsn", dsn, "tail", "--follow"),
+        WORDS(gesta_program, "--dsn", dsn, "status"),
         WORDS(gesta_program, "--dsn", dsn, "lease", "run", "job", "echo", "ran"),
         WORDS(accounts_program, "--dsn", dsn, "show", "ada"),
         WORDS(accounts_program, "--dsn", dsn, "batch")};

@@ -1,0 +1,104 @@
+/* `gesta tail`. The format of its lines is tested in read.c. */
+#include "tests/support/program.h"
+#include "tests/support/site.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define TAIL(site, ...) WORDS(gesta_program, "--dsn", (site)->db->dsn, "tail", __VA_ARGS__)
+#define RUN_TAIL(site, ...) program_run((struct launch){.argv = TAIL(site, __VA_ARGS__)})
+
+/* Appends events whose payloads count from `first`, to an aggregate of their own. */
+static void append(struct site *site, PGconn *transaction, size_t first, size_t count)
+{
+    static gesta_raw_event events[5000];
+    for (size_t i = 0; i < count; i++)
+        events[i] = (gesta_raw_event){"Counted", text_of("%zu", first + i)};
+    assert_status(gesta_raw_append(site->store, "Counter", gesta_id_new(), 0, events, count,
+                                   &(gesta_call){.transaction = transaction}, &site->error),
+                  GESTA_OK, site->error);
+}
+
+static void assert_counts(const char *out, size_t first, size_t expected)
+{
+    size_t count;
+    const char **lines = text_lines(out, &count);
+    assert_int_equal(count, expected);
+    for (size_t i = 0; i < count; i++)
+        assert_contains(lines[i], text_of("\"data\":%zu}", first + i));
+}
+
+static void it_prints_the_events_after_a_position_in_order(void **state)
+{
+    struct site *site = *state;
+    assert_string_equal(assert_exit(RUN_TAIL(site, NULL), 0)->out, "");
+    db_run(site->db, "SELECT setval('gesta.event_position', 9007199254740992)");
+    append(site, NULL, 0, 5000);
+    append(site, NULL, 5000, 2);
+    struct program *run = assert_exit(RUN_TAIL(site, NULL), 0);
+    assert_counts(run->out, 0, 5002);
+    assert_contains(run->out, "\"position\":\"9007199254740993\"");
+    assert_string_equal(run->err, "");
+    assert_counts(assert_exit(RUN_TAIL(site, "--from", "9007199254740993"), 0)->out, 1, 5001);
+    assert_counts(assert_exit(RUN_TAIL(site, "--from=9223372036854775807"), 0)->out, 0, 0);
+}
+
+static void it_skips_no_commit_that_is_under_way(void **state)
+{
+    struct site *site = *state;
+    PGconn *slow = db_connect(site->db);
+    append(site, NULL, 0, 1);
+    db_run_on(slow, "BEGIN");
+    append(site, slow, 1, 1);
+    append(site, NULL, 2, 1);
+    struct program *follower = program_start((struct launch){.argv = TAIL(site, "--follow")});
+    struct program *run = assert_exit(RUN_TAIL(site, NULL), 0);
+    assert_counts(run->out, 0, 1);
+    assert_contains(run->err, "wait for an unfinished transaction");
+    assert_counts(program_await(follower, "\n"), 0, 1);
+
+    db_run_on(slow, "COMMIT");
+    PQfinish(slow);
+    assert_counts(program_await(follower, "\"data\":2}\n"), 0, 3);
+    db_run(site->db, "UPDATE gesta.event SET id = gen_random_uuid()");
+    assert_contains(assert_exit(program_finish(follower), 3)->err, "was restored");
+}
+
+static void a_closed_pipe_ends_it_quietly_whether_idle_or_writing(void **state)
+{
+    struct site *site = *state;
+    const char *script = "trap '' PIPE; \"$@\" | head -n 1; exit ${PIPESTATUS[0]}";
+    for (size_t count = 1; count <= 5000; count *= 5000) {
+        append(site, NULL, 0, count);
+        struct program *run =
+            RUN("bash", "-c", script, "bash", gesta_program, "--dsn", site->db->dsn, "tail", "--follow");
+        assert_counts(assert_exit(run, 128 + SIGPIPE)->out, 0, 1);
+        assert_string_equal(run->err, "");
+    }
+}
+
+static void a_failed_write_is_a_failure(void **state)
+{
+    struct site *site = *state;
+    struct program *run = RUN("sh", "-c", "exec \"$@\" >&-", "sh", gesta_program, "--dsn",
+                              site->db->dsn, "tail", "--follow");
+    assert_contains(assert_exit(run, 3)->err, "cannot write");
+    append(site, NULL, 0, 1);
+    const char *const *cases[] = {TAIL(site, NULL), TAIL(site, "--follow")};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        run = program_run((struct launch){.argv = cases[i], .output_path = "/dev/full"});
+        assert_contains(assert_exit(run, 3)->err, "cannot write the output: No space left");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(it_prints_the_events_after_a_position_in_order),
+        SITE_TEST(it_skips_no_commit_that_is_under_way),
+        SITE_TEST(a_closed_pipe_ends_it_quietly_whether_idle_or_writing),
+        SITE_TEST(a_failed_write_is_a_failure),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return RUN_SITE_TESTS(tests);
+}

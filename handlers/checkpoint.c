@@ -1,6 +1,7 @@
 #include "handlers/checkpoint.h"
 
 #include "domain/error.h"
+#include "domain/id.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
 {
     checkpoint->crew = crew;
     checkpoint->part = part;
+    checkpoint->limit = PAGE_EVENTS;
     (void)snprintf(checkpoint->lease_name, sizeof checkpoint->lease_name,
                    "subscription:%s/%" PRIu32, subscription->given.name, part);
     delivery_init(&checkpoint->delivery, crew->store, subscription);
@@ -112,6 +114,17 @@ gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms)
     return unit;
 }
 
+/* A batch may have failed only because its statements took too long together. */
+static void adapt_limit(struct checkpoint *checkpoint, gesta_status status, int64_t took_us)
+{
+    const struct delivery *delivery = &checkpoint->delivery;
+    if (delivery->handled && is_passing(status))
+        checkpoint->limit = (delivery->handled + 1) / 2;
+    else if (!status && delivery->handled == checkpoint->limit &&
+             took_us < delivery->repository.timeout_us / 8)
+        checkpoint->limit *= 2;
+}
+
 gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
                                gesta_error *error)
 {
@@ -122,7 +135,9 @@ gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, 
                                     NUMBER(mark.cursor.position), ID_OR_NULL(mark.cursor.id),
                                     NUMBER(mark.attempts), failure, NUMBER(mark.stopped)));
     unit_finish(unit);
+    int64_t since_us = time_monotonic_us();
     gesta_status status = repository_commit(repository);
+    adapt_limit(checkpoint, status, time_monotonic_us() - since_us);
     const gesta_reason *reason = unit->error.reason;
     if (reason == &gesta_lease_lost)
         lose(checkpoint, repository->guards.fence);

@@ -17,6 +17,7 @@ struct checkpoint {
     char lease_name[GESTA_MAX_NAME_BYTES + 1];
     _Atomic int64_t fence; /* or 0 */
     struct delivery delivery;
+    size_t limit; /* on the events of the next batch */
 
     bool is_open; /* the rest is as stored, as far as this worker knows */
     int64_t revision;
@@ -42,6 +43,12 @@ void checkpoint_leave(struct checkpoint *checkpoint);
 gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms);
 gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
                                gesta_error *error);
+
+/* How many of `count` events the next batch may take. */
+static inline size_t checkpoint_share(const struct checkpoint *checkpoint, size_t count)
+{
+    return count < checkpoint->limit ? count : checkpoint->limit;
+}
 
 static inline const gesta_subscription *checkpoint_given(const struct checkpoint *checkpoint)
 {

@@ -109,7 +109,7 @@ static gesta_status replay_page(struct checkpoint *checkpoint, const struct stre
     bool more = !held->served || (held->more && passed == held->record_count);
     if (checkpoint->orphaned && park_again(checkpoint, held, DEATH_MESSAGE, error))
         return error->status;
-    for (size_t count = passed;; count /= 2) {
+    for (size_t count = checkpoint_share(checkpoint, passed);; count /= 2) {
         if (!replay(checkpoint, held, count, more || count < passed, error))
             return GESTA_OK;
         if (!checkpoint->is_open || is_passing(error->status) || error->status == GESTA_CONFLICT)

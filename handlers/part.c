@@ -87,7 +87,6 @@ static bool try_batch(struct part *part, struct log_page *page, size_t count, ui
     gesta_error error;
     if (!checkpoint_commit(checkpoint, mark, NULL, &error)) {
         consume(page, handled);
-        part->limit += part->limit < PAGE_EVENTS ? part->limit : 0;
         part->troubles = 0;
         checkpoint->orphaned &= !handled;
         return true;
@@ -99,7 +98,7 @@ static bool try_batch(struct part *part, struct log_page *page, size_t count, ui
     bool is_known = culprit != NO_ITEM && error.status != GESTA_CONFLICT;
     size_t shorter = is_known ? culprit : (handled ? handled : count) / 2;
     if (shorter && (is_known || !is_passing(error.status))) {
-        part->limit = shorter;
+        checkpoint->limit = shorter;
         return true;
     }
     if (error.status == GESTA_CONFLICT)
@@ -140,7 +139,7 @@ static bool work_through(struct part *part, struct log_page *page)
         if (page->count && page->records->position <= part->careful_until)
             goes_on = try_suspect(part, page);
         else
-            goes_on = try_batch(part, page, page->count < part->limit ? page->count : part->limit,
+            goes_on = try_batch(part, page, checkpoint_share(checkpoint, page->count),
                                 checkpoint->mark.attempts);
         part->position = checkpoint->mark.cursor.position;
     }
@@ -228,7 +227,6 @@ static int64_t step(struct part *part)
 void *part_live(void *context)
 {
     struct part *part = context;
-    part->limit = PAGE_EVENTS;
     while (!part->hand.crew->stopping)
         hand_wait(&part->hand, -1, step(part));
     checkpoint_leave(&part->checkpoint);

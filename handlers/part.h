@@ -14,7 +14,6 @@ struct part {
 
     _Atomic int64_t position; /* for them to read */
 
-    size_t limit;          /* on the events of the next batch */
     uint32_t troubles;     /* in a row, of any kind */
     int64_t careful_until; /* up to this position, an attempt is counted before it is made */
     int64_t not_before_us, debt_us;

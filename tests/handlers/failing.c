@@ -218,6 +218,34 @@ static void a_missing_table_is_shown_and_waited_for(void **state)
     gesta_worker_stop(worker);
 }
 
+static gesta_status add_slowly(gesta_unit *unit, const gesta_event *event)
+{
+    gesta_sql(unit, "SELECT pg_sleep(0.04)", (gesta_value){0}, GESTA_ANY_ROWS, NULL);
+    return add_but_three(unit, event);
+}
+
+static void a_batch_whose_sql_outlasts_the_timeout_is_cut_short(void **state)
+{
+    struct site *site = *state;
+    for (int parks = 0; parks < 2; parks++) {
+        prepare(site, LINES(.listener = add_slowly, .attempts = 1, .parks = true));
+        on_three = parks ? RETURNS : SUCCEEDS;
+        for (int i = 0; i < 30; i++)
+            assert_runs(site, PAY(0, 1, 1));
+        struct site hasty = {.db = site->db, .domain = site->domain};
+        hasty.store = site_open(site, (gesta_options){.timeout_ms = 500});
+        gesta_worker *worker = works_start(&hasty, (gesta_worker_options){0});
+        assert_catches_up(site, "lines");
+        on_three = SUCCEEDS;
+        retry(site, "lines", parks);
+        db_await(site->db, "SELECT count(*) = 0 FROM gesta.parked_event");
+        assert_lines_match(site);
+        gesta_worker_stop(worker);
+        gesta_store_close(hasty.store);
+        site_teardown(state);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +255,7 @@ int main(void)
         BARE_TEST(deaths_are_counted_against_the_event_that_causes_them),
         BARE_TEST(nothing_commits_that_the_end_of_its_batch_has_refused),
         BARE_TEST(a_missing_table_is_shown_and_waited_for),
+        BARE_TEST(a_batch_whose_sql_outlasts_the_timeout_is_cut_short),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -58,6 +58,7 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
             .after = after,
             .part = (int32_t)part,
             .parts = (int32_t)parts,
+            .past_horizon = delivery->reads_past_horizon,
             .aggregates = subscription->aggregates || subscription->given.raw
                               ? subscription->aggregates
                               : own_aggregates(&job->arena, delivery->store->binding.domain),

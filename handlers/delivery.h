@@ -10,6 +10,7 @@
 struct delivery {
     gesta_store *store;
     const struct subscription *subscription;
+    bool reads_past_horizon;
     struct history history;
     struct repository repository;
     size_t handled;             /* events of the batch */

@@ -61,19 +61,25 @@ static gesta_status apply_page(struct rebuild *rebuild, bool *more, gesta_error 
     return status;
 }
 
-/* Gets past every event that is committed by now, and on until a page is not full. */
-static gesta_status catch_up(struct rebuild *rebuild, bool exactly, gesta_error *error)
+static gesta_status find_last(struct rebuild *rebuild, gesta_error *error)
 {
     gesta_store *store = rebuild->delivery.store;
     struct job *answer = NULL;
-    int64_t deadline_us = store_deadline_us(store, rebuild->call);
-    gesta_status status =
-        store_ask(store, CALL("progress", NULL, NULL), deadline_us, &answer, error);
+    gesta_status status = store_ask(store, CALL("progress", NULL, NULL),
+                                    store_deadline_us(store, rebuild->call), &answer, error);
     rebuild->last = status ? 0 : column_int8(answer->rows, 0, 0);
     job_free(answer);
+    return status;
+}
+
+/* Gets past every event that is committed by now, and on until a page is not full. */
+static gesta_status catch_up(struct rebuild *rebuild, gesta_error *error)
+{
+    gesta_store *store = rebuild->delivery.store;
+    int64_t deadline_us = store_deadline_us(store, rebuild->call);
+    gesta_status status = find_last(rebuild, error);
     bool more = true;
-    for (unsigned tries = 0;
-         !status && (rebuild->cursor.position < rebuild->last || (more && !exactly));) {
+    for (unsigned tries = 0; !status && (rebuild->cursor.position < rebuild->last || more);) {
         if (!more && !poll_pause(tries++, LONGEST_POLL_US, deadline_us))
             return error_set(error, GESTA_BUSY,
                              "an unfinished flush holds the log back; `gesta status` names it");
@@ -81,6 +87,18 @@ static gesta_status catch_up(struct rebuild *rebuild, bool exactly, gesta_error 
         if (more)
             deadline_us = store_deadline_us(store, rebuild->call);
     }
+    return status;
+}
+
+/* With the tables locked it must not wait for the horizon, since a flush that holds it may be
+ * waiting for them. Workers have not got past it. A flush that is unfinished will apply its own
+ * events to an inline projection, which needs just those that have committed. */
+static gesta_status finish(struct rebuild *rebuild, gesta_error *error)
+{
+    rebuild->delivery.reads_past_horizon = rebuild->delivery.subscription->given.at_flush;
+    gesta_status status = find_last(rebuild, error);
+    for (bool more = true; !status && more && rebuild->cursor.position < rebuild->last;)
+        status = apply_page(rebuild, &more, error);
     return status;
 }
 
@@ -92,9 +110,8 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
     gesta_status status = tables ? shadow_open(shadow, tables, error) : error_no_memory(error);
     if (!status && !given->at_flush)
         status = subscription_enrol(rebuild->delivery.store, given, rebuild->call, error);
-    if (status || (status = catch_up(rebuild, false, error)) ||
-        (status = shadow_lock(shadow, given->name, error)) ||
-        (status = catch_up(rebuild, true, error)))
+    if (status || (status = catch_up(rebuild, error)) ||
+        (status = shadow_lock(shadow, given->name, error)) || (status = finish(rebuild, error)))
         return status;
     return shadow_commit(shadow, given->name, rebuild->cursor.position, rebuild->cursor.id, error);
 }

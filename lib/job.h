@@ -121,6 +121,7 @@ struct log_page {
     gesta_cursor after;
     int32_t part, parts;                           /* with `parts`, the page is filtered */
     const char *const *aggregates, *const *events; /* each ends with NULL, or is NULL for all */
+    bool past_horizon;
 
     gesta_record *records;
     size_t count;

@@ -27,7 +27,7 @@ void log_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     struct log_page *page = &job->page;
-    struct parameter *p = wire_start(&connection->wire, 8, 6);
+    struct parameter *p = wire_start(&connection->wire, 9, 7);
     wire_int8(&p[0], page->after.position);
     wire_id(&p[1], page->after.id);
     wire_int4(&p[2], PAGE_EVENTS);
@@ -36,10 +36,11 @@ void log_batch(struct batch *batch, struct connection *connection)
         wire_int4(&p[4], page->part);
         wire_int4(&p[5], page->parts);
     }
+    wire_bool(&p[6], page->past_horizon);
     for (const char *const *name = page->aggregates; name && *name; name++)
-        wire_text(&p[6], *name);
-    for (const char *const *name = page->events; name && *name; name++)
         wire_text(&p[7], *name);
+    for (const char *const *name = page->events; name && *name; name++)
+        wire_text(&p[8], *name);
     gesta_error error;
     if (!pipeline_call(connection, "read_log", batch->patience, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);

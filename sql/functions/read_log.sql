@@ -5,9 +5,12 @@
 -- With `parts`, it gives only that page's events of one part, and of the types listed unless those
 -- are NULL; and then, unless the page is empty, the position and id of its last event, with
 -- 1 for a version if the page is full.
+--
+-- `past_horizon` gives what has committed so far, and so may pass over events that commit later.
 CREATE OR REPLACE FUNCTION read_log(
     after bigint, anchor uuid, max_rows int, max_bytes int, part int DEFAULT NULL,
-    parts int DEFAULT NULL, aggregate_types text[] DEFAULT NULL, event_types text[] DEFAULT NULL)
+    parts int DEFAULT NULL, past_horizon boolean DEFAULT false, aggregate_types text[] DEFAULT NULL,
+    event_types text[] DEFAULT NULL)
 RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
                aggregate_id uuid, aggregate_type text, type text, data json, metadata json)
 LANGUAGE plpgsql
@@ -21,7 +24,7 @@ SET lock_timeout = '100ms'
 AS $$
 DECLARE
     -- A statement of its own, so that the rows come from a later snapshot than the locks.
-    settled bigint := horizon();
+    settled bigint := CASE WHEN past_horizon THEN 9223372036854775807 ELSE horizon() END;
     bytes bigint;
     events int;
 BEGIN

@@ -2,6 +2,7 @@
 #include "tests/support/works.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 struct scene {
     struct site *site;
@@ -106,12 +107,67 @@ static void a_rebuild_that_fails_or_is_abandoned_changes_nothing(void **state)
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM line"), 2501);
 }
 
+static void await_queue(PGconn *connection, int length)
+{
+    for (int tries = 0, found = 0; found < length && tries < 10000; tries++, usleep(1000)) {
+        PGresult *waiters = PQexec(
+            connection, "SELECT FROM pg_locks WHERE relation = 'line'::regclass AND NOT granted");
+        found = PQntuples(waiters);
+        PQclear(waiters);
+    }
+}
+
+struct crossing {
+    struct site *site;
+    PGconn *early, *late;
+    gesta_status rebuilt, paid;
+};
+
+/* The rebuild queues for the table behind an early writer, and a late one behind the rebuild. That
+ * one has drawn its position, so it holds the horizon below the events that follow. */
+static void cross(void *context, size_t number)
+{
+    struct crossing *it = context;
+    struct site *site = it->site;
+    if (number == 0) {
+        it->rebuilt = gesta_rebuild(site->store, "lines", NULL, NULL,
+                                    &(gesta_call){.timeout_ms = 10000}, &site->error);
+    } else if (number == 1) {
+        await_queue(it->late, 1);
+        PQclear(PQexec(it->late, "BEGIN"));
+        it->paid = gesta_execute(site->store, PAY(0, 2, 5), &(gesta_call){.transaction = it->late},
+                                 NULL, NULL);
+        PQclear(PQexec(it->late, "COMMIT"));
+    } else {
+        await_queue(site->db->admin, 2);
+        gesta_call call = {.transaction = it->early};
+        if (!gesta_execute(site->store, PAY(0, 1, 3), &call, NULL, NULL))
+            PQclear(PQexec(it->early, "COMMIT"));
+    }
+}
+
+static void a_writer_that_waits_for_a_rebuild_does_not_hold_it_up(void **state)
+{
+    struct site *site = *state;
+    prepare(site, LINES(.listener = add_line, .at_flush = true));
+    struct crossing it = {site, db_connect(site->db), db_connect(site->db), GESTA_OK, GESTA_OK};
+    db_run_on(it.early, "BEGIN; " SPOIL);
+    in_threads(3, cross, &it);
+    PQfinish(it.early);
+    PQfinish(it.late);
+    assert_status(it.rebuilt, GESTA_OK, site->error);
+    assert_int_equal(it.paid, GESTA_OK);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM line"), 2502);
+    assert_lines_match(site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(an_inline_projection_is_rebuilt_beside_its_writers),
         BARE_TEST(a_subscribed_projection_is_rebuilt_beside_its_workers),
         BARE_TEST(a_rebuild_that_fails_or_is_abandoned_changes_nothing),
+        BARE_TEST(a_writer_that_waits_for_a_rebuild_does_not_hold_it_up),
     };
     return RUN_SITE_TESTS(tests);
 }

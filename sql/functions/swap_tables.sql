@@ -21,8 +21,10 @@ BEGIN
         FROM pg_attribute WHERE attrelid = live AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
         EXECUTE format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM pg_temp.%I',
                        full_names ->> i, columns, (SELECT relname FROM pg_class WHERE oid = live));
-        -- The copy's identity columns have counted on sequences of their own.
-        FOR counter IN SELECT attname FROM pg_attribute WHERE attrelid = live AND attidentity <> '' LOOP
+        -- The copy's serial and identity columns have counted on sequences of their own.
+        FOR counter IN SELECT attname FROM pg_attribute
+                       WHERE attrelid = live AND (atthasdef OR attidentity <> '') LOOP
+            CONTINUE WHEN pg_get_serial_sequence(full_names ->> i, counter) IS NULL;
             EXECUTE format('SELECT setval($1, greatest(max(%I), nextval($1))) FROM %s', counter,
                            full_names ->> i)
             USING pg_get_serial_sequence(full_names ->> i, counter)::regclass;

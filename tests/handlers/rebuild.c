@@ -161,6 +161,38 @@ static void a_writer_that_waits_for_a_rebuild_does_not_hold_it_up(void **state)
     assert_lines_match(site);
 }
 
+/* Keeps only the latest line, and a remark on it. */
+static gesta_status keep_latest(gesta_unit *unit, const gesta_event *event)
+{
+    gesta_sql(unit, "DELETE FROM line", (gesta_value){0}, GESTA_ANY_ROWS, NULL);
+    add_line(unit, event);
+    return gesta_sql(unit, "INSERT INTO remark (line) SELECT n FROM line", (gesta_value){0}, 1,
+                     NULL);
+}
+
+static void serial_columns_and_cascades_work_in_a_rebuild(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site),
+                    &(gesta_subscription){.name = "latest",
+                                          .listener = keep_latest,
+                                          .events = GESTA_TYPES(&moved_type),
+                                          .tables = GESTA_NAMES("line", "remark"),
+                                          .at_flush = true});
+    db_run(site->db, "ALTER TABLE line ADD PRIMARY KEY (n); CREATE TABLE remark ("
+                     "  id serial PRIMARY KEY, line bigint REFERENCES line ON DELETE CASCADE)");
+    site->store = site_open(site, (gesta_options){0});
+    for (int64_t amount = 1; amount <= 3; amount++)
+        assert_runs(site, PAY(0, 1, amount));
+    db_run(site->db, "DELETE FROM line; ALTER SEQUENCE remark_id_seq RESTART");
+    assert_status(gesta_rebuild(site->store, "latest", NULL, NULL, NULL, &site->error), GESTA_OK,
+                  site->error);
+    assert_string_equal(amounts(site), "3");
+    assert_string_equal(db_text(site->db, "SELECT string_agg(id::text, ' ') FROM remark"), "3");
+    assert_runs(site, PAY(0, 1, 4));
+    assert_string_equal(db_text(site->db, "SELECT string_agg(id::text, ' ') FROM remark"), "4");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +200,7 @@ int main(void)
         BARE_TEST(a_subscribed_projection_is_rebuilt_beside_its_workers),
         BARE_TEST(a_rebuild_that_fails_or_is_abandoned_changes_nothing),
         BARE_TEST(a_writer_that_waits_for_a_rebuild_does_not_hold_it_up),
+        BARE_TEST(serial_columns_and_cascades_work_in_a_rebuild),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -11,7 +11,8 @@ enum {
     TYPE,
     COMMAND,
     METADATA,
-    ATTEMPTS
+    ATTEMPTS,
+    CLAIMS
 };
 
 /* See sql/functions/finish_command.sql. A negative pause is left to it. */
@@ -116,6 +117,7 @@ struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int ro
         return NULL;
     claim->id = column_id(rows, row, ID);
     claim->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
+    claim->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
     claim->errand = (struct errand){"", run_stage, claim};
     gesta_bytes metadata = column_bytes(rows, row, METADATA);
     if (metadata.data)

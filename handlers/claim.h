@@ -18,7 +18,8 @@ enum claim_stage {
 struct claim {
     gesta_arena arena;
     gesta_id id;
-    uint32_t attempts; /* that have failed */
+    uint32_t attempts;   /* that have failed */
+    uint32_t unreported; /* earlier claims in a row that came to nothing */
     gesta_call call;
     gesta_value command;
     const struct saga *saga; /* whose task it is, or NULL */

@@ -7,7 +7,8 @@
 enum {
     MOST_CLAIMS = 256,
     FEWEST_PLACES = 128, /* free in the queue, for a claim to be worth its round trip */
-    SOONEST_US = 1000
+    SOONEST_US = 1000,
+    SUSPECT_CLAIMS = 10 /* half of those that park a command */
 };
 
 /* Claims up to `most`, and gives how many. Sets when to ask again, unless a ring comes first. */
@@ -17,8 +18,9 @@ static size_t claim_due(const struct couriers *couriers, const struct crew *crew
     struct job *job = NULL;
     *due_us = INT64_MAX;
     if (store_ask(crew->store,
-                  CALL("claim_commands", couriers->types, NUMBER(remote), NUMBER(most),
-                       NUMBER(crew->lease_ms)),
+                  CALL("claim_commands", couriers->types,
+                       couriers->has_envoys ? NUMBER(remote) : NULL, NUMBER(most),
+                       NUMBER(crew->lease_ms), NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
                   crew_deadline_us(crew), &job, NULL))
         return 0;
     size_t count = 0;
@@ -27,8 +29,10 @@ static size_t claim_due(const struct couriers *couriers, const struct crew *crew
         count += (claims[count] = claim_new(crew->store->binding.domain, job->rows, row)) != NULL;
     const int wait_column = 4;
     int64_t wait_us = 1000 * (int64_t)column_int4(job->rows, last, wait_column);
+    if (wait_us <= 0) /* What is due and was not given is locked, perhaps for long. */
+        wait_us = count ? 0 : SOONEST_US - wait_us / 2;
     if (column_bytes(job->rows, last, wait_column).data)
-        *due_us = time_monotonic_us() + (wait_us > 0 ? wait_us : count ? 0 : SOONEST_US);
+        *due_us = time_monotonic_us() + wait_us;
     job_free(job);
     return count;
 }
@@ -68,10 +72,13 @@ static void *run_local(void *context)
         if (places >= FEWEST_PLACES && time_monotonic_us() >= due_us) {
             struct claim *claims[MOST_CLAIMS];
             size_t count = claim_due(couriers, crew, false, claims, places, &due_us);
+            bool is_suspect = count && claims[0]->unreported >= SUSPECT_CLAIMS;
             for (size_t i = 0; i < count; i++) {
                 claim_perform_remotely(claims[i], crew->store); /* if its step has moved since */
                 places -= submit(couriers->queue, claims[i]);
             }
+            if (is_suspect) /* so that the next death is laid at the right door */
+                places += take_results(couriers->queue, true);
         }
         bool rung = hand_wait(&couriers->local, gesta_queue_fd(couriers->queue),
                               places >= FEWEST_PLACES ? due_us : INT64_MAX);
@@ -134,10 +141,11 @@ gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_
         return GESTA_OK;
     couriers->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     couriers->local.crew = crew;
+    couriers->has_envoys = has_remote_steps(domain);
     gesta_status status = gesta_queue_open(crew->store, NULL, &couriers->queue, error);
     if (!status)
         status = hand_start(&couriers->local, run_local, couriers, error);
-    for (size_t i = 0; !status && i < ENVOYS && has_remote_steps(domain); i++) {
+    for (size_t i = 0; !status && i < ENVOYS && couriers->has_envoys; i++) {
         couriers->remote[i].crew = crew;
         status = hand_start(&couriers->remote[i], run_remote, couriers, error);
     }

@@ -14,6 +14,7 @@ enum {
 struct couriers {
     struct hand local, remote[ENVOYS];
     const char *types; /* that the domain can run, as a JSON array */
+    bool has_envoys;
     gesta_queue *queue;
     pthread_mutex_t turn; /* to claim, and to wait on the first remote hand's bell */
 };

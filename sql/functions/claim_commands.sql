@@ -1,11 +1,12 @@
--- Gives up to `most` due commands of these types, and hides them from other workers for a while.
--- That only saves work: finish_command() is what makes each happen once. A last row, without an id,
--- gives in `attempts` the milliseconds until the next is due, or NULL.
+-- Gives up to `most` due commands of these types, remote or not or with NULL either, and hides them
+-- from other workers for a while. That only saves work: finish_command() is what makes each happen
+-- once. A last row, without an id, gives in `attempts` the milliseconds until the next is due, or NULL.
 --
 -- A command whose last claim got no report may have killed its worker. It comes alone, and is parked
--- if that goes on.
-CREATE OR REPLACE FUNCTION claim_commands(types json, is_remote boolean, most int, ttl_ms bigint)
-RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int)
+-- if that goes on. Or it may only be waiting, for up to `timeout_ms`, so each claim lasts longer.
+CREATE OR REPLACE FUNCTION claim_commands(
+    types json, is_remote boolean, most int, ttl_ms bigint, timeout_ms bigint)
+RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int, claims int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -18,6 +19,7 @@ AS $$
 #variable_conflict use_column
 DECLARE
     known text[] := ARRAY(SELECT json_array_elements_text(types));
+    kinds boolean[] := array_remove(ARRAY[false, true], NOT is_remote);
     ids uuid[];
     claimed int[];
     sizes int[];
@@ -25,10 +27,13 @@ DECLARE
     taken int := 0;
 BEGIN
     PERFORM set_config('synchronous_commit', 'off', true);
-    SELECT array_agg(id), array_agg(claims), array_agg(size) INTO ids, claimed, sizes
-    FROM (SELECT id, claims, octet_length(command::text) AS size FROM scheduled_command
-          WHERE state = 'waiting' AND remote = is_remote AND try_at <= now() AND type = ANY (known)
-          ORDER BY try_at LIMIT most FOR UPDATE SKIP LOCKED) due;
+    SELECT array_agg(id), array_agg(claims), array_agg(octet_length(command::text))
+    INTO ids, claimed, sizes
+    FROM (SELECT id, claims, command FROM unnest(known) t, unnest(kinds) k,
+          LATERAL (SELECT id, claims, command, try_at FROM scheduled_command
+                   WHERE state = 'waiting' AND (type, remote) = (t, k) AND try_at <= now()
+                   ORDER BY try_at LIMIT most FOR UPDATE SKIP LOCKED) of_type
+          ORDER BY try_at LIMIT most) due;
     WHILE taken < cardinality(ids) AND bytes < 2 << 20
           AND (taken = 0 OR claimed[1] + claimed[taken + 1] = 0) LOOP
         taken := taken + 1;
@@ -40,9 +45,11 @@ BEGIN
         WHERE id = ids[1];
     ELSIF taken > 0 THEN
         RETURN QUERY
-        UPDATE scheduled_command SET try_at = now() + ttl_ms * interval '1 ms', claims = claims + 1
+        UPDATE scheduled_command
+        SET try_at = now() + greatest(ttl_ms, least(ttl_ms << claims, timeout_ms)) * interval '1 ms',
+            claims = claims + 1
         WHERE id = ANY (ids[:taken])
-        RETURNING id, type, command, metadata, attempts;
+        RETURNING id, type, command, metadata, attempts, claims;
     END IF;
 
     DELETE FROM scheduled_command WHERE id = ANY (ARRAY(
@@ -50,9 +57,9 @@ BEGIN
         ORDER BY try_at LIMIT 2 * most FOR UPDATE SKIP LOCKED));
     RETURN QUERY
     SELECT NULL::uuid, NULL::text, NULL::json, NULL::json,
-           (SELECT least(ceil(1000 * extract(epoch FROM try_at - clock_timestamp())), 1e9)::int
-            FROM scheduled_command
-            WHERE state = 'waiting' AND remote = is_remote AND type = ANY (known)
-              AND try_at BETWEEN now() - interval '1 day' AND now() + interval '1 min'
-            ORDER BY try_at LIMIT 1);
+           min(greatest(-1e9, least(ceil(1000 * extract(epoch FROM try_at - clock_timestamp())), 1e9)))::int,
+           0
+    FROM unnest(known) t, unnest(kinds) k,
+    LATERAL (SELECT try_at FROM scheduled_command WHERE state = 'waiting' AND (type, remote) = (t, k)
+             ORDER BY try_at LIMIT 1) of_type;
 END $$;

@@ -153,7 +153,9 @@ BEGIN
         reply json
     ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
     CREATE UNIQUE INDEX scheduled_command_by_name ON scheduled_command (name) WHERE name IS NOT NULL;
-    CREATE INDEX scheduled_command_by_time ON scheduled_command (state, try_at);
+    CREATE INDEX scheduled_command_waiting ON scheduled_command (type, remote, try_at)
+        WHERE state = 'waiting';
+    CREATE INDEX scheduled_command_settled ON scheduled_command (state, try_at) WHERE state <> 'waiting';
 
     -- A cache: any row may be deleted at any time.
     CREATE TABLE snapshot (

@@ -1,7 +1,12 @@
 /* Commands that are sent for now or later. */
+#include "tests/support/forks.h"
 #include "tests/support/works.h"
 
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 struct tick {
     int left;
@@ -9,10 +14,12 @@ struct tick {
 static GESTA_TYPE(tick, "Tick", GESTA_FIELD(tick, left));
 static atomic_int tick_answer;
 
-/* Pays, and sends itself again under one name. */
+/* Pays, and sends itself again under one name. A negative count kills the process. */
 static gesta_status on_tick(gesta_unit *unit, gesta_value command)
 {
     int left = GESTA_AS(command, tick)->left;
+    if (left < 0)
+        abort();
     gesta_emit(unit, gesta_get(unit, &wallet_type, nth(9)), GESTA_VALUE(moved, .amount = left));
     if (left > 1)
         gesta_send(unit, GESTA_VALUE(tick, left - 1),
@@ -178,6 +185,95 @@ static void the_test_kit_runs_them_when_their_time_comes(void **state)
     }
 }
 
+static void a_long_wait_is_not_taken_for_the_death_of_its_worker(void **state)
+{
+    struct site *site = *state;
+    PGconn *blocker = block_key(site, LOGIN("ada"));
+    gesta_id id = send_one(site, JOIN(1, "ada"), (gesta_schedule){0});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){.lease_ms = 100});
+    gesta_outcome outcome;
+    gesta_status blocked = await(site, id, 2500, &outcome);
+    PQfinish(blocker);
+    gesta_status freed = await(site, id, 0, &outcome);
+    gesta_worker_stop(worker);
+    assert_int_equal(blocked, GESTA_BUSY);
+    assert_int_equal(freed, GESTA_OK);
+}
+
+static void a_worker_does_not_spin_on_one_that_is_being_cancelled(void **state)
+{
+    struct site *site = *state;
+    gesta_id id = send_one(site, PAY(0, 1, 1), (gesta_schedule){.name = "a"});
+    db_run(site->db, "CREATE SEQUENCE gesta.looks;"
+                     "CREATE FUNCTION gesta.count() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+                     "  PERFORM nextval('gesta.looks'); RETURN NULL; END $$;"
+                     "CREATE TRIGGER count AFTER DELETE ON gesta.scheduled_command"
+                     "  EXECUTE FUNCTION gesta.count()");
+    PGconn *slow = db_connect(site->db);
+    db_run_on(slow, "BEGIN; DELETE FROM gesta.scheduled_command");
+    gesta_worker *worker = works_start(site, (gesta_worker_options){.poll_ms = 60000});
+    gesta_outcome outcome;
+    assert_int_equal(await(site, id, 500, &outcome), GESTA_BUSY);
+    int64_t looks = db_number(site->db, "SELECT last_value FROM gesta.looks");
+    PQfinish(slow);
+    assert_false(await(site, id, 0, &outcome));
+    gesta_value_free(outcome.reply);
+    gesta_worker_stop(worker);
+    assert_in_range(looks, 1, 30);
+}
+
+static bool work_until_none_waits(void *context, UNUSED size_t number)
+{
+    struct site *site = context;
+    gesta_worker *worker = NULL;
+    PGconn *own = PQconnectdb(site->db->dsn);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    (void)signal(SIGABRT, SIG_DFL);
+    if (gesta_store_open(site->domain, &(gesta_options){.dsn = site->db->dsn}, &site->store,
+                         NULL) ||
+        gesta_worker_start(site->store, NULL, &worker, NULL))
+        return false;
+    for (bool waits = true; waits; usleep(5000)) {
+        PGresult *rows = PQexec(own, "SELECT FROM gesta.scheduled_command WHERE state = 'waiting'");
+        waits = PQntuples(rows);
+        PQclear(rows);
+    }
+    gesta_worker_stop(worker);
+    return true;
+}
+
+static void one_that_kills_its_workers_is_parked_and_takes_no_other_with_it(void **state)
+{
+    struct site *site = *state;
+    for (int i = 0; i < 4; i++)
+        send_one(site, i == 2 ? GESTA_VALUE(tick, -1) : PAY(0, 1, 1), (gesta_schedule){0});
+    gesta_store_close(site->store);
+    site->store = NULL;
+    for (size_t lived = 0, lives = 0; !lived; lives++) {
+        assert_in_range(lives, 0, 30);
+        db_run(site->db,
+               "UPDATE gesta.scheduled_command SET try_at = due_at WHERE state = 'waiting'");
+        forks_start(1, work_until_none_waits, site);
+        while (forks_running(&lived))
+            usleep(1000);
+    }
+    assert_string_equal(db_text(site->db, "SELECT string_agg(state, ' ' ORDER BY due_at) "
+                                          "FROM gesta.scheduled_command"),
+                        "done done parked done");
+}
+
+static void a_task_whose_step_has_left_another_store_is_still_run(void **state)
+{
+    struct site *site = *state;
+    gesta_id id = send_one(site, JOIN(1, "ada"), (gesta_schedule){0});
+    db_run(site->db, "UPDATE gesta.scheduled_command SET remote = true");
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_outcome outcome;
+    gesta_status status = await(site, id, 5000, &outcome);
+    gesta_worker_stop(worker);
+    assert_int_equal(status, GESTA_OK);
+}
+
 #define SEND_TEST(name) cmocka_unit_test_setup_teardown(name, setup, site_teardown)
 
 int main(void)
@@ -188,6 +284,10 @@ int main(void)
         SEND_TEST(each_runs_once_although_several_workers_claim_it),
         SEND_TEST(one_that_keeps_failing_is_parked_and_one_that_is_blocked_stalls_no_other),
         SEND_TEST(the_test_kit_runs_them_when_their_time_comes),
+        SEND_TEST(a_long_wait_is_not_taken_for_the_death_of_its_worker),
+        SEND_TEST(a_worker_does_not_spin_on_one_that_is_being_cancelled),
+        SEND_TEST(one_that_kills_its_workers_is_parked_and_takes_no_other_with_it),
+        SEND_TEST(a_task_whose_step_has_left_another_store_is_still_run),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -7,12 +7,14 @@ SET search_path FROM CURRENT
 SET enable_seqscan = off
 AS $$
 BEGIN
+    -- IS TRUE keeps the planner from the index by aggregate, which may hold many keys.
     CASE change
     WHEN 1 THEN
-        DELETE FROM set_constraint WHERE hash = key AND (aggregate_id, code) = (holder, set_code);
+        DELETE FROM set_constraint
+        WHERE hash = key AND ((aggregate_id, code) = (holder, set_code)) IS TRUE;
     WHEN 2 THEN
         IF loser IS NOT NULL THEN
-            DELETE FROM set_constraint WHERE hash = key AND aggregate_id = loser;
+            DELETE FROM set_constraint WHERE hash = key AND (aggregate_id = loser) IS TRUE;
         END IF;
         INSERT INTO set_constraint VALUES (key, holder, set_code) ON CONFLICT DO NOTHING;
         IF NOT FOUND THEN

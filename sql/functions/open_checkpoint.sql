@@ -8,6 +8,8 @@ RETURNS TABLE (revision bigint, "position" bigint, event_id uuid, attempts int, 
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET lock_timeout = '100ms'
+SET enable_seqscan = off
+SET enable_bitmapscan = off
 SET jit = off
 AS $$
 BEGIN
@@ -15,9 +17,7 @@ BEGIN
     SELECT s.revision, s.position, s.event_id, s.attempts, s.error IS NOT NULL, s.stopped, s.fresh,
            s.fence IS NOT NULL AND s.fence <> mine,
            EXISTS (SELECT FROM parked_event p WHERE p.subscription = wanted),
-           EXISTS (SELECT FROM parked_event p
-                   WHERE p.subscription = wanted AND p.retry
-                     AND part_of(p.aggregate_id, parts) = number)
+           EXISTS (SELECT FROM find_parked(wanted, NULL, number, parts))
     FROM subscription s
     WHERE (s.name, s.part) = (wanted, number)
       AND (SELECT count(*) FROM subscription WHERE name = wanted) = parts;

@@ -4,6 +4,7 @@ CREATE OR REPLACE FUNCTION park(wanted text, type text, id uuid, since bigint, f
 RETURNS void
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
+SET enable_seqscan = off
 AS $$
 BEGIN
     IF since IS NULL THEN

@@ -131,7 +131,7 @@ BEGIN
         retry boolean NOT NULL DEFAULT false,
         PRIMARY KEY (subscription, aggregate_id, aggregate_type)
     );
-    CREATE INDEX parked_event_to_retry ON parked_event (subscription) WHERE retry;
+    CREATE INDEX parked_event_to_retry ON parked_event (subscription, parked_at) WHERE retry;
 
     -- Commands that were sent, and sagas' tasks, whose type is "saga:" and the saga's name.
     CREATE TABLE scheduled_command (

@@ -34,6 +34,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/attend.sql
 \ir functions/open_checkpoint.sql
 \ir functions/save_checkpoint.sql
+\ir functions/forbid_cascades.sql
 \ir functions/empty_tables.sql
 \ir functions/begin_afresh.sql
 \ir functions/move_key.sql

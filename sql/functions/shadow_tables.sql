@@ -22,6 +22,7 @@ DECLARE
         FROM (SELECT * FROM pg_attribute WHERE attrelid = ANY (originals) AND atthasdef OFFSET 0) a
         WHERE pg_get_serial_sequence(attrelid::regclass::text, attname) IS NOT NULL);
 BEGIN
+    PERFORM forbid_cascades(tables);
     FOR name IN SELECT json_array_elements_text(tables) LOOP
         full_names := full_names || (SELECT format('%s.%I', relnamespace::regnamespace, relname)
                                      FROM pg_class WHERE oid = quote_ident(name)::regclass);

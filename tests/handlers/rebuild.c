@@ -193,6 +193,28 @@ static void serial_columns_and_cascades_work_in_a_rebuild(void **state)
     assert_string_equal(db_text(site->db, "SELECT string_agg(id::text, ' ') FROM remark"), "4");
 }
 
+static void emptying_a_projection_never_cascades_into_another_table(void **state)
+{
+    struct site *site = *state;
+    prepare(site, LINES(.listener = add_line));
+    db_run(site->db, "ALTER TABLE line ADD PRIMARY KEY (n);"
+                     "CREATE TABLE review (n bigint REFERENCES line ON DELETE CASCADE)");
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "lines");
+    db_run(site->db, "INSERT INTO review SELECT min(n) FROM line");
+    assert_status(gesta_rebuild(site->store, "lines", NULL, NULL, NULL, &site->error),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "review_n_fkey");
+    assert_false(gesta_subscription_reset(site->store, "lines", NULL, NULL));
+    db_await(site->db, "SELECT error LIKE '%review_n_fkey%' IS TRUE FROM gesta.subscription");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM review"), 1);
+
+    db_run(site->db, "DROP TABLE review");
+    assert_catches_up(site, "lines");
+    assert_lines_match(site);
+    gesta_worker_stop(worker);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +223,7 @@ int main(void)
         BARE_TEST(a_rebuild_that_fails_or_is_abandoned_changes_nothing),
         BARE_TEST(a_writer_that_waits_for_a_rebuild_does_not_hold_it_up),
         BARE_TEST(serial_columns_and_cascades_work_in_a_rebuild),
+        BARE_TEST(emptying_a_projection_never_cascades_into_another_table),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -19,7 +19,8 @@ static gesta_status add_unless_broken(gesta_unit *unit, const gesta_event *event
 static gesta_worker *start(struct site *site, const gesta_subscription *subscription)
 {
     gesta_subscribe(works_domain(site), subscription);
-    gesta_worker *worker = works_start(site, (gesta_worker_options){.owner = "first", .lease_ms = 10000});
+    gesta_worker *worker =
+        works_start(site, (gesta_worker_options){.owner = "first", .lease_ms = 3000});
     assert_runs(site, PAY(0, 1, 5));
     return worker;
 }
@@ -67,7 +68,8 @@ static void a_stopped_subscription_is_shown_and_retried(void **state)
     assert_string_equal(json_at(site, "subscriptions,0,lag"), "1");
 
     is_broken = false;
-    assert_string_equal(assert_exit(GESTA(site, "retry", "lines"), 0)->out, "1 to be tried again\n");
+    assert_string_equal(assert_exit(GESTA(site, "retry", "lines"), 0)->out,
+                        "1 to be tried again\n");
     assert_catches_up(site, "lines");
     assert_string_equal(amounts(site), "5");
     assert_shows(site, "\n  lines +0 +running +first +1 +0 +0.0s +0 +-\n");
@@ -82,8 +84,9 @@ static void a_parked_event_is_shown_and_retried_and_a_reset_replays(void **state
     gesta_worker *worker =
         start(site, LINES(.listener = add_unless_broken, .attempts = 1, .parks = true));
     assert_catches_up(site, "lines");
-    assert_shows(site, text_of("\n  lines +Wallet +%s +1 +[-0-9]{10}T[0-9:]{8}Z  [^\n]*out of order\n",
-                               gesta_id_format(nth(1)).text));
+    assert_shows(site,
+                 text_of("\n  lines +Wallet +%s +1 +[-0-9]{10}T[0-9:]{8}Z  [^\n]*out of order\n",
+                         gesta_id_format(nth(1)).text));
     is_broken = false;
     assert_string_equal(assert_exit(GESTA(site, "retry"), 0)->out, "1 to be tried again\n");
     db_await(site->db, "SELECT count(*) = 0 FROM gesta.parked_event");
@@ -112,9 +115,10 @@ static void stuck_sagas_and_commands_are_listed_up_to_a_limit(void **state)
     add_command(site, "parked", "Tick", "");
     for (int i = 0; i < 103; i++)
         add_command(site, "waiting", "Remind", "");
-    assert_shows(site, "Stuck sagas:\n[^\n]+\n  Trip +7 +car +why\n\n"
-                       "Parked commands:\n[^\n]+\n  Tick +[-0-9a-f]{36} +- +2001-02-03T04:05:06Z +why\n\n"
-                       "Overdue commands:\n[^\n]+\n(  Remind [^\n]+\n){100}  and 3 more\n$");
+    assert_shows(site,
+                 "Stuck sagas:\n[^\n]+\n  Trip +7 +car +why\n\n"
+                 "Parked commands:\n[^\n]+\n  Tick +[-0-9a-f]{36} +- +2001-02-03T04:05:06Z +why\n\n"
+                 "Overdue commands:\n[^\n]+\n(  Remind [^\n]+\n){100}  and 3 more\n$");
     assert_exit(GESTA(site, "retry", "Trip"), 0);
     assert_shows(site, "Stuck sagas: none\n\nParked commands:\n");
 }

@@ -84,7 +84,10 @@ static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
     struct held_key changed = {0};
     if (open_set(sets, key.type, &changed.set))
         return unit->error.status;
-    if (key_hash(&unit->binding->secret, key, &changed.hash, &unit->error))
+    gesta_status status = key_hash(&unit->binding->secret, key, &changed.hash, &unit->error);
+    if (status == GESTA_INVALID && sets->of_state && unit->is_midway)
+        return error_clear(&unit->error); /* A flush checks only the state that it ends on. */
+    if (status)
         return entry_blame(sets->entry, &unit->error);
     if (gesta_id_is_nil(changed.hash))
         return GESTA_OK;

@@ -52,6 +52,7 @@ struct gesta_unit {
     uint32_t token_retention_s;  /* in place of the store's */
     bool is_replay;            /* of stored events, for the state and the keys of `derived` alone */
     const gesta_type *derived; /* a key type, or NULL */
+    bool is_midway;            /* the replay may end on a state that no flush ended on */
 
     gesta_arena arena;
     struct entry **entries;

@@ -42,7 +42,7 @@ static gesta_status replay(const struct history *history, struct past *past,
 {
     static const struct unit_host host = {.aggregate = recall};
     unit_init(unit, &history->store->binding, &host, past, (gesta_time){0}, NULL);
-    unit->is_replay = true;
+    unit->is_replay = unit->is_midway = true;
     unit->derived = history->set;
     if (past->failure)
         return error_copy(&unit->error, past->failure);

@@ -128,6 +128,24 @@ static void random_renames_end_with_one_holder_for_each_login(void **state)
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), MEMBERS);
 }
 
+static void a_state_that_no_flush_ended_on_need_not_have_a_valid_key(void **state)
+{
+    struct site *site = *state;
+    gesta_eventually(works_domain(site), &unique_email_type, rename_loser);
+    site->store = site_open(site, (gesta_options){0});
+    gesta_unit *unit = site_unit(site);
+    const void *member = gesta_create(unit, &member_type, nth(1));
+    gesta_emit(unit, member, GESTA_VALUE(joined, .login = "ada", .email = ""));
+    gesta_emit(unit, member, GESTA_VALUE(readdressed, "a@x"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_status status = gesta_subscription_wait(site->store, "set:UniqueEmail",
+                                                  &(gesta_call){.timeout_ms = 10000}, &site->error);
+    gesta_worker_stop(worker);
+    assert_status(status, GESTA_OK, site->error);
+    assert_int_equal(owner_of(site, GESTA_VALUE(unique_email, "a@x")), 1);
+}
+
 #define EVENTUAL_TEST(name) cmocka_unit_test_setup_teardown(name, setup, site_teardown)
 
 int main(void)
@@ -136,6 +154,7 @@ int main(void)
         EVENTUAL_TEST(the_later_claim_is_compensated_and_other_sets_stay_immediate),
         EVENTUAL_TEST(swaps_reuse_and_clashes_that_have_ended_are_no_violation),
         EVENTUAL_TEST(random_renames_end_with_one_holder_for_each_login),
+        BARE_TEST(a_state_that_no_flush_ended_on_need_not_have_a_valid_key),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -26,6 +26,7 @@ struct gesta_worker {
     gesta_id id;
     int64_t poll_us;
     const char *names;  /* of its subscriptions, as a JSON array */
+    const char *counts; /* of their parts, likewise */
     struct part *parts; /* in that order */
     size_t part_count;
     struct couriers couriers;
@@ -36,10 +37,10 @@ struct gesta_worker {
 static gesta_status attend(gesta_worker *worker, uint32_t ttl_ms, struct job **ranks,
                            gesta_error *error)
 {
-    return store_ask(
-        worker->crew.store,
-        CALL("attend", gesta_id_format(worker->id).text, worker->names, NUMBER(ttl_ms)),
-        crew_deadline_us(&worker->crew), ranks, error);
+    return store_ask(worker->crew.store,
+                     CALL("attend", gesta_id_format(worker->id).text, worker->names, worker->counts,
+                          NUMBER(ttl_ms)),
+                     crew_deadline_us(&worker->crew), ranks, error);
 }
 
 /* The parts of a subscription are dealt out to its workers, the senior first. */
@@ -141,6 +142,7 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
         most += domain->subscriptions[i]->given.parts;
     worker->parts = gesta_arena_alloc(&worker->arena, most * sizeof *worker->parts);
     const char **names = gesta_arena_alloc(&worker->arena, (most + 1) * sizeof *names);
+    const char **counts = gesta_arena_alloc(&worker->arena, (most + 1) * sizeof *counts);
     for (size_t i = 0, count = 0; !worker->arena.failed && i < domain->subscription_count; i++) {
         const struct subscription *subscription = domain->subscriptions[i];
         const gesta_subscription *given = &subscription->given;
@@ -149,6 +151,7 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
         gesta_status status = subscription_enrol(store, given, NULL, error);
         if (status)
             return status;
+        counts[count] = arena_print(&worker->arena, "%s", NUMBER(given->parts));
         names[count++] = given->name;
         for (uint32_t number = 0; number < given->parts; number++) {
             struct part *part = &worker->parts[worker->part_count++];
@@ -157,6 +160,7 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
         }
     }
     worker->names = json_of_names(&worker->arena, names);
+    worker->counts = json_of_names(&worker->arena, counts);
     return worker->arena.failed ? error_no_memory(error) : GESTA_OK;
 }
 

@@ -1,7 +1,8 @@
 -- A worker's heartbeat, or with a time to live of 0 its farewell. For each of its subscriptions it
--- gives the worker's rank by seniority among those that run it, from 0, and their number. It also
--- tells writers, through gesta_store, that somebody listens.
-CREATE OR REPLACE FUNCTION attend(me uuid, names json, ttl_ms bigint)
+-- gives the worker's rank by seniority among those that run it, from 0, and their number; or zeros
+-- if the subscription no longer has the worker's number of `parts`. It also tells writers, through
+-- gesta_store, that somebody listens.
+CREATE OR REPLACE FUNCTION attend(me uuid, names json, parts json, ttl_ms bigint)
 RETURNS TABLE (seniority int, workers int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -13,14 +14,16 @@ BEGIN
     UPDATE gesta_store SET listened_until = now() + interval '1 min'
     WHERE listened_until < now() + interval '30 s';
     INSERT INTO subscriber (name, worker, joined_at, expires_at)
-    SELECT n, me, now(), now() + ttl_ms * interval '1 ms' FROM json_array_elements_text(names) n
+    SELECT n, me, now(), now() + CASE WHEN (SELECT count(*) FROM subscription WHERE name = n) = p::int
+                                      THEN ttl_ms ELSE 0 END * interval '1 ms'
+    FROM ROWS FROM (json_array_elements_text(names), json_array_elements_text(parts)) given (n, p)
     ON CONFLICT (name, worker) DO UPDATE SET expires_at = excluded.expires_at;
     DELETE FROM subscriber WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM subscriber WHERE expires_at <= now() FOR UPDATE SKIP LOCKED));
     RETURN QUERY
-    SELECT count(*) FILTER (WHERE (s.joined_at, s.worker) < (mine.joined_at, me))::int, count(*)::int
+    SELECT count(*) FILTER (WHERE (s.joined_at, s.worker) < (mine.joined_at, me))::int, count(s.name)::int
     FROM json_array_elements_text(names) WITH ORDINALITY n (name, place)
-    JOIN subscriber mine ON (mine.name, mine.worker) = (n.name, me)
-    JOIN subscriber s ON s.name = n.name AND s.expires_at > now()
+    LEFT JOIN subscriber mine ON (mine.name, mine.worker) = (n.name, me) AND mine.expires_at > now()
+    LEFT JOIN subscriber s ON s.name = mine.name AND s.expires_at > now()
     GROUP BY n.place ORDER BY n.place;
 END $$;

@@ -57,6 +57,28 @@ static void parts_are_shared_out_and_handed_over(void **state)
     gesta_domain_free(changed);
 }
 
+static void a_worker_that_missed_a_change_of_parts_stands_aside(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site), LINES(.listener = add_line, .parts = 3));
+    gesta_worker *old = works_start(site, (gesta_worker_options){.owner = "a"});
+    await_owners(site, "a a a");
+    /* As if it had been cut off for longer than its lease. */
+    db_run(site->db, "LOCK gesta.subscriber; DELETE FROM gesta.subscriber;"
+                     "SELECT gesta.subscribe('lines', 2, false)");
+
+    struct site next = {.db = site->db, .domain = club_new()};
+    gesta_subscribe(next.domain, LINES(.listener = add_line, .parts = 2));
+    gesta_worker *new = works_start(&next, (gesta_worker_options){.owner = "b"});
+    pay_all(site);
+    assert_catches_up(&next, "lines");
+    assert_lines_match(site);
+    gesta_worker_stop(old);
+    gesta_worker_stop(new);
+    gesta_store_close(next.store);
+    gesta_domain_free(next.domain);
+}
+
 static atomic_bool should_hang, is_hanging;
 
 static gesta_status add_slowly(gesta_unit *unit, const gesta_event *event)
@@ -197,6 +219,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(parts_are_shared_out_and_handed_over),
+        BARE_TEST(a_worker_that_missed_a_change_of_parts_stands_aside),
         BARE_TEST(a_reset_refuses_the_batch_under_way),
         BARE_TEST(a_holder_that_has_lost_its_lease_cannot_move_the_checkpoint),
         BARE_TEST(killed_workers_beside_busy_writers_leave_a_clean_replay),

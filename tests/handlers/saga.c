@@ -275,6 +275,29 @@ static void a_step_in_another_store_cannot_land_after_its_timeout(void **state)
     stop_abroad(site, NULL);
 }
 
+static void a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    gesta_worker *worker = start_abroad(site, proxy_dsn(proxy), 50);
+    proxy_refuse(proxy, true);
+    assert_runs(site, START(1, 1));
+    db_await(site->db, "SELECT count(*) = 1 FROM gesta.scheduled_command WHERE command ->> "
+                       "'action' = 'TimeOut' AND (claims > 1 OR message IS NOT NULL)");
+    assert_runs(site, START(2, 1000));
+    await_phase(site, 2, GESTA_SAGA_COMPENSATED);
+    await_phase(site, 1, GESTA_SAGA_RUNNING);
+    assert_string_equal(notes(site, "gesta"), "flight, car");
+
+    assert_runs(site, SIGNAL(1, &denied)); /* the step and its timeout now race */
+    proxy_refuse(proxy, false);
+    await_phase(site, 1, GESTA_SAGA_COMPENSATED);
+    assert_int_equal(balance_of(site->store, 1), 100);
+    assert_int_equal(balance_of(abroad, 3), 5);
+    stop_abroad(site, worker);
+    proxy_stop(proxy);
+}
+
 static gesta_scenario *trip_scenario(struct site *site)
 {
     gesta_scenario *scenario = gesta_scenario_new(site->domain);
@@ -328,6 +351,7 @@ int main(void)
         BARE_TEST(many_at_once_on_two_workers_keep_the_sums),
         BARE_TEST(a_step_in_another_store_happens_once_and_is_undone_there),
         BARE_TEST(a_step_in_another_store_cannot_land_after_its_timeout),
+        BARE_TEST(a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on),
         BARE_TEST(the_test_kit_runs_them_by_its_own_clock),
     };
     return RUN_SITE_TESTS(tests);

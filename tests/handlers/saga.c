@@ -216,6 +216,35 @@ static void many_at_once_on_two_workers_keep_the_sums(void **state)
     gesta_worker_stop(worker);
 }
 
+static void lost_connections_neither_fail_nor_double_a_step(void **state)
+{
+    struct site *site = *state;
+    gesta_worker_stop(start(site, (gesta_step){.with_previous = true}, 0));
+    gesta_store_close(site->store);
+    site->store = NULL;
+    for (size_t i = 0; i < COUNT(steps); i++)
+        steps[i].attempts = 1;
+    gesta_declare_saga(works_domain(site), &trip_saga);
+    gesta_subscribe(site->domain, LINES(.listener = add_line, .attempts = 1, .parts = 2));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    for (uint64_t saga = 1; saga <= 50; saga++) {
+        assert_runs(site, START(saga, 1));
+        assert_runs(site, SIGNAL(saga, NULL));
+        usleep(10000);
+        db_run(site->db,
+               "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+               "WHERE datname = current_database() AND application_name = 'gesta'"
+               "  AND (state <> 'idle' OR %d %% 10 = 0)",
+               (int)saga);
+    }
+    db_await(site->db, "SELECT count(*) = 50 FROM gesta.event WHERE type = 'SagaEnded'");
+    assert_catches_up(site, "lines");
+    gesta_worker_stop(worker);
+    assert_lines_match(site);
+    for (uint64_t wallet = 1; wallet <= 3; wallet++)
+        assert_int_equal(balance_of(site->store, wallet), wallet == 3 ? 0 : 50);
+}
+
 static gesta_worker *start_abroad(struct site *site, const char *dsn, uint32_t timeout_ms)
 {
     gesta_worker_stop(start(site, (gesta_step){.store = &abroad, .timeout_ms = timeout_ms}, 0));
@@ -349,6 +378,7 @@ int main(void)
         BARE_TEST(a_refusal_a_bad_signal_or_a_timeout_undoes_the_steps_in_reverse),
         BARE_TEST(a_failing_step_has_its_attempts_and_a_failing_compensation_is_parked),
         BARE_TEST(many_at_once_on_two_workers_keep_the_sums),
+        BARE_TEST(lost_connections_neither_fail_nor_double_a_step),
         BARE_TEST(a_step_in_another_store_happens_once_and_is_undone_there),
         BARE_TEST(a_step_in_another_store_cannot_land_after_its_timeout),
         BARE_TEST(a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on),

@@ -10,15 +10,24 @@ gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *aren
 {
     if (!metadata)
         return GESTA_OK;
-    struct json_text json = {metadata, strnlen(metadata, GESTA_MAX_METADATA_BYTES + 1)};
-    if (json.size > GESTA_MAX_METADATA_BYTES)
+    struct json_text json = {metadata, strnlen(metadata, STORED_METADATA_BYTES + 1)};
+    bool fits = json.size <= STORED_METADATA_BYTES;
+    gesta_status status = fits ? json_check(json, true, error) : GESTA_OK;
+    if (json.size > GESTA_MAX_METADATA_BYTES &&
+        (!fits || status || trace_own_bytes(json) > GESTA_MAX_METADATA_BYTES))
         return error_set(error, GESTA_INVALID, "the metadata is over the limit of %d bytes",
                          GESTA_MAX_METADATA_BYTES);
-    gesta_status status = json_check(json, true, error);
     if (status)
         return error_wrap(error, status, "the metadata");
     changes->metadata = (struct json_text){arena_text(arena, metadata, json.size), json.size};
     return changes->metadata.text ? GESTA_OK : error_no_memory(error);
+}
+
+void changeset_follow(struct changeset *changes, const gesta_record *record)
+{
+    changes->metadata = (struct json_text){0};
+    changes->cause =
+        record ? (struct cause){record->id, record->id, record->metadata} : (struct cause){0};
 }
 
 gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
@@ -27,7 +36,11 @@ gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
     if (changes->event_count == GESTA_MAX_FLUSH_EVENTS)
         return error_set(error, GESTA_INVALID, "a flush holds at most %d events; split the work",
                          GESTA_MAX_FLUSH_EVENTS);
-    changes->bytes += event.json.size + changes->metadata.size;
+    if (!changes->metadata.text && !gesta_id_is_nil(changes->cause.id) &&
+        !(changes->metadata = trace_follow(arena, changes->cause, false)).text)
+        return error_no_memory(error);
+    event.metadata = changes->metadata;
+    changes->bytes += event.json.size + event.metadata.size;
     if (changes->bytes > GESTA_MAX_FLUSH_BYTES)
         return error_set(error, GESTA_INVALID,
                          "a flush holds at most %d bytes of events; split the work",

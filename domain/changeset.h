@@ -3,7 +3,9 @@
 #ifndef DOMAIN_CHANGESET_H
 #define DOMAIN_CHANGESET_H
 
-#include "domain/json.h"
+#include "domain/trace.h"
+
+#include <gesta/raw.h>
 
 struct change_aggregate {
     const char *type;
@@ -19,6 +21,7 @@ struct change_event {
     int64_t version;
     const char *type;
     struct json_text json;
+    struct json_text metadata; /* neighbours that have the same share its text */
 };
 
 /* The numbers are those of sql/functions/commit_batch.sql. */
@@ -91,7 +94,8 @@ struct changeset {
     size_t statement_count;
     bool sends; /* some of them store commands for workers */
     struct change_token token;
-    struct json_text metadata;
+    struct json_text metadata; /* for the next event */
+    struct cause cause;        /* the event that a listener is handling; else its id is nil */
     size_t bytes;
     gesta_id first_event_id;
 };
@@ -104,6 +108,10 @@ static inline bool changeset_writes(const struct changeset *changes)
 /* Checks a call's metadata, which may be NULL, and copies it into the changeset. */
 gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *arena,
                                     const char *metadata, gesta_error *error);
+
+/* What is staged from now on follows from this stored event, or with NULL from none. It must last
+ * until the next such call. */
+void changeset_follow(struct changeset *changes, const gesta_record *record);
 
 /* Adds an event, whose texts it borrows, within the limits of a flush. Gives it an id that no other
  * changeset has, a rerun's included: an id stands for all the history up to its event. */

@@ -16,6 +16,20 @@ static gesta_status run_errand(gesta_unit *unit, gesta_value command)
 
 const struct command errand_command = {&errand_type, run_errand};
 
+/* A command's cause is an event if there is one, since only those stay in the log. */
+static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
+{
+    const struct changeset *changes = &unit->changes;
+    if (!gesta_id_is_nil(changes->cause.id) && !unit->listening)
+        return trace_follow(&unit->arena, changes->cause, false);
+    struct cause cause = {command, command, changes->metadata.text};
+    if (changes->event_count) {
+        cause.id = changes->events[changes->event_count - 1].id;
+        cause.origin = unit->listening ? cause.id : changes->first_event_id;
+    }
+    return trace_follow(&unit->arena, cause, true);
+}
+
 static gesta_status keep(gesta_unit *unit, struct send send)
 {
     if (send.name && type_check_name("a sent command", send.name, &unit->error))
@@ -28,12 +42,15 @@ static gesta_status keep(gesta_unit *unit, struct send send)
     if (!unit->binding->schema)
         return unit_accept(unit, GESTA_OK, "");
     unit->changes.sends |= send.type != NULL;
-    return statement_stage_call(
-        unit,
-        CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type, send.command.text,
-             send.at.unix_us ? gesta_time_format(send.at).text : NULL, NUMBER(send.after_ms),
-             NUMBER(send.remote), unit->changes.metadata.text),
-        GESTA_ANY_ROWS);
+    const char *metadata = send.type ? metadata_of(unit, send.id).text : NULL;
+    if (unit->arena.failed)
+        return error_no_memory(&unit->error);
+    return statement_stage_call(unit,
+                                CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type,
+                                     send.command.text,
+                                     send.at.unix_us ? gesta_time_format(send.at).text : NULL,
+                                     NUMBER(send.after_ms), NUMBER(send.remote), metadata),
+                                GESTA_ANY_ROWS);
 }
 
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,

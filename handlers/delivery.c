@@ -140,7 +140,9 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
         return NO_ITEM;
     int64_t until_us = time_monotonic_us() + AMPLE_US;
     do {
+        changeset_follow(&unit->changes, &records[delivery->handled]);
         handle(delivery, &records[delivery->handled]);
+        changeset_follow(&unit->changes, NULL);
         if (unit->unmet)
             unit_take_failure(unit, GESTA_REFUSED, unit->unmet);
         if (unit->error.status)

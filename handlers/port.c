@@ -225,7 +225,7 @@ static bool keep_copies(struct ticket *ticket)
 {
     struct run *run = &ticket->run;
     /* Metadata past the limit is cut just past it, and refused when the command runs. */
-    if (run->metadata && !(ticket->metadata = strndup(run->metadata, GESTA_MAX_METADATA_BYTES + 1)))
+    if (run->metadata && !(ticket->metadata = strndup(run->metadata, STORED_METADATA_BYTES + 1)))
         return false;
     run->metadata = ticket->metadata;
     if (value_clone(run->command, true, &ticket->copy, NULL))

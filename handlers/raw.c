@@ -54,6 +54,8 @@ static gesta_status stage(struct job *job, struct change_aggregate aggregate,
     changes->aggregates[0] = aggregate;
     gesta_status status =
         changeset_set_metadata(changes, &job->arena, call ? call->metadata : NULL, error);
+    if (!status)
+        status = trace_begin(&job->arena, call, &changes->metadata, error);
     for (size_t i = 0; i < count && !status; i++)
         if ((status = stage_event(job, events[i], aggregate.version + (int64_t)i + 1, error)))
             error_wrap(error, status, "events[%zu]", i);

@@ -63,6 +63,8 @@ void repository_init(struct repository *repository, gesta_store *store, const ge
     repository->rejected = NO_ITEM;
     unit_init(unit, &store->binding, &host, repository, time_now(), call ? call->metadata : NULL);
     unit->is_thorough = repository->failures;
+    if (!unit->error.status)
+        trace_begin(&unit->outgoing, call, &unit->changes.metadata, &unit->error);
     if (!unit->error.status &&
         !guards_make(&store->binding, call, command, 0, &repository->guards, &unit->error))
         unit->guards = &repository->guards;

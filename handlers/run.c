@@ -5,6 +5,8 @@
 #include "domain/statement.h"
 #include "handlers/repository.h"
 
+#include <stdlib.h>
+
 enum {
     LONGEST_BACKOFF_US = 20000,
     CONTEST_US = 500
@@ -68,6 +70,18 @@ static gesta_id new_id(void *context, uint32_t n)
 
 static const struct unit_host host = {recall_aggregate, recall_look, new_id};
 
+static void add_trace(struct run *run, const gesta_call *call)
+{
+    gesta_unit *unit = &run->unit;
+    struct json_text *metadata = &unit->changes.metadata;
+    if (changeset_set_metadata(&unit->changes, &unit->outgoing, call->metadata, &unit->error) ||
+        trace_begin(&unit->outgoing, call, metadata, &unit->error) || !metadata->text)
+        return;
+    run->metadata = run->traced = strdup(metadata->text);
+    if (!run->traced)
+        error_no_memory(&unit->error);
+}
+
 void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call,
               size_t place)
 {
@@ -82,6 +96,8 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     run->failures = call && call->failures ? call->failures + (place ? place - 1 : 0) : NULL;
     unit->is_thorough = run->failures;
     run->handler = unit_admit(unit, command);
+    if (!unit->error.status && trace_is_given(call))
+        add_trace(run, call);
     if (!unit->error.status && !store_refuse_transaction(call, "a batch or a queue", &unit->error))
         guards_make(&store->binding, call, command, place, &run->guards, &unit->error);
     run->stage = unit->error.status ? RUN_DONE : RUN_READY;
@@ -92,6 +108,7 @@ gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
     gesta_status status = unit_hand_over(&run->unit, reply, run->failures, error);
     unit_free(&run->unit);
     facts_free(&run->facts);
+    free(run->traced);
     return status;
 }
 

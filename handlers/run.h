@@ -30,6 +30,7 @@ struct run {
     const struct command *handler;
     gesta_value command;
     const char *metadata;
+    char *traced; /* its own metadata, if the call has a trace to add */
     struct guards guards;
     gesta_failures *failures;
     int64_t timeout_us;

@@ -23,7 +23,7 @@ enum {
     UNDOINGS = KEYS + 5,
     TOKENS = UNDOINGS + 2,
     EVENTS = TOKENS + 6,
-    PARAMETERS = EVENTS + 6
+    PARAMETERS = EVENTS + 7
 };
 
 /* See sql/functions/admit_batch.sql. */
@@ -145,7 +145,6 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
                        const struct sent *sent, struct key_history *history)
 {
     int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
-    wire_json(&p[METADATA], changes->metadata.text, changes->metadata.size);
     if (changes->token.keep_s)
         put_token(p, command, &changes->token);
     for (size_t i = 0; i < changes->key_count; i++)
@@ -163,7 +162,10 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
         wire_int8(&p[EVENTS + 2], event->version);
         wire_text(&p[EVENTS + 3], event->type);
         wire_json(&p[EVENTS + 4], event->json.text, event->json.size);
-        wire_int4(&p[EVENTS + 5], (int32_t)(event->json.size + changes->metadata.size));
+        wire_int4(&p[EVENTS + 5], (int32_t)(event->json.size + event->metadata.size));
+        if (event->metadata.text && (!i || event->metadata.text != event[-1].metadata.text))
+            wire_json(&p[METADATA], event->metadata.text, event->metadata.size);
+        wire_int4(&p[EVENTS + 6], event->metadata.text ? (int32_t)p[METADATA].count : 0);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Commands for later. One is stored with the unit that sends it, or not at all, and a worker runs
- * it once, with that unit's metadata, whatever dies in between. They run in no fixed order.
+ * it once, with that unit's metadata and trace, whatever dies in between. They run in no fixed
+ * order.
  *
  * Success and refusal are outcomes. While the server is busy or away it is tried again; after ten
  * other failures it is parked, and `gesta status` shows it. */

@@ -30,6 +30,10 @@ typedef struct gesta_call {
     uint32_t timeout_ms;  /* a commit that is under way by then gets 250 ms more to be answered */
     const char *metadata; /* a JSON object, stored with each event */
 
+    /* Become members of the metadata, here and in all that follows: see docs/format.md. */
+    const char *traceparent;    /* a W3C header's value; ignored unless valid, as W3C asks */
+    const char *correlation_id; /* 1 to GESTA_MAX_NAME_BYTES of printable UTF-8 */
+
     /* For commands only. Once one has succeeded with a token, a repeat gets GESTA_OK and the same
      * reply without being handled, and another command gets gesta_token_mismatch. One that fails
      * leaves the token unused. Tokens are compared byte for byte, within their scope, such as a

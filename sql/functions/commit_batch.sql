@@ -35,7 +35,7 @@
 -- settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
     store uuid, attempt uuid, commands int, wait boolean, permits int, statement_ms int,
-    known_codes int[], command_metadata json[],
+    known_codes int[], metadata_text json[],
     lock_command int[], lock_key bigint[], lock_shared boolean[],
     follow_command int[], follow_leader int[], follow_kind int[],
     aggregate_command int[], aggregate_name text[], aggregate_key uuid[],
@@ -47,7 +47,7 @@ CREATE OR REPLACE FUNCTION commit_batch(
     token_command int[], token_hash uuid[], token_request uuid[], token_keep_s bigint[],
     token_reply_type text[], token_reply json[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_type text[],
-    event_data json[], event_size int[])
+    event_data json[], event_size int[], event_metadata int[])
 RETURNS int[]
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -218,7 +218,7 @@ BEGIN
                        type, data, metadata)
     SELECT nextval('event_position'), event_version[i], stamp, event_id[i], aggregate_key[a],
            event_size[i], aggregate_name[a], event_type[i], event_data[i],
-           command_metadata[aggregate_command[a]]
+           metadata_text[event_metadata[i]]
     FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
     WHERE verdicts[aggregate_command[a]] IS NULL;
     RETURN findings;

@@ -63,7 +63,7 @@ static void an_outcome_can_be_awaited(void **state)
     assert_int_equal(outcome.error.status, GESTA_OK);
     assert_int_equal(GESTA_AS(outcome.reply, wallet)->balance, 7);
     gesta_value_free(outcome.reply);
-    assert_string_equal(db_text(site->db, "SELECT metadata FROM gesta.event"), "{\"by\":1}");
+    assert_int_equal(db_number(site->db, "SELECT metadata ->> 'by' FROM gesta.event"), 1);
 
     assert_runs(site, JOIN(1, "ada"));
     const char *const names[] = {"NoFunds", "LoginTaken", "NotFound"};

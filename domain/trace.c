@@ -1,0 +1,168 @@
+#include "domain/trace.h"
+
+#include "domain/error.h"
+#include "domain/type.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define SPACE " \t\r\n"
+#define HEX "0123456789abcdef"
+
+enum link {
+    TRACEPARENT,
+    CORRELATION,
+    CAUSATION,
+    LINKS
+};
+static const char *const names[LINKS] = {"\"traceparent\"", "\"correlationid\"", "\"causationid\""};
+
+enum {
+    TRACEPARENT_BYTES = 55,
+    QUOTED_BYTES = 2 * GESTA_MAX_NAME_BYTES + 2
+};
+
+/* Each is a JSON string, quotes and all, or empty. */
+struct links {
+    char values[LINKS][QUOTED_BYTES + 1];
+};
+
+struct member {
+    const char *name, *value, *end;
+    enum link link; /* LINKS for any other */
+};
+
+/* The end of the name or the value that starts here. */
+static const char *skip(const char *at)
+{
+    int depth = 0;
+    for (bool quoted = false; quoted || depth || !strchr(":,}" SPACE, *at); at++) {
+        if (*at == '\\')
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+    }
+    return at;
+}
+
+/* Moves on to the next member. Start with `end` at the object's text. */
+static bool next(struct member *member)
+{
+    const char *name = member->end ? member->end + strspn(member->end, "{," SPACE) : "";
+    if (*name != '"')
+        return false;
+    const char *colon = skip(name);
+    const char *value = colon + strspn(colon, ":" SPACE);
+    *member = (struct member){name, value, skip(value), 0};
+    while (member->link < LINKS &&
+           strncmp(name, names[member->link], strlen(names[member->link])) != 0)
+        member->link++;
+    return true;
+}
+
+size_t trace_own_bytes(struct json_text metadata)
+{
+    for (struct member member = {.end = metadata.text}; next(&member);)
+        if (member.link < LINKS)
+            metadata.size -= (size_t)(member.end - member.name) + 1;
+    return metadata.size;
+}
+
+static bool is_id(const char *field, size_t digits)
+{
+    return field[0] == '-' && strspn(field + 1, HEX) == digits && strspn(field + 1, "0") < digits;
+}
+
+/* W3C Trace Context has one that is not valid ignored, and a later version cut down to 00. The text
+ * ends at `end`, which is a quote or the NUL. */
+static void take_traceparent(struct links *links, const char *text, char end)
+{
+    text += strspn(text, " \t");
+    if (strspn(text, HEX) != 2 || strncmp(text, "ff", 2) == 0 || !is_id(text + 2, 32) ||
+        !is_id(text + 35, 16) || text[52] != '-' || strspn(text + 53, HEX) != 2)
+        return;
+    const char *rest = text + TRACEPARENT_BYTES;
+    bool is_later = strncmp(text, "00", 2) != 0;
+    if (rest[strspn(rest, " \t")] != end && !(is_later && *rest == '-'))
+        return;
+    const char *sampled = strchr("13579bdf", text[54]) ? "01" : "00";
+    (void)snprintf(links->values[TRACEPARENT], sizeof *links->values, "\"00%.51s%.2s\"", text + 2,
+                   is_later ? sampled : text + 53);
+}
+
+static void take_text(struct links *links, enum link link, const char *text)
+{
+    char *out = links->values[link];
+    *out++ = '"';
+    for (; *text; *out++ = *text++)
+        if (*text == '"' || *text == '\\')
+            *out++ = '\\';
+    memcpy(out, "\"", 2);
+}
+
+static void take_inherited(struct links *links, const char *metadata)
+{
+    for (struct member member = {.end = metadata}; next(&member);) {
+        int size = (int)(member.end - member.value);
+        if (*member.value != '"' || size == 2 || size > QUOTED_BYTES)
+            continue;
+        if (member.link == TRACEPARENT)
+            take_traceparent(links, member.value + 1, '"');
+        else if (member.link == CORRELATION)
+            (void)snprintf(links->values[CORRELATION], sizeof *links->values, "%.*s", size,
+                           member.value);
+    }
+}
+
+/* The links come last. They replace members of their names, and `replaces_all` even if empty. */
+static struct json_text splice(gesta_arena *arena, const char *metadata, const struct links *links,
+                               bool replaces_all)
+{
+    size_t size = (metadata ? strlen(metadata) : 0) + sizeof "{}";
+    for (enum link link = 0; link < LINKS; link++)
+        size += strlen(names[link]) + strlen(links->values[link]) + 2;
+    char *text = arena_take(arena, size);
+    if (!text)
+        return (struct json_text){0};
+    char *out = text;
+    for (struct member member = {.end = metadata}; next(&member);)
+        if (member.link == LINKS || !(replaces_all || *links->values[member.link]))
+            out = mempcpy(stpcpy(out, ","), member.name, (size_t)(member.end - member.name));
+    for (enum link link = 0; link < LINKS; link++)
+        if (*links->values[link])
+            out = stpcpy(stpcpy(stpcpy(stpcpy(out, ","), names[link]), ":"), links->values[link]);
+    out = stpcpy(out, "}");
+    *text = '{';
+    return (struct json_text){text, (size_t)(out - text)};
+}
+
+gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json_text *metadata,
+                         gesta_error *error)
+{
+    if (!trace_is_given(call))
+        return GESTA_OK;
+    struct links links = {0};
+    if (call->traceparent)
+        take_traceparent(&links, call->traceparent, '\0');
+    if (call->correlation_id) {
+        gesta_status status = type_check_name("a correlation", call->correlation_id, error);
+        if (status)
+            return status;
+        take_text(&links, CORRELATION, call->correlation_id);
+    } else if (!*links.values[TRACEPARENT]) {
+        return GESTA_OK;
+    }
+    *metadata = splice(arena, metadata->text, &links, false);
+    return metadata->text ? GESTA_OK : error_no_memory(error);
+}
+
+struct json_text trace_follow(gesta_arena *arena, struct cause cause, bool whole)
+{
+    struct links links = {0};
+    take_text(&links, CORRELATION, gesta_id_format(cause.origin).text);
+    take_text(&links, CAUSATION, gesta_id_format(cause.id).text);
+    take_inherited(&links, cause.metadata);
+    return splice(arena, whole ? cause.metadata : NULL, &links, true);
+}

@@ -1,0 +1,39 @@
+/* The members of metadata that tie an event to what led to it: see docs/format.md. They are spliced
+ * into the text, so that the caller's own members keep their bytes. */
+#ifndef DOMAIN_TRACE_H
+#define DOMAIN_TRACE_H
+
+#include "domain/json.h"
+
+#include <gesta/store.h>
+
+/* These members are not held against GESTA_MAX_METADATA_BYTES, and get this much more. */
+enum {
+    STORED_METADATA_BYTES = GESTA_MAX_METADATA_BYTES + 1024
+};
+
+/* Throughout, metadata is an object that has passed json_check(), or has a NULL text. */
+
+/* Its size without these members. */
+size_t trace_own_bytes(struct json_text metadata);
+
+static inline bool trace_is_given(const gesta_call *call)
+{
+    return call && (call->traceparent || call->correlation_id);
+}
+
+/* Puts in the call's traceparent and correlation id, if it has any. */
+gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json_text *metadata,
+                         gesta_error *error);
+
+struct cause {
+    gesta_id id;
+    gesta_id origin;      /* the correlation id, unless the metadata has one */
+    const char *metadata; /* or NULL */
+};
+
+/* The metadata of what follows from a cause, with or without the cause's other members. Its text is
+ * NULL when out of memory. */
+struct json_text trace_follow(gesta_arena *arena, struct cause cause, bool whole);
+
+#endif

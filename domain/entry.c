@@ -6,6 +6,7 @@
 #include "domain/keyring.h"
 #include "domain/subscription.h"
 #include "domain/type.h"
+#include "domain/upcast.h"
 #include "domain/value.h"
 
 #include <inttypes.h>
@@ -256,6 +257,10 @@ gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
         return unit->error.status;
     }
     const struct event_rule *rule = aggregate_event(entry->type, event.type);
+    const char *successor = rule || !event.type ? NULL : upcast_successor(entry->type, event.type->name);
+    if (successor)
+        return unit_fail(unit, GESTA_MISUSE, "\"%s\" is an old event type; emit \"%s\"",
+                         event.type->name, successor);
     if (!rule)
         return unit_fail(unit, GESTA_MISUSE,
                          "\"%s\" is not an event of aggregate \"%s\"; list it in gesta_aggregate()",

@@ -62,6 +62,18 @@ static inline struct items field_items(const gesta_field *field, const void *dat
     return items;
 }
 
+static inline bool field_answers_to(const gesta_field *field, const char *name)
+{
+    return strcmp(field->name, name) == 0 || (field->was && strcmp(field->was, name) == 0);
+}
+
+/* Whether a missing member reads as something else than an absent one. */
+static inline bool field_has_stand_in(const gesta_field *field)
+{
+    const char *json = field->fallback;
+    return json && json[strspn(json, " \t\r\n")] != 'n'; /* only null starts so */
+}
+
 /* An unsigned value above INT64_MAX comes out negative. */
 int64_t field_load_integer(const gesta_field *field, const void *item);
 void field_store_integer(const gesta_field *field, void *item, int64_t number);

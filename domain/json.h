@@ -17,8 +17,9 @@ struct json_text {
     size_t size;
 };
 
-/* Writes compact JSON into `arena`, in field order and without absent optionals. GESTA_INVALID for
- * what JSON cannot carry and, quickly, for text of more than `limit` bytes. */
+/* Writes compact JSON into `arena`, in field order and without absent optionals, unless one would
+ * then read as its fallback. GESTA_INVALID for what JSON cannot carry and, quickly, for text of
+ * more than `limit` bytes. */
 gesta_status json_encode(gesta_arena *arena, gesta_value value, enum json_mode mode, size_t limit,
                          struct json_text *json, gesta_error *error);
 
@@ -37,6 +38,10 @@ gesta_status json_encode_field(gesta_arena *arena, const gesta_field *field, con
  * GESTA_INVALID names the cause. */
 gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json_text json,
                          enum json_mode mode, void **data, gesta_error *error);
+
+/* GESTA_INVALID unless the field's fallback is a value that it can hold. */
+gesta_status json_check_fallback(const gesta_type *type, const gesta_field *field,
+                                 gesta_error *error);
 
 /* Reads a command within GESTA_MAX_EVENT_BYTES, with one parse; the text need not end in a NUL.
  * With a NULL `name`, the member "command" gives it. `find` gives a name's type, or NULL.

@@ -169,15 +169,10 @@ static gesta_status read_list(struct decoder *d, const gesta_field *field, const
     return status;
 }
 
-/* `node` is NULL if the object lacks the member. */
 static gesta_status read_member(struct decoder *d, const gesta_field *field, json_t *node,
                                 char *data, const struct path *path)
 {
     bool is_state_json = d->mode == JSON_STATE && field->kind == GESTA_KIND_JSON;
-    if (!node)
-        return field->shape != GESTA_SHAPE_ONE || is_state_json
-                   ? GESTA_OK
-                   : PATH_INVALID(d->error, path, "is missing");
     if (field->shape == GESTA_SHAPE_LIST)
         return json_is_null(node) ? GESTA_OK : read_list(d, field, node, data, path);
     if (field->shape == GESTA_SHAPE_OPTIONAL && json_is_null(node) && !is_state_json)
@@ -192,16 +187,46 @@ static gesta_status read_member(struct decoder *d, const gesta_field *field, jso
     return read_item(d, field, node, item, path);
 }
 
+static gesta_status read_missing(struct decoder *d, const gesta_field *field, char *data,
+                                 const struct path *path)
+{
+    bool is_left_out = field->shape == GESTA_SHAPE_OPTIONAL || field->kind == GESTA_KIND_JSON;
+    if (d->mode == JSON_STATE && is_left_out)
+        return GESTA_OK;
+    if (!field->fallback)
+        return field->shape != GESTA_SHAPE_ONE ? GESTA_OK
+                                               : PATH_INVALID(d->error, path, "is missing");
+    struct json_tree tree;
+    struct json_text json = {field->fallback, strlen(field->fallback)};
+    gesta_status status = json_tree_parse(json, JSON_REJECT_DUPLICATES, path, &tree, d->error);
+    struct decoder within = *d;
+    within.rounded = tree.rounded;
+    if (status == GESTA_OK)
+        status = read_member(&within, field, tree.root, data, path);
+    json_decref(tree.root);
+    return status;
+}
+
+static json_t *find_member(const json_t *object, const gesta_field *field)
+{
+    json_t *node = json_object_get(object, field->name);
+    return node || !field->was ? node : json_object_get(object, field->was);
+}
+
 static gesta_status refuse_strangers(struct decoder *d, const gesta_type *type, json_t *object,
                                      const struct path *up)
 {
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
         size_t i = 0;
-        while (i < type->field_count && strcmp(type->fields[i].name, name) != 0)
+        while (i < type->field_count && !field_answers_to(&type->fields[i], name))
             i++;
         if (i == type->field_count)
             return PATH_INVALID(d->error, up, "%s has no field \"%.64s\"", type->name, name);
+        const char *current = type->fields[i].name;
+        if (strcmp(current, name) != 0 && json_object_get(object, current))
+            return PATH_INVALID(d->error, up, "\"%s\" is the former name of \"%s\"; give only one",
+                                name, current);
     }
     return GESTA_OK;
 }
@@ -218,9 +243,10 @@ static gesta_status read_struct(struct decoder *d, const gesta_type *type, json_
     d->depth++;
     for (size_t i = 0; i < type->field_count && status == GESTA_OK; i++) {
         const gesta_field *field = &type->fields[i];
-        json_t *node = json_object_get(object, field->name);
+        json_t *node = find_member(object, field);
+        struct path path = {up, field->name, 0};
         known += node != NULL;
-        status = read_member(d, field, node, data, &(struct path){up, field->name, 0});
+        status = node ? read_member(d, field, node, data, &path) : read_missing(d, field, data, &path);
     }
     d->depth--;
     /* A misspelt name explains a missing member, so it is the one to report. */
@@ -236,6 +262,17 @@ gesta_status json_tree_read(gesta_arena *arena, const gesta_type *type, struct j
     struct decoder d = {arena, mode, tree.rounded, 0, error};
     *data = gesta_arena_alloc(arena, type->size);
     return *data ? read_struct(&d, type, tree.root, *data, NULL) : error_no_memory(error);
+}
+
+gesta_status json_check_fallback(const gesta_type *type, const gesta_field *field,
+                                 gesta_error *error)
+{
+    gesta_arena arena = {0};
+    struct decoder d = {.arena = &arena, .mode = JSON_COMMAND, .depth = 1, .error = error};
+    char *data = gesta_arena_alloc(&arena, type->size);
+    gesta_status status = data ? read_missing(&d, field, data, NULL) : error_no_memory(error);
+    arena_free(&arena);
+    return status;
 }
 
 gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json_text json,

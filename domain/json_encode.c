@@ -190,7 +190,8 @@ static bool add_member(struct encoder *e, json_t *object, const gesta_field *fie
 {
     struct path path = {up, field->name, 0};
     struct items items = field_items(field, data);
-    if (field->shape == GESTA_SHAPE_OPTIONAL && !items.count)
+    bool absent = field->shape == GESTA_SHAPE_OPTIONAL && !items.count;
+    if (absent && (e->mode == JSON_STATE || !field_has_stand_in(field)))
         return true;
     /* null is a value to a JSON member, so a NULL one is left out instead. */
     if (e->mode == JSON_STATE && field->kind == GESTA_KIND_JSON &&
@@ -199,7 +200,7 @@ static bool add_member(struct encoder *e, json_t *object, const gesta_field *fie
     size_t size = strlen(field->name);
     if (!spend(e, size + 3, &path))
         return false;
-    json_t *node = field->shape == GESTA_SHAPE_LIST ? build_list(e, field, items, &path)
+    json_t *node = absent ? json_null() : field->shape == GESTA_SHAPE_LIST ? build_list(e, field, items, &path)
                                                     : build_item(e, field, items.first, &path);
     return json_object_setn_new_nocheck(object, field->name, size, node) == 0;
 }

@@ -27,10 +27,12 @@ struct aggregate {
     const gesta_type *state;
     gesta_apply *apply;
     const void *blank;
-    gesta_id shape; /* of the state's table, its revision and the final events */
+    gesta_id shape; /* of all that the library can see of how events become a state */
     bool can_end, is_saga;
     struct event_rule *events;
     size_t event_count;
+    struct former **formers; /* the stored names that are read but no longer written */
+    size_t former_count;
     struct set *sets;
     size_t set_count;
 };

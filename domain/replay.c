@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/json.h"
+#include "domain/upcast.h"
 #include "domain/value.h"
 
 #include <inttypes.h>
@@ -45,15 +46,18 @@ static gesta_status compact(struct replay *replay, gesta_error *error)
 gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
                            const gesta_record *record, gesta_value *event, gesta_error *error)
 {
-    const struct event_rule *rule = aggregate_event_named(type, record->type);
+    const struct former *former = NULL;
+    const gesta_type *stored = upcast_stored_type(type, record->type, &former);
     struct json_text json = {record->json, strlen(record->json)};
     void *data = NULL;
     gesta_status status =
-        rule ? json_decode(arena, rule->type, json, JSON_EVENT, &data, error)
+        stored ? json_decode(arena, stored, json, JSON_EVENT, &data, error)
              : error_set(error, GESTA_INVALID,
                          "this program does not know the type; upgrade it, or list the type in "
                          "gesta_aggregate()");
-    *event = (gesta_value){rule ? rule->type : NULL, data};
+    *event = (gesta_value){stored, data};
+    if (!status)
+        status = upcast_run(arena, former, event, error);
     if (!status)
         return GESTA_OK;
     if (error) {

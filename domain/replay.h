@@ -17,7 +17,8 @@ struct replay {
 gesta_status replay_start(struct replay *replay, const struct aggregate *type, gesta_id id,
                           const struct image *base, gesta_error *error);
 
-/* Reads a stored event. GESTA_INCOMPATIBLE if its type is unknown or it does not decode. */
+/* Reads a stored event, as a current type. GESTA_INCOMPATIBLE if its type is unknown or it does not
+ * decode. */
 gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
                            const gesta_record *record, gesta_value *event, gesta_error *error);
 

@@ -1,5 +1,6 @@
 #include "domain/subscription.h"
 
+#include "domain/upcast.h"
 #include "domain/wiring.h"
 
 enum {
@@ -30,6 +31,19 @@ bool subscription_wants(const struct subscription *subscription, const char *agg
            names_admit(subscription->events, event);
 }
 
+bool subscription_wants_record(const gesta_domain *domain, const struct subscription *subscription,
+                               const gesta_record *record)
+{
+    const char *aggregate = record->aggregate_type;
+    bool by_stored_name = subscription_wants(subscription, aggregate, record->type);
+    const struct aggregate *type =
+        subscription->events ? domain_aggregate_named(domain, aggregate) : NULL;
+    const char *successor = type ? upcast_successor(type, record->type) : NULL;
+    if (!successor || (by_stored_name && subscription->given.raw))
+        return by_stored_name;
+    return subscription_wants(subscription, aggregate, successor);
+}
+
 int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures)
 {
     int64_t first = first_ms ? first_ms : DEFAULT_RETRY_MS;
@@ -45,6 +59,22 @@ static void add_name(gesta_arena *arena, const char ***names, size_t *length, co
         return;
     (*names)[*length - 2] = arena_text(arena, name, strlen(name));
     (*names)[*length - 1] = NULL;
+}
+
+const char *const *subscription_stored_names(gesta_arena *arena, const gesta_domain *domain,
+                                             const struct subscription *subscription)
+{
+    const char **names = NULL;
+    size_t length = 0;
+    for (const char **name = subscription->events; name && *name; name++)
+        add_name(arena, &names, &length, *name);
+    for (size_t a = 0; names && a < domain->aggregate_count; a++) {
+        const struct aggregate *type = domain->aggregates[a];
+        for (size_t i = 0; i < type->former_count; i++)
+            if (subscription_wants(subscription, type->state->name, type->formers[i]->current->name))
+                add_name(arena, &names, &length, type->formers[i]->name);
+    }
+    return arena->failed ? NULL : names;
 }
 
 static bool is_heard(const gesta_domain *domain, const struct subscription *subscription,

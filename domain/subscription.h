@@ -26,6 +26,14 @@ bool names_admit(const char *const *names, const char *name);
 bool subscription_wants(const struct subscription *subscription, const char *aggregate,
                         const char *event);
 
+/* The same for a stored event, whose name may be an old one. */
+bool subscription_wants_record(const gesta_domain *domain, const struct subscription *subscription,
+                               const gesta_record *record);
+
+/* The stored names of all the events that it may want, ending with NULL; or NULL for all. */
+const char *const *subscription_stored_names(gesta_arena *arena, const gesta_domain *domain,
+                                             const struct subscription *subscription);
+
 /* The pause after this many failures, from 1. */
 int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures);
 

@@ -2,24 +2,14 @@
 
 #include "domain/error.h"
 #include "domain/field.h"
+#include "domain/json.h"
 #include "domain/layout.h"
 
 #include <endian.h>
 #include <sodium.h>
 #include <utf8proc.h>
 
-enum {
-    MAX_FAMILY_TYPES = 1000
-};
-
-/* A type and all that it refers to, each once. */
-struct family {
-    const gesta_type *types[MAX_FAMILY_TYPES];
-    size_t count;
-};
-
-/* The type's place in the family, which it joins if it is new; MAX_FAMILY_TYPES if that is full. */
-static size_t family_place(struct family *family, const gesta_type *type)
+size_t family_place(struct family *family, const gesta_type *type)
 {
     size_t place = 0;
     while (place < family->count && family->types[place] != type)
@@ -127,6 +117,36 @@ static gesta_status check_field(const gesta_type *type, const gesta_field *field
     return field->names ? check_enum(field, error) : GESTA_OK;
 }
 
+/* Decoding a fallback takes every table of the family for sound, so this comes last. */
+static gesta_status check_past(const gesta_type *type, const gesta_field *field, gesta_error *error)
+{
+    if (field->was && type_check_name(".was", field->was, error) != GESTA_OK)
+        return GESTA_MISUSE;
+    for (size_t i = 0; field->was && i < type->field_count; i++) {
+        const gesta_field *other = &type->fields[i];
+        if (other == field ? strcmp(field->name, field->was) == 0
+                           : field_answers_to(other, field->was))
+            return error_set(error, GESTA_MISUSE,
+                             ".was is \"%s\", which field %s is read from; to reuse a name, make a "
+                             "new version with gesta_upcast()",
+                             field->was, other->name);
+    }
+    gesta_status status = field->fallback ? json_check_fallback(type, field, error) : GESTA_OK;
+    return status == GESTA_INVALID
+               ? error_wrap(error, GESTA_MISUSE, ".fallback must be the JSON of a value for it")
+               : status;
+}
+
+static gesta_status check_pasts(const gesta_type *type, gesta_error *error)
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        gesta_status status = check_past(type, &type->fields[i], error);
+        if (status != GESTA_OK)
+            return error_wrap(error, status, "%s.%s", type->name, type->fields[i].name);
+    }
+    return GESTA_OK;
+}
+
 static gesta_status check_table(const gesta_type *type, struct family *family, gesta_error *error)
 {
     if (type_check_name("a type", type->name, error) != GESTA_OK)
@@ -161,6 +181,8 @@ gesta_status type_check(const gesta_type *type, gesta_error *error)
         status = check_table(family.types[i], &family, error);
     for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
         status = layout_check_gaps(family.types[i], error);
+    for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
+        status = check_pasts(family.types[i], error);
     return status;
 }
 
@@ -185,6 +207,8 @@ static void hash_field(crypto_generichash_state *hash, const gesta_field *field,
     for (size_t i = 0; field->names && field->names[i]; i++)
         hash_name(hash, field->names[i]);
     hash_name(hash, "");
+    hash_name(hash, field->was ? field->was : "");
+    hash_name(hash, field->fallback ? field->fallback : "");
     if (field->of)
         hash_number(hash, family_place(family, field->of));
 }

@@ -4,6 +4,19 @@
 
 #include <gesta/type.h>
 
+enum {
+    MAX_FAMILY_TYPES = 1000
+};
+
+/* A type and all that it refers to, each once. */
+struct family {
+    const gesta_type *types[MAX_FAMILY_TYPES];
+    size_t count;
+};
+
+/* The type's place in the family, which it joins if it is new; MAX_FAMILY_TYPES if that is full. */
+size_t family_place(struct family *family, const gesta_type *type);
+
 /* GESTA_MISUSE, naming the type, the field and the cure, unless the table and those that it refers
  * to are sound. The other modules take that for granted. Tables may refer to themselves through
  * lists and optionals. A table must leave no gap in its struct beyond padding. */
@@ -13,7 +26,8 @@ gesta_status type_check(const gesta_type *type, gesta_error *error);
  * control characters. `what` starts the message: "an event type". */
 gesta_status type_check_name(const char *what, const char *name, gesta_error *error);
 
-/* A hash of the names, kinds, shapes, sizes and enum names of a type and those within it. */
+/* A hash of the names, kinds, shapes, sizes, enum names, former names and fallbacks of a type and
+ * those within it. */
 gesta_id type_fingerprint(const gesta_type *type, uint32_t revision);
 
 #endif

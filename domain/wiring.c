@@ -58,7 +58,7 @@ static void remember(gesta_domain *domain, const gesta_type *type, enum role rol
         *slot = value;
 }
 
-static struct aggregate *declared(gesta_domain *domain, const gesta_type *state, const char *call)
+struct aggregate *wiring_aggregate(gesta_domain *domain, const gesta_type *state, const char *call)
 {
     if (!wiring_accepts(domain, state, call))
         return NULL;
@@ -83,14 +83,6 @@ static struct event_rule *declared_event(gesta_domain *domain, struct aggregate 
     return rule;
 }
 
-static void reshape(const gesta_domain *domain, struct aggregate *type)
-{
-    type->shape = type_fingerprint(type->state, domain_revision(domain, type->state));
-    for (size_t i = 0; i < type->event_count; i++)
-        if (type->events[i].final)
-            type->shape = gesta_id_from_name(type->shape, type->events[i].type->name);
-}
-
 void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply *apply,
                      const gesta_type *const *events)
 {
@@ -108,7 +100,6 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
         return;
     value_blank(state, blank);
     *type = (struct aggregate){.state = state, .apply = apply, .blank = blank};
-    reshape(domain, type);
     for (; *events; events++) {
         if (!wiring_accepts(domain, *events, __func__) ||
             !REQUIRE(domain, !aggregate_event_named(type, (*events)->name),
@@ -119,6 +110,7 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
         if (rule)
             *rule = (struct event_rule){.type = *events};
     }
+    wiring_reshape(domain, type);
     struct aggregate **slot =
         ARENA_PUSH(&domain->arena, domain->aggregates, domain->aggregate_count);
     if (slot)
@@ -166,7 +158,7 @@ static bool fits_beside(gesta_domain *domain, const struct aggregate *type, stru
 static void add_set(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
                     const gesta_reason *reason, const char *call)
 {
-    struct aggregate *type = declared(domain, aggregate, call);
+    struct aggregate *type = wiring_aggregate(domain, aggregate, call);
     if (!type || !wiring_accepts(domain, key, call) ||
         key_check_type(key, &domain->error) != GESTA_OK)
         return;
@@ -205,7 +197,7 @@ void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const ges
                     gesta_event_handler *handler)
 {
     struct event_rule *rule =
-        declared_event(domain, declared(domain, aggregate, __func__), event, __func__);
+        declared_event(domain, wiring_aggregate(domain, aggregate, __func__), event, __func__);
     if (!rule || !REQUIRE(domain, handler, "event \"%s\" has a NULL handler", event->name))
         return;
     gesta_event_handler **slot = ARENA_PUSH(&domain->arena, rule->handlers, rule->handler_count);
@@ -216,7 +208,7 @@ void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const ges
 void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_state_handler *handler,
                     const gesta_type *const *keys)
 {
-    struct aggregate *type = declared(domain, aggregate, __func__);
+    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
     if (!type || !REQUIRE(domain, handler && keys && *keys,
                           "gesta_on_state() for \"%s\" needs a handler and at least one key type",
                           aggregate->name))
@@ -235,12 +227,12 @@ void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_sta
 
 void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event)
 {
-    struct aggregate *type = declared(domain, aggregate, __func__);
+    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
     struct event_rule *rule = declared_event(domain, type, event, __func__);
     if (!rule)
         return;
     rule->final = type->can_end = true;
-    reshape(domain, type);
+    wiring_reshape(domain, type);
 }
 
 void gesta_reply_type(gesta_domain *domain, const gesta_type *reply)
@@ -278,7 +270,7 @@ void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revis
         return;
     remember(domain, type, ROLE_REVISION, (union table_value){.number = revision});
     if (aggregate)
-        reshape(domain, aggregate);
+        wiring_reshape(domain, aggregate);
 }
 
 static gesta_status check_sets_are_kept(const struct aggregate *type, gesta_error *error)

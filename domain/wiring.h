@@ -14,4 +14,10 @@ bool wiring_is_open(gesta_domain *domain, const char *call);
 bool wiring_accepts(gesta_domain *domain, const gesta_type *type, const char *call);
 bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *name, size_t most);
 
+/* The aggregate type that `call` names, or NULL after a mistake. */
+struct aggregate *wiring_aggregate(gesta_domain *domain, const gesta_type *state, const char *call);
+
+/* Brings `type->shape` up to date. */
+void wiring_reshape(const gesta_domain *domain, struct aggregate *type);
+
 #endif

@@ -62,7 +62,7 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
             .aggregates = subscription->aggregates || subscription->given.raw
                               ? subscription->aggregates
                               : own_aggregates(&job->arena, delivery->store->binding.domain),
-            .events = subscription->given.needs_state ? NULL : subscription->events};
+            .events = subscription->given.needs_state ? NULL : subscription_stored_names(&job->arena, delivery->store->binding.domain, subscription)};
     return store_run(delivery->store, NULL, page, deadline_us, error);
 }
 
@@ -115,7 +115,7 @@ static void handle(struct delivery *delivery, const gesta_record *record)
                          .aggregate = type ? type->state : NULL,
                          .id = record->id,
                          .record = record};
-    bool wanted = subscription_wants(delivery->subscription, record->aggregate_type, record->type);
+    bool wanted = subscription_wants_record(unit->binding->domain, delivery->subscription, record);
     if (given->needs_state)
         handle_with_state(delivery, &event, wanted);
     else if (wanted &&

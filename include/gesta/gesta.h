@@ -2,7 +2,7 @@
  *
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
- * subscription.h, send.h, saga.h, worker.h and scenario.h (tests).
+ * subscription.h, send.h, saga.h, worker.h, upcast.h (changing events) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -26,6 +26,7 @@
 #include <gesta/time.h>
 #include <gesta/type.h>
 #include <gesta/unit.h>
+#include <gesta/upcast.h>
 #include <gesta/worker.h>
 
 #endif

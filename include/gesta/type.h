@@ -70,7 +70,7 @@ typedef enum gesta_match {
     GESTA_FOLDED /* after NFKC_Casefold and trimming of outer white space */
 } gesta_match;
 
-/* Made by the macros below. Only `of` and `names` are yours to set. */
+/* Made by the macros below. Only the members from `of` on are yours to set. */
 typedef struct gesta_field {
     const char *name;
     size_t offset;
@@ -81,6 +81,8 @@ typedef struct gesta_field {
     gesta_match match;
     const struct gesta_type *of; /* the type of a struct member */
     const char *const *names;    /* an enum's names for 0, 1, 2 and so on, then NULL */
+    const char *was;             /* a former name, under which the member is read too */
+    const char *fallback;        /* the value of a missing member, as JSON: "0", "\"EUR\"" */
 } gesta_field;
 
 typedef struct gesta_type {

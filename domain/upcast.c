@@ -1,0 +1,125 @@
+#include "domain/upcast.h"
+
+#include "domain/type.h"
+#include "domain/value.h"
+#include "domain/wiring.h"
+
+static const struct former *former_named(const struct aggregate *type, const char *name)
+{
+    for (size_t i = 0; name && i < type->former_count; i++)
+        if (strcmp(type->formers[i]->name, name) == 0)
+            return type->formers[i];
+    return NULL;
+}
+
+const gesta_type *upcast_stored_type(const struct aggregate *type, const char *name,
+                                     const struct former **former)
+{
+    const struct event_rule *rule = aggregate_event_named(type, name);
+    *former = rule ? NULL : former_named(type, name);
+    return rule ? rule->type : *former ? (*former)->type : NULL;
+}
+
+gesta_status upcast_run(gesta_arena *arena, const struct former *former, gesta_value *event,
+                        gesta_error *error)
+{
+    for (; former; former = former->next) {
+        if (!former->upcaster)
+            continue;
+        const gesta_type *type = former->next ? former->next->type : former->current;
+        void *data = gesta_arena_alloc(arena, type->size);
+        if (data) {
+            value_blank(type, data);
+            former->upcaster(data, event->data, arena);
+        }
+        if (arena->failed)
+            return error_no_memory(error);
+        *event = (gesta_value){type, data};
+    }
+    return GESTA_OK;
+}
+
+const char *upcast_successor(const struct aggregate *type, const char *name)
+{
+    const struct former *former = former_named(type, name);
+    return former ? former->current->name : NULL;
+}
+
+const char *const *upcast_stored_names(gesta_arena *arena, const struct aggregate *type,
+                                       const gesta_type *event)
+{
+    const char **names = gesta_arena_alloc(arena, (type->former_count + 2) * sizeof *names);
+    if (!names)
+        return NULL;
+    *names = event->name;
+    for (size_t i = 0, count = 1; i < type->former_count; i++)
+        if (type->formers[i]->current == event)
+            names[count++] = type->formers[i]->name;
+    return names;
+}
+
+/* The order of the wiring calls must not count, so the parts are combined by exclusive or. */
+static void mix(gesta_id *shape, const char *name, const gesta_type *type, const char *fate)
+{
+    gesta_id part = gesta_id_from_name(gesta_id_from_name(type_fingerprint(type, 0), name), fate);
+    for (size_t i = 0; i < sizeof part.bytes; i++)
+        shape->bytes[i] ^= part.bytes[i];
+}
+
+void wiring_reshape(const gesta_domain *domain, struct aggregate *type)
+{
+    type->shape = type_fingerprint(type->state, domain_revision(domain, type->state));
+    for (size_t i = 0; i < type->event_count; i++) {
+        const struct event_rule *rule = &type->events[i];
+        mix(&type->shape, rule->type->name, rule->type, rule->final ? "final" : "");
+    }
+    for (size_t i = 0; i < type->former_count; i++) {
+        const struct former *former = type->formers[i];
+        mix(&type->shape, former->name, former->type,
+            former->next ? former->next->name : former->current->name);
+    }
+}
+
+/* Since `target` must be known already, no chain can loop. */
+static void add_former(gesta_domain *domain, struct aggregate *type, struct former added,
+                       const gesta_type *target, const char *call)
+{
+    const struct former *taken = NULL;
+    if (!REQUIRE(domain, upcast_stored_type(type, target->name, &added.next) == target,
+                 "%s(): \"%s\" is not an event of aggregate \"%s\"; list it in gesta_aggregate(), "
+                 "or wire its own upcaster first",
+                 call, target->name, type->state->name) ||
+        !REQUIRE(domain, !upcast_stored_type(type, added.name, &taken),
+                 "%s(): aggregate \"%s\" reads events named \"%s\" already; give each version a "
+                 "name of its own, and list only the newest in gesta_aggregate()",
+                 call, type->state->name, added.name))
+        return;
+    added.current = added.next ? added.next->current : target;
+    added.name = arena_text(&domain->arena, added.name, strlen(added.name));
+    struct former *kept = added.name ? arena_copy(&domain->arena, &added, sizeof added) : NULL;
+    if (!kept || !ARENA_PUSH(&domain->arena, type->formers, type->former_count))
+        return;
+    type->formers[type->former_count - 1] = kept;
+    wiring_reshape(domain, type);
+}
+
+void gesta_upcast(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *old_type,
+                  const gesta_type *new_type, gesta_upcaster *upcaster)
+{
+    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    if (type && wiring_accepts(domain, old_type, __func__) &&
+        wiring_accepts(domain, new_type, __func__) &&
+        REQUIRE(domain, upcaster, "event \"%s\" has a NULL upcaster", old_type->name))
+        add_former(domain, type,
+                   (struct former){.name = old_type->name, .type = old_type, .upcaster = upcaster},
+                   new_type, __func__);
+}
+
+void gesta_event_was(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event,
+                     const char *old_name)
+{
+    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    if (type && wiring_accepts(domain, event, __func__) &&
+        wiring_accepts_name(domain, "an old event type", old_name, GESTA_MAX_NAME_BYTES))
+        add_former(domain, type, (struct former){.name = old_name, .type = event}, event, __func__);
+}

@@ -1,0 +1,33 @@
+/* Reading events that are stored under names which a domain no longer writes. */
+#ifndef DOMAIN_UPCAST_H
+#define DOMAIN_UPCAST_H
+
+#include "domain/registry.h"
+
+#include <gesta/upcast.h>
+
+struct former {
+    const char *name;          /* as it is stored */
+    const gesta_type *type;    /* that it is decoded as */
+    gesta_upcaster *upcaster;  /* NULL if only the name has changed */
+    const struct former *next; /* NULL if this step gives the current type */
+    const gesta_type *current;
+};
+
+/* The type to decode a stored name as, or NULL. `*former` is NULL unless the name is an old one. */
+const gesta_type *upcast_stored_type(const struct aggregate *type, const char *name,
+                                     const struct former **former);
+
+/* Turns an event that has just been decoded into a current one. `former` may be NULL. */
+gesta_status upcast_run(gesta_arena *arena, const struct former *former, gesta_value *event,
+                        gesta_error *error);
+
+/* The current name for an old one; NULL for any other. */
+const char *upcast_successor(const struct aggregate *type, const char *name);
+
+/* The stored names that read as a current event type: its own first, and NULL last. NULL when out
+ * of memory. */
+const char *const *upcast_stored_names(gesta_arena *arena, const struct aggregate *type,
+                                       const gesta_type *event);
+
+#endif

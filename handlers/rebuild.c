@@ -113,7 +113,8 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
     if (status || (status = catch_up(rebuild, error)) ||
         (status = shadow_lock(shadow, given->name, error)) || (status = finish(rebuild, error)))
         return status;
-    return shadow_commit(shadow, given->name, rebuild->cursor.position, rebuild->cursor.id, error);
+    /* A checkpoint from before it went inline would fall behind the tables. */
+    return shadow_commit(shadow, given->name, given->at_flush ? NULL : &rebuild->cursor, error);
 }
 
 gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress *progress,

@@ -107,15 +107,16 @@ gesta_status shadow_lock(struct shadow *shadow, const char *subscription, gesta_
     return status ? status : script(shadow, "SAVEPOINT filling; SET TRANSACTION READ ONLY", error);
 }
 
-gesta_status shadow_commit(struct shadow *shadow, const char *subscription, int64_t position,
-                           gesta_id event, gesta_error *error)
+gesta_status shadow_commit(struct shadow *shadow, const char *subscription, const gesta_cursor *at,
+                           gesta_error *error)
 {
     gesta_status status = script(shadow, "RELEASE filling", error);
     if (!status)
         status = call(shadow, CALL("swap_tables", shadow->full_names, "true"), NULL, error);
     if (!status)
         status = call(shadow,
-                      CALL("move_subscription", subscription, NUMBER(position), ID_OR_NULL(event)),
+                      CALL("move_subscription", subscription, at ? NUMBER(at->position) : NULL,
+                           at ? ID_OR_NULL(at->id) : NULL),
                       NULL, error);
     if (!status && (status = script(shadow, "COMMIT", error)) == GESTA_UNAVAILABLE)
         return error_wrap(error, GESTA_UNKNOWN, "the tables are either all old or all rebuilt");

@@ -7,6 +7,8 @@
 #include "domain/changeset.h"
 #include "lib/connection.h"
 
+#include <gesta/log.h>
+
 /* Zero it, and set the connection's target, its stop descriptor and the timeout. */
 struct shadow {
     struct connection connection;
@@ -27,8 +29,8 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
  * subscription of this name. */
 gesta_status shadow_lock(struct shadow *shadow, const char *subscription, gesta_error *error);
 
-/* Swaps, puts the subscription at this event, and commits. */
-gesta_status shadow_commit(struct shadow *shadow, const char *subscription, int64_t position,
-                           gesta_id event, gesta_error *error);
+/* Swaps, puts the subscription at this event or with NULL forgets it, and commits. */
+gesta_status shadow_commit(struct shadow *shadow, const char *subscription, const gesta_cursor *at,
+                           gesta_error *error);
 
 #endif

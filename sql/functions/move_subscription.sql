@@ -1,5 +1,6 @@
 -- Puts all parts of a subscription at one event, with nothing failing or parked, and so refuses
--- their batches under way. At position 0 it starts afresh. Gives its number of parts.
+-- their batches under way. At position 0 it starts afresh, and at NULL it is forgotten. Gives its
+-- number of parts.
 CREATE OR REPLACE FUNCTION move_subscription(wanted text, reached bigint, reached_id uuid)
 RETURNS int
 LANGUAGE plpgsql
@@ -10,6 +11,10 @@ DECLARE
     parts int;
 BEGIN
     PERFORM FROM subscription WHERE name = wanted ORDER BY part FOR UPDATE;
+    IF reached IS NULL THEN
+        DELETE FROM subscription WHERE name = wanted;
+        DELETE FROM subscriber WHERE name = wanted;
+    END IF;
     UPDATE subscription
     SET revision = revision + 1, position = reached, event_id = reached_id, attempts = 0,
         error = NULL, stopped = false, fresh = reached = 0

@@ -74,6 +74,27 @@ static void a_subscribed_projection_is_rebuilt_beside_its_workers(void **state)
     gesta_worker_stop(worker);
 }
 
+static void a_projection_that_was_inline_for_a_while_starts_afresh(void **state)
+{
+    struct site *site = *state;
+    prepare(site, LINES(.listener = add_line));
+    struct site flushing = {.db = site->db, .domain = club_new()};
+    gesta_subscribe(flushing.domain, LINES(.listener = add_line, .at_flush = true));
+    flushing.store = site_open(&flushing, (gesta_options){0});
+    gesta_worker_stop(works_start(site, (gesta_worker_options){0}));
+
+    assert_false(gesta_rebuild(flushing.store, "lines", NULL, NULL, NULL, NULL));
+    assert_runs(&flushing, PAY(0, 1, 7));
+    assert_lines_match(site);
+    gesta_store_close(flushing.store);
+    gesta_domain_free(flushing.domain);
+
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "lines");
+    gesta_worker_stop(worker);
+    assert_lines_match(site);
+}
+
 static const char *misdeed;
 
 static gesta_status misbehave(gesta_unit *unit, const gesta_event *event)
@@ -220,6 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(an_inline_projection_is_rebuilt_beside_its_writers),
         BARE_TEST(a_subscribed_projection_is_rebuilt_beside_its_workers),
+        BARE_TEST(a_projection_that_was_inline_for_a_while_starts_afresh),
         BARE_TEST(a_rebuild_that_fails_or_is_abandoned_changes_nothing),
         BARE_TEST(a_writer_that_waits_for_a_rebuild_does_not_hold_it_up),
         BARE_TEST(serial_columns_and_cascades_work_in_a_rebuild),

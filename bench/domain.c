@@ -111,6 +111,14 @@ gesta_domain *domain_new(enum keys keys)
     return domain;
 }
 
+gesta_domain *domain_revised(uint32_t revision)
+{
+    gesta_domain *domain = domain_new(OWN_KEYS);
+    gesta_revision(domain, &unique_login_type, revision);
+    gesta_revision(domain, &by_login_type, revision);
+    return domain;
+}
+
 struct line {
     gesta_id user;
     int64_t version;

@@ -51,6 +51,9 @@ enum keys {
 
 gesta_domain *domain_new(enum keys keys);
 
+/* The same with OWN_KEYS, whose sets a store must build anew for each revision. */
+gesta_domain *domain_revised(uint32_t revision);
+
 gesta_command_handler domain_handle;
 
 /* Adds a row to the table `line`; and has each update do so as it commits. */

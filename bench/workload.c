@@ -244,6 +244,16 @@ static uint64_t take_lease(struct client *client, const struct op *op)
     return 1;
 }
 
+static uint64_t backfill(struct client *client, const struct op *op)
+{
+    (void)op;
+    struct plan revised = *client->plan;
+    revised.domain = domain_revised((uint32_t)++client->sequence);
+    gesta_store_close(open_store(&revised));
+    gesta_domain_free(revised.domain);
+    return revised.streams;
+}
+
 #define WRITES(events_added, rows_added) \
     .commands = true, .events = (events_added), .keys_rows = (rows_added)
 
@@ -286,4 +296,5 @@ const struct workload workloads[] = {
      .events = 1},
     {"saga", 10000, 1, OWN_KEYS, .choose = choose_hot, .query = eventual_sagas, .wire = wire_saga,
      .worker = true, .events = 3},
+    {"backfill", 100000, 1, OWN_KEYS, .choose = choose_hot, .query = backfill},
     {0}};

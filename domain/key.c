@@ -12,7 +12,8 @@
 /* The first byte of all that is hashed with a secret. */
 enum {
     SECRET_CHECK = 0,
-    ENCODING_VERSION = 1
+    ENCODING_VERSION = 1,
+    GENERATION = 2
 };
 
 struct part_kind {
@@ -46,6 +47,17 @@ struct key_secret key_secret_derive(const uint8_t salt[32], gesta_bytes secret)
 {
     struct key_secret derived;
     crypto_generichash(derived.bytes, sizeof derived.bytes, secret.data, secret.size, salt, 32);
+    return derived;
+}
+
+struct key_secret key_secret_of_generation(const struct key_secret *secret, uint32_t generation)
+{
+    struct key_secret derived = *secret;
+    uint8_t message[5] = {GENERATION};
+    memcpy(message + 1, &(uint32_t){htobe32(generation)}, 4);
+    if (generation)
+        crypto_generichash(derived.bytes, sizeof derived.bytes, message, sizeof message,
+                           secret->bytes, sizeof secret->bytes);
     return derived;
 }
 

@@ -11,6 +11,9 @@ struct key_secret {
 /* From the store's random salt and the application's secret, which may be empty. */
 struct key_secret key_secret_derive(const uint8_t salt[32], gesta_bytes secret);
 
+/* What a set of this generation is hashed with. */
+struct key_secret key_secret_of_generation(const struct key_secret *secret, uint32_t generation);
+
 /* A value that can be stored to recognise the secret, and tells nothing of it. */
 gesta_id key_secret_check(const struct key_secret *secret);
 

@@ -78,15 +78,28 @@ static gesta_status open_set(gesta_sets *sets, const gesta_type *key, size_t *pl
     return open_ring(unit, sets->entry) ? GESTA_OK : error_no_memory(&unit->error);
 }
 
+static bool is_kept(const gesta_unit *unit, const struct set *set)
+{
+    const gesta_type *const *key = unit->derived;
+    while (key && *key && *key != set->key)
+        key++;
+    return key ? *key != NULL : !set->is_eventual;
+}
+
 static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
 {
     gesta_unit *unit = sets->unit;
     struct held_key changed = {0};
     if (open_set(sets, key.type, &changed.set))
         return unit->error.status;
-    gesta_status status = key_hash(&unit->binding->secret, key, &changed.hash, &unit->error);
-    if (status == GESTA_INVALID && sets->of_state && unit->is_midway)
-        return error_clear(&unit->error); /* A flush checks only the state that it ends on. */
+    const struct set *set = &sets->entry->type->sets[changed.set];
+    if (unit->is_replay && !is_kept(unit, set))
+        return GESTA_OK;
+    gesta_status status =
+        key_hash(&unit->binding->set_secrets[set->number], key, &changed.hash, &unit->error);
+    /* The past cannot be refused, and nobody else can claim such a key either. */
+    if (status == GESTA_INVALID && unit->is_replay)
+        return error_clear(&unit->error);
     if (status)
         return entry_blame(sets->entry, &unit->error);
     if (gesta_id_is_nil(changed.hash))
@@ -198,8 +211,7 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
     after->keys = kept;
     /* Set by set, so that of several taken keys the one declared first is reported. */
     for (size_t set = 0; set < entry->type->set_count; set++) {
-        const struct set *declared = &entry->type->sets[set];
-        if (unit->is_replay ? declared->key != unit->derived : declared->is_eventual)
+        if (!is_kept(unit, &entry->type->sets[set]))
             continue;
         for (size_t i = 0; i < ring->count; i++) {
             const struct ring_key *key = &ring->keys[i];

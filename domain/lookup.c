@@ -19,7 +19,7 @@ gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t
         return error_set(error, GESTA_INVALID, "a page holds 1 to %d ids", GESTA_MAX_PAGE_IDS);
     look->limit = (int32_t)capacity;
     look->code = binding->codes[set->number];
-    return key_hash(&binding->secret, key, &look->hash, error);
+    return key_hash(&binding->set_secrets[set->number], key, &look->hash, error);
 }
 
 bool look_same(const struct look *a, const struct look *b)

@@ -4,6 +4,7 @@
 
 #include "domain/arena.h"
 #include "domain/key.h"
+#include "domain/seal.h"
 #include "domain/table.h"
 
 #include <stdatomic.h>
@@ -64,6 +65,7 @@ struct gesta_domain {
     size_t sql_constraint_count;
     size_t set_count;
     struct table by_type; /* a type, and what is sought of it */
+    bool has_personal;
     atomic_bool sealed;
     gesta_error error;
 };
@@ -102,7 +104,11 @@ struct binding {
     const gesta_domain *domain;
     struct key_secret secret;
     struct key_secret common; /* of the salt alone, for what every program must hash alike */
-    const int32_t *codes;     /* by a set's number */
+    struct key_secret previous;
+    struct seal_key wrapper, previous_wrapper;
+    bool has_previous;
+    const int32_t *codes;                 /* by a set's number */
+    const struct key_secret *set_secrets; /* likewise */
     uint32_t token_retention_s;
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };

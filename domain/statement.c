@@ -12,6 +12,17 @@ enum {
     MOST_PARAMETERS = 1000
 };
 
+const char *bytes_for_sql(gesta_arena *arena, gesta_bytes bytes)
+{
+    size_t size = sizeof "\\x" + 2 * bytes.size;
+    char *hex = arena_take(arena, size);
+    if (hex)
+        memcpy(hex, "\\x", sizeof "\\x");
+    if (hex && bytes.size)
+        sodium_bin2hex(hex + 2, size - 2, bytes.data, bytes.size);
+    return hex;
+}
+
 static gesta_status write_bytes(gesta_arena *arena, const gesta_field *field, const char *item,
                                 struct json_text *text, gesta_error *error)
 {
@@ -20,15 +31,8 @@ static gesta_status write_bytes(gesta_arena *arena, const gesta_field *field, co
     if (bytes.size > GESTA_MAX_EVENT_BYTES || (bytes.size && !bytes.data))
         return error_set(error, GESTA_INVALID, "%s: is over %d bytes, or NULL with a length",
                          field->name, GESTA_MAX_EVENT_BYTES);
-    size_t size = 2 + 2 * bytes.size;
-    char *hex = arena_take(arena, size + 1);
-    if (!hex)
-        return error_no_memory(error);
-    memcpy(hex, "\\x", sizeof "\\x");
-    if (bytes.size)
-        sodium_bin2hex(hex + 2, size - 1, bytes.data, bytes.size);
-    *text = (struct json_text){hex, size};
-    return GESTA_OK;
+    *text = (struct json_text){bytes_for_sql(arena, bytes), 2 + 2 * bytes.size};
+    return text->text ? GESTA_OK : error_no_memory(error);
 }
 
 struct names {

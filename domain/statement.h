@@ -24,6 +24,9 @@ struct number_text number_text(int64_t number);
 #define NUMBER(number) (number_text((int64_t)(number)).text)
 #define ID_OR_NULL(id) (gesta_id_is_nil(id) ? NULL : gesta_id_format(id).text)
 
+/* A bytea as text. NULL when out of memory. */
+const char *bytes_for_sql(gesta_arena *arena, gesta_bytes bytes);
+
 /* A JSON array of texts that end with NULL, or of none. NULL when out of memory. */
 const char *json_of_names(gesta_arena *arena, const char *const *names);
 

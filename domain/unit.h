@@ -50,9 +50,8 @@ struct gesta_unit {
     const struct guards *guards; /* never NULL */
     bool is_thorough;            /* it lists its failures, and reads on to find them all */
     uint32_t token_retention_s;  /* in place of the store's */
-    bool is_replay;            /* of stored events, for the state and the keys of `derived` alone */
-    const gesta_type *derived; /* a key type, or NULL */
-    bool is_midway;            /* the replay may end on a state that no flush ended on */
+    bool is_replay; /* of stored events, for the state and the keys of `derived` alone */
+    const gesta_type *const *derived; /* key types, ending with NULL; or NULL */
 
     gesta_arena arena;
     struct entry **entries;

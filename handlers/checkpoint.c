@@ -46,9 +46,12 @@ static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool
                         struct job **answer)
 {
     const gesta_subscription *given = checkpoint_given(checkpoint);
+    const struct binding *binding = &checkpoint->crew->store->binding;
+    const struct set *set = domain_set(binding->domain, checkpoint->delivery.subscription->set);
     return store_ask(checkpoint->crew->store,
                      CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
-                          NUMBER(given->parts), NUMBER(fence), NUMBER(leaving)),
+                          NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
+                          set ? NUMBER(binding->codes[set->number]) : NULL),
                      crew_deadline_us(checkpoint->crew), answer, NULL);
 }
 

@@ -26,7 +26,9 @@ void delivery_init(struct delivery *delivery, gesta_store *store,
 {
     delivery->store = store;
     delivery->subscription = subscription;
-    history_init(&delivery->history, store, subscription->set,
+    delivery->sets[0] = subscription->set;
+    delivery->sets[1] = NULL;
+    history_init(&delivery->history, store, subscription->set ? delivery->sets : NULL,
                  HISTORY_BYTES / subscription->given.parts);
 }
 
@@ -62,7 +64,10 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
             .aggregates = subscription->aggregates || subscription->given.raw
                               ? subscription->aggregates
                               : own_aggregates(&job->arena, delivery->store->binding.domain),
-            .events = subscription->given.needs_state ? NULL : subscription_stored_names(&job->arena, delivery->store->binding.domain, subscription)};
+            .events = subscription->given.needs_state
+                          ? NULL
+                          : subscription_stored_names(&job->arena, delivery->store->binding.domain,
+                                                      subscription)};
     return store_run(delivery->store, NULL, page, deadline_us, error);
 }
 
@@ -135,8 +140,10 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
-    if (unit->error.status || !count ||
-        (given->needs_state && history_fetch(&delivery->history, records, count, &unit->error)))
+    for (size_t i = 0; given->needs_state && i < count; i++)
+        history_want(&delivery->history, records[i].aggregate_type, records[i].aggregate_id,
+                     records[i].version - 1);
+    if (unit->error.status || !count || history_fetch(&delivery->history, &unit->error))
         return NO_ITEM;
     int64_t until_us = time_monotonic_us() + AMPLE_US;
     do {

@@ -11,6 +11,7 @@ struct delivery {
     gesta_store *store;
     const struct subscription *subscription;
     bool reads_past_horizon;
+    const gesta_type *sets[2]; /* for the history */
     struct history history;
     struct repository repository;
     size_t handled;             /* events of the batch */

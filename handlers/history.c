@@ -3,10 +3,10 @@
 #include "domain/error.h"
 #include "domain/replay.h"
 
-void history_init(struct history *history, gesta_store *store, const gesta_type *set,
+void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
                   size_t cache_bytes)
 {
-    *history = (struct history){.store = store, .set = set};
+    *history = (struct history){.store = store, .sets = sets};
     cache_init(&history->cache, cache_bytes);
 }
 
@@ -42,8 +42,8 @@ static gesta_status replay(const struct history *history, struct past *past,
 {
     static const struct unit_host host = {.aggregate = recall};
     unit_init(unit, &history->store->binding, &host, past, (gesta_time){0}, NULL);
-    unit->is_replay = unit->is_midway = true;
-    unit->derived = history->set;
+    unit->is_replay = true;
+    unit->derived = history->sets;
     if (past->failure)
         return error_copy(&unit->error, past->failure);
     const void *state = gesta_get(unit, past->type->state, past->id);
@@ -130,25 +130,25 @@ static struct past start(struct history *history, const struct aggregate *type, 
     return (struct past){type, id, wanted, cached, NULL};
 }
 
-static const struct aggregate *type_of(const struct history *history, const gesta_record *record)
+static const struct aggregate *type_of(const struct history *history, const char *name)
 {
-    return domain_aggregate_named(history->store->binding.domain, record->aggregate_type);
+    return domain_aggregate_named(history->store->binding.domain, name);
 }
 
-gesta_status history_fetch(struct history *history, const gesta_record *records, size_t count,
-                           gesta_error *error)
+void history_want(struct history *history, const char *type, gesta_id id, int64_t version)
 {
     gesta_arena *arena = &history->arena;
-    for (const gesta_record *record = records; record < records + count; record++) {
-        const struct aggregate *type = type_of(history, record);
-        union table_value *slot =
-            table_put(&history->by_identity, arena, table_key_for(record->aggregate_id, type));
-        if (!slot || slot->pointer || !(slot->pointer = ARENA_NEW(arena, struct past)) ||
-            !ARENA_PUSH(arena, history->pasts, history->count))
-            continue;
-        struct past *past = history->pasts[history->count - 1] = slot->pointer;
-        *past = start(history, type, record->aggregate_id, record->version - 1);
-    }
+    const struct aggregate *known = type_of(history, type);
+    union table_value *slot = table_put(&history->by_identity, arena, table_key_for(id, known));
+    if (!slot || slot->pointer || !(slot->pointer = ARENA_NEW(arena, struct past)) ||
+        !ARENA_PUSH(arena, history->pasts, history->count))
+        return;
+    struct past *past = history->pasts[history->count - 1] = slot->pointer;
+    *past = start(history, known, id, version);
+}
+
+gesta_status history_fetch(struct history *history, gesta_error *error)
+{
     gesta_status status = fetch(history, history->pasts, history->count, error);
     for (size_t i = 0; i < history->count; i++)
         cache_confirm(&history->cache, history->pasts[i]->image);
@@ -158,8 +158,9 @@ gesta_status history_fetch(struct history *history, const gesta_record *records,
 gesta_status history_advance(struct history *history, const gesta_record *record, gesta_unit *unit,
                              gesta_value *event)
 {
-    struct past *past = table_get(&history->by_identity,
-                                  table_key_for(record->aggregate_id, type_of(history, record)));
+    struct past *past =
+        table_get(&history->by_identity,
+                  table_key_for(record->aggregate_id, type_of(history, record->aggregate_type)));
     return replay(history, past, record, 1, unit, event);
 }
 

@@ -1,5 +1,6 @@
-/* Aggregates as they were at each event that a subscription is given, with the keys that they then
- * wanted in one set. Those of a batch are fetched together, and kept for the next in a cache. */
+/* Aggregates as they were at each event that a subscription or a backfill deals with, with the keys
+ * that they then wanted in some sets. Those of a batch are fetched together, and kept for the next
+ * in a cache. */
 #ifndef HANDLERS_HISTORY_H
 #define HANDLERS_HISTORY_H
 
@@ -15,7 +16,7 @@ struct past {
 
 struct history {
     gesta_store *store;
-    const gesta_type *set; /* its key type, or NULL */
+    const gesta_type *const *sets; /* their key types, ending with NULL; or NULL */
     struct cache cache;
     gesta_arena arena; /* of the batch, as is the rest */
     struct past **pasts;
@@ -23,16 +24,16 @@ struct history {
     struct table by_identity;
 };
 
-void history_init(struct history *history, gesta_store *store, const gesta_type *set,
+void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
                   size_t cache_bytes);
 void history_free(struct history *history);
 
 /* Forgets all, since the log may not be the one that it was. */
 void history_clear(struct history *history);
 
-/* Begins a batch: brings each record's aggregate to just before the first of its records. */
-gesta_status history_fetch(struct history *history, const gesta_record *records, size_t count,
-                           gesta_error *error);
+/* Begins a batch. Of the versions that an aggregate is wanted at, the first counts. */
+void history_want(struct history *history, const char *type, gesta_id id, int64_t version);
+gesta_status history_fetch(struct history *history, gesta_error *error);
 
 /* Applies the batch's next record in `unit`, which the caller frees whatever happens. Its first
  * entry then has the state, and its changeset the change of keys. */

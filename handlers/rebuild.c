@@ -106,10 +106,11 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
 {
     const gesta_subscription *given = &rebuild->delivery.subscription->given;
     struct shadow *shadow = &rebuild->shadow;
-    const char *tables = json_of_names(&shadow->arena, given->tables);
-    gesta_status status = tables ? shadow_open(shadow, tables, error) : error_no_memory(error);
+    gesta_store *store = rebuild->delivery.store;
+    gesta_status status = shadow_open(shadow, &store->target,
+                                      store_timeout_us(store, rebuild->call), given->tables, error);
     if (!status && !given->at_flush)
-        status = subscription_enrol(rebuild->delivery.store, given, rebuild->call, error);
+        status = subscription_enrol(store, given, rebuild->call, error);
     if (status || (status = catch_up(rebuild, error)) ||
         (status = shadow_lock(shadow, given->name, error)) || (status = finish(rebuild, error)))
         return status;
@@ -131,15 +132,13 @@ gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress 
     if (!rebuild)
         return error_no_memory(error);
     delivery_init(&rebuild->delivery, store, subscription);
-    rebuild->shadow = (struct shadow){.connection = {.target = &store->target, .stop_fd = -1},
-                                      .timeout_us = store_timeout_us(store, call)};
     rebuild->call = call;
     rebuild->progress = progress;
     rebuild->context = context;
     gesta_error failure;
     error_clear(&failure);
     run(rebuild, &failure);
-    shadow_close(&rebuild->shadow);
+    session_close(&rebuild->shadow.session);
     delivery_free(&rebuild->delivery);
     free(rebuild);
     return error_copy(error, &failure);

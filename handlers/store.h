@@ -16,7 +16,6 @@ struct gesta_store {
     gesta_arena arena;
     uint32_t timeout_ms;
     bool snapshots;
-    struct change_statement sweep;
     atomic_uint tokens;       /* written since the last sweep */
     _Atomic int64_t sweep_us; /* when the next is due, however few they are */
 };

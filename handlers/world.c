@@ -14,7 +14,9 @@ gesta_status world_init(struct world *world, gesta_domain *domain, gesta_error *
     if (status)
         return status;
     int32_t *codes = arena_take(&world->arena, domain->set_count * sizeof *codes);
-    if (!codes)
+    world->binding.set_secrets =
+        gesta_arena_alloc(&world->arena, domain->set_count * sizeof(struct key_secret));
+    if (world->arena.failed)
         return error_no_memory(error);
     for (size_t i = 0; i < domain->set_count; i++)
         codes[i] = (int32_t)i + 1;

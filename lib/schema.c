@@ -2,7 +2,6 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
-#include "lib/job.h"
 #include "lib/pipeline.h"
 
 #include <stdio.h>
@@ -11,9 +10,7 @@
 
 enum {
     SCHEMA_VERSION = 1, /* as in sql/prepare.sql */
-    DEFAULT_TIMEOUT_MS = 30000,
-    REGISTER_TRY_US = 200000,
-    REGISTER_PAUSE_US = 800000
+    DEFAULT_TIMEOUT_MS = 30000
 };
 
 static const unsigned char install_sql[] = {
@@ -127,47 +124,4 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
                      "schema \"%s\" is at version %d but this build knows %d; %s", schema, version,
                      SCHEMA_VERSION,
                      version > SCHEMA_VERSION ? "upgrade the application" : "run `gesta migrate`");
-}
-
-static gesta_status try_register(struct connection *connection, gesta_id secret_check,
-                                 const struct declaration *declarations, size_t count,
-                                 struct patience patience, PGresult **result, gesta_error *error)
-{
-    struct parameter *p = wire_start(&connection->wire, 5, 1);
-    wire_id(&p[0], secret_check);
-    for (size_t i = 0; i < count; i++) {
-        wire_text(&p[1], declarations[i].kind);
-        wire_text(&p[2], declarations[i].name);
-        wire_text(&p[3], declarations[i].aggregate_type);
-        wire_text(&p[4], declarations[i].definition);
-    }
-    return pipeline_call(connection, "register_sets", patience, result, error);
-}
-
-gesta_status schema_register(struct connection *connection, gesta_id secret_check,
-                             const struct declaration *declarations, size_t count,
-                             struct patience patience, int32_t *codes, gesta_error *error)
-{
-    if (!count)
-        return GESTA_OK;
-    PGresult *result = NULL;
-    gesta_error failure;
-    while (
-        try_register(connection, secret_check, declarations, count, patience, &result, &failure)) {
-        bool busy = strcmp(failure.sqlstate, "55P03") == 0 && connection->pg;
-        int64_t pause_us = backoff_us(20, REGISTER_PAUSE_US);
-        if (busy && time_monotonic_us() + pause_us + REGISTER_TRY_US < patience.deadline_us) {
-            connection_pause(connection, pause_us);
-            continue;
-        }
-        if (failure.status == GESTA_FAILED)
-            error_wrap(&failure, busy ? GESTA_BUSY : GESTA_FAILED,
-                       "cannot register the sets in schema \"%s\"%s", connection->target->schema,
-                       busy ? " while a commit or another registration is unfinished" : "");
-        return error_copy(error, &failure);
-    }
-    for (size_t i = 0; i < count; i++)
-        codes[i] = column_int4(result, (int)i, 0);
-    PQclear(result);
-    return GESTA_OK;
 }

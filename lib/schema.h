@@ -1,4 +1,4 @@
-/* Installing the schema, and what a store reads and registers when it opens. */
+/* Installing the schema, and what a store reads when it opens. */
 #ifndef LIB_SCHEMA_H
 #define LIB_SCHEMA_H
 
@@ -9,21 +9,11 @@ struct identity {
     uint8_t salt[32];
 };
 
-/* A row of set_registry. */
-struct declaration {
-    const char *kind, *name, *aggregate_type, *definition;
-};
-
 /* The call's timeout, the store's, or the default: whichever comes first that is not 0. */
 int64_t timeout_us_of(const gesta_call *call, uint32_t store_ms);
 
 /* Reads the store's identity, after installing or upgrading the schema if that is allowed. */
 gesta_status schema_open(struct connection *connection, bool may_migrate, struct patience patience,
                          struct identity *identity, gesta_error *error);
-
-/* Gives each declaration its code. */
-gesta_status schema_register(struct connection *connection, gesta_id secret_check,
-                             const struct declaration *declarations, size_t count,
-                             struct patience patience, int32_t *codes, gesta_error *error);
 
 #endif

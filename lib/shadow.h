@@ -1,25 +1,21 @@
 /* Filling temporary copies of users' tables on a connection of its own, and then swapping their
  * rows in. While they fill, the transactions are read-only, which lets only temporary tables be
- * written. Closing it drops whatever was not committed. */
+ * written. */
 #ifndef LIB_SHADOW_H
 #define LIB_SHADOW_H
 
-#include "domain/changeset.h"
-#include "lib/connection.h"
+#include "lib/session.h"
 
 #include <gesta/log.h>
 
-/* Zero it, and set the connection's target, its stop descriptor and the timeout. */
 struct shadow {
-    struct connection connection;
-    int64_t timeout_us; /* of each step */
-    gesta_arena arena;
+    struct session session;
     const char *full_names;
 };
 
-/* `tables` is a JSON array of their names. */
-gesta_status shadow_open(struct shadow *shadow, const char *tables, gesta_error *error);
-void shadow_close(struct shadow *shadow);
+/* Close its session whatever this gives. */
+gesta_status shadow_open(struct shadow *shadow, const struct target *target, int64_t timeout_us,
+                         const char *const *tables, gesta_error *error);
 
 /* Runs the statements of a changeset on the copies. */
 gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes,

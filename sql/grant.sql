@@ -10,10 +10,10 @@
 BEGIN;
 SET LOCAL search_path = :"schema";
 GRANT USAGE ON SCHEMA :"schema" TO :"role";
-GRANT SELECT, UPDATE (listened_until) ON gesta_store TO :"role";
+GRANT SELECT, UPDATE (listened_until, secret_check, previous_check, erasures) ON gesta_store TO :"role";
 GRANT SELECT, INSERT ON event, abandoned_attempt TO :"role";
-GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index TO :"role";
-GRANT SELECT, INSERT, UPDATE ON set_registry, snapshot TO :"role";
+GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index, set_clash TO :"role";
+GRANT SELECT, INSERT, UPDATE ON set_registry, snapshot, subject TO :"role";
 GRANT SELECT, UPDATE ON token_sweep TO :"role";
 GRANT SELECT, INSERT, UPDATE, DELETE
     ON token, lease, subscription, subscriber, parked_event, scheduled_command TO :"role";

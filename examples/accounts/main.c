@@ -77,11 +77,9 @@ static int report_opening(const struct settings *settings, const gesta_error *er
     report(error);
     if (error->status == GESTA_UNAVAILABLE && !settings->store.dsn && !getenv("GESTA_DSN"))
         fputs("accounts: set GESTA_DSN, or run: gesta dev -- accounts ...\n", stderr);
-    if (error->status == GESTA_INCOMPATIBLE)
-        fprintf(stderr,
-                "accounts: a schema keeps the mode of its first account; if that was made %s "
-                "--eventual, %s the option or give another --schema\n",
-                settings->is_eventual ? "without" : "with", settings->is_eventual ? "drop" : "add");
+    if (error->status == GESTA_INCOMPATIBLE && settings->is_eventual)
+        fputs("accounts: if this schema is used without --eventual, give another --schema\n",
+              stderr);
     return error->status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
 }
 
@@ -93,7 +91,8 @@ static int await_sets(gesta_store *store)
         return EXIT_OK;
     int code = report(&error);
     if (error.status == GESTA_BUSY)
-        fputs("accounts: look-ups need a worker; start one with: accounts --eventual work\n", stderr);
+        fputs("accounts: look-ups need a worker; start one with: accounts --eventual work\n",
+              stderr);
     return code;
 }
 
@@ -104,6 +103,7 @@ static int run_action(const struct action *action, const struct settings *settin
     if (settings->is_eventual) {
         account_domain_defer_sets(domain);
         announce_suspensions(domain);
+        options.no_backfill = true; /* or one slip would weaken a schema's constraints */
         const char *inherited = getenv("GESTA_SCHEMA");
         if (!options.schema && !(inherited && *inherited))
             options.schema = "gesta_eventual";
@@ -137,12 +137,10 @@ static int dispatch(const struct settings *settings, int count, char **words)
 
 static int run(int argc, char **argv)
 {
-    static const struct option known[] = {{"dsn", required_argument, NULL, 'd'},
-                                          {"schema", required_argument, NULL, 's'},
-                                          {"eventual", no_argument, NULL, 'e'},
-{"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, 'V'},
-                                          {NULL, 0, NULL, 0}};
+    static const struct option known[] = {
+        {"dsn", required_argument, NULL, 'd'}, {"schema", required_argument, NULL, 's'},
+        {"eventual", no_argument, NULL, 'e'},  {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},   {NULL, 0, NULL, 0}};
     struct settings settings = {0};
     for (;;) {
         switch (getopt_long(argc, argv, ":h", known, NULL)) {

@@ -2,13 +2,15 @@
  *
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
- * subscription.h, send.h, saga.h, worker.h, upcast.h (changing events) and scenario.h (tests).
+ * subscription.h, send.h, saga.h, worker.h, backfill.h (changing sets), upcast.h (changing events)
+ * and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
 #ifndef GESTA_GESTA_H
 #define GESTA_GESTA_H
 
+#include <gesta/backfill.h>
 #include <gesta/domain.h>
 #include <gesta/error.h>
 #include <gesta/id.h>

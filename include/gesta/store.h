@@ -12,17 +12,19 @@ typedef struct gesta_store gesta_store;
 
 /* Zeros mean the defaults. Nothing here needs to outlive gesta_store_open(). */
 typedef struct gesta_options {
-    const char *dsn;      /* for libpq; default: GESTA_DSN, else libpq's own environment */
-    const char *schema;   /* up to 63 printable bytes; default: GESTA_SCHEMA, else "gesta" */
-    gesta_bytes secret;   /* 16 bytes or more to key the hashes of keys with, so that the database
-                             alone cannot test a guess. Lose it and the store's sets are lost. */
-    uint32_t timeout_ms;  /* for opening, and for calls that give none; default 30,000 */
-    uint32_t connections; /* the most that it opens, 2 to 64; default 4 */
-    size_t cache_bytes;   /* the most that cached aggregates take; default 64 MiB */
+    const char *dsn;    /* for libpq; default: GESTA_DSN, else libpq's own environment */
+    const char *schema; /* up to 63 printable bytes; default: GESTA_SCHEMA, else "gesta" */
+    gesta_bytes secret; /* 16 bytes or more, to key the hashes of keys and to wrap personal keys
+                           with, so that the database alone tells nothing. Never lose it. */
+    const gesta_bytes *previous_secret; /* that the store is to be moved from; empty for none */
+    uint32_t timeout_ms;        /* for each step of opening, and for calls; default 30,000 */
+    uint32_t connections;       /* the most that it opens, 2 to 64; default 4 */
+    size_t cache_bytes;         /* the most that cached aggregates take; default 64 MiB */
     uint32_t token_retention_s; /* how long a token is remembered; default 24 hours */
     bool no_cache;
     bool no_snapshots;
-    bool no_migrate; /* refuse to open, rather than install or upgrade the schema */
+    bool no_migrate;  /* refuse to open, rather than install or upgrade the schema */
+    bool no_backfill; /* refuse to open, rather than build a set from stored events */
 } gesta_options;
 
 /* Options of one call. Zeros, or a NULL pointer, mean the defaults. */
@@ -57,9 +59,10 @@ typedef struct gesta_call {
     gesta_failures *failures;
 } gesta_call;
 
-/* Connects, installs the schema if need be, and registers the domain's sets. `domain` must outlive
- * the store; `options` may be NULL. On failure `*store` is NULL. GESTA_INCOMPATIBLE: the schema is
- * newer, the secret is wrong, or a set is new or changed over existing events. */
+/* Connects, installs the schema if need be, and builds the domain's sets if they are new or
+ * changed: see backfill.h. `domain` must outlive the store; `options` may be NULL. On failure
+ * `*store` is NULL. GESTA_INCOMPATIBLE: the schema or a set is newer, the secret is wrong, or
+ * stored aggregates break a new constraint. */
 GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
                                                       const gesta_options *options,
                                                       gesta_store **store, gesta_error *error);

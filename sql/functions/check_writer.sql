@@ -8,7 +8,7 @@ RETURNS void
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    unknown text;
+    unknown record;
 BEGIN
     IF store IS DISTINCT FROM (SELECT id FROM gesta_store) THEN
         RAISE 'the schema holds another store than the one that was opened; open it again'
@@ -17,16 +17,19 @@ BEGIN
     IF EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt) THEN
         RAISE 'attempt % was abandoned by its sender', attempt;
     END IF;
-    SELECT min(format('%s "%s" for "%s"', r.kind, r.name, r.aggregate_type)) INTO unknown
+    SELECT r.kind, r.name, r.aggregate_type, r.state INTO unknown
     FROM set_registry r
-    WHERE (r.state = 'enforced') <> coalesce(r.code = ANY (known_codes), false)
+    WHERE CASE WHEN r.code = ANY (known_codes) THEN r.state <> 'enforced'
+               ELSE r.state IN ('enforced', 'stale') END
       AND EXISTS (SELECT FROM generate_series(1, cardinality(event_types)) i
                   WHERE aggregate_types[event_aggregates[i]] = r.aggregate_type
-                    AND (r.kind <> 'handler' OR event_types[i] = r.name));
-    IF unknown IS NOT NULL THEN
-        RAISE 'the store has %, which %', unknown,
+                    AND (r.kind <> 'handler' OR event_types[i] = r.name))
+    ORDER BY r.kind, r.name LIMIT 1;
+    IF FOUND THEN
+        RAISE 'the store has % "%" for "%", which %', unknown.kind, unknown.name, unknown.aggregate_type,
             CASE WHEN known_codes IS NULL THEN 'raw events would slip past; write through the domain'
-                 ELSE 'this program lacks or defines otherwise; upgrade the program' END
+                 WHEN unknown.state = 'stale' THEN 'an import has outdated; open the store again'
+                 ELSE 'this program lacks or defines otherwise; upgrade the program, or retire the set' END
             USING ERRCODE = 'GE001';
     END IF;
 END $$;

@@ -79,7 +79,7 @@ BEGIN
         IF attempt IS NULL THEN
             permits := count_locks(lock_key);
         END IF;
-        -- resolve_attempt() takes the first of these locks, and register_sets() the second.
+        -- resolve_attempt() takes the first of these locks, and lock_sets() the second.
         IF NOT (pg_try_advisory_xact_lock(uuid_hash_extended(attempt, 0)) IS NOT FALSE
                 AND pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0)
                 AND CASE WHEN wait OR permits > 0 THEN admit_batch(wait, permits, lock_key, lock_shared)
@@ -96,7 +96,8 @@ BEGIN
     SELECT id <> store
                OR EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt)
                OR EXISTS (SELECT FROM set_registry
-                          WHERE (state = 'enforced') <> coalesce(code = ANY (known_codes), false)
+                          WHERE CASE WHEN code = ANY (known_codes) THEN state <> 'enforced'
+                                     ELSE state IN ('enforced', 'stale') END
                             AND aggregate_type = ANY (aggregate_name)),
            ARRAY(SELECT i FROM generate_series(1, cardinality(aggregate_key)) i
                  WHERE coalesce(

@@ -16,7 +16,8 @@ BEGIN
         DELETE FROM subscriber WHERE name = wanted;
     END IF;
     UPDATE subscription
-    SET revision = revision + 1, position = reached, event_id = reached_id, attempts = 0,
+    SET revision = revision + 1, position = reached, attempts = 0,
+        event_id = coalesce(reached_id, (SELECT id FROM event WHERE position = reached)),
         error = NULL, stopped = false, fresh = reached = 0
     WHERE name = wanted;
     GET DIAGNOSTICS parts = ROW_COUNT;

@@ -1,7 +1,8 @@
 -- Gives a part's checkpoint, and notes the fence of the lease that holds it; or with `leaving`, that
--- its holder has left in good order. `orphaned` means that an earlier holder did not.
+-- its holder has left in good order. `orphaned` means that an earlier holder did not. There is
+-- no row for a program that has another number of parts, or keeps a set that is no longer enforced.
 CREATE OR REPLACE FUNCTION open_checkpoint(
-    wanted text, number int, parts int, mine bigint, leaving boolean)
+    wanted text, number int, parts int, mine bigint, leaving boolean, set_code int)
 RETURNS TABLE (revision bigint, "position" bigint, event_id uuid, attempts int, failing boolean,
                stopped boolean, fresh boolean, orphaned boolean, has_parked boolean,
                has_retries boolean)
@@ -20,7 +21,8 @@ BEGIN
            EXISTS (SELECT FROM find_parked(wanted, NULL, number, parts))
     FROM subscription s
     WHERE (s.name, s.part) = (wanted, number)
-      AND (SELECT count(*) FROM subscription WHERE name = wanted) = parts;
+      AND (SELECT count(*) FROM subscription WHERE name = wanted) = parts
+      AND (set_code IS NULL OR (SELECT state FROM set_registry WHERE code = set_code) = 'enforced');
     UPDATE subscription SET fence = CASE WHEN NOT leaving THEN mine END
     WHERE (name, part) = (wanted, number)
       AND CASE WHEN leaving THEN fence = mine

@@ -10,7 +10,10 @@ BEGIN
         version int NOT NULL,
         id uuid NOT NULL,    -- keys the hash that gives each aggregate its advisory lock
         salt bytea NOT NULL, -- keys the hashes of set rows, with the application's secret if any
-        listened_until timestamptz NOT NULL DEFAULT '-infinity'  -- writers send notices until then
+        listened_until timestamptz NOT NULL DEFAULT '-infinity',  -- writers send notices until then
+        secret_check uuid,    -- tells a wrong secret
+        previous_check uuid,  -- of the secret before, while personal keys are still wrapped by it
+        erasures bigint NOT NULL DEFAULT 0  -- a state that was read at a lower count is not used
     );
     CREATE UNIQUE INDEX gesta_store_one_row ON gesta_store ((true));
     INSERT INTO gesta_store VALUES (1, gen_random_uuid(), sha256(
@@ -48,7 +51,13 @@ BEGIN
         aggregate_type text COLLATE "C" NOT NULL,
         definition text NOT NULL,
         secret_check uuid NOT NULL,
-        state text NOT NULL CHECK (state IN ('enforced', 'retired'))
+        -- A set is stale once events have been stored without their keys.
+        state text NOT NULL CHECK (state IN ('building', 'enforced', 'stale', 'retired')),
+        generation int NOT NULL DEFAULT 0,  -- goes into the hashes
+        since bigint NOT NULL DEFAULT 0,    -- the log's position when its build began
+        reached bigint NOT NULL DEFAULT 0,  -- and the one that the build has got to
+        was_enforced boolean NOT NULL DEFAULT false,
+        swept boolean NOT NULL DEFAULT false  -- it is retired, and its rows are gone
     );
 
     CREATE TABLE set_constraint (
@@ -58,6 +67,14 @@ BEGIN
     );
     CREATE INDEX set_constraint_by_aggregate ON set_constraint (code, aggregate_id);
 
+    -- Claims that lost while a constraint was built.
+    CREATE TABLE set_clash (
+        code int,
+        aggregate_id uuid,
+        hash uuid,
+        PRIMARY KEY (code, aggregate_id, hash)
+    );
+
     CREATE TABLE set_secondary_index (
         hash uuid NOT NULL,
         aggregate_id uuid NOT NULL,
@@ -65,6 +82,12 @@ BEGIN
         PRIMARY KEY (hash, aggregate_id)
     );
     CREATE INDEX set_secondary_index_by_aggregate ON set_secondary_index (code, aggregate_id);
+
+    -- The key of each subject's personal data, wrapped by the application's secret; zeros once forgotten.
+    CREATE TABLE subject (
+        id uuid PRIMARY KEY,
+        key bytea NOT NULL
+    );
 
     -- Commits whose answer was lost, and which may no longer land.
     CREATE TABLE abandoned_attempt (

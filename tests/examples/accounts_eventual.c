@@ -46,7 +46,8 @@ static void a_duplicate_is_accepted_and_then_suspended_with_the_reason(void **st
     assert_null(strstr(assert_exit(EVENTUAL(*state, "show", "byron"), 0)->out, "suspended"));
 
     assert_string_equal(
-        run_line(*state, text_of("{\"command\":\"ChangeLogin\",\"id\":\"%s\",\"login\":\"x\"}", twin)),
+        run_line(*state,
+                 text_of("{\"command\":\"ChangeLogin\",\"id\":\"%s\",\"login\":\"x\"}", twin)),
         "Suspended");
     assert_string_equal(
         run_line(*state, text_of("{\"command\":\"CloseAccount\",\"id\":\"%s\"}", twin)), "Ok");
@@ -70,7 +71,8 @@ static void a_rename_and_a_double_clash_each_suspend_the_later_account_once(void
     assert_contains(assert_exit(EVENTUAL(*state, "show", "ada"), 0)->out, ada);
     stop_worker(worker);
     assert_int_equal(
-        db_number(*state, "SELECT count(*) FROM %s.event WHERE type = 'AccountSuspended'", schema), 2);
+        db_number(*state, "SELECT count(*) FROM %s.event WHERE type = 'AccountSuspended'", schema),
+        2);
 }
 
 static void a_look_up_without_a_worker_asks_for_one(void **state)
@@ -80,15 +82,12 @@ static void a_look_up_without_a_worker_asks_for_one(void **state)
     assert_contains(assert_exit(RUN_ACCOUNTS(*state, "work"), 2)->err, "needs --eventual");
 }
 
-static void a_schema_serves_one_mode(void **state)
+static void a_schema_can_turn_immediate_but_not_eventual(void **state)
 {
     register_account(*state, "ada", "ada@example.org");
-    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "register", "ada", "b@example.org"), 3)->err,
-                    "made with --eventual, add the option");
-    accounts_use_new_schema();
-    assert_exit(RUN_ACCOUNTS(*state, "register", "ada", "ada@example.org"), 0);
+    assert_exit(RUN_ACCOUNTS(*state, "register", "ada", "b@example.org"), 1);
     assert_contains(assert_exit(EVENTUAL(*state, "register", "ada", "b@example.org"), 3)->err,
-                    "made without --eventual, drop the option");
+                    "give another --schema");
 }
 
 static void by_default_each_mode_has_its_own_schema(void **state)
@@ -96,7 +95,8 @@ static void by_default_each_mode_has_its_own_schema(void **state)
     const char *const *commands[] = {ACCOUNTS(*state, "--eventual", "register", "ada", "a@x"),
                                      ACCOUNTS(*state, "register", "ada", "a@x")};
     for (size_t i = 0; i < COUNT(commands); i++)
-        assert_exit(program_run((struct launch){.argv = commands[i], .env = WORDS("GESTA_SCHEMA")}), 0);
+        assert_exit(program_run((struct launch){.argv = commands[i], .env = WORDS("GESTA_SCHEMA")}),
+                    0);
     assert_int_equal(db_number(*state, "SELECT count(*) FROM gesta.event"), 1);
     assert_int_equal(db_number(*state, "SELECT count(*) FROM gesta_eventual.event"), 1);
 }
@@ -107,7 +107,7 @@ int main(void)
         ACCOUNTS_TEST(a_duplicate_is_accepted_and_then_suspended_with_the_reason),
         cmocka_unit_test(a_rename_and_a_double_clash_each_suspend_the_later_account_once),
         ACCOUNTS_TEST(a_look_up_without_a_worker_asks_for_one),
-        ACCOUNTS_TEST(a_schema_serves_one_mode),
+        ACCOUNTS_TEST(a_schema_can_turn_immediate_but_not_eventual),
         cmocka_unit_test(by_default_each_mode_has_its_own_schema),
     };
     return cmocka_run_group_tests(tests, db_setup, db_teardown);

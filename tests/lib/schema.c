@@ -189,37 +189,6 @@ static gesta_store *open_with(struct site *site, gesta_domain *domain)
     return store;
 }
 
-static void a_set_that_is_new_or_changed_over_events_is_refused(void **state)
-{
-    struct site *site = *state;
-    gesta_domain *older = club_without_sets();
-    gesta_domain *revised = club_new();
-    gesta_domain *handled = club_new();
-    gesta_revision(revised, &unique_login_type, 1);
-    gesta_on_event(handled, &member_type, &readdressed_type, no_keys);
-
-    gesta_store *store = open_with(site, older);
-    assert_string_equal(run_on(store, JOIN(1, "ada")), "Ok");
-    gesta_store_close(store);
-    assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_INCOMPATIBLE,
-                  site->error);
-    assert_contains(site->error.message, "constraint \"UniqueLogin\" is new");
-
-    db_run(site->db, "TRUNCATE gesta.event");
-    site->store = site_open(site, (gesta_options){0});
-    assert_runs(site, JOIN(1, "ada"));
-    assert_status(try_open(site, revised, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "constraint \"UniqueLogin\" has changed");
-    gesta_unit *unit = site_unit(site);
-    gesta_emit(unit, gesta_load(unit, &member_type, nth(1)), GESTA_VALUE(readdressed, "a@a"));
-    assert_string_equal(site_flush(site, unit), "Ok");
-    assert_status(try_open(site, handled, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "the handling of \"Readdressed\" is new");
-    gesta_domain_free(older);
-    gesta_domain_free(revised);
-    gesta_domain_free(handled);
-}
-
 static void a_writer_that_does_not_know_a_set_is_refused(void **state)
 {
     struct site *site = *state;
@@ -316,7 +285,6 @@ int main(void)
         BARE_TEST(any_schema_name_works_and_stores_stay_apart),
         BARE_TEST(a_database_that_cannot_hold_unicode_is_refused),
         BARE_TEST(the_wrong_secret_is_refused),
-        BARE_TEST(a_set_that_is_new_or_changed_over_events_is_refused),
         BARE_TEST(a_writer_that_does_not_know_a_set_is_refused),
         SITE_TEST(a_new_handler_stops_older_writers_of_its_event_alone),
         SITE_TEST(a_store_that_was_replaced_refuses_those_who_opened_the_old_one),

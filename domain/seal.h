@@ -1,0 +1,43 @@
+/* The cryptography of personal data. Its encodings are part of the stored format: see
+ * docs/format.md. */
+#ifndef DOMAIN_SEAL_H
+#define DOMAIN_SEAL_H
+
+#include "domain/arena.h"
+
+/* A subject's key, or what such keys are wrapped with. */
+struct seal_key {
+    uint8_t bytes[32];
+};
+
+/* As stored. `box` is all zeros once the subject has been forgotten. */
+struct wrapped_key {
+    gesta_id subject;
+    uint8_t box[72];
+};
+
+/* From the application's secret, which may be empty, and nothing of the store's: keys stay valid in
+ * another that they are imported into. */
+struct seal_key seal_wrapper(gesta_bytes secret);
+
+struct seal_key seal_key_new(void);
+struct wrapped_key seal_wrap(const struct seal_key *wrapper, gesta_id subject,
+                             const struct seal_key *key);
+bool seal_unwrap(const struct seal_key *wrapper, const struct wrapped_key *wrapped,
+                 struct seal_key *key);
+bool seal_is_forgotten(const struct wrapped_key *wrapped);
+
+/* NULL when out of memory. */
+const char *seal_text(gesta_arena *arena, gesta_id subject, const struct seal_key *key,
+                      const char *text);
+
+/* Whether a text, which need not end there, starts as a sealed one does. */
+bool seal_subject_of(const char *text, gesta_id *subject);
+
+/* The next sealed text within JSON, or NULL. */
+const char *seal_find(const char *json, gesta_id *subject);
+
+/* NULL if it was not sealed with this key, or when out of memory. */
+const char *seal_open(gesta_arena *arena, const struct seal_key *key, const char *sealed);
+
+#endif

@@ -1,0 +1,147 @@
+/* Opening and closing a store. */
+#include "domain/error.h"
+#include "handlers/sets.h"
+#include "lib/schema.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_CONNECTIONS = 4,
+    MOST_CONNECTIONS = 64,
+    DEFAULT_CACHE_BYTES = 64 << 20,
+    DEFAULT_TOKEN_RETENTION_S = 24 * 60 * 60,
+    SHORTEST_SECRET_BYTES = 16
+};
+
+static void bind_store(gesta_store *store, const gesta_options *options,
+                       const struct identity *identity)
+{
+    struct binding *binding = &store->binding;
+    binding->schema = store->target.identifier;
+    binding->secret = key_secret_derive(identity->salt, options->secret);
+    binding->common = key_secret_derive(identity->salt, (gesta_bytes){0});
+    binding->has_previous = options->previous_secret;
+    binding->wrapper = seal_wrapper(options->secret);
+    if (binding->has_previous) {
+        binding->previous = key_secret_derive(identity->salt, *options->previous_secret);
+        binding->previous_wrapper = seal_wrapper(*options->previous_secret);
+    }
+    binding->token_retention_s =
+        options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
+}
+
+static gesta_status start(gesta_store *store, const gesta_options *options, struct set_plan *sets,
+                          struct connection *connection, gesta_error *error)
+{
+    struct patience patience = patience_until(store_deadline_us(store, NULL));
+    struct identity identity;
+    gesta_status status = connection_open(connection, patience, error);
+    if (status ||
+        (status = schema_open(connection, !options->no_migrate, patience, &identity, error)) ||
+        (status = sets_declare(store, sets, error)))
+        return status;
+    bind_store(store, options, &identity);
+    store->plan = (struct engine_plan){.store = identity.id,
+                                       .target = &store->target,
+                                       .known_codes = sets->codes,
+                                       .known_count = sets->count,
+                                       .connections = options->connections ? options->connections
+                                                                           : DEFAULT_CONNECTIONS};
+    (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
+                   gesta_id_format(identity.id).text);
+    return engine_open(&store->plan, connection, &store->engine, error);
+}
+
+static gesta_status check_options(const gesta_options *options, gesta_error *error)
+{
+    if (options->connections == 1 || options->connections > MOST_CONNECTIONS)
+        return error_set(error, GESTA_INVALID, "a store has 2 to %d connections, not %" PRIu32,
+                         MOST_CONNECTIONS, options->connections);
+    const gesta_bytes *secrets[] = {&options->secret, options->previous_secret};
+    for (size_t i = 0; i < 2 && secrets[i]; i++)
+        if ((secrets[i]->data || secrets[i]->size) &&
+            (!secrets[i]->data || secrets[i]->size < SHORTEST_SECRET_BYTES))
+            return error_set(error, GESTA_INVALID, "a secret is at least %d bytes",
+                             SHORTEST_SECRET_BYTES);
+    return GESTA_OK;
+}
+
+static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
+                               struct set_wishes wishes, gesta_store **store, gesta_error *error)
+{
+    *store = NULL;
+    error_clear(error);
+    gesta_status status = domain_seal(domain, error);
+    if (status || (status = check_options(given, error)))
+        return status;
+    gesta_store *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return error_no_memory(error);
+    opened->binding.domain = domain;
+    opened->timeout_ms = given->timeout_ms;
+    opened->snapshots = !given->no_snapshots;
+    size_t cache_bytes = given->cache_bytes ? given->cache_bytes : DEFAULT_CACHE_BYTES;
+    cache_init(&opened->cache, given->no_cache ? 0 : cache_bytes);
+
+    struct connection connection = {.target = &opened->target, .stop_fd = -1};
+    struct set_plan sets = {.wishes = wishes};
+    gesta_error failure;
+    status = target_init(&opened->target, given, &failure);
+    if (!status)
+        status = start(opened, given, &sets, &connection, &failure);
+    connection_close(&connection);
+    if (status || sets_settle(&sets, &failure)) {
+        gesta_store_close(opened);
+        return error_copy(error, &failure);
+    }
+    *store = opened;
+    return GESTA_OK;
+}
+
+gesta_status gesta_store_open(gesta_domain *domain, const gesta_options *options,
+                              gesta_store **store, gesta_error *error)
+{
+    const gesta_options *given = options ? options : &(gesta_options){0};
+    return open_store(domain, given, (struct set_wishes){!given->no_backfill, .may_enforce = true},
+                      store, error);
+}
+
+gesta_status gesta_backfill(gesta_domain *domain, const gesta_options *options,
+                            gesta_progress *progress, gesta_clash_visitor *visit, void *context,
+                            gesta_error *error)
+{
+    gesta_store *store = NULL;
+    gesta_status status =
+        open_store(domain, options ? options : &(gesta_options){0},
+                   (struct set_wishes){true, false, progress, visit, context}, &store, error);
+    gesta_store_close(store);
+    return status;
+}
+
+gesta_status gesta_raw_open(const gesta_options *options, gesta_store **store, gesta_error *error)
+{
+    gesta_domain *empty = gesta_domain_new(NULL);
+    gesta_status status = gesta_store_open(empty, options, store, error);
+    if (*store)
+        (*store)->own_domain = empty;
+    else
+        gesta_domain_free(empty);
+    return status;
+}
+
+void gesta_store_close(gesta_store *store)
+{
+    if (!store)
+        return;
+    if (store->engine)
+        engine_close(store->engine);
+    cache_free(&store->cache);
+    target_free(&store->target);
+    arena_free(&store->arena);
+    gesta_domain_free(store->own_domain);
+    sodium_memzero(&store->binding, sizeof store->binding);
+    free(store);
+}

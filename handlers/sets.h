@@ -1,0 +1,39 @@
+/* Bringing a store's sets into line with its domain, as it opens. */
+#ifndef HANDLERS_SETS_H
+#define HANDLERS_SETS_H
+
+#include "handlers/store.h"
+
+#include <gesta/backfill.h>
+
+struct set_wishes {
+    bool may_build, may_enforce;
+    gesta_progress *progress;
+    gesta_clash_visitor *visit;
+    void *context;
+};
+
+/* What sql/functions/plan_sets.sql has said. */
+struct set_plan {
+    gesta_store *store;
+    struct set_wishes wishes;
+    const char *declared; /* as JSON */
+    size_t count;         /* of those; the sets come first, each at its number */
+    int32_t *codes;
+    struct key_secret *secrets;
+    bool *building;
+    bool builds;
+    int64_t reached, since;
+};
+
+/* Lists the domain's declarations, in the store's arena. The codes come with sets_settle(). */
+gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error *error);
+gesta_status sets_settle(struct set_plan *plan, gesta_error *error);
+
+/* Builds, and enforces if that is wished. GESTA_CONFLICT: another process is at it. */
+gesta_status backfill_run(struct set_plan *plan, gesta_error *error);
+
+/* Waits before another try at a lock that pauses writers; GESTA_BUSY if the time is up. */
+gesta_status sets_back_off(int64_t deadline_us, gesta_error *error);
+
+#endif

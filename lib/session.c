@@ -1,0 +1,63 @@
+#include "lib/session.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "lib/pipeline.h"
+
+#include <inttypes.h>
+
+struct patience session_patience(const struct session *session)
+{
+    return patience_until(time_monotonic_us() + session->timeout_us);
+}
+
+gesta_status session_open(struct session *session, const struct target *target, int64_t timeout_us,
+                          gesta_error *error)
+{
+    *session = (struct session){{.target = target, .stop_fd = -1}, timeout_us, {0}};
+    return connection_open(&session->connection, session_patience(session), error);
+}
+
+void session_close(struct session *session)
+{
+    connection_close(&session->connection);
+    arena_free(&session->arena);
+}
+
+gesta_status session_script(struct session *session, const char *sql, gesta_error *error)
+{
+    return sql ? connection_script(&session->connection, sql, session_patience(session), error)
+               : error_no_memory(error);
+}
+
+gesta_status session_begin(struct session *session, gesta_error *error)
+{
+    int64_t ms = session->timeout_us / 1000;
+    return session_script(session,
+                          arena_print(&session->arena,
+                                      "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
+                                      "SET LOCAL idle_in_transaction_session_timeout = %" PRId64,
+                                      ms < INT32_MAX ? ms : INT32_MAX),
+                          error);
+}
+
+gesta_status session_call(struct session *session, struct call call, gesta_bytes *value,
+                          gesta_error *error)
+{
+    struct change_statement statement;
+    if (!statement_for_call(&session->arena, session->connection.target->identifier, call,
+                            &statement))
+        return error_no_memory(error);
+    struct trip trip = {.patience = session_patience(session),
+                        .statements = (const struct change_statement *[]){&statement},
+                        .count = 1};
+    gesta_status status = pipeline_run(&session->connection, &trip, error);
+    if (!status && value) {
+        gesta_bytes given = column_bytes(trip.rows, 0, 0);
+        *value = (gesta_bytes){
+            arena_text(&session->arena, given.data ? given.data : "", given.size), given.size};
+        status = value->data ? GESTA_OK : error_no_memory(error);
+    }
+    PQclear(trip.rows);
+    return status;
+}

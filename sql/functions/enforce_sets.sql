@@ -1,0 +1,25 @@
+-- After lock_sets(): puts an application's sets and handlers in force, in place of what they replace,
+-- and its secret too. False if another has begun to build something else in their place.
+CREATE OR REPLACE FUNCTION enforce_sets(codes int[], secret uuid)
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+AS $$
+BEGIN
+    IF EXISTS (SELECT FROM set_registry WHERE code = ANY (codes) AND state IN ('retired', 'stale')) THEN
+        RETURN false;
+    END IF;
+    UPDATE set_registry r SET state = 'retired'
+    FROM set_registry new
+    WHERE new.code = ANY (codes) AND new.state = 'building'
+      AND r.code <> ALL (codes) AND r.state IN ('enforced', 'stale')
+      AND CASE WHEN r.kind = 'handler'
+               THEN r.aggregate_type = new.aggregate_type AND (new.kind <> 'handler' OR r.name = new.name)
+               ELSE r.kind <> 'shape' AND new.kind <> 'handler' AND r.name = new.name
+                    AND r.generation <> new.generation END;
+    UPDATE set_registry SET state = 'enforced', was_enforced = true
+    WHERE code = ANY (codes) AND state = 'building';
+    UPDATE gesta_store SET secret_check = secret, previous_check = secret_check
+    WHERE secret_check <> secret;
+    RETURN true;
+END $$;

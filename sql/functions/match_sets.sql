@@ -1,0 +1,17 @@
+-- The declarations of plan_sets() as rows of the registry. Those that are enforced have their code.
+CREATE OR REPLACE FUNCTION match_sets(secret uuid, declared jsonb)
+RETURNS set_registry[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT jsonb_populate_record(r, jsonb_build_object(
+            'kind', d -> 'kind', 'name', d -> 'name', 'aggregate_type', d -> 'type',
+            'definition', d -> 'definition', 'secret_check', secret))
+        FROM jsonb_array_elements(declared) WITH ORDINALITY e (d, place)
+        LEFT JOIN set_registry r
+          ON (r.kind, r.name, r.aggregate_type, r.definition, r.state)
+           = (d ->> 'kind', d ->> 'name', d ->> 'type', d ->> 'definition', 'enforced')
+         AND (r.kind = 'handler' OR r.secret_check = secret)
+        ORDER BY place);
+END $$;

@@ -1,0 +1,6 @@
+-- Whether a set that is wanted can have its keys among those of a row of the same name.
+CREATE OR REPLACE FUNCTION may_share(present set_registry, wanted set_registry)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN (present.state, present.kind, wanted.kind) = ('enforced', 'constraint', 'constraint')
+   AND (present.definition, present.secret_check) = (wanted.definition, wanted.secret_check);

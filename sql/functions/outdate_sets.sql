@@ -1,0 +1,23 @@
+-- For whoever stores events of these aggregate types without keeping their sets, in the same
+-- transaction. The sets can then be neither read nor written until a program has built them again.
+-- False if a commit under way could not be waited for.
+CREATE OR REPLACE FUNCTION outdate_sets(types text[])
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET lock_timeout = '100ms'
+AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0);
+    IF EXISTS (SELECT FROM set_registry WHERE state = 'enforced' AND kind IN ('constraint', 'index')
+                                          AND aggregate_type = ANY (types)) THEN
+        IF NOT lock_sets() THEN
+            RETURN false;
+        END IF;
+        UPDATE set_registry SET state = 'stale'
+        WHERE state = 'enforced' AND kind IN ('constraint', 'index') AND name IN (
+            SELECT name FROM set_registry WHERE state = 'enforced' AND kind IN ('constraint', 'index')
+                                            AND aggregate_type = ANY (types));
+    END IF;
+    RETURN true;
+END $$;

@@ -1,0 +1,67 @@
+-- Holds the sets and set handlers that an application declares against the registry, and gives a row
+-- for each, in order. What is new or changed is enforced at once if no stored event would have fed
+-- it. Otherwise it gets rows that are `building`, for the application to fill, or finds those of an
+-- earlier try. A set that is built has a new generation, and so other hashes than the one in force.
+--
+-- A last row, without a code, has `reached` and `since` of that build, as in set_registry. No rows
+-- at all mean that a commit under way could not be waited for.
+--
+-- `declared` is an array of {kind, name, type, definition, events}; a handler's `events` are the
+-- stored names of its event. With `previous`, the store may have that secret instead.
+CREATE OR REPLACE FUNCTION plan_sets(
+    secret uuid, previous uuid, declared jsonb, may_build boolean, may_enforce boolean)
+RETURNS TABLE (code int, generation int, building boolean, reached bigint, since bigint)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET lock_timeout = '100ms'  -- writers are turned away while it waits
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    wanted set_registry[];  -- with the code and generation of a match that is enforced
+    is_settled boolean;
+    scanned bigint := 0;
+    cause text;
+    rebuilt text[] := '{}';
+BEGIN
+    -- The second pass scans most of the log. Writers wait only for the third, which scans the rest.
+    FOR pass IN 1 .. 3 LOOP
+        is_settled := check_secret(secret, previous);
+        wanted := match_sets(secret, declared);
+        is_settled := is_settled AND NOT EXISTS (SELECT FROM unnest(wanted) WHERE code IS NULL);
+        EXIT WHEN is_settled;
+        IF pass = 1 THEN
+            PERFORM pg_advisory_xact_lock('set_registry'::regclass::oid::int, 1);
+            CONTINUE;
+        END IF;
+        since := horizon();
+        cause := find_fed_change(wanted, declared, scanned);
+        scanned := since;
+        EXIT WHEN cause IS NOT NULL OR NOT may_enforce;
+        IF pass = 2 AND NOT lock_sets() THEN
+            RETURN;
+        END IF;
+    END LOOP;
+
+    IF cause IS NOT NULL THEN
+        IF NOT may_build THEN
+            RAISE '%, and stored events must be replayed for it; run gesta_backfill() and then open the store without no_backfill',
+                cause USING ERRCODE = 'GE001';
+        END IF;
+        rebuilt := find_rebuilt(wanted);
+    END IF;
+    IF NOT is_settled AND (cause IS NOT NULL OR may_enforce) THEN
+        wanted := begin_sets(wanted, rebuilt);
+        IF cause IS NULL THEN
+            PERFORM enforce_sets(ARRAY(SELECT code FROM unnest(wanted)), secret);
+        END IF;
+    END IF;
+    RETURN QUERY
+    SELECT coalesce(w.code, 0), w.generation, r.state = 'building', NULL::bigint, NULL::bigint
+    FROM unnest(wanted) WITH ORDINALITY w LEFT JOIN set_registry r ON r.code = w.code
+    ORDER BY w.ordinality;
+    RETURN QUERY
+    SELECT NULL::int, NULL::int, count(*) > 0, min(r.reached), min(r.since)
+    FROM set_registry r
+    WHERE r.state = 'building' AND r.code IN (SELECT code FROM unnest(wanted));
+END $$;

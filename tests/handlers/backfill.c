@@ -1,0 +1,356 @@
+/* Sets that are added, changed, rehashed and retired over stored events. */
+#include "tests/support/program.h"
+#include "tests/support/works.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+struct program_version {
+    gesta_domain *domain;
+    gesta_store *store;
+};
+
+static gesta_status try_open(struct site *site, struct program_version *version,
+                             gesta_options options)
+{
+    options.dsn = site->db->dsn;
+    gesta_store_close(version->store);
+    return gesta_store_open(version->domain, &options, &version->store, &site->error);
+}
+
+static struct program_version deploy(struct site *site, gesta_domain *domain)
+{
+    struct program_version version = {domain, NULL};
+    assert_status(try_open(site, &version, (gesta_options){0}), GESTA_OK, site->error);
+    return version;
+}
+
+static void withdraw(struct program_version version)
+{
+    gesta_store_close(version.store);
+    gesta_domain_free(version.domain);
+}
+
+static gesta_domain *revised(uint32_t revision)
+{
+    gesta_domain *domain = club_new();
+    gesta_revision(domain, &unique_login_type, revision);
+    return domain;
+}
+
+static void join_many(gesta_store *store, uint64_t count)
+{
+    for (uint64_t first = 1; first <= count; first += 200) {
+        gesta_unit *unit = NULL;
+        assert_false(gesta_unit_open(store, NULL, &unit, NULL));
+        for (uint64_t n = first; n < first + 200; n++) {
+            char login[24];
+            (void)snprintf(login, sizeof login, "m%d", (int)n);
+            gesta_emit(unit, gesta_create(unit, &member_type, nth(n)),
+                       GESTA_VALUE(joined, login, NULL, "red"));
+        }
+        assert_false(gesta_unit_flush(unit, NULL));
+        gesta_unit_close(unit);
+    }
+}
+
+static void opening_builds_new_sets_and_then_refuses_older_writers(void **state)
+{
+    struct site *site = *state;
+    struct program_version old = deploy(site, club_without_sets());
+    assert_string_equal(run_on(old.store, JOIN(1, "ada", "a@x", "red")), "Ok");
+    assert_string_equal(run_on(old.store, JOIN(2, "ada", "b@x", "red")), "Ok");
+    assert_string_equal(run_on(old.store, RENAME(2, "bob")), "Ok");
+    assert_string_equal(run_on(old.store, JOIN(3, "bob", "a@x")), "Ok");
+    assert_string_equal(run_on(old.store, GESTA_VALUE(leave, nth(3))), "Ok");
+    assert_string_equal(run_on(old.store, JOIN(4, " ")), "Ok");
+    struct program_version fresh = {site->domain, NULL};
+    assert_status(try_open(site, &fresh, (gesta_options){.no_backfill = true}), GESTA_INCOMPATIBLE,
+                  site->error);
+    assert_contains(site->error.message, "constraint \"UniqueLogin\" is new");
+
+    site->store = site_open(site, (gesta_options){0});
+    assert_string_equal(row_counts(site), "6 4 2");
+    assert_login(site, 2, "bob");
+    assert_outcome(site, JOIN(5, "ADA"), "LoginTaken");
+    assert_runs(site, RENAME(1, "eve"));
+    assert_runs(site, JOIN(5, "ADA"));
+    assert_string_equal(run_on(old.store, JOIN(6, "eve")), "Incompatible");
+    assert_status(try_open(site, &old, (gesta_options){0}), GESTA_OK, site->error);
+    assert_string_equal(run_on(old.store, JOIN(6, "eve")), "Incompatible");
+    withdraw(old);
+}
+
+struct scene {
+    struct site *site;
+    gesta_store *old;
+    char clashes[128];
+    int pages, abandon_at;
+    int64_t first_position;
+    atomic_int faults;
+};
+
+static bool note_clash(void *context, const gesta_type *key, gesta_ref first, gesta_ref second)
+{
+    struct scene *scene = context;
+    size_t used = strlen(scene->clashes);
+    int a = first.id.bytes[15];
+    int b = second.id.bytes[15];
+    (void)snprintf(scene->clashes + used, sizeof scene->clashes - used, "%s %d %d;", key->name,
+                   a < b ? a : b, a < b ? b : a);
+    return first.type == &member_type && second.type == &member_type;
+}
+
+static gesta_status backfill(struct scene *scene, gesta_progress *progress)
+{
+    struct site *site = scene->site;
+    *scene->clashes = '\0';
+    return gesta_backfill(site->domain, &(gesta_options){.dsn = site->db->dsn}, progress,
+                          note_clash, scene, &site->error);
+}
+
+/* A duplicate of an aggregate that the build has passed. */
+static bool write_behind(void *context, UNUSED int64_t position, UNUSED int64_t last)
+{
+    struct scene *scene = context;
+    return scene->pages++ || strcmp(run_on(scene->old, JOIN(5, "cy")), "Ok") == 0;
+}
+
+static void clashes_are_listed_and_nothing_is_enforced_until_they_are_gone(void **state)
+{
+    struct site *site = *state;
+    struct program_version old = deploy(site, club_without_sets());
+    struct scene scene = {site, .old = old.store};
+    const char *const logins[] = {"ada", "ADA", "cy", "di"};
+    for (uint64_t n = 1; n <= 4; n++)
+        assert_string_equal(run_on(old.store, JOIN(n, logins[n - 1], n > 2 ? "x@x" : NULL)), "Ok");
+    assert_int_equal(backfill(&scene, write_behind), GESTA_INCOMPATIBLE);
+    assert_string_equal(scene.clashes, "UniqueLogin 1 2;UniqueLogin 3 5;UniqueEmail 3 4;");
+    struct program_version fresh = {site->domain, NULL};
+    assert_status(try_open(site, &fresh, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "clashes in all: 3");
+
+    assert_string_equal(run_on(old.store, RENAME(1, "eve")), "Ok");
+    assert_string_equal(run_on(old.store, GESTA_VALUE(leave, nth(3))), "Ok");
+    assert_status(backfill(&scene, NULL), GESTA_OK, site->error);
+    assert_string_equal(run_on(old.store, JOIN(6, "eve")), "Ok");
+    assert_status(try_open(site, &fresh, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_string_equal(run_on(old.store, RENAME(6, "fay")), "Ok");
+    site->store = site_open(site, (gesta_options){0});
+    assert_login(site, 2, "ADA");
+    assert_login(site, 5, "cy");
+    assert_int_equal(owner_of(site, GESTA_VALUE(unique_email, "x@x")), 4);
+    assert_string_equal(row_counts(site), "9 6 0");
+    withdraw(old);
+}
+
+static bool count_pages(void *context, int64_t position, UNUSED int64_t last)
+{
+    struct scene *scene = context;
+    scene->first_position = scene->pages ? scene->first_position : position;
+    return ++scene->pages != scene->abandon_at;
+}
+
+static void a_build_that_was_cut_short_goes_on_where_it_stopped(void **state)
+{
+    struct site *site = *state;
+    struct program_version old = deploy(site, club_without_sets());
+    join_many(old.store, 4400);
+    struct scene scene = {site, .abandon_at = 1};
+    assert_int_equal(backfill(&scene, count_pages), GESTA_FAILED);
+    int64_t stopped_at = scene.first_position;
+    assert_in_range(stopped_at, 1, 4399);
+    scene = (struct scene){.site = site};
+    assert_status(backfill(&scene, count_pages), GESTA_OK, site->error);
+    assert_true(scene.first_position > stopped_at);
+    site->store = site_open(site, (gesta_options){0});
+    assert_string_equal(row_counts(site), "4400 4400 4400");
+    withdraw(old);
+}
+
+static void open_or_write(void *context, size_t number)
+{
+    struct scene *scene = context;
+    uint64_t seed = number << 32;
+    if (number < 3) {
+        struct program_version fresh = {revised(1), NULL};
+        gesta_error error;
+        if (gesta_store_open(fresh.domain, &(gesta_options){.dsn = scene->site->db->dsn},
+                             &fresh.store, &error))
+            scene->faults += fputs(error.message, stderr) + 1;
+        withdraw(fresh);
+    }
+    for (const char *outcome = "";
+         number >= 3 && strcmp(outcome, "Incompatible") != 0 && !scene->faults;) {
+        char login[24];
+        (void)snprintf(login, sizeof login, "m%d", (int)random_below(&seed, 6000));
+        uint64_t member = 1 + random_below(&seed, 4400);
+        outcome =
+            run_on(scene->old, seed % 3 ? RENAME(member, login)
+                                        : GESTA_VALUE(swap, nth(member), nth(1 + seed % 4400)));
+    }
+}
+
+static void a_rolling_deploy_changes_a_set_beside_the_old_version_and_never_back(void **state)
+{
+    struct site *site = *state;
+    struct program_version old = deploy(site, revised(0));
+    join_many(old.store, 4400);
+    struct scene scene = {site, .old = old.store};
+    in_threads(6, open_or_write, &scene);
+    assert_int_equal(scene.faults, 0);
+    struct program_version fresh = deploy(site, revised(1));
+    struct site view = {.db = site->db, .store = fresh.store};
+    assert_true(db_number(site->db, "SELECT count(*) FROM gesta.event") > 4400);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 4400);
+    PGresult *changed =
+        PQexec(site->db->admin,
+               "SELECT DISTINCT ON (aggregate_id) aggregate_id, data ->> 'login' FROM gesta.event "
+               "WHERE version > 1 ORDER BY aggregate_id, version DESC");
+    for (int row = 0; row < PQntuples(changed); row++)
+        assert_string_equal(
+            gesta_id_format(nth(owner_of(&view, LOGIN(PQgetvalue(changed, row, 1))))).text,
+            PQgetvalue(changed, row, 0));
+    PQclear(changed);
+
+    assert_status(try_open(site, &old, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "a newer program has changed \"UniqueLogin\"");
+    assert_false(gesta_retire(fresh.store, "UniqueLogin", NULL, NULL));
+    assert_status(try_open(site, &old, (gesta_options){0}), GESTA_OK, site->error);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 4400);
+    withdraw(fresh);
+    withdraw(old);
+}
+
+static gesta_status claim_address(gesta_sets *sets, const gesta_event *event)
+{
+    return gesta_set_insert(sets, LOGIN(GESTA_AS(event->body, readdressed)->email));
+}
+
+static void a_new_handler_of_stored_events_rebuilds_their_sets(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_load(unit, &member_type, nth(1)), GESTA_VALUE(readdressed, "a@x"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+    gesta_domain *domain = club_new();
+    gesta_on_event(domain, &member_type, &readdressed_type, claim_address);
+    struct program_version fresh = deploy(site, domain);
+    assert_string_equal(run_on(fresh.store, JOIN(2, "a@x")), "LoginTaken");
+    assert_outcome(site, JOIN(2, "a@x"), "Incompatible");
+    assert_string_equal(row_counts(site), "2 3 0");
+    withdraw(fresh);
+}
+
+static void retired_sets_stop_their_programs_and_free_the_others(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada", "a@x", "red"));
+    struct program_version fresh = deploy(site, club_without_sets());
+    assert_int_equal(gesta_retire(fresh.store, "Joined", NULL, NULL), GESTA_NOT_FOUND);
+    for (const char *const *name = GESTA_NAMES("UniqueLogin", "UniqueEmail", "ByTeam"); *name;
+         name++) {
+        assert_string_equal(run_on(fresh.store, JOIN(2, "ada")), "Incompatible");
+        assert_false(gesta_retire(fresh.store, *name, NULL, NULL));
+    }
+    assert_string_equal(run_on(fresh.store, JOIN(2, "ada")), "Ok");
+    assert_outcome(site, JOIN(3, "cy"), "Incompatible");
+    assert_string_equal(row_counts(site), "2 0 0");
+    withdraw(fresh);
+}
+
+static void sets_are_rehashed_under_a_new_secret(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    const char *before = text_of("%s", db_text(site->db, "SELECT hash FROM gesta.set_constraint"));
+    gesta_bytes secret = {"0123456789abcdef", 16};
+    struct program_version fresh = {site->domain, NULL};
+    assert_status(
+        try_open(site, &fresh,
+                 (gesta_options){.secret = secret,
+                                 .previous_secret = &(gesta_bytes){"0123456789abcdeF", 16}}),
+        GESTA_INCOMPATIBLE, site->error);
+    assert_status(try_open(site, &fresh,
+                           (gesta_options){.secret = secret, .previous_secret = &(gesta_bytes){0}}),
+                  GESTA_OK, site->error);
+    assert_string_equal(run_on(fresh.store, JOIN(2, "ada")), "LoginTaken");
+    assert_outcome(site, JOIN(2, "bob"), "Incompatible");
+    assert_string_equal(row_counts(site), "1 1 0");
+    assert_string_not_equal(db_text(site->db, "SELECT hash FROM gesta.set_constraint"), before);
+    assert_status(try_open(site, &fresh, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_status(try_open(site, &fresh, (gesta_options){.secret = secret}), GESTA_OK, site->error);
+    gesta_store_close(fresh.store);
+}
+
+static void outdated_sets_answer_nobody_until_they_are_built_again(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    db_run(site->db,
+           "SELECT gesta.outdate_sets('{Member}');"
+           "INSERT INTO gesta.event (position, version, recorded_at, id, aggregate_id, size, "
+           "aggregate_type, type, data)"
+           "VALUES (nextval('gesta.event_position'), 1, now(), gen_random_uuid(), '%s', 15, "
+           "'Member', 'Joined', '{\"login\":\"bob\"}')",
+           gesta_id_format(nth(2)).text);
+    gesta_ref owner;
+    assert_int_equal(gesta_query_owner(site->store, LOGIN("bob"), NULL, &owner, NULL),
+                     GESTA_INCOMPATIBLE);
+    assert_outcome(site, JOIN(3, "bob"), "Incompatible");
+    struct program_version ignorant = deploy(site, club_without_sets());
+    assert_string_equal(run_on(ignorant.store, JOIN(3, "bob")), "Incompatible");
+    struct program_version again = deploy(site, club_new());
+    assert_string_equal(run_on(again.store, JOIN(3, "bob")), "LoginTaken");
+    withdraw(again);
+    withdraw(ignorant);
+}
+
+static void an_index_turns_eventual_whole_and_its_subscription_goes_on_from_there(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada", NULL, "red"));
+    struct site next = {.db = site->db, .domain = club_new()};
+    gesta_eventually(next.domain, &by_team_type, NULL);
+    next.store = site_open(&next, (gesta_options){0});
+    assert_string_equal(row_counts(site), "1 1 1");
+    assert_string_equal(status_at(&next, "subscriptions,0,position"), "1");
+    gesta_worker *worker = works_start(&next, (gesta_worker_options){0});
+    assert_runs(&next, JOIN(2, "bob", NULL, "red"));
+    assert_catches_up(&next, "set:ByTeam");
+    assert_string_equal(row_counts(site), "2 2 2");
+
+    /* The older worker, though senior, must leave the newer set to the newer. */
+    struct site last = {.db = site->db, .domain = club_new()};
+    gesta_eventually(last.domain, &by_team_type, NULL);
+    gesta_revision(last.domain, &by_team_type, 1);
+    last.store = site_open(&last, (gesta_options){0});
+    assert_runs(&last, JOIN(3, "cy", NULL, "red"));
+    assert_int_equal(
+        gesta_subscription_wait(last.store, "set:ByTeam", &(gesta_call){.timeout_ms = 200}, NULL),
+        GESTA_BUSY);
+    gesta_worker_stop(worker);
+    worker = works_start(&last, (gesta_worker_options){0});
+    assert_catches_up(&last, "set:ByTeam");
+    assert_string_equal(row_counts(site), "3 3 3");
+    gesta_worker_stop(worker);
+    withdraw((struct program_version){next.domain, next.store});
+    withdraw((struct program_version){last.domain, last.store});
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(opening_builds_new_sets_and_then_refuses_older_writers),
+        BARE_TEST(clashes_are_listed_and_nothing_is_enforced_until_they_are_gone),
+        BARE_TEST(a_build_that_was_cut_short_goes_on_where_it_stopped),
+        BARE_TEST(a_rolling_deploy_changes_a_set_beside_the_old_version_and_never_back),
+        SITE_TEST(a_new_handler_of_stored_events_rebuilds_their_sets),
+        SITE_TEST(retired_sets_stop_their_programs_and_free_the_others),
+        SITE_TEST(sets_are_rehashed_under_a_new_secret),
+        SITE_TEST(outdated_sets_answer_nobody_until_they_are_built_again),
+        SITE_TEST(an_index_turns_eventual_whole_and_its_subscription_goes_on_from_there),
+    };
+    return RUN_SITE_TESTS(tests);
+}

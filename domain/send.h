@@ -28,6 +28,7 @@ struct errand {
     const char *label;
     gesta_status (*function)(gesta_unit *unit, void *context);
     void *context;
+    const gesta_type *counts_as; /* in the metrics, or NULL for not at all */
 };
 
 /* A reply that every domain knows, which records that an errand will never be done. */

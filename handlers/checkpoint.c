@@ -31,6 +31,21 @@ void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
     delivery_init(&checkpoint->delivery, crew->store, subscription);
 }
 
+void checkpoint_log(const struct checkpoint *checkpoint, gesta_level level, const char *format, ...)
+{
+    const struct monitor *monitor = &checkpoint->crew->store->monitor;
+    gesta_error line;
+    va_list args;
+    va_start(args, format);
+    error_vset(&line, GESTA_OK, format, args);
+    va_end(args);
+    error_wrap(&line, GESTA_OK, "%s", checkpoint->lease_name);
+    if (level == GESTA_WARNING)
+        monitor_nag(monitor, "%s", line.message);
+    else
+        monitor_log(monitor, level, "%s", line.message);
+}
+
 static gesta_lease lease_of(const struct checkpoint *checkpoint)
 {
     const struct crew *crew = checkpoint->crew;
@@ -39,7 +54,8 @@ static gesta_lease lease_of(const struct checkpoint *checkpoint)
 
 static void lose(struct checkpoint *checkpoint, int64_t fence)
 {
-    atomic_compare_exchange_strong(&checkpoint->fence, &fence, 0);
+    if (fence && atomic_compare_exchange_strong(&checkpoint->fence, &fence, 0))
+        checkpoint_log(checkpoint, GESTA_WARNING, "lost, since lease %" PRId64 " ran out", fence);
 }
 
 static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool leaving,
@@ -48,11 +64,15 @@ static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool
     const gesta_subscription *given = checkpoint_given(checkpoint);
     const struct binding *binding = &checkpoint->crew->store->binding;
     const struct set *set = domain_set(binding->domain, checkpoint->delivery.subscription->set);
-    return store_ask(checkpoint->crew->store,
-                     CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
-                          NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
-                          set ? NUMBER(binding->codes[set->number]) : NULL),
-                     crew_deadline_us(checkpoint->crew), answer, NULL);
+    gesta_error error;
+    gesta_status status = store_ask(checkpoint->crew->store,
+                                    CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
+                                         NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
+                                         set ? NUMBER(binding->codes[set->number]) : NULL),
+                                    crew_deadline_us(checkpoint->crew), answer, &error);
+    if (status)
+        checkpoint_log(checkpoint, GESTA_WARNING, "cannot reach its checkpoint: %s", error.message);
+    return status;
 }
 
 static bool take(struct checkpoint *checkpoint, const PGresult *row)
@@ -80,8 +100,11 @@ bool checkpoint_open(struct checkpoint *checkpoint, bool *moved)
     const struct crew *crew = checkpoint->crew;
     gesta_lease lease = lease_of(checkpoint);
     struct job *answer = NULL;
-    if (!lease.fence && !gesta_lease_acquire(crew->store, &lease, 0, &crew->brief, NULL))
+    if (!lease.fence && !gesta_lease_acquire(crew->store, &lease, 0, &crew->brief, NULL)) {
         checkpoint->fence = lease.fence;
+        checkpoint_log(checkpoint, GESTA_INFO, "taken by %s, under lease %" PRId64, crew->owner,
+                       lease.fence);
+    }
     checkpoint->is_open =
         lease.fence && !ask(checkpoint, lease.fence, false, &answer) && row_count(answer->rows);
     *moved = checkpoint->is_open && take(checkpoint, answer->rows);
@@ -103,6 +126,8 @@ void checkpoint_leave(struct checkpoint *checkpoint)
     gesta_lease lease = lease_of(checkpoint);
     checkpoint->is_open = checkpoint->orphaned = false;
     checkpoint->fence = 0;
+    if (lease.fence)
+        checkpoint_log(checkpoint, GESTA_INFO, "handed over by %s", crew->owner);
     if (lease.fence && !ask(checkpoint, lease.fence, true, NULL))
         gesta_lease_release(crew->store, &lease, &crew->brief, NULL);
 }

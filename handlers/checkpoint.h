@@ -50,6 +50,10 @@ static inline size_t checkpoint_share(const struct checkpoint *checkpoint, size_
     return count < checkpoint->limit ? count : checkpoint->limit;
 }
 
+/* Logs a line about the part. A warning is not repeated for a while. */
+void checkpoint_log(const struct checkpoint *checkpoint, gesta_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 static inline const gesta_subscription *checkpoint_given(const struct checkpoint *checkpoint)
 {
     return &checkpoint->delivery.subscription->given;

@@ -59,7 +59,7 @@ static gesta_status perform_command(gesta_unit *unit, const struct claim *claim)
     return finish(unit, claim, ending);
 }
 
-static gesta_status record(gesta_unit *unit, const struct claim *claim)
+static gesta_status record(gesta_unit *unit, struct claim *claim)
 {
     gesta_status status = claim->outcome.status;
     uint32_t attempts = claim->attempts + 1;
@@ -69,17 +69,18 @@ static gesta_status record(gesta_unit *unit, const struct claim *claim)
         return finish(
             unit, claim,
             (struct ending){.state = "waiting", .pause_ms = -1, .attempts = attempts - 1});
+    claim->parks = attempts >= DEFAULT_ATTEMPTS;
     return finish(unit, claim,
-                  (struct ending){.state = attempts < DEFAULT_ATTEMPTS ? "waiting" : "parked",
+                  (struct ending){.state = claim->parks ? "parked" : "waiting",
                                   .pause_ms = retry_pause_ms(0, attempts),
                                   .attempts = attempts});
 }
 
 static gesta_status run_stage(gesta_unit *unit, void *context)
 {
-    const struct claim *claim = context;
+    struct claim *claim = context;
     const struct saga_task *task = claim->command.data;
-    bool stuck = false;
+    claim->parks = false;
     if (claim->stage == CLAIM_RECORD)
         return record(unit, claim);
     if (!claim->saga)
@@ -87,9 +88,10 @@ static gesta_status run_stage(gesta_unit *unit, void *context)
     if (claim->stage == CLAIM_PERFORM)
         saga_perform(unit, claim->saga, task);
     else
-        saga_report(unit, claim->saga, task, &claim->outcome, &stuck);
-    return finish(unit, claim,
-                  (struct ending){.state = stuck ? "parked" : NULL, .attempts = task->attempt});
+        saga_report(unit, claim->saga, task, &claim->outcome, &claim->parks);
+    return finish(
+        unit, claim,
+        (struct ending){.state = claim->parks ? "parked" : NULL, .attempts = task->attempt});
 }
 
 static gesta_status decode(struct claim *claim, const gesta_domain *domain, const char *name,
@@ -110,7 +112,7 @@ static gesta_status decode(struct claim *claim, const gesta_domain *domain, cons
     return GESTA_OK;
 }
 
-struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int row)
+struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row)
 {
     struct claim *claim = calloc(1, sizeof *claim);
     if (!claim)
@@ -118,11 +120,15 @@ struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int ro
     claim->id = column_id(rows, row, ID);
     claim->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
     claim->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
-    claim->errand = (struct errand){"", run_stage, claim};
+    claim->errand = (struct errand){.label = "", .function = run_stage, .context = claim};
+    claim->monitor = &store->monitor;
+    claim->type =
+        arena_print(&claim->arena, "%s", (const char *)column_bytes(rows, row, TYPE).data);
     gesta_bytes metadata = column_bytes(rows, row, METADATA);
     if (metadata.data)
         claim->call.metadata = arena_text(&claim->arena, metadata.data, metadata.size);
-    if (decode(claim, domain, column_bytes(rows, row, TYPE).data, column_bytes(rows, row, COMMAND)))
+    if (decode(claim, store->binding.domain, column_bytes(rows, row, TYPE).data,
+               column_bytes(rows, row, COMMAND)))
         claim->stage = CLAIM_RECORD;
     if (!claim->arena.failed)
         return claim;
@@ -137,8 +143,32 @@ void claim_free(struct claim *claim)
     free(claim);
 }
 
+/* Tells of a failure once its record has been tried. A refusal is an outcome, and no failure. */
+static void log_failure(struct claim *claim, const gesta_error *result)
+{
+    const gesta_error *outcome = &claim->outcome;
+    const struct saga_task *task = claim->saga ? claim->command.data : NULL;
+    bool is_outcome = is_refusal(outcome->status) && !(task && task->action == TASK_COMPENSATE);
+    if (claim->stage == CLAIM_PERFORM || result->reason == &statement_overtaken ||
+        (result->status ? claim->stage != CLAIM_RECORD : !outcome->status || is_outcome))
+        return;
+    const char *what = arena_print(&claim->arena, "%s %s%s%s", claim->type,
+                                   gesta_id_format(task ? task->saga : claim->id).text,
+                                   task ? ", step " : "", task ? task->step : "");
+    if (!what)
+        return;
+    if (result->status)
+        monitor_nag(claim->monitor, "cannot record what became of a %s, so it will come again: %s",
+                    claim->type, result->message);
+    else if (claim->parks)
+        monitor_log(claim->monitor, GESTA_ERROR, "%s is parked: %s", what, outcome->message);
+    else
+        monitor_nag(claim->monitor, "%s failed: %s", what, outcome->message);
+}
+
 bool claim_advance(struct claim *claim, const gesta_error *result)
 {
+    log_failure(claim, result);
     if (!result->status || result->reason == &statement_overtaken || claim->stage == CLAIM_RECORD)
         return false;
     error_copy(&claim->outcome, result);

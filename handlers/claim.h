@@ -17,25 +17,29 @@ enum claim_stage {
 
 struct claim {
     gesta_arena arena;
+    const struct monitor *monitor;
     gesta_id id;
+    const char *type;
     uint32_t attempts;   /* that have failed */
     uint32_t unreported; /* earlier claims in a row that came to nothing */
     gesta_call call;
     gesta_value command;
     const struct saga *saga; /* whose task it is, or NULL */
     enum claim_stage stage;
+    bool parks; /* its stage, if that commits */
     gesta_error outcome;
     gesta_reason reason; /* for the outcome to point to, if it was read from another store */
     struct errand errand;
 };
 
 /* From a row of sql/functions/claim_commands.sql. NULL when out of memory. */
-struct claim *claim_new(const gesta_domain *domain, const PGresult *rows, int row);
+struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row);
 void claim_free(struct claim *claim);
 
 /* The command for its stage, to run with `claim->call`. */
-static inline gesta_value claim_command(const struct claim *claim)
+static inline gesta_value claim_command(struct claim *claim)
 {
+    claim->errand.counts_as = claim->stage == CLAIM_PERFORM ? claim->command.type : NULL;
     return (gesta_value){&errand_type, &claim->errand};
 }
 

@@ -16,17 +16,20 @@ static size_t claim_due(const struct couriers *couriers, const struct crew *crew
                         struct claim **claims, size_t most, int64_t *due_us)
 {
     struct job *job = NULL;
+    gesta_error error;
     *due_us = INT64_MAX;
     if (store_ask(crew->store,
                   CALL("claim_commands", couriers->types,
                        couriers->has_envoys ? NUMBER(remote) : NULL, NUMBER(most),
                        NUMBER(crew->lease_ms), NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
-                  crew_deadline_us(crew), &job, NULL))
+                  crew_deadline_us(crew), &job, &error)) {
+        monitor_nag(&crew->store->monitor, "cannot claim sent commands: %s", error.message);
         return 0;
+    }
     size_t count = 0;
     int last = row_count(job->rows) - 1;
     for (int row = 0; row < last; row++)
-        count += (claims[count] = claim_new(crew->store->binding.domain, job->rows, row)) != NULL;
+        count += (claims[count] = claim_new(crew->store, job->rows, row)) != NULL;
     const int wait_column = 4;
     int64_t wait_us = 1000 * (int64_t)column_int4(job->rows, last, wait_column);
     if (wait_us <= 0) /* What is due and was not given is locked, perhaps for long. */

@@ -31,9 +31,11 @@ static bool judge(struct delivery *delivery, const struct change_key *key, const
         return true;
     if (!history_wants_key(&delivery->history, *holder, key->hash, &held, &unit->error) && held &&
         !history_wants_key(&delivery->history, claimant, key->hash, &wanted, &unit->error) &&
-        wanted)
+        wanted) {
+        tally_violation(&delivery->store->tally, delivery->subscription->set);
         unit_accept(unit, delivery->subscription->compensate(unit, event, *holder),
                     delivery->subscription->given.name);
+    }
     return !held;
 }
 

@@ -68,6 +68,7 @@ static const struct image *reached(const struct fact *fact)
 static void start_from_cache(struct facts *facts, struct fact *fact)
 {
     struct image *cached = cache_get(&facts->store->cache, fact->type, fact->id, NULL);
+    counter_add(cached ? &facts->store->tally.cache_hits : &facts->store->tally.cache_misses, 1);
     bool newer = image_version(cached) > image_version(fact->image);
     image_release(newer ? fact->image : cached);
     if (newer)

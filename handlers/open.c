@@ -44,8 +44,12 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
         (status = sets_declare(store, sets, error)))
         return status;
     bind_store(store, options, &identity);
+    tally_init(&store->tally, &store->arena, store->binding.domain);
+    if (store->arena.failed)
+        return error_no_memory(error);
     store->plan = (struct engine_plan){.store = identity.id,
                                        .target = &store->target,
+                                       .monitor = &store->monitor,
                                        .known_codes = sets->codes,
                                        .known_count = sets->count,
                                        .connections = options->connections ? options->connections
@@ -90,6 +94,8 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
     struct set_plan sets = {.wishes = wishes};
     gesta_error failure;
     status = target_init(&opened->target, given, &failure);
+    if (!status)
+        status = monitor_open(&opened->monitor, given, &failure);
     if (!status)
         status = start(opened, given, &sets, &connection, &failure);
     connection_close(&connection);
@@ -138,6 +144,7 @@ void gesta_store_close(gesta_store *store)
         return;
     if (store->engine)
         engine_close(store->engine);
+    monitor_close(&store->monitor);
     cache_free(&store->cache);
     target_free(&store->target);
     arena_free(&store->arena);

@@ -23,7 +23,13 @@ static gesta_status commit(struct checkpoint *checkpoint, struct mark mark, cons
                          CALL("park", checkpoint_given(checkpoint)->name, type,
                               gesta_id_format(id).text, since ? NUMBER(since) : NULL, failure),
                          GESTA_ANY_ROWS);
-    return checkpoint_commit(checkpoint, mark, NULL, error);
+    gesta_error cause; /* `failure` may lie in `error` */
+    error_set(&cause, GESTA_OK, "%s", failure ? failure : "");
+    gesta_status status = checkpoint_commit(checkpoint, mark, NULL, error);
+    if (!status && failure)
+        checkpoint_log(checkpoint, GESTA_ERROR, "parked %s %s from version %s: %s", type,
+                       gesta_id_format(id).text, NUMBER(since), cause.message);
+    return status;
 }
 
 gesta_status parking_add(struct checkpoint *checkpoint, const gesta_record *record,

@@ -35,6 +35,7 @@ static gesta_status note(struct part *part, uint32_t attempts, const char *failu
 /* A failure that is no event's fault is shown, and tried again without end. */
 static void suffer(struct part *part, uint32_t attempts, const gesta_error *error)
 {
+    checkpoint_log(&part->checkpoint, GESTA_WARNING, "will try again: %s", error->message);
     if (!part->checkpoint.is_open)
         return;
     note(part, attempts, error->message, false);
@@ -54,7 +55,9 @@ static bool give_up(struct part *part, struct log_page *page, uint32_t attempts,
 {
     struct checkpoint *checkpoint = &part->checkpoint;
     if (!checkpoint_given(checkpoint)->parks) {
-        note(part, attempts, failure, true);
+        if (!note(part, attempts, failure, true))
+            checkpoint_log(checkpoint, GESTA_ERROR, "stopped at event %s: %s",
+                           gesta_id_format(page->records->id).text, failure);
         return false;
     }
     checkpoint->is_open &= !parking_add(checkpoint, page->records, failure);
@@ -68,6 +71,8 @@ static bool fail(struct part *part, struct log_page *page, uint32_t attempts,
 {
     if (attempts >= checkpoint_given(&part->checkpoint)->attempts)
         return give_up(part, page, attempts, error->message);
+    checkpoint_log(&part->checkpoint, GESTA_WARNING, "attempt %u at event %s failed: %s", attempts,
+                   gesta_id_format(page->records->id).text, error->message);
     note(part, attempts, error->message, false);
     pause_after(part, attempts);
     return false;

@@ -18,7 +18,6 @@ struct ticket {
     struct ticket *next, *previous;
     uint64_t number;
     size_t bytes;
-    int64_t since_us;
     int64_t grace_us; /* until when its recalled job may yet arrive */
     void *tag;
     gesta_value copy;
@@ -51,7 +50,7 @@ static void set_deadline(struct port *port, struct ticket *ticket, int64_t deadl
 static void give_turn(struct port *port, struct ticket *ticket)
 {
     ticket->run.is_first = true;
-    int64_t from_us = ticket->since_us > port->turn_us ? ticket->since_us : port->turn_us;
+    int64_t from_us = ticket->run.since_us > port->turn_us ? ticket->run.since_us : port->turn_us;
     set_deadline(port, ticket, from_us + ticket->run.timeout_us);
 }
 
@@ -253,7 +252,7 @@ bool port_submit(struct port *port, gesta_value command, const gesta_call *call,
     run->line = port->ordered ? &port->line : NULL;
     run->deadline_us = INT64_MAX;
     ticket->number = port->numbered++;
-    ticket->since_us = since_us;
+    run->since_us = since_us;
     ticket->grace_us = 0;
     ticket->bytes = 0;
     ticket->tag = tag;

@@ -1,4 +1,5 @@
 #include "domain/error.h"
+#include "domain/id.h"
 #include "domain/type.h"
 #include "handlers/store.h"
 
@@ -73,9 +74,9 @@ static gesta_status stage_lease(gesta_store *store, struct job *job, const gesta
     return status;
 }
 
-gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, gesta_id id,
-                              int64_t version, const gesta_raw_event *events, size_t count,
-                              const gesta_call *call, gesta_error *error)
+static gesta_status append(gesta_store *store, const char *aggregate_type, gesta_id id,
+                           int64_t version, const gesta_raw_event *events, size_t count,
+                           const gesta_call *call, gesta_error *error)
 {
     gesta_status status = check_stream(aggregate_type, id, version, error);
     if (status)
@@ -96,10 +97,21 @@ gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, ge
     } else if (!status && job->verdict == VERDICT_STALE) {
         status = error_set(error, GESTA_CONFLICT, "%s %s is not at version %" PRId64,
                            aggregate_type, gesta_id_format(id).text, version);
-        if (error)
-            error->id = id;
+        error->id = id;
     }
     job_free(job);
+    return status;
+}
+
+gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, gesta_id id,
+                              int64_t version, const gesta_raw_event *events, size_t count,
+                              const gesta_call *call, gesta_error *error)
+{
+    int64_t since_us = time_monotonic_us();
+    gesta_error outcome;
+    gesta_status status = append(store, aggregate_type, id, version, events, count, call, &outcome);
+    tally_write(&store->tally, &outcome, since_us);
+    error_copy(error, &outcome);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include "handlers/claim.h"
 
 #include "domain/error.h"
+#include "domain/id.h"
 #include "domain/subscription.h"
 
 #include <gesta/query.h>
@@ -47,14 +48,18 @@ static bool settle(struct visit visit, gesta_store *home, gesta_store *there)
                              gesta_id_format(task->saga).text, task->step,
                              task->action == TASK_COMPENSATE ? "compensate" : "run");
     gesta_value reply = {0};
+    int64_t since_us = time_monotonic_us();
     gesta_status status =
         there && call.token
-            ? gesta_execute(there, GESTA_VALUE(errand, "", run_there, &visit), &call, &reply,
+            ? gesta_execute(there, GESTA_VALUE(errand, "", run_there, &visit, NULL), &call, &reply,
                             &claim->outcome)
             : error_set(&claim->outcome, GESTA_UNAVAILABLE, "the step's store is not open");
     if (reply.type)
         take_outcome(claim, reply.data);
     gesta_value_free(reply);
+    if (!visit.failure)
+        tally_command(&home->tally, claim->command, &claim->outcome, 0,
+                      time_monotonic_us() - since_us);
     return !status;
 }
 

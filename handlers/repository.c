@@ -165,7 +165,9 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
 {
     struct repository repository;
     gesta_unit *unit = &repository.unit;
-    int64_t deadline_us = store_deadline_us(store, call);
+    int64_t since_us = time_monotonic_us();
+    int64_t deadline_us = since_us + store_timeout_us(store, call);
+    unsigned conflicts = 0;
     gesta_id seed = gesta_id_new();
     gesta_time now = time_now();
     for (;; repository_free(&repository)) {
@@ -176,11 +178,13 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
         unit_run(unit, unit_admit(unit, command), command);
         if (repository_commit(&repository) != GESTA_CONFLICT)
             break;
+        conflicts++;
         if (time_monotonic_us() >= deadline_us) {
             error_set(&unit->error, GESTA_BUSY, "other commands kept changing what this one read");
             break;
         }
     }
+    tally_command(&store->tally, command, &unit->error, conflicts, time_monotonic_us() - since_us);
     gesta_status status = unit_hand_over(unit, reply, repository.failures, error);
     repository_free(&repository);
     return status;
@@ -219,8 +223,10 @@ gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error)
     } else if (unit->finished) {
         unit_is_open(unit);
     } else {
+        int64_t since_us = time_monotonic_us();
         unit_finish(unit);
         repository_commit(repository);
+        tally_write(&repository->facts.store->tally, &unit->error, since_us);
         failure_hand_over(unit, repository->failures);
     }
     return error_copy(error, &unit->error);

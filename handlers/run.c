@@ -29,6 +29,8 @@ static gesta_status recall_aggregate(void *context, const struct aggregate *type
         run->unverified |= fact->round != run->trusted_round;
     } else if (*image || creating) {
         run->unverified = true;
+        if (*image && !fact)
+            counter_add(&run->store->tally.cache_hits, 1);
     } else {
         /* With more open than a flush can hold, the next attempt will be refused anyway. */
         if (run->facts.open <= GESTA_MAX_FLUSH_ITEMS)
@@ -103,8 +105,17 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     run->stage = unit->error.status ? RUN_DONE : RUN_READY;
 }
 
+/* Most runs end with an answer, whose time the engine has read. */
+static int64_t end_time_us(struct run *run)
+{
+    return run->ended_us = run->ended_us ? run->ended_us : time_monotonic_us();
+}
+
 gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
 {
+    if (run->since_us)
+        tally_command(&run->store->tally, run->command, &run->unit.error, run->conflicts,
+                      end_time_us(run) - run->since_us);
     gesta_status status = unit_hand_over(&run->unit, reply, run->failures, error);
     unit_free(&run->unit);
     facts_free(&run->facts);
@@ -278,8 +289,10 @@ size_t run_trim(struct run *run)
         unit->reply = reply;
         unit->failures = failures;
     }
-    if (run->stage == RUN_DONE)
+    if (run->stage == RUN_DONE) {
+        end_time_us(run);
         facts_free(&run->facts);
+    }
     size_t bytes = unit->arena.size + (run->stage == RUN_COMMITTING ? unit->changes.bytes : 0);
     for (size_t i = 0; i < unit->entry_count; i++)
         bytes += unit->entries[i]->after ? unit->entries[i]->after->size : 0;
@@ -319,6 +332,8 @@ void run_receive(struct run *run)
         fetch(run, 0);
     else
         run->stage = RUN_READY;
+    if (run->stage == RUN_DONE)
+        run->ended_us = job->answered_us;
     job_free(job);
 }
 
@@ -332,7 +347,8 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
     struct run run;
     run_init(&run, store, command, call, 0);
     run.inbox = &inbox;
-    run.deadline_us = time_monotonic_us() + run.timeout_us;
+    run.since_us = time_monotonic_us();
+    run.deadline_us = run.since_us + run.timeout_us;
     run.is_first = true;
     while (run.stage != RUN_DONE) {
         gesta_error failure;

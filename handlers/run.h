@@ -19,6 +19,7 @@ struct run {
     /* The caller's to set, after run_init(). */
     struct inbox *inbox;
     struct line *line;
+    int64_t since_us; /* when it was submitted; left at 0, it is not counted */
     int64_t deadline_us;
     bool is_first; /* no earlier command is unfinished, so what it fetches now is not outdated */
 
@@ -37,6 +38,7 @@ struct run {
     gesta_time now;
     gesta_id seed; /* of new ids; nil until one is needed */
     unsigned conflicts;
+    int64_t ended_us; /* or 0 */
     struct facts facts;
     unsigned trusted_round;
     bool unverified;  /* the attempt has read something that the server must confirm */

@@ -4,6 +4,7 @@
 
 #include "domain/statement.h"
 #include "handlers/cache.h"
+#include "handlers/tally.h"
 #include "lib/engine.h"
 
 struct gesta_store {
@@ -13,6 +14,8 @@ struct gesta_store {
     struct engine_plan plan;
     struct engine *engine;
     struct cache cache;
+    struct monitor monitor;
+    struct tally tally;
     gesta_arena arena;
     uint32_t timeout_ms;
     bool snapshots;

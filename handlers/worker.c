@@ -74,7 +74,10 @@ static void *keep(void *context)
             for (size_t i = 0; i < worker->part_count && !worker->retired; i++)
                 checkpoint_renew(&worker->parts[i].checkpoint);
         }
-        share_out(worker, NULL);
+        gesta_error error;
+        if (share_out(worker, &error))
+            monitor_nag(&worker->crew.store->monitor, "cannot share the parts out: %s",
+                        error.message);
     }
     if (worker->part_count)
         attend(worker, 0, NULL, NULL);
@@ -96,8 +99,9 @@ static void *watch(void *context)
 {
     gesta_worker *worker = context;
     gesta_store *store = worker->crew.store;
-    struct listener listener = {
-        .connection = {.target = &store->target, .stop_fd = worker->watcher.bell}};
+    struct listener listener = {.connection = {.target = &store->target,
+                                               .stop_fd = worker->watcher.bell,
+                                               .monitor = &store->monitor}};
     while (!worker->crew.stopping) {
         bool heard =
             listener_wait(&listener, store->plan.channel, time_monotonic_us() + worker->poll_us);
@@ -107,6 +111,7 @@ static void *watch(void *context)
                 hand_ring(&worker->parts[i].hand);
         couriers_ring(&worker->couriers);
     }
+    listener.connection.monitor = NULL;
     connection_close(&listener.connection);
     return NULL;
 }

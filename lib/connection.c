@@ -9,8 +9,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
+static void report_loss(struct connection *connection, const char *cause);
+
 void connection_close(struct connection *connection)
 {
+    if (connection->is_up)
+        report_loss(connection, PQerrorMessage(connection->pg));
     /* What is left of a statement must not be committed by the application later. */
     if (connection->borrowed && connection->pg)
         shutdown(PQsocket(connection->pg), SHUT_RDWR);
@@ -41,6 +45,38 @@ bool connection_pause(const struct connection *connection, int64_t duration_us)
     return await(connection, -1, 0, time_monotonic_us() + duration_us) == 0;
 }
 
+/* A connection that has been told to stop is cut on purpose. */
+static bool is_watched(const struct connection *connection)
+{
+    return connection->monitor && connection_pause(connection, 0);
+}
+
+static void report_loss(struct connection *connection, const char *cause)
+{
+    if (connection->is_up && is_watched(connection)) {
+        connection->was_lost = true;
+        counter_add(&connection->monitor->losses, 1);
+        monitor_log(connection->monitor, GESTA_WARNING, "lost a connection: %s",
+                    *cause ? cause : "it was no longer fit for use");
+    }
+    connection->is_up = false;
+}
+
+/* Of a row of failures, only the first is told. */
+static void report_opening(struct connection *connection, const gesta_error *failure)
+{
+    if (is_watched(connection)) {
+        if (failure && !connection->is_failing)
+            monitor_log(connection->monitor, GESTA_WARNING, "%s", failure->message);
+        if (!failure && (connection->was_lost || connection->is_failing))
+            monitor_log(connection->monitor, GESTA_INFO, "restored a connection");
+        counter_add(&connection->monitor->reconnections, !failure && connection->was_lost);
+    }
+    connection->is_failing = failure;
+    connection->is_up = !failure;
+    connection->was_lost &= connection->is_failing;
+}
+
 bool connection_await_input(const struct connection *connection, int64_t until_us)
 {
     return await(connection, PQsocket(connection->pg), POLLIN, until_us) > 0;
@@ -48,8 +84,10 @@ bool connection_await_input(const struct connection *connection, int64_t until_u
 
 bool connection_probe(struct connection *connection)
 {
-    if (connection->pg && await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0)
+    if (connection->pg && await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0) {
+        report_loss(connection, "the server closed it");
         connection_close(connection);
+    }
     return connection->pg;
 }
 
@@ -71,6 +109,7 @@ static gesta_status wait_for(struct connection *connection, short events, struct
         return GESTA_OK;
     error_set(error, GESTA_UNAVAILABLE, "the server at %s, port %s, did not answer in time",
               PQhost(connection->pg), PQport(connection->pg));
+    report_loss(connection, "the server did not answer in time");
     connection_close(connection);
     return GESTA_UNAVAILABLE;
 }
@@ -182,8 +221,8 @@ static gesta_status greet(struct connection *connection, struct patience patienc
     return GESTA_OK;
 }
 
-gesta_status connection_open(struct connection *connection, struct patience patience,
-                             gesta_error *error)
+static gesta_status dial(struct connection *connection, struct patience patience,
+                         gesta_error *error)
 {
     /* What comes before the connection string is a default, and what follows overrides it. The
      * keepalives find a host that has gone without a word. */
@@ -209,4 +248,13 @@ gesta_status connection_open(struct connection *connection, struct patience pati
     if (step != PGRES_POLLING_OK || PQsetnonblocking(pg, 1) != 0)
         return connection_lose(connection, "cannot connect", error);
     return greet(connection, patience, error);
+}
+
+gesta_status connection_open(struct connection *connection, struct patience patience,
+                             gesta_error *error)
+{
+    gesta_error failure;
+    gesta_status status = dial(connection, patience, &failure);
+    report_opening(connection, status ? &failure : NULL);
+    return status ? error_copy(error, &failure) : GESTA_OK;
 }

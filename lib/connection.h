@@ -4,6 +4,7 @@
 #define LIB_CONNECTION_H
 
 #include "domain/table.h"
+#include "lib/monitor.h"
 #include "lib/target.h"
 #include "lib/wire.h"
 
@@ -27,6 +28,9 @@ struct connection {
     bool borrowed;         /* from the application, in a transaction; closing it only cuts it */
     struct table prepared; /* by name */
     gesta_arena arena;
+
+    struct monitor *monitor;          /* or NULL; clear it before a close that is no loss */
+    bool is_up, was_lost, is_failing; /* as the monitor would have last heard */
 };
 
 gesta_status connection_open(struct connection *connection, struct patience patience,

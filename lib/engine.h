@@ -22,6 +22,7 @@ struct engine_plan {
     size_t known_count;
     size_t connections;
     char channel[CHANNEL_BYTES]; /* of its notices; letters, digits, _ and - */
+    struct monitor *monitor;
 };
 
 /* Takes over `first`, an open connection, and leaves it zeroed; the caller may close it either way.

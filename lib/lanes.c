@@ -35,6 +35,7 @@ void lanes_init(struct engine *engine, const struct connection *first)
     for (size_t i = 0; i < engine->plan.connections; i++) {
         engine->lanes[i].connection.target = first->target;
         engine->lanes[i].connection.stop_fd = engine->stop_fd;
+        engine->lanes[i].connection.monitor = engine->plan.monitor;
     }
 }
 
@@ -147,8 +148,13 @@ static void exchange(struct lane *lane)
     struct batch *batch = &lane->batch;
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_AGAIN;
-    if (connection_probe(&lane->connection))
-        senders[batch->kind](batch, &lane->connection);
+    if (!connection_probe(&lane->connection))
+        return;
+    struct monitor *monitor = batch->plan->monitor;
+    if (batch->kind == JOB_COMMIT || batch->kind == JOB_READ)
+        histogram_add(batch->kind == JOB_COMMIT ? &monitor->commit_sizes : &monitor->read_sizes, 1,
+                      batch->count);
+    senders[batch->kind](batch, &lane->connection);
 }
 
 /* Jobs that are to be handed over, linked by `next`, the latest first. */
@@ -238,6 +244,10 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             queue_insert(&engine->queues[job->kind], job);
             continue;
         }
+        if (job->chore && job->verdict == VERDICT_FAILED)
+            monitor_nag(engine->plan.monitor, "%s failed: %s",
+                        job->kind == JOB_SAVE ? "saving a snapshot" : "background work",
+                        job->error.message);
         engine->chores -= job->chore;
         answer(&answered, job);
     }

@@ -16,6 +16,11 @@ static bool reconnect(struct listener *listener, const char *channel)
     (void)snprintf(sql, sizeof sql, "LISTEN \"%s\"", channel);
     if (!connection_open(connection, patience, NULL)) {
         listener->is_deaf = !connection->direct;
+        if (listener->is_deaf) {
+            monitor_log(connection->monitor, GESTA_INFO,
+                        "a pooler is in between, so the worker polls for news");
+            connection->monitor = NULL;
+        }
         if (listener->is_deaf || connection_script(connection, sql, patience, NULL))
             connection_close(connection);
     }

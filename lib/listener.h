@@ -4,7 +4,7 @@
 
 #include "lib/engine.h"
 
-/* Zero it, and set the connection's target and stop descriptor. Close that connection after. */
+/* Zero it, and set the connection's target, monitor and stop descriptor. Close that after. */
 struct listener {
     struct connection connection;
     int64_t connect_after_us;

@@ -64,6 +64,8 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
     if (!writes)
         return;
 
+    struct monitor *monitor = batch->plan->monitor;
+    counter_add(&monitor->lost_answers, 1);
     gesta_error error;
     error_copy(&error, loss);
     for (unsigned tries = 0; time_monotonic_us() < batch->patience.deadline_us &&
@@ -72,6 +74,10 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
         PGresult *result = NULL;
         if (ask(batch, connection, attempt, &result, &error) == GESTA_OK) {
             note_landed(batch, result);
+            monitor_log(
+                monitor, GESTA_INFO,
+                "resolved a commit whose answer was lost: %d of its %zu commands had landed",
+                PQntuples(result), batch->count);
             PQclear(result);
             return;
         }
@@ -80,6 +86,9 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
         if (!connection_pause(connection, pause_us < left_us ? pause_us : left_us))
             break;
     }
+    monitor_log(monitor, GESTA_ERROR,
+                "a commit's answer was lost, and its %zu commands may have landed: %s",
+                batch->count, error.message);
     error_wrap(&error, GESTA_UNKNOWN, "%s", UNKNOWN_MESSAGE);
     for (size_t i = 0; i < batch->count; i++)
         if (job_writes(batch->jobs[i]))

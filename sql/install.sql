@@ -66,4 +66,5 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/shadow_tables.sql
 \ir functions/swap_tables.sql
 \ir functions/status.sql
+\ir functions/lags.sql
 COMMIT;

@@ -54,9 +54,9 @@ static GESTA_TYPE(statement_body, "Statement",
 
 static struct response respond(unsigned status, gesta_value body)
 {
-    struct response response = {.status = status};
+    struct response response = {.status = status, .content_type = "application/json"};
     gesta_error error;
-    if (gesta_value_to_json(body, &response.json, &error) != GESTA_OK)
+    if (gesta_value_to_json(body, &response.body, &error) != GESTA_OK)
         fprintf(stderr, "wallet: cannot write a response: %s\n", error.message);
     return response;
 }
@@ -187,7 +187,7 @@ static struct response get_statement(struct wallet *wallet, const int64_t *value
     struct response balance = get_balance(wallet, values, call);
     if (balance.status != 200)
         return balance;
-    free(balance.json);
+    free(balance.body);
 
     struct statement_page page;
     gesta_error error;
@@ -195,6 +195,17 @@ static struct response get_statement(struct wallet *wallet, const int64_t *value
         GESTA_OK)
         return respond_with_failure(&error);
     return respond_with_page(&page);
+}
+
+static struct response get_metrics(struct wallet *wallet, const int64_t *values,
+                                   const gesta_call *call)
+{
+    struct response response = {.status = 200, .content_type = GESTA_METRICS_CONTENT_TYPE};
+    gesta_error error;
+    (void)values, (void)call;
+    if (gesta_metrics_text(wallet->store, &response.body, &error) != GESTA_OK)
+        return respond_with_failure(&error);
+    return response;
 }
 
 /* clang-format off */
@@ -209,6 +220,7 @@ static const struct route routes[] = {
     {"/api/account/transfer",  true,  {NUMBER("from"), NUMBER("to"), AMOUNT}, post_transfer},
     {"/api/account/balance",   false, {NUMBER("accountId")},                  get_balance},
     {"/api/account/statement", false, {NUMBER("accountId"), AFTER},           get_statement},
+    {"/metrics",               false, {{.name = NULL}},                       get_metrics},
 };
 /* clang-format on */
 

@@ -14,7 +14,8 @@ struct wallet {
 
 struct response {
     unsigned status;
-    char *json; /* for free(); NULL if memory ran out */
+    const char *content_type;
+    char *body; /* for free(); NULL if memory ran out */
 };
 
 struct parameter {

@@ -26,6 +26,7 @@ static const char help[] =
     "  POST /api/account/transfer?from=7&to=8&amount=1\n"
     "  GET  /api/account/balance?accountId=7\n"
     "  GET  /api/account/statement?accountId=7[&after=VERSION]\n"
+    "  GET  /metrics\n"
     "A POST that has an Idempotency-Key header is safe to repeat.\n"
     "\n"
     "Options:\n"
@@ -53,6 +54,13 @@ static int usage_error(const char *problem)
 {
     fprintf(stderr, "wallet: %s; see wallet --help\n", problem);
     return EXIT_USAGE;
+}
+
+static void log_line(void *context, gesta_level level, const char *line)
+{
+    static const char *const names[] = {"info", "warning", "error"};
+    (void)context;
+    fprintf(stderr, "wallet: %s: %s\n", names[level], line);
 }
 
 static int serve(const gesta_options *options, const struct addrinfo *address, uint32_t timeout_ms)
@@ -93,7 +101,7 @@ static int dispatch(const struct settings *settings, int count, char **words)
     if (getaddrinfo(settings->host, settings->port, &hints, &address) != 0)
         return usage_error("--host must be an address such as 127.0.0.1 or ::1, not a name");
 
-    gesta_options options = {.dsn = settings->dsn, .schema = settings->schema};
+    gesta_options options = {.dsn = settings->dsn, .schema = settings->schema, .logger = log_line};
     int code = serve(&options, address, (uint32_t)timeout_ms);
     freeaddrinfo(address);
     return code;

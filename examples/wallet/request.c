@@ -31,9 +31,10 @@ static enum MHD_Result refuse_unknown_parameter(struct request *request)
 {
     char names[64] = "";
     for (const struct parameter *each = request->route->parameters; each->name; each++)
-        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "",
-                 each->name);
-    return refuse(request, "InvalidParameter", "this endpoint takes no parameters but", names);
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                 *names ? ", " : "but ", each->name);
+    return refuse(request, "InvalidParameter", "this endpoint takes no parameters",
+                  *names ? names : "at all");
 }
 
 static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -132,6 +133,8 @@ struct response request_answer(struct wallet *wallet, struct MHD_Connection *con
 
     /* A service with users would also set token_scope, to the user who is logged in. */
     gesta_call call = {.timeout_ms = wallet->timeout_ms,
-                       .token = *request.key ? request.key : NULL};
+                       .token = *request.key ? request.key : NULL,
+                       .traceparent =
+                           MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "traceparent")};
     return route->run(wallet, request.values, &call);
 }

@@ -57,14 +57,14 @@ static void drain(struct server *server)
 static enum MHD_Result send_response(struct MHD_Connection *connection, const struct route *route,
                                      struct response response)
 {
-    if (!response.json)
+    if (!response.body)
         return MHD_NO;
     struct MHD_Response *message = MHD_create_response_from_buffer(
-        strlen(response.json), response.json, MHD_RESPMEM_MUST_COPY);
-    free(response.json);
+        strlen(response.body), response.body, MHD_RESPMEM_MUST_COPY);
+    free(response.body);
     if (!message)
         return MHD_NO;
-    MHD_add_response_header(message, "Content-Type", "application/json");
+    MHD_add_response_header(message, "Content-Type", response.content_type);
     MHD_add_response_header(message, "Cache-Control", "no-store");
     if (response.status == 405)
         MHD_add_response_header(message, "Allow", request_methods(route));

@@ -10,7 +10,18 @@
 
 typedef struct gesta_store gesta_store;
 
-/* Zeros mean the defaults. Nothing here needs to outlive gesta_store_open(). */
+typedef enum gesta_level {
+    GESTA_INFO,
+    GESTA_WARNING, /* something failed, and is tried again */
+    GESTA_ERROR    /* work has been set aside, or its outcome is unknown: someone must look */
+} gesta_level;
+
+/* Told of what happens out of callers' sight, such as lost connections and workers' failures. A
+ * line is printable UTF-8 without a line feed, and lives until the call returns. Calls come one at
+ * a time on a thread of their own, with no lock held, until gesta_store_close() returns. */
+typedef void gesta_logger(void *context, gesta_level level, const char *line);
+
+/* Zeros mean the defaults. Only the logger's context needs to outlive gesta_store_open(). */
 typedef struct gesta_options {
     const char *dsn;    /* for libpq; default: GESTA_DSN, else libpq's own environment */
     const char *schema; /* up to 63 printable bytes; default: GESTA_SCHEMA, else "gesta" */
@@ -21,6 +32,8 @@ typedef struct gesta_options {
     uint32_t connections;       /* the most that it opens, 2 to 64; default 4 */
     size_t cache_bytes;         /* the most that cached aggregates take; default 64 MiB */
     uint32_t token_retention_s; /* how long a token is remembered; default 24 hours */
+    gesta_logger *logger;       /* default: none. It must not call the store. */
+    void *logger_context;
     bool no_cache;
     bool no_snapshots;
     bool no_migrate;  /* refuse to open, rather than install or upgrade the schema */

@@ -255,6 +255,26 @@ static void a_long_statement_comes_in_pages(UNUSED void **state)
     assert_contains(page_of(100, 100), "{\"lines\":[{\"version\":101,");
 }
 
+static void a_traceparent_is_stored_and_metrics_are_served(void **state)
+{
+    const char *parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    const char *const headers[] = {parent, "00-nonsense"};
+    for (int i = 0; i < 2; i++) {
+        int fd = http_connect(wallet.port);
+        http_send(fd, text_of(POST "open?accountId=77%d", i),
+                  text_of("TraceParent: %s\r\n\r\n", headers[i]));
+        assert_balance(http_finish(fd), "0.00");
+    }
+    assert_string_equal(
+        db_text(*state, "SELECT string_agg(metadata ->> 'traceparent', ' ') FROM gesta.event"),
+        parent);
+    struct http_answer answer = wallet_ask(wallet, "GET /metrics", NULL);
+    assert_int_equal(answer.status, 200);
+    assert_contains(answer.head, "Content-Type: text/plain; version=0.0.4");
+    assert_contains(answer.body, "\ngesta_commands_total{type=\"OpenAccount\",outcome=\"Ok\"} ");
+    assert_error(wallet_ask(wallet, "GET /metrics?x=1", NULL), 400, "InvalidParameter");
+}
+
 static void after_all_that_the_statement_equals_the_events_and_nothing_was_logged(void **state)
 {
     wallet_audit(*state);
@@ -282,6 +302,7 @@ int main(void)
         cmocka_unit_test(a_bad_key_is_refused),
         cmocka_unit_test(a_statement_lists_each_event),
         cmocka_unit_test(a_long_statement_comes_in_pages),
+        cmocka_unit_test(a_traceparent_is_stored_and_metrics_are_served),
         cmocka_unit_test(after_all_that_the_statement_equals_the_events_and_nothing_was_logged),
     };
     return cmocka_run_group_tests(tests, start, db_teardown);

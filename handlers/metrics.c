@@ -1,0 +1,169 @@
+/* A store's counts as samples. */
+#include <gesta/metrics.h>
+
+#include "domain/id.h"
+#include "domain/subscription.h"
+#include "handlers/store.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    LAG_WAIT_US = 1000000,
+    MILLION = 1000000
+};
+
+struct reading {
+    gesta_sample_visitor *visit;
+    void *context;
+    gesta_sample sample;
+};
+
+static void begin(struct reading *reading, const char *type, const char *name, const char *help)
+{
+    reading->sample = (gesta_sample){.name = name, .suffix = "", .type = type, .help = help};
+}
+
+static void label(struct reading *reading, size_t place, const char *name, const char *value)
+{
+    reading->sample.labels[place] = (gesta_label){name, value};
+    reading->sample.label_count = place + 1;
+}
+
+static void give(struct reading *reading, double value)
+{
+    reading->sample.value = value;
+    reading->visit(reading->context, &reading->sample);
+}
+
+static void give_count(struct reading *reading, const struct counter *counter)
+{
+    give(reading, (double)counter_read(counter));
+}
+
+/* The count is the buckets' own total, so that they agree while others go on adding. */
+static void give_histogram(struct reading *reading, const struct histogram *histogram, bool is_time)
+{
+    uint64_t count = 0;
+    reading->sample.suffix = "_bucket";
+    for (unsigned n = 0; n <= BOUNDS; n++) {
+        char bound[32] = "+Inf";
+        uint64_t us = (uint64_t)SHORTEST_BOUND_US << n;
+        if (n < BOUNDS && is_time)
+            (void)snprintf(bound, sizeof bound, "%" PRIu64 ".%06" PRIu64, us / MILLION,
+                           us % MILLION);
+        else if (n < BOUNDS)
+            (void)snprintf(bound, sizeof bound, "%u", 1U << n);
+        label(reading, 1, "le", bound);
+        count += counter_read(&histogram->buckets[n]);
+        give(reading, (double)count);
+    }
+    reading->sample.label_count = 1;
+    reading->sample.suffix = "_sum";
+    give(reading, (double)counter_read(&histogram->sum) / (is_time ? MILLION : 1));
+    reading->sample.suffix = "_count";
+    give(reading, (double)count);
+}
+
+static void read_commands(struct reading *reading, const struct tally *tally)
+{
+    const struct command_tally *end = tally->commands + tally->command_count;
+    begin(reading, "counter", "gesta_commands_total", "Commands that have ended.");
+    for (const struct command_tally *each = tally->commands; each < end; each++) {
+        label(reading, 0, "type", each->name);
+        for (size_t i = 0; i < OUTCOMES; i++) {
+            label(reading, 1, "outcome",
+                  gesta_error_name(&(gesta_error){.status = (gesta_status)i}));
+            give_count(reading, &each->outcomes[i]);
+        }
+    }
+    begin(reading, "histogram", "gesta_command_duration_seconds",
+          "From a command's submission to its outcome.");
+    for (const struct command_tally *each = tally->commands; each < end; each++) {
+        label(reading, 0, "type", each->name);
+        give_histogram(reading, &each->durations_us, true);
+    }
+    begin(reading, "counter", "gesta_conflicts_total", "Attempts that read what had changed.");
+    for (const struct command_tally *each = tally->commands; each < end; each++) {
+        label(reading, 0, "type", each->name);
+        give_count(reading, &each->conflicts);
+    }
+    begin(reading, "counter", "gesta_violations_total", "Claims of a key that was taken.");
+    for (size_t i = 0; i < tally->constraint_count; i++) {
+        label(reading, 0, "constraint", tally->constraints[i].name);
+        give_count(reading, &tally->constraints[i].violations);
+    }
+}
+
+static void read_engine(struct reading *reading, const gesta_store *store)
+{
+    const struct monitor *monitor = &store->monitor;
+    begin(reading, "histogram", "gesta_batch_size", "Requests that shared a round trip.");
+    label(reading, 0, "kind", "commit");
+    give_histogram(reading, &monitor->commit_sizes, false);
+    label(reading, 0, "kind", "read");
+    give_histogram(reading, &monitor->read_sizes, false);
+    const struct {
+        const char *name, *help;
+        const struct counter *counter;
+    } plain[] = {
+        {"gesta_cache_hits_total", "Aggregates found in the cache.", &store->tally.cache_hits},
+        {"gesta_cache_misses_total", "Aggregates sought there in vain.",
+         &store->tally.cache_misses},
+        {"gesta_connections_lost_total", "Connections lost or given up.", &monitor->losses},
+        {"gesta_reconnections_total", "Lost connections opened again.", &monitor->reconnections},
+        {"gesta_lost_answers_total", "Commits whose answer never came.", &monitor->lost_answers}};
+    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++) {
+        begin(reading, "counter", plain[i].name, plain[i].help);
+        give_count(reading, plain[i].counter);
+    }
+}
+
+static bool needs_worker(const gesta_domain *domain)
+{
+    for (size_t i = 0; i < domain->subscription_count; i++)
+        if (!domain->subscriptions[i]->given.at_flush)
+            return true;
+    return false;
+}
+
+/* Only the server knows the lag of a subscription whose worker is stuck, dead or elsewhere. */
+static void read_lags(struct reading *reading, gesta_store *store)
+{
+    /* The columns of sql/functions/lags.sql, after the name. */
+    static const struct {
+        const char *name, *help;
+        double per_unit;
+    } columns[] = {
+        {"gesta_subscription_lag_positions", "From the slowest part to the log's end.", 1},
+        {"gesta_subscription_lag_seconds", "The age of the next event for that part.", MILLION},
+        {"gesta_subscription_stopped_parts", "Parts that have given up on an event.", 1},
+        {"gesta_subscription_parked_aggregates", "Aggregates whose events are parked.", 1}};
+    struct job *job = NULL;
+    gesta_error error;
+    if (store_ask(store, (struct call){.function = "lags"}, time_monotonic_us() + LAG_WAIT_US, &job,
+                  &error)) {
+        monitor_nag(&store->monitor, "cannot measure subscriptions' lag: %s", error.message);
+        return;
+    }
+    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++) {
+        begin(reading, "gauge", columns[i].name, columns[i].help);
+        for (int row = 0; row < row_count(job->rows); row++) {
+            const char *name = column_bytes(job->rows, row, 0).data;
+            label(reading, 0, "subscription", name);
+            if (domain_subscription(store->binding.domain, name))
+                give(reading,
+                     (double)column_int8(job->rows, row, (int)i + 1) / columns[i].per_unit);
+        }
+    }
+    job_free(job);
+}
+
+void gesta_metrics_read(gesta_store *store, gesta_sample_visitor *visit, void *context)
+{
+    struct reading reading = {.visit = visit, .context = context};
+    read_commands(&reading, &store->tally);
+    read_engine(&reading, store);
+    if (needs_worker(store->binding.domain))
+        read_lags(&reading, store);
+}

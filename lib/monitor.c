@@ -1,0 +1,154 @@
+#include "lib/monitor.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "lib/thread.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_LINES = 256,
+    MOST_NAGS = 16,
+    NAG_EVERY_US = 30000000,
+    LINE_BYTES = sizeof((gesta_error *)NULL)->message
+};
+
+struct notice {
+    gesta_level level;
+    char text[LINE_BYTES];
+};
+
+struct nag {
+    int64_t quiet_until_us;
+    char text[LINE_BYTES];
+};
+
+struct outbox {
+    gesta_logger *logger;
+    void *context;
+    pthread_t thread;
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t posted;
+    bool closing;
+    size_t first, count, dropped;
+    struct notice notices[MOST_LINES];
+    struct nag nags[MOST_NAGS];
+};
+
+/* False once the outbox is closing and empty. */
+static bool take(struct outbox *outbox, struct notice *notice)
+{
+    pthread_mutex_lock(&outbox->mutex);
+    while (!outbox->count && !outbox->dropped && !outbox->closing)
+        pthread_cond_wait(&outbox->posted, &outbox->mutex);
+    bool taken = outbox->count || outbox->dropped;
+    if (outbox->dropped && outbox->count <= MOST_LINES / 2) {
+        notice->level = GESTA_WARNING;
+        (void)snprintf(notice->text, sizeof notice->text,
+                       "the logger fell behind; lines dropped: %zu", outbox->dropped);
+        outbox->dropped = 0;
+    } else if (outbox->count) {
+        *notice = outbox->notices[outbox->first];
+        outbox->first = (outbox->first + 1) % MOST_LINES;
+        outbox->count--;
+    }
+    pthread_mutex_unlock(&outbox->mutex);
+    return taken;
+}
+
+static void *deliver(void *context)
+{
+    struct outbox *outbox = context;
+    for (struct notice notice; take(outbox, &notice);)
+        outbox->logger(outbox->context, notice.level, notice.text);
+    return NULL;
+}
+
+gesta_status monitor_open(struct monitor *monitor, const gesta_options *options, gesta_error *error)
+{
+    if (!options->logger)
+        return GESTA_OK;
+    struct outbox *outbox = calloc(1, sizeof *outbox);
+    if (!outbox)
+        return error_no_memory(error);
+    outbox->logger = options->logger;
+    outbox->context = options->logger_context;
+    outbox->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    outbox->posted = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    int failure = thread_start(&outbox->thread, deliver, outbox);
+    if (failure) {
+        free(outbox);
+        errno = failure;
+        return error_system(error, "cannot start the logger's thread");
+    }
+    monitor->outbox = outbox;
+    return GESTA_OK;
+}
+
+void monitor_close(struct monitor *monitor)
+{
+    struct outbox *outbox = monitor->outbox;
+    if (!outbox)
+        return;
+    pthread_mutex_lock(&outbox->mutex);
+    outbox->closing = true;
+    pthread_cond_signal(&outbox->posted);
+    pthread_mutex_unlock(&outbox->mutex);
+    pthread_join(outbox->thread, NULL);
+    free(outbox);
+    monitor->outbox = NULL;
+}
+
+/* Remembers the line, in place of the oldest, unless it came a short while ago. */
+static bool is_repeat(struct outbox *outbox, const char *text)
+{
+    int64_t now_us = time_monotonic_us();
+    struct nag *oldest = outbox->nags;
+    for (struct nag *nag = outbox->nags; nag < outbox->nags + MOST_NAGS; nag++) {
+        if (now_us < nag->quiet_until_us && strcmp(nag->text, text) == 0)
+            return true;
+        if (nag->quiet_until_us < oldest->quiet_until_us)
+            oldest = nag;
+    }
+    oldest->quiet_until_us = now_us + NAG_EVERY_US;
+    memcpy(oldest->text, text, strlen(text) + 1);
+    return false;
+}
+
+__attribute__((format(printf, 4, 0))) static void post(struct outbox *outbox, gesta_level level,
+                                                       bool nags, const char *format, va_list args)
+{
+    if (!outbox)
+        return;
+    gesta_error line;
+    error_vset(&line, GESTA_OK, format, args);
+    pthread_mutex_lock(&outbox->mutex);
+    if (outbox->count == MOST_LINES) {
+        outbox->dropped++;
+    } else if (!nags || !is_repeat(outbox, line.message)) {
+        struct notice *notice = &outbox->notices[(outbox->first + outbox->count++) % MOST_LINES];
+        notice->level = level;
+        memcpy(notice->text, line.message, strlen(line.message) + 1);
+        pthread_cond_signal(&outbox->posted);
+    }
+    pthread_mutex_unlock(&outbox->mutex);
+}
+
+void monitor_log(const struct monitor *monitor, gesta_level level, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    post(monitor->outbox, level, false, format, args);
+    va_end(args);
+}
+
+void monitor_nag(const struct monitor *monitor, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    post(monitor->outbox, GESTA_WARNING, true, format, args);
+    va_end(args);
+}

@@ -1,6 +1,7 @@
 /* Opening and closing a store. */
 #include "domain/error.h"
 #include "handlers/sets.h"
+#include "handlers/shapes.h"
 #include "lib/schema.h"
 
 #include <inttypes.h>
@@ -51,12 +52,24 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
                                        .target = &store->target,
                                        .monitor = &store->monitor,
                                        .known_codes = sets->codes,
-                                       .known_count = sets->count,
+                                       .known_count = sets->count + store->binding.domain->aggregate_count,
                                        .connections = options->connections ? options->connections
                                                                            : DEFAULT_CONNECTIONS};
     (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
                    gesta_id_format(identity.id).text);
     return engine_open(&store->plan, connection, &store->engine, error);
+}
+
+/* No set may be built from events that would be misread, and no running program may be fenced by
+ * one that then fails to open, or that only builds. */
+static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_error *error)
+{
+    int32_t *fences = sets->codes + sets->count;
+    bool are_recorded = false;
+    gesta_status status = shapes_check(store, fences, &are_recorded, error);
+    if (status || (status = sets_settle(sets, error)))
+        return status;
+    return are_recorded || !sets->wishes.may_enforce ? GESTA_OK : shapes_record(store, fences, error);
 }
 
 static gesta_status check_options(const gesta_options *options, gesta_error *error)
@@ -99,7 +112,7 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
     if (!status)
         status = start(opened, given, &sets, &connection, &failure);
     connection_close(&connection);
-    if (status || sets_settle(&sets, &failure)) {
+    if (status || settle(opened, &sets, &failure)) {
         gesta_store_close(opened);
         return error_copy(error, &failure);
     }

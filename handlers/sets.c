@@ -68,7 +68,7 @@ gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error
             declare_aggregate(arena, domain, domain->aggregates[i], &all);
     plan->store = store;
     plan->count = all.count;
-    plan->codes = gesta_arena_alloc(arena, all.count * sizeof *plan->codes);
+    plan->codes = gesta_arena_alloc(arena, (all.count + domain->aggregate_count) * sizeof *plan->codes);
     plan->secrets = gesta_arena_alloc(arena, all.count * sizeof *plan->secrets);
     plan->building = gesta_arena_alloc(arena, all.count * sizeof *plan->building);
     store->binding.codes = plan->codes;

@@ -19,7 +19,7 @@ struct set_plan {
     struct set_wishes wishes;
     const char *declared; /* as JSON */
     size_t count;         /* of those; the sets come first, each at its number */
-    int32_t *codes;
+    int32_t *codes; /* and after them, room for a fence for each aggregate type */
     struct key_secret *secrets;
     bool *building;
     bool builds;

@@ -45,6 +45,8 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/sweep_sets.sql
 \ir functions/outdate_sets.sql
 \ir functions/rewrap_keys.sql
+\ir functions/read_shapes.sql
+\ir functions/register_shapes.sql
 \ir functions/search_store.sql
 \ir functions/subscribe.sql
 \ir functions/attend.sql

@@ -74,8 +74,8 @@ typedef struct gesta_call {
 
 /* Connects, installs the schema if need be, and builds the domain's sets if they are new or
  * changed: see backfill.h. `domain` must outlive the store; `options` may be NULL. On failure
- * `*store` is NULL. GESTA_INCOMPATIBLE: the schema or a set is newer, the secret is wrong, or
- * stored aggregates break a new constraint. */
+ * `*store` is NULL. GESTA_INCOMPATIBLE: the schema or a set is newer, the secret is wrong,
+ * stored aggregates break a new constraint, or stored events could not be read: see upcast.h. */
 GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
                                                       const gesta_options *options,
                                                       gesta_store **store, gesta_error *error);

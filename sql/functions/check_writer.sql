@@ -1,6 +1,6 @@
 -- Raises an error unless a batch may write: its store is this one, its attempt has not been
 -- abandoned, and its writer knows exactly the enforced sets and handlers of what it writes. A raw
--- writer has NULL for known_codes.
+-- writer has NULL for known_codes. Any other must know the fences of what it reads or writes.
 CREATE OR REPLACE FUNCTION check_writer(
     store uuid, attempt uuid, known_codes int[],
     aggregate_types text[], event_aggregates int[], event_types text[])
@@ -17,9 +17,17 @@ BEGIN
     IF EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt) THEN
         RAISE 'attempt % was abandoned by its sender', attempt;
     END IF;
+    SELECT kind, name, aggregate_type, state INTO unknown FROM set_registry
+    WHERE kind = 'shape' AND state = 'enforced' AND code <> ALL (known_codes)
+      AND aggregate_type = ANY (aggregate_types);
+    IF FOUND THEN
+        RAISE 'another program has changed the events of "%" so that the two cannot run side by side; upgrade or restart this one',
+            unknown.aggregate_type USING ERRCODE = 'GE001';
+    END IF;
     SELECT r.kind, r.name, r.aggregate_type, r.state INTO unknown
     FROM set_registry r
-    WHERE CASE WHEN r.code = ANY (known_codes) THEN r.state <> 'enforced'
+    WHERE r.kind <> 'shape'
+      AND CASE WHEN r.code = ANY (known_codes) THEN r.state <> 'enforced'
                ELSE r.state IN ('enforced', 'stale') END
       AND EXISTS (SELECT FROM generate_series(1, cardinality(event_types)) i
                   WHERE aggregate_types[event_aggregates[i]] = r.aggregate_type

@@ -46,7 +46,7 @@ BEGIN
     -- set handlers. A changed definition is a new row, and the old one is retired.
     CREATE TABLE set_registry (
         code int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-        kind text NOT NULL CHECK (kind IN ('constraint', 'index', 'handler')),
+        kind text NOT NULL CHECK (kind IN ('constraint', 'index', 'handler', 'shape')),
         name text COLLATE "C" NOT NULL,  -- of the key type, or of a handler's event type
         aggregate_type text COLLATE "C" NOT NULL,
         definition text NOT NULL,
@@ -58,6 +58,19 @@ BEGIN
         reached bigint NOT NULL DEFAULT 0,  -- and the one that the build has got to
         was_enforced boolean NOT NULL DEFAULT false,
         swept boolean NOT NULL DEFAULT false  -- it is retired, and its rows are gone
+    );
+
+    -- Each shape that a program has had for a stored event name. Events of a written one may lie
+    -- after position `since` and up to `until`, which is NULL while such programs may be running.
+    -- They are shut out by a fence: a row of set_registry, of kind 'shape', that they do not know.
+    CREATE TABLE event_shape (
+        since bigint NOT NULL,
+        until bigint,
+        id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        written boolean NOT NULL,  -- else it is only read, as an old type
+        aggregate_type text COLLATE "C" NOT NULL,
+        type text COLLATE "C" NOT NULL,
+        shape jsonb NOT NULL
     );
 
     CREATE TABLE set_constraint (
@@ -185,7 +198,7 @@ BEGIN
         version bigint NOT NULL,
         aggregate_id uuid NOT NULL,
         head uuid NOT NULL,      -- the id of the event at that version
-        shape uuid NOT NULL,     -- of the state's field table and revision
+        shape uuid NOT NULL,     -- of the field tables, the upcasters and the revision
         checksum uuid NOT NULL,
         aggregate_type text COLLATE "C" NOT NULL,
         state json NOT NULL,

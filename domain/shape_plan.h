@@ -1,0 +1,17 @@
+/* Holding a domain's event types against the shapes that a store has recorded. */
+#ifndef DOMAIN_SHAPE_PLAN_H
+#define DOMAIN_SHAPE_PLAN_H
+
+#include "domain/registry.h"
+
+#include <jansson.h>
+
+/* `recorded` is the list of shapes from sql/functions/read_shapes.sql. Gives the plan for
+ * register_shapes.sql, for json_decref(), with one more list: "reasons", a message for each misfit.
+ * NULL when out of memory. */
+json_t *shape_plan(const gesta_domain *domain, const json_t *recorded);
+
+/* Whether the store is as the domain needs it. */
+bool shape_plan_is_empty(const json_t *plan);
+
+#endif

@@ -1,0 +1,17 @@
+/* Checking and recording the shapes of a domain's events when a store opens. */
+#ifndef HANDLERS_SHAPES_H
+#define HANDLERS_SHAPES_H
+
+#include "handlers/store.h"
+
+/* Changes nothing in the store. GESTA_INCOMPATIBLE if the domain could not read stored events.
+ * If `*are_recorded`, then `fences`, which has a zero for each aggregate type, has been given the
+ * codes that the store's commits must know. */
+gesta_status shapes_check(gesta_store *store, int32_t *fences, bool *are_recorded,
+                          gesta_error *error);
+
+/* Checks again, records the shapes, shuts out the programs that cannot run beside this one, and
+ * fills in `fences`. */
+gesta_status shapes_record(gesta_store *store, int32_t *fences, gesta_error *error);
+
+#endif

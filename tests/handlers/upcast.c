@@ -1,0 +1,119 @@
+/* Every reader of stored events sees current types. */
+#include "tests/handlers/tills.h"
+
+#include <stdio.h>
+
+static void times_ten(void *to, const void *from, UNUSED gesta_arena *arena)
+{
+    const struct paid *old = from;
+    *(struct paid *)to = (struct paid){10 * old->cents, {old->note}};
+}
+
+static gesta_domain *with_upcaster(gesta_domain *domain)
+{
+    gesta_upcast(domain, &till_type, &first_type, &settled_type, times_ten);
+    return domain;
+}
+
+static bool add_up(void *context, const gesta_record *record, UNUSED const gesta_type *aggregate,
+                   gesta_value event)
+{
+    if (event.type == &settled_type && strcmp(record->type, "Paid") == 0)
+        *(int64_t *)context += ((const struct paid *)event.data)->cents;
+    return true;
+}
+
+static void old_events_are_read_but_cannot_be_emitted(void **state)
+{
+    struct site *site = *state;
+    gesta_store *old = start(site, version(&first_type));
+    gesta_store *next = start(site, with_upcaster(version(&settled_type)));
+    assert_pays(site, old, first, "rent", "Ok");
+    assert_till(next, 10, "rent");
+    assert_pays(site, next, settled, "gas", "Ok");
+    assert_till(next, 11, "gas");
+    assert_pays(site, next, first, "oil", "Misuse");
+    assert_contains(site->error.message, "\"Paid\" is an old event type; emit \"Settled\"");
+
+    int64_t cents = 0;
+    assert_int_equal(gesta_log_read(next, &(gesta_cursor){0}, NULL, add_up, &cents, NULL), GESTA_OK);
+    assert_int_equal(cents, 10);
+}
+
+static gesta_status note_down(gesta_unit *unit, const gesta_event *event)
+{
+    gesta_value body = event->body.type == &settled_type ? event->body : (gesta_value){0};
+    return gesta_sql(unit, "INSERT INTO seen VALUES ($1, $2)", body, 1, NULL);
+}
+
+/* Another aggregate type, which still writes the old name. */
+static const gesta_type drawer_type = {"Drawer", sizeof(struct till),
+    (const gesta_field[]){GESTA_FIELD(till, cents), GESTA_OPTIONAL(till, note)}, 2};
+
+static void a_subscription_gets_the_old_names_of_its_own_events(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "CREATE TABLE seen (cents bigint, note text)");
+    assert_pays(site, start(site, version(&first_type)), first, "rent", "Ok");
+    gesta_domain *domain = version(&settled_type);
+    gesta_aggregate(domain, &drawer_type, till_apply, GESTA_TYPES(&first_type));
+    gesta_subscribe(domain, &(gesta_subscription){.name = "seen", .listener = note_down,
+                                                  .events = GESTA_TYPES(&settled_type),
+                                                  .tables = GESTA_NAMES("seen")});
+    gesta_store *store = start(site, with_upcaster(domain));
+    gesta_raw_event other = {"Paid", "{\"cents\":500}"};
+    assert_int_equal(gesta_raw_append(store, "Drawer", nth(1), 0, &other, 1, NULL, NULL), GESTA_OK);
+    assert_pays(site, store, settled, "gas", "Ok");
+
+    gesta_worker *worker = NULL;
+    assert_int_equal(gesta_worker_start(store, NULL, &worker, NULL), GESTA_OK);
+    gesta_status status = gesta_subscription_wait(store, "seen", NULL, &site->error);
+    gesta_worker_stop(worker);
+    assert_status(status, GESTA_OK, site->error);
+    assert_int_equal(db_number(site->db, "SELECT sum(cents) FROM seen"), 11);
+    db_run(site->db, "DELETE FROM seen");
+    assert_status(gesta_rebuild(store, "seen", NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
+    assert_int_equal(db_number(site->db, "SELECT sum(cents) FROM seen"), 11);
+}
+
+static void await_snapshot(struct site *site, const char *part)
+{
+    char query[200];
+    (void)snprintf(query, sizeof query,
+                   "SELECT EXISTS (SELECT FROM gesta.snapshot WHERE state::text LIKE '%%%s%%')", part);
+    db_await(site->db, query);
+}
+
+static void a_snapshot_does_not_outlive_a_fallback(void **state)
+{
+    struct site *site = *state;
+    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, NULL, 1000), "Ok");
+    await_snapshot(site, ":1000}");
+    assert_till(start(site, version(&filled_type)), 1000, "a");
+    await_snapshot(site, ":\"a\"");
+    assert_till(start(site, version(&refilled_type)), 1000, "b");
+}
+
+static void a_snapshot_does_not_outlive_a_rename_that_becomes_an_upcaster(void **state)
+{
+    struct site *site = *state;
+    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, "n", 1000), "Ok");
+    await_snapshot(site, ":1000,");
+    db_run(site->db, "DELETE FROM gesta.snapshot");
+    gesta_domain *domain = version(&settled_type);
+    gesta_event_was(domain, &till_type, &settled_type, "Paid");
+    assert_till(start(site, domain), 1000, "n");
+    await_snapshot(site, ":1000,");
+    assert_till(start(site, with_upcaster(version(&settled_type))), 10000, "n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TILL_TEST(old_events_are_read_but_cannot_be_emitted),
+        TILL_TEST(a_subscription_gets_the_old_names_of_its_own_events),
+        TILL_TEST(a_snapshot_does_not_outlive_a_fallback),
+        TILL_TEST(a_snapshot_does_not_outlive_a_rename_that_becomes_an_upcaster),
+    };
+    return RUN_SITE_TESTS(tests);
+}

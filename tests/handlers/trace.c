@@ -173,6 +173,35 @@ static void each_event_of_a_listeners_batch_has_its_own_consequences(void **stat
     assert_int_equal(db_number(site->db, "SELECT count(metadata -> 'by') FROM gesta.event"), 1);
 }
 
+static gesta_status send_tenfold(gesta_unit *unit, const gesta_event *event)
+{
+    int64_t amount = GESTA_AS(event->body, moved)->amount;
+    return amount < 3 ? gesta_send(unit, PAY(0, 2, 10 * amount), NULL, NULL) : GESTA_OK;
+}
+
+static void a_cause_is_the_event_heard_at_flush_or_without_any_the_command(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(
+        works_domain(site),
+        &(gesta_subscription){.name = "now", .listener = send_tenfold, .at_flush = true});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_id id;
+    gesta_unit *unit = site_unit(site);
+    gesta_send(unit, PAY(0, 2, 30), NULL, &id);
+    move(unit, 1, 1);
+    move(unit, 1, 2);
+    assert_string_equal(site_flush(site, unit), "Ok");
+    db_await(site->db, NOTHING_WAITS);
+    gesta_worker_stop(worker);
+    const char *sent = text_of("%s", gesta_id_format(id).text);
+    assert_string_equal(chains(site, "TABLE gesta.event"),
+                        text_of("1, 2, 10 1 1, 20 2 2, 30 %s", sent));
+    assert_string_equal(db_text(site->db, "SELECT metadata ->> 'causationid' FROM gesta.event "
+                                          "WHERE data ->> 'amount' = '30'"),
+                        sent);
+}
+
 static gesta_status fine(gesta_unit *unit, const gesta_event *event, gesta_ref holder UNUSED)
 {
     return gesta_send(unit, PAY(0, 1, event->version), NULL, NULL);
@@ -242,6 +271,7 @@ int main(void)
         SITE_TEST(the_callers_members_keep_their_bytes_and_a_correlation_stays_text),
         SITE_TEST(a_timer_carries_the_trace_even_beside_metadata_at_its_limit),
         BARE_TEST(each_event_of_a_listeners_batch_has_its_own_consequences),
+        BARE_TEST(a_cause_is_the_event_heard_at_flush_or_without_any_the_command),
         BARE_TEST(a_compensation_follows_the_claim_that_lost),
         BARE_TEST(a_sagas_steps_carry_the_trace_into_another_store)};
     return RUN_SITE_TESTS(tests);

@@ -108,7 +108,7 @@ int64_t lock_key(const uint8_t *hash)
     return (int64_t)be64toh(key);
 }
 
-static int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
+int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
 {
     uint8_t name[sizeof aggregate->id + GESTA_MAX_NAME_BYTES];
     size_t size = strnlen(aggregate->type, GESTA_MAX_NAME_BYTES);

@@ -13,7 +13,8 @@ enum {
     AGGREGATE_TYPE,
     TYPE,
     DATA,
-    METADATA
+    METADATA,
+    ORIGIN
 };
 
 static const char *text_at(const PGresult *result, int row, int column, size_t *size)
@@ -62,7 +63,8 @@ void log_batch(struct batch *batch, struct connection *connection)
                                             .time = column_time(rows, row, TIME),
                                             .type = PQgetvalue(rows, row, TYPE),
                                             .json = text_at(rows, row, DATA, &bytes),
-                                            .metadata = text_at(rows, row, METADATA, &bytes)};
+                                            .metadata = text_at(rows, row, METADATA, &bytes),
+                                            .origin = text_at(rows, row, ORIGIN, &bytes)};
     page->more = page->count == PAGE_EVENTS || bytes >= PAGE_BYTES;
     page->last = page->after;
     if (page->parts && page->count) {

@@ -34,6 +34,7 @@ enum column {
     TYPE,
     DATA,
     METADATA,
+    ORIGIN,
     ANSWER
 };
 
@@ -138,7 +139,8 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
                        .time = column_time(result, rows->next, TIME),
                        .type = keep(job, rows, TYPE, &type_size),
                        .json = keep(job, rows, DATA, &size),
-                       .metadata = keep(job, rows, METADATA, &size)};
+                       .metadata = keep(job, rows, METADATA, &size),
+                       .origin = keep(job, rows, ORIGIN, &size)};
     rows->bytes += size > SMALL_BYTES ? size : 0;
     rows->full = rows->bytes >= PAGE_BYTES;
 }

@@ -11,6 +11,7 @@ enum oid {
     OID_INT4 = 23,
     OID_TEXT = 25,
     OID_JSON = 114,
+    OID_TIMESTAMPTZ = 1184,
     OID_UUID = 2950
 };
 
@@ -130,6 +131,12 @@ void wire_no_int8(struct parameter *to)
 void wire_id(struct parameter *to, gesta_id value)
 {
     put(to, OID_UUID, gesta_id_is_nil(value) ? NULL : value.bytes, sizeof value.bytes);
+}
+
+void wire_time(struct parameter *to, gesta_time value)
+{
+    uint64_t us = htobe64((uint64_t)(value.unix_us - POSTGRES_EPOCH_US));
+    put(to, OID_TIMESTAMPTZ, &us, sizeof us);
 }
 
 void wire_text(struct parameter *to, const char *text)

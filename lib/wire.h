@@ -43,6 +43,7 @@ void wire_int4(struct parameter *to, int32_t value);
 void wire_int8(struct parameter *to, int64_t value);
 void wire_no_int8(struct parameter *to);
 void wire_id(struct parameter *to, gesta_id value);
+void wire_time(struct parameter *to, gesta_time value);
 void wire_text(struct parameter *to, const char *text);
 void wire_json(struct parameter *to, const char *text, size_t size);
 void wire_bytes(struct parameter *to, gesta_bytes value);

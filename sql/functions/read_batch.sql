@@ -21,7 +21,7 @@ CREATE OR REPLACE FUNCTION read_batch(
     held_code int[], held_id uuid[], held_unique boolean[],
     look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[])
 RETURNS TABLE (part int, item int, version bigint, id uuid, "position" bigint,
-               recorded_at timestamptz, type text, data json, metadata json, answer bytea)
+               recorded_at timestamptz, type text, data json, metadata json, origin json, answer bytea)
 LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -65,7 +65,8 @@ BEGIN
              LATERAL (SELECT e.version, e.id, CASE WHEN whole THEN e.position END,
                              CASE WHEN whole THEN e.recorded_at END, e.type,
                              CASE WHEN e.version > s.after THEN e.data END,
-                             CASE WHEN e.version > s.after THEN e.metadata END
+                             CASE WHEN e.version > s.after THEN e.metadata END,
+                             CASE WHEN e.version > s.after THEN e.origin END
                       FROM event e
                       WHERE e.aggregate_id = stream_id[i] AND e.aggregate_type = stream_type[i]
                         AND e.version >= s.after
@@ -87,14 +88,15 @@ BEGIN
                    ELSE ARRAY(SELECT k.hash FROM set_secondary_index k
                               WHERE k.code = ANY (ARRAY[held_code[i]]) AND k.aggregate_id = held_id[i]
                               ORDER BY k.code) END),
-               NULL::bigint, NULL::timestamptz, NULL::text, NULL::json, NULL::json, NULL::bytea
+               NULL::bigint, NULL::timestamptz, NULL::text, NULL::json, NULL::json, NULL::json,
+               NULL::bytea
         FROM generate_series(1, cardinality(held_id)) i;
     END IF;
 
     IF look_kind IS NOT NULL THEN
         RETURN QUERY
         SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
-               NULL::json, NULL::json, l.answer
+               NULL::json, NULL::json, NULL::json, l.answer
         FROM look(store, look_kind, look_code, look_hash, look_after, look_limit) l;
     END IF;
 END $$;

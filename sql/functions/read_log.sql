@@ -12,7 +12,8 @@ CREATE OR REPLACE FUNCTION read_log(
     parts int DEFAULT NULL, past_horizon boolean DEFAULT false, aggregate_types text[] DEFAULT NULL,
     event_types text[] DEFAULT NULL)
 RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
-               aggregate_id uuid, aggregate_type text, type text, data json, metadata json)
+               aggregate_id uuid, aggregate_type text, type text, data json, metadata json,
+               origin json)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -28,7 +29,7 @@ DECLARE
     bytes bigint;
     events int;
 BEGIN
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
+    IF current_setting('transaction_isolation') <> 'read committed' AND past_horizon IS NOT TRUE THEN
         RAISE 'read_log() needs READ COMMITTED, to read in a snapshot later than the horizon';
     END IF;
     IF anchor IS NOT NULL
@@ -51,7 +52,7 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
-           e.data, e.metadata
+           e.data, e.metadata, e.origin
     FROM event e
     WHERE e.position > after AND e.position <= settled
       AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE

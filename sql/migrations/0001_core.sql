@@ -30,6 +30,7 @@ BEGIN
         type text COLLATE "C" NOT NULL,
         data json NOT NULL,
         metadata json,
+        origin json,  -- what else another system had of an imported event; it counts in `size`
         PRIMARY KEY (aggregate_id, aggregate_type, version)
     );
     CREATE INDEX event_by_position ON event (position);
@@ -41,6 +42,13 @@ BEGIN
     -- An unused sequence reports 1 before that value is drawn, which would mislead horizon().
     CREATE SEQUENCE event_position MINVALUE 0 START 0 CACHE 1 OWNED BY event.position;
     PERFORM nextval('event_position');
+
+    -- Lets an import find an event by its id, which an index on `event` would charge every commit for.
+    CREATE TABLE imported_event (
+        version bigint NOT NULL,
+        native bigint NOT NULL,  -- its aggregate's last version before it that was not imported, or 0
+        id uuid PRIMARY KEY
+    );
 
     -- What a writer must know of to write an aggregate type: its sets, and the events that have
     -- set handlers. A changed definition is a new row, and the old one is retired.

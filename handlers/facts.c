@@ -79,7 +79,7 @@ static void request_stream(struct facts *facts, struct fact *fact, struct job *j
 {
     struct needs *needs = &job->needs;
     bool first = !fact->replaying && !fact_is_past(fact);
-    if (first)
+    if (first && !facts->is_apart)
         start_from_cache(facts, fact);
     struct stream_need *stream = ARENA_PUSH(&job->arena, needs->streams, needs->stream_count);
     if (!stream)
@@ -130,7 +130,7 @@ static bool join(struct facts *facts, struct fact *fact, const struct stream_nee
     }
     if (!stream->after || gesta_id_equal(stream->anchor, reached(fact)->head))
         return true;
-    if (fact->image)
+    if (fact->image && !facts->is_apart)
         cache_forget(&facts->store->cache, fact->image);
     image_release(fact->image);
     fact->image = NULL;
@@ -179,7 +179,7 @@ static gesta_status picture(struct facts *facts, struct fact *fact, const struct
     image_release(fact->image);
     fact->image = NULL;
     gesta_status status = image_new(model, &fact->image, error);
-    if (!status && !fact_is_past(fact) && !facts->transaction)
+    if (!status && !fact_is_past(fact) && !facts->transaction && !facts->is_apart)
         store_learn(facts->store, fact->image);
     return status;
 }
@@ -196,7 +196,7 @@ static void absorb_stream(struct facts *facts, struct fact *fact, const struct s
         return;
     if (!status && fact->replaying)
         status = picture(facts, fact, held, &error);
-    else if (!status && !facts->transaction)
+    else if (!status && !facts->transaction && !facts->is_apart)
         cache_confirm(&facts->store->cache, fact->image);
     if (status)
         fact->failure = arena_copy(&facts->arena, &error, sizeof error);
@@ -240,11 +240,13 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
 
 gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error)
 {
-    gesta_status status = facts->arena.failed ? error_no_memory(error) : GESTA_OK;
+    gesta_status status = facts->arena.failed ? error_no_memory(error) : store_check(facts->store, error);
     while (!status && facts->open) {
         struct job *job = facts_request(facts);
-        status = store_run(facts->store, facts->transaction, &job, deadline_us, error);
-        if (!status)
+        status = standby_run(facts->store, &facts->reading, facts->transaction, &job, deadline_us, error);
+        if (status == GESTA_PENDING)
+            status = GESTA_OK;
+        else if (!status)
             status = facts_absorb(facts, job, error);
         job_free(job);
         if (!status && facts->open && time_monotonic_us() >= deadline_us)

@@ -36,6 +36,8 @@ struct look_fact {
 struct facts {
     gesta_store *store;
     struct pg_conn *transaction; /* to read in, whose answers may yet be undone; or NULL */
+    struct reading_plan reading;
+    bool is_apart; /* a standby may answer, so the cache is neither used nor told */
     gesta_arena arena;
     struct fact **aggregates;
     size_t aggregate_count;
@@ -49,6 +51,15 @@ struct facts {
 static inline struct facts facts_for(gesta_store *store, const gesta_call *call)
 {
     return (struct facts){.store = store, .transaction = call ? call->transaction : NULL};
+}
+
+/* For answers that nothing is decided on, which may come from the call's source. */
+static inline struct facts facts_for_query(gesta_store *store, const gesta_call *call)
+{
+    struct facts facts = facts_for(store, call);
+    facts.reading = reading_plan_for(call);
+    facts.is_apart = facts.reading.source;
+    return facts;
 }
 
 void facts_free(struct facts *facts);

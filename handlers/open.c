@@ -8,6 +8,7 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_CONNECTIONS = 4,
@@ -97,6 +98,8 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
     gesta_store *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_no_memory(error);
+    opened->pid = getpid();
+    opened->standby.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     opened->binding.domain = domain;
     opened->timeout_ms = given->timeout_ms;
     opened->snapshots = !given->no_snapshots;
@@ -153,8 +156,9 @@ gesta_status gesta_raw_open(const gesta_options *options, gesta_store **store, g
 
 void gesta_store_close(gesta_store *store)
 {
-    if (!store)
+    if (!store || store_check(store, NULL))
         return;
+    standby_close(&store->standby);
     if (store->engine)
         engine_close(store->engine);
     monitor_close(&store->monitor);

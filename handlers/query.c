@@ -48,11 +48,11 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
         return status;
     if (as_of && as_of->version < 0)
         return error_set(error, GESTA_INVALID, "a version cannot be negative");
-    struct facts facts = facts_for(store, call);
+    struct facts facts = facts_for_query(store, call);
     struct fact *fact = facts_want(&facts, aggregate, id, NULL);
     if (fact) {
         fact->as_of = as_of ? *as_of : (gesta_as_of){0};
-        fact->keyless = fact_is_past(fact) || !store->cache.capacity;
+        fact->keyless = fact_is_past(fact) || facts.is_apart || !store->cache.capacity;
     }
     status =
         fact ? facts_fetch(&facts, store_deadline_us(store, call), error) : error_no_memory(error);
@@ -77,7 +77,7 @@ static gesta_status want_all(struct facts *facts, const gesta_ref *refs, size_t 
         struct fact *fact = facts_want(facts, type, refs[i].id, NULL);
         if (!fact)
             return error_no_memory(error);
-        fact->keyless = !facts->store->cache.capacity;
+        fact->keyless = facts->is_apart || !facts->store->cache.capacity;
         wanted[i] = fact;
     }
     return GESTA_OK;
@@ -88,7 +88,7 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
                                 gesta_error *error)
 {
     const struct fact *wanted[GESTA_MAX_FLUSH_ITEMS];
-    struct facts facts = facts_for(store, call);
+    struct facts facts = facts_for_query(store, call);
     error_clear(error);
     gesta_status status = want_all(&facts, refs, count, wanted, error);
     if (!status)
@@ -130,7 +130,7 @@ static gesta_status ask(struct facts *facts, gesta_value key, size_t capacity,
 gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_call *call,
                                gesta_ref *owner, gesta_error *error)
 {
-    struct facts facts = facts_for(store, call);
+    struct facts facts = facts_for_query(store, call);
     struct look look = {.kind = LOOK_OWNER};
     gesta_status status = ask(&facts, key, 0, call, &look, error);
     *owner = look_owner(&store->binding, &look);
@@ -143,7 +143,7 @@ gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_
 gesta_status gesta_query_count(gesta_store *store, gesta_value key, const gesta_call *call,
                                int64_t *count, gesta_error *error)
 {
-    struct facts facts = facts_for(store, call);
+    struct facts facts = facts_for_query(store, call);
     struct look look = {.kind = LOOK_COUNT};
     gesta_status status = ask(&facts, key, 0, call, &look, error);
     *count = look_count(&look);
@@ -155,7 +155,7 @@ gesta_status gesta_query_members(gesta_store *store, gesta_value key, gesta_id a
                                  const gesta_call *call, gesta_id *ids, size_t capacity,
                                  size_t *count, gesta_error *error)
 {
-    struct facts facts = facts_for(store, call);
+    struct facts facts = facts_for_query(store, call);
     struct look look = {.kind = LOOK_MEMBERS, .after = after};
     gesta_status status = ask(&facts, key, capacity, call, &look, error);
     *count = look_members(&look, ids);

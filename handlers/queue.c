@@ -57,6 +57,8 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
     gesta_queue_options given = options ? *options : (gesta_queue_options){0};
     *queue = NULL;
     error_clear(error);
+    if (store_check(store, error))
+        return GESTA_MISUSE;
     if (given.capacity > MOST_CAPACITY)
         return error_set(error, GESTA_INVALID, "a queue holds at most %d commands", MOST_CAPACITY);
     gesta_queue *opened = malloc(sizeof *opened);
@@ -96,6 +98,8 @@ gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const g
                                 void *tag, gesta_error *error)
 {
     struct port *port = &queue->port;
+    if (store_check(port->store, error))
+        return GESTA_MISUSE;
     if (port->count >= queue->capacity)
         return error_set(error, GESTA_BUSY, "the queue is full; take a result first");
     if (!port_submit(port, command, call, 0, time_monotonic_us(), tag))
@@ -106,6 +110,8 @@ gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const g
 
 bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result)
 {
+    if (store_check(queue->port.store, NULL))
+        return false;
     bool taken = port_next(&queue->port, wait, result);
     arm(queue);
     return taken;
@@ -118,7 +124,7 @@ int gesta_queue_fd(const gesta_queue *queue)
 
 void gesta_queue_close(gesta_queue *queue)
 {
-    if (!queue)
+    if (!queue || store_check(queue->port.store, NULL))
         return;
     gesta_result result;
     while (port_next(&queue->port, true, &result))

@@ -120,10 +120,13 @@ gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gest
                             void *context, gesta_error *error)
 {
     gesta_status status = check_stream(aggregate_type, id, version, error);
+    struct reading_plan reading = reading_plan_for(call);
     for (bool more = !status; more;) {
         struct job *job = job_for_stream(aggregate_type, id, version);
-        status = store_run(store, call ? call->transaction : NULL, &job,
+        status = standby_run(store, &reading, call ? call->transaction : NULL, &job,
                            store_deadline_us(store, call), error);
+        if (status == GESTA_PENDING)
+            continue;
         if (status)
             break;
         const struct stream_need *page = job->needs.streams;

@@ -126,7 +126,7 @@ gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress 
         return error_set(error, GESTA_MISUSE,
                          "the domain has no subscription \"%s\" that lists its tables",
                          name ? name : "NULL");
-    if (store_refuse_transaction(call, "a rebuild", error))
+    if (store_check(store, error) || store_refuse_transaction(call, "a rebuild", error))
         return GESTA_MISUSE;
     struct rebuild *rebuild = calloc(1, sizeof *rebuild);
     if (!rebuild)

@@ -98,6 +98,7 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     run->failures = call && call->failures ? call->failures + (place ? place - 1 : 0) : NULL;
     unit->is_thorough = run->failures;
     run->handler = unit_admit(unit, command);
+    store_check(store, &unit->error);
     if (!unit->error.status && trace_is_given(call))
         add_trace(run, call);
     if (!unit->error.status && !store_refuse_transaction(call, "a batch or a queue", &unit->error))

@@ -8,11 +8,20 @@
 #include "lib/schema.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     SWEEP_EVERY_TOKENS = 1000, /* and a sweep deletes up to four times as many */
     SWEEP_EVERY_US = 10000000
 };
+
+gesta_status store_check(const gesta_store *store, gesta_error *error)
+{
+    return store->pid == getpid()
+               ? GESTA_OK
+               : error_set(error, GESTA_MISUSE,
+                           "the store was opened before a fork(); the child must open its own");
+}
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call)
 {
@@ -27,6 +36,11 @@ int64_t store_deadline_us(const gesta_store *store, const gesta_call *call)
 gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct job **job,
                        int64_t deadline_us, gesta_error *error)
 {
+    if (store_check(store, error)) {
+        job_free(*job);
+        *job = NULL;
+        return GESTA_MISUSE;
+    }
     return transaction ? guest_run(&store->plan, transaction, job, deadline_us, error)
                        : engine_run(store->engine, job, deadline_us, error);
 }

@@ -4,6 +4,7 @@
 
 #include "domain/statement.h"
 #include "handlers/cache.h"
+#include "handlers/standby.h"
 #include "handlers/tally.h"
 #include "lib/engine.h"
 
@@ -13,6 +14,8 @@ struct gesta_store {
     struct target target;
     struct engine_plan plan;
     struct engine *engine;
+    struct standby standby;
+    pid_t pid; /* that opened it */
     struct cache cache;
     struct monitor monitor;
     struct tally tally;
@@ -22,6 +25,10 @@ struct gesta_store {
     atomic_uint tokens;       /* written since the last sweep */
     _Atomic int64_t sweep_us; /* when the next is due, however few they are */
 };
+
+/* GESTA_MISUSE in a forked child, which has none of the store's threads, may find its locks held for
+ * ever, and shares its sockets with the parent. So it must touch nothing, not even to free it. */
+gesta_status store_check(const gesta_store *store, gesta_error *error);
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call);
 int64_t store_deadline_us(const gesta_store *store, const gesta_call *call);

@@ -190,6 +190,8 @@ gesta_status gesta_worker_start(gesta_store *store, const gesta_worker_options *
     const gesta_worker_options *given = options ? options : &(gesta_worker_options){0};
     *worker = NULL;
     error_clear(error);
+    if (store_check(store, error))
+        return GESTA_MISUSE;
     gesta_status status = check_options(store->binding.domain, given, error);
     gesta_worker *made = status ? NULL : calloc(1, sizeof *made);
     if (!made)
@@ -211,7 +213,7 @@ gesta_status gesta_worker_start(gesta_store *store, const gesta_worker_options *
 
 void gesta_worker_stop(gesta_worker *worker)
 {
-    if (!worker)
+    if (!worker || store_check(worker->crew.store, NULL))
         return;
     worker->crew.stopping = true;
     for (size_t i = 0; i < worker->part_count; i++)

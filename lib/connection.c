@@ -1,4 +1,4 @@
-#include "lib/connection.h"
+#include "lib/dial.h"
 
 #include "domain/error.h"
 #include "domain/id.h"
@@ -15,12 +15,15 @@ void connection_close(struct connection *connection)
 {
     if (connection->is_up)
         report_loss(connection, PQerrorMessage(connection->pg));
-    /* What is left of a statement must not be committed by the application later. */
-    if (connection->borrowed && connection->pg)
+    /* What is left of a statement must not be committed by the application later, nor keep its
+     * locks because a forked child has the socket too. */
+    if (connection->pg &&
+        (connection->borrowed || PQtransactionStatus(connection->pg) == PQTRANS_ACTIVE))
         shutdown(PQsocket(connection->pg), SHUT_RDWR);
-    else
+    if (!connection->borrowed)
         PQfinish(connection->pg);
     connection->pg = NULL;
+    connection->is_unreplicated = false;
     connection->prepared = (struct table){0};
     arena_free(&connection->arena);
     wire_free(&connection->wire);
@@ -82,13 +85,51 @@ bool connection_await_input(const struct connection *connection, int64_t until_u
     return await(connection, PQsocket(connection->pg), POLLIN, until_us) > 0;
 }
 
+static bool reports(const struct connection *connection, const char *setting)
+{
+    const char *value = PQparameterStatus(connection->pg, setting);
+    return value && strcmp(value, "on") == 0;
+}
+
+/* A pooler passes on no such reports, or those of other clients' sessions. */
+gesta_status connection_check_role(struct connection *connection, gesta_error *error)
+{
+    const char *objection =
+        connection->direct
+            ? route_objection(connection->target->route, reports(connection, "in_hot_standby"),
+                              reports(connection, "default_transaction_read_only"))
+            : NULL;
+    return objection ? connection_blame(connection, objection, error) : GESTA_OK;
+}
+
+static const char *find_fault(const struct connection *connection)
+{
+    const struct route *route = connection->target->route;
+    if (await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0)
+        return "the server closed it";
+    if (connection->host != route->current)
+        return "another host has taken over";
+    return connection->silences != route->silences ? "the server did not answer another" : NULL;
+}
+
 bool connection_probe(struct connection *connection)
 {
-    if (connection->pg && await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0) {
-        report_loss(connection, "the server closed it");
+    const char *fault = connection->pg ? find_fault(connection) : NULL;
+    if (fault) {
+        report_loss(connection, fault);
         connection_close(connection);
     }
     return connection->pg;
+}
+
+gesta_status connection_blame(struct connection *connection, const char *what, gesta_error *error)
+{
+    gesta_error failure;
+    error_set(&failure, GESTA_UNAVAILABLE, "the server at %s, port %s, %s", PQhost(connection->pg),
+              PQport(connection->pg), what);
+    report_loss(connection, failure.message);
+    connection_close(connection);
+    return error_copy(error, &failure);
 }
 
 gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error)
@@ -98,20 +139,38 @@ gesta_status connection_lose(struct connection *connection, const char *what, ge
     return GESTA_UNAVAILABLE;
 }
 
-static gesta_status wait_for(struct connection *connection, short events, struct patience patience,
+gesta_status connection_wait(struct connection *connection, short events, struct patience patience,
                              gesta_error *error)
 {
     int64_t now_us = time_monotonic_us();
     int64_t until_us = patience.deadline_us - now_us > patience.silence_us
                            ? now_us + patience.silence_us
                            : patience.deadline_us;
-    if (await(connection, PQsocket(connection->pg), events, until_us) > 0)
+    int ready = await(connection, PQsocket(connection->pg), events, until_us);
+    if (ready > 0)
         return GESTA_OK;
-    error_set(error, GESTA_UNAVAILABLE, "the server at %s, port %s, did not answer in time",
-              PQhost(connection->pg), PQport(connection->pg));
-    report_loss(connection, "the server did not answer in time");
-    connection_close(connection);
-    return GESTA_UNAVAILABLE;
+    /* The other connections are given up too, or each would take as long to find out. */
+    unsigned silences = connection->silences;
+    if (!ready && connection->is_up && until_us < patience.deadline_us)
+        atomic_compare_exchange_strong(&connection->target->route->silences, &silences,
+                                       silences + 1);
+    return connection_blame(connection, "did not answer in time", error);
+}
+
+/* When a commit's wait for a synchronous standby is cancelled, it succeeds with a warning. That has
+ * no state of its own, and its text depends on the language. */
+static void hear_notice(void *context, const PGresult *notice)
+{
+    struct connection *connection = context;
+    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    if (function && strcmp(function, "SyncRepWaitForLSN") == 0)
+        connection->is_unreplicated = true;
+}
+
+void connection_mute(struct connection *connection)
+{
+    if (!connection->borrowed)
+        PQsetNoticeReceiver(connection->pg, hear_notice, connection);
 }
 
 /* Writes and reads, both at once so that neither side's buffers can block the other, until
@@ -121,16 +180,19 @@ gesta_status connection_next(struct connection *connection, struct patience pati
 {
     PGconn *pg = connection->pg;
     *result = NULL;
+    connection_mute(connection);
     for (;;) {
         int unsent = PQflush(pg);
         if (unsent < 0 || PQstatus(pg) != CONNECTION_OK)
             return connection_lose(connection, "the connection was lost", error);
         if (!unsent && !PQisBusy(pg)) {
+            if (connection->is_unreplicated)
+                return connection_blame(connection, "stopped waiting for its standby", error);
             *result = PQgetResult(pg);
             return GESTA_OK;
         }
         gesta_status status =
-            wait_for(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
+            connection_wait(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
         if (status)
             return status;
         if (!PQconsumeInput(pg))
@@ -158,7 +220,7 @@ gesta_status connection_describe(const PGresult *result, gesta_error *error)
 }
 
 /* Takes every result, since an error can follow the rows. Keeps the last rows. */
-static gesta_status query(struct connection *connection, const char *sql, struct patience patience,
+gesta_status connection_query(struct connection *connection, const char *sql, struct patience patience,
                           PGresult **rows, gesta_error *error)
 {
     *rows = NULL;
@@ -189,65 +251,9 @@ gesta_status connection_script(struct connection *connection, const char *sql,
                                struct patience patience, gesta_error *error)
 {
     PGresult *rows = NULL;
-    gesta_status status = query(connection, sql, patience, &rows, error);
+    gesta_status status = connection_query(connection, sql, patience, &rows, error);
     PQclear(rows);
     return status;
-}
-
-static void ignore_notice(void *context, const PGresult *notice)
-{
-    (void)context;
-    (void)notice;
-}
-
-static gesta_status greet(struct connection *connection, struct patience patience,
-                          gesta_error *error)
-{
-    PGresult *rows = NULL;
-    gesta_status status = query(connection,
-                                "SELECT pg_catalog.pg_backend_pid(), "
-                                "pg_catalog.current_setting('default_transaction_isolation')",
-                                patience, &rows, error);
-    if (status) {
-        connection_close(connection);
-        return status;
-    }
-    /* A pooler makes up the process id that it reports. */
-    char pid[16];
-    (void)snprintf(pid, sizeof pid, "%d", PQbackendPID(connection->pg));
-    connection->direct = strcmp(PQgetvalue(rows, 0, 0), pid) == 0;
-    connection->needs_begin = strcmp(PQgetvalue(rows, 0, 1), "read committed") != 0;
-    PQclear(rows);
-    return GESTA_OK;
-}
-
-static gesta_status dial(struct connection *connection, struct patience patience,
-                         gesta_error *error)
-{
-    /* What comes before the connection string is a default, and what follows overrides it. The
-     * keepalives find a host that has gone without a word. */
-    const char *const keys[] = {"fallback_application_name",
-                                "keepalives_idle",
-                                "keepalives_interval",
-                                "keepalives_count",
-                                "dbname",
-                                "client_encoding",
-                                NULL};
-    const char *const values[] = {"gesta", "10", "2", "5", connection->target->dsn, "UTF8", NULL};
-    PGconn *pg = connection->pg = PQconnectStartParams(keys, values, 1);
-    if (!pg)
-        return error_no_memory(error);
-    PQsetNoticeReceiver(pg, ignore_notice, NULL);
-    PostgresPollingStatusType step =
-        PQstatus(pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-    while (step == PGRES_POLLING_READING || step == PGRES_POLLING_WRITING) {
-        if (wait_for(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT, patience, error))
-            return GESTA_UNAVAILABLE;
-        step = PQconnectPoll(pg);
-    }
-    if (step != PGRES_POLLING_OK || PQsetnonblocking(pg, 1) != 0)
-        return connection_lose(connection, "cannot connect", error);
-    return greet(connection, patience, error);
 }
 
 gesta_status connection_open(struct connection *connection, struct patience patience,

@@ -26,6 +26,9 @@ struct connection {
     bool direct;           /* no pooler is in between, so statements may be prepared */
     bool needs_begin;      /* the default isolation level is not READ COMMITTED */
     bool borrowed;         /* from the application, in a transaction; closing it only cuts it */
+    bool is_unreplicated;  /* a commit has succeeded that a synchronous standby may lack */
+    size_t host;           /* its place in the route */
+    unsigned silences;     /* the route's, when it was opened */
     struct table prepared; /* by name */
     gesta_arena arena;
 
@@ -37,8 +40,12 @@ gesta_status connection_open(struct connection *connection, struct patience pati
                              gesta_error *error);
 void connection_close(struct connection *connection);
 
-/* Closes a connection that the server has left, and tells whether it is still open. */
+/* Closes a connection whose server has left it, has been replaced or has stopped answering others,
+ * and tells whether it is still open. */
 bool connection_probe(struct connection *connection);
+
+/* Closes it if the server's last answer showed that it has been promoted or made read-only. */
+gesta_status connection_check_role(struct connection *connection, gesta_error *error);
 
 /* Closes the connection, and describes that. */
 gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error);

@@ -212,7 +212,7 @@ gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *
     } else if (job->stage == JOB_RUNNING) {
         status = job_writes(job) || job->kind == JOB_LEASE
                      ? error_set(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
-                     : lanes_explain(engine, NULL, error);
+                     : lanes_explain(engine, job, error);
         if (job->line)
             job->line->soft_running -= !job->firm;
         job->line = NULL;
@@ -229,6 +229,14 @@ bool engine_has_sent(struct engine *engine, const struct job *job)
     bool sent = job->stage == JOB_RUNNING;
     pthread_mutex_unlock(&engine->mutex);
     return sent;
+}
+
+bool engine_is_connected(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->mutex);
+    bool connected = lanes_count_open(engine);
+    pthread_mutex_unlock(&engine->mutex);
+    return connected;
 }
 
 gesta_status engine_explain(struct engine *engine, gesta_error *error)

@@ -23,10 +23,11 @@ struct engine_plan {
     size_t connections;
     char channel[CHANNEL_BYTES]; /* of its notices; letters, digits, _ and - */
     struct monitor *monitor;
+    bool is_optional; /* it connects unasked, and fails a job rather than wait for a server */
 };
 
-/* Takes over `first`, an open connection, and leaves it zeroed; the caller may close it either way.
- */
+/* Takes over `first`, which is open unless the engine is optional, and leaves it zeroed; the caller
+ * may close it either way. */
 gesta_status engine_open(const struct engine_plan *plan, struct connection *first,
                          struct engine **engine, gesta_error *error);
 
@@ -65,6 +66,8 @@ gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *
 
 /* Whether a job that has not come back is on the server. */
 bool engine_has_sent(struct engine *engine, const struct job *job);
+
+bool engine_is_connected(struct engine *engine);
 
 /* Describes a deadline that passed with no job out: GESTA_UNAVAILABLE or GESTA_BUSY. */
 gesta_status engine_explain(struct engine *engine, gesta_error *error);

@@ -37,7 +37,7 @@ static gesta_status persist(const struct engine_plan *plan, struct connection *c
         if (job->not_before_us >= deadline_us || error_has_state(&job->error, "25006")) {
             error_copy(error, &job->error);
             return error_wrap(error, job->error.status == GESTA_BUSY ? GESTA_BUSY : GESTA_FAILED,
-                              "nothing was written");
+                              job->kind == JOB_COMMIT ? "nothing was written" : "cannot read");
         }
         connection_pause(connection, job->not_before_us - time_monotonic_us());
     }

@@ -110,6 +110,9 @@ struct needs {
     size_t held_count;
     struct look *looks;
     size_t look_count;
+
+    struct change_statement condition; /* if it has SQL: gives a row when a standby has caught up */
+    bool is_behind;                    /* it gave none */
 };
 
 static inline gesta_cursor cursor_at(const gesta_record *record)

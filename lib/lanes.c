@@ -10,7 +10,8 @@ enum {
     LEAST_SILENCE_US = 1000000,
     NOTICE_EVERY_US = 10000,
     CONNECT_US = 10000000,
-    LONGEST_RECONNECT_US = 500000
+    LONGEST_RECONNECT_US = 500000,
+    LONGEST_OPTIONAL_RECONNECT_US = 5000000
 };
 
 static bool is_wanted(void *context, const struct batch *batch)
@@ -31,7 +32,7 @@ void lanes_init(struct engine *engine, const struct connection *first)
 {
     engine->most_locks = MOST_LOCKS;
     engine->channel = engine->plan.channel;
-    engine->lanes[0] = (struct lane){.connection = *first, .open = true};
+    engine->lanes[0] = (struct lane){.connection = *first, .open = first->pg};
     for (size_t i = 0; i < engine->plan.connections; i++) {
         engine->lanes[i].connection.target = first->target;
         engine->lanes[i].connection.stop_fd = engine->stop_fd;
@@ -61,9 +62,14 @@ static bool has_any_work(const struct engine *engine)
     return false;
 }
 
+static bool awaits_a_server(const struct engine *engine)
+{
+    return engine->plan.is_optional && !lanes_count_open(engine);
+}
+
 void lanes_call(struct engine *engine)
 {
-    if (!engine->called && has_any_work(engine)) {
+    if (!engine->called && (has_any_work(engine) || awaits_a_server(engine))) {
         engine->called = true;
         pthread_cond_signal(&engine->work);
     }
@@ -77,7 +83,7 @@ static struct lane *free_lane(struct engine *engine, bool open)
     return NULL;
 }
 
-static size_t open_lanes(const struct engine *engine)
+size_t lanes_count_open(const struct engine *engine)
 {
     size_t count = 0;
     for (size_t i = 0; i < engine->plan.connections; i++)
@@ -87,11 +93,13 @@ static size_t open_lanes(const struct engine *engine)
 
 gesta_status lanes_explain(const struct engine *engine, const struct job *job, gesta_error *error)
 {
-    const char *what = "the deadline passed, and nothing was written";
-    if (engine->connect_error.status && !open_lanes(engine))
+    const char *what = !job || job->kind == JOB_COMMIT || job->kind == JOB_LEASE || job->owner
+                           ? "the deadline passed, and nothing was written"
+                           : "the deadline passed before an answer came";
+    if (engine->connect_error.status && !lanes_count_open(engine))
         return error_set(error, GESTA_UNAVAILABLE, "%s: %s", what, engine->connect_error.message);
-    if (!job || !job->error.status)
-        return open_lanes(engine)
+    if (!job || job->stage == JOB_RUNNING || !job->error.status)
+        return lanes_count_open(engine)
                    ? error_set(error, GESTA_BUSY, "%s", what)
                    : error_set(error, GESTA_UNAVAILABLE, "%s: the server did not answer", what);
     error_copy(error, &job->error);
@@ -109,7 +117,7 @@ static void fill(struct engine *engine, struct batch *batch, int64_t *due_us)
                                   .scan = ++engine->scan,
                                   .most_locks = engine->most_locks,
                                   .may_wait = engine->waiting < (quarter ? quarter : 1) &&
-                                              open_lanes(engine) > engine->waiting + 1,
+                                              lanes_count_open(engine) > engine->waiting + 1,
                                   .due_us = *due_us};
     for (unsigned tried = 0; !batch->count;) {
         gathering.queue = NULL;
@@ -236,7 +244,9 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             broken |= job->line->broken;
             job->firm |= job->verified && job_writes(job) && !job->changes.statement_count;
         }
-        if (job->verdict == VERDICT_AGAIN && job->recalled) {
+        if (job->verdict == VERDICT_AGAIN &&
+            (job->recalled || awaits_a_server(engine))) {
+            job->stage = JOB_ANSWERED;
             lanes_explain(engine, job, &job->error);
             job->verdict = VERDICT_FAILED;
         }
@@ -326,13 +336,15 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
 }
 
 /* Opens a connection when work is waiting for one, or when a job that is often busy needs a spare
- * one in order to queue for its locks. */
+ * one in order to queue for its locks. An optional engine gets no work until it has one. */
 static bool connect_lane(struct engine *engine, int64_t *due_us)
 {
     const struct job *oldest = engine->queues[JOB_COMMIT].first;
-    bool spare = oldest && (oldest->tries > 1 || oldest->slow) && open_lanes(engine) < 2;
+    bool spare = oldest && (oldest->tries > 1 || oldest->slow) && lanes_count_open(engine) < 2;
     struct lane *lane = free_lane(engine, false);
-    if (!lane || engine->connecting || !has_any_work(engine) || (free_lane(engine, true) && !spare))
+    bool needed = (has_any_work(engine) && (spare || !free_lane(engine, true))) ||
+                  awaits_a_server(engine);
+    if (!lane || engine->connecting || !needed)
         return false;
     int64_t now_us = time_monotonic_us();
     if (now_us < engine->connect_after_us) {
@@ -351,7 +363,7 @@ static bool connect_lane(struct engine *engine, int64_t *due_us)
     engine->connect_failures = lane->open ? 0 : engine->connect_failures + 1;
     if (!lane->open)
         engine->connect_after_us =
-            time_monotonic_us() + backoff_us(engine->connect_failures + 4, LONGEST_RECONNECT_US);
+            time_monotonic_us() + backoff_us(engine->connect_failures + 4, engine->plan.is_optional ? LONGEST_OPTIONAL_RECONNECT_US : LONGEST_RECONNECT_US);
     return true;
 }
 

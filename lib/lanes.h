@@ -56,6 +56,8 @@ struct engine {
 
 void lanes_init(struct engine *engine, const struct connection *first);
 
+size_t lanes_count_open(const struct engine *engine);
+
 /* Whether another batch of this kind may start. */
 bool lanes_have_room(const struct engine *engine, enum job_kind kind);
 
@@ -69,7 +71,7 @@ void lanes_call(struct engine *engine);
 /* The life of one of the engine's threads. */
 void *lanes_serve(void *context);
 
-/* Says why a job that is not on the server missed its deadline. */
+/* Says why a job, or with NULL a command, missed its deadline without a commit under way. */
 gesta_status lanes_explain(const struct engine *engine, const struct job *job, gesta_error *error);
 
 #endif

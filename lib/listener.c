@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    CONNECT_US = 1000000
+    CONNECT_US = 1000000 /* it polls meanwhile, so it must not be kept long */
 };
 
 static bool reconnect(struct listener *listener, const char *channel)
@@ -31,7 +31,7 @@ static bool reconnect(struct listener *listener, const char *channel)
 bool listener_wait(struct listener *listener, const char *channel, int64_t until_us)
 {
     struct connection *connection = &listener->connection;
-    if (!connection->pg && !listener->is_deaf &&
+    if (!connection_probe(connection) && !listener->is_deaf &&
         time_monotonic_us() >= listener->connect_after_us && reconnect(listener, channel))
         return true;
     bool heard = false;

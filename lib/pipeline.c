@@ -179,6 +179,8 @@ gesta_status pipeline_run(struct connection *connection, struct trip *trip, gest
     else
         connection_lose(connection, "cannot send to the server", &failure);
     arena_free(&sending.arena);
+    if (!failure.status && trip->frame == FRAME_WHOLE)
+        connection_check_role(connection, &failure);
     if (!failure.status)
         return GESTA_OK;
     PQclear(trip->rows);

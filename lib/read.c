@@ -225,12 +225,35 @@ static void take_part(const struct batch *batch, struct rows *rows, enum part pa
     }
 }
 
+/* Conditions go in the same transaction, since a pooler may give the next to another standby. */
+static gesta_status call_on_conditions(struct batch *batch, struct connection *connection,
+                                       PGresult **result, gesta_error *error)
+{
+    const struct change_statement **conditions =
+        arena_take(&batch->arena, batch->count * sizeof(void *));
+    struct trip trip = {.frame = FRAME_WHOLE,
+                        .patience = batch->patience,
+                        .statements = conditions,
+                        .function = "read_batch",
+                        .affected = arena_take(&batch->arena, batch->count * sizeof(int64_t))};
+    if (!conditions || !trip.affected)
+        return error_no_memory(error);
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->jobs[i]->needs.condition.sql)
+            conditions[trip.count++] = &batch->jobs[i]->needs.condition;
+    gesta_status status = pipeline_run(connection, &trip, error);
+    for (size_t i = 0, n = 0; !status && i < batch->count; i++)
+        batch->jobs[i]->needs.is_behind = batch->jobs[i]->needs.condition.sql && !trip.affected[n++];
+    *result = trip.rows;
+    return status;
+}
+
 void read_batch(struct batch *batch, struct connection *connection)
 {
     put_needs(&connection->wire, batch);
     PGresult *result = NULL;
     gesta_error error;
-    if (pipeline_call(connection, "read_batch", batch->patience, &result, &error)) {
+    if (call_on_conditions(batch, connection, &result, &error)) {
         batch_fail(batch, &error);
         return;
     }

@@ -2,6 +2,8 @@
 #ifndef LIB_TARGET_H
 #define LIB_TARGET_H
 
+#include "lib/route.h"
+
 #include <gesta/store.h>
 
 enum {
@@ -10,6 +12,7 @@ enum {
 
 struct target {
     char *dsn;
+    struct route *route;
     char schema[SCHEMA_BYTES + 1];
     char identifier[2 * SCHEMA_BYTES + 3]; /* the schema, quoted for SQL */
     char literal[2 * SCHEMA_BYTES + 4];    /* and as a string constant */

@@ -13,6 +13,9 @@ BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL gesta.schema = :'schema';
 \ir prepare.sql
 \ir migrations/0001_core.sql
+\ir functions/be_durable.sql
+\ir functions/bookmark.sql
+\ir functions/has_replayed.sql
 \ir functions/look.sql
 \ir functions/read_batch.sql
 \ir functions/changed_looks.sql

@@ -1,4 +1,5 @@
-/* Queries outside handlers. Each sees every command that had returned when it began. */
+/* Queries outside handlers. Each sees every command that had returned when it began, unless its
+ * call has the source GESTA_STANDBY. */
 #ifndef GESTA_QUERY_H
 #define GESTA_QUERY_H
 

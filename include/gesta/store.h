@@ -2,7 +2,10 @@
  *
  * Open one per process and share it: any thread may call it, and concurrent calls are merged into
  * shared transactions, each with its own result. Handlers run on the calling thread and must not
- * call the store. It reconnects by itself. A forked child must open its own. */
+ * call the store. It reconnects by itself, to whichever of its hosts is the primary.
+ *
+ * A forked child must open its own. There, calls on the parent's store, units and queues give
+ * GESTA_MISUSE or no result, and closing them or stopping its workers does nothing. */
 #ifndef GESTA_STORE_H
 #define GESTA_STORE_H
 
@@ -40,6 +43,13 @@ typedef struct gesta_options {
     bool no_backfill; /* refuse to open, rather than build a set from stored events */
 } gesta_options;
 
+/* Who answers a query. The primary stands in for a standby that is away, slow or too far behind. */
+typedef enum gesta_source {
+    GESTA_PRIMARY,
+    GESTA_STANDBY,          /* one of the connection string's hosts; the answer may be out of date */
+    GESTA_STANDBY_CAUGHT_UP /* the same, once it has every command that had returned anywhere */
+} gesta_source;
+
 /* Options of one call. Zeros, or a NULL pointer, mean the defaults. */
 typedef struct gesta_call {
     uint32_t timeout_ms;  /* a commit that is under way by then gets 250 ms more to be answered */
@@ -66,6 +76,9 @@ typedef struct gesta_call {
      * GESTA_MAX_FLUSH_ITEMS then applies to the whole transaction. Not for batches, queues, leases
      * or the log. */
     struct pg_conn *transaction;
+
+    /* For the calls of query.h and gesta_raw_read(), outside a transaction. Others ignore it. */
+    gesta_source source;
 
     /* If not NULL, is set when a command or a flush ends; for a batch, an array of one each. It
      * must stay valid until then. */

@@ -147,8 +147,8 @@ BEGIN
         RETURN findings;
     END IF;
 
-    IF current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
+    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN
+        PERFORM be_durable(false);
     END IF;
     IF listened THEN
         findings := findings || '{0, 8, 0}'::int[];

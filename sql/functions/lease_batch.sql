@@ -17,16 +17,16 @@ SET jit = off
 SET lock_timeout = '100ms'
 AS $$
 BEGIN
-    IF current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
-    END IF;
+    PERFORM be_durable(false);
     FOR i IN 1 .. cardinality(actions) LOOP
         IF actions[i] = 1 THEN
             -- Without the lock, so that waiters do not disturb the holder. A request that is sent
             -- again, because its answer was lost, finds its own grant.
             SELECT CASE WHEN request = requests[i] THEN fence ELSE 0 END, owner INTO granted, holder
             FROM lease WHERE hash = hashes[i] AND expires_at > clock_timestamp();
-            IF NOT FOUND AND NOT pg_try_advisory_xact_lock(locks[i]) THEN
+            IF granted > 0 THEN
+                PERFORM be_durable(vouch => true);
+            ELSIF NOT FOUND AND NOT pg_try_advisory_xact_lock(locks[i]) THEN
                 granted := -1;
             ELSIF NOT FOUND THEN
                 INSERT INTO lease AS l (hash, name, owner, request, fence, expires_at)

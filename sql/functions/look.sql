@@ -41,6 +41,11 @@ BEGIN
         WHERE l.kind <= 3;
     END IF;
     IF 4 = ANY (kinds) THEN
+        -- A repeat is told that its command succeeded, which must hold after a failover.
+        IF current_setting('synchronous_standby_names') <> '' THEN
+            PERFORM be_durable(vouch => true) FROM unnest(array_positions(kinds, 4)) i
+            WHERE (SELECT true FROM token t WHERE t.hash = hashes[i]) LIMIT 1;
+        END IF;
         RETURN QUERY
         SELECT i, coalesce(
             (SELECT CASE WHEN t.expires_at <= clock_timestamp() THEN boolsend(false)

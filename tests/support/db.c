@@ -1,5 +1,6 @@
 #include "tests/support/db.h"
 
+#include "tests/support/pooler.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>
@@ -93,7 +94,7 @@ void db_await(struct db *db, const char *query)
 
 PGconn *db_connect(const struct db *db)
 {
-    return connect_to(db->dsn);
+    return connect_to(db->pooler ? db->direct_dsn : db->dsn);
 }
 
 struct db *db_create_with(const char *clauses)
@@ -108,6 +109,9 @@ struct db *db_create_with(const char *clauses)
     db_run_on(connection, "CREATE DATABASE %s TEMPLATE template0 %s", db->name, clauses);
     PQfinish(connection);
     db->admin = db_connect(db);
+    memcpy(db->direct_dsn, db->dsn, sizeof db->dsn);
+    if (getenv("GESTA_TEST_POOLER"))
+        pooler_start(db, 20);
     return db;
 }
 
@@ -118,6 +122,7 @@ struct db *db_create(void)
 
 void db_drop(struct db *db)
 {
+    pooler_stop(db);
     PQfinish(db->admin);
     PGconn *connection = connect_to(getenv("GESTA_DSN"));
     db_run_on(connection, "DROP DATABASE %s WITH (FORCE)", db->name);

@@ -1,5 +1,5 @@
 /* Scratch databases on the server that GESTA_DSN names, whose role must be a superuser. Any
- * failure here fails the test. */
+ * failure here fails the test. If GESTA_TEST_POOLER is set, each is behind a PgBouncer. */
 #ifndef TESTS_SUPPORT_DB_H
 #define TESTS_SUPPORT_DB_H
 
@@ -9,6 +9,8 @@
 struct db {
     char name[64];
     char dsn[1024]; /* in key=value form: a later key overrides an earlier one */
+    char direct_dsn[1024]; /* the same, but past any pooler, as the connections below are */
+    struct pooler *pooler; /* or NULL */
     PGconn *admin;
     char *text;
 };

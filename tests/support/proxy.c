@@ -131,9 +131,11 @@ struct proxy *proxy_start(const struct db *db)
     struct proxy *proxy = calloc(1, sizeof *proxy);
     assert_non_null(proxy);
     proxy->server_size = sizeof proxy->server;
+    PGconn *sample = PQconnectdb(db->dsn);
     assert_int_equal(
-        getpeername(PQsocket(db->admin), (struct sockaddr *)&proxy->server, &proxy->server_size),
+        getpeername(PQsocket(sample), (struct sockaddr *)&proxy->server, &proxy->server_size),
         0);
+    PQfinish(sample);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     proxy->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

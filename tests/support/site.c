@@ -1,6 +1,7 @@
 #include "tests/support/site.h"
 
 #include "handlers/store.h"
+#include "tests/support/pooler.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -49,6 +50,7 @@ int site_teardown(void **state)
     site->store = NULL;
     db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE; ALTER DATABASE %s RESET ALL",
            site->db->name);
+    pooler_renew(site->db);
     return 0;
 }
 

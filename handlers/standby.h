@@ -1,0 +1,36 @@
+/* Sending a query's reads to a standby, and to the primary when that will not do. */
+#ifndef HANDLERS_STANDBY_H
+#define HANDLERS_STANDBY_H
+
+#include "lib/engine.h"
+
+#include <pthread.h>
+
+/* A second engine, which the first query that wants it starts. Zero it, and set the mutex. */
+struct standby {
+    pthread_mutex_t mutex;
+    struct target target;
+    struct engine *engine;
+};
+
+void standby_close(struct standby *standby);
+
+/* How one query reads. Zeros mean from the primary. */
+struct reading_plan {
+    gesta_source source;
+    char bookmark[80]; /* see sql/functions/bookmark.sql */
+    int64_t wait_until_us;
+    unsigned waits;
+};
+
+static inline struct reading_plan reading_plan_for(const gesta_call *call)
+{
+    return (struct reading_plan){.source =
+                                     call && !call->transaction ? call->source : GESTA_PRIMARY};
+}
+
+/* As store_run(), for a read. GESTA_PENDING: the job is gone, so make it again and repeat. */
+gesta_status standby_run(gesta_store *store, struct reading_plan *plan, struct pg_conn *transaction,
+                         struct job **job, int64_t deadline_us, gesta_error *error);
+
+#endif

@@ -1,0 +1,24 @@
+/* The two halves of a connection: finding a host (dial.c), and talking to it (connection.c). */
+#ifndef LIB_DIAL_H
+#define LIB_DIAL_H
+
+#include "lib/connection.h"
+
+/* Opens it to a host that suits its route. `error` is not NULL. */
+gesta_status dial(struct connection *connection, struct patience patience, gesta_error *error);
+
+/* Keeps libpq from printing notices. It holds the connection's address, until the next call. */
+void connection_mute(struct connection *connection);
+
+/* Waits for these events of poll() on the socket. */
+gesta_status connection_wait(struct connection *connection, short events, struct patience patience,
+                             gesta_error *error);
+
+/* As connection_script(), but keeps the last rows, for PQclear(). */
+gesta_status connection_query(struct connection *connection, const char *sql,
+                              struct patience patience, PGresult **rows, gesta_error *error);
+
+/* Closes the connection, and says "the server at ..." and then `what`. */
+gesta_status connection_blame(struct connection *connection, const char *what, gesta_error *error);
+
+#endif

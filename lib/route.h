@@ -1,0 +1,33 @@
+/* The hosts that a connection string names, and which of them is in use. Threads share it. */
+#ifndef LIB_ROUTE_H
+#define LIB_ROUTE_H
+
+#include "domain/arena.h"
+
+#include <stdatomic.h>
+
+/* Values for libpq that override the connection string's, or NULL. */
+struct host {
+    const char *name, *address, *port;
+};
+
+struct route {
+    struct host *hosts;
+    size_t count;
+    int64_t connect_us; /* connect_timeout, or 0 */
+    bool needs_writable;
+    bool to_standby; /* else to the primary */
+
+    atomic_size_t current; /* the last host to have been found fit */
+    atomic_uint silences;  /* how often it has stopped answering */
+    gesta_arena arena;
+};
+
+/* NULL when out of memory. */
+struct route *route_new(const char *dsn);
+void route_free(struct route *route);
+
+/* Why a server in this state is of no use, or NULL. */
+const char *route_objection(const struct route *route, bool is_standby, bool is_read_only);
+
+#endif

@@ -3,6 +3,7 @@
 #ifndef DOMAIN_CHANGESET_H
 #define DOMAIN_CHANGESET_H
 
+#include "domain/seal.h"
 #include "domain/trace.h"
 
 #include <gesta/raw.h>
@@ -22,6 +23,7 @@ struct change_event {
     const char *type;
     struct json_text json;
     struct json_text metadata; /* neighbours that have the same share its text */
+    const char *subjects;      /* of its personal data, as an SQL array; or NULL */
 };
 
 /* The numbers are those of sql/functions/commit_batch.sql. */
@@ -45,7 +47,9 @@ enum look_kind {
     LOOK_COUNT,
     LOOK_MEMBERS,
     LOOK_TOKEN,
-    LOOK_LEASE
+    LOOK_LEASE,
+    LOOK_SUBJECT,
+    LOOK_ERASURES
 };
 
 struct look {
@@ -56,6 +60,9 @@ struct look {
     int32_t limit;
     gesta_bytes answer;
 };
+
+/* The look-up of how many erasures the store has seen. */
+#define ERASURES_LOOK ((struct look){.kind = LOOK_ERASURES, .hash = {{1}}})
 
 struct change_token {
     gesta_id hash; /* nil for none */
@@ -92,6 +99,8 @@ struct changeset {
     size_t event_count;
     struct change_statement *statements;
     size_t statement_count;
+    struct wrapped_key *subjects; /* keys that are new, or forgotten */
+    size_t subject_count;
     bool sends; /* some of them store commands for workers */
     struct change_token token;
     struct json_text metadata; /* for the next event */
@@ -102,7 +111,8 @@ struct changeset {
 
 static inline bool changeset_writes(const struct changeset *changes)
 {
-    return changes->event_count || changes->statement_count || changes->token.keep_s;
+    return changes->event_count || changes->statement_count || changes->subject_count ||
+           changes->token.keep_s;
 }
 
 /* Checks a call's metadata, which may be NULL, and copies it into the changeset. */

@@ -4,6 +4,7 @@
 #include "domain/error.h"
 #include "domain/failure.h"
 #include "domain/keyring.h"
+#include "domain/subject.h"
 #include "domain/subscription.h"
 #include "domain/type.h"
 #include "domain/upcast.h"
@@ -55,6 +56,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
                             .state = state,
                             .version = image_version(base),
                             .ended = base && base->ended,
+                            .forgotten = base && base->forgotten,
                             .replay_cost = base ? base->replay_cost : 0};
     changes->aggregates[entry->place] =
         (struct change_aggregate){.type = type->state->name, .id = id, .version = entry->version};
@@ -92,6 +94,8 @@ static struct entry *read_entry(gesta_unit *unit, const struct aggregate *type, 
         return NULL;
     }
     entry->assumed = wish == WISH_NEW && !base;
+    if (base && type->is_personal)
+        subject_rely_on(unit, base);
     return entry;
 }
 
@@ -248,16 +252,23 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
 gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
 {
     struct entry *entry = unit_is_open(unit) ? entry_of(unit, state, __func__) : NULL;
-    if (!entry)
-        return unit->error.status;
+    if (entry && event.type == &gesta_forgotten_type && unit->binding->schema && !unit->is_replay)
+        return unit_fail(unit, GESTA_MISUSE, "only gesta_forget() emits that event");
+    return entry ? entry_emit(unit, entry, event) : unit->error.status;
+}
+
+gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event)
+{
+    bool forgets = event.type == &gesta_forgotten_type;
     if (unit->listening)
         return unit_fail(unit, GESTA_MISUSE, "a listener at flush may not emit");
-    if (entry->ended) {
+    if (entry->ended && !forgets) {
         hold_to(unit, entry, WISH_EXISTING);
         return unit->error.status;
     }
     const struct event_rule *rule = aggregate_event(entry->type, event.type);
-    const char *successor = rule || !event.type ? NULL : upcast_successor(entry->type, event.type->name);
+    const char *successor =
+        rule || !event.type ? NULL : upcast_successor(entry->type, event.type->name);
     if (successor)
         return unit_fail(unit, GESTA_MISUSE, "\"%s\" is an old event type; emit \"%s\"",
                          event.type->name, successor);
@@ -269,16 +280,23 @@ gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
     /* Apply sees what a replay would see, and not the caller's struct. */
     struct change_event staged = {
         .aggregate = entry->place, .version = entry->version + 1, .type = event.type->name};
-    if (json_encode_event(&unit->outgoing, event, &staged.json, &unit->arena, &event.data,
-                          &unit->error)) {
+    if (json_encode_event(rule->is_personal ? &unit->arena : &unit->outgoing, event, &staged.json,
+                          &unit->arena, &event.data, &unit->error)) {
         error_wrap(&unit->error, unit->error.status, "event \"%s\"", staged.type);
         return entry_blame(entry, &unit->error);
     }
+    if (rule->is_personal &&
+        !(staged.json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id)).text)
+        return entry_blame(entry, &unit->error);
+    if (unit->binding->domain->has_personal)
+        staged.subjects = personal_subjects(&unit->outgoing, staged.json.text);
     if (changeset_add_event(&unit->changes, &unit->outgoing, staged, &unit->error))
         return unit->error.status;
-    entry->type->apply(entry->state, event, &unit->arena);
+    if (!forgets)
+        entry->type->apply(entry->state, event, &unit->arena);
     entry->version++;
-    entry->ended = rule->final;
+    entry->ended |= rule->final;
+    entry->forgotten |= forgets;
     entry->replay_cost += image_cost(staged.json.size);
     if (unit_accept(unit, GESTA_OK, staged.type))
         return unit->error.status;

@@ -2,6 +2,8 @@
 
 #include "domain/error.h"
 #include "domain/lookup.h"
+#include "domain/send.h"
+#include "domain/subject.h"
 #include "domain/type.h"
 #include "domain/unit.h"
 #include "domain/value.h"
@@ -26,19 +28,25 @@ struct lease_key {
 };
 static GESTA_TYPE(lease_key, "gesta_lease", GESTA_KEY(lease_key, name, GESTA_EXACT));
 
-static gesta_status hash_request(const struct binding *binding, gesta_value command, gesta_id *hash,
-                                 gesta_error *error)
+static gesta_status hash_request(const struct binding *binding, gesta_value command,
+                                 struct guards *guards, gesta_error *error)
 {
     _Alignas(16) char memory[1024];
     gesta_arena arena = arena_over(memory, sizeof memory);
-    struct json_text json;
+    struct json_text json = {0};
     gesta_status status =
         json_encode(&arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &json, error);
     if (status)
         error_wrap(error, status, "command \"%s\"", command.type->name);
-    else
-        *hash = key_hash_request(&binding->secret, command.type->name,
-                                 (gesta_bytes){json.text, json.size});
+    /* An errand's tokens outlive a change of secret, and it has nothing to hide. */
+    const struct key_secret *secret =
+        command.type == &errand_type ? &binding->common : &binding->secret;
+    gesta_bytes text = {json.text, json.size};
+    if (!status)
+        guards->request = guards->previous_request =
+            key_hash_request(secret, command.type->name, text);
+    if (!status && binding->has_previous)
+        guards->previous_request = key_hash_request(&binding->previous, command.type->name, text);
     arena_free(&arena);
     return status;
 }
@@ -71,7 +79,7 @@ gesta_status guards_make(const struct binding *binding, const gesta_call *call, 
     const char *scope = call->token_scope ? call->token_scope : "";
     status = key_hash(&binding->common, GESTA_VALUE(token_key, scope, call->token, place),
                       &guards->token, error);
-    return status ? status : hash_request(binding, command, &guards->request, error);
+    return status ? status : hash_request(binding, command, guards, error);
 }
 
 struct look guard_lease_look(const struct guards *guards, gesta_arena *arena)
@@ -87,22 +95,20 @@ gesta_status guard_lease_lost(gesta_error *error)
     return error_refuse(error, &gesta_lease_lost);
 }
 
-gesta_status reply_read(const gesta_domain *domain, const char *name, const char *json,
-                        gesta_value *reply, gesta_error *error)
+gesta_status reply_read(gesta_unit *unit, const char *name, const char *json)
 {
-    const gesta_type *type = domain_reply_named(domain, name);
-    gesta_arena arena = {0};
+    const gesta_type *type = domain_reply_named(unit->binding->domain, name);
+    gesta_error *error = &unit->error;
     void *data = NULL;
-    gesta_status status = type ? json_decode(&arena, type, (struct json_text){json, strlen(json)},
-                                             JSON_EVENT, &data, error)
-                               : error_set(error, GESTA_INVALID,
-                                           "this program has no gesta_reply_type() of that name");
-    if (!status)
-        status = value_clone((gesta_value){type, data}, true, reply, error);
-    arena_free(&arena);
-    if (!status)
+    if (!type)
+        error_set(error, GESTA_INVALID, "this program has no gesta_reply_type() of that name");
+    else if (!json_decode(&unit->arena, type, (struct json_text){json, strlen(json)}, JSON_EVENT,
+                          &data, error) &&
+             !subject_open(unit, (gesta_value){type, data}))
+        value_clone((gesta_value){type, data}, true, &unit->reply, error);
+    if (!error->status)
         return GESTA_OK;
-    return error_wrap(error, status == GESTA_INVALID ? GESTA_INCOMPATIBLE : status,
+    return error_wrap(error, error->status == GESTA_INVALID ? GESTA_INCOMPATIBLE : error->status,
                       "the command has succeeded, but its reply \"%s\" cannot be read", name);
 }
 
@@ -110,7 +116,8 @@ gesta_status reply_read(const gesta_domain *domain, const char *name, const char
 static void repeat(gesta_unit *unit, gesta_bytes answer)
 {
     const gesta_id *request = &unit->guards->request;
-    if (sodium_memcmp(answer.data, request, sizeof *request) != 0) {
+    if (sodium_memcmp(answer.data, request, sizeof *request) != 0 &&
+        sodium_memcmp(answer.data, &unit->guards->previous_request, sizeof *request) != 0) {
         error_refuse(&unit->error, &gesta_token_mismatch);
         return;
     }
@@ -126,7 +133,7 @@ static void repeat(gesta_unit *unit, gesta_bytes answer)
     }
     if (*json)
         *json++ = '\0';
-    reply_read(unit->binding->domain, name, json, &unit->reply, &unit->error);
+    reply_read(unit, name, json);
 }
 
 void guards_check(gesta_unit *unit)
@@ -153,7 +160,7 @@ void guards_stage(gesta_unit *unit)
     struct change_token *token = &changes->token;
     if (gesta_id_is_nil(unit->guards->token) || unit->is_repeat) {
         /* Should the answer be lost, a token of its own shows whether it landed. */
-        if (changes->statement_count && !changes->event_count && !unit->is_repeatable)
+        if (changeset_writes(changes) && !changes->event_count && !unit->is_repeatable)
             *token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
         return;
     }
@@ -170,8 +177,8 @@ void guards_stage(gesta_unit *unit)
         unit_fail(unit, GESTA_MISUSE,
                   "reply \"%s\" cannot be kept with a token; declare it with gesta_reply_type()",
                   type->name);
-    else if (json_encode(&unit->outgoing, unit->reply, JSON_EVENT, GESTA_MAX_EVENT_BYTES,
-                         &token->reply, &unit->error))
-        error_wrap(&unit->error, unit->error.status, "the reply");
+    else
+        token->reply =
+            subject_encode(unit, &unit->outgoing, unit->reply, JSON_EVENT, (gesta_id){0});
     changes->bytes += token->reply.size;
 }

@@ -9,9 +9,10 @@
 #include <gesta/lease.h>
 
 struct guards {
-    gesta_id token;   /* its hash, or nil */
-    gesta_id request; /* the hash of the command */
-    gesta_id lease;   /* the hash of its name, or nil */
+    gesta_id token;            /* its hash, or nil */
+    gesta_id request;          /* the hash of the command */
+    gesta_id previous_request; /* the same under the previous secret */
+    gesta_id lease;            /* the hash of its name, or nil */
     int64_t fence;
 };
 
@@ -30,9 +31,8 @@ struct look guard_lease_look(const struct guards *guards, gesta_arena *arena);
 
 gesta_status guard_lease_lost(gesta_error *error);
 
-/* Reads a stored reply, for gesta_value_free(). */
-gesta_status reply_read(const gesta_domain *domain, const char *name, const char *json,
-                        gesta_value *reply, gesta_error *error);
+/* Makes a stored reply the unit's. */
+gesta_status reply_read(gesta_unit *unit, const char *name, const char *json);
 
 /* Fails the unit, or marks it as a repeat and gives it the original reply, or lets it go on. */
 void guards_check(gesta_unit *unit);

@@ -33,12 +33,17 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
         return error_no_memory(error);
     gesta_arena arena = arena_over(block, size);
     struct image *copy = arena_take(&arena, sizeof *copy);
-    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size && !model->ended;
+    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size && !model->ended &&
+               !model->type->is_personal;
     *copy = (struct image){.type = model->type,
                            .id = model->id,
                            .version = model->version,
                            .head = model->head,
                            .ended = model->ended,
+                           .forgotten = model->forgotten,
+                           .has_key = model->has_key,
+                           .key = model->key,
+                           .erasures = model->erasures,
                            .state = value_copy(&arena, state),
                            .keys = arena_copy(&arena, model->keys, keys_size),
                            .key_count = model->key_count,

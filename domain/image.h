@@ -16,6 +16,10 @@ struct image {
     int64_t version;
     gesta_id head; /* the id of its last event */
     bool ended;    /* that event is final */
+    bool forgotten;
+    bool has_key; /* of the subject that has its id */
+    struct seal_key key;
+    int64_t erasures; /* if it is personal, it holds only while the store has this count */
     const void *state;
     const struct held_key *keys;
     size_t key_count;

@@ -4,6 +4,8 @@
 #include "domain/field.h"
 #include "domain/fold.h"
 
+#include <gesta/personal.h>
+
 #include <endian.h>
 #include <inttypes.h>
 #include <sodium.h>
@@ -191,6 +193,13 @@ static gesta_status put_part(crypto_generichash_state *state, const gesta_field 
     }
 }
 
+static bool is_absent(const gesta_field *field, const void *data)
+{
+    struct items items = field_items(field, data);
+    return !items.count ||
+           (field->kind == GESTA_KIND_TEXT && gesta_is_erased(load_pointer(items.first)));
+}
+
 gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id *hash,
                       gesta_error *error)
 {
@@ -199,7 +208,7 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
     if (!key.data)
         return error_set(error, GESTA_INVALID, "%s has fields but its data is NULL", type->name);
     for (size_t i = 0; i < type->field_count; i++)
-        if (!field_items(&type->fields[i], key.data).count)
+        if (is_absent(&type->fields[i], key.data))
             return GESTA_OK;
 
     crypto_generichash_state state;

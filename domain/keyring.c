@@ -197,7 +197,7 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
 {
     if (unit->is_replay && !unit->derived)
         return GESTA_OK;
-    if (entry->ended ? drop_all(unit, entry) : run_state_handlers(unit, entry))
+    if (entry->ended || entry->forgotten ? drop_all(unit, entry) : run_state_handlers(unit, entry))
         return unit->error.status;
     const struct keyring *ring = entry->keys;
     if (!ring) {

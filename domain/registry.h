@@ -21,7 +21,7 @@ struct event_rule {
     const gesta_type *type;
     gesta_event_handler **handlers;
     size_t handler_count;
-    bool final;
+    bool final, is_personal;
 };
 
 struct aggregate {
@@ -30,6 +30,7 @@ struct aggregate {
     const void *blank;
     gesta_id shape; /* of all that the library can see of how events become a state */
     bool can_end, is_saga;
+    bool is_personal; /* some of its events are */
     struct event_rule *events;
     size_t event_count;
     struct former **formers; /* the stored names that are read but no longer written */
@@ -104,11 +105,13 @@ struct binding {
     const gesta_domain *domain;
     struct key_secret secret;
     struct key_secret common; /* of the salt alone, for what every program must hash alike */
+    gesta_id secret_check;
     struct key_secret previous;
     struct seal_key wrapper, previous_wrapper;
     bool has_previous;
     const int32_t *codes;                 /* by a set's number */
     const struct key_secret *set_secrets; /* likewise */
+    _Atomic int64_t erasures;             /* the store's count, when it was last seen */
     uint32_t token_retention_s;
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/json.h"
+#include "domain/personal.h"
 #include "domain/upcast.h"
 #include "domain/value.h"
 
@@ -27,6 +28,10 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
         next.now.version = base->version;
         next.now.head = base->head;
         next.now.ended = base->ended;
+        next.now.forgotten = base->forgotten;
+        next.now.has_key = base->has_key;
+        next.now.key = base->key;
+        next.now.erasures = base->erasures;
         next.now.replay_cost = base->replay_cost;
     }
     replay_free(replay);
@@ -43,8 +48,9 @@ static gesta_status compact(struct replay *replay, gesta_error *error)
     return status ? status : replay_start(replay, now->type, now->id, now, error);
 }
 
-gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
-                           const gesta_record *record, gesta_value *event, gesta_error *error)
+gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
+                           const struct aggregate *type, const gesta_record *record,
+                           gesta_value *event, gesta_error *error)
 {
     const struct former *former = NULL;
     const gesta_type *stored = upcast_stored_type(type, record->type, &former);
@@ -52,10 +58,12 @@ gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
     void *data = NULL;
     gesta_status status =
         stored ? json_decode(arena, stored, json, JSON_EVENT, &data, error)
-             : error_set(error, GESTA_INVALID,
-                         "this program does not know the type; upgrade it, or list the type in "
-                         "gesta_aggregate()");
+               : error_set(error, GESTA_INVALID,
+                           "this program does not know the type; upgrade it, or list the type in "
+                           "gesta_aggregate()");
     *event = (gesta_value){stored, data};
+    if (!status && type->is_personal)
+        status = personal_open_record(binding, record, arena, *event, error);
     if (!status)
         status = upcast_run(arena, former, event, error);
     if (!status)
@@ -69,19 +77,33 @@ gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
                       type->state->name, gesta_id_format(record->aggregate_id).text);
 }
 
-gesta_status replay_event(struct replay *replay, const gesta_record *record, gesta_error *error)
+static void keep_own_key(const struct binding *binding, struct image *now,
+                         const gesta_record *record)
+{
+    struct subject own = {.id = now->id};
+    now->has_key = !personal_find(binding, record->keys, &own, NULL) && own.state == SUBJECT_KNOWN;
+    now->key = own.key;
+}
+
+gesta_status replay_event(const struct binding *binding, struct replay *replay,
+                          const gesta_record *record, gesta_error *error)
 {
     struct image *now = &replay->now;
     gesta_value event;
-    gesta_status status = replay_decode(&replay->arena, now->type, record, &event, error);
+    gesta_status status = replay_decode(binding, &replay->arena, now->type, record, &event, error);
     if (status)
         return status;
-    now->type->apply((void *)now->state, event, &replay->arena);
+    if (record->keys.size && !now->has_key)
+        keep_own_key(binding, now, record);
+    if (event.type == &gesta_forgotten_type)
+        now->forgotten = true;
+    else
+        now->type->apply((void *)now->state, event, &replay->arena);
     if (replay->arena.failed)
         return error_no_memory(error);
     now->version = record->version;
     now->head = record->id;
-    now->ended = now->type->can_end && aggregate_event(now->type, event.type)->final;
+    now->ended |= now->type->can_end && aggregate_event(now->type, event.type)->final;
     now->replay_cost += image_cost(strlen(record->json));
     return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
 }

@@ -19,11 +19,13 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
 
 /* Reads a stored event, as a current type. GESTA_INCOMPATIBLE if its type is unknown or it does not
  * decode. */
-gesta_status replay_decode(gesta_arena *arena, const struct aggregate *type,
-                           const gesta_record *record, gesta_value *event, gesta_error *error);
+gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
+                           const struct aggregate *type, const gesta_record *record,
+                           gesta_value *event, gesta_error *error);
 
 /* Decodes and applies the next event. */
-gesta_status replay_event(struct replay *replay, const gesta_record *record, gesta_error *error);
+gesta_status replay_event(const struct binding *binding, struct replay *replay,
+                          const gesta_record *record, gesta_error *error);
 
 void replay_free(struct replay *replay);
 

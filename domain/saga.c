@@ -3,7 +3,9 @@
 
 #include "domain/error.h"
 #include "domain/send.h"
+#include "domain/subject.h"
 #include "domain/subscription.h"
+#include "domain/value.h"
 
 #include <stdio.h>
 
@@ -147,11 +149,12 @@ gesta_status gesta_saga_start(gesta_unit *unit, const gesta_saga *saga, gesta_id
     if (!known || data.type != saga->data)
         return unit_fail(unit, GESTA_MISUSE, "a saga is started with data of its own type");
     struct instance it = reach(unit, known, id);
-    struct json_text json;
     if (!unit_is_open(unit) || it.state->data)
         return unit->error.status;
-    if (json_encode(&unit->arena, data, JSON_EVENT, GESTA_MAX_EVENT_BYTES, &json, &unit->error))
+    size_t size = 0;
+    if (value_measure(data, true, &size, &unit->error))
         return error_wrap(&unit->error, unit->error.status, "saga \"%s\"", data.type->name);
+    struct json_text json = subject_encode(unit, &unit->arena, data, JSON_EVENT, (gesta_id){0});
     gesta_emit(unit, it.state, GESTA_VALUE(saga_started, {json.text}));
     return advance(it);
 }
@@ -180,20 +183,26 @@ bool saga_awaits_task(const struct saga_state *state, const struct saga_task *ta
     return task->action == TASK_RUN ? phase == STEP_RUNNING : is_under_way(phase);
 }
 
-gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
-                            const struct saga_state *state, const struct saga_task *task)
+gesta_status saga_read_instance(gesta_unit *unit, const struct saga *saga, gesta_id id,
+                                const struct saga_state *state, gesta_instance *instance)
 {
-    const gesta_step *step = saga_step_named(saga, task->step);
-    gesta_step_handler *handler = task->action == TASK_RUN ? step->run : step->compensate;
     const gesta_type *type = saga->given->data;
     void *data = NULL;
-    if (unit->error.status || !handler)
-        return unit->error.status;
     if (json_decode(&unit->arena, type, (struct json_text){state->data, strlen(state->data)},
                     JSON_EVENT, &data, &unit->error))
         return error_wrap(&unit->error, GESTA_INCOMPATIBLE, "the data of saga \"%s\"", type->name);
-    gesta_instance instance = {task->saga, {type, data}, state->failure};
-    unit_accept(unit, handler(unit, &instance), step->name);
+    *instance = (gesta_instance){id, {type, data}, state->failure};
+    return subject_open(unit, instance->data);
+}
+
+gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
+                            const gesta_instance *instance, const struct saga_task *task)
+{
+    const gesta_step *step = saga_step_named(saga, task->step);
+    gesta_step_handler *handler = task->action == TASK_RUN ? step->run : step->compensate;
+    if (unit->error.status || !handler)
+        return unit->error.status;
+    unit_accept(unit, handler(unit, instance), step->name);
     gesta_value_free(unit->reply);
     unit->reply = (gesta_value){0};
     return unit->error.status;
@@ -240,7 +249,10 @@ gesta_status saga_perform(gesta_unit *unit, const struct saga *saga, const struc
     bool stuck = false;
     if (task->action == TASK_TIME_OUT)
         return saga_report(unit, saga, task, &saga_timed_out, &stuck);
-    if (!saga_awaits_task(it.state, task) || saga_call_step(unit, saga, it.state, task))
+    gesta_instance instance;
+    if (!saga_awaits_task(it.state, task) ||
+        saga_read_instance(unit, saga, task->saga, it.state, &instance) ||
+        saga_call_step(unit, saga, &instance, task))
         return unit->error.status;
     return saga_report(unit, saga, task, &(gesta_error){0}, &stuck);
 }

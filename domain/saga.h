@@ -82,9 +82,13 @@ gesta_saga_phase saga_phase(const struct saga_state *state);
 /* Whether the task still has something to do. */
 bool saga_awaits_task(const struct saga_state *state, const struct saga_task *task);
 
+/* For a saga that has started. The instance lives as long as the unit and the state. */
+gesta_status saga_read_instance(gesta_unit *unit, const struct saga *saga, gesta_id id,
+                                const struct saga_state *state, gesta_instance *instance);
+
 /* Calls the task's handler, and drops its reply. */
 gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
-                            const struct saga_state *state, const struct saga_task *task);
+                            const gesta_instance *instance, const struct saga_task *task);
 
 /* Whether a failure of the task is its last. */
 bool saga_gives_up(const gesta_step *step, const struct saga_task *task, gesta_status status);

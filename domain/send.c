@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/statement.h"
+#include "domain/subject.h"
 #include "domain/type.h"
 
 GESTA_TYPE(errand, "Errand", GESTA_FIELD(errand, label));
@@ -72,9 +73,9 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
             unit, GESTA_INVALID,
             "a command's time is in the years 1 to 9999, and its delay from 0 to 1,000 "
             "years");
-    if (json_encode(&unit->arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &send.command,
-                    &unit->error))
-        return error_wrap(&unit->error, unit->error.status, "command \"%s\"", send.type);
+    send.command = subject_encode(unit, &unit->arena, command, JSON_COMMAND, (gesta_id){0});
+    if (!send.command.text)
+        return unit->error.status;
     return keep(unit, send);
 }
 

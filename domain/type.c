@@ -85,6 +85,10 @@ static const char *field_fault(const gesta_field *field)
         return "only a text is GESTA_EXACT or GESTA_FOLDED; use GESTA_FIELD or GESTA_OPTIONAL";
     if ((size_t)field->match > GESTA_FOLDED)
         return "its matching is unknown; use GESTA_EXACT or GESTA_FOLDED";
+    if (field->personal && field->kind != GESTA_KIND_TEXT)
+        return "only a text can be personal; keep the value as text, or mark a struct's texts";
+    if (field->subject && !field->personal && !field->of)
+        return "only a personal text or a struct takes .subject; add .personal = true";
     return NULL;
 }
 
@@ -105,12 +109,40 @@ static gesta_status check_enum(const gesta_field *field, gesta_error *error)
     return GESTA_OK;
 }
 
+const gesta_field *type_field_named(const gesta_type *type, const char *name)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].name && strcmp(type->fields[i].name, name) == 0)
+            return &type->fields[i];
+    return NULL;
+}
+
+bool type_is_personal(const gesta_type *type)
+{
+    struct family family = {{type}, 1};
+    for (size_t i = 0; i < family.count; i++) {
+        for (size_t k = 0; k < family.types[i]->field_count; k++) {
+            const gesta_field *field = &family.types[i]->fields[k];
+            if (field->personal)
+                return true;
+            if (field->of)
+                family_place(&family, field->of);
+        }
+    }
+    return false;
+}
+
 static gesta_status check_field(const gesta_type *type, const gesta_field *field,
                                 gesta_error *error)
 {
     const char *fault = field_fault(field);
     if (fault)
         return error_set(error, GESTA_MISUSE, "%s", fault);
+    const gesta_field *subject = field->subject ? type_field_named(type, field->subject) : NULL;
+    if (field->subject &&
+        (!subject || subject->kind != GESTA_KIND_ID || subject->shape != GESTA_SHAPE_ONE))
+        return error_set(error, GESTA_MISUSE,
+                         ".subject must name a GESTA_FIELD of this struct that is a gesta_id");
     for (const gesta_field *earlier = type->fields; earlier < field; earlier++)
         if (strcmp(earlier->name, field->name) == 0)
             return error_set(error, GESTA_MISUSE, "it is listed twice; remove one");

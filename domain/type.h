@@ -26,6 +26,11 @@ gesta_status type_check(const gesta_type *type, gesta_error *error);
  * control characters. `what` starts the message: "an event type". */
 gesta_status type_check_name(const char *what, const char *name, gesta_error *error);
 
+const gesta_field *type_field_named(const gesta_type *type, const char *name); /* or NULL */
+
+/* Whether it, or a type within it, has a personal field. */
+bool type_is_personal(const gesta_type *type);
+
 /* A hash of the names, kinds, shapes, sizes, enum names, former names and fallbacks of a type and
  * those within it. */
 gesta_id type_fingerprint(const gesta_type *type, uint32_t revision);

@@ -4,6 +4,7 @@
 #include "domain/error.h"
 #include "domain/failure.h"
 #include "domain/keyring.h"
+#include "domain/subject.h"
 #include "domain/type.h"
 #include "domain/value.h"
 
@@ -20,6 +21,7 @@ void unit_init(gesta_unit *unit, const struct binding *binding, const struct uni
     unit->context = context;
     unit->now = now;
     unit->guards = &no_guards;
+    unit->erasures_at_start = binding->erasures;
     if (binding->domain->error.status)
         error_copy(&unit->error, &binding->domain->error);
     else
@@ -93,7 +95,8 @@ bool unit_may_read(gesta_unit *unit)
 bool unit_has_room(gesta_unit *unit, size_t more)
 {
     const struct changeset *changes = &unit->changes;
-    if (changes->aggregate_count + changes->look_count + changes->key_count + more <=
+    if (changes->aggregate_count + changes->look_count + changes->key_count +
+            changes->subject_count + more <=
         GESTA_MAX_FLUSH_ITEMS)
         return true;
     unit_fail(unit, GESTA_INVALID,
@@ -227,8 +230,11 @@ static gesta_status picture(gesta_unit *unit, struct entry *entry)
                           .version = entry->version,
                           .head = unit->changes.aggregates[entry->place].new_head,
                           .ended = entry->ended,
+                          .forgotten = entry->forgotten,
                           .state = entry->state,
                           .replay_cost = entry->replay_cost};
+    if (entry->type->is_personal)
+        subject_picture(unit, entry, &model);
     if (keyring_settle(unit, entry, &model))
         return unit->error.status;
     return image_new(&model, &entry->after, &unit->error);
@@ -240,6 +246,7 @@ static void drop_writes(gesta_unit *unit)
     changes->event_count = changes->key_count = changes->statement_count = changes->bytes = 0;
     changes->token = (struct change_token){0};
     changes->sends = false;
+    changes->subject_count = 0;
     unit->send_count = 0;
     for (size_t i = 0; i < unit->entry_count; i++) {
         changes->aggregates[i].new_head = (gesta_id){0};

@@ -30,7 +30,7 @@ struct entry {
     void *state;
     int64_t version;
     size_t replay_cost;
-    bool created, ended;
+    bool created, ended, forgotten;
     bool listed;          /* among the unit's failures */
     bool assumed;         /* first met by gesta_create(), and taken to have no events */
     struct keyring *keys; /* NULL until a set handler runs */
@@ -56,7 +56,9 @@ struct gesta_unit {
     gesta_arena arena;
     struct entry **entries;
     size_t entry_count;
-    struct table by_identity; /* entries by type and id, and by state */
+    struct table by_identity; /* entries by type and id, and by state; subjects */
+    uint64_t *erasures;       /* the answer of that look-up, if it has one */
+    int64_t erasures_at_start;
     struct remapping *remappings;
     size_t remapping_count;
     struct send *sends;
@@ -119,6 +121,9 @@ bool unit_may_read(gesta_unit *unit);
 
 /* Fails the unit unless it has room for `more` aggregates, look-ups or keys. */
 bool unit_has_room(gesta_unit *unit, size_t more);
+
+/* gesta_emit(), past its checks of the caller. */
+gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event);
 
 /* Puts the aggregate's type and id into `error`, and gives its status. */
 gesta_status entry_blame(const struct entry *entry, gesta_error *error);

@@ -1,5 +1,6 @@
 #include "domain/upcast.h"
 
+#include "domain/personal.h"
 #include "domain/type.h"
 #include "domain/value.h"
 #include "domain/wiring.h"
@@ -100,6 +101,7 @@ static void add_former(gesta_domain *domain, struct aggregate *type, struct form
     if (!kept || !ARENA_PUSH(&domain->arena, type->formers, type->former_count))
         return;
     type->formers[type->former_count - 1] = kept;
+    personal_note_event(domain, type, kept->type);
     wiring_reshape(domain, type);
 }
 

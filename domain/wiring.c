@@ -1,6 +1,7 @@
 /* The calls that build a domain, and their checks. */
 #include "domain/wiring.h"
 
+#include "domain/personal.h"
 #include "domain/type.h"
 #include "domain/value.h"
 
@@ -36,9 +37,12 @@ bool wiring_is_open(gesta_domain *domain, const char *call)
 
 bool wiring_accepts(gesta_domain *domain, const gesta_type *type, const char *call)
 {
-    return wiring_is_open(domain, call) &&
-           REQUIRE(domain, type, "%s() was given a NULL type", call) &&
-           type_check(type, &domain->error) == GESTA_OK;
+    if (!wiring_is_open(domain, call) ||
+        !REQUIRE(domain, type, "%s() was given a NULL type", call) ||
+        type_check(type, &domain->error))
+        return false;
+    domain->has_personal |= type_is_personal(type);
+    return true;
 }
 
 bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *name, size_t most)
@@ -108,7 +112,8 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
             return;
         struct event_rule *rule = ARENA_PUSH(&domain->arena, type->events, type->event_count);
         if (rule)
-            *rule = (struct event_rule){.type = *events};
+            *rule = (struct event_rule){.type = *events, .is_personal = type_is_personal(*events)};
+        personal_note_event(domain, type, *events);
     }
     wiring_reshape(domain, type);
     struct aggregate **slot =

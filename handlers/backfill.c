@@ -219,7 +219,7 @@ static gesta_status switch_over(struct backfill *backfill, struct session *sessi
     memcpy(clashes, value.data, sizeof *clashes);
     *clashes = (int64_t)be64toh((uint64_t)*clashes);
     if (!*clashes && backfill->plan->wishes.may_enforce) {
-        gesta_id_text secret = gesta_id_format(key_secret_check(&backfill->store->binding.secret));
+        gesta_id_text secret = gesta_id_format(backfill->store->binding.secret_check);
         if ((status = move_subscriptions(backfill, session, error)) ||
             (status = session_call(session, CALL("enforce_sets", backfill->codes, secret.text),
                                    &value, error)))

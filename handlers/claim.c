@@ -1,7 +1,9 @@
 #include "handlers/claim.h"
 
 #include "domain/error.h"
+#include "domain/subject.h"
 #include "domain/subscription.h"
+#include "domain/value.h"
 
 #include <stdlib.h>
 
@@ -44,17 +46,16 @@ static gesta_status perform_command(gesta_unit *unit, const struct claim *claim)
 {
     const gesta_domain *domain = unit->binding->domain;
     const gesta_type *type = claim->command.type;
-    if (unit_accept(unit, domain_command(domain, type)->handler(unit, claim->command), type->name))
+    gesta_value command = {type, value_copy(&unit->arena, claim->command)};
+    if (unit_accept(unit, GESTA_OK, "") || subject_open(unit, command) ||
+        unit_accept(unit, domain_command(domain, type)->handler(unit, command), type->name))
         return unit->error.status;
     struct ending ending = done(unit, claim);
-    struct json_text json;
     type = unit->reply.type;
     if (type && domain_reply_named(domain, type->name) == type) {
-        if (json_encode(&unit->arena, unit->reply, JSON_EVENT, GESTA_MAX_EVENT_BYTES, &json,
-                        &unit->error))
-            return error_wrap(&unit->error, unit->error.status, "the reply");
         ending.reply_type = type->name;
-        ending.reply = json.text;
+        ending.reply =
+            subject_encode(unit, &unit->arena, unit->reply, JSON_EVENT, (gesta_id){0}).text;
     }
     return finish(unit, claim, ending);
 }

@@ -123,8 +123,8 @@ enum {
     REPLY
 };
 
-static gesta_status read_outcome(const gesta_store *store, struct job *answer,
-                                 gesta_outcome *outcome, gesta_error *error)
+static gesta_status read_outcome(gesta_store *store, struct job *answer, gesta_outcome *outcome,
+                                 gesta_error *error)
 {
     const char *message = text_at(answer, MESSAGE);
     if (!text_at(answer, STATE))
@@ -147,10 +147,14 @@ static gesta_status read_outcome(const gesta_store *store, struct job *answer,
         outcome->reason = (gesta_reason){outcome->reason_name, outcome->error.message};
         outcome->error.reason = &outcome->reason;
     }
-    return text_at(answer, REPLY_TYPE)
-               ? reply_read(store->binding.domain, text_at(answer, REPLY_TYPE),
-                            text_at(answer, REPLY), &outcome->reply, error)
-               : GESTA_OK;
+    if (!text_at(answer, REPLY_TYPE))
+        return GESTA_OK;
+    struct repository reading;
+    repository_init(&reading, store, NULL, (gesta_value){0});
+    reply_read(&reading.unit, text_at(answer, REPLY_TYPE), text_at(answer, REPLY));
+    gesta_status status = unit_hand_over(&reading.unit, &outcome->reply, NULL, error);
+    repository_free(&reading);
+    return status;
 }
 
 gesta_status gesta_await(gesta_store *store, gesta_id id, const gesta_call *call,

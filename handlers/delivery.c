@@ -123,8 +123,8 @@ static void handle(struct delivery *delivery, const gesta_record *record)
     bool wanted = subscription_wants_record(unit->binding->domain, delivery->subscription, record);
     if (given->needs_state)
         handle_with_state(delivery, &event, wanted);
-    else if (wanted &&
-             (!type || !replay_decode(&unit->arena, type, record, &event.body, &unit->error)))
+    else if (wanted && (!type || !replay_decode(unit->binding, &unit->arena, type, record,
+                                                &event.body, &unit->error)))
         tell(delivery, &event);
 }
 

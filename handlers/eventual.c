@@ -1,16 +1,15 @@
 #include "handlers/eventual.h"
 
 #include "domain/lookup.h"
+#include "domain/personal.h"
 
 static gesta_status find_holder(gesta_store *store, const struct change_key *key, gesta_ref *holder,
                                 gesta_error *error)
 {
     struct facts facts = facts_for(store, NULL);
-    const struct look_fact *fact = facts_want_look(
-        &facts, &(struct look){.kind = LOOK_OWNER, .code = key->code, .hash = key->hash});
-    gesta_status status = facts_fetch(&facts, store_deadline_us(store, NULL), error);
-    if (!status)
-        *holder = look_owner(&store->binding, &fact->look);
+    struct look look = {.kind = LOOK_OWNER, .code = key->code, .hash = key->hash};
+    gesta_status status = facts_look(&facts, &look, store_deadline_us(store, NULL), error);
+    *holder = look_owner(&store->binding, &look);
     facts_free(&facts);
     return status;
 }
@@ -43,6 +42,16 @@ void eventual_move(struct delivery *delivery, const struct changeset *changes,
                    const gesta_event *event, bool is_first)
 {
     gesta_unit *unit = delivery_unit(delivery);
+    if (event->body.type == &gesta_forgotten_type) { /* Its keys can no longer be worked out. */
+        const struct binding *binding = unit->binding;
+        const struct set *set =
+            aggregate_set(domain_find(binding->domain, event->aggregate, ROLE_AGGREGATE),
+                          delivery->subscription->set);
+        statement_stage_call(unit,
+                             CALL("move_key", "5", NUMBER(binding->codes[set->number]), NULL,
+                                  gesta_id_format(event->aggregate_id).text, NULL),
+                             1);
+    }
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++) {
         const struct change_key *key = &changes->keys[i];
         gesta_ref holder = {0};

@@ -91,7 +91,7 @@ static void request_stream(struct facts *facts, struct fact *fact, struct job *j
                                    .whole = fact->as_of.time.unix_us};
     if (fact->as_of.version && fact->as_of.version - stream->after < PAGE_EVENTS)
         stream->limit = (int32_t)(fact->as_of.version - stream->after);
-    if (first && facts->store->snapshots && !fact->no_snapshot)
+    if (first && facts->store->snapshots && !fact->no_snapshot && !fact->type->is_personal)
         stream->shape = fact->type->shape;
 
     /* With every page, since the keys must come from the snapshot that sees the last event. */
@@ -117,6 +117,9 @@ struct job *facts_request(struct facts *facts)
     for (size_t i = 0; i < facts->look_count; i++)
         if (!facts->looks[i].round && ARENA_PUSH(&job->arena, needs->looks, needs->look_count))
             needs->looks[needs->look_count - 1] = facts->looks[i].look;
+    if (needs->stream_count && facts->store->binding.domain->has_personal &&
+        ARENA_PUSH(&job->arena, needs->looks, needs->look_count))
+        needs->looks[needs->look_count - 1] = ERASURES_LOOK;
     return job;
 }
 
@@ -128,7 +131,9 @@ static bool join(struct facts *facts, struct fact *fact, const struct stream_nee
         fact->no_snapshot = true;
         return fact->replaying;
     }
-    if (!stream->after || gesta_id_equal(stream->anchor, reached(fact)->head))
+    if (!stream->after ||
+        (gesta_id_equal(stream->anchor, reached(fact)->head) &&
+         (!fact->type->is_personal || reached(fact)->erasures == facts->erasures)))
         return true;
     if (fact->image && !facts->is_apart)
         cache_forget(&facts->store->cache, fact->image);
@@ -139,7 +144,8 @@ static bool join(struct facts *facts, struct fact *fact, const struct stream_nee
 }
 
 /* Sets `*complete` unless another page is needed. */
-static gesta_status replay_page(struct fact *fact, const struct stream_need *stream, bool *complete,
+static gesta_status replay_page(const struct facts *facts, struct fact *fact,
+                                const struct stream_need *stream, bool *complete,
                                 gesta_error *error)
 {
     *complete = !stream->more;
@@ -153,7 +159,8 @@ static gesta_status replay_page(struct fact *fact, const struct stream_need *str
             replay_start(&fact->replay, fact->type, fact->id, fact->image, error))
             return error->status;
         fact->replaying = true;
-        if (replay_event(&fact->replay, record, error))
+        fact->replay.now.erasures = facts->erasures;
+        if (replay_event(&facts->store->binding, &fact->replay, record, error))
             return error->status;
         if (record->version == fact->as_of.version) {
             *complete = true;
@@ -191,7 +198,7 @@ static void absorb_stream(struct facts *facts, struct fact *fact, const struct s
         return;
     gesta_error error;
     bool complete = false;
-    gesta_status status = replay_page(fact, stream, &complete, &error);
+    gesta_status status = replay_page(facts, fact, stream, &complete, &error);
     if (!status && !complete)
         return;
     if (!status && fact->replaying)
@@ -213,6 +220,9 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
     size_t held = 0;
     size_t looks = 0;
     facts->round++;
+    if (needs->stream_count && facts->store->binding.domain->has_personal)
+        facts->store->binding.erasures = facts->erasures =
+            look_count(&needs->looks[needs->look_count - 1]);
     for (size_t i = 0; i < facts->aggregate_count; i++) {
         struct fact *fact = facts->aggregates[i];
         size_t sets = fact->keyless ? 0 : fact->type->set_count;
@@ -227,9 +237,10 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
             continue;
         gesta_bytes answer = needs->looks[looks++].answer;
         if (!answer.data)
-            return error_set(error, GESTA_INCOMPATIBLE,
-                             "the set has been changed or retired, or the store replaced, since it "
-                             "was opened; upgrade or restart the program");
+            return error_set(
+                error, GESTA_INCOMPATIBLE,
+                "a set, the secret or the store itself has been replaced since the store "
+                "was opened; upgrade or restart the program");
         fact->look.answer =
             (gesta_bytes){arena_copy(&facts->arena, answer.data, answer.size), answer.size};
         fact->round = facts->round;
@@ -252,6 +263,16 @@ gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *
         if (!status && facts->open && time_monotonic_us() >= deadline_us)
             status = error_set(error, GESTA_BUSY, "the deadline passed during a long replay");
     }
+    return status;
+}
+
+gesta_status facts_look(struct facts *facts, struct look *look, int64_t deadline_us,
+                        gesta_error *error)
+{
+    const struct look_fact *fact = facts_want_look(facts, look);
+    gesta_status status = fact ? facts_fetch(facts, deadline_us, error) : error_no_memory(error);
+    if (!status)
+        look->answer = fact->look.answer;
     return status;
 }
 

@@ -44,8 +44,9 @@ struct facts {
     struct table by_identity;
     struct look_fact *looks;
     size_t look_count;
-    size_t open;    /* how many are */
-    unsigned round; /* answers of one round come from one snapshot */
+    size_t open;      /* how many are */
+    int64_t erasures; /* the store's count in the last round */
+    unsigned round;   /* answers of one round come from one snapshot */
 };
 
 static inline struct facts facts_for(gesta_store *store, const gesta_call *call)
@@ -76,6 +77,10 @@ struct look_fact *facts_want_look(struct facts *facts, const struct look *look);
 /* The job for all that is open, or NULL when out of memory; and taking its answer. */
 struct job *facts_request(struct facts *facts);
 gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_error *error);
+
+/* Fetches one look-up, whose answer lives as long as the facts. */
+gesta_status facts_look(struct facts *facts, struct look *look, int64_t deadline_us,
+                        gesta_error *error);
 
 /* Repeats those two until nothing is open. */
 gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error);

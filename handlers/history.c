@@ -1,7 +1,9 @@
 #include "handlers/history.h"
 
 #include "domain/error.h"
+#include "domain/lookup.h"
 #include "domain/replay.h"
+#include "handlers/facts.h"
 
 void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
                   size_t cache_bytes)
@@ -48,7 +50,8 @@ static gesta_status replay(const struct history *history, struct past *past,
         return error_copy(&unit->error, past->failure);
     const void *state = gesta_get(unit, past->type->state, past->id);
     for (size_t i = 0; i < count && !unit->error.status; i++)
-        if (!replay_decode(&unit->arena, past->type, &records[i], event, &unit->error))
+        if (!replay_decode(unit->binding, &unit->arena, past->type, &records[i], event,
+                           &unit->error))
             gesta_emit(unit, state, *event);
     if (unit_finish(unit))
         return unit->error.status;
@@ -144,11 +147,31 @@ void history_want(struct history *history, const char *type, gesta_id id, int64_
         !ARENA_PUSH(arena, history->pasts, history->count))
         return;
     struct past *past = history->pasts[history->count - 1] = slot->pointer;
-    *past = start(history, known, id, version);
+    *past = (struct past){known, id, version, NULL, NULL};
+}
+
+/* No state outlives an erasure. */
+static gesta_status check_erasures(struct history *history, gesta_error *error)
+{
+    struct facts facts = facts_for(history->store, NULL);
+    struct look look = ERASURES_LOOK;
+    gesta_status status = facts_look(&facts, &look, store_deadline_us(history->store, NULL), error);
+    if (look_count(&look) != history->erasures)
+        history_clear(history);
+    history->erasures = look_count(&look);
+    facts_free(&facts);
+    return status;
 }
 
 gesta_status history_fetch(struct history *history, gesta_error *error)
 {
+    if (history->count && history->store->binding.domain->has_personal &&
+        check_erasures(history, error))
+        return error->status;
+    for (size_t i = 0; i < history->count; i++) {
+        struct past *past = history->pasts[i];
+        *past = start(history, past->type, past->id, past->wanted);
+    }
     gesta_status status = fetch(history, history->pasts, history->count, error);
     for (size_t i = 0; i < history->count; i++)
         cache_confirm(&history->cache, history->pasts[i]->image);

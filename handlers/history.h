@@ -18,6 +18,7 @@ struct history {
     gesta_store *store;
     const gesta_type *const *sets; /* their key types, ending with NULL; or NULL */
     struct cache cache;
+    int64_t erasures;  /* the store's count, for which the cache holds */
     gesta_arena arena; /* of the batch, as is the rest */
     struct past **pasts;
     size_t count;

@@ -114,7 +114,8 @@ static gesta_status show(struct reader *reader, const gesta_record *record, bool
         return GESTA_OK;
     gesta_value event;
     arena_reset(&reader->arena);
-    gesta_status status = replay_decode(&reader->arena, type, record, &event, error);
+    gesta_status status =
+        replay_decode(&reader->store->binding, &reader->arena, type, record, &event, error);
     if (!status)
         *wanted = reader->visit(reader->context, record, type->state, event);
     return status;

@@ -25,6 +25,8 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     binding->schema = store->target.identifier;
     binding->secret = key_secret_derive(identity->salt, options->secret);
     binding->common = key_secret_derive(identity->salt, (gesta_bytes){0});
+    binding->secret_check = key_secret_check(&binding->secret);
+    binding->erasures = identity->erasures;
     binding->has_previous = options->previous_secret;
     binding->wrapper = seal_wrapper(options->secret);
     if (binding->has_previous) {
@@ -49,13 +51,13 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     tally_init(&store->tally, &store->arena, store->binding.domain);
     if (store->arena.failed)
         return error_no_memory(error);
-    store->plan = (struct engine_plan){.store = identity.id,
-                                       .target = &store->target,
-                                       .monitor = &store->monitor,
-                                       .known_codes = sets->codes,
-                                       .known_count = sets->count + store->binding.domain->aggregate_count,
-                                       .connections = options->connections ? options->connections
-                                                                           : DEFAULT_CONNECTIONS};
+    store->plan = (struct engine_plan){
+        .store = identity.id,
+        .target = &store->target,
+        .monitor = &store->monitor,
+        .known_codes = sets->codes,
+        .known_count = sets->count + store->binding.domain->aggregate_count,
+        .connections = options->connections ? options->connections : DEFAULT_CONNECTIONS};
     (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
                    gesta_id_format(identity.id).text);
     return engine_open(&store->plan, connection, &store->engine, error);
@@ -70,7 +72,8 @@ static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_erro
     gesta_status status = shapes_check(store, fences, &are_recorded, error);
     if (status || (status = sets_settle(sets, error)))
         return status;
-    return are_recorded || !sets->wishes.may_enforce ? GESTA_OK : shapes_record(store, fences, error);
+    return are_recorded || !sets->wishes.may_enforce ? GESTA_OK
+                                                     : shapes_record(store, fences, error);
 }
 
 static gesta_status check_options(const gesta_options *options, gesta_error *error)

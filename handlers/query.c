@@ -119,12 +119,7 @@ static gesta_status ask(struct facts *facts, gesta_value key, size_t capacity,
     gesta_status status = look_prepare(&facts->store->binding, key, capacity, look, error);
     if (status || gesta_id_is_nil(look->hash))
         return status;
-    const struct look_fact *fact = facts_want_look(facts, look);
-    status = fact ? facts_fetch(facts, store_deadline_us(facts->store, call), error)
-                  : error_no_memory(error);
-    if (!status)
-        look->answer = fact->look.answer;
-    return status;
+    return facts_look(facts, look, store_deadline_us(facts->store, call), error);
 }
 
 gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_call *call,

@@ -5,8 +5,7 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/subscription.h"
-
-#include <gesta/query.h>
+#include "handlers/repository.h"
 
 enum {
     TOKEN_RETENTION_S = 366 * 24 * 60 * 60
@@ -14,7 +13,7 @@ enum {
 
 struct visit {
     struct claim *claim;
-    const struct saga_state *state;
+    const gesta_instance *instance;
     const gesta_error *failure; /* to call the step off with, or NULL to do it */
 };
 
@@ -26,7 +25,7 @@ static gesta_status run_there(gesta_unit *unit, void *context)
     if (failure)
         return gesta_reply(unit,
                            GESTA_VALUE(called_off, gesta_error_name(failure), failure->message));
-    return saga_call_step(unit, visit->claim->saga, visit->state, visit->claim->command.data);
+    return saga_call_step(unit, visit->claim->saga, visit->instance, visit->claim->command.data);
 }
 
 static void take_outcome(struct claim *claim, const struct called_off *off)
@@ -64,20 +63,20 @@ static bool settle(struct visit visit, gesta_store *home, gesta_store *there)
 }
 
 /* Whether the saga can be told the outcome. */
-static bool visit_store(struct claim *claim, gesta_store *home, const struct saga_state *state)
+static bool visit_store(struct claim *claim, gesta_store *home, const gesta_instance *instance)
 {
     const struct saga_task *task = claim->command.data;
     const gesta_step *step = saga_step_named(claim->saga, task->step);
     gesta_error failure = saga_timed_out;
     if (task->action != TASK_TIME_OUT) {
-        if (settle((struct visit){claim, state, NULL}, home, *step->store))
+        if (settle((struct visit){claim, instance, NULL}, home, *step->store))
             return !is_passing(claim->outcome.status);
         failure = claim->outcome;
         if (is_passing(failure.status) || task->action == TASK_COMPENSATE ||
             !saga_gives_up(step, task, failure.status))
             return !is_passing(failure.status);
     }
-    return settle((struct visit){claim, state, &failure}, home, *step->store) &&
+    return settle((struct visit){claim, instance, &failure}, home, *step->store) &&
            !is_passing(claim->outcome.status);
 }
 
@@ -87,12 +86,18 @@ void claim_perform_remotely(struct claim *claim, gesta_store *home)
     if (claim->stage != CLAIM_PERFORM || !claim->saga ||
         !saga_step_named(claim->saga, task->step)->store)
         return;
-    gesta_value state;
-    if (gesta_query_state(home, &claim->saga->state, task->saga, NULL, NULL, &state, NULL,
-                          &claim->outcome))
+    struct repository reading;
+    gesta_unit *unit = &reading.unit;
+    repository_init(&reading, home, NULL, (gesta_value){0});
+    const struct saga_state *state = gesta_get(unit, &claim->saga->state, task->saga);
+    gesta_instance instance;
+    if (saga_awaits_task(state, task) &&
+        saga_step_state(state, task->step).phase != STEP_AWAITING &&
+        !saga_read_instance(unit, claim->saga, task->saga, state, &instance))
+        claim->stage = visit_store(claim, home, &instance) ? CLAIM_REPORT : CLAIM_RECORD;
+    if (unit->error.status) {
+        error_copy(&claim->outcome, &unit->error);
         claim->stage = CLAIM_RECORD;
-    else if (saga_awaits_task(state.data, task) &&
-             saga_step_state(state.data, task->step).phase != STEP_AWAITING)
-        claim->stage = visit_store(claim, home, state.data) ? CLAIM_REPORT : CLAIM_RECORD;
-    gesta_value_free(state);
+    }
+    repository_free(&reading);
 }

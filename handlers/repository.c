@@ -33,14 +33,9 @@ static gesta_status read_aggregate(void *context, const struct aggregate *type, 
 static gesta_status read_look(void *context, struct look *look, gesta_error *error)
 {
     struct repository *repository = context;
-    if (look->answer.data)
+    if (look->kind == LOOK_LEASE)
         return GESTA_OK;
-    const struct look_fact *fact = facts_want_look(&repository->facts, look);
-    gesta_status status = fact ? facts_fetch(&repository->facts, deadline_of(repository), error)
-                               : error_no_memory(error);
-    if (!status)
-        look->answer = fact->look.answer;
-    return status;
+    return facts_look(&repository->facts, look, deadline_of(repository), error);
 }
 
 static gesta_id new_id(void *context, uint32_t n)

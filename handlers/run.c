@@ -189,8 +189,9 @@ static void fetch(struct run *run, int64_t not_before_us)
 
 static bool is_firm(const gesta_unit *unit)
 {
-    bool firm =
-        unit->changes.event_count && !unit->changes.look_count && !unit->changes.statement_count;
+    bool firm = unit->changes.event_count && !unit->changes.statement_count;
+    for (size_t i = 0; i < unit->changes.look_count; i++)
+        firm &= unit->changes.looks[i].kind == LOOK_SUBJECT && !unit->changes.looks[i].answer.size;
     for (size_t i = 0; i < unit->entry_count; i++)
         firm &= unit->entries[i]->assumed;
     return firm;

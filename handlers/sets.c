@@ -68,7 +68,8 @@ gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error
             declare_aggregate(arena, domain, domain->aggregates[i], &all);
     plan->store = store;
     plan->count = all.count;
-    plan->codes = gesta_arena_alloc(arena, (all.count + domain->aggregate_count) * sizeof *plan->codes);
+    plan->codes =
+        gesta_arena_alloc(arena, (all.count + domain->aggregate_count) * sizeof *plan->codes);
     plan->secrets = gesta_arena_alloc(arena, all.count * sizeof *plan->secrets);
     plan->building = gesta_arena_alloc(arena, all.count * sizeof *plan->building);
     store->binding.codes = plan->codes;
@@ -120,7 +121,7 @@ static gesta_status ask_plan(struct set_plan *plan, gesta_error *error)
         struct job *answer = NULL;
         gesta_status status = store_ask(
             store,
-            CALL("plan_sets", gesta_id_format(key_secret_check(&binding->secret)).text,
+            CALL("plan_sets", gesta_id_format(binding->secret_check).text,
                  binding->has_previous ? gesta_id_format(key_secret_check(&binding->previous)).text
                                        : NULL,
                  plan->declared, NUMBER(plan->wishes.may_build), NUMBER(plan->wishes.may_enforce)),
@@ -163,7 +164,7 @@ static size_t rewrap_page(const struct binding *binding, struct wrapped_key *key
 
 static gesta_status rewrap(gesta_store *store, gesta_error *error)
 {
-    gesta_id_text secret = gesta_id_format(key_secret_check(&store->binding.secret));
+    gesta_id_text secret = gesta_id_format(store->binding.secret_check);
     gesta_arena arena = {0};
     gesta_id after = {0};
     gesta_status status = GESTA_OK;

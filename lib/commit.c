@@ -22,8 +22,9 @@ enum {
     KEYS = LOOKS + 7,
     UNDOINGS = KEYS + 5,
     TOKENS = UNDOINGS + 2,
-    EVENTS = TOKENS + 6,
-    PARAMETERS = EVENTS + 7
+    SUBJECTS = TOKENS + 6,
+    EVENTS = SUBJECTS + 3,
+    PARAMETERS = EVENTS + 8
 };
 
 /* See sql/functions/admit_batch.sql. */
@@ -147,6 +148,13 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
     if (changes->token.keep_s)
         put_token(p, command, &changes->token);
+    for (size_t i = 0; i < changes->subject_count; i++) {
+        const struct wrapped_key *key = &changes->subjects[i];
+        wire_int4(&p[SUBJECTS], command);
+        wire_id(&p[SUBJECTS + 1], key->subject);
+        wire_bytes(&p[SUBJECTS + 2],
+                   (gesta_bytes){key->box, seal_is_forgotten(key) ? 0 : sizeof key->box});
+    }
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
             note(history, &history->released, table_key_for(changes->keys[i].hash, history), 1);
@@ -166,6 +174,7 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
         if (event->metadata.text && (!i || event->metadata.text != event[-1].metadata.text))
             wire_json(&p[METADATA], event->metadata.text, event->metadata.size);
         wire_int4(&p[EVENTS + 6], event->metadata.text ? (int32_t)p[METADATA].count : 0);
+        wire_text(&p[EVENTS + 7], event->subjects);
     }
 }
 

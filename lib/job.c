@@ -119,6 +119,12 @@ int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
     return lock_key(hash);
 }
 
+/* A subject's id is no hash, so it is locked as an aggregate of no type would be. */
+static int64_t subject_lock(gesta_id store, gesta_id subject)
+{
+    return aggregate_lock(store, &(struct change_aggregate){.type = "", .id = subject});
+}
+
 static int by_key(const void *a, const void *b)
 {
     int64_t first = ((const struct lock *)a)->key;
@@ -152,7 +158,8 @@ bool job_prepare(struct job *job, gesta_id store)
         return !job->arena.failed;
     const struct changeset *changes = &job->changes;
     bool has_token = changes->token.keep_s;
-    size_t count = changes->aggregate_count + changes->look_count + changes->key_count + has_token;
+    size_t count = changes->aggregate_count + changes->look_count + changes->key_count +
+                   2 * changes->subject_count + has_token;
     struct lock *lock = job->locks = arena_take(&job->arena, count * sizeof *lock);
     if (!lock)
         return false;
@@ -165,7 +172,9 @@ bool job_prepare(struct job *job, gesta_id store)
     }
     /* An index's writers are the many, so they share its lock, and a reader shuts them out. */
     for (size_t i = 0; i < changes->look_count; i++)
-        *lock++ = (struct lock){.key = lock_key(changes->looks[i].hash.bytes),
+        *lock++ = (struct lock){.key = changes->looks[i].kind >= LOOK_SUBJECT
+                                           ? subject_lock(store, changes->looks[i].hash)
+                                           : lock_key(changes->looks[i].hash.bytes),
                                 .mode = LOCK_READ,
                                 .shared = changes->looks[i].kind != LOOK_COUNT &&
                                           changes->looks[i].kind != LOOK_MEMBERS,
@@ -181,9 +190,20 @@ bool job_prepare(struct job *job, gesta_id store)
                                 .claimed = change == KEY_CLAIM,
                                 .aggregate = NO_ITEM};
     }
+    for (size_t i = 0; i < changes->subject_count; i++) {
+        *lock++ = (struct lock){.key = subject_lock(store, changes->subjects[i].subject),
+                                .mode = LOCK_WRITE,
+                                .looked_up = true,
+                                .aggregate = NO_ITEM};
+        if (seal_is_forgotten(&changes->subjects[i]))
+            *lock++ = (struct lock){.key = subject_lock(store, ERASURES_LOOK.hash),
+                                    .mode = LOCK_WRITE,
+                                    .looked_up = true,
+                                    .aggregate = NO_ITEM};
+    }
     if (has_token)
-        *lock = (struct lock){
+        *lock++ = (struct lock){
             .key = lock_key(changes->token.hash.bytes), .mode = LOCK_WRITE, .aggregate = NO_ITEM};
-    merge_repeats(job, count);
+    merge_repeats(job, (size_t)(lock - job->locks));
     return true;
 }

@@ -14,7 +14,8 @@ enum {
     TYPE,
     DATA,
     METADATA,
-    ORIGIN
+    ORIGIN,
+    KEYS
 };
 
 static const char *text_at(const PGresult *result, int row, int column, size_t *size)
@@ -64,7 +65,8 @@ void log_batch(struct batch *batch, struct connection *connection)
                                             .type = PQgetvalue(rows, row, TYPE),
                                             .json = text_at(rows, row, DATA, &bytes),
                                             .metadata = text_at(rows, row, METADATA, &bytes),
-                                            .origin = text_at(rows, row, ORIGIN, &bytes)};
+                                            .origin = text_at(rows, row, ORIGIN, &bytes),
+                                            .keys = column_bytes(rows, row, KEYS)};
     page->more = page->count == PAGE_EVENTS || bytes >= PAGE_BYTES;
     page->last = page->after;
     if (page->parts && page->count) {

@@ -130,6 +130,8 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
     const PGresult *result = rows->result;
     size_t type_size = 0;
     size_t size = 0;
+    gesta_bytes keys = {0};
+    keys.data = keep(job, rows, ANSWER, &keys.size);
     stream->records[stream->record_count++] =
         (gesta_record){.id = column_id(result, rows->next, ID),
                        .aggregate_type = stream->type,
@@ -140,7 +142,8 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
                        .type = keep(job, rows, TYPE, &type_size),
                        .json = keep(job, rows, DATA, &size),
                        .metadata = keep(job, rows, METADATA, &size),
-                       .origin = keep(job, rows, ORIGIN, &size)};
+                       .origin = keep(job, rows, ORIGIN, &size),
+                       .keys = keys};
     rows->bytes += size > SMALL_BYTES ? size : 0;
     rows->full = rows->bytes >= PAGE_BYTES;
 }

@@ -95,6 +95,7 @@ static gesta_status read_identity(struct connection *connection, struct patience
     if (sound) {
         *version = column_int4(result, 0, 0);
         identity->id = column_id(result, 0, 1);
+        identity->erasures = column_int8(result, 0, PQfnumber(result, "erasures"));
         memcpy(identity->salt, PQgetvalue(result, 0, 2), sizeof identity->salt);
     }
     PQclear(result);

@@ -23,6 +23,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/admit_batch.sql
 \ir functions/count_locks.sql
 \ir functions/keep_open.sql
+\ir functions/forget_subjects.sql
 \ir functions/commit_batch.sql
 \ir functions/resolve_attempt.sql
 \ir functions/save_snapshots.sql

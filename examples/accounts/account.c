@@ -22,12 +22,17 @@ GESTA_TYPE(rename_by_login, "RenameByLogin",
            GESTA_FIELD(rename_by_login, new_login));
 GESTA_TYPE(close_by_login, "CloseByLogin",
            GESTA_FIELD(close_by_login, login));
+GESTA_TYPE(forget_account, "ForgetAccount",
+           GESTA_FIELD(forget_account, id));
+GESTA_TYPE(forget_by_login, "ForgetByLogin",
+           GESTA_FIELD(forget_by_login, login));
 
+/* Personal fields are stored encrypted, under a key that belongs to the account. */
 GESTA_TYPE(account_created, "UserAccountCreated",
-           GESTA_FIELD(account_created, login),
-           GESTA_FIELD(account_created, email));
+           GESTA_FIELD(account_created, login, .personal = true),
+           GESTA_FIELD(account_created, email, .personal = true));
 GESTA_TYPE(login_changed, "LoginChanged",
-           GESTA_FIELD(login_changed, login));
+           GESTA_FIELD(login_changed, login, .personal = true));
 GESTA_TYPE(account_suspended, "AccountSuspended",
            GESTA_FIELD(account_suspended, why));
 GESTA_EMPTY_TYPE(account_closed, "AccountClosed");
@@ -51,7 +56,8 @@ const gesta_reason invalid_email = {
     "InvalidEmail", "an e-mail address must be just NAME@DOMAIN, in at most 254 bytes"};
 const gesta_reason no_such_login = {"NoSuchLogin", "no account has this login"};
 const gesta_reason already_closed = {"AlreadyClosed", "this account is closed"};
-const gesta_reason is_suspended = {"Suspended", "this account is suspended, and can only be closed"};
+const gesta_reason is_suspended = {"Suspended",
+                                   "this account is suspended, and can only be closed"};
 
 /* The one place where the state changes, for new events and replayed ones alike. */
 static void apply(void *state, gesta_value event, gesta_arena *arena)
@@ -172,6 +178,27 @@ static gesta_status close_by_login(gesta_unit *unit, gesta_value value)
     return gesta_emit(unit, account, GESTA_EMPTY(account_closed));
 }
 
+static gesta_status forget(gesta_unit *unit, const struct account *account, gesta_id id)
+{
+    if (!account->closed)
+        gesta_emit(unit, account, GESTA_EMPTY(account_closed));
+    return gesta_forget(unit, id);
+}
+
+static gesta_status forget_account(gesta_unit *unit, gesta_value value)
+{
+    gesta_id id = GESTA_AS(value, forget_account)->id;
+    return forget(unit, gesta_load(unit, &account_type, id), id);
+}
+
+static gesta_status forget_by_login(gesta_unit *unit, gesta_value value)
+{
+    gesta_id id;
+    const struct account *account =
+        account_load_by_login(unit, GESTA_AS(value, forget_by_login)->login, &id);
+    return forget(unit, account, id);
+}
+
 /* Keys can be a function of the state: name those to hold now, and Gesta releases the others. */
 
 static gesta_status hold_login_and_email(gesta_sets *sets, const void *state)
@@ -201,7 +228,8 @@ gesta_domain *account_domain_new(void)
 {
     gesta_domain *domain = gesta_domain_new(NULL);
     gesta_aggregate(domain, &account_type, apply,
-                    GESTA_TYPES(&account_created_type, &login_changed_type, &account_suspended_type, &account_closed_type));
+                    GESTA_TYPES(&account_created_type, &login_changed_type, &account_suspended_type,
+                                &account_closed_type));
 
     gesta_on_command(domain, &create_account_type, create_account);
     gesta_on_command(domain, &change_login_type, change_login);
@@ -209,6 +237,8 @@ gesta_domain *account_domain_new(void)
     gesta_on_command(domain, &close_account_type, close_account);
     gesta_on_command(domain, &rename_by_login_type, rename_by_login);
     gesta_on_command(domain, &close_by_login_type, close_by_login);
+    gesta_on_command(domain, &forget_account_type, forget_account);
+    gesta_on_command(domain, &forget_by_login_type, forget_by_login);
 
     gesta_constraint(domain, &account_type, &unique_login_type, &login_not_unique);
     gesta_constraint(domain, &account_type, &unique_email_type, &email_not_unique);

@@ -39,8 +39,17 @@ struct close_by_login {
     const char *login;
 };
 
+struct forget_account {
+    gesta_id id;
+};
+
+struct forget_by_login {
+    const char *login;
+};
+
 extern const gesta_type create_account_type, change_login_type, swap_logins_type,
-    close_account_type, rename_by_login_type, close_by_login_type;
+    close_account_type, rename_by_login_type, close_by_login_type, forget_account_type,
+    forget_by_login_type;
 
 /* Events. AccountClosed has no fields, so it needs no struct. */
 
@@ -95,7 +104,8 @@ extern const gesta_reason login_not_unique, email_not_unique, invalid_login, inv
 /* The wired domain, for gesta_domain_free(). */
 gesta_domain *account_domain_new(void);
 
-/* Further wiring, in eventual.c: a worker keeps the sets, and suspends the later of two accounts. */
+/* Further wiring, in eventual.c: a worker keeps the sets, and suspends the later of two accounts.
+ */
 void account_domain_defer_sets(gesta_domain *domain);
 
 /* Waits until that worker has brought look-ups by login and by domain up to date. */

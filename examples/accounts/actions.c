@@ -40,6 +40,11 @@ int run_close(gesta_store *store, char **operands)
     return execute(store, GESTA_VALUE(close_by_login, .login = operands[0]));
 }
 
+int run_forget(gesta_store *store, char **operands)
+{
+    return execute(store, GESTA_VALUE(forget_by_login, .login = operands[0]));
+}
+
 /* A unit without a command. Its flush writes nothing, and confirms that its two reads agree. */
 static gesta_status try_show(gesta_store *store, const char *login, gesta_error *error)
 {

@@ -7,6 +7,7 @@
 int run_register(gesta_store *store, char **operands); /* LOGIN EMAIL */
 int run_rename(gesta_store *store, char **operands);   /* LOGIN NEW */
 int run_close(gesta_store *store, char **operands);    /* LOGIN */
+int run_forget(gesta_store *store, char **operands);   /* LOGIN */
 int run_show(gesta_store *store, char **operands);     /* LOGIN */
 int run_list(gesta_store *store, char **operands);     /* DOMAIN */
 int run_batch(gesta_store *store, char **operands);    /* none; it is in batch.c */

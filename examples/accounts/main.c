@@ -16,6 +16,7 @@ static const char help[] =
     "  register LOGIN EMAIL  create an account and print its id\n"
     "  rename LOGIN NEW      change a login, which frees the old one\n"
     "  close LOGIN           close an account, which frees its login and e-mail address\n"
+    "  forget LOGIN          close an account, and make its logins and address unreadable\n"
     "  show LOGIN            print an account\n"
     "  list DOMAIN           print the accounts whose e-mail address is at DOMAIN\n"
     "  batch                 read one JSON command a line, and print one result a line:\n"
@@ -25,6 +26,8 @@ static const char help[] =
     "      {\"command\":\"CloseAccount\",\"id\":UUID}\n"
     "      {\"command\":\"RenameByLogin\",\"login\":TEXT,\"new_login\":TEXT}\n"
     "      {\"command\":\"CloseByLogin\",\"login\":TEXT}\n"
+    "      {\"command\":\"ForgetAccount\",\"id\":UUID}\n"
+    "      {\"command\":\"ForgetByLogin\",\"login\":TEXT}\n"
     "    Add \"token\":TEXT to a line, and repeats of it within 24 hours take no effect.\n"
     "  work                  with --eventual: keep the sets, and print each account that is\n"
     "                        suspended, until interrupted\n"
@@ -59,6 +62,7 @@ static const struct action {
     {"register", "register takes LOGIN EMAIL", 2, false, run_register},
     {"rename", "rename takes LOGIN NEW", 2, true, run_rename},
     {"close", "close takes LOGIN", 1, true, run_close},
+    {"forget", "forget takes LOGIN", 1, true, run_forget},
     {"show", "show takes LOGIN", 1, true, run_show},
     {"list", "list takes DOMAIN", 1, true, run_list},
     {"batch", "batch takes no operands and reads standard input", 0, false, run_batch},
@@ -132,7 +136,7 @@ static int dispatch(const struct settings *settings, int count, char **words)
             return usage_error(actions[i].usage);
         return run_action(&actions[i], settings, words + 1);
     }
-    return usage_error("expected register, rename, close, show, list, batch or work");
+    return usage_error("expected register, rename, close, forget, show, list, batch or work");
 }
 
 static int run(int argc, char **argv)

@@ -3,7 +3,7 @@
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
  * subscription.h, send.h, saga.h, worker.h, backfill.h (changing sets), upcast.h (changing events),
- * metrics.h and scenario.h (tests).
+ * metrics.h, personal.h (erasure) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -17,6 +17,7 @@
 #include <gesta/lease.h>
 #include <gesta/log.h>
 #include <gesta/metrics.h>
+#include <gesta/personal.h>
 #include <gesta/query.h>
 #include <gesta/queue.h>
 #include <gesta/raw.h>

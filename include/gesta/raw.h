@@ -21,6 +21,7 @@ typedef struct gesta_record {
     const char *json;
     const char *metadata; /* a JSON object, or NULL */
     const char *origin;   /* the same: what else another system had of it, if it was imported */
+    gesta_bytes keys;     /* of the subjects of its personal data, wrapped: see docs/format.md */
 } gesta_record;
 
 /* Gets each record, which lives until it returns, on the calling thread. False ends the read. */

@@ -83,6 +83,8 @@ typedef struct gesta_field {
     const char *const *names;    /* an enum's names for 0, 1, 2 and so on, then NULL */
     const char *was;             /* a former name, under which the member is read too */
     const char *fallback;        /* the value of a missing member, as JSON: "0", "\"EUR\"" */
+    bool personal;               /* a text that is stored encrypted: see personal.h */
+    const char *subject;         /* the id field that says whose it is, or a struct's texts are */
 } gesta_field;
 
 typedef struct gesta_type {

@@ -46,8 +46,9 @@ CREATE OR REPLACE FUNCTION commit_batch(
     undo_command int[], undo_key int[],
     token_command int[], token_hash uuid[], token_request uuid[], token_keep_s bigint[],
     token_reply_type text[], token_reply json[],
+    subject_command int[], subject_id uuid[], subject_key bytea[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_type text[],
-    event_data json[], event_size int[], event_metadata int[])
+    event_data json[], event_size int[], event_metadata int[], event_subjects text[])
 RETURNS int[]
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -170,6 +171,16 @@ BEGIN
         FROM generate_series(1, cardinality(token_hash)) i
         WHERE verdicts[token_command[i]] IS NULL;
     END IF;
+    IF subject_id IS NOT NULL THEN
+        INSERT INTO subject (id, key)
+        SELECT subject_id[i], subject_key[i] FROM generate_series(1, cardinality(subject_id)) i
+        WHERE subject_key[i] <> '' AND verdicts[subject_command[i]] IS NULL;
+        IF ''::bytea = ANY (subject_key) THEN  -- which stands for forgetting
+            PERFORM forget_subjects(array_agg(subject_id[i]))
+            FROM unnest(array_positions(subject_key, ''::bytea)) i
+            WHERE verdicts[subject_command[i]] IS NULL HAVING count(*) > 0;
+        END IF;
+    END IF;
     IF event_id IS NULL THEN
         RETURN findings;
     END IF;
@@ -216,10 +227,10 @@ BEGIN
         INTO stamp FROM event_position;
     END IF;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
-                       type, data, metadata)
+                       type, data, metadata, subjects)
     SELECT nextval('event_position'), event_version[i], stamp, event_id[i], aggregate_key[a],
            event_size[i], aggregate_name[a], event_type[i], event_data[i],
-           metadata_text[event_metadata[i]]
+           metadata_text[event_metadata[i]], event_subjects[i]::uuid[]
     FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
     WHERE verdicts[aggregate_command[a]] IS NULL;
     RETURN findings;

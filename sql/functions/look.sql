@@ -6,6 +6,8 @@
 --     4 token    its request, then any reply's type, a newline and its JSON; or nothing; or one byte
 --                if it has expired
 --     5 lease    the fence of the grant that holds it, or nothing
+--     6 subject  its id and its wrapped key, or nothing; `after` is the check of the caller's secret
+--     7 erasures the store's count of them
 --
 -- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
 -- hashes would then mean nothing. Rows come in no order. It runs under its callers' settings.
@@ -60,5 +62,14 @@ BEGIN
         SELECT i, coalesce((SELECT int8send(l.fence) FROM lease l
                             WHERE l.hash = hashes[i] AND l.expires_at > clock_timestamp()), '')
         FROM unnest(array_positions(kinds, 5)) i;
+    END IF;
+    IF 6 = ANY (kinds) THEN
+        RETURN QUERY
+        SELECT i, CASE WHEN afters[i] = (SELECT secret_check FROM gesta_store) THEN coalesce(
+            (SELECT uuid_send(s.id) || s.key FROM subject s WHERE s.id = hashes[i]), '') END
+        FROM unnest(array_positions(kinds, 6)) i;
+    END IF;
+    IF 7 = ANY (kinds) THEN
+        RETURN QUERY SELECT unnest(array_positions(kinds, 7)), int8send(erasures) FROM gesta_store;
     END IF;
 END $$;

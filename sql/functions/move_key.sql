@@ -1,5 +1,5 @@
 -- Makes one change, numbered as in commit_batch(), to an eventual set. It gives no row if another
--- aggregate holds the key, unless that is `loser`.
+-- aggregate holds the key, unless that is `loser`. Change 5 drops all the holder's keys.
 CREATE OR REPLACE FUNCTION move_key(change int, set_code int, key uuid, holder uuid, loser uuid)
 RETURNS SETOF boolean
 LANGUAGE plpgsql
@@ -22,6 +22,11 @@ BEGIN
         END IF;
     WHEN 3 THEN
         DELETE FROM set_secondary_index WHERE (hash, aggregate_id) = (key, holder);
+    WHEN 5 THEN
+        DELETE FROM set_constraint WHERE (code, aggregate_id) = (set_code, holder);
+        DELETE FROM set_secondary_index WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM set_secondary_index
+            WHERE code = ANY (ARRAY[set_code]) AND aggregate_id = holder ORDER BY code));
     ELSE
         INSERT INTO set_secondary_index VALUES (key, holder, set_code) ON CONFLICT DO NOTHING;
     END CASE;

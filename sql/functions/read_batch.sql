@@ -4,7 +4,7 @@
 --     1     a snapshot  newer than the stream's `after`, and of its shape; `answer` is the checksum
 --     NULL  an event    from `after`, or the snapshot, on; with its position and time if `whole`.
 --                       The event at that very version comes without its data, for the reader to
---                       check that it has the same past.
+--                       check that it has the same past. `answer` has its subjects' keys.
 --     2     a held key  `id` is the hash
 --     3     a look-up
 --
@@ -60,13 +60,16 @@ BEGIN
     -- The running sum is kept in a setting, since a window would slow every small event too.
     IF stream_id IS NOT NULL AND set_config('gesta.bytes', '0', true) = '0' THEN
         RETURN QUERY
-        SELECT NULL::int, s.i, e.*, NULL::bytea
+        SELECT NULL::int, s.i, e.*
         FROM (SELECT i, stream_after[i] AS after FROM generate_series(1, streams) i OFFSET 0) s,
              LATERAL (SELECT e.version, e.id, CASE WHEN whole THEN e.position END,
                              CASE WHEN whole THEN e.recorded_at END, e.type,
                              CASE WHEN e.version > s.after THEN e.data END,
                              CASE WHEN e.version > s.after THEN e.metadata END,
-                             CASE WHEN e.version > s.after THEN e.origin END
+                             CASE WHEN e.version > s.after THEN e.origin END,
+                             CASE WHEN e.subjects IS NOT NULL THEN
+                                 (SELECT string_agg(uuid_send(k.id) || k.key, '')
+                                  FROM subject k WHERE k.id = ANY (e.subjects)) END
                       FROM event e
                       WHERE e.aggregate_id = stream_id[i] AND e.aggregate_type = stream_type[i]
                         AND e.version >= s.after

@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION read_log(
     event_types text[] DEFAULT NULL)
 RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
                aggregate_id uuid, aggregate_type text, type text, data json, metadata json,
-               origin json)
+               origin json, keys bytea)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -52,7 +52,10 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
-           e.data, e.metadata, e.origin
+           e.data, e.metadata, e.origin,
+           CASE WHEN e.subjects IS NOT NULL THEN
+               (SELECT string_agg(uuid_send(k.id) || k.key, '')
+                FROM subject k WHERE k.id = ANY (e.subjects)) END
     FROM event e
     WHERE e.position > after AND e.position <= settled
       AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE

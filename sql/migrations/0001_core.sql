@@ -31,6 +31,7 @@ BEGIN
         data json NOT NULL,
         metadata json,
         origin json,  -- what else another system had of an imported event; it counts in `size`
+        subjects uuid[],  -- of its personal data
         PRIMARY KEY (aggregate_id, aggregate_type, version)
     );
     CREATE INDEX event_by_position ON event (position);

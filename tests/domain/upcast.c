@@ -80,9 +80,10 @@ static void a_command_takes_either_name_but_not_both(UNUSED void **state)
 struct pair {
     int8_t a, b;
 };
-#define PAIR(...)                                  \
-    (&(gesta_type){"Pair", sizeof(struct pair),    \
-                   (gesta_field[]){GESTA_FIELD(pair, a, __VA_ARGS__), GESTA_FIELD(pair, b, .was = "c")}, 2})
+#define PAIR(...)                    \
+    (&(gesta_type){                  \
+        "Pair", sizeof(struct pair), \
+        (gesta_field[]){GESTA_FIELD(pair, a, __VA_ARGS__), GESTA_FIELD(pair, b, .was = "c")}, 2})
 
 struct loop {
     const struct loop *next;
@@ -114,9 +115,9 @@ static int64_t cents_of(const struct aggregate *type, const char *name, const ch
 {
     gesta_value event;
     gesta_error error;
-    assert_status(
-        replay_decode(&scratch, type, &(gesta_record){.type = name, .json = json}, &event, &error),
-        GESTA_OK, error);
+    assert_status(replay_decode(NULL, &scratch, type, &(gesta_record){.type = name, .json = json},
+                                &event, &error),
+                  GESTA_OK, error);
     assert_ptr_equal(event.type, &paid_type);
     const struct paid *paid = event.data;
     assert_non_null(paid->currency);

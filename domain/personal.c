@@ -1,0 +1,188 @@
+#include "domain/personal.h"
+
+#include "domain/error.h"
+#include "domain/field.h"
+#include "domain/type.h"
+
+GESTA_EMPTY_TYPE(gesta_forgotten, "gesta:Forgotten");
+const gesta_reason gesta_subject_forgotten = {
+    "SubjectForgotten", "the subject of this personal data has been forgotten"};
+
+bool gesta_is_erased(const char *text)
+{
+    return text && strcmp(text, GESTA_ERASED) == 0;
+}
+
+struct walk {
+    const struct cipher *cipher;
+    bool sealing;
+    struct subject subject; /* the latest */
+    gesta_error *error;
+};
+
+static gesta_status turn_to(struct walk *walk, gesta_id subject)
+{
+    if (gesta_id_equal(walk->subject.id, subject))
+        return GESTA_OK;
+    walk->subject = (struct subject){.id = subject};
+    return walk->cipher->find(walk->cipher, &walk->subject, walk->sealing, walk->error);
+}
+
+static gesta_status seal(struct walk *walk, const gesta_field *field, const char **text,
+                         gesta_id subject)
+{
+    if (gesta_id_is_nil(subject))
+        return error_set(walk->error, field->subject ? GESTA_INVALID : GESTA_MISUSE,
+                         field->subject
+                             ? "%s: its subject is the nil id"
+                             : "%s: it is personal, and outside an event it needs a .subject",
+                         field->name);
+    gesta_status status = turn_to(walk, subject);
+    if (status)
+        return status;
+    if (walk->subject.state == SUBJECT_FORGOTTEN && walk->cipher->refuses_forgotten)
+        return error_refuse(walk->error, &gesta_subject_forgotten);
+    *text = walk->subject.state == SUBJECT_FORGOTTEN
+                ? GESTA_ERASED
+                : seal_text(walk->cipher->arena, subject, &walk->subject.key, *text);
+    return *text ? GESTA_OK : error_no_memory(walk->error);
+}
+
+/* A text that is not sealed was stored before its field was personal. */
+static gesta_status unseal(struct walk *walk, const gesta_field *field, const char **text)
+{
+    gesta_id subject;
+    gesta_status status = GESTA_OK;
+    if (!seal_subject_of(*text, &subject) || (status = turn_to(walk, subject)))
+        return status;
+    *text = walk->subject.state == SUBJECT_KNOWN
+                ? seal_open(walk->cipher->arena, &walk->subject.key, *text)
+            : walk->subject.state == SUBJECT_FORGOTTEN ? GESTA_ERASED
+                                                       : NULL;
+    if (*text || walk->cipher->arena->failed)
+        return *text ? GESTA_OK : error_no_memory(walk->error);
+    return error_set(walk->error, GESTA_INCOMPATIBLE, "%s: the key of subject %s %s", field->name,
+                     gesta_id_format(subject).text,
+                     walk->subject.state == SUBJECT_KNOWN ? "does not open it"
+                                                          : "is missing from the store");
+}
+
+static gesta_id subject_of(const gesta_type *type, const gesta_field *field, const char *data,
+                           gesta_id own)
+{
+    if (field->subject)
+        memcpy(&own, data + type_field_named(type, field->subject)->offset, sizeof own);
+    return own;
+}
+
+static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const char *data,
+                                gesta_id own)
+{
+    gesta_status status = GESTA_OK;
+    for (size_t i = 0; i < type->field_count && !status; i++) {
+        const gesta_field *field = &type->fields[i];
+        struct items items =
+            field->personal || field->of ? field_items(field, data) : (struct items){0};
+        gesta_id subject = subject_of(type, field, data, own);
+        for (size_t k = 0; k < items.count && !status; k++) {
+            char *item = (char *)items.first + k * field->size;
+            const char *text = field->of ? NULL : load_pointer(item);
+            if (field->of)
+                status = walk_struct(walk, field->of, item, subject);
+            else if (text && !gesta_is_erased(text) &&
+                     !(status = walk->sealing ? seal(walk, field, &text, subject)
+                                              : unseal(walk, field, &text)))
+                store_pointer(item, text);
+        }
+    }
+    return status;
+}
+
+gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta_id own,
+                           gesta_error *error)
+{
+    return walk_struct(&(struct walk){cipher, true, .error = error}, value.type, value.data, own);
+}
+
+gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error)
+{
+    return walk_struct(&(struct walk){cipher, false, .error = error}, value.type, value.data,
+                       (gesta_id){0});
+}
+
+gesta_status personal_find(const struct binding *binding, gesta_bytes keys, struct subject *subject,
+                           gesta_error *error)
+{
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; i < keys.size / sizeof *all; i++) {
+        if (!gesta_id_equal(all[i].subject, subject->id))
+            continue;
+        subject->state = seal_is_forgotten(&all[i]) ? SUBJECT_FORGOTTEN : SUBJECT_KNOWN;
+        if (subject->state == SUBJECT_FORGOTTEN ||
+            seal_unwrap(&binding->wrapper, &all[i], &subject->key) ||
+            (binding->has_previous &&
+             seal_unwrap(&binding->previous_wrapper, &all[i], &subject->key)))
+            break;
+        return error_set(error, GESTA_INCOMPATIBLE,
+                         "the key of subject %s is wrapped by another secret than this program's",
+                         gesta_id_format(subject->id).text);
+    }
+    return GESTA_OK;
+}
+
+struct record_keys {
+    const struct binding *binding;
+    gesta_bytes keys;
+};
+
+static gesta_status find_in_record(const struct cipher *cipher, struct subject *subject,
+                                   bool sealing, gesta_error *error)
+{
+    (void)sealing;
+    const struct record_keys *record = cipher->context;
+    return personal_find(record->binding, record->keys, subject, error);
+}
+
+gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
+                                  gesta_arena *arena, gesta_value event, gesta_error *error)
+{
+    return personal_open(&(struct cipher){find_in_record,
+                                          &(struct record_keys){binding, record->keys},
+                                          .arena = arena},
+                         event, error);
+}
+
+const char *personal_subjects(gesta_arena *arena, const char *json)
+{
+    struct table seen = {0};
+    gesta_id first = {0};
+    char *list = NULL;
+    size_t size = 0;
+    for (gesta_id subject; (json = seal_find(json, &subject)); json++) {
+        if (size && gesta_id_equal(subject, first))
+            continue; /* most have but one, and need no table */
+        union table_value *slot =
+            size ? table_put(&seen, arena, table_key_for(subject, NULL)) : NULL;
+        first = size ? first : subject;
+        char *room = slot && slot->number++
+                         ? NULL
+                         : arena_extend(arena, (void *)&list, &size, sizeof(gesta_id_text), 1);
+        if (room) {
+            *room = room == list ? '{' : ',';
+            memcpy(room + 1, gesta_id_format(subject).text, sizeof(gesta_id_text) - 1);
+        }
+    }
+    char *end = size ? arena_extend(arena, (void *)&list, &size, sizeof "}", 1) : NULL;
+    if (end)
+        memcpy(end, "}", sizeof "}");
+    return end ? list : NULL;
+}
+
+void personal_note_event(gesta_domain *domain, struct aggregate *type, const gesta_type *event)
+{
+    if (type->is_personal || !type_is_personal(event) ||
+        !ARENA_PUSH(&domain->arena, type->events, type->event_count))
+        return;
+    type->events[type->event_count - 1] = (struct event_rule){.type = &gesta_forgotten_type};
+    type->is_personal = true;
+}

@@ -1,0 +1,48 @@
+/* Finding the personal texts of a value, to seal or open them. */
+#ifndef DOMAIN_PERSONAL_H
+#define DOMAIN_PERSONAL_H
+
+#include "domain/registry.h"
+
+#include <gesta/personal.h>
+#include <gesta/raw.h>
+
+struct subject {
+    gesta_id id;
+    enum {
+        SUBJECT_UNKNOWN, /* it has no key */
+        SUBJECT_KNOWN,
+        SUBJECT_FORGOTTEN
+    } state;
+    struct seal_key key;
+};
+
+struct cipher {
+    /* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
+    gesta_status (*find)(const struct cipher *cipher, struct subject *subject, bool sealing,
+                         gesta_error *error);
+    void *context;
+    gesta_arena *arena;
+    bool refuses_forgotten; /* when sealing; else their texts are stored as erased */
+};
+
+/* Both change the value's own structs in place. `own` is the default subject, or nil. */
+gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta_id own,
+                           gesta_error *error);
+gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error);
+
+/* Completes a subject from stored keys, among which it need not be. */
+gesta_status personal_find(const struct binding *binding, gesta_bytes keys, struct subject *subject,
+                           gesta_error *error);
+
+/* personal_open() with the keys that came with a record. */
+gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
+                                  gesta_arena *arena, gesta_value event, gesta_error *error);
+
+/* The subjects of the sealed texts in JSON, as an SQL array; NULL if there are none. */
+const char *personal_subjects(gesta_arena *arena, const char *json);
+
+/* Wiring: notes that an aggregate's events may be stored as this type. */
+void personal_note_event(gesta_domain *domain, struct aggregate *type, const gesta_type *event);
+
+#endif

@@ -142,11 +142,32 @@ static void a_login_that_changes_hands_takes_the_command_with_it(void **state)
     assert_refused(RUN_ACCOUNTS(db, "show", "admin"), "NoSuchLogin");
 }
 
+static void a_forgotten_account_leaves_nothing_in_a_dump(void **state)
+{
+    struct db *db = *state;
+    register_account(db, "augusta", "countess@example.com");
+    const char *other = register_account(db, "bob", "bob@example.com");
+    assert_exit(RUN_ACCOUNTS(db, "rename", "augusta", "lovelace"), 0);
+    assert_exit(RUN_ACCOUNTS(db, "forget", "LOVELACE"), 0);
+    assert_refused(RUN_ACCOUNTS(db, "forget", "lovelace"), "NoSuchLogin");
+    const char *dump = assert_exit(RUN("pg_dump", "-d", db->dsn), 0)->out;
+    for (const char *const *word = WORDS("augusta", "lovelace", "countess"); *word; word++)
+        assert_null(strcasestr(dump, *word));
+    assert_int_equal(db_number(db,
+                               "SELECT count(*) FROM %s.subject WHERE ltrim(key, '\\x00') <> ''",
+                               getenv("GESTA_SCHEMA")),
+                     1);
+    assert_string_equal(assert_exit(RUN_ACCOUNTS(db, "list", "example.com"), 0)->out,
+                        account_line(other, "bob", "bob@example.com"));
+    register_account(db, "lovelace", "countess@example.com");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ACCOUNTS_TEST(an_account_is_found_and_protected_in_any_spelling),
         ACCOUNTS_TEST(a_rename_frees_the_old_login),
+        ACCOUNTS_TEST(a_forgotten_account_leaves_nothing_in_a_dump),
         ACCOUNTS_TEST(closing_frees_every_key),
         ACCOUNTS_TEST(a_list_has_all_of_one_domain_in_the_order_of_ids),
         ACCOUNTS_TEST(a_login_stays_text_on_a_terminal),

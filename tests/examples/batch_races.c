@@ -12,6 +12,40 @@ enum {
     RANDOM_LINES = 1500
 };
 
+static gesta_store *open_schema(const struct db *db, gesta_domain *domain, const char *schema)
+{
+    gesta_store *store;
+    gesta_error error;
+    assert_status(gesta_store_open(
+                      domain, &(gesta_options){.dsn = db->dsn, .schema = schema, .no_cache = true},
+                      &store, &error),
+                  GESTA_OK, error);
+    return store;
+}
+
+static bool copy_event(void *db, const gesta_record *record, UNUSED const gesta_type *aggregate,
+                       gesta_value event)
+{
+    char *json = NULL;
+    assert_false(gesta_value_to_json(event, &json, NULL));
+    db_run(db, "INSERT INTO plain VALUES ('%s', %d, '%s', '%s')",
+           gesta_id_format(record->aggregate_id).text, (int)record->version, record->type, json);
+    free(json);
+    return true;
+}
+
+/* Fills the table `plain` with the schema's events, decrypted. */
+static void decrypt(struct db *db, const char *schema)
+{
+    gesta_domain *domain = account_domain_new();
+    gesta_store *store = open_schema(db, domain, schema);
+    db_run(db, "DROP TABLE IF EXISTS plain; CREATE TEMP TABLE plain (aggregate_id uuid, version "
+               "int, type text, data json)");
+    assert_false(gesta_log_read(store, &(gesta_cursor){0}, NULL, copy_event, db, NULL));
+    gesta_store_close(store);
+    gesta_domain_free(domain);
+}
+
 /* Racers go in pairs through four orders, so that they meet both head on and side by side. */
 static unsigned login_at(unsigned racer, unsigned line)
 {
@@ -61,11 +95,10 @@ static void eight_processes_racing_for_logins_give_one_winner_each(void **state)
     }
 
     size_t count;
+    decrypt(db, schema);
     const char **stored =
-        text_lines(db_text(db,
-                           "SELECT string_agg(aggregate_id || E'\\n', ''"
-                           " ORDER BY substr(data->>'login', 5)::int) FROM %s.event",
-                           schema),
+        text_lines(db_text(db, "SELECT string_agg(aggregate_id || E'\\n', ''"
+                               " ORDER BY substr(data->>'login', 5)::int) FROM plain"),
                    &count);
     assert_int_equal(count, LOGINS);
     for (size_t login = 0; login < LOGINS; login++) {
@@ -93,7 +126,8 @@ static const char *random_line(unsigned *seed, unsigned line, unsigned width)
     unsigned other = first + draw(seed, width);
     switch (draw(seed, 12)) {
     case 0:
-        return text_of("{\"command\":\"CloseAccount\",\"id\":\"%s\"}", id);
+        return text_of("{\"command\":\"%sAccount\",\"id\":\"%s\"}", other % 2 ? "Close" : "Forget",
+                       id);
     case 1:
         return text_of("{\"command\":\"CloseByLogin\",\"login\":\"%s\"}", login);
     case 2:
@@ -130,10 +164,7 @@ static const char *execute_line(gesta_store *store, const char *line)
 static void execute_singly(const struct db *db, const char **lines, const char **outcomes)
 {
     gesta_domain *domain = account_domain_new();
-    gesta_options options = {.dsn = db->dsn, .no_cache = true};
-    gesta_store *store;
-    gesta_error error;
-    assert_status(gesta_store_open(domain, &options, &store, &error), GESTA_OK, error);
+    gesta_store *store = open_schema(db, domain, NULL);
     for (size_t i = 0; i < RANDOM_LINES; i++)
         outcomes[i] = execute_line(store, lines[i]);
     gesta_store_close(store);
@@ -143,13 +174,14 @@ static void execute_singly(const struct db *db, const char **lines, const char *
 /* Hashes differ from store to store, so of set rows only the holders are compared. */
 static const char *contents(struct db *db, const char *schema)
 {
+    decrypt(db, schema);
     return text_of("%s", db_text(db,
                                  "SELECT string_agg(item, ' ' ORDER BY item) FROM ("
-                                 " SELECT concat(aggregate_id, version, type, data) FROM %s.event"
+                                 " SELECT concat(aggregate_id, version, type, data) FROM plain"
                                  " UNION ALL SELECT 'c' || aggregate_id FROM %s.set_constraint"
                                  " UNION ALL SELECT 'i' || aggregate_id FROM %s.set_secondary_index"
                                  ") AS everything (item)",
-                                 schema, schema, schema));
+                                 schema, schema));
 }
 
 static void assert_includes(const char **outcomes, const char *name)

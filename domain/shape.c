@@ -6,11 +6,11 @@
 static const char *kind_name(const gesta_field *field)
 {
     static const char *const names[] = {
-        [GESTA_KIND_STRUCT] = "struct",    [GESTA_KIND_BOOL] = "bool",
-        [GESTA_KIND_SIGNED] = "integer",   [GESTA_KIND_UNSIGNED] = "integer",
-        [GESTA_KIND_DOUBLE] = "double",    [GESTA_KIND_TEXT] = "text",
-        [GESTA_KIND_ID] = "id",            [GESTA_KIND_TIME] = "time",
-        [GESTA_KIND_BYTES] = "bytes",      [GESTA_KIND_JSON] = "json"};
+        [GESTA_KIND_STRUCT] = "struct",  [GESTA_KIND_BOOL] = "bool",
+        [GESTA_KIND_SIGNED] = "integer", [GESTA_KIND_UNSIGNED] = "integer",
+        [GESTA_KIND_DOUBLE] = "double",  [GESTA_KIND_TEXT] = "text",
+        [GESTA_KIND_ID] = "id",          [GESTA_KIND_TIME] = "time",
+        [GESTA_KIND_BYTES] = "bytes",    [GESTA_KIND_JSON] = "json"};
     return field->names ? "enum" : names[field->kind];
 }
 
@@ -45,6 +45,8 @@ static bool describe_field(json_t *to, const gesta_field *field, struct family *
            (!field->names || put(to, "names", describe_names(field->names))) &&
            (!field->of ||
             put(to, "of", json_integer((json_int_t)family_place(family, field->of)))) &&
+           (!(field->personal || (field->of && type_is_personal(field->of))) ||
+            put(to, "personal", json_true())) &&
            (!field->was || put(to, "was", json_string(field->was))) &&
            (!field->fallback || put(to, "fallback", json_string(fallback)));
 }

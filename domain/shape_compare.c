@@ -90,7 +90,8 @@ static void compare_names(struct comparison *c, struct field written, struct fie
         while (j < json_array_size(known) && !json_equal(name, json_array_get(known, j)))
             j++;
         if (j == json_array_size(known) && json_is_string(name))
-            note(c, MISFIT_LOUD, read, "the value \"%s\" has gone; keep it in .names, or " NEW_VERSION,
+            note(c, MISFIT_LOUD, read,
+                 "the value \"%s\" has gone; keep it in .names, or " NEW_VERSION,
                  json_string_value(name));
     }
 }
@@ -119,7 +120,8 @@ static void compare_values(struct comparison *c, struct field written, struct fi
         compare_names(c, written, read);
     else if (number(written, "min") < number(read, "min") ||
              number(written, "max") > number(read, "max"))
-        note(c, MISFIT_LOUD, read, "its integer cannot hold all stored values; widen it, or " NEW_VERSION);
+        note(c, MISFIT_LOUD, read,
+             "its integer cannot hold all stored values; widen it, or " NEW_VERSION);
 }
 
 static void compare_fields(struct comparison *c, struct field written, struct field read)
@@ -133,7 +135,12 @@ static void compare_fields(struct comparison *c, struct field written, struct fi
              may_be_left_out(written) ? "add a .fallback" : NEW_VERSION);
     else if (is_filled && fact(read, "optional") && has_stand_in(read))
         note(c, MISFIT_SILENT, read,
-             "where it was stored as absent it would read as its .fallback; drop that, or " NEW_VERSION);
+             "where it was stored as absent it would read as its .fallback; drop that, "
+             "or " NEW_VERSION);
+    /* A struct with personal texts is marked too, since it could be read whole as JSON. */
+    if (fact(written, "personal") && !fact(read, "personal") && !is(read, "struct"))
+        note(c, MISFIT_SILENT, read,
+             "it is stored encrypted and would be read as it is; keep its text .personal");
     compare_values(c, written, read);
 }
 

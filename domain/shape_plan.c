@@ -4,6 +4,8 @@
 #include "domain/shape.h"
 #include "domain/upcast.h"
 
+#include <gesta/personal.h>
+
 /* Of one aggregate type. Its own shapes have the form of recorded ones. */
 struct planner {
     json_t *plan, *aggregate;
@@ -42,7 +44,8 @@ static enum misfit compare(struct planner *p, const json_t *writer, const json_t
                            gesta_error *why)
 {
     enum misfit misfit = MISFIT_NONE;
-    p->failed |= shape_compare(get(writer, "shape"), get(reader, "shape"), &misfit, why) != GESTA_OK;
+    p->failed |=
+        shape_compare(get(writer, "shape"), get(reader, "shape"), &misfit, why) != GESTA_OK;
     return misfit;
 }
 
@@ -70,7 +73,7 @@ static void plan_own(struct planner *p, const json_t *own)
     }
     add(p, "added", own);
     p->brings_shape = true;
-    if (!rows && has(own, "written"))
+    if (!rows && has(own, "written") && strcmp(name_of(own), gesta_forgotten_type.name) != 0)
         p->newcomer = name_of(own);
 
     /* Old programs may fail on new events while they are replaced. But a shape that returns must

@@ -4,10 +4,13 @@
 #include "domain/shape.h"
 
 /* Only what JSON can show goes into a shape, so these tables need no structs. */
-#define TYPE(...)                                                  \
-    (&(gesta_type){"T", 0, (gesta_field[]){__VA_ARGS__},           \
+#define TYPE(...)                                        \
+    (&(gesta_type){"T", 0, (gesta_field[]){__VA_ARGS__}, \
                    sizeof((gesta_field[]){__VA_ARGS__}) / sizeof(gesta_field)})
-#define F(label, what, ...) {.name = #label, .kind = GESTA_KIND_##what, __VA_ARGS__}
+#define F(label, what, ...)                                    \
+    {                                                          \
+        .name = #label, .kind = GESTA_KIND_##what, __VA_ARGS__ \
+    }
 #define INT(label, bytes, ...) F(label, SIGNED, .size = (bytes), __VA_ARGS__)
 #define TEXT(label, ...) F(label, TEXT, __VA_ARGS__)
 #define MAYBE .shape = GESTA_SHAPE_OPTIONAL
@@ -28,8 +31,9 @@ static enum misfit misfit_of(const gesta_type *writer, const gesta_type *reader)
 }
 
 #define assert_fits(writer, reader) assert_int_equal(misfit_of(writer, reader), MISFIT_NONE)
-#define assert_misfit(writer, reader, how, part) \
-    (assert_int_equal(misfit_of(writer, reader), MISFIT_##how), assert_non_null(strstr(why.message, part)))
+#define assert_misfit(writer, reader, how, part)                \
+    (assert_int_equal(misfit_of(writer, reader), MISFIT_##how), \
+     assert_non_null(strstr(why.message, part)))
 
 static void harmless_changes_fit(UNUSED void **state)
 {
@@ -87,6 +91,18 @@ static void a_fallback_does_not_hide_a_rename(UNUSED void **state)
     assert_misfit(renamed, old, SILENT, "a later program stores it as \"currency\"");
 }
 
+static void a_text_may_become_personal_but_not_plain_again(UNUSED void **state)
+{
+    const gesta_type *plain = TYPE(TEXT(email, ));
+    const gesta_type *sealed = TYPE(TEXT(email, .personal = true));
+    const gesta_type *outer = TYPE(F(who, STRUCT, .of = sealed));
+    assert_fits(plain, sealed);
+    assert_fits(outer, TYPE(F(who, STRUCT, .of = TYPE(TEXT(x, .fallback = "\"\"")))));
+    assert_misfit(sealed, plain, SILENT, "T.email: it is stored encrypted");
+    assert_misfit(outer, TYPE(F(who, STRUCT, .of = plain)), SILENT, "T.email");
+    assert_misfit(outer, TYPE(F(who, JSON, )), SILENT, "T.who: it is stored encrypted");
+}
+
 static void recursive_types_are_compared_to_their_end(UNUSED void **state)
 {
     gesta_type tree;
@@ -107,6 +123,7 @@ int main(void)
         cmocka_unit_test(what_would_not_decode_is_loud),
         cmocka_unit_test(what_would_be_misread_is_silent),
         cmocka_unit_test(a_fallback_does_not_hide_a_rename),
+        cmocka_unit_test(a_text_may_become_personal_but_not_plain_again),
         cmocka_unit_test(recursive_types_are_compared_to_their_end),
     };
     return cmocka_run_group_tests(tests, NULL, free_scratch);

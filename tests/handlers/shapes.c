@@ -49,6 +49,19 @@ static void a_program_that_would_misread_the_new_events_is_fenced(void **state)
     assert_int_equal(gesta_raw_append(old, "Till", nth(2), 0, &raw, 1, NULL, NULL), GESTA_OK);
 }
 
+static void no_program_takes_an_encrypted_text_for_a_plain_one(void **state)
+{
+    struct site *site = *state;
+    gesta_store *old = start(site, version(&first_type));
+    assert_pays(site, old, first, "rent", "Ok");
+    gesta_store *next = start(site, version(&sealed_type));
+    assert_till(next, 1, "rent");
+    assert_pays(site, old, first, "gas", "Incompatible");
+    assert_pays(site, next, sealed, "oil", "Ok");
+    assert_till(start(site, version(&sealed_type)), 2, "oil");
+    assert_refused(site, version(&first_type), "Paid.note: it is stored encrypted");
+}
+
 static void without_events_a_type_changes_freely_and_can_change_back(void **state)
 {
     struct site *site = *state;
@@ -93,7 +106,8 @@ static void a_fence_waits_for_an_unfinished_commit_and_sees_its_events(void **st
     PGconn *transaction = db_connect(site->db);
     db_run_on(transaction, "BEGIN");
     gesta_unit *unit = NULL;
-    assert_int_equal(gesta_unit_open(old, &(gesta_call){.transaction = transaction}, &unit, NULL), 0);
+    assert_int_equal(gesta_unit_open(old, &(gesta_call){.transaction = transaction}, &unit, NULL),
+                     0);
     gesta_emit(unit, gesta_get(unit, &till_type, nth(1)),
                (gesta_value){&first_type, &(struct paid){1, {"rent"}}});
     assert_string_equal(site_flush(site, unit), "Ok");
@@ -164,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TILL_TEST(a_misfit_is_refused_and_disturbs_nobody),
         TILL_TEST(a_program_that_would_misread_the_new_events_is_fenced),
+        TILL_TEST(no_program_takes_an_encrypted_text_for_a_plain_one),
         TILL_TEST(without_events_a_type_changes_freely_and_can_change_back),
         TILL_TEST(a_shape_that_returns_leaves_its_successor_nothing_unreadable),
         TILL_TEST(an_old_program_that_only_fails_runs_on_and_restarts),

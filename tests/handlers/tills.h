@@ -11,12 +11,14 @@ struct paid {
         const char *note, *memo;
     };
 };
-#define PAID(tag, name, ...) \
-    static const gesta_type tag##_type UNUSED = {name, sizeof(struct paid), (const gesta_field[]){__VA_ARGS__}, 2}
+#define PAID(tag, name, ...)                                                \
+    static const gesta_type tag##_type UNUSED = {name, sizeof(struct paid), \
+                                                 (const gesta_field[]){__VA_ARGS__}, 2}
 #define CENTS GESTA_FIELD(paid, cents)
 PAID(first, "Paid", CENTS, GESTA_OPTIONAL(paid, note));
 PAID(careless, "Paid", CENTS, GESTA_OPTIONAL(paid, memo));
 PAID(careful, "Paid", CENTS, GESTA_OPTIONAL(paid, memo, .was = "note"));
+PAID(sealed, "Paid", CENTS, GESTA_OPTIONAL(paid, note, .personal = true));
 PAID(strict, "Paid", CENTS, GESTA_FIELD(paid, note));
 PAID(filled, "Paid", CENTS, GESTA_FIELD(paid, note, .fallback = "\"a\""));
 PAID(refilled, "Paid", CENTS, GESTA_FIELD(paid, note, .fallback = "\"b\""));
@@ -51,7 +53,8 @@ static inline gesta_domain *version(const gesta_type *event)
 }
 
 /* Opens the last version; NULL if that fails, with `site->error`. */
-static inline gesta_store *start_within(struct site *site, gesta_domain *domain, uint32_t timeout_ms)
+static inline gesta_store *start_within(struct site *site, gesta_domain *domain,
+                                        uint32_t timeout_ms)
 {
     gesta_store **store = &programs[program_count - 1].store;
     gesta_options options = {
@@ -79,7 +82,7 @@ static inline int stop_programs(void **state)
 
 /* Pays a cent `count` times into till 1, and names the outcome. */
 static inline const char *pay_in(struct site *site, gesta_store *store, const gesta_type *event,
-                              const char *note, int count)
+                                 const char *note, int count)
 {
     gesta_unit *unit = NULL;
     assert_int_equal(gesta_unit_open(store, NULL, &unit, NULL), GESTA_OK);

@@ -9,18 +9,22 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct subcommand *const subcommands[] = {&migrate_subcommand, &schema_subcommand,
-                                                       &read_subcommand, &tail_subcommand, &status_subcommand, &reset_subcommand, &retry_subcommand, &lease_run_subcommand,
-                                                       &dev_subcommand,     NULL};
+const struct subcommand *const subcommands[] = {
+    &migrate_subcommand, &schema_subcommand, &read_subcommand,       &tail_subcommand,
+    &export_subcommand,  &import_subcommand, &status_subcommand,     &verify_subcommand,
+    &reset_subcommand,   &retry_subcommand,  &retire_subcommand,     &lease_run_subcommand,
+    &dev_subcommand,     &manual_subcommand, &completion_subcommand, NULL};
+
+const struct own_option common_options[COMMON_OPTIONS] = {
+    {"dsn", "DSN", "libpq connection string or URI; default: GESTA_DSN, else PGHOST etc."},
+    {"schema", "NAME", "the store's schema; default: GESTA_SCHEMA, else \"gesta\""},
+    {"help", NULL, "show how to use gesta or a subcommand"},
+    {"version", NULL, "show the version"}};
 
 /* What getopt_long() gives for an operand, and for the first of a subcommand's own options. */
 enum {
     OPERAND = 1,
     OWN_OPTION = 256
-};
-
-enum {
-    COMMON_OPTIONS = 4
 };
 
 struct command_line {
@@ -33,21 +37,20 @@ struct command_line {
     bool version;
 };
 
+static void print_option(const struct own_option *option)
+{
+    printf("  --%s %-*s %s\n", option->name, 14 - (int)strlen(option->name),
+           option->value ? option->value : "", option->help);
+}
+
 static void print_options(const struct subcommand *subcommand)
 {
     puts("\nOptions:");
-    for (int i = 0; subcommand && i < MAX_OWN_OPTIONS && subcommand->options[i].name; i++) {
-        const struct own_option *option = &subcommand->options[i];
-        printf("  --%s %-*s %s\n", option->name, 13 - (int)strlen(option->name),
-               option->value ? option->value : "", option->help);
-    }
-    if (!subcommand || !subcommand->takes_no_dsn)
-        puts("  --dsn DSN        a libpq connection string or URI; default: GESTA_DSN, else\n"
-             "                   libpq's own environment (PGHOST, PGDATABASE and so on)");
-    puts("  --schema NAME    the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
-         "  --help           show this text\n"
-         "  --version        show the version\n\n"
-         "Exit codes: 0 success, 1 refused or not found, 2 bad arguments, 3 any other failure.");
+    for (int i = 0; subcommand && i < MAX_OWN_OPTIONS && subcommand->options[i].name; i++)
+        print_option(&subcommand->options[i]);
+    for (int i = subcommand && subcommand->takes_no_dsn; i < COMMON_OPTIONS; i++)
+        print_option(&common_options[i]);
+    puts("\nExit codes: " EXIT_CODES);
 }
 
 static void print_help(const struct subcommand *subcommand)

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,6 +19,8 @@ void output_open(struct output *out)
 {
     (void)signal(SIGPIPE, SIG_DFL);
     out->is_terminal = isatty(STDOUT_FILENO);
+    struct stat stream;
+    out->is_file = fstat(STDOUT_FILENO, &stream) == 0 && S_ISREG(stream.st_mode);
     out->failure = 0;
     out->size = 0;
 }
@@ -91,16 +94,19 @@ void output_string(struct output *out, const char *text)
 }
 
 /* A raw line break or tab can only be between tokens, and another unsafe character in a string. */
-void output_json(struct output *out, const char *json)
+void output_json(struct output *out, const char *json, size_t size)
 {
-    while (*json) {
+    for (const char *end = json + size; json < end;) {
         size_t kept = out->is_terminal ? strspn(json, "\t") : strcspn(json, "\r\n");
+        kept = kept < (size_t)(end - json) ? kept : (size_t)(end - json);
         add(out, json, kept);
         json += kept;
+        if (json == end)
+            break;
         if (*json == '\r' || *json == '\n') {
             output_text(out, " ");
             json++;
-        } else if (*json) {
+        } else {
             json += add_character(out, json);
         }
     }
@@ -110,6 +116,12 @@ bool output_end_line(struct output *out)
 {
     output_text(out, "\n");
     return out->size < FLUSH_BYTES ? !out->failure : output_flush(out);
+}
+
+void output_sync(struct output *out)
+{
+    if (output_flush(out) && out->is_file && fsync(STDOUT_FILENO) != 0)
+        out->failure = errno;
 }
 
 bool output_pause(struct output *out, int ms)

@@ -12,6 +12,7 @@ enum {
 
 struct output {
     bool is_terminal;
+    bool is_file;
     int failure; /* an errno */
     size_t size;
     char buffer[OUTPUT_BYTES];
@@ -28,11 +29,14 @@ void output_string(struct output *out, const char *text);
 
 /* Adds valid JSON byte for byte, but with a space for each line break. On a terminal, characters
  * that it would obey become escapes. The value stays the same. */
-void output_json(struct output *out, const char *json);
+void output_json(struct output *out, const char *json, size_t size);
 
 /* These give false once a write has failed. */
 bool output_end_line(struct output *out);
 bool output_flush(struct output *out);
+
+/* Flushes, and has a file written to disk, which is when some failures show. */
+void output_sync(struct output *out);
 
 /* Flushes and sleeps. If the reader goes away meanwhile, it does as a write would. */
 bool output_pause(struct output *out, int ms);

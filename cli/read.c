@@ -18,10 +18,8 @@ static bool print_record(void *context, const gesta_record *record)
 static int run(const struct arguments *arguments)
 {
     const char *type = arguments->operands[0];
-    gesta_id id;
-    if (!gesta_id_parse(arguments->operands[1], &id))
-        return report(EXIT_USAGE, "the id \"%s\" is not a UUID", quotable(arguments->operands[1]));
-
+    const char *subject = arguments->operands[1];
+    gesta_id id = cloudevent_aggregate_id(subject);
     gesta_store *store;
     int code = store_open(arguments, &store);
     if (code != EXIT_OK)
@@ -33,17 +31,18 @@ static int run(const struct arguments *arguments)
     if (gesta_raw_read(store, type, id, 0, NULL, print_record, &reading, &error) != GESTA_OK)
         code = report_error(&error);
     else if (!reading.has_events)
-        code = report(EXIT_REFUSED, "%s %s has no events", quotable(type), gesta_id_format(id).text);
+        code = report(EXIT_REFUSED, "%s %s has no events", quotable(type), quotable(subject));
     gesta_store_close(store);
     return output_close(&reading.out, code);
 }
 
 const struct subcommand read_subcommand = {
     .name = "read",
-    .synopsis = "read TYPE ID",
+    .synopsis = "read SOURCE SUBJECT",
     .summary = "print an aggregate's events",
-    .details = "Prints the events of the aggregate with this type and UUID, oldest first, as\n"
-               "CloudEvents 1.0 JSON lines. Exits with 1 if it has none. Changes nothing.",
+    .details = "Prints an aggregate's events, oldest first, as CloudEvents 1.0 JSON lines.\n"
+               "SOURCE is its type, and SUBJECT its UUID or the subject that it was imported\n"
+               "with. Exits with 1 if it has no events. Changes nothing.",
     .operand_count = 2,
     .run = run,
 };

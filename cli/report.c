@@ -11,7 +11,7 @@ enum {
     MAX_MESSAGE_BYTES = 8192
 };
 
-static void mask_controls(char *text)
+void mask_controls(char *text)
 {
     while (*text) {
         struct character character = character_at(text);

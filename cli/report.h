@@ -11,6 +11,12 @@ enum {
     EXIT_FAILED
 };
 
+#define EXIT_CODES \
+    "0 success, 1 refused or not found, 2 bad arguments or input, 3 any other failure."
+
+/* Puts '?' for each character that a terminal would obey. */
+void mask_controls(char *text);
+
 /* Writes one line to stderr, with '?' for each control character, and returns `code`. */
 int report(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

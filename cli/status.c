@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     JSON
@@ -92,7 +93,7 @@ static int print_json(const json_t *status)
         return report(EXIT_FAILED, "out of memory");
     struct output out;
     output_open(&out);
-    output_json(&out, json);
+    output_json(&out, json, strlen(json));
     output_end_line(&out);
     free(json);
     return output_close(&out, EXIT_OK);
@@ -116,10 +117,9 @@ const struct subcommand status_subcommand = {
     .name = "status",
     .synopsis = "status [--json]",
     .summary = "show subscriptions and what is stuck",
-    .details =
-        "Shows each subscription's owner, lag and error, parked events and commands, stuck\n"
-        "sagas, overdue commands, and the transactions that hold readers of the log back.\n"
-        "Exits with 0 whatever it finds. Changes nothing.",
+    .details = "Shows each subscription's owner, lag and error, parked events and commands, stuck\n"
+               "sagas, overdue commands, and the transactions that hold readers of the log back.\n"
+               "Exits with 0 whatever it finds. Changes nothing.",
     .options = {[JSON] = {"json", NULL, "print one line of JSON in place of tables"}},
     .run = run,
 };

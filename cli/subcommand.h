@@ -1,10 +1,12 @@
-/* What main.c knows of a subcommand. Each is defined in the file of its first word. */
+/* What --help, the manual page and completion know of a subcommand. Each is defined in the file of
+ * its first word. */
 #ifndef CLI_SUBCOMMAND_H
 #define CLI_SUBCOMMAND_H
 
 #include <gesta/gesta.h>
 
 enum {
+    COMMON_OPTIONS = 4,
     MAX_OWN_OPTIONS = 8
 };
 
@@ -32,9 +34,13 @@ struct subcommand {
     int operand_count;
     int optional_operand_count;
     bool runs_command; /* a command line follows the operands, and its options are its own */
+    bool takes_file;
     bool takes_no_dsn;
     int (*run)(const struct arguments *arguments); /* gives the exit code */
 };
+
+extern const struct own_option common_options[COMMON_OPTIONS]; /* --dsn comes first */
+extern const struct subcommand *const subcommands[];           /* ends with NULL */
 
 extern const struct subcommand migrate_subcommand;
 extern const struct subcommand schema_subcommand;
@@ -45,5 +51,11 @@ extern const struct subcommand reset_subcommand;
 extern const struct subcommand retry_subcommand;
 extern const struct subcommand lease_run_subcommand;
 extern const struct subcommand dev_subcommand;
+extern const struct subcommand export_subcommand;
+extern const struct subcommand import_subcommand;
+extern const struct subcommand verify_subcommand;
+extern const struct subcommand retire_subcommand;
+extern const struct subcommand manual_subcommand;
+extern const struct subcommand completion_subcommand;
 
 #endif

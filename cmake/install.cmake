@@ -13,6 +13,12 @@ if(TARGET gesta_cli)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(gesta_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
   install(TARGETS gesta_cli)
+  if(NOT CMAKE_CROSSCOMPILING)
+    install(FILES ${PROJECT_BINARY_DIR}/cli/manual DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+            RENAME gesta.1)
+    install(FILES ${PROJECT_BINARY_DIR}/cli/completion
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gesta)
+  endif()
 endif()
 
 # find_package(gesta)

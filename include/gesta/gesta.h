@@ -3,7 +3,7 @@
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
  * subscription.h, send.h, saga.h, worker.h, backfill.h (changing sets), upcast.h (changing events),
- * metrics.h, personal.h (erasure) and scenario.h (tests).
+ * transfer.h, verify.h, metrics.h, personal.h (erasure) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -28,9 +28,11 @@
 #include <gesta/store.h>
 #include <gesta/subscription.h>
 #include <gesta/time.h>
+#include <gesta/transfer.h>
 #include <gesta/type.h>
 #include <gesta/unit.h>
 #include <gesta/upcast.h>
+#include <gesta/verify.h>
 #include <gesta/worker.h>
 
 #endif

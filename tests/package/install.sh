@@ -9,6 +9,9 @@ diff -r "$source_dir/sql" "$prefix/share/gesta/sql"
 diff -r "$source_dir/docs" "$prefix/share/doc/gesta/docs"
 diff "$source_dir/LICENSE" "$prefix/share/doc/gesta/LICENSE"
 
+diff <(gesta manual) "$prefix/share/man/man1/gesta.1"
+diff <(gesta completion) "$prefix/share/bash-completion/completions/gesta"
+
 version=$(pkg-config --modversion gesta)
 [[ $(gesta --version) == *"$version"* ]] || fail "gesta --version does not say $version"
 soname=$(objdump -p "$libdir/libgesta.so" | awk '$1 == "SONAME" { print $2 }')

@@ -1,0 +1,41 @@
+/* Reading a whole store as of one moment, which takes too long for one of the engine's connections.
+ */
+#include "domain/error.h"
+#include "handlers/store.h"
+#include "lib/export.h"
+#include "lib/verify.h"
+
+#include <gesta/transfer.h>
+
+/* Close the session whatever this gives. */
+static gesta_status begin(gesta_store *store, const gesta_call *call, struct session *session,
+                          gesta_error *error)
+{
+    *session = (struct session){0};
+    error_clear(error);
+    if (store_refuse_transaction(call, "a read of the whole store", error))
+        return GESTA_MISUSE;
+    return session_open(session, &store->target, store_timeout_us(store, call), error);
+}
+
+gesta_status gesta_export(gesta_store *store, const gesta_call *call, gesta_record_visitor *visit,
+                          void *context, gesta_error *error)
+{
+    struct session session;
+    gesta_status status = begin(store, call, &session, error);
+    if (!status)
+        status = export_log(&session, visit, context, error);
+    session_close(&session);
+    return status;
+}
+
+gesta_status gesta_store_verify(gesta_store *store, const gesta_call *call,
+                                gesta_fault_visitor *visit, void *context, gesta_error *error)
+{
+    struct session session;
+    gesta_status status = begin(store, call, &session, error);
+    if (!status)
+        status = verify_store(&session, visit, context, error);
+    session_close(&session);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* A cut at a position would not do: two flushes can draw their positions in turns. */
+#include "lib/export.h"
+
+#include "domain/error.h"
+#include "lib/batch.h"
+
+gesta_status export_log(struct session *session, gesta_record_visitor *visit, void *context,
+                        gesta_error *error)
+{
+    gesta_status status = session_script(session,
+                                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+                                         "SET LOCAL idle_in_transaction_session_timeout = 0",
+                                         error);
+    session->connection.needs_begin = false; /* or a page would end the transaction */
+    gesta_cursor cursor = {0};
+    for (bool more = !status; more;) {
+        struct job *job = job_new(JOB_LOG);
+        if (!job)
+            return error_no_memory(error);
+        job->page = (struct log_page){.after = cursor, .past_horizon = true};
+        log_batch(&(struct batch){.jobs = &job, .count = 1, .patience = session_patience(session)},
+                  &session->connection);
+        if (job->verdict != VERDICT_DONE)
+            status = error_copy(error, &job->error);
+        for (size_t i = 0; !status && more && i < job->page.count; i++) {
+            cursor = cursor_at(&job->page.records[i]);
+            more = visit(context, &job->page.records[i]);
+        }
+        more = more && !status && job->page.more;
+        job_free(job);
+    }
+    return status;
+}

@@ -1,0 +1,174 @@
+#include "lib/import.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "lib/batch.h"
+
+enum {
+    BATCH_EVENTS = 4000,
+    BATCH_BYTES = 2 << 20,
+    LONGEST_BACKOFF_US = 50000
+};
+
+/* The parameters and columns of sql/functions/import_batch.sql. */
+enum {
+    STORE,
+    AGGREGATES,
+    EVENTS = AGGREGATES + 3,
+    PARAMETERS = EVENTS + 9
+};
+
+enum {
+    STORED,
+    PASSED,
+    CAUSE
+};
+
+static const char *keep(struct import_batch *batch, const char *text)
+{
+    size_t size = text ? strlen(text) : 0;
+    batch->bytes += size;
+    return text ? arena_text(&batch->arena, text, size) : NULL;
+}
+
+static bool is_repeat(const gesta_record *a, const gesta_record *b)
+{
+    return gesta_id_equal(a->aggregate_id, b->aggregate_id) && a->version == b->version &&
+           strcmp(a->aggregate_type, b->aggregate_type) == 0 && strcmp(a->type, b->type) == 0 &&
+           strcmp(a->json, b->json) == 0;
+}
+
+/* From 1, or 0 when out of memory. */
+static size_t place_aggregate(struct import_batch *batch, gesta_id store,
+                              const gesta_record *record)
+{
+    struct change_aggregate aggregate = {.type = record->aggregate_type,
+                                         .id = record->aggregate_id};
+    struct table_key key = table_key_for(aggregate.id, NULL);
+    key.words[2] = (uint64_t)aggregate_lock(store, &aggregate);
+    union table_value *place = table_put(&batch->places, &batch->arena, key);
+    if (place && !place->number &&
+        ARENA_PUSH(&batch->arena, batch->aggregates, batch->aggregate_count)) {
+        aggregate.type = keep(batch, aggregate.type);
+        batch->aggregates[batch->aggregate_count - 1] = aggregate;
+        place->number = batch->aggregate_count;
+    }
+    return place ? place->number : 0;
+}
+
+gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
+                              const gesta_record *record, gesta_error *error)
+{
+    if (batch->event_count == BATCH_EVENTS || batch->bytes >= BATCH_BYTES ||
+        batch->aggregate_count == GESTA_MAX_FLUSH_ITEMS)
+        return GESTA_BUSY;
+    union table_value *place =
+        table_put(&batch->places, &batch->arena, table_key_for(record->id, NULL));
+    if (place && place->number) {
+        if (!is_repeat(&batch->events[place->number - 1].record, record))
+            return GESTA_BUSY; /* and the server will say how they differ */
+        batch->repeats++;
+        return GESTA_OK;
+    }
+    struct imported *event = ARENA_PUSH(&batch->arena, batch->events, batch->event_count);
+    if (!place || !event)
+        return error_no_memory(error);
+    place->number = batch->event_count;
+    *event = (struct imported){*record, place_aggregate(batch, store, record)};
+    if (!event->aggregate)
+        return error_no_memory(error);
+    event->record.aggregate_type = batch->aggregates[event->aggregate - 1].type;
+    event->record.type = keep(batch, record->type);
+    event->record.json = keep(batch, record->json);
+    event->record.metadata = keep(batch, record->metadata);
+    event->record.origin = keep(batch, record->origin);
+    return batch->arena.failed ? error_no_memory(error) : GESTA_OK;
+}
+
+void import_batch_free(struct import_batch *batch)
+{
+    arena_free(&batch->arena);
+    *batch = (struct import_batch){0};
+}
+
+static size_t put_json(struct parameter *to, const char *json)
+{
+    size_t size = json ? strlen(json) : 0;
+    wire_json(to, json, size);
+    return size;
+}
+
+static void put_batch(struct wire *wire, const struct import_batch *batch, gesta_id store)
+{
+    struct parameter *p = wire_start(wire, PARAMETERS, AGGREGATES);
+    wire_id(&p[STORE], store);
+    for (size_t i = 0; i < batch->aggregate_count; i++) {
+        wire_int8(&p[AGGREGATES], aggregate_lock(store, &batch->aggregates[i]));
+        wire_text(&p[AGGREGATES + 1], batch->aggregates[i].type);
+        wire_id(&p[AGGREGATES + 2], batch->aggregates[i].id);
+    }
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const gesta_record *record = &batch->events[i].record;
+        wire_int4(&p[EVENTS], (int32_t)batch->events[i].aggregate);
+        wire_id(&p[EVENTS + 1], record->id);
+        if (record->version)
+            wire_int8(&p[EVENTS + 2], record->version);
+        else
+            wire_no_int8(&p[EVENTS + 2]);
+        wire_time(&p[EVENTS + 3], record->time);
+        wire_text(&p[EVENTS + 4], record->type);
+        size_t size = put_json(&p[EVENTS + 5], record->json) +
+                      put_json(&p[EVENTS + 6], record->metadata) +
+                      put_json(&p[EVENTS + 7], record->origin);
+        wire_int4(&p[EVENTS + 8], (int32_t)size);
+    }
+}
+
+static gesta_status take_outcome(const struct import_batch *batch, PGresult *rows,
+                                 gesta_import_tally *tally, gesta_error *error)
+{
+    int32_t stored = column_int4(rows, 0, STORED);
+    size_t passed = (size_t)column_int4(rows, 0, PASSED);
+    tally->stored += stored;
+    tally->skipped += (int64_t)passed - stored;
+    gesta_status status = GESTA_OK;
+    if (passed < batch->event_count) {
+        tally->refused = batch->events[passed].record.position;
+        status = error_set(error, GESTA_CONFLICT, "%s", PQgetvalue(rows, 0, CAUSE));
+    } else {
+        tally->skipped += batch->repeats;
+    }
+    PQclear(rows);
+    return status;
+}
+
+gesta_status import_batch_send(const struct import_batch *batch, gesta_id store,
+                               struct session *session, gesta_import_tally *tally,
+                               gesta_error *error)
+{
+    struct connection *connection = &session->connection;
+    struct patience patience = session_patience(session);
+    bool may_have_landed = false;
+    for (unsigned tries = 0;; tries++) {
+        gesta_status status =
+            connection_probe(connection) ? GESTA_OK : connection_open(connection, patience, error);
+        if (!status) {
+            PGresult *rows = NULL;
+            put_batch(&connection->wire, batch, store);
+            status = pipeline_call(connection, "import_batch", patience, &rows, error);
+            if (!status)
+                return take_outcome(batch, rows, tally, error);
+            may_have_landed |= status == GESTA_UNAVAILABLE;
+        }
+        /* A unique violation is a race with another import, and the next try says what it is. */
+        if (error_has_state(error, BUSY_STATES " 23505"))
+            status = GESTA_BUSY;
+        else if (status != GESTA_UNAVAILABLE)
+            return status;
+        int64_t pause_us = backoff_us(tries, LONGEST_BACKOFF_US);
+        if (time_monotonic_us() + pause_us >= patience.deadline_us)
+            return may_have_landed ? error_wrap(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
+                                   : error_wrap(error, status, "the deadline passed");
+        connection_pause(connection, pause_us);
+    }
+}

@@ -1,0 +1,12 @@
+/* Asking find_faults(). */
+#ifndef LIB_VERIFY_H
+#define LIB_VERIFY_H
+
+#include "lib/session.h"
+
+#include <gesta/verify.h>
+
+gesta_status verify_store(struct session *session, gesta_fault_visitor *visit, void *context,
+                          gesta_error *error);
+
+#endif

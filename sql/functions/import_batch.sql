@@ -1,0 +1,96 @@
+-- Stores events that come from elsewhere, in order, and passes over those that are there already;
+-- so it may be called again. Lists are as in commit_batch(). No id comes twice, and a NULL version
+-- is the aggregate's next.
+--
+-- It stops at an event that does not fit: `passed` counts those before it, and `cause` says why.
+CREATE OR REPLACE FUNCTION import_batch(
+    store uuid, lock_key bigint[], aggregate_name text[], aggregate_key uuid[],
+    event_aggregate int[], event_id uuid[], event_version bigint[], event_time timestamptz[],
+    event_type text[], event_data json[], event_metadata json[], event_origin json[],
+    event_size int[], OUT stored int, OUT passed int, OUT cause text)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+SET lock_timeout = '100ms'
+AS $$
+DECLARE
+    heads bigint[];
+    natives bigint[];
+    matches bigint[];
+    fresh int[] := '{}';
+    owner int;
+BEGIN
+    PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128,
+                        ARRAY(SELECT unnest(lock_key) ORDER BY 1), NULL);
+    PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);
+
+    SELECT array_agg(coalesce(h.version, 0) ORDER BY a), array_agg(coalesce(h.native, 0) ORDER BY a)
+    INTO heads, natives
+    FROM generate_series(1, cardinality(aggregate_key)) a
+    LEFT JOIN LATERAL (
+        SELECT e.version, coalesce((SELECT native FROM imported_event WHERE id = e.id), e.version) AS native
+        FROM event e WHERE e.aggregate_id = aggregate_key[a] AND e.aggregate_type = aggregate_name[a]
+        ORDER BY e.version DESC LIMIT 1) h ON true;
+    matches := match_imports(aggregate_name, aggregate_key, heads, natives,
+                             event_aggregate, event_id, event_version);
+
+    -- The same data may be spelled another way, as after jq. jsonb cannot hold \u0000.
+    SELECT i - 1, why INTO passed, cause
+    FROM (SELECT i, CASE
+              WHEN e.id <> event_id[i] AND event_version[i] = matches[i]
+              THEN format('its aggregate has another event, %s, as version %s', e.id, matches[i])
+              WHEN e.id IS DISTINCT FROM event_id[i] THEN 'an event of another aggregate has its id'
+              WHEN event_version[i] <> matches[i] THEN format('it is stored as version %s', matches[i])
+              WHEN e.type <> event_type[i] THEN 'it is stored with another type'
+              WHEN e.data::text = event_data[i]::text THEN NULL
+              WHEN replace(e.data::text, E'\\u0000', E'\\u0001')::jsonb
+                   <> replace(event_data[i]::text, E'\\u0000', E'\\u0001')::jsonb
+              THEN 'it is stored with other data' END AS why
+          FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
+          LEFT JOIN LATERAL (SELECT id, type, data FROM event
+                             WHERE aggregate_id = aggregate_key[a] AND aggregate_type = aggregate_name[a]
+                               AND version = matches[i] OFFSET 0) e ON true
+          WHERE matches[i] IS NOT NULL OFFSET 0) judged
+    WHERE why IS NOT NULL ORDER BY i LIMIT 1;
+    passed := coalesce(passed, cardinality(event_id));
+
+    FOR i IN 1 .. passed LOOP
+        CONTINUE WHEN matches[i] IS NOT NULL;
+        owner := event_aggregate[i];
+        IF event_version[i] <> heads[owner] + 1 THEN
+            cause := format('it is version %s, but its aggregate''s next is %s',
+                            event_version[i], heads[owner] + 1);
+            passed := i - 1;
+            EXIT;
+        END IF;
+        heads[owner] := heads[owner] + 1;
+        matches[i] := heads[owner];
+        fresh := array_append(fresh, i);
+    END LOOP;
+    stored := cardinality(fresh);
+    IF stored = 0 THEN
+        RETURN;
+    END IF;
+
+    IF NOT outdate_sets(ARRAY(SELECT DISTINCT aggregate_name[event_aggregate[i]] FROM unnest(fresh) i)) THEN
+        RAISE 'a commit under way holds the sets' USING ERRCODE = 'lock_not_available';
+    END IF;
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    INSERT INTO imported_event (version, native, id)
+    SELECT matches[i], natives[event_aggregate[i]], event_id[i] FROM unnest(fresh) i;
+
+    -- For horizon().
+    PERFORM pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) FROM event_position;
+    INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
+                       type, data, metadata, origin)
+    SELECT nextval('event_position'), matches[i], event_time[i], event_id[i],
+           aggregate_key[event_aggregate[i]], event_size[i], aggregate_name[event_aggregate[i]],
+           event_type[i], event_data[i], event_metadata[i], event_origin[i]
+    FROM unnest(fresh) i;
+END $$;

@@ -1,0 +1,145 @@
+/* `gesta import` beside writers, readers, other imports and faults. */
+#include "tests/support/proxy.h"
+#include "tests/support/transfer.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define STORED "SELECT count(*) FROM gesta.event"
+
+static struct program *start_import(const struct site *site, const char *lines)
+{
+    return program_start((struct launch){
+        .argv = GESTA(site, "import", "-"), .input = lines, .keeps_input_open = !lines});
+}
+
+static void it_resumes_after_it_is_killed(void **state)
+{
+    struct site *site = *state;
+    struct program *run = start_import(site, NULL);
+    program_write(run, text_of("%s{\"specv", foreign_lines(0, 100, 7)));
+    db_await(site->db, "SELECT count(*) = 100 FROM gesta.event");
+    assert_int_equal(kill(run->pid, SIGKILL), 0);
+    program_finish(run);
+    const char *lines = foreign_lines(0, 300, 7);
+    assert_string_equal(import_text(site, lines)->out, "200 imported, 100 already there\n");
+    assert_string_equal(exported(site), exported_by_copy(site, lines));
+}
+
+static void imports_of_one_file_at_once_store_it_once(void **state)
+{
+    struct site *site = *state;
+    const char *lines = foreign_lines(0, 3000, 1500);
+    struct program *runs[] = {start_import(site, lines), start_import(site, lines),
+                              start_import(site, lines)};
+    long stored = 0;
+    for (size_t i = 0; i < COUNT(runs); i++)
+        stored += strtol(assert_exit(program_finish(runs[i]), 0)->out, NULL, 10);
+    assert_int_equal(stored, 3000);
+    assert_int_equal(db_number(site->db, STORED " WHERE version = data::text::int / 1500 + 1"),
+                     3000);
+    assert_no_faults(site);
+}
+
+static void a_lost_connection_doubles_nothing(void **state)
+{
+    struct site *site = *state;
+    const enum fault faults[] = {FAULT_CUT_BEFORE, FAULT_CUT_AFTER, FAULT_HOLD_BACK};
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        struct proxy *proxy = proxy_start(site->db);
+        proxy_aim(proxy, "import_batch");
+        proxy_spoil(proxy, faults[i], 0, false);
+        struct launch launch = {.argv =
+                                    WORDS(gesta_program, "--dsn", proxy_dsn(proxy), "import", "-"),
+                                .input = foreign_lines(5 * i, 5, 2)};
+        assert_exit(program_run(launch), 0);
+        assert_int_equal(proxy_faults(proxy), 1);
+        proxy_stop(proxy);
+        assert_int_equal(db_number(site->db, STORED), 5 * (i + 1));
+    }
+}
+
+static void append(struct site *site, PGconn *transaction, uint64_t n, int64_t version)
+{
+    assert_status(gesta_raw_append(site->store, "/shop", nth(n), version,
+                                   &(gesta_raw_event){"Own", "0"}, 1,
+                                   &(gesta_call){.transaction = transaction}, &site->error),
+                  GESTA_OK, site->error);
+}
+
+static void it_waits_for_a_writer_of_its_aggregate(void **state)
+{
+    struct site *site = *state;
+    PGconn *writer = db_connect(site->db);
+    db_run_on(writer, "BEGIN");
+    append(site, writer, 1, 0);
+    struct program *run = start_import(site, foreign_line("a", gesta_id_format(nth(1)).text, ""));
+    db_await(site->db, "SELECT count(*) > 0 FROM pg_stat_activity "
+                       "WHERE datname = current_database() AND wait_event = 'advisory'");
+    append(site, writer, 1, 1);
+    db_run_on(writer, "COMMIT");
+    PQfinish(writer);
+    assert_exit(program_finish(run), 0);
+    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.event WHERE type = 'Placed'"),
+                     3);
+}
+
+static void readers_of_the_log_do_not_pass_a_batch_under_way(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db,
+           "CREATE FUNCTION gesta.stall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS "
+           "'BEGIN PERFORM pg_advisory_xact_lock(7, 7); RETURN NULL; END';"
+           "CREATE TRIGGER stall AFTER INSERT ON gesta.event FOR EACH ROW "
+           "WHEN (NEW.type = 'Placed') EXECUTE FUNCTION gesta.stall();"
+           "SELECT pg_advisory_lock(7, 7)");
+    struct program *run = start_import(site, foreign_lines(0, 1, 1));
+    db_await(site->db, "SELECT last_value = 1 FROM gesta.event_position");
+    append(site, NULL, 1, 0);
+    gesta_cursor cursor = {0};
+    assert_int_equal(gesta_log_read_raw(site->store, &cursor, NULL, keep_going, NULL, NULL),
+                     GESTA_OK);
+    assert_int_equal(cursor.position, 0);
+    db_run(site->db, "SELECT pg_advisory_unlock(7, 7)");
+    assert_exit(program_finish(run), 0);
+    assert_int_equal(gesta_log_read_raw(site->store, &cursor, NULL, keep_going, NULL, NULL),
+                     GESTA_OK);
+    assert_int_equal(cursor.position, 2);
+}
+
+static void imported_keys_are_taken_and_no_writer_slips_past_them(void **state)
+{
+    struct site *site = *state;
+    gesta_store *source = site_open(site, (gesta_options){.schema = "source"});
+    assert_string_equal(run_on(source, JOIN(1, "ada")), "Ok");
+    gesta_store_close(source);
+    const char *lines = assert_exit(RUN_GESTA(site, "export", "--schema=source"), 0)->out;
+    assert_runs(site, JOIN(2, "bob"));
+
+    assert_exit(import_text(site, lines), 0);
+    assert_outcome(site, JOIN(3, "Ada"), "Incompatible");
+    assert_runs(site, PAY(0, 9, 5));
+    gesta_store_close(site->store);
+    site->store = site_open(site, (gesta_options){0});
+    assert_outcome(site, JOIN(3, "Ada"), login_taken.name);
+    assert_outcome(site, JOIN(3, "Bob"), login_taken.name);
+
+    assert_string_equal(import_text(site, lines)->out, "0 imported, 1 already there\n");
+    assert_runs(site, RENAME(1, "lovelace"));
+    assert_runs(site, JOIN(3, "Ada"));
+    assert_no_faults(site);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(it_resumes_after_it_is_killed),
+        SITE_TEST(imports_of_one_file_at_once_store_it_once),
+        SITE_TEST(a_lost_connection_doubles_nothing),
+        SITE_TEST(it_waits_for_a_writer_of_its_aggregate),
+        SITE_TEST(readers_of_the_log_do_not_pass_a_batch_under_way),
+        SITE_TEST(imported_keys_are_taken_and_no_writer_slips_past_them),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return RUN_SITE_TESTS(tests);
+}

@@ -1,0 +1,89 @@
+/* `gesta import --message-db`. GESTA_TEST_MESSAGE_DB may hold the DSN of a real Message DB that is
+ * there for tests, and gets a few messages. */
+#include "tests/support/transfer.h"
+
+#include <stdlib.h>
+
+#define SOME_ID "0190a6a0-0000-7000-8000-000000000001"
+
+static void messages_become_events_of_their_streams(void **state)
+{
+    struct site *site = *state;
+    const char *dsn =
+        text_of("%s options='-c timezone=Asia/Tokyo -c datestyle=German'", site->db->dsn);
+    assert_contains(assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 3)->err,
+                    "cannot read the Message DB");
+    db_run(site->db,
+           "CREATE SCHEMA message_store;"
+           "CREATE TABLE message_store.messages (global_position bigint, stream_name text,"
+           "    position bigint, data jsonb, metadata jsonb, id uuid DEFAULT gen_random_uuid(),"
+           "    type text DEFAULT 'Said \"hi\"', time timestamp DEFAULT '2024-05-31 09:30:00.25');"
+           "INSERT INTO message_store.messages VALUES (7, 'cart:command-a-b+c', 1, NULL, 'null'),"
+           "    (2, 'cart:command-a-b+c', 0, '{\"n\":12345678901234567890}', '{\"by\":\"é\"}'),"
+           "    (3, 'cart-" SOME_ID "', 0, '[]', NULL), (9, 'cart', 0, '1', NULL)");
+    assert_string_equal(assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 0)->out,
+                        "4 imported, 0 already there\n");
+    size_t count;
+    const char **lines = text_lines(RUN_GESTA(site, "read", "cart:command", "a-b+c")->out, &count);
+    assert_int_equal(count, 2);
+    assert_string_equal(
+        lines[0],
+        text_of(
+            "{\"specversion\":\"1.0\",\"id\":\"%s\",\"source\":\"cart:command\","
+            "\"subject\":\"a-b+c\",\"type\":\"Said \\\"hi\\\"\","
+            "\"time\":\"2024-05-31T09:30:00.250000Z\",\"position\":\"1\","
+            "\"aggregateversion\":\"1\",\"metadata\":\"{\\\"by\\\": \\\"é\\\"}\","
+            "\"datacontenttype\":\"application/json\",\"data\":{\"n\": 12345678901234567890}}",
+            db_text(site->db, "SELECT id FROM message_store.messages WHERE global_position = 2")));
+    assert_contains(lines[1], "\"position\":\"3\",\"aggregateversion\":\"2\",\"datacontenttype\"");
+    assert_contains(RUN_GESTA(site, "read", "cart", SOME_ID)->out, "\"data\":[]}");
+    assert_contains(RUN_GESTA(site, "read", "cart", "")->out, "\"data\":1}");
+
+    db_run(site->db, "INSERT INTO message_store.messages VALUES (10, 'cart', 1), (12, 'cart', 3)");
+    struct program *run = assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 1);
+    assert_string_equal(run->out, "1 imported, 4 already there\n");
+    assert_contains(run->err, "global position 12: it is version 4");
+}
+
+static void a_real_message_db_moves_in(void **state)
+{
+    struct site *site = *state;
+    const char *dsn = getenv("GESTA_TEST_MESSAGE_DB");
+    if (!dsn) {
+        print_message("skipped: GESTA_TEST_MESSAGE_DB names no Message DB\n");
+        skip();
+    }
+    struct db real = {.admin = PQconnectdb(dsn)};
+    const char *subject = text_of("%s+eu", gesta_id_format(gesta_id_new()).text);
+    db_run(&real,
+           "SET search_path = message_store, public;"
+           "SELECT write_message(gen_random_uuid()::text, 'gestaTest-%s', 'Counted',"
+           "    jsonb_build_object('n', n), '{\"correlationStreamName\":\"a-1\"}', n - 2)"
+           "FROM generate_series(1, 50) n",
+           subject);
+    assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 0);
+    assert_string_equal(
+        db_text(site->db,
+                "SELECT md5(string_agg(concat_ws(' ', id, aggregate_type, version, type,"
+                "    recorded_at AT TIME ZONE 'UTC', data, metadata), ' ' ORDER BY position))"
+                "FROM gesta.event"),
+        db_text(&real,
+                "SELECT md5(string_agg(concat_ws(' ', id, category(stream_name), position + 1,"
+                "    type, time, coalesce(data, 'null'), nullif(metadata, 'null')), ' '"
+                "    ORDER BY global_position)) FROM messages"));
+    assert_contains(RUN_GESTA(site, "read", "gestaTest", subject)->out, "\"data\":{\"n\": 50}}");
+    assert_int_equal(strtol(RUN_GESTA(site, "import", "--message-db", dsn)->out, NULL, 10), 0);
+    assert_no_faults(site);
+    free(real.text);
+    PQfinish(real.admin);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(messages_become_events_of_their_streams),
+        SITE_TEST(a_real_message_db_moves_in),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return RUN_SITE_TESTS(tests);
+}

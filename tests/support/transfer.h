@@ -1,0 +1,25 @@
+/* Running `gesta` on a site's database. Any failure here fails the test. */
+#ifndef TESTS_SUPPORT_TRANSFER_H
+#define TESTS_SUPPORT_TRANSFER_H
+
+#include "tests/support/program.h"
+#include "tests/support/site.h"
+
+#define GESTA(site, ...) WORDS(gesta_program, "--dsn", (site)->db->dsn, __VA_ARGS__)
+#define RUN_GESTA(site, ...) program_run((struct launch){.argv = GESTA(site, __VA_ARGS__)})
+
+struct program *import_text(const struct site *site, const char *lines);
+
+/* What `gesta export` prints; and the same of a new store that those lines are imported into. */
+const char *exported(const struct site *site);
+const char *exported_by_copy(struct site *site, const char *lines);
+
+/* A line from another system about an order, with `more` members after its type. */
+const char *foreign_line(const char *id, const char *subject, const char *more);
+
+/* So many such lines, whose ids and payloads count from `first`, dealt among `orders`. */
+const char *foreign_lines(size_t first, size_t count, size_t orders);
+
+void assert_no_faults(const struct site *site);
+
+#endif

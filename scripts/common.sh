@@ -19,6 +19,7 @@ build  libjansson-dev     has_library jansson
 build  libutf8proc-dev    has_library libutf8proc
 build  postgresql         has_server
 test   postgresql-client  has_program psql
+test   pgbouncer          has_pooler
 test   libcmocka-dev      has_library cmocka
 test   libmicrohttpd-dev  has_library libmicrohttpd
 test   g++                has_program c++
@@ -40,6 +41,7 @@ has_library() { pkg-config --exists "$1"; }
 has_header() { cc -E - <<<"#include <$1>"; }
 has_file() { [[ -e $1 ]]; }
 has_sanitizers() { compgen -G "$(clang -print-runtime-dir)/libclang_rt.tsan*"; }
+has_pooler() { PATH=$PATH:/usr/sbin has_program pgbouncer; }
 has_server() {
     has_program initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' ||
         compgen -G '/usr/pgsql-*/bin/initdb'

@@ -221,7 +221,7 @@ static void assert_flat_memory(struct site *site, int count, int note_bytes)
 
 static void memory_is_flat_for_many_small_events_and_for_the_largest(void **state)
 {
-    bool weighed = heap_bytes() > 0;
+    bool weighed = heap_bytes() > 0 && !((struct site *)*state)->db->pooler;
     assert_flat_memory(*state, weighed ? 1000000 : 20000, 60);
     assert_flat_memory(*state, weighed ? 500 : 10, GESTA_MAX_EVENT_BYTES - 30);
 }

@@ -60,6 +60,7 @@ static size_t count_of(const char *text, const char *part)
 static void ordinary_work_and_refusals_are_not_logged(void **state)
 {
     struct site *site = *state;
+    pooler_stop(site->db); /* which would be told */
     open_logged(site, NULL);
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     gesta_unit *unit = site_unit(site);
@@ -133,6 +134,7 @@ static gesta_status on_doomed(gesta_unit *unit UNUSED, gesta_value command UNUSE
 static void a_sent_commands_failure_and_its_parking_are_told(void **state)
 {
     struct site *site = *state;
+    pooler_stop(site->db); /* which would be told */
     gesta_on_command(works_domain(site), &doomed_type, on_doomed);
     open_logged(site, NULL);
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});

@@ -1,5 +1,5 @@
 /* What the log's order rests on, and where it cannot be had. */
-#include "tests/support/program.h"
+#include "tests/support/server.h"
 #include "tests/support/site.h"
 
 #include <sched.h>
@@ -85,12 +85,14 @@ static void the_log_is_not_read_in_a_snapshot_older_than_the_horizon(void **stat
 
 static void the_log_is_not_read_on_a_standby(UNUSED void **state)
 {
-    const char *data = scratch_create();
-    assert_exit(RUN(gesta_program, "dev", "--data", data, "--", gesta_program, "migrate"), 0);
-    assert_exit(RUN("touch", text_of("%s/cluster/standby.signal", data)), 0);
-    struct program *run = RUN(gesta_program, "dev", "--data", data, "--", gesta_program, "tail");
-    scratch_remove(data);
-    assert_contains(assert_exit(run, 3)->err, "read the log on the primary");
+    struct server *primary = server_create("");
+    gesta_options options = {.dsn = primary->db.dsn, .schema = "gesta"};
+    assert_int_equal(gesta_schema_migrate(&options, NULL), GESTA_OK);
+    struct server *standby = server_follow(primary, "");
+    struct program *run = RUN("psql", "-X", "-d", standby->db.dsn, "-c", READ_LOG);
+    server_remove(standby);
+    server_remove(primary);
+    assert_contains(assert_exit(run, 1)->err, "read the log on the primary");
 }
 
 int main(void)

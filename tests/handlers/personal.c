@@ -160,7 +160,7 @@ static void assert_name(gesta_store *store, uint64_t person, const char *name, i
 
 static void assert_nowhere(struct site *site, const char *name)
 {
-    assert_null(strstr(assert_exit(RUN("pg_dump", "-d", site->db->dsn), 0)->out, name));
+    assert_null(strstr(assert_exit(RUN("pg_dump", "-d", site->db->direct_dsn), 0)->out, name));
 }
 
 static void no_cache_brings_back_what_another_process_has_forgotten(void **state)

@@ -136,7 +136,7 @@ static void it_resumes_from_a_dump_and_notices_a_log_that_is_not_its_own(void **
     db_await(site->db, "SELECT count(*) = 3 FROM line");
     struct site copy = {.db = db_create(), .domain = site->domain};
     assert_exit(RUN("sh", "-c", "pg_dump -d \"$1\" | psql -q -v ON_ERROR_STOP=1 -d \"$2\"", "sh",
-                    site->db->dsn, copy.db->dsn),
+                    site->db->direct_dsn, copy.db->direct_dsn),
                 0);
     gesta_worker_stop(worker);
     allowed = 100;
@@ -161,6 +161,7 @@ static void it_resumes_from_a_dump_and_notices_a_log_that_is_not_its_own(void **
 static void a_notice_wakes_it_and_a_poll_stands_in_for_a_lost_one(void **state)
 {
     struct site *site = *state;
+    pooler_stop(site->db);
     gesta_subscribe(works_domain(site), LINES(.listener = add_line));
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     PGconn *ear = db_connect(site->db);

@@ -36,7 +36,8 @@ static void old_events_are_read_but_cannot_be_emitted(void **state)
     assert_contains(site->error.message, "\"Paid\" is an old event type; emit \"Settled\"");
 
     int64_t cents = 0;
-    assert_int_equal(gesta_log_read(next, &(gesta_cursor){0}, NULL, add_up, &cents, NULL), GESTA_OK);
+    assert_int_equal(gesta_log_read(next, &(gesta_cursor){0}, NULL, add_up, &cents, NULL),
+                     GESTA_OK);
     assert_int_equal(cents, 10);
 }
 
@@ -47,7 +48,8 @@ static gesta_status note_down(gesta_unit *unit, const gesta_event *event)
 }
 
 /* Another aggregate type, which still writes the old name. */
-static const gesta_type drawer_type = {"Drawer", sizeof(struct till),
+static const gesta_type drawer_type = {
+    "Drawer", sizeof(struct till),
     (const gesta_field[]){GESTA_FIELD(till, cents), GESTA_OPTIONAL(till, note)}, 2};
 
 static void a_subscription_gets_the_old_names_of_its_own_events(void **state)
@@ -57,7 +59,9 @@ static void a_subscription_gets_the_old_names_of_its_own_events(void **state)
     assert_pays(site, start(site, version(&first_type)), first, "rent", "Ok");
     gesta_domain *domain = version(&settled_type);
     gesta_aggregate(domain, &drawer_type, till_apply, GESTA_TYPES(&first_type));
-    gesta_subscribe(domain, &(gesta_subscription){.name = "seen", .listener = note_down,
+    pooler_stop(site->db); /* for the rebuild */
+    gesta_subscribe(domain, &(gesta_subscription){.name = "seen",
+                                                  .listener = note_down,
                                                   .events = GESTA_TYPES(&settled_type),
                                                   .tables = GESTA_NAMES("seen")});
     gesta_store *store = start(site, with_upcaster(domain));
@@ -72,7 +76,8 @@ static void a_subscription_gets_the_old_names_of_its_own_events(void **state)
     assert_status(status, GESTA_OK, site->error);
     assert_int_equal(db_number(site->db, "SELECT sum(cents) FROM seen"), 11);
     db_run(site->db, "DELETE FROM seen");
-    assert_status(gesta_rebuild(store, "seen", NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
+    assert_status(gesta_rebuild(store, "seen", NULL, NULL, NULL, &site->error), GESTA_OK,
+                  site->error);
     assert_int_equal(db_number(site->db, "SELECT sum(cents) FROM seen"), 11);
 }
 
@@ -80,14 +85,16 @@ static void await_snapshot(struct site *site, const char *part)
 {
     char query[200];
     (void)snprintf(query, sizeof query,
-                   "SELECT EXISTS (SELECT FROM gesta.snapshot WHERE state::text LIKE '%%%s%%')", part);
+                   "SELECT EXISTS (SELECT FROM gesta.snapshot WHERE state::text LIKE '%%%s%%')",
+                   part);
     db_await(site->db, query);
 }
 
 static void a_snapshot_does_not_outlive_a_fallback(void **state)
 {
     struct site *site = *state;
-    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, NULL, 1000), "Ok");
+    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, NULL, 1000),
+                        "Ok");
     await_snapshot(site, ":1000}");
     assert_till(start(site, version(&filled_type)), 1000, "a");
     await_snapshot(site, ":\"a\"");
@@ -97,7 +104,8 @@ static void a_snapshot_does_not_outlive_a_fallback(void **state)
 static void a_snapshot_does_not_outlive_a_rename_that_becomes_an_upcaster(void **state)
 {
     struct site *site = *state;
-    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, "n", 1000), "Ok");
+    assert_string_equal(pay_in(site, start(site, version(&first_type)), &first_type, "n", 1000),
+                        "Ok");
     await_snapshot(site, ":1000,");
     db_run(site->db, "DELETE FROM gesta.snapshot");
     gesta_domain *domain = version(&settled_type);

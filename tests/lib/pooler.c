@@ -1,5 +1,4 @@
 /* A store behind PgBouncer, which has one session for all its clients. */
-#include "tests/support/pooler.h"
 #include "tests/support/program.h"
 #include "tests/support/works.h"
 

@@ -110,8 +110,7 @@ struct db *db_create_with(const char *clauses)
     PQfinish(connection);
     db->admin = db_connect(db);
     memcpy(db->direct_dsn, db->dsn, sizeof db->dsn);
-    if (getenv("GESTA_TEST_POOLER"))
-        pooler_start(db, 20);
+    pooler_renew(db);
     return db;
 }
 

@@ -11,6 +11,7 @@
 
 enum {
     NOBODY = 65534,
+    POOL_SIZE = 20,
     POLL_US = 2000,
     MOST_POLLS = 15000
 };
@@ -39,11 +40,11 @@ static const char *configure(const struct db *db, const char *folder, int pool_s
                         "[databases]\n* = host=%s port=%s user=%s%s\n"
                         "[pgbouncer]\npool_mode = transaction\ndefault_pool_size = %d\n"
                         "max_client_conn = 500\nauth_type = any\nunix_socket_dir = %s\n"
-                        "listen_port = 6432\nadmin_users = %s\nlog_connections = 0\n"
+                        "listen_port = 6432\nlog_connections = 0\n"
                         "log_disconnections = 0\n",
                         PQhost(db->admin), PQport(db->admin), PQuser(db->admin),
-                        *password ? text_of(" password='%s'", password) : "", pool_size, folder,
-                        PQuser(db->admin)) > 0 &&
+                        *password ? text_of(" password='%s'", password) : "", pool_size,
+                        folder) > 0 &&
                 fchmod(fileno(file), 0644) == 0 && fclose(file) == 0);
     return path;
 }
@@ -82,9 +83,7 @@ void pooler_stop(struct db *db)
 
 void pooler_renew(struct db *db)
 {
-    if (!db->pooler)
-        return;
-    PGconn *console = PQconnectdb(text_of("%s dbname=pgbouncer", db->dsn));
-    db_run_on(console, "RECONNECT");
-    PQfinish(console);
+    pooler_stop(db);
+    if (getenv("GESTA_TEST_POOLER"))
+        pooler_start(db, POOL_SIZE);
 }

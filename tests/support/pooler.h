@@ -4,12 +4,13 @@
 
 #include "tests/support/db.h"
 
-/* Points the database's `dsn` at a new pooler with this many server connections, until db_drop().
- */
+/* Points the database's `dsn` at a new pooler with this many server connections. */
 void pooler_start(struct db *db, int pool_size);
+
+/* Points it back at the server, as a test must that needs a session of its own. */
 void pooler_stop(struct db *db);
 
-/* Has it drop its server connections, so that new defaults of the database take effect. */
+/* Gives it a new pooler if GESTA_TEST_POOLER is set, and else none. */
 void pooler_renew(struct db *db);
 
 #endif

@@ -1,7 +1,6 @@
 #include "tests/support/site.h"
 
 #include "handlers/store.h"
-#include "tests/support/pooler.h"
 
 #include <endian.h>
 #include <inttypes.h>

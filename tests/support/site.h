@@ -5,6 +5,7 @@
 
 #include "tests/support/club.h"
 #include "tests/support/db.h"
+#include "tests/support/pooler.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 #include "tests/support/threads.h"

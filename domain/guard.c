@@ -154,6 +154,11 @@ void guards_check(gesta_unit *unit)
         guard_lease_lost(&unit->error);
 }
 
+void guard_add_receipt(struct changeset *changes)
+{
+    changes->token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
+}
+
 void guards_stage(gesta_unit *unit)
 {
     struct changeset *changes = &unit->changes;
@@ -161,7 +166,7 @@ void guards_stage(gesta_unit *unit)
     if (gesta_id_is_nil(unit->guards->token) || unit->is_repeat) {
         /* Should the answer be lost, a token of its own shows whether it landed. */
         if (changeset_writes(changes) && !changes->event_count && !unit->is_repeatable)
-            *token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
+            guard_add_receipt(changes);
         return;
     }
     *token =

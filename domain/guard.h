@@ -37,6 +37,9 @@ gesta_status reply_read(gesta_unit *unit, const char *name, const char *json);
 /* Fails the unit, or marks it as a repeat and gives it the original reply, or lets it go on. */
 void guards_check(gesta_unit *unit);
 
+/* Gives a changeset that has no token one that nobody will repeat. */
+void guard_add_receipt(struct changeset *changes);
+
 /* Adds the token, with the reply, to the changeset of a unit that has succeeded. */
 void guards_stage(gesta_unit *unit);
 

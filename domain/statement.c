@@ -58,6 +58,20 @@ const char *json_of_names(gesta_arena *arena, const char *const *names)
     return json.text;
 }
 
+struct ids {
+    const gesta_id *list;
+    size_t count;
+};
+static const gesta_field ids_field = GESTA_LIST(ids, list, count);
+
+const char *json_of_ids(gesta_arena *arena, const gesta_id *ids, size_t count)
+{
+    struct json_text json = {0};
+    arena->failed |=
+        json_encode_field(arena, &ids_field, &(struct ids){ids, count}, &json, NULL) != GESTA_OK;
+    return json.text;
+}
+
 bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
                         struct change_statement *statement)
 {

@@ -29,6 +29,7 @@ const char *bytes_for_sql(gesta_arena *arena, gesta_bytes bytes);
 
 /* A JSON array of texts that end with NULL, or of none. NULL when out of memory. */
 const char *json_of_names(gesta_arena *arena, const char *const *names);
+const char *json_of_ids(gesta_arena *arena, const gesta_id *ids, size_t count);
 
 /* Copies the call into `arena`. False when out of memory. */
 bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,

@@ -2,12 +2,6 @@
 
 #include "domain/error.h"
 
-struct ids {
-    gesta_id *list;
-    size_t count;
-};
-static const gesta_field ids_field = GESTA_LIST(ids, list, count);
-
 /* The columns of sql/functions/find_parked.sql. */
 enum {
     ID,
@@ -69,11 +63,10 @@ gesta_status parking_hold_back(struct checkpoint *checkpoint, struct log_page *p
     for (size_t i = 0; i < page->count; i++)
         ids[i] = page->records[i].aggregate_id;
     gesta_arena arena = {0};
-    struct json_text json;
+    const char *json = json_of_ids(&arena, ids, page->count);
     struct job *parked = NULL;
-    gesta_status status =
-        json_encode_field(&arena, &ids_field, &(struct ids){ids, page->count}, &json, error);
-    if (!status && !(status = find(checkpoint, json.text, &parked, error))) {
+    gesta_status status = json ? find(checkpoint, json, &parked, error) : error_no_memory(error);
+    if (!status) {
         size_t kept = 0;
         for (size_t i = 0; i < page->count; i++)
             if (!is_held(parked->rows, &page->records[i]))

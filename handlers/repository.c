@@ -7,7 +7,11 @@
 
 #include <stdlib.h>
 
-static int64_t deadline_of(const struct repository *repository)
+enum {
+    LONGEST_BACKOFF_US = 20000
+};
+
+int64_t repository_deadline_us(const struct repository *repository)
 {
     int64_t deadline_us = time_monotonic_us() + repository->timeout_us;
     return deadline_us < repository->deadline_us ? deadline_us : repository->deadline_us;
@@ -20,8 +24,9 @@ static gesta_status read_aggregate(void *context, const struct aggregate *type, 
     if (creating && repository->is_held)
         return GESTA_OK;
     const struct fact *fact = facts_want(&repository->facts, type, id, NULL);
-    gesta_status status = fact ? facts_fetch(&repository->facts, deadline_of(repository), error)
-                               : error_no_memory(error);
+    gesta_status status =
+        fact ? facts_fetch(&repository->facts, repository_deadline_us(repository), error)
+             : error_no_memory(error);
     if (status)
         return status;
     if (fact->failure)
@@ -35,7 +40,7 @@ static gesta_status read_look(void *context, struct look *look, gesta_error *err
     struct repository *repository = context;
     if (look->kind == LOOK_LEASE)
         return GESTA_OK;
-    return facts_look(&repository->facts, look, deadline_of(repository), error);
+    return facts_look(&repository->facts, look, repository_deadline_us(repository), error);
 }
 
 static gesta_id new_id(void *context, uint32_t n)
@@ -126,6 +131,19 @@ static void note_objections(gesta_unit *unit, const struct job *job)
     free(found.errors);
 }
 
+void repository_absorb(struct repository *repository, const struct job *job)
+{
+    gesta_unit *unit = &repository->unit;
+    if (job->verdict != VERDICT_FAILED) {
+        note_objections(unit, job);
+        return;
+    }
+    error_copy(&unit->error, &job->error);
+    statement_explain(unit, job->rejection, &unit->error);
+    if (job->rejection.statement && repository->goes_alone)
+        repository->rejected = (size_t)(job->rejection.statement - job->changes.statements);
+}
+
 gesta_status repository_commit(struct repository *repository)
 {
     gesta_unit *unit = &repository->unit;
@@ -137,15 +155,11 @@ gesta_status repository_commit(struct repository *repository)
     struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
     if (job)
         job->company = repository->goes_alone;
-    if (store_try(facts->store, facts->transaction, &job, deadline_of(repository), &unit->error))
+    if (store_try(facts->store, facts->transaction, &job, repository_deadline_us(repository),
+                  &unit->error))
         return unit->error.status;
-    if (job->verdict == VERDICT_FAILED) {
-        error_copy(&unit->error, &job->error);
-        statement_explain(unit, job->rejection, &unit->error);
-        if (job->rejection.statement && repository->goes_alone)
-            repository->rejected = (size_t)(job->rejection.statement - job->changes.statements);
-    } else if (job->verdict != VERDICT_DONE) {
-        note_objections(unit, job);
+    if (job->verdict != VERDICT_DONE) {
+        repository_absorb(repository, job);
     } else if (!facts->transaction) {
         store_learn_unit(facts->store, unit, true);
     } else if (unit->changes.token.keep_s) {
@@ -156,7 +170,7 @@ gesta_status repository_commit(struct repository *repository)
 }
 
 gesta_status repository_execute(gesta_store *store, gesta_value command, const gesta_call *call,
-                                gesta_value *reply, gesta_error *error)
+                                struct committer committer, gesta_value *reply, gesta_error *error)
 {
     struct repository repository;
     gesta_unit *unit = &repository.unit;
@@ -171,10 +185,10 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
         repository.seed = seed;
         unit->now = now;
         unit_run(unit, unit_admit(unit, command), command);
-        if (repository_commit(&repository) != GESTA_CONFLICT)
+        if ((committer.commit ? committer.commit(&repository, committer.context)
+                              : repository_commit(&repository)) != GESTA_CONFLICT)
             break;
-        conflicts++;
-        if (time_monotonic_us() >= deadline_us) {
+        if (conflicts++ && !poll_pause(conflicts, LONGEST_BACKOFF_US, deadline_us)) {
             error_set(&unit->error, GESTA_BUSY, "other commands kept changing what this one read");
             break;
         }
@@ -204,7 +218,7 @@ gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call, gesta_u
     return status;
 }
 
-static struct repository *held(const gesta_unit *unit)
+struct repository *repository_of(const gesta_unit *unit)
 {
     struct repository *repository = unit && unit->host == &host ? unit->context : NULL;
     return repository && repository->is_held && !unit->listening ? repository : NULL;
@@ -212,7 +226,7 @@ static struct repository *held(const gesta_unit *unit)
 
 gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error)
 {
-    struct repository *repository = held(unit);
+    struct repository *repository = repository_of(unit);
     if (!repository) {
         unit_fail(unit, GESTA_MISUSE, "a handler's unit is flushed by the library when it returns");
     } else if (unit->finished) {
@@ -229,7 +243,7 @@ gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error)
 
 void gesta_unit_close(gesta_unit *unit)
 {
-    struct repository *repository = held(unit);
+    struct repository *repository = repository_of(unit);
     if (repository)
         repository_free(repository);
     free(repository);

@@ -25,8 +25,22 @@ void repository_free(struct repository *repository);
 /* Commits a unit that has finished, or checks what its refusal rests on, and gives its status. */
 gesta_status repository_commit(struct repository *repository);
 
-/* gesta_execute(), in a transaction that the application owns. */
+/* Gives the unit the verdict of a commit that did not pass. */
+void repository_absorb(struct repository *repository, const struct job *job);
+
+int64_t repository_deadline_us(const struct repository *repository);
+
+/* NULL unless the unit is from gesta_unit_open(), and no listener is at work in it. */
+struct repository *repository_of(const gesta_unit *unit);
+
+/* In place of repository_commit(), or zeros. */
+struct committer {
+    gesta_status (*commit)(struct repository *repository, void *context);
+    void *context;
+};
+
+/* gesta_execute(), where the commit is not the engine's alone. */
 gesta_status repository_execute(gesta_store *store, gesta_value command, const gesta_call *call,
-                                gesta_value *reply, gesta_error *error);
+                                struct committer committer, gesta_value *reply, gesta_error *error);
 
 #endif

@@ -343,7 +343,7 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
                            gesta_value *reply, gesta_error *error)
 {
     if (call && call->transaction)
-        return repository_execute(store, command, call, reply, error);
+        return repository_execute(store, command, call, (struct committer){0}, reply, error);
     struct inbox inbox;
     engine_open_inbox(store->engine, &inbox, true, -1);
     struct run run;

@@ -4,7 +4,7 @@
 void ask_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
-    struct trip trip = {.frame = FRAME_WHOLE,
+    struct trip trip = {.frame = job->is_bare ? FRAME_NEITHER : FRAME_WHOLE,
                         .patience = batch->patience,
                         .statements = (const struct change_statement *[]){&job->statement},
                         .count = 1};

@@ -22,7 +22,7 @@ void batch_fail(struct batch *batch, const gesta_error *error)
     bool busy = error_has_state(error, BUSY_STATES);
     /* A read-only node, or prepared statements gone wrong: the connection has been dropped. */
     bool moved = error->status == GESTA_UNAVAILABLE || error_has_state(error, "25006 26000 42P05");
-    batch->crowded = error_has_state(error, "53200");
+    batch->crowded = error_has_state(error, "53200") && !batch->jobs[0]->prepare;
     int64_t not_before_us = 0;
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];

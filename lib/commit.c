@@ -226,7 +226,7 @@ void commit_batch(struct batch *batch, struct connection *connection)
         batch_fail(batch, &error);
         return;
     }
-    bool has_sql = false;
+    bool has_sql = batch->jobs[0]->prepare; /* which also follows the verdict */
     for (size_t i = 0; i < batch->count; i++)
         has_sql |= batch->jobs[i]->changes.statement_count > 0;
     if (has_sql && !connection->borrowed)

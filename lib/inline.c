@@ -107,6 +107,7 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
                         .patience = batch->patience,
                         .statements = script->statements,
                         .count = script->count,
+                        .end = batch->jobs[0]->prepare,
                         .affected = affected};
     gesta_error error;
     gesta_status status = pipeline_run(connection, &trip, &error);
@@ -114,10 +115,13 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
     if (!status && script->is_counted) {
         if (!rows_are_right(batch, connection, script, affected))
             return;
-        trip = (struct trip){.frame = FRAME_END, .patience = batch->patience};
+        trip = (struct trip){.frame = FRAME_END, .patience = batch->patience, .end = trip.end};
         status = pipeline_run(connection, &trip, &error);
     }
-    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
+    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && trip.end) {
+        job_fail(batch->jobs[0], &error);
+        batch->jobs[0]->may_be_prepared = true;
+    } else if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status && status != GESTA_UNAVAILABLE && trip.passed < trip.count) {
         blame(batch, script->places[trip.passed], connection, &error);
@@ -156,7 +160,8 @@ void inline_finish(struct batch *batch, struct connection *connection, gesta_id 
         pipeline_undo(connection, batch->patience);
         error_no_memory(&error);
         batch_fail(batch, &error);
-    } else if (connection->borrowed && batch->jobs[0]->verdict != VERDICT_DONE) {
+    } else if ((connection->borrowed || batch->jobs[0]->prepare) &&
+               batch->jobs[0]->verdict != VERDICT_DONE) {
         pipeline_undo(connection, batch->patience); /* which drops its locks */
     } else if (may_share(batch, connection, &script, defers)) {
         run_script(batch, connection, attempt, &script, affected);

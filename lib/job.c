@@ -39,6 +39,28 @@ struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena)
     return job;
 }
 
+struct job *job_for_question(const struct changeset *changes)
+{
+    struct job *job = job_new(JOB_COMMIT);
+    if (!job)
+        return NULL;
+    gesta_arena *arena = &job->arena;
+    struct changeset *asked = &job->changes;
+    *asked = (struct changeset){
+        .aggregates = arena_copy(arena, changes->aggregates,
+                                 changes->aggregate_count * sizeof *asked->aggregates),
+        .aggregate_count = changes->aggregate_count,
+        .looks = arena_copy(arena, changes->looks, changes->look_count * sizeof *asked->looks),
+        .look_count = changes->look_count,
+        .keys = arena_copy(arena, changes->keys, changes->key_count * sizeof *asked->keys),
+        .key_count = changes->key_count};
+    for (size_t i = 0; !arena->failed && i < asked->look_count; i++)
+        asked->looks[i].answer.data =
+            arena_copy(arena, asked->looks[i].answer.data, asked->looks[i].answer.size);
+    job->company = 1; /* or its keys would be written along with another's */
+    return job;
+}
+
 struct job *job_for_stream(const char *type, gesta_id id, int64_t after)
 {
     struct job *job = job_new(JOB_READ);

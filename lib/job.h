@@ -175,8 +175,12 @@ struct job {
     int64_t timeout_us; /* how long its sender will wait, roughly */
     int64_t not_before_us;
     struct line *line;
-    bool firm; /* should it be stale, a rerun would write nothing new; else it is soft */
-    bool raw;  /* its writer knows no sets */
+    bool firm;           /* should it be stale, a rerun would write nothing new; else it is soft */
+    bool raw;            /* its writer knows no sets */
+    const char *prepare; /* the statement to end its transaction with, in place of COMMIT */
+    bool is_impatient;   /* it fails where it would wait and be tried again */
+    bool is_bare;        /* its statement may not be within a transaction */
+    bool is_news;        /* that workers want to hear of, once a prepared commit is ended */
 
     /* The answer. While the job is retried, `error` holds the last cause. */
     enum verdict verdict;
@@ -185,6 +189,7 @@ struct job {
     struct rejection rejection;
     struct pg_result *rows; /* that the answer points into */
     int64_t answered_us;
+    bool may_be_prepared; /* although it has failed */
 
     /* The engine's. */
     struct job *next, *previous;
@@ -212,6 +217,9 @@ struct job *job_new(enum job_kind kind);
 
 /* Takes over the arena that holds the changeset, even when it gives NULL. */
 struct job *job_for_commit(const struct changeset *changes, gesta_arena *arena);
+
+/* A commit that takes no locks and writes nothing: it tells whether this one would pass. */
+struct job *job_for_question(const struct changeset *changes);
 
 /* A read of the next page of an aggregate's whole records. */
 struct job *job_for_stream(const char *type, gesta_id id, int64_t after);

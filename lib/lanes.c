@@ -206,10 +206,11 @@ static void learn(struct engine *engine, const struct batch *batch)
 static void give_notice(struct engine *engine, const struct batch *batch)
 {
     int64_t before = engine->untold;
-    for (size_t i = 0; batch->listened && i < batch->count; i++) {
-        const struct job *job = batch->jobs[i];
-        engine->untold +=
-            job->verdict == VERDICT_DONE && (job->changes.event_count || job->changes.sends);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct job *job = batch->jobs[i];
+        if (batch->kind == JOB_COMMIT)
+            job->is_news = batch->listened && (job->changes.event_count || job->changes.sends);
+        engine->untold += job->verdict == VERDICT_DONE && job->is_news && !job->prepare;
     }
     struct job *job = engine->untold > before && !engine->notice ? job_new(JOB_ASK) : NULL;
     if (!job)
@@ -244,8 +245,9 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             broken |= job->line->broken;
             job->firm |= job->verified && job_writes(job) && !job->changes.statement_count;
         }
-        if (job->verdict == VERDICT_AGAIN &&
-            (job->recalled || awaits_a_server(engine))) {
+        if (job->verdict == VERDICT_AGAIN && job->is_impatient && job->tries)
+            job->verdict = VERDICT_FAILED;
+        if (job->verdict == VERDICT_AGAIN && (job->recalled || awaits_a_server(engine))) {
             job->stage = JOB_ANSWERED;
             lanes_explain(engine, job, &job->error);
             job->verdict = VERDICT_FAILED;
@@ -342,8 +344,8 @@ static bool connect_lane(struct engine *engine, int64_t *due_us)
     const struct job *oldest = engine->queues[JOB_COMMIT].first;
     bool spare = oldest && (oldest->tries > 1 || oldest->slow) && lanes_count_open(engine) < 2;
     struct lane *lane = free_lane(engine, false);
-    bool needed = (has_any_work(engine) && (spare || !free_lane(engine, true))) ||
-                  awaits_a_server(engine);
+    bool needed =
+        (has_any_work(engine) && (spare || !free_lane(engine, true))) || awaits_a_server(engine);
     if (!lane || engine->connecting || !needed)
         return false;
     int64_t now_us = time_monotonic_us();
@@ -363,7 +365,10 @@ static bool connect_lane(struct engine *engine, int64_t *due_us)
     engine->connect_failures = lane->open ? 0 : engine->connect_failures + 1;
     if (!lane->open)
         engine->connect_after_us =
-            time_monotonic_us() + backoff_us(engine->connect_failures + 4, engine->plan.is_optional ? LONGEST_OPTIONAL_RECONNECT_US : LONGEST_RECONNECT_US);
+            time_monotonic_us() +
+            backoff_us(engine->connect_failures + 4, engine->plan.is_optional
+                                                         ? LONGEST_OPTIONAL_RECONNECT_US
+                                                         : LONGEST_RECONNECT_US);
     return true;
 }
 

@@ -105,7 +105,9 @@ static bool send_all(struct sending *sending, const struct trip *trip, struct va
                      (struct values){statement->value_count, statement->values, NULL, NULL}, true);
     }
     return sent && (!trip->function || send_call(sending, trip, call)) &&
-           (!(frame & FRAME_END) || send_word(sending, borrowed ? "RELEASE gesta" : "COMMIT")) &&
+           (!(frame & FRAME_END) || send_word(sending, trip->end  ? trip->end
+                                                       : borrowed ? "RELEASE gesta"
+                                                                  : "COMMIT")) &&
            PQpipelineSync(connection->pg);
 }
 

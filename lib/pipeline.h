@@ -23,6 +23,7 @@ struct trip {
     const struct change_statement *const *statements;
     size_t count;
     const char *function; /* of the schema, called last with the connection's wire; or NULL */
+    const char *end;      /* in place of COMMIT; or NULL */
     bool is_scalar;       /* the function gives one value */
 
     int64_t *affected;   /* if not NULL, gets the number of rows of each statement */

@@ -12,7 +12,7 @@ SET LOCAL search_path = :"schema";
 GRANT USAGE ON SCHEMA :"schema" TO :"role";
 GRANT SELECT, UPDATE (listened_until, secret_check, previous_check, erasures) ON gesta_store TO :"role";
 GRANT SELECT, INSERT ON event, imported_event, abandoned_attempt TO :"role";
-GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index, set_clash TO :"role";
+GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index, set_clash, decision TO :"role";
 GRANT SELECT, INSERT, UPDATE ON set_registry, event_shape, snapshot, subject TO :"role";
 GRANT SELECT, UPDATE ON token_sweep TO :"role";
 GRANT SELECT, INSERT, UPDATE, DELETE

@@ -71,6 +71,10 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/command_outcome.sql
 \ir functions/shadow_tables.sql
 \ir functions/swap_tables.sql
+\ir functions/check_prepare.sql
+\ir functions/in_doubt.sql
+\ir functions/decide.sql
+\ir functions/sweep_decisions.sql
 \ir functions/status.sql
 \ir functions/lags.sql
 \ir functions/match_imports.sql

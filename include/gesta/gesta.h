@@ -2,7 +2,7 @@
  *
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
- * subscription.h, send.h, saga.h, worker.h, backfill.h (changing sets), upcast.h (changing events),
+ * subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing sets), upcast.h (changing events),
  * transfer.h, verify.h, metrics.h, personal.h (erasure) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
@@ -11,6 +11,7 @@
 #define GESTA_GESTA_H
 
 #include <gesta/backfill.h>
+#include <gesta/coordinator.h>
 #include <gesta/domain.h>
 #include <gesta/error.h>
 #include <gesta/id.h>

@@ -26,6 +26,13 @@ BEGIN
             WHERE l.locktype = 'advisory' AND l.objsubid = 2 AND l.classid = 'event_position'::regclass
               AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
             ORDER BY coalesce(a.xact_start, p.prepared) LIMIT most),
+        'in_doubt', ARRAY(
+            SELECT json_build_object(
+                'id', d.id, 'since', d.since, 'decider', d.decider,
+                'decision', CASE WHEN d.decider <> (SELECT id FROM gesta_store) THEN 'elsewhere'
+                                 WHEN x.id IS NULL THEN 'none'
+                                 WHEN x.stores IS NULL THEN 'abort' ELSE 'commit' END)
+            FROM in_doubt() d LEFT JOIN decision x ON x.id = d.id ORDER BY d.since LIMIT most),
         'subscriptions', ARRAY(
             SELECT json_build_object(
                 'name', s.name, 'part', s.part, 'owner', l.owner, 'position', s.position::text,

@@ -141,6 +141,13 @@ BEGIN
     ) WITH (fillfactor = 50);
     CREATE SEQUENCE lease_fence CACHE 1 OWNED BY lease.fence;
 
+    -- Whether a transaction across stores commits.
+    CREATE TABLE decision (
+        id uuid PRIMARY KEY,
+        decided_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+        stores uuid[]  -- that commit; NULL if it is aborted
+    );
+
     -- The checkpoint of each part of a subscription.
     CREATE TABLE subscription (
         name text,

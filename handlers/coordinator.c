@@ -1,0 +1,242 @@
+/* A coordinator's life, and the calls that hand it work. */
+#include "handlers/coordinator.h"
+
+#include "domain/error.h"
+#include "domain/failure.h"
+#include "domain/id.h"
+#include "handlers/recovery.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_LEASE_MS = 3000,
+    SHORTEST_LEASE_MS = 100,
+    BRIEF_MS = 2000,
+    SWEEP_EVERY_US = 10000000
+};
+
+/* Renews the lease, or takes it if it is free. */
+static bool hold(const gesta_coordinator *coordinator, gesta_lease *lease)
+{
+    const struct crew *crew = &coordinator->crew;
+    gesta_status status =
+        lease->fence ? gesta_lease_renew(crew->store, lease, &crew->brief, NULL) : GESTA_REFUSED;
+    if (status != GESTA_REFUSED)
+        return !status;
+    lease->fence = 0;
+    return !gesta_lease_acquire(crew->store, lease, 0, &crew->brief, NULL);
+}
+
+static void let_go(const gesta_coordinator *coordinator, gesta_lease *lease)
+{
+    const struct crew *crew = &coordinator->crew;
+    if (lease->fence)
+        gesta_lease_release(crew->store, lease, &crew->brief, NULL);
+    lease->fence = 0;
+}
+
+static bool rest(const struct hand *hand)
+{
+    hand_wait(hand, -1, time_monotonic_us() + 1000 * (int64_t)hand->crew->lease_ms / 6);
+    return !hand->crew->stopping;
+}
+
+static void *keep(void *context)
+{
+    gesta_coordinator *coordinator = context;
+    gesta_lease lease = {coordinator->lease_name, NULL, coordinator->crew.lease_ms,
+                         coordinator->fence};
+    while (rest(&coordinator->keeper)) {
+        if (coordinator->disowned >= lease.fence)
+            let_go(coordinator, &lease);
+        if (hold(coordinator, &lease))
+            coordinator->fence = lease.fence;
+    }
+    let_go(coordinator, &lease);
+    return NULL;
+}
+
+/* The election only saves work: any number may recover at once. */
+static void *recover(void *context)
+{
+    gesta_coordinator *coordinator = context;
+    const struct monitor *monitor = &coordinator->crew.store->monitor;
+    gesta_lease lease = {coordinator->election_name, NULL, coordinator->crew.lease_ms, 0};
+    int64_t sweep_us = 0;
+    do {
+        bool sweeps = time_monotonic_us() >= sweep_us;
+        gesta_recovery done = {0};
+        gesta_error error;
+        if (!hold(coordinator, &lease))
+            continue;
+        if (recovery_pass(coordinator->stores, coordinator->count, &coordinator->crew.brief, sweeps,
+                          &done, &error))
+            monitor_nag(monitor, "cannot recover transactions across stores: %s", error.message);
+        if (done.aborted)
+            monitor_log(monitor, GESTA_WARNING,
+                        "rolled back %zu prepared shares of abandoned transactions", done.aborted);
+        sweep_us = sweeps ? time_monotonic_us() + SWEEP_EVERY_US : sweep_us;
+    } while (rest(&coordinator->recoverer));
+    let_go(coordinator, &lease);
+    return NULL;
+}
+
+static gesta_status start(gesta_coordinator *coordinator, gesta_error *error)
+{
+    gesta_id all = {0};
+    for (size_t i = 0; i < coordinator->count; i++) {
+        gesta_store *store = coordinator->stores[i];
+        gesta_status status = store_ask(store, (struct call){.function = "check_prepare"},
+                                        store_deadline_us(store, NULL), NULL, error);
+        if (status)
+            return status;
+        all = gesta_id_from_name(all, gesta_id_format(store->plan.store).text);
+    }
+    (void)snprintf(coordinator->lease_name, sizeof coordinator->lease_name, "coordinator:%s",
+                   gesta_id_format(gesta_id_new()).text);
+    (void)snprintf(coordinator->election_name, sizeof coordinator->election_name, "recovery:%s",
+                   gesta_id_format(all).text);
+    gesta_lease lease = {coordinator->lease_name, .ttl_ms = coordinator->crew.lease_ms};
+    gesta_status status = gesta_lease_acquire(coordinator->crew.store, &lease, 0, NULL, error);
+    coordinator->fence = lease.fence;
+    coordinator->keeper.crew = coordinator->recoverer.crew = &coordinator->crew;
+    if (!status)
+        status = hand_start(&coordinator->keeper, keep, coordinator, error);
+    return status ? status : hand_start(&coordinator->recoverer, recover, coordinator, error);
+}
+
+gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, uint32_t lease_ms,
+                                    gesta_coordinator **coordinator, gesta_error *error)
+{
+    *coordinator = NULL;
+    gesta_status status = recovery_check_stores(stores, count, error);
+    if (status)
+        return status;
+    if (lease_ms && lease_ms < SHORTEST_LEASE_MS)
+        return error_set(error, GESTA_INVALID, "a coordinator's lease lasts at least %d ms",
+                         SHORTEST_LEASE_MS);
+    gesta_coordinator *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+    for (; made->count < count; made->count++)
+        made->stores[made->count] = stores[made->count];
+    made->crew = (struct crew){.store = stores[0],
+                               .lease_ms = lease_ms ? lease_ms : DEFAULT_LEASE_MS,
+                               .brief = {.timeout_ms = BRIEF_MS}};
+    if ((status = start(made, error)))
+        gesta_coordinator_close(made);
+    else
+        *coordinator = made;
+    return status;
+}
+
+void gesta_coordinator_close(gesta_coordinator *coordinator)
+{
+    if (!coordinator || store_check(coordinator->crew.store, NULL))
+        return;
+    coordinator->crew.stopping = true;
+    hand_ring(&coordinator->recoverer);
+    hand_join(&coordinator->keeper);
+    hand_join(&coordinator->recoverer);
+    hand_free(&coordinator->keeper);
+    hand_free(&coordinator->recoverer);
+    free(coordinator);
+}
+
+static gesta_status admit(const gesta_coordinator *coordinator, const struct repository *party,
+                          bool *taken, gesta_error *error)
+{
+    size_t place = 0;
+    while (party && place < coordinator->count && coordinator->stores[place] != party->facts.store)
+        place++;
+    if (!party || party->unit.finished || party->facts.transaction || place == coordinator->count ||
+        taken[place])
+        return error_set(
+            error, GESTA_MISUSE,
+            "each unit must come from gesta_unit_open() on another of the coordinator's "
+            "stores, outside any transaction, and not have been flushed");
+    taken[place] = true;
+    return GESTA_OK;
+}
+
+gesta_status gesta_flush_together(gesta_coordinator *coordinator, gesta_unit *const *units,
+                                  size_t count, gesta_error *error)
+{
+    struct repository *parties[GESTA_MAX_STORES];
+    bool taken[GESTA_MAX_STORES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct repository *party = repository_of(units[i]);
+        if (admit(coordinator, party, taken, error))
+            return GESTA_MISUSE;
+        parties[i] = party;
+    }
+    int64_t since_us = time_monotonic_us();
+    for (size_t i = 0; i < count; i++)
+        unit_finish(units[i]);
+    gesta_status status =
+        count ? coordinator_commit(coordinator, parties, count, error) : error_clear(error);
+    for (size_t i = 0; i < count; i++) {
+        tally_write(&parties[i]->facts.store->tally, &units[i]->error, since_us);
+        failure_hand_over(units[i], parties[i]->failures);
+    }
+    return status;
+}
+
+struct joint_attempt {
+    gesta_coordinator *coordinator;
+    const gesta_value *commands;
+    const gesta_call *call;
+    size_t first;
+    gesta_id seed;
+};
+
+/* The other commands run once the first has, unless that is a repeat. */
+static gesta_status commit_with_others(struct repository *first, void *context)
+{
+    const struct joint_attempt *attempt = context;
+    const gesta_coordinator *coordinator = attempt->coordinator;
+    gesta_unit *unit = &first->unit;
+    if (unit->error.status || unit->is_repeat)
+        return repository_commit(first);
+    struct repository *others = malloc(coordinator->count * sizeof *others);
+    if (!others)
+        return error_no_memory(&unit->error);
+    gesta_call call = attempt->call ? *attempt->call : (gesta_call){0};
+    call.token = NULL;
+    call.lease = NULL;
+    call.failures = NULL;
+    struct repository *parties[GESTA_MAX_STORES] = {first};
+    size_t count = 1;
+    for (size_t i = attempt->first + 1; i < coordinator->count; i++) {
+        if (!attempt->commands[i].type)
+            continue;
+        struct repository *party = parties[count++] = &others[i];
+        repository_init(party, coordinator->stores[i], &call, (gesta_value){0});
+        party->deadline_us = first->deadline_us;
+        party->seed = id_derive(attempt->seed, (uint32_t)i);
+        party->unit.now = unit->now;
+        unit_run(&party->unit, unit_admit(&party->unit, attempt->commands[i]),
+                 attempt->commands[i]);
+    }
+    gesta_status status = coordinator_commit(attempt->coordinator, parties, count, NULL);
+    while (--count)
+        repository_free(parties[count]);
+    free(others);
+    return status;
+}
+
+gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_value *commands,
+                                    const gesta_call *call, gesta_value *reply, gesta_error *error)
+{
+    size_t first = 0;
+    while (first + 1 < coordinator->count && !commands[first].type)
+        first++;
+    if (reply)
+        *reply = (gesta_value){0};
+    if (store_refuse_transaction(call, "a commit across stores", error))
+        return GESTA_MISUSE;
+    struct joint_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
+    return repository_execute(coordinator->stores[first], commands[first], call,
+                              (struct committer){commit_with_others, &attempt}, reply, error);
+}

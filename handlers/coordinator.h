@@ -1,0 +1,24 @@
+/* A coordinator: its stores, and the lease that shows it to be alive. */
+#ifndef HANDLERS_COORDINATOR_H
+#define HANDLERS_COORDINATOR_H
+
+#include "handlers/hand.h"
+#include "handlers/repository.h"
+
+#include <gesta/coordinator.h>
+
+struct gesta_coordinator {
+    gesta_store *stores[GESTA_MAX_STORES];
+    size_t count;
+    struct crew crew;
+    struct hand keeper, recoverer;
+    char lease_name[64], election_name[64];
+    _Atomic int64_t fence;
+    _Atomic int64_t disowned; /* a fence whose work is to be left to recovery */
+};
+
+/* Commits finished units together, and gives each its status. */
+gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
+                                size_t count, gesta_error *error);
+
+#endif

@@ -1,0 +1,294 @@
+/* The three phases of a commit across stores: ask, prepare, decide. */
+#include "handlers/coordinator.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "domain/subscription.h"
+#include "handlers/share.h"
+
+enum {
+    TIDY_US = 2000000, /* for undoing, past the deadline */
+    LONGEST_PAUSE_US = 20000,
+    TRUSTED_US = 30000000 /* well within how long sql/functions/sweep_decisions.sql keeps one */
+};
+
+struct party {
+    struct repository *repository;
+    gesta_store *store;
+    struct inbox inbox;
+    struct job *job;    /* of the phase at hand; NULL if it has none, or it is gone */
+    struct job *commit; /* between tries */
+    bool is_prepared, may_be_prepared;
+    gesta_error error; /* why the job is gone */
+};
+
+struct round {
+    gesta_coordinator *coordinator;
+    struct party parties[GESTA_MAX_STORES];
+    size_t count;
+    struct joint joint;
+    int64_t deadline_us;
+};
+
+static void send_job(struct party *party, struct job *job, int64_t deadline_us)
+{
+    struct engine *engine = party->store->engine;
+    error_clear(&party->error);
+    party->job = NULL;
+    if (!job || !job_prepare(job, party->store->plan.store)) {
+        job_free(job);
+        error_no_memory(&party->error);
+        return;
+    }
+    engine_open_inbox(engine, &party->inbox, true, -1);
+    job->inbox = &party->inbox;
+    job->timeout_us = deadline_us - time_monotonic_us();
+    party->job = job;
+    engine_wake(engine, engine_submit(engine, job));
+}
+
+static void await_job(struct party *party, int64_t deadline_us)
+{
+    if (party->job &&
+        engine_await(party->store->engine, party->job, false, deadline_us, &party->error))
+        party->job = NULL;
+}
+
+/* Gives the party's unit the outcome of a job that did not pass. */
+static gesta_status take_failure(struct party *party)
+{
+    gesta_unit *unit = &party->repository->unit;
+    if (party->job)
+        repository_absorb(party->repository, party->job);
+    else
+        error_copy(&unit->error, &party->error);
+    if (unit->error.status == GESTA_UNKNOWN)
+        error_set(&unit->error, GESTA_BUSY,
+                  "the deadline passed while a store was preparing, and nothing was written");
+    return unit->error.status;
+}
+
+static bool has_passed(const struct party *party)
+{
+    return party->job && party->job->verdict == VERDICT_DONE;
+}
+
+/* One party's refusal may rest on what another read, so a conflict outranks it. */
+static const gesta_error *first_failure(const struct round *round)
+{
+    const gesta_error *first = NULL;
+    for (size_t i = 0; i < round->count; i++) {
+        const gesta_error *error = &round->parties[i].repository->unit.error;
+        if (error->status && (!first || (is_refusal(first->status) && !is_refusal(error->status))))
+            first = error;
+    }
+    return first;
+}
+
+static void ask_all(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++)
+        send_job(&round->parties[i], job_for_question(&round->parties[i].repository->unit.changes),
+                 round->deadline_us);
+    for (size_t i = 0; i < round->count; i++) {
+        struct party *party = &round->parties[i];
+        await_job(party, round->deadline_us);
+        if (!has_passed(party))
+            take_failure(party);
+        job_free(party->job);
+    }
+}
+
+static void send_prepare(const struct round *round, struct party *party, bool is_impatient)
+{
+    struct job *job = party->commit;
+    party->commit = NULL;
+    if (job) {
+        job->prepare = share_sql(&job->arena, "PREPARE TRANSACTION", party->store, round->joint);
+        job->company = 1;
+        job->is_impatient = is_impatient;
+        job->tries = 0;
+        error_clear(&job->error);
+    }
+    send_job(party, job, round->deadline_us);
+}
+
+static bool await_prepare(const struct round *round, struct party *party)
+{
+    await_job(party, round->deadline_us);
+    party->commit = party->job;
+    party->is_prepared = has_passed(party);
+    party->may_be_prepared =
+        party->job ? party->job->may_be_prepared : party->error.status == GESTA_UNKNOWN;
+    return party->is_prepared;
+}
+
+/* Whether all that were prepared have been ended. */
+static bool end_all(struct round *round, bool commits, int64_t deadline_us)
+{
+    bool ended = true;
+    for (size_t i = 0; i < round->count; i++) {
+        struct party *party = &round->parties[i];
+        struct job *job =
+            party->is_prepared ? share_ending(party->store, round->joint, commits) : NULL;
+        if (job)
+            job->is_news = commits && party->commit->is_news;
+        if (party->is_prepared)
+            send_job(party, job, deadline_us);
+    }
+    for (size_t i = 0; i < round->count; i++) {
+        struct party *party = &round->parties[i];
+        if (!party->is_prepared)
+            continue;
+        await_job(party, deadline_us);
+        party->is_prepared = !share_has_ended(party->job);
+        ended &= !party->is_prepared;
+        job_free(party->job);
+        party->job = NULL;
+    }
+    return ended;
+}
+
+/* Recovery takes over whatever was begun under this fence. */
+static void disown(const struct round *round)
+{
+    round->coordinator->disowned = round->joint.fence;
+    hand_ring(&round->coordinator->keeper);
+}
+
+/* What is not known to be undone needs a decision, for whoever finds it later. */
+static void abort_all(struct round *round)
+{
+    bool is_clean = end_all(round, false, time_monotonic_us() + TIDY_US);
+    for (size_t i = 0; i < round->count; i++) {
+        is_clean &= !round->parties[i].may_be_prepared;
+        round->parties[i].is_prepared = round->parties[i].may_be_prepared = false;
+    }
+    enum decision decision = DECISION_NONE;
+    if (!is_clean &&
+        joint_decide(round->joint, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL))
+        disown(round);
+}
+
+static void begin_joint(struct round *round)
+{
+    round->joint =
+        (struct joint){gesta_id_new(), round->coordinator->stores[0], round->coordinator->fence};
+}
+
+/* None waits for a lock here, or two transactions could wait for each other on two servers. */
+static bool prepare_at_once(struct round *round)
+{
+    bool prepared = true;
+    begin_joint(round);
+    for (size_t i = 0; i < round->count; i++)
+        send_prepare(round, &round->parties[i], true);
+    for (size_t i = 0; i < round->count; i++)
+        prepared &= await_prepare(round, &round->parties[i]);
+    for (size_t i = 0; i < round->count; i++) {
+        struct party *party = &round->parties[i];
+        if (!party->is_prepared && !(party->job && party->job->verdict == VERDICT_FAILED &&
+                                     is_passing(party->job->error.status)))
+            take_failure(party);
+    }
+    return prepared;
+}
+
+/* In the order of their ids, which all coordinators share, they may wait. */
+static bool prepare_in_turn(struct round *round)
+{
+    begin_joint(round);
+    for (;;) {
+        struct party *next = NULL;
+        for (struct party *party = round->parties; party < round->parties + round->count; party++)
+            if (!party->is_prepared &&
+                (!next ||
+                 memcmp(&party->store->plan.store, &next->store->plan.store, sizeof(gesta_id)) < 0))
+                next = party;
+        if (!next)
+            return true;
+        send_prepare(round, next, false);
+        if (!await_prepare(round, next)) {
+            take_failure(next);
+            return false;
+        }
+    }
+}
+
+static void decide(struct round *round)
+{
+    gesta_error *error = &round->parties[0].repository->unit.error;
+    gesta_store *stores[GESTA_MAX_STORES];
+    for (size_t i = 0; i < round->count; i++)
+        stores[i] = round->parties[i].store;
+    const char *participants =
+        json_of_stores(&round->parties[0].repository->unit.arena, stores, round->count);
+    int64_t since_us = time_monotonic_us();
+    enum decision decision = DECISION_NONE;
+    if (!participants) {
+        error_no_memory(error);
+    } else if (joint_decide(round->joint, participants, false, round->deadline_us + RECALL_GRACE_US,
+                            &decision, error) ||
+               (decision == DECISION_ABORT && time_monotonic_us() - since_us > TRUSTED_US)) {
+        error_wrap(error, GESTA_UNKNOWN,
+                   "the decision was not confirmed in time, so all stores may commit, or none");
+        disown(round);
+        return;
+    } else if (decision == DECISION_ABORT) {
+        error_set(error, GESTA_BUSY, "the coordinator was taken for dead, and nothing was written");
+    }
+    if (error->status) {
+        abort_all(round);
+        return;
+    }
+    int64_t until_us =
+        round->deadline_us > since_us + TIDY_US ? round->deadline_us : since_us + TIDY_US;
+    unsigned tries = 0;
+    while (!end_all(round, true, until_us) && poll_pause(tries, LONGEST_PAUSE_US, until_us))
+        tries++;
+    for (size_t i = 0; i < round->count; i++)
+        if (!round->parties[i].is_prepared)
+            store_learn_unit(stores[i], &round->parties[i].repository->unit, true);
+}
+
+static void prepare_and_decide(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        gesta_unit *unit = &round->parties[i].repository->unit;
+        if (!changeset_writes(&unit->changes)) /* Its reads need their locks too. */
+            guard_add_receipt(&unit->changes);
+        round->parties[i].commit = job_for_commit(&unit->changes, &unit->outgoing);
+    }
+    bool prepared = prepare_at_once(round);
+    if (!prepared)
+        abort_all(round);
+    if (!prepared && !first_failure(round) && !(prepared = prepare_in_turn(round)))
+        abort_all(round);
+    if (prepared)
+        decide(round);
+    for (size_t i = 0; i < round->count; i++)
+        job_free(round->parties[i].commit);
+}
+
+gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
+                                size_t count, gesta_error *error)
+{
+    if (count == 1 || store_check(coordinator->crew.store, NULL)) {
+        repository_commit(parties[0]);
+        return error_copy(error, &parties[0]->unit.error);
+    }
+    struct round round = {coordinator, .count = count,
+                          .deadline_us = repository_deadline_us(parties[0])};
+    for (size_t i = 0; i < count; i++)
+        round.parties[i] = (struct party){parties[i], .store = parties[i]->facts.store};
+    const gesta_error *failure = first_failure(&round);
+    if (!failure || is_refusal(failure->status))
+        ask_all(&round);
+    if (!first_failure(&round))
+        prepare_and_decide(&round);
+    failure = first_failure(&round);
+    for (size_t i = 0; failure && i < count; i++)
+        if (failure != &parties[i]->unit.error)
+            error_copy(&parties[i]->unit.error, failure);
+    return error_copy(error, &parties[0]->unit.error);
+}

@@ -1,0 +1,106 @@
+#include "handlers/recovery.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "handlers/share.h"
+
+/* The columns of sql/functions/in_doubt.sql. */
+enum {
+    ID,
+    DECIDER,
+    FENCE
+};
+
+struct pass {
+    gesta_store *const *stores;
+    size_t count;
+    const gesta_call *call;
+    gesta_recovery *recovery;
+    gesta_arena arena;
+    gesta_id *seen; /* prepared, whatever became of them */
+    size_t seen_count;
+    bool is_away[GESTA_MAX_STORES];
+    gesta_error error; /* the last */
+};
+
+gesta_status recovery_check_stores(gesta_store *const *stores, size_t count, gesta_error *error)
+{
+    if (!count || count > GESTA_MAX_STORES)
+        return error_set(error, GESTA_INVALID, "a transaction spans 1 to %d stores",
+                         GESTA_MAX_STORES);
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < i; k++)
+            if (gesta_id_equal(stores[i]->plan.store, stores[k]->plan.store))
+                return error_set(error, GESTA_INVALID,
+                                 "two of the stores are one, or one is a copy of the other");
+    return error_clear(error);
+}
+
+/* False if the store is away. */
+static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, int row)
+{
+    size_t place = 0;
+    while (place < pass->count &&
+           !gesta_id_equal(pass->stores[place]->plan.store, column_id(rows, row, DECIDER)))
+        place++;
+    pass->recovery->elsewhere += place == pass->count;
+    if (place == pass->count || pass->is_away[place])
+        return true;
+    struct joint joint = {column_id(rows, row, ID), pass->stores[place],
+                          column_int8(rows, row, FENCE)};
+    enum decision decision = DECISION_NONE;
+    pass->is_away[place] = joint_decide(
+        joint, NULL, true, store_deadline_us(joint.decider, pass->call), &decision, &pass->error);
+    pass->recovery->running += !pass->is_away[place] && !decision;
+    if (!decision)
+        return true;
+    struct job *job = share_ending(store, joint, decision == DECISION_COMMIT);
+    if (store_try(store, NULL, &job, store_deadline_us(store, pass->call), &pass->error))
+        return false;
+    if (job->verdict == VERDICT_DONE)
+        ++*(decision == DECISION_COMMIT ? &pass->recovery->committed : &pass->recovery->aborted);
+    else if (!share_has_ended(job) && !error_has_state(&job->error, "55000")) /* another is at it */
+        error_copy(&pass->error, &job->error);
+    job_free(job);
+    return true;
+}
+
+static void scan(struct pass *pass, gesta_store *store)
+{
+    struct job *found = NULL;
+    if (store_ask(store, (struct call){.function = "in_doubt"},
+                  store_deadline_us(store, pass->call), &found, &pass->error))
+        return;
+    for (int row = 0; row < row_count(found->rows) && settle(pass, store, found->rows, row); row++)
+        if (ARENA_PUSH(&pass->arena, pass->seen, pass->seen_count))
+            pass->seen[pass->seen_count - 1] = column_id(found->rows, row, ID);
+    job_free(found);
+}
+
+gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta_call *call,
+                           bool sweeps, gesta_recovery *recovery, gesta_error *error)
+{
+    struct pass pass = {stores, count, call, .recovery = recovery};
+    int64_t since_us = time_monotonic_us();
+    for (size_t i = 0; i < count; i++)
+        scan(&pass, stores[i]);
+    const char *scanned = json_of_stores(&pass.arena, stores, count);
+    const char *seen = json_of_ids(&pass.arena, pass.seen, pass.seen_count);
+    if (sweeps && !pass.error.status && !pass.arena.failed)
+        store_ask(
+            stores[0],
+            CALL("sweep_decisions", scanned, NUMBER((time_monotonic_us() - since_us) / 1000), seen),
+            store_deadline_us(stores[0], call), NULL, &pass.error);
+    arena_free(&pass.arena);
+    return error_copy(error, &pass.error);
+}
+
+gesta_status gesta_recover(gesta_store *const *stores, size_t count, const gesta_call *call,
+                           gesta_recovery *recovery, gesta_error *error)
+{
+    *recovery = (gesta_recovery){0};
+    gesta_status status = recovery_check_stores(stores, count, error);
+    if (status || (status = store_refuse_transaction(call, "recovery", error)))
+        return status;
+    return recovery_pass(stores, count, call, false, recovery, error);
+}

@@ -1,0 +1,56 @@
+#include "handlers/share.h"
+
+#include "domain/error.h"
+
+#include <gesta/coordinator.h>
+
+#include <inttypes.h>
+
+const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
+                      struct joint joint)
+{
+    return arena_print(arena, "%s 'gesta:%s:%s:%" PRId64 ":%s'", verb,
+                       gesta_id_format(store->plan.store).text,
+                       gesta_id_format(joint.decider->plan.store).text, joint.fence,
+                       gesta_id_format(joint.id).text);
+}
+
+struct job *share_ending(const gesta_store *store, struct joint joint, bool commits)
+{
+    struct job *job = job_new(JOB_ASK);
+    if (job) {
+        job->statement.sql =
+            share_sql(&job->arena, commits ? "COMMIT PREPARED" : "ROLLBACK PREPARED", store, joint);
+        job->is_bare = true;
+    }
+    return job;
+}
+
+/* One that is not there has been ended by another, who went by the same decision. */
+bool share_has_ended(const struct job *job)
+{
+    return job && (job->verdict == VERDICT_DONE || error_has_state(&job->error, "42704"));
+}
+
+gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
+                          int64_t deadline_us, enum decision *decision, gesta_error *error)
+{
+    struct job *answer = NULL;
+    gesta_status status = store_ask(joint.decider,
+                                    CALL("decide", gesta_id_format(joint.id).text, participants,
+                                         unless_alive ? NUMBER(joint.fence) : NULL),
+                                    deadline_us, &answer, error);
+    *decision = DECISION_NONE;
+    if (!status && column_bytes(answer->rows, 0, 0).data)
+        *decision = column_bool(answer->rows, 0, 0) ? DECISION_COMMIT : DECISION_ABORT;
+    job_free(answer);
+    return status;
+}
+
+const char *json_of_stores(gesta_arena *arena, gesta_store *const *stores, size_t count)
+{
+    gesta_id ids[GESTA_MAX_STORES];
+    for (size_t i = 0; i < count; i++)
+        ids[i] = stores[i]->plan.store;
+    return json_of_ids(arena, ids, count);
+}

@@ -1,0 +1,35 @@
+/* One store's share of a transaction across stores, once it may be prepared. */
+#ifndef HANDLERS_SHARE_H
+#define HANDLERS_SHARE_H
+
+#include "handlers/store.h"
+
+/* See sql/functions/in_doubt.sql. */
+struct joint {
+    gesta_id id;
+    gesta_store *decider;
+    int64_t fence;
+};
+
+/* The statement `verb` for a store's share: "PREPARE TRANSACTION", say. NULL when out of memory. */
+const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
+                      struct joint joint);
+
+/* The job that commits or rolls back a share, and whether that has come to pass, now or before. */
+struct job *share_ending(const gesta_store *store, struct joint joint, bool commits);
+bool share_has_ended(const struct job *job);
+
+enum decision {
+    DECISION_NONE,
+    DECISION_COMMIT,
+    DECISION_ABORT
+};
+
+/* As sql/functions/decide.sql. */
+gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
+                          int64_t deadline_us, enum decision *decision, gesta_error *error);
+
+/* A JSON array. NULL when out of memory. */
+const char *json_of_stores(gesta_arena *arena, gesta_store *const *stores, size_t count);
+
+#endif

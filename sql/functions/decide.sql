@@ -1,0 +1,22 @@
+-- Whether a transaction across stores commits. The first to say decides: its coordinator, who gives
+-- the `participants` to commit, or anybody who gives none to abort. With `unless_alive`, the fence of
+-- the coordinator's lease, nothing is decided while that is held, and the result may be NULL.
+CREATE OR REPLACE FUNCTION decide(wanted uuid, participants json, unless_alive bigint)
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET enable_seqscan = off
+SET jit = off
+SET lock_timeout = '500ms'
+AS $$
+BEGIN
+    IF unless_alive IS NULL OR NOT EXISTS (SELECT FROM lease WHERE fence = unless_alive
+                                                               AND expires_at > clock_timestamp()) THEN
+        INSERT INTO decision (id, stores)
+        VALUES (wanted, CASE WHEN participants IS NOT NULL
+                             THEN ARRAY(SELECT json_array_elements_text(participants)::uuid) END)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    PERFORM be_durable(vouch => NOT FOUND);
+    RETURN (SELECT stores IS NOT NULL FROM decision WHERE id = wanted);
+END $$;

@@ -1,0 +1,380 @@
+/* Commits across two servers, and what is left when the coordinator or a server dies. */
+#include "tests/support/server.h"
+#include "tests/support/works.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The first holds the decisions. Wallet 1 starts with 100 on each. */
+static struct pair {
+    struct server *servers[2];
+    struct site sites[2];
+    gesta_store *stores[2];
+    gesta_coordinator *coordinator;
+    gesta_error error;
+} pair;
+
+#define DB(n) (&pair.servers[n]->db)
+#define PREPARED(count) \
+    "SELECT count(*) = " #count " FROM pg_prepared_xacts WHERE gid LIKE 'gesta:%'"
+
+static int start_servers(UNUSED void **state)
+{
+    for (size_t i = 0; i < 2; i++) {
+        pair.servers[i] = server_create("max_prepared_transactions = 20");
+        pair.sites[i] = (struct site){.db = DB(i), .domain = club_new()};
+    }
+    return 0;
+}
+
+static int stop_servers(UNUSED void **state)
+{
+    for (size_t i = 0; i < 2; i++) {
+        server_remove(pair.servers[i]);
+        gesta_domain_free(pair.sites[i].domain);
+    }
+    return 0;
+}
+
+static void open_stores(void)
+{
+    for (size_t i = 0; i < 2; i++)
+        pair.stores[i] = pair.sites[i].store = site_open(&pair.sites[i], (gesta_options){0});
+}
+
+static void open_coordinator(void)
+{
+    assert_status(gesta_coordinator_open(pair.stores, 2, 400, &pair.coordinator, &pair.error),
+                  GESTA_OK, pair.error);
+}
+
+static void close_all(void)
+{
+    gesta_coordinator_close(pair.coordinator);
+    pair.coordinator = NULL;
+    for (size_t i = 0; i < 2; i++) {
+        gesta_store_close(pair.stores[i]);
+        pair.stores[i] = pair.sites[i].store = NULL;
+    }
+}
+
+static int setup(UNUSED void **state)
+{
+    open_stores();
+    for (size_t i = 0; i < 2; i++)
+        assert_runs(&pair.sites[i], PAY(0, 1, 100));
+    open_coordinator();
+    return 0;
+}
+
+static int teardown(UNUSED void **state)
+{
+    close_all();
+    for (size_t i = 0; i < 2; i++) {
+        db_await(DB(i), PREPARED(0));
+        db_run(DB(i), "DROP SCHEMA gesta CASCADE");
+    }
+    return 0;
+}
+
+static const char *together(gesta_value first, gesta_value second, gesta_call call)
+{
+    gesta_error error;
+    gesta_status status = gesta_execute_together(pair.coordinator, (gesta_value[]){first, second},
+                                                 &call, NULL, &error);
+    return status == error.status ? gesta_error_name(&error) : "a status unlike its error's";
+}
+#define SEND_ONE(...) together(PAY(1, 0, 1), PAY(0, 1, 1), (gesta_call){__VA_ARGS__})
+
+static void assert_sent(int64_t amount)
+{
+    db_await(DB(0), PREPARED(0));
+    db_await(DB(1), PREPARED(0));
+    assert_int_equal(balance_of(pair.stores[0], 1), 100 - amount);
+    assert_int_equal(balance_of(pair.stores[1], 1), 100 + amount);
+}
+
+static gesta_status sell_out(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_sql(unit, "SELECT WHERE false", (gesta_value){0}, 1, &team_full);
+}
+
+static void all_commit_or_the_refusal_of_one_comes_back(UNUSED void **state)
+{
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    assert_sent(1);
+    assert_runs(&pair.sites[1], JOIN(1, "ada"));
+    assert_string_equal(together(PAY(1, 0, 1), JOIN(2, "ada"), (gesta_call){0}), "LoginTaken");
+    assert_string_equal(together(PAY(1, 0, 1), PAY(1, 0, 500), (gesta_call){0}), "NoFunds");
+    assert_string_equal(together(PAY(1, 0, 500), PAY(0, 1, 1), (gesta_call){0}), "NoFunds");
+    assert_string_equal(together(PAY(1, 0, 1), SCRIPT(sell_out, NULL), (gesta_call){0}),
+                        "TeamFull");
+    assert_string_equal(together((gesta_value){0}, JOIN(2, "bob"), (gesta_call){0}), "Ok");
+    assert_sent(1);
+    assert_int_equal(db_number(DB(0), "SELECT count(*) FROM gesta.decision"), 1);
+}
+
+static void units_keep_what_they_only_read(UNUSED void **state)
+{
+    for (int is_overtaken = 1; is_overtaken >= 0; is_overtaken--) {
+        gesta_unit *units[] = {site_unit(&pair.sites[1]), site_unit(&pair.sites[0])};
+        gesta_load(units[0], &wallet_type, nth(1));
+        gesta_emit(units[1], gesta_load(units[1], &wallet_type, nth(1)),
+                   GESTA_VALUE(moved, .amount = -1));
+        assert_int_equal(
+            gesta_flush_together(pair.coordinator, (gesta_unit *[]){units[0], units[0]}, 2, NULL),
+            GESTA_MISUSE);
+        if (is_overtaken)
+            assert_runs(&pair.sites[1], PAY(0, 1, 1));
+        assert_int_equal(gesta_flush_together(pair.coordinator, units, 2, NULL),
+                         is_overtaken ? GESTA_CONFLICT : GESTA_OK);
+        gesta_unit_close(units[0]);
+        gesta_unit_close(units[1]);
+    }
+    assert_sent(1);
+}
+
+static atomic_int faults;
+
+static void send_to_and_fro(UNUSED void *context, size_t number)
+{
+    for (int i = 0; i < 12; i++)
+        faults +=
+            strcmp(number % 2 ? SEND_ONE(0) : together(PAY(0, 1, 2), PAY(1, 0, 2), (gesta_call){0}),
+                   "Ok") != 0;
+}
+
+static void rivals_for_the_same_aggregates_all_get_through(UNUSED void **state)
+{
+    in_threads(6, send_to_and_fro, NULL);
+    assert_int_equal(faults, 0);
+    assert_sent(3 * 12 - 3 * 12 * 2);
+}
+
+/* Holds up the writing of a row to this table, at the end of its transaction, until PQfinish(). */
+static PGconn *hold_up(size_t server, const char *table, const char *row)
+{
+    db_run(DB(server),
+           "CREATE FUNCTION gesta.wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS "
+           "$$ BEGIN"
+           "  PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END $$;"
+           "CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON gesta.%s INITIALLY DEFERRED"
+           "  FOR EACH ROW WHEN (%s) EXECUTE FUNCTION gesta.wait()",
+           table, row);
+    PGconn *holder = db_connect(DB(server));
+    db_run_on(holder, "SELECT pg_advisory_lock(7)");
+    return holder;
+}
+#define HOLD_UP_DECISION() hold_up(0, "decision", "NEW.stores IS NOT NULL")
+#define HELD_UP "FROM pg_locks WHERE objid = 7 AND NOT granted"
+
+/* Another process sends 1, with no survivor about. Returns once it is held up. */
+static pid_t send_elsewhere(size_t held_server)
+{
+    close_all();
+    pid_t child = fork();
+    if (!child) {
+        alarm(60);
+        for (size_t i = 0; i < 2; i++)
+            if (gesta_store_open(pair.sites[i].domain, &(gesta_options){.dsn = DB(i)->dsn},
+                                 &pair.stores[i], NULL))
+                _exit(2);
+        _exit(gesta_coordinator_open(pair.stores, 2, 400, &pair.coordinator, NULL)
+                  ? 2
+                  : strcmp(SEND_ONE(0), "Ok") != 0);
+    }
+    db_await(DB(held_server), "SELECT count(*) = 1 " HELD_UP);
+    db_await(DB(!held_server), PREPARED(1));
+    return child;
+}
+
+static void kill_child(pid_t child)
+{
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
+static void cancel_what_is_held_up(size_t server, PGconn *holder)
+{
+    db_await(DB(server), "SELECT count(pg_terminate_backend(pid)) = 0 " HELD_UP);
+    PQfinish(holder);
+}
+
+static void a_death_before_a_prepare_aborts_all_even_if_that_lands_late(UNUSED void **state)
+{
+    PGconn *holder = hold_up(1, "event", "true");
+    kill_child(send_elsewhere(1));
+    open_stores();
+    open_coordinator();
+    db_await(DB(0), PREPARED(0));
+    gesta_coordinator_close(pair.coordinator);
+    PQfinish(holder);
+    db_await(DB(1), PREPARED(1));
+    open_coordinator();
+    assert_sent(0);
+}
+
+static void recover_now(void *context, size_t number)
+{
+    faults +=
+        gesta_recover(pair.stores, 2, NULL, (gesta_recovery *)context + number, NULL) != GESTA_OK;
+}
+
+static void a_death_before_the_decision_aborts_all_and_spares_strangers(UNUSED void **state)
+{
+    db_run(DB(1), "BEGIN; PREPARE TRANSACTION 'a stranger'");
+    PGconn *holder = HOLD_UP_DECISION();
+    pid_t child = send_elsewhere(0);
+    open_stores();
+    gesta_recovery found[2];
+    assert_false(gesta_recover(pair.stores, 2, NULL, found, NULL));
+    assert_int_equal(found->running, 2);
+    kill_child(child);
+    cancel_what_is_held_up(0, holder);
+    assert_string_equal(run_within(&pair.sites[1], 150, PAY(0, 1, 1)), "Busy");
+    assert_string_equal(status_at(&pair.sites[0], "in_doubt,0,decision"), "none");
+    assert_string_equal(status_at(&pair.sites[1], "in_doubt,0,decision"), "elsewhere");
+    assert_false(gesta_recover(pair.stores + 1, 1, NULL, found, NULL));
+    assert_int_equal(found->elsewhere, 1);
+
+    db_await(DB(0), "SELECT count(*) = 0 FROM gesta.lease WHERE expires_at > now()");
+    in_threads(2, recover_now, found);
+    assert_int_equal(faults, 0);
+    assert_int_equal(found[0].aborted + found[1].aborted, 2);
+    assert_sent(0);
+    db_run(DB(1), "ROLLBACK PREPARED 'a stranger'");
+}
+
+static void
+a_death_after_the_decision_commits_all_across_a_crash_of_either_server(UNUSED void **state)
+{
+    PGconn *holder = HOLD_UP_DECISION();
+    kill_child(send_elsewhere(0));
+    PQfinish(holder);
+    db_await(DB(0), "SELECT count(*) = 1 FROM gesta.decision");
+    for (size_t i = 0; i < 2; i++) {
+        server_kill(pair.servers[i]);
+        server_restart(pair.servers[i]);
+    }
+    open_stores();
+    assert_string_equal(run_within(&pair.sites[1], 150, PAY(0, 1, 1)), "Busy");
+    assert_string_equal(status_at(&pair.sites[1], "holding_horizon,0,pid"), "");
+    db_run(DB(0), "UPDATE gesta.decision SET decided_at = now() - interval '1 h'");
+    gesta_coordinator *partial = NULL;
+    assert_false(gesta_coordinator_open(pair.stores, 1, 400, &partial, NULL));
+    db_await(DB(0), PREPARED(0));
+    gesta_coordinator_close(partial);
+    assert_false(gesta_coordinator_open(pair.stores, 1, 400, &partial, NULL));
+    gesta_coordinator_close(partial);
+    open_coordinator();
+    assert_sent(1);
+    gesta_coordinator_close(pair.coordinator);
+    open_coordinator();
+    db_await(DB(0), "SELECT count(*) = 0 FROM gesta.decision");
+}
+
+static void a_coordinator_that_was_only_paused_accepts_the_abort(UNUSED void **state)
+{
+    PGconn *holder = HOLD_UP_DECISION();
+    pid_t child = send_elsewhere(0);
+    kill(child, SIGSTOP);
+    cancel_what_is_held_up(0, holder);
+    open_stores();
+    open_coordinator();
+    assert_sent(0);
+    int status = 0;
+    kill(child, SIGCONT);
+    waitpid(child, &status, 0);
+    assert_true(WIFEXITED(status) && WEXITSTATUS(status) == 1);
+    assert_sent(0);
+}
+
+struct crash {
+    size_t held, victim;
+    PGconn *holder;
+    const char *outcome;
+};
+
+static void *send_briefly(void *context)
+{
+    ((struct crash *)context)->outcome = SEND_ONE(.timeout_ms = 1000);
+    return NULL;
+}
+
+static const char *crash_meanwhile(struct crash crash)
+{
+    pthread_t sender;
+    assert_int_equal(pthread_create(&sender, NULL, send_briefly, &crash), 0);
+    db_await(DB(crash.held), "SELECT count(*) = 1 " HELD_UP);
+    server_kill(pair.servers[crash.victim]);
+    PQfinish(crash.holder);
+    pthread_join(sender, NULL);
+    server_restart(pair.servers[crash.victim]);
+    return crash.outcome;
+}
+
+static void a_server_that_dies_while_preparing_aborts_all(UNUSED void **state)
+{
+    assert_string_equal(
+        crash_meanwhile((struct crash){1, 1, .holder = hold_up(1, "event", "true")}),
+        "Unavailable");
+    assert_sent(0);
+}
+
+static void a_server_that_dies_prepared_commits_when_it_is_back(UNUSED void **state)
+{
+    assert_string_equal(crash_meanwhile((struct crash){0, 1, .holder = HOLD_UP_DECISION()}), "Ok");
+    assert_sent(1);
+}
+
+static void the_loss_of_the_decision_blocks_until_its_server_is_back(UNUSED void **state)
+{
+    assert_string_equal(crash_meanwhile((struct crash){0, 0, .holder = HOLD_UP_DECISION()}),
+                        "Unknown");
+    assert_sent(0);
+    db_await(DB(0), "SELECT count(*) = 1 FROM gesta.lease WHERE name LIKE 'coordinator:%' AND "
+                    "expires_at > now()");
+    assert_string_equal(SEND_ONE(0), "Ok");
+    assert_sent(1);
+}
+
+static void a_server_that_cannot_prepare_is_named_with_its_setting(UNUSED void **state)
+{
+    struct server *plain = server_create("");
+    gesta_store *stores[] = {pair.stores[0],
+                             site_open(&pair.sites[1], (gesta_options){.dsn = plain->db.dsn})};
+    gesta_coordinator *coordinator = NULL;
+    assert_int_equal(gesta_coordinator_open(stores, 2, 0, &coordinator, &pair.error),
+                     GESTA_INCOMPATIBLE);
+    assert_contains(pair.error.message, "max_prepared_transactions");
+    assert_int_equal(
+        gesta_coordinator_open((gesta_store *[]){stores[0], stores[0]}, 2, 0, &coordinator, NULL),
+        GESTA_INVALID);
+    gesta_store_close(stores[1]);
+    server_remove(plain);
+}
+
+#define PAIR_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PAIR_TEST(all_commit_or_the_refusal_of_one_comes_back),
+        PAIR_TEST(units_keep_what_they_only_read),
+        PAIR_TEST(rivals_for_the_same_aggregates_all_get_through),
+        PAIR_TEST(a_death_before_a_prepare_aborts_all_even_if_that_lands_late),
+        PAIR_TEST(a_death_before_the_decision_aborts_all_and_spares_strangers),
+        PAIR_TEST(a_death_after_the_decision_commits_all_across_a_crash_of_either_server),
+        PAIR_TEST(a_coordinator_that_was_only_paused_accepts_the_abort),
+        PAIR_TEST(a_server_that_dies_while_preparing_aborts_all),
+        PAIR_TEST(a_server_that_dies_prepared_commits_when_it_is_back),
+        PAIR_TEST(the_loss_of_the_decision_blocks_until_its_server_is_back),
+        PAIR_TEST(a_server_that_cannot_prepare_is_named_with_its_setting),
+    };
+    return cmocka_run_group_tests(tests, start_servers, stop_servers);
+}

@@ -1,4 +1,4 @@
-add_executable(gesta-bench baseline.c domain.c drive.c eventual.c main.c scratch.c tally.c
+add_executable(gesta-bench across.c baseline.c domain.c drive.c eventual.c main.c scratch.c tally.c
                workload.c)
 target_link_libraries(gesta-bench PRIVATE gesta::gesta PkgConfig::GESTA_DEPS Threads::Threads m)
 

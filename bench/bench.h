@@ -105,6 +105,16 @@ uint64_t eventual_send(struct client *client, const struct op *op);
 uint64_t eventual_sagas(struct client *client, const struct op *op);
 uint64_t eventual_idle(struct client *client, const struct op *op); /* in microseconds of CPU */
 
+/* Starts many of these sagas, or with NULL sends many commands, and waits for all to be done. */
+uint64_t eventual_set_off(struct client *client, const gesta_saga *sagas);
+gesta_step_handler eventual_update_user;
+
+void wire_across(gesta_domain *domain);
+void across_start(const struct plan *plan, gesta_store *store);
+void across_stop(void);
+uint64_t across_atomic(struct client *client, const struct op *op);
+uint64_t across_sagas(struct client *client, const struct op *op);
+
 /* Runs the clients until the plan's end, and adds them up. */
 void drive(struct plan *plan, struct tally *total);
 

@@ -171,6 +171,8 @@ void drive(struct plan *plan, struct tally *total)
         clients[i] =
             (struct client){plan,        store,           &tallies[i],
                             .number = i, .stride = count, .seed = (i + 1) * 0x9e3779b97f4a7c15U};
+    if (plan->workload->wire == wire_across)
+        across_start(plan, store);
     gesta_worker *worker = plan->workload->worker ? eventual_start(store) : NULL;
     total->warm_us = clock_us();
     plan->from_us = total->warm_us + WARM_UP_US;
@@ -185,6 +187,7 @@ void drive(struct plan *plan, struct tally *total)
         run_threads(clients, count);
     if (worker)
         total->behind_us = eventual_stop(store, worker);
+    across_stop();
     gesta_store_close(store);
     for (size_t i = 0; i < count; i++)
         tally_add(total, &tallies[i]);

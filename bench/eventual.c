@@ -45,14 +45,15 @@ void wire_projection(gesta_domain *domain)
                                                   .tables = GESTA_NAMES("line")});
 }
 
-static gesta_status update_user(gesta_unit *unit, const gesta_instance *instance)
+gesta_status eventual_update_user(gesta_unit *unit, const gesta_instance *instance)
 {
     return domain_handle(unit,
                          GESTA_VALUE(order, UPDATE, .id = GESTA_AS(instance->data, found)->id));
 }
 
-static const gesta_step steps[] = {
-    {"first", .run = update_user}, {"second", .run = update_user}, {"third", .run = update_user}};
+static const gesta_step steps[] = {{"first", .run = eventual_update_user},
+                                   {"second", .run = eventual_update_user},
+                                   {"third", .run = eventual_update_user}};
 static const gesta_saga saga = {&found_type, steps, sizeof steps / sizeof *steps};
 
 void wire_saga(gesta_domain *domain)
@@ -122,7 +123,7 @@ static PGresult *ask(struct client *client, const char *sql)
     return rows;
 }
 
-static uint64_t set_off(struct client *client, bool sagas)
+uint64_t eventual_set_off(struct client *client, const gesta_saga *sagas)
 {
     gesta_unit *unit = NULL;
     gesta_error error;
@@ -130,7 +131,7 @@ static uint64_t set_off(struct client *client, bool sagas)
     for (size_t i = 0; i < AT_ONCE; i++) {
         gesta_id user = nth_id(1 + client->sequence++ % client->plan->streams);
         if (sagas)
-            gesta_saga_start(unit, &saga, gesta_id_new(), GESTA_VALUE(found, user));
+            gesta_saga_start(unit, sagas, gesta_id_new(), GESTA_VALUE(found, user));
         else
             gesta_send(unit, GESTA_VALUE(order, UPDATE, .id = user), NULL, NULL);
     }
@@ -148,13 +149,13 @@ static uint64_t set_off(struct client *client, bool sagas)
 uint64_t eventual_send(struct client *client, const struct op *op)
 {
     (void)op;
-    return set_off(client, false);
+    return eventual_set_off(client, NULL);
 }
 
 uint64_t eventual_sagas(struct client *client, const struct op *op)
 {
     (void)op;
-    return set_off(client, true);
+    return eventual_set_off(client, &saga);
 }
 
 /* Of this process and of the store's backends, which must be on this machine. */

@@ -111,7 +111,9 @@ static struct plan read_plan(int argc, char **argv)
         usage("name one of the workloads");
     bool queued = plan.via == VIA_BATCH || plan.via == VIA_ASYNC;
     if ((plan.via == VIA_RAW && !workload->raw) || (plan.via == VIA_SQL && !workload->sql) ||
-        (queued && !workload->commands) || (plan.via == VIA_PROCESSES && workload->worker))
+        (queued && !workload->commands) ||
+        (plan.via == VIA_PROCESSES && workload->wire && !workload->commands) ||
+        (plan.via == VIA_PROCESSES && workload->worker))
         usage("that workload cannot be run that way");
     plan.workload = workload;
     plan.streams = plan.streams ? plan.streams : workload->streams;

@@ -156,6 +156,8 @@ void scratch_verify(const struct plan *plan, uint64_t accepted)
     expect_rows(plan, "gesta.set_secondary_index", keys);
     expect_rows(plan, "gesta.token WHERE request IS NOT NULL", workload->tokens ? accepted : 0);
     expect_rows(plan, "gesta.lease", 0);
+    if (workload->wire == wire_across)
+        expect_rows(plan, "abroad.event", accepted);
     expect_rows(plan, "line",
                 workload->wire == wire_projection     ? events
                 : workload->wire == domain_keep_lines ? events - plan->streams

@@ -297,4 +297,8 @@ const struct workload workloads[] = {
     {"saga", 10000, 1, OWN_KEYS, .choose = choose_hot, .query = eventual_sagas, .wire = wire_saga,
      .worker = true, .events = 3},
     {"backfill", 100000, 1, OWN_KEYS, .choose = choose_hot, .query = backfill},
+    {"across", 10000, 1, OWN_KEYS, .choose = choose_update, .query = across_atomic,
+     .wire = wire_across, .events = 1},
+    {"across-saga", 10000, 1, OWN_KEYS, .choose = choose_hot, .query = across_sagas,
+     .wire = wire_across, .worker = true, .events = 1},
     {0}};

@@ -14,11 +14,14 @@ static int recover(gesta_store *const *stores, size_t count)
     gesta_recovery found;
     gesta_error error;
     gesta_status status = gesta_recover(stores, count, NULL, &found, &error);
-    printf("%zu committed, %zu aborted, %zu still running\n", found.committed, found.aborted, found.running);
+    printf("%zu committed, %zu aborted, %zu still running\n", found.committed, found.aborted,
+           found.running);
     if (status != GESTA_OK)
         return report_error(&error);
     if (found.elsewhere)
-        return report(EXIT_REFUSED, "%zu are decided in another store; name it with --peer-dsn or --peer-schema", found.elsewhere);
+        return report(EXIT_REFUSED,
+                      "%zu are decided in another store; name it with --peer-dsn or --peer-schema",
+                      found.elsewhere);
     return EXIT_OK;
 }
 
@@ -44,9 +47,10 @@ const struct subcommand recover_subcommand = {
     .name = "recover",
     .synopsis = "recover [--peer-dsn DSN]",
     .summary = "settle transactions across stores",
-    .details = "Commits or aborts, by its recorded decision, each transaction across stores that is\n"
-               "prepared in this store or its peer. One without a decision is aborted if its\n"
-               "coordinator is dead. Exits with 1 if a decision is in a store that was not named.",
+    .details =
+        "Commits or aborts, by its recorded decision, each transaction across stores that is\n"
+        "prepared in this store or its peer. One without a decision is aborted if its\n"
+        "coordinator is dead. Exits with 1 if a decision is in a store that was not named.",
     .options = {[PEER_DSN] = {"peer-dsn", "DSN", "another store's server; default: the same"},
                 [PEER_SCHEMA] = {"peer-schema", "NAME", "that store's schema; default: the same"}},
     .run = run,

@@ -28,6 +28,9 @@ static const char *as_seconds(const json_t *ms, struct cell *cell)
 static const struct column holders[MAX_COLUMNS] = {
     {"PID", "pid", NULL}, {"APPLICATION", "application", NULL}, {"USER", "user", NULL},
     {"SINCE", "since", as_time}, {"PREPARED AS", "prepared", NULL}};
+static const struct column doubts[MAX_COLUMNS] = {
+    {"ID", "id", NULL}, {"SINCE", "since", as_time}, {"DECISION", "decision", NULL},
+    {"DECIDED IN STORE", "decider", NULL}};
 static const struct column subscriptions[MAX_COLUMNS] = {
     {"NAME", "name", NULL}, {"PART", "part", NULL}, {"STATE", "state", NULL},
     {"OWNER", "owner", NULL}, {"POSITION", "position", NULL}, {"LAG", "lag", NULL},
@@ -49,6 +52,7 @@ static const struct section {
     const struct column *columns;
 } sections[] = {
     {"Holding the horizon", "holding_horizon", NULL, holders},
+    {"In doubt", "in_doubt", NULL, doubts},
     {"Subscriptions", "subscriptions", NULL, subscriptions},
     {"Parked events", "parked_events", "parked_event_count", events},
     {"Stuck sagas", "stuck_sagas", "stuck_saga_count", sagas},

@@ -49,6 +49,7 @@ extern const struct subcommand tail_subcommand;
 extern const struct subcommand status_subcommand;
 extern const struct subcommand reset_subcommand;
 extern const struct subcommand retry_subcommand;
+extern const struct subcommand recover_subcommand;
 extern const struct subcommand lease_run_subcommand;
 extern const struct subcommand dev_subcommand;
 extern const struct subcommand export_subcommand;

@@ -206,9 +206,16 @@ pid_t cluster_start(const struct programs *programs, struct program_files files,
         report_errno("cannot make a folder for the socket in /tmp");
         return -1;
     }
-    const char *argv[] = {
-        "postgres", "-D",         PROGRAM_CLUSTER_PATH,  "-k", socket_folder->path,
-        "-p",       CLUSTER_PORT, "--listen_addresses=", NULL};
+    const char *argv[] = {"postgres",
+                          "-D",
+                          PROGRAM_CLUSTER_PATH,
+                          "-k",
+                          socket_folder->path,
+                          "-p",
+                          CLUSTER_PORT,
+                          "--listen_addresses=",
+                          "--max_prepared_transactions=64",
+                          NULL};
     pid_t server = programs_start(programs, argv, files);
     if (server < 0)
         remove_socket_folder(socket_folder);

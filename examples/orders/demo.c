@@ -2,7 +2,6 @@
 #include "demo.h"
 
 #include "money.h"
-#include "shop.h"
 #include "worker.h"
 
 #include <inttypes.h>
@@ -73,7 +72,8 @@ static bool show_outcomes(struct demo *demo)
     for (size_t i = 0; i < CASE_COUNT; i++) {
         const char *outcome = demo->books.outcomes[i];
         printf("%2" PRIu32 " units, %-31s -> %s\n", cases[i].units, cases[i].story, outcome);
-        if (!check(strcmp(outcome, cases[i].outcome) == 0, "that order should have ended otherwise"))
+        if (!check(strcmp(outcome, cases[i].outcome) == 0,
+                   "that order should have ended otherwise"))
             return false;
     }
     return show_books(demo) && worker_end(&demo->worker, SIGTERM);
@@ -100,7 +100,7 @@ static bool show_takeover(struct demo *demo)
 }
 
 /* The stock and the accounts are held against the orders, which are aggregates of their own. */
-static bool audit(const struct books *books)
+bool demo_audit(const struct books *books)
 {
     printf("\n# The confirmed orders are for %" PRId64 " units and %s.\n", books->confirmed_units,
            money_format(books->confirmed_cents).text);
@@ -143,7 +143,8 @@ bool demo_run(gesta_store *store, const gesta_options *options)
 {
     struct demo demo = {.options = options};
     printf("# A new product at %s, a buyer and a seller.\n", money_format(PRICE_CENTS).text);
-    bool went_well = shop_open(&demo.shop, store) && show_books(&demo) && show_outcomes(&demo) &&
-                     show_takeover(&demo) && audit(&demo.books) && show_projection(&demo);
+    bool went_well = shop_open(&demo.shop, store, store) && show_books(&demo) &&
+                     show_outcomes(&demo) && show_takeover(&demo) && demo_audit(&demo.books) &&
+                     show_projection(&demo);
     return worker_end(&demo.worker, went_well ? SIGTERM : SIGKILL) && went_well;
 }

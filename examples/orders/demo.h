@@ -1,9 +1,12 @@
 #ifndef ORDERS_DEMO_H
 #define ORDERS_DEMO_H
 
-#include <gesta/gesta.h>
+#include "shop.h"
 
 /* `orders demo`. False, with the cause printed, if anything turns out otherwise than it tells. */
 bool demo_run(gesta_store *store, const gesta_options *options);
+
+/* Whether the money and the stock add up. */
+bool demo_audit(const struct books *books);
 
 #endif

@@ -1,5 +1,6 @@
 /* The command line: wires the domain, opens the store, and runs the demo or a worker. */
 #include "account.h"
+#include "atomic.h"
 #include "demo.h"
 #include "order.h"
 #include "shop.h"
@@ -31,6 +32,8 @@ static const char help[] =
     "                 own environment. `gesta dev -- orders demo` provides a server.\n"
     "  --schema NAME  the store's schema; default: GESTA_SCHEMA, else \"gesta\"\n"
     "  --freeze       a worker stops itself, with SIGSTOP, just before it confirms an order\n"
+    "  --atomic       the demo commits each order across two stores, in place of a saga\n"
+    "  --wallet-dsn DSN  the server of the second, whose schema is \"wallets\"; default: the same\n"
     "  --help         show this text\n"
     "  --version      show the version\n"
     "\n"
@@ -42,14 +45,45 @@ static int misuse(const char *problem)
     return EXIT_USAGE;
 }
 
-static int open_and_run(bool is_demo, bool freezes)
+struct settings {
+    bool is_demo, is_atomic, freezes;
+    const char *wallet_dsn;
+};
+
+static bool run_atomic(gesta_store *orders, const char *dsn)
+{
+    gesta_domain *domain = gesta_domain_new(NULL);
+    account_wire(domain);
+    gesta_store *wallets;
+    gesta_error error;
+    bool went_well =
+        succeeded(gesta_store_open(domain, &(gesta_options){.dsn = dsn, .schema = "wallets"},
+                                   &wallets, &error),
+                  &error) &&
+        atomic_demo_run(orders, wallets);
+    gesta_store_close(wallets);
+    gesta_domain_free(domain);
+    return went_well;
+}
+
+static bool run_action(gesta_store *store, const gesta_options *options, struct settings settings)
+{
+    gesta_error error;
+    if (settings.is_atomic)
+        return run_atomic(store, settings.wallet_dsn);
+    return counts_create_table(options) &&
+           (settings.is_demo ? demo_run(store, options)
+                             : succeeded(worker_run(store, &error), &error));
+}
+
+static int open_and_run(struct settings settings)
 {
     gesta_domain *domain = gesta_domain_new(NULL);
     account_wire(domain);
     stock_wire(domain);
     order_wire(domain);
     counts_wire(domain);
-    if (freezes)
+    if (settings.freezes)
         worker_wire_freeze(domain);
 
     const char *schema = getenv("GESTA_SCHEMA");
@@ -60,8 +94,7 @@ static int open_and_run(bool is_demo, bool freezes)
     int code = EXIT_FAILED;
     if (!succeeded(gesta_store_open(domain, &options, &store, &error), &error))
         code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    else if (counts_create_table(&options) &&
-             (is_demo ? demo_run(store, &options) : succeeded(worker_run(store, &error), &error)))
+    else if (run_action(store, &options, settings))
         code = EXIT_OK;
     gesta_store_close(store);
     gesta_domain_free(domain);
@@ -72,10 +105,11 @@ static int open_and_run(bool is_demo, bool freezes)
 static int run(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"dsn", required_argument, NULL, 'd'}, {"schema", required_argument, NULL, 's'},
-        {"freeze", no_argument, NULL, 'f'},    {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},   {NULL, 0, NULL, 0}};
-    bool freezes = false;
+        {"dsn", required_argument, NULL, 'd'},        {"schema", required_argument, NULL, 's'},
+        {"freeze", no_argument, NULL, 'f'},           {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},          {"atomic", no_argument, NULL, 'a'},
+        {"wallet-dsn", required_argument, NULL, 'w'}, {NULL, 0, NULL, 0}};
+    struct settings settings = {0};
     for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (option == 'h' || option == 'V') {
             puts(option == 'h' ? help : "orders " GESTA_VERSION);
@@ -84,19 +118,25 @@ static int run(int argc, char **argv)
         if (option == ':' || option == '?')
             return misuse(option == ':' ? "the last option needs a value" : "unknown option");
         if (option == 'f')
-            freezes = true;
+            settings.freezes = true;
+        else if (option == 'a')
+            settings.is_atomic = true;
+        else if (option == 'w')
+            settings.wallet_dsn = optarg;
         else if (option == 's' && !*optarg)
             return misuse("--schema needs a name");
         else if (setenv(option == 'd' ? "GESTA_DSN" : "GESTA_SCHEMA", optarg, true) != 0)
             return EXIT_FAILED;
     }
     const char *action = argc - optind == 1 ? argv[optind] : "";
-    bool is_demo = strcmp(action, "demo") == 0;
-    if (!is_demo && strcmp(action, "worker") != 0)
+    settings.is_demo = strcmp(action, "demo") == 0;
+    if (!settings.is_demo && strcmp(action, "worker") != 0)
         return misuse("expected demo or worker, and no operands");
-    if (is_demo && freezes)
+    if (settings.is_demo && settings.freezes)
         return misuse("--freeze is for a worker");
-    return open_and_run(is_demo, freezes);
+    if (settings.is_atomic ? !settings.is_demo : settings.wallet_dsn != NULL)
+        return misuse("--atomic is for the demo, and --wallet-dsn for that");
+    return open_and_run(settings);
 }
 
 int main(int argc, char **argv)

@@ -18,6 +18,9 @@ GESTA_TYPE(place_order, "PlaceOrder",
            GESTA_FIELD(place_order, purchase, .of = &purchase_type));
 GESTA_TYPE(approve_order, "ApproveOrder",
            GESTA_FIELD(approve_order, order));
+GESTA_TYPE(sell_outright, "SellOutright",
+           GESTA_FIELD(sell_outright, order),
+           GESTA_FIELD(sell_outright, purchase, .of = &purchase_type));
 
 GESTA_TYPE(order_placed, "OrderPlaced",
            GESTA_FIELD(order_placed, purchase, .of = &purchase_type));
@@ -104,13 +107,28 @@ const gesta_saga purchase_saga = {&purchase_type, steps, sizeof steps / sizeof *
 
 /* Command handlers */
 
+static const struct order *open_order(gesta_unit *unit, gesta_id id, struct purchase purchase)
+{
+    if (purchase.units == 0)
+        gesta_refuse(unit, &empty_order);
+    const struct order *order = gesta_create(unit, &order_type, id);
+    gesta_emit(unit, order, GESTA_VALUE(order_placed, .purchase = purchase));
+    return order;
+}
+
+static gesta_status sell_outright(gesta_unit *unit, gesta_value value)
+{
+    const struct sell_outright *command = GESTA_AS(value, sell_outright);
+    const struct order *order = open_order(unit, command->order, command->purchase);
+    stock_reserve(unit, command->purchase.product, command->order, command->purchase.units);
+    stock_sell(unit, command->purchase.product, command->order, command->purchase.units);
+    return gesta_emit(unit, order, GESTA_EMPTY(order_confirmed));
+}
+
 static gesta_status place_order(gesta_unit *unit, gesta_value value)
 {
     const struct place_order *command = GESTA_AS(value, place_order);
-    if (command->purchase.units == 0)
-        return gesta_refuse(unit, &empty_order);
-    const struct order *order = gesta_create(unit, &order_type, command->order);
-    gesta_emit(unit, order, GESTA_VALUE(order_placed, .purchase = command->purchase));
+    open_order(unit, command->order, command->purchase);
     return gesta_saga_start(unit, &purchase_saga, command->order,
                             (gesta_value){&purchase_type, &command->purchase});
 }
@@ -130,4 +148,5 @@ void order_wire(gesta_domain *domain)
     gesta_declare_saga(domain, &purchase_saga);
     gesta_on_command(domain, &place_order_type, place_order);
     gesta_on_command(domain, &approve_order_type, approve_order);
+    gesta_on_command(domain, &sell_outright_type, sell_outright);
 }

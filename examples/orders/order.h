@@ -27,7 +27,13 @@ struct approve_order {
     gesta_id order;
 };
 
-extern const gesta_type place_order_type, approve_order_type;
+/* The whole order at once, but for the payment, which the caller commits together with it. */
+struct sell_outright {
+    gesta_id order;
+    struct purchase purchase;
+};
+
+extern const gesta_type place_order_type, approve_order_type, sell_outright_type;
 
 /* Events. OrderConfirmed has no fields. */
 

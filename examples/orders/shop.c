@@ -1,7 +1,6 @@
 #include "shop.h"
 
 #include "account.h"
-#include "order.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -20,36 +19,43 @@ bool succeeded(gesta_status status, const gesta_error *error)
     return status == GESTA_OK;
 }
 
-static bool execute(const struct shop *shop, gesta_value command)
+static bool execute(gesta_store *store, gesta_value command)
 {
     gesta_error error;
-    return succeeded(gesta_execute(shop->store, command, NULL, NULL, &error), &error);
+    return succeeded(gesta_execute(store, command, NULL, NULL, &error), &error);
 }
 
-bool shop_open(struct shop *shop, gesta_store *store)
+bool shop_open(struct shop *shop, gesta_store *store, gesta_store *wallets)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     int64_t number = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-    *shop = (struct shop){
-        .store = store, .product = gesta_id_new(), .buyer = number, .seller = number + 1};
-    return execute(shop, GESTA_VALUE(receive_stock, shop->product, OPENING_UNITS)) &&
-           execute(shop, GESTA_VALUE(open_account, shop->seller)) &&
-           execute(shop, GESTA_VALUE(open_account, shop->buyer)) &&
-           execute(shop, GESTA_VALUE(credit_account, shop->buyer, OPENING_CENTS));
+    *shop = (struct shop){.store = store,
+                          .wallets = wallets,
+                          .product = gesta_id_new(),
+                          .buyer = number,
+                          .seller = number + 1};
+    return execute(shop->store, GESTA_VALUE(receive_stock, shop->product, OPENING_UNITS)) &&
+           execute(wallets, GESTA_VALUE(open_account, shop->seller)) &&
+           execute(wallets, GESTA_VALUE(open_account, shop->buyer)) &&
+           execute(wallets, GESTA_VALUE(credit_account, shop->buyer, OPENING_CENTS));
+}
+
+struct purchase shop_purchase(const struct shop *shop, uint32_t units)
+{
+    return (struct purchase){.product = shop->product,
+                             .units = units,
+                             .cents = (int64_t)units * PRICE_CENTS,
+                             .buyer = shop->buyer,
+                             .seller = shop->seller};
 }
 
 bool shop_place_order(struct shop *shop, uint32_t units, bool is_approved)
 {
     assert(shop->order_count < MOST_ORDERS);
     gesta_id order = shop->orders[shop->order_count++] = gesta_id_new();
-    struct purchase purchase = {.product = shop->product,
-                                .units = units,
-                                .cents = (int64_t)units * PRICE_CENTS,
-                                .buyer = shop->buyer,
-                                .seller = shop->seller};
-    return execute(shop, GESTA_VALUE(place_order, order, purchase)) &&
-           (!is_approved || execute(shop, GESTA_VALUE(approve_order, order)));
+    return execute(shop->store, GESTA_VALUE(place_order, order, shop_purchase(shop, units))) &&
+           (!is_approved || execute(shop->store, GESTA_VALUE(approve_order, order)));
 }
 
 static bool await_order(const struct shop *shop, gesta_id order)
@@ -108,22 +114,27 @@ static void enter(struct books *books, const struct shop *shop, gesta_value stat
         enter_order(books, order);
 }
 
-bool shop_read_books(const struct shop *shop, struct books *books)
+static bool enter_all(struct books *books, const struct shop *shop, gesta_store *store,
+                      const gesta_ref *refs, size_t count)
 {
-    gesta_ref refs[3 + MOST_ORDERS] = {{&stock_type, shop->product},
-                                       {&account_type, account_id(shop->buyer)},
-                                       {&account_type, account_id(shop->seller)}};
-    size_t count = 3;
-    for (size_t i = 0; i < shop->order_count; i++)
-        refs[count++] = (gesta_ref){&order_type, shop->orders[i]};
-
-    gesta_value states[3 + MOST_ORDERS];
+    gesta_value states[1 + MOST_ORDERS];
     gesta_error error;
-    gesta_status status = gesta_query_states(shop->store, refs, count, NULL, states, NULL, &error);
-    *books = (struct books){.counts.product = shop->product};
+    gesta_status status = gesta_query_states(store, refs, count, NULL, states, NULL, &error);
     for (size_t i = 0; i < count; i++) {
         enter(books, shop, states[i]);
         gesta_value_free(states[i]);
     }
     return succeeded(status, &error);
+}
+
+bool shop_read_books(const struct shop *shop, struct books *books)
+{
+    const gesta_ref accounts[] = {{&account_type, account_id(shop->buyer)},
+                                  {&account_type, account_id(shop->seller)}};
+    gesta_ref goods[1 + MOST_ORDERS] = {{&stock_type, shop->product}};
+    for (size_t i = 0; i < shop->order_count; i++)
+        goods[1 + i] = (gesta_ref){&order_type, shop->orders[i]};
+    *books = (struct books){.counts.product = shop->product};
+    return enter_all(books, shop, shop->store, goods, 1 + shop->order_count) &&
+           enter_all(books, shop, shop->wallets, accounts, 2);
 }

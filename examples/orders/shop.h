@@ -1,9 +1,10 @@
-/* What one run of the demo trades with: a new product, buyer and seller, so that earlier runs do not
- * matter. What returns false has printed why. */
+/* What one run of the demo trades with: a new product, buyer and seller, so that earlier runs do
+ * not matter. What returns false has printed why. */
 #ifndef ORDERS_SHOP_H
 #define ORDERS_SHOP_H
 
 #include "counts.h"
+#include "order.h"
 #include "stock.h"
 
 enum {
@@ -15,13 +16,14 @@ enum {
 
 struct shop {
     gesta_store *store;
+    gesta_store *wallets; /* the same, or the accounts' own */
     gesta_id product;
     int64_t buyer, seller;
     gesta_id orders[MOST_ORDERS];
     size_t order_count;
 };
 
-/* The shop at one instant. */
+/* The shop, when nothing is under way. */
 struct books {
     struct stock stock;
     int64_t buyer_cents, seller_cents;
@@ -35,7 +37,8 @@ struct books {
 /* Whether a call that filled in `error` succeeded. */
 bool succeeded(gesta_status status, const gesta_error *error);
 
-bool shop_open(struct shop *shop, gesta_store *store);
+bool shop_open(struct shop *shop, gesta_store *store, gesta_store *wallets);
+struct purchase shop_purchase(const struct shop *shop, uint32_t units);
 bool shop_place_order(struct shop *shop, uint32_t units, bool is_approved);
 
 /* Waits for the sagas of all its orders to end. */

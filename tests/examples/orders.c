@@ -1,6 +1,5 @@
 /* The orders example, as a program. */
-#include "tests/support/db.h"
-#include "tests/support/program.h"
+#include "tests/support/server.h"
 #include "tests/support/test.h"
 
 #include <signal.h>
@@ -41,6 +40,37 @@ static void the_demo_shows_each_ending_even_after_a_run_that_was_killed(void **s
     assert_int_equal(db_number(db, "SELECT count(*) FROM event WHERE type = 'AccountDebited'"),
                      2 * (11 + 2)); /* the order that timed out was charged and refunded */
     db_await(db, NO_WORKER_IS_LEFT);
+}
+
+static void the_atomic_demo_spans_two_servers(UNUSED void **state)
+{
+    struct server *orders = server_create("max_prepared_transactions = 2");
+    struct server *wallets = server_create("max_prepared_transactions = 2");
+    struct program *run = assert_exit(
+        RUN_ORDERS(&orders->db, "demo", "--atomic", "--wallet-dsn", wallets->db.dsn), 0);
+    assert_contains(run->out, "-> InsufficientFunds\n");
+    assert_contains(run->out, "are for 5 units and 50.00.\nMoney and stock add up.");
+    assert_int_equal(
+        db_number(&wallets->db, "SELECT count(*) FROM wallets.event WHERE type = 'AccountDebited'"),
+        2);
+    assert_int_equal(db_number(&orders->db, "SELECT count(*) FROM gesta.decision"), 2);
+    assert_exit(RUN_ORDERS(&orders->db, "demo", "--atomic"), 0);
+
+    /* A share that a dead coordinator left, for the gesta command to find. */
+    const char *decider = text_of("%s", db_text(&orders->db, "SELECT id FROM gesta.gesta_store"));
+    db_run(&wallets->db, "BEGIN; PREPARE TRANSACTION 'gesta:%s:%s:1:%s'",
+           db_text(&wallets->db, "SELECT id FROM wallets.gesta_store"), decider, decider);
+#define AT_WALLETS(...) \
+    RUN(gesta_program, "--dsn", wallets->db.dsn, "--schema", "wallets", __VA_ARGS__)
+    assert_contains(assert_exit(AT_WALLETS("status"), 0)->out, text_of("elsewhere  %s", decider));
+    assert_contains(assert_exit(AT_WALLETS("recover"), 1)->err, "--peer-dsn");
+    assert_string_equal(
+        assert_exit(AT_WALLETS("recover", "--peer-dsn", orders->db.dsn, "--peer-schema", "gesta"),
+                    0)
+            ->out,
+        "0 committed, 1 aborted, 0 still running\n");
+    server_remove(orders);
+    server_remove(wallets);
 }
 
 /* Has the server add 1 to a number in each event that meets a condition. */
@@ -93,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_demo_shows_each_ending_even_after_a_run_that_was_killed),
+        cmocka_unit_test(the_atomic_demo_spans_two_servers),
         TEST(the_demo_fails_if_money_is_made),
         TEST(the_demo_fails_if_stock_is_made),
         TEST(the_command_line_has_the_usual_exit_codes),

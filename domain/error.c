@@ -33,6 +33,13 @@ static bool is_layout(utf8proc_int32_t c)
     return c == '\n' || c == '\r' || c == '\t';
 }
 
+bool error_may_show(int32_t code_point)
+{
+    utf8proc_category_t category = utf8proc_category(code_point);
+    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CF &&
+           category != UTF8PROC_CATEGORY_ZL && category != UTF8PROC_CATEGORY_ZP;
+}
+
 /* Copies `text` as one printable line. The copy is never longer. */
 static void copy_printable(char *out, const char *text)
 {
@@ -40,12 +47,10 @@ static void copy_printable(char *out, const char *text)
     while (*text) {
         utf8proc_int32_t c = 0;
         utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &c);
-        utf8proc_category_t category = size > 0 ? utf8proc_category(c) : UTF8PROC_CATEGORY_CC;
         if (size > 0 && is_layout(c)) {
             if (out > start && out[-1] != ' ' && text[1])
                 *out++ = ' ';
-        } else if (category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
-                   category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP) {
+        } else if (size <= 0 || !error_may_show(c)) {
             *out++ = '?';
         } else {
             memcpy(out, text, (size_t)size);

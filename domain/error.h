@@ -13,6 +13,9 @@ gesta_status error_set(gesta_error *error, gesta_status status, const char *form
 gesta_status error_vset(gesta_error *error, gesta_status status, const char *format, va_list args)
     __attribute__((format(printf, 3, 0)));
 
+/* False for what a message replaces: a character that a terminal would obey or hide. */
+bool error_may_show(int32_t code_point);
+
 /* Changes the status and puts "CONTEXT: " before the message; the rest stays. */
 gesta_status error_wrap(gesta_error *error, gesta_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

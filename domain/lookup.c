@@ -36,12 +36,9 @@ gesta_ref look_owner(const struct binding *binding, const struct look *look)
         return owner;
     memcpy(&code, look->answer.data, sizeof code);
     memcpy(&owner.id, (const char *)look->answer.data + sizeof code, sizeof owner.id);
-    for (size_t i = 0; i < binding->domain->aggregate_count; i++) {
-        const struct aggregate *type = binding->domain->aggregates[i];
-        for (size_t k = 0; k < type->set_count; k++)
-            if (binding->codes[type->sets[k].number] == (int32_t)be32toh(code))
-                owner.type = type->state;
-    }
+    const struct aggregate *type = NULL;
+    if (binding_set(binding, (int32_t)be32toh(code), &type))
+        owner.type = type->state;
     return owner;
 }
 

@@ -96,3 +96,16 @@ const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *co
             return domain->sql_constraints[i].reason;
     return NULL;
 }
+
+const struct set *binding_set(const struct binding *binding, int32_t code,
+                              const struct aggregate **type)
+{
+    for (size_t a = 0; a < binding->domain->aggregate_count; a++) {
+        *type = binding->domain->aggregates[a];
+        for (size_t i = 0; i < (*type)->set_count; i++)
+            if (binding->codes[(*type)->sets[i].number] == code)
+                return &(*type)->sets[i];
+    }
+    *type = NULL;
+    return NULL;
+}

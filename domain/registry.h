@@ -116,4 +116,8 @@ struct binding {
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };
 
+/* The set that has this code, and its aggregate type; or NULL. */
+const struct set *binding_set(const struct binding *binding, int32_t code,
+                              const struct aggregate **type);
+
 #endif

@@ -9,7 +9,6 @@
 
 #include <endian.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     PAGE_AGGREGATES = 2000,
@@ -38,19 +37,6 @@ struct packed {
     size_t count;
 };
 
-static const char *list_codes(gesta_arena *arena, const struct set_plan *plan, bool all)
-{
-    const size_t room = sizeof "2147483647,";
-    char *text = gesta_arena_alloc(arena, room * plan->count + sizeof "{}");
-    char *end = text;
-    for (size_t i = 0; text && i < plan->count; i++)
-        if (all || plan->building[i])
-            end += snprintf(end, room + 1, "%c%" PRId32, end == text ? '{' : ',', plan->codes[i]);
-    if (text)
-        *end = '}';
-    return text;
-}
-
 static bool prepare(struct backfill *backfill, struct set_plan *plan)
 {
     const gesta_domain *domain = plan->store->binding.domain;
@@ -68,8 +54,8 @@ static bool prepare(struct backfill *backfill, struct set_plan *plan)
         }
     }
     backfill->types = json_of_names(arena, types);
-    backfill->codes = list_codes(arena, plan, true);
-    backfill->building = list_codes(arena, plan, false);
+    backfill->codes = sets_list_codes(arena, plan->codes, plan->count, NULL);
+    backfill->building = sets_list_codes(arena, plan->codes, plan->count, plan->building);
     history_init(&backfill->history, plan->store, keys, HISTORY_BYTES);
     return !arena->failed;
 }
@@ -233,18 +219,13 @@ static gesta_status switch_over(struct backfill *backfill, struct session *sessi
 static gesta_ref ref_at(const struct backfill *backfill, const PGresult *rows, int row, int column,
                         const gesta_type **key)
 {
-    const gesta_domain *domain = backfill->store->binding.domain;
-    for (size_t a = 0; a < domain->aggregate_count; a++) {
-        const struct aggregate *type = domain->aggregates[a];
-        for (size_t i = 0; i < type->set_count; i++) {
-            const struct set *set = &type->sets[i];
-            if (backfill->plan->codes[set->number] == column_int4(rows, row, column)) {
-                *key = set->key;
-                return (gesta_ref){type->state, column_id(rows, row, column + 1)};
-            }
-        }
-    }
-    return (gesta_ref){0};
+    const struct aggregate *type = NULL;
+    const struct set *set =
+        binding_set(&backfill->store->binding, column_int4(rows, row, column), &type);
+    if (!set)
+        return (gesta_ref){0};
+    *key = set->key;
+    return (gesta_ref){type->state, column_id(rows, row, column + 1)};
 }
 
 static void describe(const gesta_type *key, gesta_ref first, gesta_ref second, int64_t clashes,

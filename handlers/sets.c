@@ -7,6 +7,7 @@
 #include "domain/upcast.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     LONGEST_PAUSE_US = 800000,
@@ -80,6 +81,20 @@ gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error
                               : json_encode_field(arena, &declarations_field, &all, &json, error);
     plan->declared = json.text;
     return status;
+}
+
+const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t count,
+                            const bool *chosen)
+{
+    const size_t room = sizeof "2147483647,";
+    char *text = gesta_arena_alloc(arena, room * count + sizeof "{}");
+    char *end = text;
+    for (size_t i = 0; text && i < count; i++)
+        if (!chosen || chosen[i])
+            end += snprintf(end, room + 1, "%c%" PRId32, end == text ? '{' : ',', codes[i]);
+    if (text)
+        *end = '}';
+    return text;
 }
 
 gesta_status sets_back_off(int64_t deadline_us, gesta_error *error)

@@ -19,7 +19,7 @@ struct set_plan {
     struct set_wishes wishes;
     const char *declared; /* as JSON */
     size_t count;         /* of those; the sets come first, each at its number */
-    int32_t *codes; /* and after them, room for a fence for each aggregate type */
+    int32_t *codes;       /* and after them, room for a fence for each aggregate type */
     struct key_secret *secrets;
     bool *building;
     bool builds;
@@ -32,6 +32,10 @@ gesta_status sets_settle(struct set_plan *plan, gesta_error *error);
 
 /* Builds, and enforces if that is wished. GESTA_CONFLICT: another process is at it. */
 gesta_status backfill_run(struct set_plan *plan, gesta_error *error);
+
+/* The codes that are `chosen`, or all if that is NULL, as an SQL array. There is at least one. */
+const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t count,
+                            const bool *chosen);
 
 /* Waits before another try at a lock that pauses writers; GESTA_BUSY if the time is up. */
 gesta_status sets_back_off(int64_t deadline_us, gesta_error *error);

@@ -45,6 +45,8 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/put_keys.sql
 \ir functions/settle_clashes.sql
 \ir functions/list_clashes.sql
+\ir functions/audit_sets.sql
+\ir functions/explain_key.sql
 \ir functions/retire_set.sql
 \ir functions/sweep_sets.sql
 \ir functions/outdate_sets.sql

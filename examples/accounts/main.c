@@ -31,6 +31,7 @@ static const char help[] =
     "    Add \"token\":TEXT to a line, and repeats of it within 24 hours take no effect.\n"
     "  work                  with --eventual: keep the sets, and print each account that is\n"
     "                        suspended, until interrupted\n"
+    "  admin SUBCOMMAND      verify or backfill the sets, or show a past state: see admin help\n"
     "\n"
     "Options:\n"
     "  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"
@@ -100,18 +101,34 @@ static int await_sets(gesta_store *store)
     return code;
 }
 
-static int run_action(const struct action *action, const struct settings *settings, char **operands)
+static gesta_domain *wire(const struct settings *settings, gesta_options *options)
 {
-    gesta_options options = settings->store;
+    *options = settings->store;
     gesta_domain *domain = account_domain_new();
     if (settings->is_eventual) {
         account_domain_defer_sets(domain);
         announce_suspensions(domain);
-        options.no_backfill = true; /* or one slip would weaken a schema's constraints */
+        options->no_backfill = true; /* or one slip would weaken a schema's constraints */
         const char *inherited = getenv("GESTA_SCHEMA");
-        if (!options.schema && !(inherited && *inherited))
-            options.schema = "gesta_eventual";
+        if (!options->schema && !(inherited && *inherited))
+            options->schema = "gesta_eventual";
     }
+    return domain;
+}
+
+static int run_admin(const struct settings *settings, int count, char **words)
+{
+    gesta_options options;
+    gesta_domain *domain = wire(settings, &options);
+    int code = gesta_admin(domain, &options, count, words, stdout, stderr);
+    gesta_domain_free(domain);
+    return code;
+}
+
+static int run_action(const struct action *action, const struct settings *settings, char **operands)
+{
+    gesta_options options;
+    gesta_domain *domain = wire(settings, &options);
     gesta_store *store;
     gesta_error error;
     int code = EXIT_OK;
@@ -128,6 +145,8 @@ static int run_action(const struct action *action, const struct settings *settin
 
 static int dispatch(const struct settings *settings, int count, char **words)
 {
+    if (count > 0 && strcmp(words[0], "admin") == 0)
+        return run_admin(settings, count - 1, words + 1);
     for (size_t i = 0; count > 0 && i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(actions[i].name, words[0]) != 0)
             continue;
@@ -136,7 +155,8 @@ static int dispatch(const struct settings *settings, int count, char **words)
             return usage_error(actions[i].usage);
         return run_action(&actions[i], settings, words + 1);
     }
-    return usage_error("expected register, rename, close, forget, show, list, batch or work");
+    return usage_error(
+        "expected register, rename, close, forget, show, list, batch, work or admin");
 }
 
 static int run(int argc, char **argv)

@@ -20,12 +20,13 @@ enum {
 };
 
 static const char help[] =
-    "Usage: orders demo|worker [OPTION...]\n"
+    "Usage: orders demo|worker|admin [OPTION...]\n"
     "\n"
     "  demo    places orders that succeed, fail and time out, kills a worker midway, checks\n"
     "          that money and stock add up, and rebuilds a projection; its events are kept\n"
     "  worker  runs orders' sagas and the projection until SIGTERM or SIGINT; the demo\n"
     "          starts its own, and needs to be the only one that does\n"
+    "  admin   rebuilds the projection, or shows a past state: see orders admin help\n"
     "\n"
     "Options:\n"
     "  --dsn DSN      a libpq connection string or URI; default: GESTA_DSN, else libpq's\n"
@@ -76,13 +77,27 @@ static bool run_action(gesta_store *store, const gesta_options *options, struct 
                              : succeeded(worker_run(store, &error), &error));
 }
 
-static int open_and_run(struct settings settings)
+static gesta_domain *wire(void)
 {
     gesta_domain *domain = gesta_domain_new(NULL);
     account_wire(domain);
     stock_wire(domain);
     order_wire(domain);
     counts_wire(domain);
+    return domain;
+}
+
+static int run_admin(int count, char **words)
+{
+    gesta_domain *domain = wire();
+    int code = gesta_admin(domain, NULL, count, words, stdout, stderr);
+    gesta_domain_free(domain);
+    return code;
+}
+
+static int open_and_run(struct settings settings)
+{
+    gesta_domain *domain = wire();
     if (settings.freezes)
         worker_wire_freeze(domain);
 
@@ -128,10 +143,12 @@ static int run(int argc, char **argv)
         else if (setenv(option == 'd' ? "GESTA_DSN" : "GESTA_SCHEMA", optarg, true) != 0)
             return EXIT_FAILED;
     }
+    if (optind < argc && strcmp(argv[optind], "admin") == 0)
+        return run_admin(argc - optind - 1, argv + optind + 1);
     const char *action = argc - optind == 1 ? argv[optind] : "";
     settings.is_demo = strcmp(action, "demo") == 0;
     if (!settings.is_demo && strcmp(action, "worker") != 0)
-        return misuse("expected demo or worker, and no operands");
+        return misuse("expected demo or worker, and no operands; or admin");
     if (settings.is_demo && settings.freezes)
         return misuse("--freeze is for a worker");
     if (settings.is_atomic ? !settings.is_demo : settings.wallet_dsn != NULL)

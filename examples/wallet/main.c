@@ -18,6 +18,7 @@ enum {
 
 static const char help[] =
     "Usage: wallet serve --port N [OPTION...]\n"
+    "       wallet admin SUBCOMMAND [OPTION...]   (see wallet admin help)\n"
     "\n"
     "Serves accounts over HTTP, without authentication, until SIGTERM or SIGINT:\n"
     "  POST /api/account/open?accountId=7\n"
@@ -85,6 +86,16 @@ static int serve(const gesta_options *options, const struct addrinfo *address, u
     return code;
 }
 
+static int run_admin(const struct settings *settings, int count, char **words)
+{
+    gesta_domain *domain = gesta_domain_new(NULL);
+    account_wire(domain);
+    gesta_options options = {.dsn = settings->dsn, .schema = settings->schema};
+    int code = gesta_admin(domain, &options, count, words, stdout, stderr);
+    gesta_domain_free(domain);
+    return code;
+}
+
 static int dispatch(const struct settings *settings, int count, char **words)
 {
     int64_t port;
@@ -92,8 +103,10 @@ static int dispatch(const struct settings *settings, int count, char **words)
     struct addrinfo *address;
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
                                    .ai_socktype = SOCK_STREAM};
+    if (count > 0 && strcmp(words[0], "admin") == 0)
+        return run_admin(settings, count - 1, words + 1);
     if (count != 1 || strcmp(words[0], "serve") != 0)
-        return usage_error("expected serve, and no operands");
+        return usage_error("expected serve, and no operands; or admin");
     if (!number_parse(settings->port, &port) || port > 65535)
         return usage_error("serve needs a --port from 0 to 65535");
     if (!number_parse(settings->timeout_ms, &timeout_ms) || timeout_ms < 1 || timeout_ms > 3600000)

@@ -3,13 +3,15 @@
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
  * subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing sets), upcast.h
- * (changing events), transfer.h, verify.h, metrics.h, personal.h (erasure) and scenario.h (tests).
+ * (changing events), transfer.h, verify.h, metrics.h, personal.h (erasure), admin.h (subcommands)
+ * and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
 #ifndef GESTA_GESTA_H
 #define GESTA_GESTA_H
 
+#include <gesta/admin.h>
 #include <gesta/backfill.h>
 #include <gesta/coordinator.h>
 #include <gesta/domain.h>

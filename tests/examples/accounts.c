@@ -46,6 +46,9 @@ static void a_rename_frees_the_old_login(void **state)
     assert_refused(RUN_ACCOUNTS(*state, "rename", "ada", "x"), "NoSuchLogin");
     register_account(*state, "ada", "other@example.com");
     assert_refused(RUN_ACCOUNTS(*state, "rename", "countess", "ada"), "LoginNotUnique");
+    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "admin", "show", id, "1"), 0)->out,
+                    "\"login\":\"ada\"");
+    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "admin", "verify"), 0)->out, "aggregates: 2,");
 }
 
 static void closing_frees_every_key(void **state)

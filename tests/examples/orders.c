@@ -33,6 +33,7 @@ static void the_demo_shows_each_ending_even_after_a_run_that_was_killed(void **s
                               "money:  buyer 80.00, seller 120.00\n");
     assert_contains(run->out, "rebuilt: 14 placed, 11 confirmed, 3 cancelled\n");
 
+    assert_exit(RUN_ORDERS(db, "admin", "rebuild", "order counts", "--schema", "My \"shop\""), 0);
     db_run(db, "SET search_path = \"My \"\"shop\"\"\"");
     assert_string_equal(db_text(db, "SELECT string_agg(concat_ws(' ', placed, confirmed, "
                                     "cancelled), ', ') FROM order_count"),

@@ -31,6 +31,7 @@ static void usage_mistakes_exit_with_2(void **state)
     assert_string_equal(assert_exit(RUN(wallet_program, "--version"), 0)->out,
                         "wallet " GESTA_VERSION "\n");
     assert_contains(assert_exit(RUN(wallet_program), 2)->err, "expected serve");
+    assert_contains(assert_exit(RUN(wallet_program, "admin", "show"), 2)->err, "show takes");
     assert_contains(assert_exit(RUN(wallet_program, "serve"), 2)->err, "--port");
 
     const char *cases[][3] = {

@@ -38,22 +38,6 @@ static gesta_domain *revised(uint32_t revision)
     return domain;
 }
 
-static void join_many(gesta_store *store, uint64_t count)
-{
-    for (uint64_t first = 1; first <= count; first += 200) {
-        gesta_unit *unit = NULL;
-        assert_false(gesta_unit_open(store, NULL, &unit, NULL));
-        for (uint64_t n = first; n < first + 200; n++) {
-            char login[24];
-            (void)snprintf(login, sizeof login, "m%d", (int)n);
-            gesta_emit(unit, gesta_create(unit, &member_type, nth(n)),
-                       GESTA_VALUE(joined, login, NULL, "red"));
-        }
-        assert_false(gesta_unit_flush(unit, NULL));
-        gesta_unit_close(unit);
-    }
-}
-
 static void opening_builds_new_sets_and_then_refuses_older_writers(void **state)
 {
     struct site *site = *state;
@@ -155,7 +139,7 @@ static void a_build_that_was_cut_short_goes_on_where_it_stopped(void **state)
 {
     struct site *site = *state;
     struct program_version old = deploy(site, club_without_sets());
-    join_many(old.store, 4400);
+    club_join_many(old.store, 4400);
     struct scene scene = {site, .abandon_at = 1};
     assert_int_equal(backfill(&scene, count_pages), GESTA_FAILED);
     int64_t stopped_at = scene.first_position;
@@ -195,7 +179,7 @@ static void a_rolling_deploy_changes_a_set_beside_the_old_version_and_never_back
 {
     struct site *site = *state;
     struct program_version old = deploy(site, revised(0));
-    join_many(old.store, 4400);
+    club_join_many(old.store, 4400);
     struct scene scene = {site, .old = old.store};
     in_threads(6, open_or_write, &scene);
     assert_int_equal(scene.faults, 0);

@@ -159,3 +159,19 @@ bool keep_going(UNUSED void *context, UNUSED const gesta_record *record)
 {
     return true;
 }
+
+void club_join_many(gesta_store *store, uint64_t count)
+{
+    for (uint64_t first = 1; first <= count; first += 200) {
+        gesta_unit *unit = NULL;
+        assert_false(gesta_unit_open(store, NULL, &unit, NULL));
+        for (uint64_t n = first; n < first + 200; n++) {
+            char login[24];
+            (void)snprintf(login, sizeof login, "m%d", (int)n);
+            gesta_emit(unit, gesta_create(unit, &member_type, nth(n)),
+                       GESTA_VALUE(joined, login, NULL, "red"));
+        }
+        assert_false(gesta_unit_flush(unit, NULL));
+        gesta_unit_close(unit);
+    }
+}

@@ -46,6 +46,9 @@ const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value comma
 gesta_unit *site_unit(struct site *site);
 const char *site_flush(struct site *site, gesta_unit *unit); /* and close; names the outcome */
 
+/* Members 1 to `count`, a multiple of 200, with the logins "m1" and so on, in team "red". */
+void club_join_many(gesta_store *store, uint64_t count);
+
 /* The number of a key's owner, or 0. */
 uint64_t owner_of(struct site *site, gesta_value key);
 int64_t balance_of(gesta_store *store, uint64_t wallet);

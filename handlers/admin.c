@@ -1,0 +1,298 @@
+#include "domain/error.h"
+#include "domain/subscription.h"
+#include "handlers/audit.h"
+
+#include <gesta/admin.h>
+#include <gesta/backfill.h>
+#include <gesta/query.h>
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+enum {
+    EXIT_OK,
+    EXIT_FOUND_WANTING,
+    EXIT_USAGE,
+    EXIT_FAILED
+};
+
+static const char help[] =
+    "Subcommands:\n"
+    "  verify             hold every set against a replay, and list the keys that differ\n"
+    "  backfill           build new and changed sets, enforce nothing, and list every clash\n"
+    "  rebuild NAME       rebuild a projection\n"
+    "  show ID [VERSION]  print the state of each aggregate with that id, as a line of JSON\n"
+    "  help               show this text\n"
+    "\n"
+    "Exit codes: 0 success, 1 faults, clashes or no such aggregate, 2 usage, 3 any other "
+    "failure.\n";
+
+struct admin {
+    gesta_domain *domain;
+    gesta_options options;
+    int count; /* of the operands */
+    char *const *operands;
+    FILE *out, *err;
+    gesta_store *store;
+    int64_t percent; /* that was last told */
+    int64_t clashes;
+    gesta_error error;
+};
+
+/* Writes one line, made printable as a message is. */
+__attribute__((format(printf, 2, 3))) static void say(FILE *stream, const char *format, ...)
+{
+    gesta_error line;
+    va_list args;
+    va_start(args, format);
+    error_vset(&line, GESTA_OK, format, args);
+    va_end(args);
+    (void)fprintf(stream, "%s\n", line.message);
+}
+
+static int fail(const struct admin *admin, int code)
+{
+    (void)fprintf(admin->err, "%s: %s\n", gesta_error_name(&admin->error), admin->error.message);
+    return code;
+}
+
+/* It never repeats a word, which could be a misplaced DSN with its password. */
+static int misuse(const struct admin *admin, const char *problem)
+{
+    (void)fprintf(admin->err, "%s\n\n%s", problem, help);
+    return EXIT_USAGE;
+}
+
+/* Looking at a store must not create one, or put a set in force that is being built beside it. */
+static gesta_status open_store(struct admin *admin)
+{
+    admin->options.no_migrate = admin->options.no_backfill = true;
+    return gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error);
+}
+
+static bool tell_progress(void *context, int64_t position, int64_t last)
+{
+    struct admin *admin = context;
+    int64_t percent = position < last ? 100 * position / last : 100;
+    if (percent > admin->percent) {
+        say(admin->err, "%3" PRId64 "%%: position %" PRId64 " of %" PRId64, percent, position,
+            last);
+        admin->percent = percent;
+    }
+    return true;
+}
+
+static void tell_finding(void *context, const struct audit_finding *finding)
+{
+    static const char *const kinds[] = {[AUDIT_MISSING] = "missing",
+                                        [AUDIT_MISHELD] = "misheld",
+                                        [AUDIT_SURPLUS] = "surplus",
+                                        [AUDIT_UNSETTLED] = "unsettled"};
+    const struct admin *admin = context;
+    const char *type = finding->aggregate.type->name;
+    gesta_id_text id = gesta_id_format(finding->aggregate.id);
+    gesta_error holder = {0};
+    if (finding->holder_type)
+        error_set(&holder, GESTA_OK, ", which %s %s holds", finding->holder_type,
+                  gesta_id_format(finding->holder).text);
+    if (finding->kind == AUDIT_UNREADABLE)
+        say(admin->out, "unreadable: %s %s: %s", type, id.text, finding->failure->message);
+    else
+        say(admin->out, "%s: %s: %s %s at version %" PRId64 " %s %s%s", kinds[finding->kind],
+            finding->key->name, type, id.text, finding->version,
+            finding->kind == AUDIT_SURPLUS ? "holds" : "wants", gesta_id_format(finding->hash).text,
+            holder.message);
+}
+
+static int verify(struct admin *admin)
+{
+    struct audit audit = {tell_finding, .context = admin};
+    if (open_store(admin) || audit_run(&audit, admin->store, &admin->error))
+        return fail(admin, EXIT_FAILED);
+    if (audit.behind)
+        say(admin->out, "not checked, since an eventual set has yet to catch up: %" PRId64,
+            audit.behind);
+    say(admin->out, "sets: %zu, aggregates: %" PRId64 ", keys: %" PRId64 ", faults: %" PRId64,
+        admin->domain->set_count, audit.aggregates, audit.keys, audit.faults);
+    return audit.faults ? EXIT_FOUND_WANTING : EXIT_OK;
+}
+
+static bool tell_clash(void *context, const gesta_type *key, gesta_ref first, gesta_ref second)
+{
+    struct admin *admin = context;
+    admin->clashes++;
+    say(admin->out, "clash: %s: %s %s and %s %s", key->name, first.type->name,
+        gesta_id_format(first.id).text, second.type->name, gesta_id_format(second.id).text);
+    return !ferror(admin->out);
+}
+
+static int backfill(struct admin *admin)
+{
+    gesta_status status = gesta_backfill(admin->domain, &admin->options, tell_progress, tell_clash,
+                                         admin, &admin->error);
+    if (status && !(status == GESTA_INCOMPATIBLE && admin->clashes))
+        return fail(admin, EXIT_FAILED);
+    if (status)
+        say(admin->out, "clashes: %" PRId64 "; put them right, and run this again", admin->clashes);
+    else
+        say(admin->out, "the sets are built; starting this program puts them in force");
+    return status ? EXIT_FOUND_WANTING : EXIT_OK;
+}
+
+static int list_projections(const struct admin *admin)
+{
+    const gesta_domain *domain = admin->domain;
+    size_t listed = 0;
+    for (size_t i = 0; i < domain->subscription_count; i++) {
+        const gesta_subscription *given = &domain->subscriptions[i]->given;
+        if (given->tables && !listed++)
+            say(admin->err, "rebuild takes the name of a projection:");
+        if (given->tables)
+            say(admin->err, "  %s", given->name);
+    }
+    if (!listed)
+        say(admin->err, "this program has no projection that lists its tables");
+    return EXIT_USAGE;
+}
+
+static int rebuild(struct admin *admin)
+{
+    const struct subscription *found =
+        admin->count ? domain_subscription(admin->domain, admin->operands[0]) : NULL;
+    if (!found || !found->given.tables)
+        return list_projections(admin);
+    const char *name = found->given.name;
+    if (open_store(admin) ||
+        gesta_rebuild(admin->store, name, tell_progress, admin, NULL, &admin->error))
+        return fail(admin, EXIT_FAILED);
+    say(admin->out, "rebuilt: %s", name);
+    return EXIT_OK;
+}
+
+/* A line break or a tab can only be between tokens, and what else a terminal would obey or hide
+ * only in a string, where an escape means the same. */
+static void write_json(FILE *out, const char *json)
+{
+    while (*json) {
+        utf8proc_int32_t c = 0;
+        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)json, -1, &c);
+        unsigned point = size > 0 ? (unsigned)c : 0xfffd;
+        if (point == '\n' || point == '\r' || point == '\t')
+            (void)fputc(' ', out);
+        else if (size > 0 && error_may_show(c))
+            (void)fwrite(json, 1, (size_t)size, out);
+        else if (point > 0xffff)
+            (void)fprintf(out, "\\u%04x\\u%04x", 0xd7c0 + (point >> 10), 0xdc00 + (point & 0x3ff));
+        else
+            (void)fprintf(out, "\\u%04x", point);
+        json += size > 0 ? size : 1;
+    }
+}
+
+struct shown {
+    const char *type;
+    gesta_id id;
+    int64_t version;
+    gesta_json state;
+};
+static GESTA_TYPE(shown, "Shown", GESTA_FIELD(shown, type), GESTA_FIELD(shown, id),
+                  GESTA_FIELD(shown, version), GESTA_FIELD(shown, state));
+
+static gesta_status show_one(struct admin *admin, const gesta_type *type, gesta_id id,
+                             int64_t version, gesta_error *error)
+{
+    gesta_value state;
+    char *json = NULL;
+    char *line = NULL;
+    gesta_status status = gesta_query_state(
+        admin->store, type, id, &(gesta_as_of){.version = version}, NULL, &state, &version, error);
+    if (!status && !(status = gesta_value_to_json(state, &json, error)) &&
+        !(status = gesta_value_to_json(GESTA_VALUE(shown, type->name, id, version, {json}), &line,
+                                       error))) {
+        write_json(admin->out, line);
+        (void)fputc('\n', admin->out);
+    }
+    free(line);
+    free(json);
+    gesta_value_free(state);
+    return status;
+}
+
+static bool parse_version(const char *text, int64_t *version)
+{
+    char *end = NULL;
+    errno = 0;
+    *version = strtoll(text, &end, 10);
+    return !errno && !*end && *version > 0;
+}
+
+static int show(struct admin *admin)
+{
+    gesta_id id;
+    int64_t version = 0;
+    if (!admin->count || !gesta_id_parse(admin->operands[0], &id) || gesta_id_is_nil(id))
+        return misuse(admin, "show takes an aggregate's id, which is a UUID");
+    if (admin->count > 1 && !parse_version(admin->operands[1], &version))
+        return misuse(admin, "a version is a whole number from 1");
+    if (open_store(admin))
+        return fail(admin, EXIT_FAILED);
+    int code = EXIT_FOUND_WANTING;
+    for (size_t i = 0; i < admin->domain->aggregate_count; i++) {
+        gesta_status status =
+            show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error);
+        if (status && status != GESTA_NOT_FOUND)
+            return fail(admin, EXIT_FAILED);
+        code = status ? code : EXIT_OK;
+    }
+    /* Why each type has nothing: it has no such id, is deleted, or is short of the version. */
+    for (size_t i = 0; code && i < admin->domain->aggregate_count; i++)
+        if (show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error))
+            fail(admin, code);
+    return code;
+}
+
+static int show_help(struct admin *admin)
+{
+    (void)fputs(help, admin->out);
+    return EXIT_OK;
+}
+
+static int dispatch(struct admin *admin, const char *name)
+{
+    static const struct {
+        const char *name;
+        int most_operands;
+        int (*run)(struct admin *admin);
+    } subcommands[] = {{"verify", 0, verify},
+                       {"backfill", 0, backfill},
+                       {"rebuild", 1, rebuild},
+                       {"show", 2, show},
+                       {"help", 0, show_help}};
+    if (domain_seal(admin->domain, &admin->error))
+        return fail(admin, EXIT_FAILED);
+    for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++)
+        if (strcmp(name, subcommands[i].name) == 0)
+            return admin->count > subcommands[i].most_operands ? misuse(admin, "too many operands")
+                                                               : subcommands[i].run(admin);
+    return misuse(admin, "expected verify, backfill, rebuild, show or help");
+}
+
+int gesta_admin(gesta_domain *domain, const gesta_options *options, int count, char *const *words,
+                FILE *out, FILE *err)
+{
+    struct admin admin = {.domain = domain,
+                          .options = options ? *options : (gesta_options){0},
+                          .count = count - 1,
+                          .operands = count > 0 ? words + 1 : NULL,
+                          .out = out,
+                          .err = err,
+                          .percent = -1};
+    int code = dispatch(&admin, count > 0 ? words[0] : "");
+    gesta_store_close(admin.store);
+    if (fflush(out) == 0 && !ferror(out))
+        return code;
+    say(err, "cannot write the output");
+    return EXIT_FAILED;
+}

@@ -1,6 +1,7 @@
 #include "cloudevent.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ const char *const attribute_names[AT_OTHER] = {
     [AT_POSITION] = "position",
     [AT_VERSION] = "aggregateversion",
     [AT_METADATA] = "metadata",
+    [AT_KEYS] = "personalkeys",
     [AT_RAW_DATA] = "rawdata",
     [AT_CONTENT_TYPE] = "datacontenttype",
     [AT_DATA] = "data",
@@ -72,6 +74,22 @@ static void print_number(struct output *out, enum attribute attribute, int64_t v
     print_attribute(out, attribute, digits);
 }
 
+static void print_keys(struct output *out, gesta_bytes keys)
+{
+    enum {
+        PIECE_BYTES = 3 * 64 /* needs no padding */
+    };
+    char text[sodium_base64_ENCODED_LEN(PIECE_BYTES, sodium_base64_VARIANT_ORIGINAL)];
+    print_name(out, AT_KEYS);
+    output_text(out, "\"");
+    for (size_t at = 0; at < keys.size; at += PIECE_BYTES)
+        output_text(out,
+                    sodium_bin2base64(text, sizeof text, (const unsigned char *)keys.data + at,
+                                      keys.size - at < PIECE_BYTES ? keys.size - at : PIECE_BYTES,
+                                      sodium_base64_VARIANT_ORIGINAL));
+    output_text(out, "\"");
+}
+
 static void print_original(struct output *out, enum attribute attribute,
                            const struct span *originals, const char *otherwise)
 {
@@ -114,6 +132,8 @@ bool cloudevent_print(void *output, const gesta_record *record)
     print_number(out, AT_VERSION, record->version);
     if (record->metadata)
         print_attribute(out, AT_METADATA, record->metadata);
+    if (record->keys.size)
+        print_keys(out, record->keys);
     if (strpbrk(record->json, "\r\n"))
         print_attribute(out, AT_RAW_DATA, record->json);
     print_others(out, origin);

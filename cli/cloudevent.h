@@ -21,6 +21,7 @@ enum attribute {
     AT_POSITION,
     AT_VERSION,
     AT_METADATA,
+    AT_KEYS,
     AT_RAW_DATA,
     AT_CONTENT_TYPE,
     AT_DATA,

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,12 +142,15 @@ static bool need_text(struct parser *parser, enum attribute attribute, const cha
 /* Whether a value is a UUID just as we would print it. */
 static bool is_our_id(struct span value)
 {
-    gesta_id_text text = {""};
-    if (value.size != sizeof text.text + 1)
+    static const char nil[] = "\"00000000-0000-0000-0000-000000000000\"";
+    if (value.size != strlen(nil) || span_is(value, nil))
         return false;
-    memcpy(text.text, value.text + 1, sizeof text.text - 1);
-    gesta_id id;
-    return gesta_id_parse(text.text, &id) && !gesta_id_is_nil(id) && !strpbrk(text.text, "ABCDEF");
+    for (size_t i = 0; i < value.size; i++) {
+        char c = value.text[i];
+        if (nil[i] == '0' ? !((c >= '0' && c <= '9') || (c >= 'a' && c <= 'f')) : c != nil[i])
+            return false;
+    }
+    return true;
 }
 
 /* Comes before any value is decoded. */
@@ -228,6 +232,19 @@ static bool take_version(struct parser *parser, int64_t *version)
            refuse(parser, "its \"aggregateversion\" is \"%.40s\", not a whole number from 1", text);
 }
 
+static bool take_keys(struct parser *parser, gesta_bytes *keys)
+{
+    const char *text = NULL;
+    if (!take_text(parser, AT_KEYS, &text))
+        return false;
+    keys->data = parser->out->keys;
+    return !text ||
+           sodium_base642bin(parser->out->keys, sizeof parser->out->keys, text, strlen(text), NULL,
+                             &keys->size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 ||
+           refuse(parser, "\"personalkeys\" is not the base64 of up to %d keys",
+                  GESTA_MAX_FLUSH_ITEMS);
+}
+
 static bool differs_only_in_breaks(const char *raw, const char *data)
 {
     for (; *raw && *data; raw++, data++)
@@ -263,5 +280,5 @@ bool parse_event(char *line, struct parsed *parsed)
     return split(&parser) && take_origin(&parser) && take_names(&parser, record) &&
            take_time(&parser, &record->time) && take_version(&parser, &record->version) &&
            take_spelling(&parser, AT_METADATA, &record->metadata) &&
-           take_data(&parser, &record->json);
+           take_keys(&parser, &record->keys) && take_data(&parser, &record->json);
 }

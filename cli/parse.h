@@ -7,6 +7,7 @@
 struct parsed {
     gesta_record record; /* points into the line, and here; its JSON has yet to be checked */
     char origin[GESTA_MAX_METADATA_BYTES + 1];
+    unsigned char keys[GESTA_MAX_FLUSH_ITEMS * 88];
     char cause[512]; /* after a failure */
 };
 

@@ -2,6 +2,7 @@
 #include "lib/import.h"
 
 #include "domain/error.h"
+#include "domain/seal.h"
 #include "domain/trace.h"
 #include "domain/type.h"
 #include "handlers/store.h"
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 
 struct gesta_import {
-    gesta_id store;
     struct import_batch gathered;
     gesta_import_tally tally;
     gesta_error failure;
@@ -20,9 +20,8 @@ struct gesta_import {
     pthread_t thread;
 
     /* The thread's, while it runs. */
-    struct session session;
+    struct import_sender sender;
     struct import_batch sent;
-    gesta_import_tally running_tally;
     gesta_error outcome;
 };
 
@@ -36,10 +35,30 @@ static gesta_status check_json(const char *what, const char *json, bool is_objec
     return status ? error_wrap(error, status, "%s", what) : GESTA_OK;
 }
 
+static bool are_keys(gesta_bytes keys)
+{
+    const size_t size = sizeof(struct wrapped_key);
+    const char *all = keys.data;
+    if (keys.size % size || keys.size > GESTA_MAX_FLUSH_ITEMS * size || (keys.size && !all))
+        return false;
+    for (size_t at = 0; at < keys.size; at += size) {
+        bool is_bad = memcmp(all + at, &(gesta_id){{0}}, sizeof(gesta_id)) == 0;
+        for (size_t before = 0; before < at; before += size)
+            is_bad |= memcmp(all + at, all + before, sizeof(gesta_id)) == 0;
+        if (is_bad)
+            return false;
+    }
+    return true;
+}
+
 static gesta_status check_record(const gesta_record *record, gesta_error *error)
 {
     if (gesta_id_is_nil(record->id) || gesta_id_is_nil(record->aggregate_id))
         return error_set(error, GESTA_INVALID, "the nil id names no event and no aggregate");
+    if (!are_keys(record->keys))
+        return error_set(error, GESTA_INVALID,
+                         "its keys are not %zu bytes each, for up to %d different subjects",
+                         sizeof(struct wrapped_key), GESTA_MAX_FLUSH_ITEMS);
     if (record->version < 0)
         return error_set(error, GESTA_INVALID, "there is no version %" PRId64, record->version);
     if (!*gesta_time_format(record->time).text)
@@ -60,8 +79,7 @@ static gesta_status check_record(const gesta_record *record, gesta_error *error)
 static void *send_batch(void *context)
 {
     gesta_import *import = context;
-    if (!import_batch_send(&import->sent, import->store, &import->session, &import->running_tally,
-                           &import->outcome))
+    if (!import_batch_send(&import->sent, &import->sender, &import->outcome))
         error_clear(&import->outcome);
     import_batch_free(&import->sent);
     return NULL;
@@ -73,7 +91,7 @@ static void await_batch(gesta_import *import)
         return;
     pthread_join(import->thread, NULL);
     import->is_sending = false;
-    import->tally = import->running_tally;
+    import->tally = import->sender.tally;
     if (!import->failure.status)
         import->failure = import->outcome;
 }
@@ -101,9 +119,10 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
     gesta_import *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_no_memory(error);
-    opened->store = store->plan.store;
+    opened->sender.store = store->plan.store;
+    opened->sender.seeks_ids = true;
     gesta_status status =
-        session_open(&opened->session, &store->target, store_timeout_us(store, call), error);
+        session_open(&opened->sender.session, &store->target, store_timeout_us(store, call), error);
     if (status)
         gesta_import_close(opened);
     else
@@ -118,7 +137,7 @@ gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, 
     if (status)
         return status;
     while (!failure->status &&
-           import_batch_add(&import->gathered, import->store, record, failure) == GESTA_BUSY)
+           import_batch_add(&import->gathered, import->sender.store, record, failure) == GESTA_BUSY)
         start_batch(import);
     return error_copy(error, failure);
 }
@@ -142,6 +161,6 @@ void gesta_import_close(gesta_import *import)
     await_batch(import);
     import_batch_free(&import->gathered);
     import_batch_free(&import->sent);
-    session_close(&import->session);
+    session_close(&import->sender.session);
     free(import);
 }

@@ -2,7 +2,10 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "domain/seal.h"
 #include "lib/batch.h"
+
+#include <stdlib.h>
 
 enum {
     BATCH_EVENTS = 4000,
@@ -13,15 +16,32 @@ enum {
 /* The parameters and columns of sql/functions/import_batch.sql. */
 enum {
     STORE,
+    SEEKS_IDS,
+    ERASURES_LOCK,
+    LOCKS,
     AGGREGATES,
-    EVENTS = AGGREGATES + 3,
-    PARAMETERS = EVENTS + 9
+    SUBJECTS = AGGREGATES + 2,
+    EVENTS = SUBJECTS + 3,
+    PARAMETERS = EVENTS + 10
 };
 
 enum {
     STORED,
     PASSED,
     CAUSE
+};
+
+static const char KEY_TAG = 0; /* tells a subject from an event among the places */
+
+struct imported_event {
+    gesta_record record;
+    size_t aggregate;
+    const char *subjects; /* as an SQL array, or NULL */
+};
+
+struct imported_key {
+    struct wrapped_key key;
+    size_t event; /* the first to have it */
 };
 
 static const char *keep(struct import_batch *batch, const char *text)
@@ -35,7 +55,55 @@ static bool is_repeat(const gesta_record *a, const gesta_record *b)
 {
     return gesta_id_equal(a->aggregate_id, b->aggregate_id) && a->version == b->version &&
            strcmp(a->aggregate_type, b->aggregate_type) == 0 && strcmp(a->type, b->type) == 0 &&
-           strcmp(a->json, b->json) == 0;
+           a->keys.size == b->keys.size && strcmp(a->json, b->json) == 0;
+}
+
+static void add_lock(struct import_batch *batch, int64_t key)
+{
+    if (ARENA_PUSH(&batch->arena, batch->locks, batch->lock_count))
+        batch->locks[batch->lock_count - 1] = key;
+}
+
+static struct wrapped_key key_at(gesta_bytes keys, size_t offset)
+{
+    struct wrapped_key key;
+    memcpy(&key, (const char *)keys.data + offset, sizeof key);
+    return key;
+}
+
+static bool has_other_key(const struct import_batch *batch, gesta_bytes keys)
+{
+    for (size_t offset = 0; offset < keys.size; offset += sizeof(struct wrapped_key)) {
+        struct wrapped_key key = key_at(keys, offset);
+        const union table_value *place =
+            table_find(&batch->places, table_key_for(key.subject, &KEY_TAG));
+        if (place && memcmp(&batch->keys[place->number - 1].key, &key, sizeof key) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* For the last event. Gives its `subjects`. */
+static const char *add_keys(struct import_batch *batch, gesta_id store, gesta_bytes keys)
+{
+    size_t count = keys.size / sizeof(struct wrapped_key);
+    char *list = count ? arena_take(&batch->arena, count * sizeof(gesta_id_text) + 2) : NULL;
+    char *end = list;
+    for (size_t i = 0; list && i < count; i++) {
+        struct wrapped_key key = key_at(keys, i * sizeof key);
+        end = stpcpy(stpcpy(end, i ? "," : "{"), gesta_id_format(key.subject).text);
+        union table_value *place =
+            table_put(&batch->places, &batch->arena, table_key_for(key.subject, &KEY_TAG));
+        if (!place || place->number || !ARENA_PUSH(&batch->arena, batch->keys, batch->key_count))
+            continue;
+        place->number = batch->key_count;
+        batch->keys[batch->key_count - 1] = (struct imported_key){key, batch->event_count};
+        add_lock(batch, subject_lock(store, key.subject));
+    }
+    if (list)
+        memcpy(end, "}", 2);
+    batch->bytes += keys.size;
+    return list;
 }
 
 /* From 1, or 0 when out of memory. */
@@ -52,6 +120,7 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
         aggregate.type = keep(batch, aggregate.type);
         batch->aggregates[batch->aggregate_count - 1] = aggregate;
         place->number = batch->aggregate_count;
+        add_lock(batch, (int64_t)key.words[2]);
     }
     return place ? place->number : 0;
 }
@@ -60,7 +129,7 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
                               const gesta_record *record, gesta_error *error)
 {
     if (batch->event_count == BATCH_EVENTS || batch->bytes >= BATCH_BYTES ||
-        batch->aggregate_count == GESTA_MAX_FLUSH_ITEMS)
+        batch->lock_count >= GESTA_MAX_FLUSH_ITEMS || has_other_key(batch, record->keys))
         return GESTA_BUSY;
     union table_value *place =
         table_put(&batch->places, &batch->arena, table_key_for(record->id, NULL));
@@ -70,11 +139,12 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
         batch->repeats++;
         return GESTA_OK;
     }
-    struct imported *event = ARENA_PUSH(&batch->arena, batch->events, batch->event_count);
+    struct imported_event *event = ARENA_PUSH(&batch->arena, batch->events, batch->event_count);
     if (!place || !event)
         return error_no_memory(error);
     place->number = batch->event_count;
-    *event = (struct imported){*record, place_aggregate(batch, store, record)};
+    *event = (struct imported_event){*record, place_aggregate(batch, store, record),
+                                     add_keys(batch, store, record->keys)};
     if (!event->aggregate)
         return error_no_memory(error);
     event->record.aggregate_type = batch->aggregates[event->aggregate - 1].type;
@@ -98,14 +168,23 @@ static size_t put_json(struct parameter *to, const char *json)
     return size;
 }
 
-static void put_batch(struct wire *wire, const struct import_batch *batch, gesta_id store)
+static void put_batch(struct import_sender *sender, const struct import_batch *batch)
 {
-    struct parameter *p = wire_start(wire, PARAMETERS, AGGREGATES);
-    wire_id(&p[STORE], store);
+    struct parameter *p = wire_start(&sender->session.connection.wire, PARAMETERS, LOCKS);
+    wire_id(&p[STORE], sender->store);
+    wire_bool(&p[SEEKS_IDS], sender->seeks_ids);
+    wire_int8(&p[ERASURES_LOCK], subject_lock(sender->store, ERASURES_LOOK.hash));
+    for (size_t i = 0; i < batch->lock_count; i++)
+        wire_int8(&p[LOCKS], batch->locks[i]);
     for (size_t i = 0; i < batch->aggregate_count; i++) {
-        wire_int8(&p[AGGREGATES], aggregate_lock(store, &batch->aggregates[i]));
-        wire_text(&p[AGGREGATES + 1], batch->aggregates[i].type);
-        wire_id(&p[AGGREGATES + 2], batch->aggregates[i].id);
+        wire_text(&p[AGGREGATES], batch->aggregates[i].type);
+        wire_id(&p[AGGREGATES + 1], batch->aggregates[i].id);
+    }
+    for (size_t i = 0; i < batch->key_count; i++) {
+        const struct wrapped_key *key = &batch->keys[i].key;
+        wire_int4(&p[SUBJECTS], (int32_t)batch->keys[i].event);
+        wire_id(&p[SUBJECTS + 1], key->subject);
+        wire_bytes(&p[SUBJECTS + 2], (gesta_bytes){key->box, sizeof key->box});
     }
     for (size_t i = 0; i < batch->event_count; i++) {
         const gesta_record *record = &batch->events[i].record;
@@ -121,16 +200,19 @@ static void put_batch(struct wire *wire, const struct import_batch *batch, gesta
                       put_json(&p[EVENTS + 6], record->metadata) +
                       put_json(&p[EVENTS + 7], record->origin);
         wire_int4(&p[EVENTS + 8], (int32_t)size);
+        wire_text(&p[EVENTS + 9], batch->events[i].subjects);
     }
 }
 
 static gesta_status take_outcome(const struct import_batch *batch, PGresult *rows,
-                                 gesta_import_tally *tally, gesta_error *error)
+                                 struct import_sender *sender, gesta_error *error)
 {
+    gesta_import_tally *tally = &sender->tally;
     int32_t stored = column_int4(rows, 0, STORED);
     size_t passed = (size_t)column_int4(rows, 0, PASSED);
     tally->stored += stored;
     tally->skipped += (int64_t)passed - stored;
+    sender->seeks_ids = passed > (size_t)stored;
     gesta_status status = GESTA_OK;
     if (passed < batch->event_count) {
         tally->refused = batch->events[passed].record.position;
@@ -142,25 +224,31 @@ static gesta_status take_outcome(const struct import_batch *batch, PGresult *row
     return status;
 }
 
-gesta_status import_batch_send(const struct import_batch *batch, gesta_id store,
-                               struct session *session, gesta_import_tally *tally,
+static int by_value(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+gesta_status import_batch_send(struct import_batch *batch, struct import_sender *sender,
                                gesta_error *error)
 {
-    struct connection *connection = &session->connection;
-    struct patience patience = session_patience(session);
+    qsort(batch->locks, batch->lock_count, sizeof *batch->locks, by_value);
+    struct connection *connection = &sender->session.connection;
+    struct patience patience = session_patience(&sender->session);
     bool may_have_landed = false;
     for (unsigned tries = 0;; tries++) {
         gesta_status status =
             connection_probe(connection) ? GESTA_OK : connection_open(connection, patience, error);
         if (!status) {
             PGresult *rows = NULL;
-            put_batch(&connection->wire, batch, store);
+            put_batch(sender, batch);
             status = pipeline_call(connection, "import_batch", patience, &rows, error);
             if (!status)
-                return take_outcome(batch, rows, tally, error);
+                return take_outcome(batch, rows, sender, error);
             may_have_landed |= status == GESTA_UNAVAILABLE;
         }
-        /* A unique violation is a race with another import, and the next try says what it is. */
+        sender->seeks_ids = true;
         if (error_has_state(error, BUSY_STATES " 23505"))
             status = GESTA_BUSY;
         else if (status != GESTA_UNAVAILABLE)

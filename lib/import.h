@@ -8,15 +8,21 @@
 
 struct import_batch {
     gesta_arena arena;
-    struct imported {
-        gesta_record record;
-        size_t aggregate;
-    } * events;
+    struct imported_event *events;
     struct change_aggregate *aggregates;
-    size_t event_count, aggregate_count;
-    struct table places; /* of events by their ids, and of aggregates by their locks; from 1 */
+    struct imported_key *keys;
+    int64_t *locks;
+    size_t event_count, aggregate_count, key_count, lock_count;
+    struct table places; /* in those lists, from 1 */
     size_t bytes;
     int64_t repeats; /* of its own events, which were left out */
+};
+
+struct import_sender {
+    gesta_id store;
+    struct session session;
+    gesta_import_tally tally;
+    bool seeks_ids; /* the last batch met events that were there already */
 };
 
 /* Copies a record that has been checked. GESTA_BUSY, for a batch that is not empty: it belongs in
@@ -24,9 +30,8 @@ struct import_batch {
 gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
                               const gesta_record *record, gesta_error *error);
 
-/* Sends a batch until it is stored or the session's timeout has passed, and adds to the tally. */
-gesta_status import_batch_send(const struct import_batch *batch, gesta_id store,
-                               struct session *session, gesta_import_tally *tally,
+/* Sends a batch until it is stored or the session's timeout has passed. */
+gesta_status import_batch_send(struct import_batch *batch, struct import_sender *sender,
                                gesta_error *error);
 
 /* Leaves it empty. */

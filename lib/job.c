@@ -142,7 +142,7 @@ int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
 }
 
 /* A subject's id is no hash, so it is locked as an aggregate of no type would be. */
-static int64_t subject_lock(gesta_id store, gesta_id subject)
+int64_t subject_lock(gesta_id store, gesta_id subject)
 {
     return aggregate_lock(store, &(struct change_aggregate){.type = "", .id = subject});
 }

@@ -233,6 +233,7 @@ bool job_prepare(struct job *job, gesta_id store);
 /* The advisory lock of a thing with this hash. */
 int64_t lock_key(const uint8_t *hash);
 int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate);
+int64_t subject_lock(gesta_id store, gesta_id subject);
 
 static inline bool job_writes(const struct job *job)
 {

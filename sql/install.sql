@@ -80,6 +80,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/status.sql
 \ir functions/lags.sql
 \ir functions/match_imports.sql
+\ir functions/import_keys.sql
 \ir functions/import_batch.sql
 \ir functions/find_faults.sql
 COMMIT;

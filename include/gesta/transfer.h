@@ -29,10 +29,12 @@ GESTA_API GESTA_CHECKED gesta_status gesta_import_open(gesta_store *store, const
 
 /* Copies a record, to be stored with all that it has but its `position`. A `version` of 0 means its
  * aggregate's next. An event that was stored before is skipped, so an import can be repeated.
+ * Its `keys` count even then: a subject that the record or the store has forgotten ends up so.
  *
  * GESTA_INVALID concerns this record, and the import can go on. Any other failure concerns an
- * earlier one, and every later call gives it too. GESTA_CONFLICT: its version leaves a gap, or its
- * version or id belongs to another event; all before it are stored, and none after. */
+ * earlier one, and every later call gives it too. GESTA_CONFLICT: its version leaves a gap, its
+ * version or id belongs to another event, or the store has another key for one of its subjects; all
+ * before it are stored, and none after. */
 GESTA_API GESTA_CHECKED gesta_status gesta_import_add(gesta_import *import,
                                                       const gesta_record *record,
                                                       gesta_error *error);

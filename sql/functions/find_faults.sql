@@ -47,6 +47,13 @@ BEGIN
     SELECT 'imports', format('the imported event %s is gone', i.id)
     FROM imported_event i
     WHERE NOT EXISTS (SELECT FROM event e WHERE e.id = i.id AND e.version = i.version) LIMIT most;
+    RETURN QUERY
+    SELECT 'subjects', format('the event at position %s has personal data of %s, who has no key',
+                              e.position, s.id)
+    FROM event e, unnest(e.subjects) s (id)
+    WHERE e.subjects IS NOT NULL
+      AND NOT EXISTS (SELECT FROM subject k WHERE k.id = s.id AND length(k.key) = 72)
+    LIMIT most;
 
     RETURN QUERY
     WITH keys AS NOT MATERIALIZED (

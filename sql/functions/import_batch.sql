@@ -1,13 +1,17 @@
 -- Stores events that come from elsewhere, in order, and passes over those that are there already;
 -- so it may be called again. Lists are as in commit_batch(). No id comes twice, and a NULL version
--- is the aggregate's next.
+-- is the aggregate's next. Nor does a subject, whose event is the first to have it. Locks are sorted.
+--
+-- Without `seeks_ids` it is faster, but an id that was imported before may raise a unique violation.
 --
 -- It stops at an event that does not fit: `passed` counts those before it, and `cause` says why.
 CREATE OR REPLACE FUNCTION import_batch(
-    store uuid, lock_key bigint[], aggregate_name text[], aggregate_key uuid[],
+    store uuid, seeks_ids boolean, erasures_lock bigint,
+    lock_key bigint[], aggregate_name text[], aggregate_key uuid[],
+    subject_event int[], subject_id uuid[], subject_key bytea[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_time timestamptz[],
     event_type text[], event_data json[], event_metadata json[], event_origin json[],
-    event_size int[], OUT stored int, OUT passed int, OUT cause text)
+    event_size int[], event_subjects text[], OUT stored int, OUT passed int, OUT cause text)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -18,24 +22,27 @@ SET jit = off
 SET lock_timeout = '100ms'
 AS $$
 DECLARE
+    forgotten CONSTANT bytea := decode(repeat('00', 72), 'hex');
+    counts CONSTANT boolean := (0 < ALL (event_version)) IS NULL;
     heads bigint[];
     natives bigint[];
     matches bigint[];
     fresh int[] := '{}';
+    erasers int[];
     owner int;
 BEGIN
-    PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128,
-                        ARRAY(SELECT unnest(lock_key) ORDER BY 1), NULL);
+    PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128, lock_key, NULL);
     PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);
 
-    SELECT array_agg(coalesce(h.version, 0) ORDER BY a), array_agg(coalesce(h.native, 0) ORDER BY a)
+    SELECT array_agg(coalesce(h.version, 0)), array_agg(coalesce(h.native, h.version, 0))
     INTO heads, natives
     FROM generate_series(1, cardinality(aggregate_key)) a
     LEFT JOIN LATERAL (
-        SELECT e.version, coalesce((SELECT native FROM imported_event WHERE id = e.id), e.version) AS native
+        SELECT e.version,
+               CASE WHEN counts THEN (SELECT native FROM imported_event WHERE id = e.id) END AS native
         FROM event e WHERE e.aggregate_id = aggregate_key[a] AND e.aggregate_type = aggregate_name[a]
         ORDER BY e.version DESC LIMIT 1) h ON true;
-    matches := match_imports(aggregate_name, aggregate_key, heads, natives,
+    matches := match_imports(seeks_ids, aggregate_name, aggregate_key, heads, natives,
                              event_aggregate, event_id, event_version);
 
     -- The same data may be spelled another way, as after jq. jsonb cannot hold \u0000.
@@ -50,11 +57,18 @@ BEGIN
               WHEN replace(e.data::text, E'\\u0000', E'\\u0001')::jsonb
                    <> replace(event_data[i]::text, E'\\u0000', E'\\u0001')::jsonb
               THEN 'it is stored with other data' END AS why
-          FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
+          FROM generate_series(1, cardinality(matches)) i
           LEFT JOIN LATERAL (SELECT id, type, data FROM event
-                             WHERE aggregate_id = aggregate_key[a] AND aggregate_type = aggregate_name[a]
+                             WHERE aggregate_id = aggregate_key[event_aggregate[i]]
+                               AND aggregate_type = aggregate_name[event_aggregate[i]]
                                AND version = matches[i] OFFSET 0) e ON true
-          WHERE matches[i] IS NOT NULL OFFSET 0) judged
+          WHERE 0 < ANY (matches) AND matches[i] IS NOT NULL
+          UNION ALL
+          SELECT subject_event[i], format('the store has another key for the subject %s', subject_id[i])
+          FROM generate_series(1, cardinality(subject_id)) i
+          WHERE subject_key[i] <> forgotten
+            AND (SELECT key FROM subject WHERE id = subject_id[i]) <> ALL (ARRAY[subject_key[i], forgotten])
+          OFFSET 0) judged
     WHERE why IS NOT NULL ORDER BY i LIMIT 1;
     passed := coalesce(passed, cardinality(event_id));
 
@@ -72,15 +86,16 @@ BEGIN
         fresh := array_append(fresh, i);
     END LOOP;
     stored := cardinality(fresh);
-    IF stored = 0 THEN
-        RETURN;
-    END IF;
 
-    IF NOT outdate_sets(ARRAY(SELECT DISTINCT aggregate_name[event_aggregate[i]] FROM unnest(fresh) i)) THEN
-        RAISE 'a commit under way holds the sets' USING ERRCODE = 'lock_not_available';
-    END IF;
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF subject_id IS NOT NULL THEN
+        erasers := import_keys(passed, erasures_lock, subject_event, subject_id, subject_key);
+    END IF;
+    IF NOT outdate_sets(ARRAY(SELECT DISTINCT aggregate_name[event_aggregate[i]]
+                              FROM unnest(fresh || erasers) i)) THEN
+        RAISE 'a commit under way holds the sets' USING ERRCODE = 'lock_not_available';
     END IF;
     INSERT INTO imported_event (version, native, id)
     SELECT matches[i], natives[event_aggregate[i]], event_id[i] FROM unnest(fresh) i;
@@ -88,9 +103,10 @@ BEGIN
     -- For horizon().
     PERFORM pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) FROM event_position;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
-                       type, data, metadata, origin)
+                       type, data, metadata, origin, subjects)
     SELECT nextval('event_position'), matches[i], event_time[i], event_id[i],
            aggregate_key[event_aggregate[i]], event_size[i], aggregate_name[event_aggregate[i]],
-           event_type[i], event_data[i], event_metadata[i], event_origin[i]
+           event_type[i], event_data[i], event_metadata[i], event_origin[i],
+           event_subjects[i]::uuid[]
     FROM unnest(fresh) i;
 END $$;

@@ -47,7 +47,7 @@ BEGIN
     -- Lets an import find an event by its id, which an index on `event` would charge every commit for.
     CREATE TABLE imported_event (
         version bigint NOT NULL,
-        native bigint NOT NULL,  -- its aggregate's last version before it that was not imported, or 0
+        native bigint NOT NULL,  -- its aggregate's versions after this one, up to it, are all here
         id uuid PRIMARY KEY
     );
 

@@ -166,6 +166,20 @@ static void a_dump_restores_a_store_that_goes_on_where_it_was(void **state)
     db_drop(restored.db);
 }
 
+static void an_imported_store_takes_the_secret_of_its_first_program(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    struct launch launch = {.argv = GESTA(site, "import", "--schema=keyed", "-"),
+                            .input = exported(site)};
+    assert_exit(program_run(launch), 0);
+    gesta_store *store =
+        site_open(site, (gesta_options){.schema = "keyed", .secret = {"0123456789abcdef", 16}});
+    assert_string_equal(run_on(store, JOIN(2, "Ada")), login_taken.name);
+    gesta_store_close(store);
+    assert_exit(program_run(launch), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +189,7 @@ int main(void)
         SITE_TEST(a_commit_that_straddles_its_pages_is_left_out_whole),
         SITE_TEST(a_failed_write_is_a_failure),
         SITE_TEST(memory_stays_flat_in_both_directions),
+        SITE_TEST(an_imported_store_takes_the_secret_of_its_first_program),
         SITE_TEST(a_dump_restores_a_store_that_goes_on_where_it_was),
     };
     unsetenv("GESTA_SCHEMA");

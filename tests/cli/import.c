@@ -100,6 +100,8 @@ static void bad_input_is_named_by_line_and_cause_and_what_came_before_is_stored(
         {HEAD "\"id\":\"x\",\"aggregateversion\":\"1.5\"}", "whole number from 1"},
         {HEAD "\"id\":\"x\",\"metadata\":\"[]\"}", "its metadata: expected an object"},
         {HEAD "\"id\":\"x\",\"data\":1,\"data_base64\":\"\"}", "both"},
+        {HEAD "\"id\":\"x\",\"personalkeys\":\"*\"}", "not the base64"},
+        {HEAD "\"id\":\"x\",\"personalkeys\":\"AAAA\"}", "not 88 bytes each"},
         {text_of(HEAD "\"id\":\"%0*d\"}", GESTA_MAX_METADATA_BYTES, 0), "over the limit"},
         {text_of(HEAD "\"id\":\"x\",\"data\":\"%0*d\"}", GESTA_MAX_EVENT_BYTES, 0),
          "over the limit"},

@@ -130,11 +130,19 @@ static void imported_keys_are_taken_and_no_writer_slips_past_them(void **state)
     assert_no_faults(site);
 }
 
+static void an_old_id_after_new_ones_is_still_known(void **state)
+{
+    struct site *site = *state;
+    const char *lines = text_of("%s%s", foreign_lines(0, 2500, 2500), foreign_lines(0, 1, 2500));
+    assert_string_equal(import_text(site, lines)->out, "2500 imported, 1 already there\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(it_resumes_after_it_is_killed),
         SITE_TEST(imports_of_one_file_at_once_store_it_once),
+        SITE_TEST(an_old_id_after_new_ones_is_still_known),
         SITE_TEST(a_lost_connection_doubles_nothing),
         SITE_TEST(it_waits_for_a_writer_of_its_aggregate),
         SITE_TEST(readers_of_the_log_do_not_pass_a_batch_under_way),

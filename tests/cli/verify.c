@@ -27,6 +27,7 @@ static const struct harm {
     {"checkpoints", "UPDATE subscription SET event_id = gen_random_uuid()"},
     {"parked", "UPDATE parked_event SET version = 2, subscription = E'\\033[2J'"},
     {"snapshots", "UPDATE snapshot SET head = gen_random_uuid()"},
+    {"subjects", "UPDATE event SET subjects = ARRAY[id] WHERE position = 1"},
 };
 
 static void fill(struct site *site)

@@ -19,6 +19,7 @@ struct ticket {
     uint64_t number;
     size_t bytes;
     int64_t grace_us; /* until when its recalled job may yet arrive */
+    bool held_next;   /* the next had not been sent when this one was given up */
     void *tag;
     gesta_value copy;
     char *metadata;
@@ -67,6 +68,11 @@ static void retire(struct port *port, struct ticket *ticket)
     port->last_done = ticket;
 }
 
+static bool is_sent(const struct port *port, const struct ticket *ticket)
+{
+    return ticket && ticket->run.job && engine_has_sent(port->store->engine, ticket->run.job);
+}
+
 /* Time spent on a server that is away counts against those that wait too, as does time that they
  * spent on the server themselves: else a long batch would wait one timeout for each command. */
 static bool passes_turn_on(const struct port *port, const struct ticket *ticket)
@@ -74,8 +80,7 @@ static bool passes_turn_on(const struct port *port, const struct ticket *ticket)
     gesta_status status = ticket->run.unit.error.status;
     if (status != GESTA_UNKNOWN || !ticket->next)
         return status != GESTA_UNAVAILABLE;
-    const struct job *next = ticket->next->run.job;
-    return !next || !engine_has_sent(port->store->engine, next);
+    return ticket->held_next || !is_sent(port, ticket->next);
 }
 
 static void retire_in_order(struct port *port)
@@ -183,6 +188,7 @@ static void expire(struct port *port, struct ticket *ticket, int64_t now_us)
     struct engine *engine = port->store->engine;
     gesta_error error;
     int64_t grace_us = run->deadline_us + RECALL_GRACE_US;
+    ticket->held_next = !is_sent(port, ticket->next); /* the recall lets it go */
     gesta_status status =
         run->job ? engine_recall(engine, run->job, &error) : engine_explain(engine, &error);
     if (status == GESTA_PENDING && now_us >= grace_us)
@@ -254,6 +260,7 @@ bool port_submit(struct port *port, gesta_value command, const gesta_call *call,
     ticket->number = port->numbered++;
     run->since_us = since_us;
     ticket->grace_us = 0;
+    ticket->held_next = false;
     ticket->bytes = 0;
     ticket->tag = tag;
     ticket->next = NULL;

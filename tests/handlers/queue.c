@@ -204,8 +204,6 @@ static void rivals_for_a_key_are_refused_together(void **state)
 static void a_slow_commit_does_not_use_up_the_next_commands_turn(void **state)
 {
     struct site *site = *state;
-    pooler_stop(site->db); /* which can take much of a turn to start a second session */
-    site->store = site_open(site, (gesta_options){0});
     assert_runs(site, PAY(0, 1, 1));
     db_run(site->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
                      "'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';"
@@ -336,7 +334,7 @@ int main(void)
         SITE_TEST(keys_that_pass_from_command_to_command_commit_together),
         SITE_TEST(a_blocked_command_fails_alone_in_its_batch),
         SITE_TEST(rivals_for_a_key_are_refused_together),
-        BARE_TEST(a_slow_commit_does_not_use_up_the_next_commands_turn),
+        SITE_TEST(a_slow_commit_does_not_use_up_the_next_commands_turn),
         SITE_TEST(a_batch_of_large_commands_holds_only_some_at_a_time),
         SITE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
         SITE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),

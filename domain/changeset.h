@@ -61,7 +61,7 @@ struct look {
     gesta_bytes answer;
 };
 
-/* The look-up of how many erasures the store has seen. */
+/* The look-up of the mark that the store's latest erasure left. */
 #define ERASURES_LOOK ((struct look){.kind = LOOK_ERASURES, .hash = {{1}}})
 
 struct change_token {

@@ -19,7 +19,7 @@ struct image {
     bool forgotten;
     bool has_key; /* of the subject that has its id */
     struct seal_key key;
-    int64_t erasures; /* if it is personal, it holds only while the store has this count */
+    int64_t erasures; /* if it is personal, it holds only while the store has this mark */
     const void *state;
     const struct held_key *keys;
     size_t key_count;

@@ -105,13 +105,13 @@ struct binding {
     const gesta_domain *domain;
     struct key_secret secret;
     struct key_secret common; /* of the salt alone, for what every program must hash alike */
-    gesta_id secret_check;
+    gesta_id secret_check, previous_check; /* the second is nil without a previous secret */
     struct key_secret previous;
     struct seal_key wrapper, previous_wrapper;
     bool has_previous;
     const int32_t *codes;                 /* by a set's number */
     const struct key_secret *set_secrets; /* likewise */
-    _Atomic int64_t erasures;             /* the store's count, when it was last seen */
+    _Atomic int64_t erasures;             /* the store's mark, when it was last seen */
     uint32_t token_retention_s;
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };

@@ -115,6 +115,7 @@ static gesta_status build_page(struct backfill *backfill, gesta_error *error)
 {
     struct set_plan *plan = backfill->plan;
     struct job *touched = NULL;
+    history_renew(&backfill->history);
     gesta_status status = store_ask(backfill->store,
                                     CALL("find_touched", backfill->types, NUMBER(plan->reached),
                                          NUMBER(plan->since), NUMBER(PAGE_AGGREGATES)),
@@ -205,9 +206,12 @@ static gesta_status switch_over(struct backfill *backfill, struct session *sessi
     memcpy(clashes, value.data, sizeof *clashes);
     *clashes = (int64_t)be64toh((uint64_t)*clashes);
     if (!*clashes && backfill->plan->wishes.may_enforce) {
-        gesta_id_text secret = gesta_id_format(backfill->store->binding.secret_check);
+        const struct binding *binding = &backfill->store->binding;
+        gesta_id_text secret = gesta_id_format(binding->secret_check);
         if ((status = move_subscriptions(backfill, session, error)) ||
-            (status = session_call(session, CALL("enforce_sets", backfill->codes, secret.text),
+            (status = session_call(session,
+                                   CALL("enforce_sets", backfill->codes, secret.text,
+                                        ID_OR_NULL(binding->previous_check)),
                                    &value, error)))
             return status;
         if (!*(const char *)value.data)

@@ -62,16 +62,22 @@ static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool
                         struct job **answer)
 {
     const gesta_subscription *given = checkpoint_given(checkpoint);
-    const struct binding *binding = &checkpoint->crew->store->binding;
+    const gesta_store *store = checkpoint->crew->store;
+    const struct binding *binding = &store->binding;
     const struct set *set = domain_set(binding->domain, checkpoint->delivery.subscription->set);
     gesta_error error;
-    gesta_status status = store_ask(checkpoint->crew->store,
-                                    CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
-                                         NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
-                                         set ? NUMBER(binding->codes[set->number]) : NULL),
-                                    crew_deadline_us(checkpoint->crew), answer, &error);
+    gesta_status status =
+        store_ask(checkpoint->crew->store,
+                  CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
+                       NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
+                       set ? NUMBER(binding->codes[set->number]) : NULL, store->known_codes),
+                  crew_deadline_us(checkpoint->crew), answer, &error);
     if (status)
         checkpoint_log(checkpoint, GESTA_WARNING, "cannot reach its checkpoint: %s", error.message);
+    else if (set && answer && !row_count((*answer)->rows))
+        checkpoint_log(
+            checkpoint, GESTA_WARNING,
+            "waits, since the set has changed; upgrade this program, or raise the set's revision");
     return status;
 }
 

@@ -54,6 +54,7 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                            gesta_error *error)
 {
     const struct subscription *subscription = delivery->subscription;
+    history_renew(&delivery->history);
     struct job *job = *page = job_new(JOB_LOG);
     if (job) /* A state needs the events that the listener does not. */
         job->page = (struct log_page){

@@ -220,9 +220,11 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
     size_t held = 0;
     size_t looks = 0;
     facts->round++;
-    if (needs->stream_count && facts->store->binding.domain->has_personal)
-        facts->store->binding.erasures = facts->erasures =
-            look_count(&needs->looks[needs->look_count - 1]);
+    if (needs->stream_count && facts->store->binding.domain->has_personal) {
+        facts->erasures = look_count(&needs->looks[needs->look_count - 1]);
+        if (!facts->transaction && !facts->is_apart)
+            facts->store->binding.erasures = facts->erasures;
+    }
     for (size_t i = 0; i < facts->aggregate_count; i++) {
         struct fact *fact = facts->aggregates[i];
         size_t sets = fact->keyless ? 0 : fact->type->set_count;
@@ -251,10 +253,12 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
 
 gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error)
 {
-    gesta_status status = facts->arena.failed ? error_no_memory(error) : store_check(facts->store, error);
+    gesta_status status =
+        facts->arena.failed ? error_no_memory(error) : store_check(facts->store, error);
     while (!status && facts->open) {
         struct job *job = facts_request(facts);
-        status = standby_run(facts->store, &facts->reading, facts->transaction, &job, deadline_us, error);
+        status = standby_run(facts->store, &facts->reading, facts->transaction, &job, deadline_us,
+                             error);
         if (status == GESTA_PENDING)
             status = GESTA_OK;
         else if (!status)

@@ -45,7 +45,7 @@ struct facts {
     struct look_fact *looks;
     size_t look_count;
     size_t open;      /* how many are */
-    int64_t erasures; /* the store's count in the last round */
+    int64_t erasures; /* the store's mark in the last round */
     unsigned round;   /* answers of one round come from one snapshot */
 };
 

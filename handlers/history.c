@@ -25,6 +25,13 @@ void history_clear(struct history *history)
     cache_init(&history->cache, capacity);
 }
 
+void history_renew(struct history *history)
+{
+    if (history->latest != history->erasures)
+        history_clear(history);
+    history->erasures = history->latest;
+}
+
 static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
                            struct image **image, gesta_error *error)
 {
@@ -156,9 +163,9 @@ static gesta_status check_erasures(struct history *history, gesta_error *error)
     struct facts facts = facts_for(history->store, NULL);
     struct look look = ERASURES_LOOK;
     gesta_status status = facts_look(&facts, &look, store_deadline_us(history->store, NULL), error);
-    if (look_count(&look) != history->erasures)
+    history->latest = status ? history->latest : look_count(&look);
+    if (history->latest != history->erasures)
         history_clear(history);
-    history->erasures = look_count(&look);
     facts_free(&facts);
     return status;
 }

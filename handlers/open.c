@@ -31,6 +31,7 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     binding->wrapper = seal_wrapper(options->secret);
     if (binding->has_previous) {
         binding->previous = key_secret_derive(identity->salt, *options->previous_secret);
+        binding->previous_check = key_secret_check(&binding->previous);
         binding->previous_wrapper = seal_wrapper(*options->previous_secret);
     }
     binding->token_retention_s =

@@ -134,13 +134,12 @@ static gesta_status ask_plan(struct set_plan *plan, gesta_error *error)
     int64_t deadline_us = store_deadline_us(store, NULL);
     for (;;) {
         struct job *answer = NULL;
-        gesta_status status = store_ask(
-            store,
-            CALL("plan_sets", gesta_id_format(binding->secret_check).text,
-                 binding->has_previous ? gesta_id_format(key_secret_check(&binding->previous)).text
-                                       : NULL,
-                 plan->declared, NUMBER(plan->wishes.may_build), NUMBER(plan->wishes.may_enforce)),
-            deadline_us, &answer, error);
+        gesta_status status =
+            store_ask(store,
+                      CALL("plan_sets", gesta_id_format(binding->secret_check).text,
+                           ID_OR_NULL(binding->previous_check), plan->declared,
+                           NUMBER(plan->wishes.may_build), NUMBER(plan->wishes.may_enforce)),
+                      deadline_us, &answer, error);
         bool is_planned = !status && row_count(answer->rows);
         if (is_planned)
             take_plan(plan, answer->rows);
@@ -231,9 +230,13 @@ gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
             status = error_set(error, GESTA_BUSY,
                                "a program that defines them otherwise is building the same sets");
     }
-    if (!status && plan->store->binding.has_previous)
-        status = rewrap(plan->store, error);
-    return status ? status : sweep(plan->store, NULL, error);
+    gesta_store *store = plan->store;
+    if (!status && plan->count &&
+        !(store->known_codes = sets_list_codes(&store->arena, plan->codes, plan->count, NULL)))
+        status = error_no_memory(error);
+    if (!status && store->binding.has_previous)
+        status = rewrap(store, error);
+    return status ? status : sweep(store, NULL, error);
 }
 
 gesta_status gesta_retire(gesta_store *store, const char *name, const gesta_call *call,

@@ -20,14 +20,16 @@ struct gesta_store {
     struct monitor monitor;
     struct tally tally;
     gesta_arena arena;
+    const char *known_codes; /* of its sets and their handlers, as an SQL array; or NULL */
     uint32_t timeout_ms;
     bool snapshots;
     atomic_uint tokens;       /* written since the last sweep */
     _Atomic int64_t sweep_us; /* when the next is due, however few they are */
 };
 
-/* GESTA_MISUSE in a forked child, which has none of the store's threads, may find its locks held for
- * ever, and shares its sockets with the parent. So it must touch nothing, not even to free it. */
+/* GESTA_MISUSE in a forked child, which has none of the store's threads, may find its locks held
+ * for ever, and shares its sockets with the parent. So it must touch nothing, not even to free it.
+ */
 gesta_status store_check(const gesta_store *store, gesta_error *error);
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call);

@@ -39,6 +39,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/find_rebuilt.sql
 \ir functions/begin_sets.sql
 \ir functions/lock_sets.sql
+\ir functions/is_eventual.sql
 \ir functions/enforce_sets.sql
 \ir functions/plan_sets.sql
 \ir functions/find_touched.sql

@@ -11,8 +11,10 @@ SET jit = off
 AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'off', true);
+    -- An unfinished erasure holds the row. Without notices, workers still poll.
     UPDATE gesta_store SET listened_until = now() + interval '1 min'
-    WHERE listened_until < now() + interval '30 s';
+    WHERE EXISTS (SELECT FROM gesta_store WHERE listened_until < now() + interval '30 s'
+                  FOR NO KEY UPDATE SKIP LOCKED);
     INSERT INTO subscriber (name, worker, joined_at, expires_at)
     SELECT n, me, now(), now() + CASE WHEN (SELECT count(*) FROM subscription WHERE name = n) = p::int
                                       THEN ttl_ms ELSE 0 END * interval '1 ms'

@@ -41,7 +41,7 @@ BEGIN
     END LOOP;
 
     FOR item IN SELECT * FROM set_registry WHERE code = ANY (codes) ORDER BY code LOOP
-        feed := CASE WHEN item.definition LIKE '%; eventual' THEN 'set:' || item.name END;
+        feed := CASE WHEN is_eventual(item.definition) THEN 'set:' || item.name END;
         checkpoints := ARRAY(SELECT position FROM subscription WHERE name = feed ORDER BY part);
         RETURN QUERY
         SELECT item.code, id, coalesce(head.version, 0),

@@ -6,7 +6,8 @@ LANGUAGE plpgsql
 SET search_path FROM CURRENT
 AS $$
 DECLARE
-    codes int[] := ARRAY(SELECT code FROM set_registry WHERE name = set_name AND kind <> 'handler');
+    codes int[] := ARRAY(SELECT code FROM set_registry
+                         WHERE name = set_name AND kind <> 'handler' AND state = 'enforced');
 BEGIN
     DELETE FROM set_constraint WHERE code = ANY (codes);
     DELETE FROM set_secondary_index WHERE code = ANY (codes);

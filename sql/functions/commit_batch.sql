@@ -176,7 +176,9 @@ BEGIN
         SELECT subject_id[i], subject_key[i] FROM generate_series(1, cardinality(subject_id)) i
         WHERE subject_key[i] <> '' AND verdicts[subject_command[i]] IS NULL;
         IF ''::bytea = ANY (subject_key) THEN  -- which stands for forgetting
-            PERFORM forget_subjects(array_agg(subject_id[i]))
+            PERFORM forget_subjects(array_agg(subject_id[i]), ARRAY(
+                SELECT aggregate_name[event_aggregate[k]]
+                FROM unnest(array_positions(event_type, 'gesta:Forgotten')) k))
             FROM unnest(array_positions(subject_key, ''::bytea)) i
             WHERE verdicts[subject_command[i]] IS NULL HAVING count(*) > 0;
         END IF;

@@ -1,14 +1,21 @@
 -- After lock_sets(): puts an application's sets and handlers in force, in place of what they replace,
 -- and its secret too. False if another has begun to build something else in their place.
-CREATE OR REPLACE FUNCTION enforce_sets(codes int[], secret uuid)
+CREATE OR REPLACE FUNCTION enforce_sets(codes int[], secret uuid, previous uuid)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 AS $$
 BEGIN
+    PERFORM check_secret(secret, previous);  -- which may have changed during a build
     IF EXISTS (SELECT FROM set_registry WHERE code = ANY (codes) AND state IN ('retired', 'stale')) THEN
         RETURN false;
     END IF;
+    -- Workers on eventual sets must show again that they know all that feeds them.
+    UPDATE subscription SET revision = revision + 1 WHERE name IN (
+        SELECT 'set:' || s.name FROM set_registry s JOIN set_registry new USING (aggregate_type)
+        WHERE new.code = ANY (codes) AND new.state = 'building' AND s.kind IN ('constraint', 'index'));
+    PERFORM move_subscription('set:' || name, NULL, NULL) FROM set_registry
+    WHERE code = ANY (codes) AND state = 'building' AND kind <> 'handler' AND NOT is_eventual(definition);
     UPDATE set_registry r SET state = 'retired'
     FROM set_registry new
     WHERE new.code = ANY (codes) AND new.state = 'building'

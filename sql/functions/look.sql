@@ -7,7 +7,7 @@
 --                if it has expired
 --     5 lease    the fence of the grant that holds it, or nothing
 --     6 subject  its id and its wrapped key, or nothing; `after` is the check of the caller's secret
---     7 erasures the store's count of them
+--     7 erasures the store's mark of the latest
 --
 -- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
 -- hashes would then mean nothing. Rows come in no order. It runs under its callers' settings.

@@ -1,8 +1,10 @@
 -- Gives a part's checkpoint, and notes the fence of the lease that holds it; or with `leaving`, that
 -- its holder has left in good order. `orphaned` means that an earlier holder did not. There is
--- no row for a program that has another number of parts, or keeps a set that is no longer enforced.
+-- no row for a program that has another number of parts, or keeps a set that is no longer enforced
+-- or that has gained a handler or an aggregate type which is not among its `known_codes`.
 CREATE OR REPLACE FUNCTION open_checkpoint(
-    wanted text, number int, parts int, mine bigint, leaving boolean, set_code int)
+    wanted text, number int, parts int, mine bigint, leaving boolean, set_code int,
+    known_codes int[])
 RETURNS TABLE (revision bigint, "position" bigint, event_id uuid, attempts int, failing boolean,
                stopped boolean, fresh boolean, orphaned boolean, has_parked boolean,
                has_retries boolean)
@@ -22,7 +24,13 @@ BEGIN
     FROM subscription s
     WHERE (s.name, s.part) = (wanted, number)
       AND (SELECT count(*) FROM subscription WHERE name = wanted) = parts
-      AND (set_code IS NULL OR (SELECT state FROM set_registry WHERE code = set_code) = 'enforced');
+      AND (set_code IS NULL OR EXISTS (
+          SELECT FROM set_registry kept
+          WHERE kept.code = set_code AND kept.state = 'enforced' AND NOT EXISTS (
+              SELECT FROM set_registry part JOIN set_registry r USING (aggregate_type)
+              WHERE (part.name, part.kind, part.state) = (kept.name, kept.kind, 'enforced')
+                AND (r.code = part.code OR r.kind = 'handler') AND r.state = 'enforced'
+                AND r.code <> ALL (known_codes))));
     UPDATE subscription SET fence = CASE WHEN NOT leaving THEN mine END
     WHERE (name, part) = (wanted, number)
       AND CASE WHEN leaving THEN fence = mine

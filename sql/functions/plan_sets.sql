@@ -53,7 +53,7 @@ BEGIN
     IF NOT is_settled AND (cause IS NOT NULL OR may_enforce) THEN
         wanted := begin_sets(wanted, rebuilt);
         IF cause IS NULL THEN
-            PERFORM enforce_sets(ARRAY(SELECT code FROM unnest(wanted)), secret);
+            PERFORM enforce_sets(ARRAY(SELECT code FROM unnest(wanted)), secret, previous);
         END IF;
     END IF;
     RETURN QUERY

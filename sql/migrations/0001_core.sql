@@ -13,7 +13,7 @@ BEGIN
         listened_until timestamptz NOT NULL DEFAULT '-infinity',  -- writers send notices until then
         secret_check uuid,    -- tells a wrong secret
         previous_check uuid,  -- of the secret before, while personal keys are still wrapped by it
-        erasures bigint NOT NULL DEFAULT 0  -- a state that was read at a lower count is not used
+        erasures bigint NOT NULL DEFAULT 0  -- a mark that each raises; a state read at another is not used
     );
     CREATE UNIQUE INDEX gesta_store_one_row ON gesta_store ((true));
     INSERT INTO gesta_store VALUES (1, gen_random_uuid(), sha256(

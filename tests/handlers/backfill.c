@@ -323,6 +323,109 @@ static void an_index_turns_eventual_whole_and_its_subscription_goes_on_from_ther
     withdraw((struct program_version){last.domain, last.store});
 }
 
+static gesta_domain *eventual_teams(uint32_t revision)
+{
+    gesta_domain *domain = club_new();
+    gesta_eventually(domain, &by_team_type, NULL);
+    gesta_revision(domain, &by_team_type, revision);
+    return domain;
+}
+
+static void resetting_an_eventual_set_spares_the_one_that_is_built_beside_it(void **state)
+{
+    struct site *site = *state;
+    struct site old = {.db = site->db, .domain = eventual_teams(0)};
+    gesta_worker *worker = works_start(&old, (gesta_worker_options){0});
+    assert_runs(&old, JOIN(1, "ada", NULL, "red"));
+    assert_catches_up(&old, "set:ByTeam");
+    struct site next = {.db = site->db, .domain = eventual_teams(1)};
+    assert_false(gesta_backfill(next.domain, &(gesta_options){.dsn = site->db->dsn}, NULL, NULL,
+                                NULL, NULL));
+    assert_false(gesta_subscription_reset(old.store, "set:ByTeam", NULL, NULL));
+    assert_catches_up(&old, "set:ByTeam");
+    gesta_worker_stop(worker);
+    next.store = site_open(&next, (gesta_options){0});
+    int64_t count = 0;
+    assert_false(gesta_query_count(next.store, TEAM("red"), NULL, &count, NULL));
+    assert_int_equal(count, 1);
+    gesta_domain *prompt = club_new();
+    gesta_revision(prompt, &by_team_type, 2);
+    withdraw(deploy(site, prompt));
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.subscription"), 0);
+    withdraw((struct program_version){old.domain, old.store});
+    withdraw((struct program_version){next.domain, next.store});
+}
+
+struct by_note {
+    const char *note;
+};
+static GESTA_TYPE(by_note, "ByNote", GESTA_KEY(by_note, note, GESTA_EXACT));
+
+static gesta_status index_note(gesta_sets *sets, const gesta_event *event)
+{
+    return gesta_set_insert(sets, GESTA_VALUE(by_note, event->body.type->name));
+}
+
+/* A new handler needs no build while none of its events is stored, so the set keeps its code. */
+static void an_older_worker_leaves_an_eventual_set_to_one_that_has_its_new_handler(void **state)
+{
+    struct site *site = *state;
+    struct site sites[2];
+    for (size_t i = 0; i < 2; i++) {
+        sites[i] = (struct site){.db = site->db, .domain = club_without_sets()};
+        gesta_index(sites[i].domain, &member_type, &by_note_type);
+        gesta_on_event(sites[i].domain, &member_type, &joined_type, index_note);
+        gesta_eventually(sites[i].domain, &by_note_type, NULL);
+    }
+    gesta_on_event(sites[1].domain, &member_type, &renamed_type, index_note);
+    gesta_worker *worker = works_start(&sites[0], (gesta_worker_options){0});
+    assert_runs(&sites[0], JOIN(1, "ada"));
+    assert_catches_up(&sites[0], "set:ByNote");
+    sites[1].store = site_open(&sites[1], (gesta_options){0});
+    assert_runs(&sites[1], RENAME(1, "eve"));
+    gesta_status early = gesta_subscription_wait(sites[1].store, "set:ByNote",
+                                                 &(gesta_call){.timeout_ms = 300}, NULL);
+    gesta_worker_stop(worker);
+    worker = works_start(&sites[1], (gesta_worker_options){0});
+    assert_catches_up(&sites[1], "set:ByNote");
+    gesta_worker_stop(worker);
+    for (size_t i = 0; i < 2; i++)
+        withdraw((struct program_version){sites[i].domain, sites[i].store});
+    assert_string_equal(row_counts(site), "2 0 2");
+    assert_int_equal(early, GESTA_BUSY);
+}
+
+static struct site *meddled;
+
+static gesta_status change_secret_meanwhile(gesta_sets *sets, const gesta_event *event)
+{
+    struct site *site = meddled;
+    meddled = NULL;
+    if (site) {
+        gesta_store_close(site->store);
+        site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16},
+                                                      .previous_secret = &(gesta_bytes){0}});
+    }
+    return index_note(sets, event);
+}
+
+static void a_build_does_not_bring_back_a_secret_that_was_changed_meanwhile(void **state)
+{
+    struct site *site = *state;
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1)), GESTA_VALUE(moved, 1, "rent"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+    struct program_version other = {club_without_sets(), NULL};
+    gesta_index(other.domain, &wallet_type, &by_note_type);
+    gesta_on_event(other.domain, &wallet_type, &moved_type, change_secret_meanwhile);
+    meddled = site;
+    assert_status(try_open(site, &other, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "the secret is not this store's");
+    assert_status(try_open(site, &other, (gesta_options){.secret = {"0123456789abcdef", 16}}),
+                  GESTA_OK, site->error);
+    withdraw(other);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +438,9 @@ int main(void)
         SITE_TEST(sets_are_rehashed_under_a_new_secret),
         SITE_TEST(outdated_sets_answer_nobody_until_they_are_built_again),
         SITE_TEST(an_index_turns_eventual_whole_and_its_subscription_goes_on_from_there),
+        BARE_TEST(resetting_an_eventual_set_spares_the_one_that_is_built_beside_it),
+        BARE_TEST(an_older_worker_leaves_an_eventual_set_to_one_that_has_its_new_handler),
+        SITE_TEST(a_build_does_not_bring_back_a_secret_that_was_changed_meanwhile),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct person {
     const char *name;
@@ -38,8 +39,12 @@ static void apply(void *state, gesta_value event, UNUSED gesta_arena *arena)
             crowd ? crowd->all[crowd->count - 1].name : ((const struct person *)event.data)->name;
 }
 
+static void forget_meanwhile(void);
+static gesta_store *_Atomic meddler; /* forgets person 1, once, while a handler runs */
+
 static gesta_status claim(gesta_sets *sets, const gesta_event *event)
 {
+    forget_meanwhile();
     return gesta_set_update(sets,
                             GESTA_VALUE(unique_name, ((const struct person *)event->state)->name));
 }
@@ -68,10 +73,11 @@ static const gesta_step steps[] = {{"note", .run = note_step}};
 static const gesta_saga saga = {&mention_type, steps, 1};
 static atomic_bool refuses;
 
-static gesta_status take_note(UNUSED gesta_unit *unit, const gesta_event *event)
+static gesta_status take_note(gesta_unit *unit, const gesta_event *event)
 {
     if (refuses && event->version == 2)
-        return GESTA_FAILED;
+        return gesta_refuse_with(unit, &name_taken, "no %s",
+                                 GESTA_AS(event->body, crowd)->all->name);
     hear(event->body.type == &gesta_forgotten_type ? "forgotten"
                                                    : ((const struct person *)event->state)->name);
     return GESTA_OK;
@@ -136,6 +142,13 @@ static gesta_status act(gesta_unit *unit, void *argument)
                           : (gesta_value){&christened_type, &(struct person){deed->name}});
 }
 #define DO(...) SCRIPT(act, (&(struct deed){.what = __VA_ARGS__}))
+
+static void forget_meanwhile(void)
+{
+    gesta_store *store = atomic_exchange(&meddler, NULL);
+    if (store)
+        run_on(store, DO(FORGET, 1));
+}
 
 /* By a command, a query and a unit alike. */
 static void assert_name(gesta_store *store, uint64_t person, const char *name, int first)
@@ -285,15 +298,167 @@ static void a_parked_event_is_replayed_erased(void **state)
     refuses = true;
     assert_runs(site, DO(CREATE, 1, .name = "ada"));
     assert_catches_up(site, "names");
-    assert_runs(site, DO(MENTION, 1, 1, "eve"));
+    assert_runs(site, DO(MENTION, 1, 1, "Lovelace"));
     assert_catches_up(site, "names");
+    gesta_worker_stop(worker);
+    assert_contains(db_text(site->db, "SELECT error FROM gesta.parked_event"), "no Lovelace");
     assert_runs(site, DO(FORGET, 1));
+    assert_nowhere(site, "Lovelace");
     refuses = false;
+    worker = works_start(site, (gesta_worker_options){0});
     assert_false(gesta_retry(site->store, NULL, NULL, NULL, NULL));
     db_await(site->db, "SELECT count(*) = 0 FROM gesta.parked_event");
     assert_catches_up(site, "names");
     gesta_worker_stop(worker);
     assert_string_equal(heard, "ada;-;forgotten;");
+}
+
+static void an_erasure_that_was_rolled_back_does_not_hide_the_next(void **state)
+{
+    struct site *site = *state;
+    PGconn *connection = db_connect(site->db);
+    db_run_on(connection, "BEGIN");
+    gesta_call call = {.transaction = connection};
+    assert_string_equal(run_with(site, call, DO(FORGET, 2)), "Ok");
+    assert_string_equal(run_with(site, call, DO(READ, 3)), "Ok");
+    db_run_on(connection, "ROLLBACK");
+    PQfinish(connection);
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    gesta_store *other = site_open(site, (gesta_options){0});
+    assert_string_equal(run_on(other, DO(FORGET, 1)), "Ok");
+    gesta_store_close(other);
+    assert_name(site->store, 1, GESTA_ERASED, 0);
+}
+
+static void an_unfinished_erasure_keeps_no_worker_from_its_heartbeat(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    PGconn *connection = db_connect(site->db);
+    db_run_on(connection, "BEGIN");
+    assert_string_equal(run_with(site, (gesta_call){.transaction = connection}, DO(FORGET, 2)),
+                        "Ok");
+    gesta_worker *worker = NULL;
+    gesta_status status = gesta_worker_start(site->store, NULL, &worker, &site->error);
+    if (!status)
+        status = gesta_subscription_wait(site->store, "names", &(gesta_call){.timeout_ms = 10000},
+                                         &site->error);
+    PQfinish(connection);
+    gesta_worker_stop(worker);
+    assert_status(status, GESTA_OK, site->error);
+}
+
+/* As with a restored backup, or a promoted standby that lagged. */
+static void an_erasure_that_the_server_lost_does_not_hide_the_next(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    assert_runs(site, DO(FORGET, 2));
+    assert_name(site->store, 1, "ada", 0);
+    db_run(site->db, "DELETE FROM gesta.subject WHERE id = '%s'", gesta_id_format(nth(2)).text);
+    db_run(site->db, "UPDATE gesta.gesta_store SET erasures = 0");
+    gesta_store *other = site_open(site, (gesta_options){0});
+    assert_string_equal(run_on(other, DO(FORGET, 1)), "Ok");
+    gesta_store_close(other);
+    assert_name(site->store, 1, GESTA_ERASED, 0);
+}
+
+static gesta_store *eraser;
+
+/* Takes so long over the first event that the rest of its page comes in another batch. */
+static gesta_status dawdle(UNUSED gesta_unit *unit, const gesta_event *event)
+{
+    if (gesta_id_equal(event->aggregate_id, nth(2))) {
+        run_on(eraser, DO(FORGET, 1));
+        usleep(300000);
+    }
+    if (event->body.type == &gesta_forgotten_type)
+        hear(((const struct person *)event->state)->name);
+    return GESTA_OK;
+}
+
+static void a_page_that_was_read_before_an_erasure_leaves_no_state_behind(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *domain = works_domain(site);
+    gesta_aggregate(domain, &person_type, apply, GESTA_TYPES(&christened_type));
+    gesta_subscribe(domain,
+                    &(gesta_subscription){.name = "slow", .listener = dawdle, .needs_state = true});
+    *heard = '\0';
+    site->store = site_open(site, (gesta_options){0});
+    eraser = site_open(site, (gesta_options){0});
+    assert_runs(site, DO(CREATE, 2, .name = "bob"));
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "slow");
+    assert_catches_up(site, "slow"); /* with the erasure too */
+    gesta_worker_stop(worker);
+    gesta_store_close(eraser);
+    assert_string_equal(heard, "-;");
+}
+
+static void a_set_that_waits_to_be_enforced_lets_the_key_go_too(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    assert_runs(site, DO(CREATE, 2, .name = "bob"));
+    struct site next = {.db = site->db};
+    gesta_revision(wire(&next), &unique_name_type, 1);
+    assert_false(gesta_backfill(next.domain, &(gesta_options){.dsn = site->db->dsn}, NULL, NULL,
+                                NULL, NULL));
+    gesta_domain_free(next.domain);
+    assert_string_equal(row_counts(site), "2 4 0");
+    assert_runs(site, DO(FORGET, 1));
+    assert_string_equal(row_counts(site), "3 2 0");
+}
+
+static void an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify(void **state)
+{
+    struct site *site = *state;
+    gesta_unit *unit = site_unit(site);
+    for (int i = 0; i < 1200; i++)
+        act(unit, &(struct deed){RENAME_TO, 1, .name = "Lovelace"});
+    assert_string_equal(site_flush(site, unit), "Ok");
+    FILE *out = fopen("/dev/null", "we");
+    meddler = site->store;
+    assert_int_equal(gesta_admin(site->domain, &(gesta_options){.dsn = site->db->dsn}, 1,
+                                 (char *[]){"verify"}, out, stderr),
+                     0);
+    (void)fclose(out);
+    assert_string_equal(row_counts(site), "1201 0 0");
+}
+
+static gesta_status count_and_forget(gesta_unit *unit, void *argument)
+{
+    struct deed *deed = argument;
+    deed->other++;
+    return act(unit, deed);
+}
+
+static void a_batch_of_erasures_does_not_rerun_them_all_after_each(void **state)
+{
+    enum {
+        PEOPLE = 120
+    };
+    struct site *site = *state;
+    struct deed deeds[PEOPLE];
+    struct script_call calls[PEOPLE];
+    struct script scripts[PEOPLE];
+    gesta_value commands[PEOPLE];
+    gesta_result results[PEOPLE];
+    for (size_t i = 0; i < PEOPLE; i++) {
+        assert_runs(site, DO(CREATE, i + 1, .name = text_of("p%zu", i)));
+        deeds[i] = (struct deed){FORGET, .person = i + 1};
+        calls[i] = (struct script_call){count_and_forget, &deeds[i]};
+        scripts[i] = (struct script){{&calls[i], sizeof *calls}};
+        commands[i] = (gesta_value){&script_type, &scripts[i]};
+    }
+    assert_int_equal(gesta_execute_batch(site->store, commands, PEOPLE, NULL, results), 0);
+    uint64_t runs = 0;
+    for (size_t i = 0; i < PEOPLE; i++)
+        runs += deeds[i].other;
+    assert_in_range(runs, PEOPLE, 20 * PEOPLE);
+    assert_string_equal(row_counts(site), "240 0 0");
 }
 
 static gesta_status never(UNUSED gesta_unit *unit, UNUSED const gesta_event *event,
@@ -407,6 +572,13 @@ int main(void)
         PERSONAL_TEST(a_long_history_leaves_no_snapshot_and_the_deleted_can_be_forgotten),
         PERSONAL_TEST(tokens_sent_commands_and_sagas_keep_nothing_readable),
         PERSONAL_TEST(a_parked_event_is_replayed_erased),
+        PERSONAL_TEST(an_erasure_that_was_rolled_back_does_not_hide_the_next),
+        PERSONAL_TEST(an_unfinished_erasure_keeps_no_worker_from_its_heartbeat),
+        PERSONAL_TEST(an_erasure_that_the_server_lost_does_not_hide_the_next),
+        BARE_TEST(a_page_that_was_read_before_an_erasure_leaves_no_state_behind),
+        PERSONAL_TEST(a_set_that_waits_to_be_enforced_lets_the_key_go_too),
+        PERSONAL_TEST(an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify),
+        PERSONAL_TEST(a_batch_of_erasures_does_not_rerun_them_all_after_each),
         BARE_TEST(an_eventual_set_lets_the_key_go_too),
         PERSONAL_TEST(racing_first_writes_share_one_key),
         PERSONAL_TEST(a_wrong_secret_is_no_erasure_and_a_new_one_keeps_the_data),

@@ -1,0 +1,5 @@
+-- Whether a set with this definition is kept by the subscription "set:" and its name.
+CREATE OR REPLACE FUNCTION is_eventual(definition text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN definition LIKE '%; eventual';

@@ -38,7 +38,8 @@ static void let_go(const gesta_coordinator *coordinator, gesta_lease *lease)
 
 static bool rest(const struct hand *hand)
 {
-    hand_wait(hand, -1, time_monotonic_us() + 1000 * (int64_t)hand->crew->lease_ms / 6);
+    if (!hand->crew->stopping)
+        hand_wait(hand, -1, time_monotonic_us() + 1000 * (int64_t)hand->crew->lease_ms / 6);
     return !hand->crew->stopping;
 }
 
@@ -57,7 +58,8 @@ static void *keep(void *context)
     return NULL;
 }
 
-/* The election only saves work: any number may recover at once. */
+/* The election only saves work: any number may recover at once. One that fails makes way, since
+ * another may reach the store that it cannot. */
 static void *recover(void *context)
 {
     gesta_coordinator *coordinator = context;
@@ -71,8 +73,11 @@ static void *recover(void *context)
         if (!hold(coordinator, &lease))
             continue;
         if (recovery_pass(coordinator->stores, coordinator->count, &coordinator->crew.brief, sweeps,
-                          &done, &error))
+                          &done, &error)) {
             monitor_nag(monitor, "cannot recover transactions across stores: %s", error.message);
+            let_go(coordinator, &lease);
+            rest(&coordinator->recoverer);
+        }
         if (done.aborted)
             monitor_log(monitor, GESTA_WARNING,
                         "rolled back %zu prepared shares of abandoned transactions", done.aborted);

@@ -9,7 +9,7 @@
 enum {
     TIDY_US = 2000000, /* for undoing, past the deadline */
     LONGEST_PAUSE_US = 20000,
-    TRUSTED_US = 30000000 /* well within how long sql/functions/sweep_decisions.sql keeps one */
+    TRUSTED_US = 45000000 /* an abort any later may follow a commit that has been swept away */
 };
 
 struct party {
@@ -152,7 +152,11 @@ static bool end_all(struct round *round, bool commits, int64_t deadline_us)
 /* Recovery takes over whatever was begun under this fence. */
 static void disown(const struct round *round)
 {
-    round->coordinator->disowned = round->joint.fence;
+    _Atomic int64_t *disowned = &round->coordinator->disowned;
+    int64_t known = *disowned;
+    while (known < round->joint.fence &&
+           !atomic_compare_exchange_weak(disowned, &known, round->joint.fence))
+        continue;
     hand_ring(&round->coordinator->keeper);
 }
 
@@ -215,9 +219,10 @@ static bool prepare_in_turn(struct round *round)
     }
 }
 
-static void decide(struct round *round)
+/* Sets `error` unless the decision is to commit. One that could not be written gives way to an
+ * abort, which also tells whether it has landed after all. */
+static enum decision propose_commit(const struct round *round, gesta_error *error)
 {
-    gesta_error *error = &round->parties[0].repository->unit.error;
     gesta_store *stores[GESTA_MAX_STORES];
     for (size_t i = 0; i < round->count; i++)
         stores[i] = round->parties[i].store;
@@ -225,30 +230,43 @@ static void decide(struct round *round)
         json_of_stores(&round->parties[0].repository->unit.arena, stores, round->count);
     int64_t since_us = time_monotonic_us();
     enum decision decision = DECISION_NONE;
-    if (!participants) {
-        error_no_memory(error);
-    } else if (joint_decide(round->joint, participants, false, round->deadline_us + RECALL_GRACE_US,
-                            &decision, error) ||
-               (decision == DECISION_ABORT && time_monotonic_us() - since_us > TRUSTED_US)) {
-        error_wrap(error, GESTA_UNKNOWN,
+    gesta_error cause;
+    error_set(&cause, GESTA_BUSY, "the coordinator was taken for dead, and nothing was written");
+    if (participants ? joint_decide(round->joint, participants, false,
+                                    round->deadline_us + RECALL_GRACE_US, &decision, &cause)
+                     : error_no_memory(&cause))
+        joint_decide(round->joint, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL);
+    if (decision == DECISION_ABORT && time_monotonic_us() - since_us > TRUSTED_US)
+        decision = DECISION_NONE;
+    if (decision == DECISION_NONE)
+        error_wrap(&cause, GESTA_UNKNOWN,
                    "the decision was not confirmed in time, so all stores may commit, or none");
-        disown(round);
-        return;
-    } else if (decision == DECISION_ABORT) {
-        error_set(error, GESTA_BUSY, "the coordinator was taken for dead, and nothing was written");
-    }
-    if (error->status) {
-        abort_all(round);
-        return;
-    }
-    int64_t until_us =
-        round->deadline_us > since_us + TIDY_US ? round->deadline_us : since_us + TIDY_US;
+    if (decision != DECISION_COMMIT)
+        error_copy(error, &cause);
+    return decision;
+}
+
+static void commit_all(struct round *round)
+{
+    int64_t least_us = time_monotonic_us() + TIDY_US;
+    int64_t until_us = round->deadline_us > least_us ? round->deadline_us : least_us;
     unsigned tries = 0;
     while (!end_all(round, true, until_us) && poll_pause(tries, LONGEST_PAUSE_US, until_us))
         tries++;
-    for (size_t i = 0; i < round->count; i++)
-        if (!round->parties[i].is_prepared)
-            store_learn_unit(stores[i], &round->parties[i].repository->unit, true);
+    for (const struct party *party = round->parties; party < round->parties + round->count; party++)
+        if (!party->is_prepared)
+            store_learn_unit(party->store, &party->repository->unit, true);
+}
+
+static void decide(struct round *round)
+{
+    enum decision decision = propose_commit(round, &round->parties[0].repository->unit.error);
+    if (decision == DECISION_COMMIT)
+        commit_all(round);
+    else if (decision == DECISION_ABORT)
+        abort_all(round);
+    else
+        disown(round);
 }
 
 static void prepare_and_decide(struct round *round)
@@ -273,10 +291,11 @@ static void prepare_and_decide(struct round *round)
 gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
                                 size_t count, gesta_error *error)
 {
-    if (count == 1 || store_check(coordinator->crew.store, NULL)) {
+    if (count == 1) {
         repository_commit(parties[0]);
         return error_copy(error, &parties[0]->unit.error);
     }
+    store_check(coordinator->crew.store, &parties[0]->unit.error);
     struct round round = {coordinator, .count = count,
                           .deadline_us = repository_deadline_us(parties[0])};
     for (size_t i = 0; i < count; i++)

@@ -77,20 +77,37 @@ static void scan(struct pass *pass, gesta_store *store)
     job_free(found);
 }
 
+static gesta_status ask(struct pass *pass, size_t place, struct call call, struct job **answer)
+{
+    gesta_store *store = pass->stores[place];
+    return store_ask(store, call, store_deadline_us(store, pass->call), answer, &pass->error);
+}
+
+/* The `old` decisions were listed before the scan, so it does not matter how late this is. A share
+ * that the scan missed may still be prepared on a standby, until that is known to have caught up.
+ */
+static void sweep(struct pass *pass, const char *old)
+{
+    for (size_t i = 0; old && i < pass->count; i++)
+        if (ask(pass, i, CALL("be_durable", "true"), NULL))
+            return;
+    const char *seen = json_of_ids(&pass->arena, pass->seen, pass->seen_count);
+    if (!pass->arena.failed)
+        ask(pass, 0, CALL("sweep_decisions", old, seen), NULL);
+}
+
 gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta_call *call,
                            bool sweeps, gesta_recovery *recovery, gesta_error *error)
 {
     struct pass pass = {stores, count, call, .recovery = recovery};
-    int64_t since_us = time_monotonic_us();
+    struct job *old = NULL;
+    if (sweeps)
+        ask(&pass, 0, CALL("old_decisions", json_of_stores(&pass.arena, stores, count)), &old);
     for (size_t i = 0; i < count; i++)
         scan(&pass, stores[i]);
-    const char *scanned = json_of_stores(&pass.arena, stores, count);
-    const char *seen = json_of_ids(&pass.arena, pass.seen, pass.seen_count);
-    if (sweeps && !pass.error.status && !pass.arena.failed)
-        store_ask(
-            stores[0],
-            CALL("sweep_decisions", scanned, NUMBER((time_monotonic_us() - since_us) / 1000), seen),
-            store_deadline_us(stores[0], call), NULL, &pass.error);
+    if (old && !pass.error.status)
+        sweep(&pass, column_bytes(old->rows, 0, 0).data);
+    job_free(old);
     arena_free(&pass.arena);
     return error_copy(error, &pass.error);
 }

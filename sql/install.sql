@@ -77,6 +77,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/check_prepare.sql
 \ir functions/in_doubt.sql
 \ir functions/decide.sql
+\ir functions/old_decisions.sql
 \ir functions/sweep_decisions.sql
 \ir functions/status.sql
 \ir functions/lags.sql

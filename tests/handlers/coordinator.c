@@ -1,10 +1,12 @@
 /* Commits across two servers, and what is left when the coordinator or a server dies. */
+#include "tests/support/proxy.h"
 #include "tests/support/server.h"
 #include "tests/support/works.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -137,6 +139,21 @@ static void units_keep_what_they_only_read(UNUSED void **state)
         gesta_unit_close(units[1]);
     }
     assert_sent(1);
+}
+
+static void a_forked_child_is_not_told_that_it_committed(UNUSED void **state)
+{
+    gesta_unit *units[] = {site_unit(&pair.sites[0]), site_unit(&pair.sites[1])};
+    gesta_emit(units[1], gesta_load(units[1], &wallet_type, nth(1)),
+               GESTA_VALUE(moved, .amount = 1));
+    pid_t child = fork();
+    if (!child)
+        _exit((int)gesta_flush_together(pair.coordinator, units, 2, NULL));
+    int status = 0;
+    waitpid(child, &status, 0);
+    assert_int_equal(WEXITSTATUS(status), GESTA_MISUSE);
+    gesta_unit_close(units[0]);
+    gesta_unit_close(units[1]);
 }
 
 static atomic_int faults;
@@ -343,6 +360,84 @@ static void the_loss_of_the_decision_blocks_until_its_server_is_back(UNUSED void
     assert_sent(1);
 }
 
+static void a_decision_that_is_refused_aborts_all_and_disturbs_no_other(UNUSED void **state)
+{
+    const char *fence = "SELECT fence FROM gesta.lease WHERE name LIKE 'coordinator:%'";
+    int64_t before = db_number(DB(0), "%s", fence);
+    db_run(DB(0), "ALTER TABLE gesta.decision ADD CONSTRAINT never CHECK (stores IS NULL)");
+    assert_string_equal(SEND_ONE(0), "Failed");
+    assert_sent(0);
+    assert_int_equal(db_number(DB(0), "%s", fence), before);
+}
+
+#define JOINT "00000000-0000-7000-8000-000000000001"
+
+/* Leaves in the second store a share that makes a table, and has `writer` decide long ago that it
+ * commits. */
+static void leave_share(PGconn *writer)
+{
+    char ids[2][sizeof JOINT];
+    for (size_t i = 0; i < 2; i++)
+        (void)snprintf(ids[i], sizeof *ids, "%s",
+                       db_text(DB(i), "SELECT id FROM gesta.gesta_store"));
+    db_run(DB(1),
+           "BEGIN; CREATE TABLE gesta.made (); PREPARE TRANSACTION 'gesta:%s:%s:0:" JOINT "'",
+           ids[1], ids[0]);
+    db_run_on(writer,
+              "INSERT INTO gesta.decision VALUES ('" JOINT "', now() - interval '1 h', '{%s,%s}')",
+              ids[0], ids[1]);
+}
+
+static void assert_share_commits(void)
+{
+    db_await(DB(1), PREPARED(0));
+    assert_int_equal(db_number(DB(1), "SELECT count(to_regclass('gesta.made'))"), 1);
+}
+
+static void a_sweep_that_arrives_late_spares_what_was_decided_since(UNUSED void **state)
+{
+    gesta_coordinator_close(pair.coordinator);
+    PGconn *holder = db_connect(DB(0));
+    db_run_on(holder, "BEGIN; LOCK gesta.decision IN SHARE MODE");
+    open_coordinator();
+    db_await(DB(0), "SELECT count(*) = 1 FROM pg_locks WHERE NOT granted");
+    leave_share(holder);
+    db_run_on(holder, "COMMIT");
+    PQfinish(holder);
+    assert_share_commits();
+}
+
+/* A standby that lacks the commit would still have the share when it is promoted. */
+static void a_decision_is_kept_until_standbys_have_its_commits(UNUSED void **state)
+{
+    assert_string_equal(SEND_ONE(0), "Ok");
+    gesta_coordinator_close(pair.coordinator);
+    db_run(DB(0), "UPDATE gesta.decision SET decided_at = now() - interval '1 h'");
+    server_set(pair.servers[1], "synchronous_standby_names", "absent");
+    open_coordinator();
+    db_await(DB(1), "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
+    assert_int_equal(db_number(DB(0), "SELECT count(*) FROM gesta.decision"), 1);
+    server_set(pair.servers[1], "synchronous_standby_names", "");
+}
+
+static void a_recoverer_that_is_cut_off_from_a_store_makes_way(UNUSED void **state)
+{
+    gesta_coordinator_close(pair.coordinator);
+    struct proxy *proxy = proxy_start(DB(1));
+    gesta_store *stores[] = {pair.stores[0],
+                             site_open(&pair.sites[1], (gesta_options){.dsn = proxy_dsn(proxy)})};
+    gesta_coordinator *cut_off = NULL;
+    assert_false(gesta_coordinator_open(stores, 2, 0, &cut_off, NULL));
+    db_await(DB(0), "SELECT count(*) = 1 FROM gesta.lease WHERE name LIKE 'recovery:%'");
+    proxy_refuse(proxy, true);
+    leave_share(DB(0)->admin);
+    open_coordinator();
+    assert_share_commits();
+    gesta_coordinator_close(cut_off);
+    gesta_store_close(stores[1]);
+    proxy_stop(proxy);
+}
+
 static void a_server_that_cannot_prepare_is_named_with_its_setting(UNUSED void **state)
 {
     struct server *plain = server_create("");
@@ -366,6 +461,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PAIR_TEST(all_commit_or_the_refusal_of_one_comes_back),
         PAIR_TEST(units_keep_what_they_only_read),
+        PAIR_TEST(a_forked_child_is_not_told_that_it_committed),
         PAIR_TEST(rivals_for_the_same_aggregates_all_get_through),
         PAIR_TEST(a_death_before_a_prepare_aborts_all_even_if_that_lands_late),
         PAIR_TEST(a_death_before_the_decision_aborts_all_and_spares_strangers),
@@ -374,6 +470,10 @@ int main(void)
         PAIR_TEST(a_server_that_dies_while_preparing_aborts_all),
         PAIR_TEST(a_server_that_dies_prepared_commits_when_it_is_back),
         PAIR_TEST(the_loss_of_the_decision_blocks_until_its_server_is_back),
+        PAIR_TEST(a_decision_that_is_refused_aborts_all_and_disturbs_no_other),
+        PAIR_TEST(a_sweep_that_arrives_late_spares_what_was_decided_since),
+        PAIR_TEST(a_decision_is_kept_until_standbys_have_its_commits),
+        PAIR_TEST(a_recoverer_that_is_cut_off_from_a_store_makes_way),
         PAIR_TEST(a_server_that_cannot_prepare_is_named_with_its_setting),
     };
     return cmocka_run_group_tests(tests, start_servers, stop_servers);

@@ -165,7 +165,7 @@ static void assert_name(gesta_store *store, uint64_t person, const char *name, i
         assert_status(status, GESTA_OK, error);
         const struct person *found =
             unit ? gesta_load(unit, &person_type, nth(person)) : state.data;
-        assert_string_equal(found->name, name);
+        assert_string_equal(found ? found->name : "no state", name);
         gesta_unit_close(unit);
         gesta_value_free(state);
     }

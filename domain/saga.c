@@ -30,11 +30,31 @@ static enum step_phase phase_of(struct instance it, const gesta_step *step)
     return saga_step_state(it.state, step->name).phase;
 }
 
+uint32_t saga_lane(const gesta_domain *domain, const gesta_step *step)
+{
+    gesta_store *const *stores[MOST_LANES] = {NULL};
+    uint32_t count = 1;
+    for (size_t i = 0; step->store && i < domain->saga_count; i++) {
+        const gesta_saga *saga = domain->sagas[i]->given;
+        for (size_t k = 0; k < saga->step_count; k++) {
+            uint32_t lane = 0;
+            while (lane < count && stores[lane] != saga->steps[k].store)
+                lane++;
+            if (saga->steps[k].store == step->store)
+                return lane;
+            if (lane == count && count < MOST_LANES)
+                stores[count++] = saga->steps[k].store;
+        }
+    }
+    return 0;
+}
+
 static void send_task(struct instance it, const gesta_step *step, enum task_action action,
                       uint32_t attempt, const gesta_schedule *schedule)
 {
     struct saga_task task = {it.id, step->name, action, attempt};
-    send_stage(it.unit, (gesta_value){&it.saga->task, &task}, schedule, step->store, NULL);
+    send_stage(it.unit, (gesta_value){&it.saga->task, &task}, schedule,
+               saga_lane(it.unit->binding->domain, step), NULL);
 }
 
 static bool is_under_way(enum step_phase phase)

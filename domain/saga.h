@@ -13,6 +13,14 @@ struct saga {
     gesta_type state, task; /* named after it */
 };
 
+enum {
+    MOST_LANES = 4
+};
+
+/* The tasks of each other store have a lane of their own, from 1 in the order of wiring, and the
+ * last lane takes all further stores. That of a step in the saga's own store is 0. */
+uint32_t saga_lane(const gesta_domain *domain, const gesta_step *step);
+
 enum task_action {
     TASK_RUN,
     TASK_COMPENSATE,

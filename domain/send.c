@@ -50,12 +50,12 @@ static gesta_status keep(gesta_unit *unit, struct send send)
                                 CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type,
                                      send.command.text,
                                      send.at.unix_us ? gesta_time_format(send.at).text : NULL,
-                                     NUMBER(send.after_ms), NUMBER(send.remote), metadata),
+                                     NUMBER(send.after_ms), NUMBER(send.lane), metadata),
                                 GESTA_ANY_ROWS);
 }
 
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
-                        bool remote, gesta_id *id)
+                        uint32_t lane, gesta_id *id)
 {
     gesta_schedule when = schedule ? *schedule : (gesta_schedule){0};
     struct send send = {.id = gesta_id_new(),
@@ -63,7 +63,7 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
                         .type = command.type->name,
                         .at = when.at,
                         .after_ms = when.after_ms,
-                        .remote = remote};
+                        .lane = lane};
     if (id)
         *id = send.id;
     if (!unit_is_open(unit))
@@ -86,7 +86,7 @@ gesta_status gesta_send(gesta_unit *unit, gesta_value command, const gesta_sched
         *id = (gesta_id){0};
     if (unit_is_open(unit))
         unit_admit(unit, command);
-    return unit->error.status ? unit->error.status : send_stage(unit, command, schedule, false, id);
+    return unit->error.status ? unit->error.status : send_stage(unit, command, schedule, 0, id);
 }
 
 gesta_status gesta_cancel(gesta_unit *unit, const char *name)

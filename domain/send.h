@@ -15,12 +15,12 @@ struct send {
     struct json_text command;
     gesta_time at;
     int64_t after_ms;
-    bool remote; /* it will wait for another store, so it is run apart */
+    uint32_t lane; /* see saga_lane() */
 };
 
 /* gesta_send() for a command that need have no handler. */
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
-                        bool remote, gesta_id *id);
+                        uint32_t lane, gesta_id *id);
 
 /* A command of the library's own, which every domain can run: a call of `function`. To a token,
  * errands with one label are the same command. */

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "handlers/claim.h"
+#include "handlers/sets.h"
 
 enum {
     MOST_CLAIMS = 256,
@@ -12,15 +13,14 @@ enum {
 };
 
 /* Claims up to `most`, and gives how many. Sets when to ask again, unless a ring comes first. */
-static size_t claim_due(const struct couriers *couriers, const struct crew *crew, bool remote,
+static size_t claim_due(const struct couriers *couriers, const struct crew *crew, const char *lanes,
                         struct claim **claims, size_t most, int64_t *due_us)
 {
     struct job *job = NULL;
     gesta_error error;
     *due_us = INT64_MAX;
     if (store_ask(crew->store,
-                  CALL("claim_commands", couriers->types,
-                       couriers->has_envoys ? NUMBER(remote) : NULL, NUMBER(most),
+                  CALL("claim_commands", couriers->types, lanes, NUMBER(most),
                        NUMBER(crew->lease_ms), NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
                   crew_deadline_us(crew), &job, &error)) {
         monitor_nag(&crew->store->monitor, "cannot claim sent commands: %s", error.message);
@@ -74,7 +74,7 @@ static void *run_local(void *context)
     while (!crew->stopping) {
         if (places >= FEWEST_PLACES && time_monotonic_us() >= due_us) {
             struct claim *claims[MOST_CLAIMS];
-            size_t count = claim_due(couriers, crew, false, claims, places, &due_us);
+            size_t count = claim_due(couriers, crew, couriers->lanes, claims, places, &due_us);
             bool is_suspect = count && claims[0]->unreported >= SUSPECT_CLAIMS;
             for (size_t i = 0; i < count; i++) {
                 claim_perform_remotely(claims[i], crew->store); /* if its step has moved since */
@@ -94,22 +94,22 @@ static void *run_local(void *context)
     return NULL;
 }
 
-static struct claim *await_remote(struct couriers *couriers, const struct crew *crew)
+static struct claim *await_remote(struct team *team, const struct crew *crew)
 {
     struct claim *claim = NULL;
     int64_t due_us = 0;
-    pthread_mutex_lock(&couriers->turn);
-    while (!crew->stopping && !claim_due(couriers, crew, true, &claim, 1, &due_us))
-        hand_wait(couriers->remote, -1, due_us);
-    pthread_mutex_unlock(&couriers->turn);
+    pthread_mutex_lock(&team->turn);
+    while (!crew->stopping && !claim_due(team->couriers, crew, team->lanes, &claim, 1, &due_us))
+        hand_wait(team->envoys, -1, due_us);
+    pthread_mutex_unlock(&team->turn);
     return claim;
 }
 
 static void *run_remote(void *context)
 {
-    struct couriers *couriers = context;
-    const struct crew *crew = couriers->remote->crew;
-    for (struct claim *claim; (claim = await_remote(couriers, crew)); claim_free(claim)) {
+    struct team *team = context;
+    const struct crew *crew = team->envoys->crew;
+    for (struct claim *claim; (claim = await_remote(team, crew)); claim_free(claim)) {
         claim_perform_remotely(claim, crew->store);
         gesta_error result;
         while (gesta_execute(crew->store, claim_command(claim), &claim->call, NULL, &result) &&
@@ -119,13 +119,37 @@ static void *run_remote(void *context)
     return NULL;
 }
 
-static bool has_remote_steps(const gesta_domain *domain)
+static uint32_t last_lane(const gesta_domain *domain)
 {
-    for (size_t i = 0; i < domain->saga_count; i++)
-        for (size_t k = 0; k < domain->sagas[i]->given->step_count; k++)
-            if (domain->sagas[i]->given->steps[k].store)
-                return true;
-    return false;
+    uint32_t last = 0;
+    for (size_t i = 0; i < domain->saga_count; i++) {
+        for (size_t k = 0; k < domain->sagas[i]->given->step_count; k++) {
+            uint32_t lane = saga_lane(domain, &domain->sagas[i]->given->steps[k]);
+            last = lane > last ? lane : last;
+        }
+    }
+    return last;
+}
+
+/* The last takes the lanes after it too, which another version of the program may have used. */
+static const char *list_lanes(gesta_arena *arena, uint32_t lane, uint32_t last)
+{
+    int32_t lanes[MOST_LANES + 1];
+    size_t count = lane == last ? MOST_LANES + 1 - lane : 1;
+    for (size_t i = 0; i < count; i++)
+        lanes[i] = (int32_t)(lane + i);
+    return sets_list_codes(arena, lanes, count, NULL);
+}
+
+static gesta_status start_team(struct team *team, struct crew *crew, gesta_error *error)
+{
+    gesta_status status = GESTA_OK;
+    team->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; !status && i < ENVOYS; i++) {
+        team->envoys[i].crew = crew;
+        status = hand_start(&team->envoys[i], run_remote, team, error);
+    }
+    return status;
 }
 
 gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_arena *arena,
@@ -138,41 +162,44 @@ gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_
         types[i] = i < domain->saga_count ? domain->sagas[i]->task.name
                                           : domain->commands[i - domain->saga_count]->type->name;
     couriers->types = json_of_names(arena, types);
+    uint32_t last = last_lane(domain);
+    couriers->lanes = list_lanes(arena, 0, last);
+    for (uint32_t i = 0; i < last; i++)
+        couriers->teams[i] = (struct team){couriers, .lanes = list_lanes(arena, i + 1, last)};
     if (arena->failed)
         return error_no_memory(error);
     if (!count)
         return GESTA_OK;
-    couriers->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     couriers->local.crew = crew;
-    couriers->has_envoys = has_remote_steps(domain);
     gesta_status status = gesta_queue_open(crew->store, NULL, &couriers->queue, error);
     if (!status)
         status = hand_start(&couriers->local, run_local, couriers, error);
-    for (size_t i = 0; !status && i < ENVOYS && couriers->has_envoys; i++) {
-        couriers->remote[i].crew = crew;
-        status = hand_start(&couriers->remote[i], run_remote, couriers, error);
-    }
+    for (uint32_t i = 0; !status && i < last; i++)
+        status = start_team(&couriers->teams[i], crew, error);
     return status;
 }
 
 void couriers_ring(const struct couriers *couriers)
 {
     hand_ring(&couriers->local);
-    hand_ring(couriers->remote);
+    for (size_t i = 0; i < MOST_LANES; i++)
+        hand_ring(couriers->teams[i].envoys);
 }
 
 void couriers_join(struct couriers *couriers)
 {
     couriers_ring(couriers);
     hand_join(&couriers->local);
-    for (size_t i = 0; i < ENVOYS; i++)
-        hand_join(&couriers->remote[i]);
+    for (size_t i = 0; i < MOST_LANES; i++)
+        for (size_t k = 0; k < ENVOYS; k++)
+            hand_join(&couriers->teams[i].envoys[k]);
 }
 
 void couriers_free(struct couriers *couriers)
 {
     hand_free(&couriers->local);
-    for (size_t i = 0; i < ENVOYS; i++)
-        hand_free(&couriers->remote[i]);
+    for (size_t i = 0; i < MOST_LANES; i++)
+        for (size_t k = 0; k < ENVOYS; k++)
+            hand_free(&couriers->teams[i].envoys[k]);
     gesta_queue_close(couriers->queue);
 }

@@ -1,8 +1,9 @@
 /* The threads that claim and run sent commands and sagas' tasks. One runs many at a time through a
- * queue. Those that wait for another store have threads of their own, which take turns to claim. */
+ * queue. Those that wait for another store have a team of threads for each store. */
 #ifndef HANDLERS_COURIER_H
 #define HANDLERS_COURIER_H
 
+#include "domain/saga.h"
 #include "handlers/hand.h"
 
 #include <gesta/queue.h>
@@ -11,12 +12,19 @@ enum {
     ENVOYS = 8
 };
 
+struct team {
+    const struct couriers *couriers;
+    const char *lanes; /* as an SQL array */
+    struct hand envoys[ENVOYS];
+    pthread_mutex_t turn; /* to claim, and to wait on the first envoy's bell */
+};
+
 struct couriers {
-    struct hand local, remote[ENVOYS];
+    struct hand local;
     const char *types; /* that the domain can run, as a JSON array */
-    bool has_envoys;
+    const char *lanes; /* of the local thread, as an SQL array */
     gesta_queue *queue;
-    pthread_mutex_t turn; /* to claim, and to wait on the first remote hand's bell */
+    struct team teams[MOST_LANES];
 };
 
 /* Zero it first. `arena` must outlive it. After a failure too, stop and free it. */

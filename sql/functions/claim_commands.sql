@@ -1,11 +1,11 @@
--- Gives up to `most` due commands of these types, remote or not or with NULL either, and hides them
+-- Gives up to `most` due commands of these types in these lanes, and hides them
 -- from other workers for a while. That only saves work: finish_command() is what makes each happen
 -- once. A last row, without an id, gives in `attempts` the milliseconds until the next is due, or NULL.
 --
 -- A command whose last claim got no report may have killed its worker. It comes alone, and is parked
 -- if that goes on. Or it may only be waiting, for up to `timeout_ms`, so each claim lasts longer.
 CREATE OR REPLACE FUNCTION claim_commands(
-    types json, is_remote boolean, most int, ttl_ms bigint, timeout_ms bigint)
+    types json, lanes int[], most int, ttl_ms bigint, timeout_ms bigint)
 RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int, claims int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -19,7 +19,6 @@ AS $$
 #variable_conflict use_column
 DECLARE
     known text[] := ARRAY(SELECT json_array_elements_text(types));
-    kinds boolean[] := array_remove(ARRAY[false, true], NOT is_remote);
     ids uuid[];
     claimed int[];
     sizes int[];
@@ -29,9 +28,9 @@ BEGIN
     PERFORM set_config('synchronous_commit', 'off', true);
     SELECT array_agg(id), array_agg(claims), array_agg(octet_length(command::text))
     INTO ids, claimed, sizes
-    FROM (SELECT id, claims, command FROM unnest(known) t, unnest(kinds) k,
+    FROM (SELECT id, claims, command FROM unnest(known) t, unnest(lanes) k,
           LATERAL (SELECT id, claims, command, try_at FROM scheduled_command
-                   WHERE state = 'waiting' AND (type, remote) = (t, k) AND try_at <= now()
+                   WHERE state = 'waiting' AND (type, lane) = (t, k) AND try_at <= now()
                    ORDER BY try_at LIMIT most FOR UPDATE SKIP LOCKED) of_type
           ORDER BY try_at LIMIT most) due;
     WHILE taken < cardinality(ids) AND bytes < 2 << 20
@@ -59,7 +58,7 @@ BEGIN
     SELECT NULL::uuid, NULL::text, NULL::json, NULL::json,
            min(greatest(-1e9, least(ceil(1000 * extract(epoch FROM try_at - clock_timestamp())), 1e9)))::int,
            0
-    FROM unnest(known) t, unnest(kinds) k,
-    LATERAL (SELECT try_at FROM scheduled_command WHERE state = 'waiting' AND (type, remote) = (t, k)
+    FROM unnest(known) t, unnest(lanes) k,
+    LATERAL (SELECT try_at FROM scheduled_command WHERE state = 'waiting' AND (type, lane) = (t, k)
              ORDER BY try_at LIMIT 1) of_type;
 END $$;

@@ -1,7 +1,7 @@
 -- Stores a command for workers, in place of any of that name; with a NULL type, only cancels that.
 CREATE OR REPLACE FUNCTION schedule_command(
     new_id uuid, new_name text, new_type text, body json, at timestamptz, after_ms bigint,
-    is_remote boolean, call_metadata json)
+    new_lane int, call_metadata json)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -14,9 +14,9 @@ BEGIN
         DELETE FROM scheduled_command WHERE name = new_name;
         RETURN;
     END IF;
-    INSERT INTO scheduled_command (id, name, type, command, metadata, remote, due_at, try_at)
-    VALUES (new_id, new_name, new_type, body, call_metadata, is_remote, due, due)
+    INSERT INTO scheduled_command (id, name, type, command, metadata, lane, due_at, try_at)
+    VALUES (new_id, new_name, new_type, body, call_metadata, new_lane, due, due)
     ON CONFLICT (name) WHERE name IS NOT NULL DO UPDATE
-    SET id = new_id, type = new_type, command = body, metadata = call_metadata, remote = is_remote,
+    SET id = new_id, type = new_type, command = body, metadata = call_metadata, lane = new_lane,
         due_at = due, try_at = due, state = 'waiting', attempts = 0, claims = 0, message = NULL;
 END $$;

@@ -193,7 +193,7 @@ BEGIN
         attempts int NOT NULL DEFAULT 0,  -- that failed
         claims int NOT NULL DEFAULT 0,    -- since the last report
         status int,                       -- a gesta_status
-        remote boolean NOT NULL,
+        lane int NOT NULL,  -- 0, or which of the other stores it waits for
         state text NOT NULL DEFAULT 'waiting',  -- or parked, or done
         name text,
         type text NOT NULL,
@@ -205,7 +205,7 @@ BEGIN
         reply json
     ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
     CREATE UNIQUE INDEX scheduled_command_by_name ON scheduled_command (name) WHERE name IS NOT NULL;
-    CREATE INDEX scheduled_command_waiting ON scheduled_command (type, remote, try_at)
+    CREATE INDEX scheduled_command_waiting ON scheduled_command (type, lane, try_at)
         WHERE state = 'waiting';
     CREATE INDEX scheduled_command_settled ON scheduled_command (state, try_at) WHERE state <> 'waiting';
 

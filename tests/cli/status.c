@@ -102,8 +102,8 @@ static void a_parked_event_is_shown_and_retried_and_a_reset_replays(void **state
 static void add_command(struct site *site, const char *state, const char *type, const char *name)
 {
     db_run(site->db,
-           "INSERT INTO gesta.scheduled_command (due_at, try_at, id, remote, state, type, name, "
-           "command, message) VALUES ('2001-02-03 04:05:06.7Z', now(), gen_random_uuid(), false, "
+           "INSERT INTO gesta.scheduled_command (due_at, try_at, id, lane, state, type, name, "
+           "command, message) VALUES ('2001-02-03 04:05:06.7Z', now(), gen_random_uuid(), 0, "
            "'%s', '%s', nullif('%s', ''), '{\"saga\":\"7\",\"step\":\"car\"}', 'why')",
            state, type, name);
 }

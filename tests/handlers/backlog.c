@@ -3,7 +3,7 @@
 #include "tests/support/site.h"
 
 #define ID "'00000000-0000-0000-0000-000000000001'"
-#define SEND(type) "SELECT schedule_command(" ID ", 'a', '" type "', '{}', NULL, 0, false, NULL)"
+#define SEND(type) "SELECT schedule_command(" ID ", 'a', '" type "', '{}', NULL, 0, 0, NULL)"
 
 /* In an order that leaves nothing behind. */
 static const char *const statements[] = {
@@ -18,14 +18,14 @@ static const char *const statements[] = {
     "SELECT move_key(4, 2, " ID ", " ID ", NULL)",
     "SELECT move_key(3, 2, " ID ", " ID ", NULL)",
     SEND("Pay"),
-    "SELECT claim_commands('[\"Pay\", \"Join\"]', false, 256, 1000, 1000)",
+    "SELECT claim_commands('[\"Pay\", \"Join\"]', '{0}', 256, 1000, 1000)",
     "SELECT finish_command(" ID ", 'waiting', 0, 1, 0, NULL, NULL, NULL, NULL)",
     "SELECT command_outcome(" ID ")",
     "SELECT finish_command(" ID ", NULL, 0, 1, 0, NULL, NULL, NULL, NULL)",
     SEND("Join"),
-    "SELECT schedule_command(NULL, 'a', NULL, NULL, NULL, 0, false, NULL)",
-    "SELECT claim_commands('[\"Pay\", \"Join\"]', false, 256, 1000, 1000)",
-    "SELECT claim_commands('[\"Stranger\"]', false, 1, 1000, 1000)",
+    "SELECT schedule_command(NULL, 'a', NULL, NULL, NULL, 0, 0, NULL)",
+    "SELECT claim_commands('[\"Pay\", \"Join\"]', '{0}', 256, 1000, 1000)",
+    "SELECT claim_commands('[\"Stranger\"]', '{0}', 1, 1000, 1000)",
 };
 
 /* One aggregate has all the keys. The commands are another program's, wait for another store, are
@@ -35,8 +35,8 @@ static void grow(struct db *db)
     db_run(db, "INSERT INTO parked_event SELECT 's', id, 'Wallet', 1, '' FROM many;"
                "INSERT INTO set_constraint SELECT id, " ID ", 1 FROM many;"
                "INSERT INTO set_secondary_index SELECT id, " ID ", 2 FROM many;"
-               "INSERT INTO scheduled_command (due_at, try_at, id, remote, state, type, command)"
-               "  SELECT now(), now() + (n %% 4 / 2) * interval '1 hour', id, n %% 4 = 1,"
+               "INSERT INTO scheduled_command (due_at, try_at, id, lane, state, type, command)"
+               "  SELECT now(), now() + (n %% 4 / 2) * interval '1 hour', id, (n %% 4 = 1)::int,"
                "         CASE n %% 4 WHEN 3 THEN 'done' ELSE 'waiting' END,"
                "         CASE n %% 4 WHEN 0 THEN 'Stranger' ELSE 'Pay' END, '{}' FROM many");
 }

@@ -147,7 +147,7 @@ static void racing_starts_early_signals_and_late_input_leave_one_run(void **stat
     assert_runs(site, START(1, 2));
     db_run(site->db,
            "SELECT gesta.schedule_command(gen_random_uuid(), NULL, 'saga:Trip', '{\"saga\":\"%s\","
-           "\"step\":\"visa\",\"action\":\"TimeOut\",\"attempt\":1}', NULL, 0, false, NULL)",
+           "\"step\":\"visa\",\"action\":\"TimeOut\",\"attempt\":1}', NULL, 0, 0, NULL)",
            gesta_id_format(nth(1)).text);
     db_await(site->db, NOTHING_WAITS);
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event"), events);
@@ -327,6 +327,29 @@ static void a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on(vo
     proxy_stop(proxy);
 }
 
+static void a_store_that_hangs_holds_up_no_step_in_another(void **state)
+{
+    struct site *site = *state;
+    gesta_worker_stop(start_abroad(site, NULL, 0));
+    steps[1].store = &site->store;
+    assert_string_equal(run_on(abroad, PAY(0, 3, 100)), "Ok");
+    hotel_hangs = true;
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    for (uint64_t saga = 1; saga <= 8; saga++)
+        assert_runs(site, START(saga, 1));
+    for (int i = 0; i < 2000 && hotel_tries < 8; i++)
+        usleep(5000);
+    assert_runs(site, START(9, 1));
+    for (int i = 0; i < 2000 && balance_of(site->store, 2) != 100 - 9; i++)
+        usleep(5000);
+    int64_t left = balance_of(site->store, 2);
+    int hanging = hotel_tries;
+    hotel_hangs = false;
+    stop_abroad(site, worker);
+    assert_int_equal(hanging, 8);
+    assert_int_equal(left, 100 - 9);
+}
+
 static gesta_scenario *trip_scenario(struct site *site)
 {
     gesta_scenario *scenario = gesta_scenario_new(site->domain);
@@ -382,6 +405,7 @@ int main(void)
         BARE_TEST(a_step_in_another_store_happens_once_and_is_undone_there),
         BARE_TEST(a_step_in_another_store_cannot_land_after_its_timeout),
         BARE_TEST(a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on),
+        BARE_TEST(a_store_that_hangs_holds_up_no_step_in_another),
         BARE_TEST(the_test_kit_runs_them_by_its_own_clock),
     };
     return RUN_SITE_TESTS(tests);

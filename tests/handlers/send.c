@@ -266,7 +266,7 @@ static void a_task_whose_step_has_left_another_store_is_still_run(void **state)
 {
     struct site *site = *state;
     gesta_id id = send_one(site, JOIN(1, "ada"), (gesta_schedule){0});
-    db_run(site->db, "UPDATE gesta.scheduled_command SET remote = true");
+    db_run(site->db, "UPDATE gesta.scheduled_command SET lane = 2");
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     gesta_outcome outcome;
     gesta_status status = await(site, id, 5000, &outcome);

@@ -75,8 +75,8 @@ gesta_status gesta_subscription_reset(gesta_store *store, const char *name, cons
     struct job *answer = NULL;
     gesta_status status = begin(name ? name : "", call, error);
     if (!status)
-        status = store_ask(store, CALL("move_subscription", name, "0", NULL),
-                           store_deadline_us(store, call), &answer, error);
+        status = store_tell(store, CALL("move_subscription", name, "0", NULL),
+                            store_deadline_us(store, call), &answer, error);
     if (!status && !column_int4(answer->rows, 0, 0))
         status = error_set(error, GESTA_NOT_FOUND, "no worker has run subscription \"%s\"", name);
     job_free(answer);
@@ -90,7 +90,7 @@ gesta_status gesta_retry(gesta_store *store, const char *name, const gesta_call 
     gesta_status status = begin(name, call, error);
     if (!status)
         status =
-            store_ask(store, CALL("retry", name), store_deadline_us(store, call), &answer, error);
+            store_tell(store, CALL("retry", name), store_deadline_us(store, call), &answer, error);
     if (count)
         *count = status ? 0 : column_int8(answer->rows, 0, 0);
     job_free(answer);

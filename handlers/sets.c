@@ -249,7 +249,7 @@ gesta_status gesta_retire(gesta_store *store, const char *name, const gesta_call
         return status;
     for (bool done = false; !status && !done;) {
         struct job *answer = NULL;
-        if ((status = store_ask(store, CALL("retire_set", name), deadline_us, &answer, error)))
+        if ((status = store_tell(store, CALL("retire_set", name), deadline_us, &answer, error)))
             break;
         done = column_bytes(answer->rows, 0, 0).data;
         if (!done)

@@ -71,6 +71,15 @@ gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us
     return status;
 }
 
+gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                        gesta_error *error)
+{
+    gesta_status status = store_ask(store, call, deadline_us, job, error);
+    return status == GESTA_BUSY || status == GESTA_UNAVAILABLE
+               ? error_wrap(error, GESTA_UNKNOWN, "it may yet be done, and is safe to repeat")
+               : status;
+}
+
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error)
 {
     return call && call->transaction

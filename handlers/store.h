@@ -48,6 +48,11 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
 gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
                        gesta_error *error);
 
+/* The same for one that changes the store. Once it may have been sent, no answer is GESTA_UNKNOWN.
+ */
+gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                        gesta_error *error);
+
 /* GESTA_MISUSE if the call has a transaction, which `what` cannot join. */
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error);
 

@@ -6,6 +6,7 @@ LANGUAGE plpgsql
 SET search_path FROM CURRENT
 AS $$
 BEGIN
+    PERFORM be_durable(vouch => false);
     PERFORM check_secret(secret, previous);  -- which may have changed during a build
     IF EXISTS (SELECT FROM set_registry WHERE code = ANY (codes) AND state IN ('retired', 'stale')) THEN
         RETURN false;

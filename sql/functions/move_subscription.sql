@@ -10,6 +10,7 @@ AS $$
 DECLARE
     parts int;
 BEGIN
+    PERFORM be_durable(vouch => false);
     PERFORM FROM subscription WHERE name = wanted ORDER BY part FOR UPDATE;
     IF reached IS NULL THEN
         DELETE FROM subscription WHERE name = wanted;

@@ -6,6 +6,7 @@ LANGUAGE plpgsql
 SET search_path FROM CURRENT
 AS $$
 BEGIN
+    PERFORM be_durable(vouch => false);
     IF NOT lock_sets() THEN
         RETURN NULL;
     END IF;

@@ -8,6 +8,7 @@ AS $$
 DECLARE
     total bigint;
 BEGIN
+    PERFORM be_durable(vouch => false);
     WITH parts AS (
         UPDATE subscription SET revision = revision + 1, stopped = false, attempts = 0
         WHERE stopped AND name = coalesce(wanted, name) RETURNING 1),

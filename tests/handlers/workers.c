@@ -107,6 +107,12 @@ static void a_reset_refuses_the_batch_under_way(void **state)
     struct site *site = *state;
     gesta_worker *worker = hang_in_a_batch(site);
     db_run(site->db, "UPDATE line SET amount = 99");
+    PGconn *blocker = db_connect(site->db);
+    db_run_on(blocker, "BEGIN; SELECT FROM gesta.subscription FOR UPDATE");
+    assert_int_equal(
+        gesta_subscription_reset(site->store, "lines", &(gesta_call){.timeout_ms = 50}, NULL),
+        GESTA_UNKNOWN);
+    PQfinish(blocker);
     assert_false(gesta_subscription_reset(site->store, "lines", NULL, NULL));
     assert_int_equal(gesta_subscription_reset(site->store, "other", NULL, NULL), GESTA_NOT_FOUND);
     is_hanging = false;

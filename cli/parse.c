@@ -11,6 +11,10 @@
 #include <string.h>
 #include <time.h>
 
+enum {
+    DATE_BYTES = 10
+};
+
 struct parser {
     char *line;
     struct parsed *out;
@@ -40,6 +44,8 @@ static bool refuse_syntax(struct parser *parser)
     if (json_error_code(&fault) == json_error_premature_end_of_input)
         return refuse(parser, "it ends within its event; the file is cut short, or has events of "
                               "several lines, which jq -c would join");
+    if (json_error_code(&fault) == json_error_end_of_input_expected)
+        return refuse(parser, "more follows its event; end each with LF or CRLF, and no comma");
     return refuse(parser, "not valid JSON at byte %d: %s", fault.position, fault.text);
 }
 
@@ -199,6 +205,8 @@ static bool take_time(struct parser *parser, gesta_time *time)
     const char *text = NULL;
     if (!take_text(parser, AT_TIME, &text))
         return false;
+    if (text && strlen(text) > DATE_BYTES && text[DATE_BYTES] == ' ') /* as RFC 3339 permits */
+        parser->line[text - parser->line + DATE_BYTES] = 'T';
     if (text)
         return gesta_time_parse(text, time) ||
                refuse(parser, "its \"time\" is \"%.60s\", not RFC 3339 as in 2024-05-31T09:30:00Z",

@@ -63,7 +63,7 @@ static void files_as_people_save_them_give_the_same_store(void **state)
         text_of("%s\r\n%s\r\n", a, b), text_of("\xef\xbb\xbf%s\n\xef\xbb\xbf%s", a, b),
         text_of("\n \t\r\n  %s \n\n%s\n\n\r", a, b), text_of("%s\n%s\n%s\n", a, a, b),
         text_of(
-            "{ \"data\": [1] , \"id\": \"1\", \"time\": \"2024-05-30t23:30:00.000-10:00\", "
+            "{ \"data\": [1] , \"id\": \"1\", \"time\": \"2024-05-30 23:30:00.000-10:00\", "
             "\"specversion\": \"1.0\", \"type\": \"Pl\\u0061ced\", \"source\": \"\\/shop\" }\n%s",
             b)};
     const char *clean = exported_by_copy(site, text_of("%s\n%s\n", a, b));
@@ -83,7 +83,7 @@ static void bad_input_is_named_by_line_and_cause_and_what_came_before_is_stored(
         {"{", "several lines"},
         {HEAD "\"id\":\"x\",\"data\":{\"a\":\"b", "cut short"},
         {HEAD "\"id\":\"x\",}", "not valid JSON at byte"},
-        {HEAD "\"id\":\"x\"}{}", "not valid JSON at byte"},
+        {HEAD "\"id\":\"x\"}\r{}", "LF or CRLF"},
         {HEAD "\"id\":\"x\",\"data\":{\"a\":tru}}", "its data: not valid JSON"},
         {HEAD "\"id\":\"x\",\"data\":\"\xe9\"}", "not UTF-8"},
         {HEAD "\"id\":\"\xe9\"}", "not UTF-8"},

@@ -5,13 +5,9 @@
 #include <stdlib.h>
 
 /* What bash would offer for the last of these words. */
-#define OFFERS(...)                                                                           \
-    (assert_exit(RUN("bash", "-c",                                                            \
-                     "source <(\"$0\" completion); COMP_WORDS=(gesta \"$@\"); COMP_CWORD=$#;" \
-                     "_gesta; echo -n \"${COMPREPLY[*]}\"",                                   \
-                     gesta_program, __VA_ARGS__),                                             \
-                 0)                                                                           \
-         ->out)
+static const char offer[] = "source <(\"$0\" completion); COMP_WORDS=(gesta \"$@\"); COMP_CWORD=$#;"
+                            "_gesta; echo -n \"${COMPREPLY[*]}\"";
+#define OFFERS(...) (assert_exit(RUN("bash", "-c", offer, gesta_program, __VA_ARGS__), 0)->out)
 
 static void completion_follows_the_command_line(UNUSED void **state)
 {

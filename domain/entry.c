@@ -262,6 +262,8 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
     bool forgets = event.type == &gesta_forgotten_type;
     if (unit->listening)
         return unit_fail(unit, GESTA_MISUSE, "a listener at flush may not emit");
+    if (entry->just_forgotten && !unit->is_replay)
+        return unit_fail(unit, GESTA_MISUSE, "emit an aggregate's events before gesta_forget()");
     if (entry->ended && !forgets) {
         hold_to(unit, entry, WISH_EXISTING);
         return unit->error.status;
@@ -296,7 +298,7 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
         entry->type->apply(entry->state, event, &unit->arena);
     entry->version++;
     entry->ended |= rule->final;
-    entry->forgotten |= forgets;
+    entry->forgotten |= entry->just_forgotten = forgets;
     entry->replay_cost += image_cost(staged.json.size);
     if (unit_accept(unit, GESTA_OK, staged.type))
         return unit->error.status;

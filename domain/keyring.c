@@ -137,17 +137,6 @@ gesta_status gesta_set_update(gesta_sets *sets, gesta_value key)
     return status ? status : gesta_set_insert(sets, key);
 }
 
-gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
-                              const gesta_event *event)
-{
-    gesta_sets sets = {unit, entry, NULL};
-    if (unit->is_replay && !unit->derived)
-        return unit->error.status;
-    for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
-        unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
-    return unit->error.status;
-}
-
 static gesta_status drop_all(gesta_unit *unit, struct entry *entry)
 {
     if (!open_ring(unit, entry))
@@ -155,6 +144,19 @@ static gesta_status drop_all(gesta_unit *unit, struct entry *entry)
     for (size_t i = 0; i < entry->type->set_count; i++)
         entry->keys->eras[i]++;
     return GESTA_OK;
+}
+
+gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
+                              const gesta_event *event)
+{
+    gesta_sets sets = {unit, entry, NULL};
+    if (unit->is_replay && !unit->derived)
+        return unit->error.status;
+    if (entry->just_forgotten)
+        return drop_all(unit, entry);
+    for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
+        unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
+    return unit->error.status;
 }
 
 /* Runs each state handler once, at the first of its sets, on sets that start empty. */
@@ -197,7 +199,8 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
 {
     if (unit->is_replay && !unit->derived)
         return GESTA_OK;
-    if (entry->ended || entry->forgotten ? drop_all(unit, entry) : run_state_handlers(unit, entry))
+    if (entry->ended || entry->just_forgotten ? drop_all(unit, entry)
+                                              : run_state_handlers(unit, entry))
         return unit->error.status;
     const struct keyring *ring = entry->keys;
     if (!ring) {

@@ -13,6 +13,22 @@ bool gesta_is_erased(const char *text)
     return text && strcmp(text, GESTA_ERASED) == 0;
 }
 
+bool personal_has_erased(const gesta_type *type, const void *data)
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        const gesta_field *field = &type->fields[i];
+        struct items items = field->of || field->kind == GESTA_KIND_TEXT ? field_items(field, data)
+                                                                         : (struct items){0};
+        for (size_t k = 0; k < items.count; k++) {
+            const char *item = items.first + k * field->size;
+            if (field->of ? personal_has_erased(field->of, item)
+                          : gesta_is_erased(load_pointer(item)))
+                return true;
+        }
+    }
+    return false;
+}
+
 struct walk {
     const struct cipher *cipher;
     bool sealing;

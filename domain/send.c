@@ -85,7 +85,7 @@ gesta_status gesta_send(gesta_unit *unit, gesta_value command, const gesta_sched
     if (id)
         *id = (gesta_id){0};
     if (unit_is_open(unit))
-        unit_admit(unit, command);
+        unit_admit_sent(unit, command);
     return unit->error.status ? unit->error.status : send_stage(unit, command, schedule, 0, id);
 }
 

@@ -276,7 +276,7 @@ gesta_status unit_finish(gesta_unit *unit)
     return unit->error.status;
 }
 
-const struct command *unit_admit(gesta_unit *unit, gesta_value command)
+const struct command *unit_admit_sent(gesta_unit *unit, gesta_value command)
 {
     const struct command *handler = domain_command(unit->binding->domain, command.type);
     size_t size = 0;
@@ -285,6 +285,16 @@ const struct command *unit_admit(gesta_unit *unit, gesta_value command)
                   command.type ? command.type->name : "NULL");
     else if (!unit->error.status && value_measure(command, true, &size, &unit->error))
         error_wrap(&unit->error, unit->error.status, "command \"%s\"", command.type->name);
+    return handler;
+}
+
+/* Typed by a user, the mark of an erasure would be a key that any number may hold. */
+const struct command *unit_admit(gesta_unit *unit, gesta_value command)
+{
+    const struct command *handler = unit_admit_sent(unit, command);
+    if (!unit->error.status && personal_has_erased(command.type, command.data))
+        unit_fail(unit, GESTA_INVALID, "command \"%s\" has the text that stands for erased data",
+                  command.type->name);
     return handler;
 }
 

@@ -31,6 +31,7 @@ struct entry {
     int64_t version;
     size_t replay_cost;
     bool created, ended, forgotten;
+    bool just_forgotten;  /* by its last event, so its state may still have the plain text */
     bool listed;          /* among the unit's failures */
     bool assumed;         /* first met by gesta_create(), and taken to have no events */
     struct keyring *keys; /* NULL until a set handler runs */
@@ -89,6 +90,7 @@ void unit_free(gesta_unit *unit);
 
 /* Gives the command's handler, and fails the unit unless the command is fit to be handled. */
 const struct command *unit_admit(gesta_unit *unit, gesta_value command);
+const struct command *unit_admit_sent(gesta_unit *unit, gesta_value command); /* by a handler */
 
 /* Runs the handler of a command that has been admitted, then unit_finish(). */
 gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_value command);

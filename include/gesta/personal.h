@@ -14,15 +14,15 @@
 #include <gesta/unit.h>
 
 /* What a personal text reads as once its subject is forgotten: "[erased]" and an invisible U+2060.
- * It may be emitted, and as part of a key it is absent. A wrong secret is GESTA_INCOMPATIBLE
- * instead. */
+ * It may be emitted or sent, and as part of a key it is absent; a caller's command may not have it.
+ * A wrong secret is GESTA_INCOMPATIBLE instead. */
 #define GESTA_ERASED "[erased]\xe2\x81\xa0"
 
 GESTA_API bool gesta_is_erased(const char *text); /* false for NULL */
 
 /* Destroys the subject's key when the unit commits. Each aggregate with that id and personal events
- * gets the event below, even if it was deleted, and from then on holds no keys of any set. States
- * that this unit has read stay as they are. */
+ * gets the event below, even if it was deleted, as its last in this unit. That frees all its keys;
+ * later events claim keys as usual. States that this unit has read stay as they are. */
 GESTA_API gesta_status gesta_forget(gesta_unit *unit, gesta_id subject);
 
 /* An event without fields. Listeners get it, and apply functions do not. */

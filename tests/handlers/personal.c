@@ -291,6 +291,30 @@ static void tokens_sent_commands_and_sagas_keep_nothing_readable(void **state)
                      2);
 }
 
+static gesta_status claim_last(gesta_sets *sets, const gesta_event *event)
+{
+    return gesta_set_update(sets,
+                            GESTA_VALUE(unique_name, GESTA_AS(event->body, crowd)->all->name));
+}
+
+static void what_lives_on_is_still_held_to_its_constraints(void **state)
+{
+    struct site *site = *state;
+    gesta_on_event(wire(site), &person_type, &crowd_type, claim_last);
+    site->store = site_open(site, (gesta_options){0});
+    assert_runs(site, DO(CREATE, 1, .name = "ada"));
+    assert_runs(site, DO(CREATE, 2, .name = "bob"));
+    assert_runs(site, DO(FORGET, 1));
+    assert_outcome(site, DO(MENTION, 1, 7, "bob"), "NameTaken");
+    assert_runs(site, DO(MENTION, 1, 7, "cy"));
+    assert_outcome(site, DO(CREATE, 3, .name = "cy"), "NameTaken");
+    assert_outcome(site, JOIN(1, GESTA_ERASED), "Invalid");
+    gesta_unit *unit = site_unit(site);
+    gesta_forget(unit, nth(2));
+    assert_int_equal(act(unit, &(struct deed){MENTION, 2, 7, "di"}), GESTA_MISUSE);
+    gesta_unit_close(unit);
+}
+
 static void a_parked_event_is_replayed_erased(void **state)
 {
     struct site *site = *state;
@@ -571,6 +595,7 @@ int main(void)
         PERSONAL_TEST(a_batch_reads_nothing_past_its_own_erasure_and_others_stay_whole),
         PERSONAL_TEST(a_long_history_leaves_no_snapshot_and_the_deleted_can_be_forgotten),
         PERSONAL_TEST(tokens_sent_commands_and_sagas_keep_nothing_readable),
+        BARE_TEST(what_lives_on_is_still_held_to_its_constraints),
         PERSONAL_TEST(a_parked_event_is_replayed_erased),
         PERSONAL_TEST(an_erasure_that_was_rolled_back_does_not_hide_the_next),
         PERSONAL_TEST(an_unfinished_erasure_keeps_no_worker_from_its_heartbeat),

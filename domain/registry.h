@@ -44,6 +44,10 @@ struct command {
     gesta_command_handler *handler;
 };
 
+struct sql_setup {
+    const char *name, *sql;
+};
+
 struct sql_constraint {
     const char *name;
     const gesta_reason *reason;
@@ -64,6 +68,8 @@ struct gesta_domain {
     size_t reply_count;
     struct sql_constraint *sql_constraints;
     size_t sql_constraint_count;
+    struct sql_setup *setups;
+    size_t setup_count;
     size_t set_count;
     struct table by_type; /* a type, and what is sought of it */
     bool has_personal;

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/field.h"
 #include "domain/type.h"
+#include "domain/wiring.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -221,6 +222,22 @@ gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters
     staged.rows = rows;
     staged.reason = reason;
     return stage(unit, &staged);
+}
+
+void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql)
+{
+    if (!wiring_is_open(domain, __func__) ||
+        !wiring_accepts_name(domain, "a setup", name, GESTA_MAX_NAME_BYTES) ||
+        !REQUIRE(domain, sql, "setup \"%s\" needs SQL", name))
+        return;
+    for (size_t i = 0; i < domain->setup_count; i++)
+        if (!REQUIRE(domain, strcmp(domain->setups[i].name, name) != 0,
+                     "two setups are named \"%s\"", name))
+            return;
+    struct sql_setup kept = {arena_text(&domain->arena, name, strlen(name)),
+                             arena_text(&domain->arena, sql, strlen(sql))};
+    if (kept.name && kept.sql && ARENA_PUSH(&domain->arena, domain->setups, domain->setup_count))
+        domain->setups[domain->setup_count - 1] = kept;
 }
 
 void statement_explain(const gesta_unit *unit, struct rejection rejection, gesta_error *error)

@@ -3,6 +3,7 @@
 #include "handlers/sets.h"
 #include "handlers/shapes.h"
 #include "lib/schema.h"
+#include "lib/session.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -36,6 +37,26 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     }
     binding->token_retention_s =
         options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
+}
+
+/* On a connection of their own, since they may change its settings. */
+static gesta_status run_setups(const gesta_store *store, gesta_error *error)
+{
+    const gesta_domain *domain = store->binding.domain;
+    if (!domain->setup_count)
+        return GESTA_OK;
+    struct session session;
+    gesta_status status =
+        session_open(&session, &store->target, store_timeout_us(store, NULL), error);
+    for (size_t i = 0; !status && i < domain->setup_count; i++) {
+        const struct sql_setup *setup = &domain->setups[i];
+        if (session_begin(&session, error) ||
+            session_call(&session, CALL("run_setup", setup->name, setup->sql), NULL, error) ||
+            session_script(&session, "COMMIT", error))
+            status = error_wrap(error, error->status, "setup \"%s\"", setup->name);
+    }
+    session_close(&session);
+    return status;
 }
 
 static gesta_status start(gesta_store *store, const gesta_options *options, struct set_plan *sets,
@@ -104,6 +125,7 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
         return error_no_memory(error);
     opened->pid = getpid();
     opened->standby.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    querier_init(&opened->querier, &opened->target);
     opened->binding.domain = domain;
     opened->timeout_ms = given->timeout_ms;
     opened->snapshots = !given->no_snapshots;
@@ -119,7 +141,8 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
     if (!status)
         status = start(opened, given, &sets, &connection, &failure);
     connection_close(&connection);
-    if (status || settle(opened, &sets, &failure)) {
+    if (status || (!given->no_migrate && run_setups(opened, &failure)) ||
+        settle(opened, &sets, &failure)) {
         gesta_store_close(opened);
         return error_copy(error, &failure);
     }
@@ -163,6 +186,7 @@ void gesta_store_close(gesta_store *store)
     if (!store || store_check(store, NULL))
         return;
     standby_close(&store->standby);
+    querier_close(&store->querier);
     if (store->engine)
         engine_close(store->engine);
     monitor_close(&store->monitor);

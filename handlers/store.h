@@ -7,6 +7,7 @@
 #include "handlers/standby.h"
 #include "handlers/tally.h"
 #include "lib/engine.h"
+#include "lib/querier.h"
 
 struct gesta_store {
     struct binding binding;
@@ -15,6 +16,7 @@ struct gesta_store {
     struct engine_plan plan;
     struct engine *engine;
     struct standby standby;
+    struct querier querier;
     pid_t pid; /* that opened it */
     struct cache cache;
     struct monitor monitor;

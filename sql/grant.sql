@@ -14,6 +14,7 @@ GRANT SELECT, UPDATE (listened_until, secret_check, previous_check, erasures) ON
 GRANT SELECT, INSERT ON event, imported_event, abandoned_attempt TO :"role";
 GRANT SELECT, INSERT, DELETE ON set_constraint, set_secondary_index, set_clash, decision TO :"role";
 GRANT SELECT, INSERT, UPDATE ON set_registry, event_shape, snapshot, subject TO :"role";
+GRANT SELECT ON sql_setup TO :"role";
 GRANT SELECT, UPDATE ON token_sweep TO :"role";
 GRANT SELECT, INSERT, UPDATE, DELETE
     ON token, lease, subscription, subscriber, parked_event, scheduled_command TO :"role";

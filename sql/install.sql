@@ -55,6 +55,8 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/read_shapes.sql
 \ir functions/register_shapes.sql
 \ir functions/search_store.sql
+\ir functions/begin_query.sql
+\ir functions/run_setup.sql
 \ir functions/subscribe.sql
 \ir functions/attend.sql
 \ir functions/open_checkpoint.sql

@@ -16,9 +16,6 @@ add_executable(order_test order_test.c)
 target_link_libraries(order_test PRIVATE orders_domain)
 set_target_properties(order_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(ORDERS_DEPS REQUIRED IMPORTED_TARGET libpq)
-
 add_executable(orders main.c atomic.c counts.c demo.c shop.c worker.c)
 target_compile_definitions(orders PRIVATE _GNU_SOURCE)
-target_link_libraries(orders PRIVATE orders_domain PkgConfig::ORDERS_DEPS)
+target_link_libraries(orders PRIVATE orders_domain)

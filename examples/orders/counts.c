@@ -2,10 +2,9 @@
 
 #include "order.h"
 
-#include <libpq-fe.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+struct of_product {
+    gesta_id product;
+};
 
 /* clang-format off */
 static GESTA_TYPE(counts, "Counts",
@@ -14,6 +13,7 @@ static GESTA_TYPE(counts, "Counts",
                   GESTA_FIELD(counts, confirmed),
                   GESTA_FIELD(counts, cancelled));
 /* clang-format on */
+static GESTA_TYPE(of_product, "OfProduct", GESTA_FIELD(of_product, product));
 
 /* Adding is safe, since the statement commits with the checkpoint. The table's name has no schema,
  * so that a rebuild can put a copy in its place. */
@@ -33,6 +33,12 @@ static gesta_status count(gesta_unit *unit, const gesta_event *event)
 
 void counts_wire(gesta_domain *domain)
 {
+    gesta_sql_setup(domain, "order_count",
+                    "CREATE TABLE order_count ("
+                    "    product   uuid   PRIMARY KEY,"
+                    "    placed    bigint NOT NULL,"
+                    "    confirmed bigint NOT NULL,"
+                    "    cancelled bigint NOT NULL)");
     gesta_subscribe(domain, &(gesta_subscription){.name = COUNTS_SUBSCRIPTION,
                                                   .listener = count,
                                                   .aggregates = GESTA_TYPES(&order_type),
@@ -40,80 +46,28 @@ void counts_wire(gesta_domain *domain)
                                                   .needs_state = true});
 }
 
-static PGresult *run_in_schema(PGconn *connection, const char *schema, const char *sql)
+static void keep(void *counts, gesta_value row)
 {
-    char *quoted = PQescapeIdentifier(connection, schema, strlen(schema));
-    if (!quoted)
-        return NULL;
-    char script[1024];
-    snprintf(script, sizeof script,
-             "SET LOCAL search_path = %s; SET LOCAL statement_timeout = '30s';"
-             "SET LOCAL client_min_messages = error; %s",
-             quoted, sql);
-    PQfreemem(quoted);
-    return PQexec(connection, script);
+    *(struct counts *)counts = *GESTA_AS(row, counts);
 }
 
-/* Gives the last statement's result, for PQclear(), or NULL. */
-static PGresult *run(const gesta_options *options, const char *sql)
+gesta_status counts_read(gesta_store *store, gesta_id product, struct counts *counts,
+                         gesta_error *error)
 {
-    const char *keys[] = {"connect_timeout", "dbname", "client_encoding", NULL};
-    const char *values[] = {"10", options->dsn, "UTF8", NULL};
-    PGconn *connection = PQconnectdbParams(keys, values, true);
-    PGresult *result = PQstatus(connection) == CONNECTION_OK
-                           ? run_in_schema(connection, options->schema, sql)
-                           : NULL;
-    if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
-        fprintf(stderr, "orders: the table order_count: %s", PQerrorMessage(connection));
-        PQclear(result);
-        result = NULL;
-    }
-    PQfinish(connection);
-    return result;
-}
-
-static bool change(const gesta_options *options, const char *sql)
-{
-    PGresult *result = run(options, sql);
-    bool is_done = result != NULL;
-    PQclear(result);
-    return is_done;
-}
-
-/* The lock lets many programs start at once, which IF NOT EXISTS alone does not. */
-bool counts_create_table(const gesta_options *options)
-{
-    return change(options, "SELECT pg_advisory_xact_lock(hashtext('order_count'));"
-                           "CREATE TABLE IF NOT EXISTS order_count ("
-                           "    product   uuid   PRIMARY KEY,"
-                           "    placed    bigint NOT NULL,"
-                           "    confirmed bigint NOT NULL,"
-                           "    cancelled bigint NOT NULL)");
-}
-
-bool counts_read(const gesta_options *options, gesta_id product, struct counts *counts)
-{
-    char sql[128];
-    snprintf(sql, sizeof sql,
-             "SELECT placed, confirmed, cancelled FROM order_count WHERE product = '%s'",
-             gesta_id_format(product).text);
-    PGresult *result = run(options, sql);
     *counts = (struct counts){.product = product};
-    if (!result)
-        return false;
-    if (PQntuples(result) > 0) {
-        counts->placed = strtoll(PQgetvalue(result, 0, 0), NULL, 10);
-        counts->confirmed = strtoll(PQgetvalue(result, 0, 1), NULL, 10);
-        counts->cancelled = strtoll(PQgetvalue(result, 0, 2), NULL, 10);
-    }
-    PQclear(result);
-    return true;
+    return gesta_query_sql(store, "SELECT * FROM order_count WHERE product = $1",
+                           GESTA_VALUE(of_product, product), &counts_type, NULL, keep, counts,
+                           error);
 }
 
-bool counts_lose(const gesta_options *options, gesta_id product)
+gesta_status counts_lose(gesta_store *store, gesta_id product, gesta_error *error)
 {
-    char sql[128];
-    snprintf(sql, sizeof sql, "DELETE FROM order_count WHERE product = '%s'",
-             gesta_id_format(product).text);
-    return change(options, sql);
+    gesta_unit *unit;
+    if (gesta_unit_open(store, NULL, &unit, error) != GESTA_OK)
+        return error->status;
+    gesta_sql(unit, "DELETE FROM order_count WHERE product = $1", GESTA_VALUE(of_product, product),
+              1, NULL);
+    gesta_status status = gesta_unit_flush(unit, error);
+    gesta_unit_close(unit);
+    return status;
 }

@@ -1,5 +1,5 @@
 /* A projection: how many orders each product has had, in the table order_count. Workers keep it,
- * a moment behind the events. Creating and reading the table is plain libpq. */
+ * a moment behind the events. */
 #ifndef ORDERS_COUNTS_H
 #define ORDERS_COUNTS_H
 
@@ -17,11 +17,10 @@ struct counts {
 /* After order_wire(). */
 void counts_wire(gesta_domain *domain);
 
-/* These take the store's options, with the schema given, and print why they fail. */
-bool counts_create_table(const gesta_options *options);
-bool counts_read(const gesta_options *options, gesta_id product, struct counts *counts);
+gesta_status counts_read(gesta_store *store, gesta_id product, struct counts *counts,
+                         gesta_error *error);
 
 /* Deletes a product's row behind the projection's back, to give a rebuild something to repair. */
-bool counts_lose(const gesta_options *options, gesta_id product);
+gesta_status counts_lose(gesta_store *store, gesta_id product, gesta_error *error);
 
 #endif

@@ -28,7 +28,6 @@ enum {
 };
 
 struct demo {
-    const gesta_options *options;
     struct shop shop;
     struct books books; /* as last shown */
     pid_t worker;       /* or 0 */
@@ -118,7 +117,8 @@ bool demo_audit(const struct books *books)
 static bool show_table(const struct demo *demo, const char *when, struct counts expected)
 {
     struct counts counts;
-    if (!counts_read(demo->options, demo->shop.product, &counts))
+    gesta_error error;
+    if (!succeeded(counts_read(demo->shop.store, demo->shop.product, &counts, &error), &error))
         return false;
     show_counts(when, counts);
     return check(counts.placed == expected.placed && counts.confirmed == expected.confirmed &&
@@ -133,15 +133,15 @@ static bool show_projection(const struct demo *demo)
     puts("\n# A projection has counted them. Its row is deleted, and it is rebuilt from the log.");
     return succeeded(gesta_subscription_wait(store, COUNTS_SUBSCRIPTION, NULL, &error), &error) &&
            show_table(demo, "kept", demo->books.counts) &&
-           counts_lose(demo->options, demo->shop.product) &&
+           succeeded(counts_lose(store, demo->shop.product, &error), &error) &&
            show_table(demo, "deleted", (struct counts){0}) &&
            succeeded(gesta_rebuild(store, COUNTS_SUBSCRIPTION, NULL, NULL, NULL, &error), &error) &&
            show_table(demo, "rebuilt", demo->books.counts);
 }
 
-bool demo_run(gesta_store *store, const gesta_options *options)
+bool demo_run(gesta_store *store)
 {
-    struct demo demo = {.options = options};
+    struct demo demo = {0};
     printf("# A new product at %s, a buyer and a seller.\n", money_format(PRICE_CENTS).text);
     bool went_well = shop_open(&demo.shop, store, store) && show_books(&demo) &&
                      show_outcomes(&demo) && show_takeover(&demo) && demo_audit(&demo.books) &&

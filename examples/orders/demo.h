@@ -4,7 +4,7 @@
 #include "shop.h"
 
 /* `orders demo`. False, with the cause printed, if anything turns out otherwise than it tells. */
-bool demo_run(gesta_store *store, const gesta_options *options);
+bool demo_run(gesta_store *store);
 
 /* Whether the money and the stock add up. */
 bool demo_audit(const struct books *books);

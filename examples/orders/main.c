@@ -67,14 +67,12 @@ static bool run_atomic(gesta_store *orders, const char *dsn)
     return went_well;
 }
 
-static bool run_action(gesta_store *store, const gesta_options *options, struct settings settings)
+static bool run_action(gesta_store *store, struct settings settings)
 {
     gesta_error error;
     if (settings.is_atomic)
         return run_atomic(store, settings.wallet_dsn);
-    return counts_create_table(options) &&
-           (settings.is_demo ? demo_run(store, options)
-                             : succeeded(worker_run(store, &error), &error));
+    return settings.is_demo ? demo_run(store) : succeeded(worker_run(store, &error), &error);
 }
 
 static gesta_domain *wire(void)
@@ -101,15 +99,12 @@ static int open_and_run(struct settings settings)
     if (settings.freezes)
         worker_wire_freeze(domain);
 
-    const char *schema = getenv("GESTA_SCHEMA");
-    gesta_options options = {.dsn = getenv("GESTA_DSN"),
-                             .schema = schema && *schema ? schema : "gesta"};
     gesta_store *store;
     gesta_error error;
     int code = EXIT_FAILED;
-    if (!succeeded(gesta_store_open(domain, &options, &store, &error), &error))
+    if (!succeeded(gesta_store_open(domain, NULL, &store, &error), &error))
         code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    else if (run_action(store, &options, settings))
+    else if (run_action(store, settings))
         code = EXIT_OK;
     gesta_store_close(store);
     gesta_domain_free(domain);

@@ -16,9 +16,9 @@ set_target_properties(wallet_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(WALLET_DEPS QUIET IMPORTED_TARGET libmicrohttpd>=0.9.75 libpq)
+pkg_check_modules(WALLET_DEPS QUIET IMPORTED_TARGET libmicrohttpd>=0.9.75)
 if(NOT WALLET_DEPS_FOUND)
-  message(STATUS "Skipping the wallet example, which needs libmicrohttpd 0.9.75 or later and libpq")
+  message(STATUS "Skipping the wallet example, which needs libmicrohttpd 0.9.75 or later")
   return()
 endif()
 

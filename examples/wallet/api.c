@@ -191,8 +191,7 @@ static struct response get_statement(struct wallet *wallet, const int64_t *value
 
     struct statement_page page;
     gesta_error error;
-    if (statement_read(&wallet->statement, values[0], values[1], call->timeout_ms, &page, &error) !=
-        GESTA_OK)
+    if (statement_read(wallet->store, values[0], values[1], call, &page, &error) != GESTA_OK)
         return respond_with_failure(&error);
     return respond_with_page(&page);
 }

@@ -8,7 +8,6 @@
 
 struct wallet {
     gesta_store *store;
-    struct statement statement;
     uint32_t timeout_ms;
 };
 

@@ -1,4 +1,4 @@
-/* The command line: opens the store and the statement, and serves them. */
+/* The command line: opens the store, and serves it. */
 #include "account.h"
 #include "money.h"
 #include "server.h"
@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,22 +65,20 @@ static void log_line(void *context, gesta_level level, const char *line)
 
 static int serve(const gesta_options *options, const struct addrinfo *address, uint32_t timeout_ms)
 {
-    struct wallet wallet = {.statement = STATEMENT_INIT, .timeout_ms = timeout_ms};
-    gesta_domain *domain = gesta_domain_new(&wallet.statement);
+    struct wallet wallet = {.timeout_ms = timeout_ms};
+    gesta_domain *domain = gesta_domain_new(NULL);
     account_wire(domain);
     statement_wire(domain);
 
     gesta_error error;
     int code;
-    if (gesta_store_open(domain, options, &wallet.store, &error) == GESTA_OK &&
-        statement_open(&wallet.statement, options->dsn, options->schema, &error) == GESTA_OK) {
+    if (gesta_store_open(domain, options, &wallet.store, &error) == GESTA_OK) {
         code = server_run(&wallet, address) ? EXIT_OK : EXIT_FAILED;
     } else {
         fprintf(stderr, "wallet: %s: %s\n", gesta_error_name(&error), error.message);
         code = error.status == GESTA_INVALID ? EXIT_USAGE : EXIT_FAILED;
     }
     gesta_store_close(wallet.store);
-    statement_close(&wallet.statement);
     gesta_domain_free(domain);
     return code;
 }
@@ -120,12 +117,6 @@ static int dispatch(const struct settings *settings, int count, char **words)
     return code;
 }
 
-static const char *from_environment(const char *name, const char *otherwise)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : otherwise;
-}
-
 static int run(int argc, char **argv)
 {
     static const struct option known[] = {
@@ -133,12 +124,7 @@ static int run(int argc, char **argv)
         {"timeout-ms", required_argument, NULL, 't'}, {"dsn", required_argument, NULL, 'd'},
         {"schema", required_argument, NULL, 's'},     {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0}};
-    /* The last two are Gesta's own defaults, spelt out since the statement needs them too. */
-    struct settings settings = {.host = "127.0.0.1",
-                                .port = "",
-                                .timeout_ms = "10000",
-                                .dsn = from_environment("GESTA_DSN", ""),
-                                .schema = from_environment("GESTA_SCHEMA", "gesta")};
+    struct settings settings = {.host = "127.0.0.1", .port = "", .timeout_ms = "10000"};
     for (;;) {
         switch (getopt_long(argc, argv, ":h", known, NULL)) {
         case 'a':

@@ -1,4 +1,4 @@
-/* SQL against your own tables, committed with a unit's events.
+/* Your own tables: making them, reading them, and SQL that commits with a unit's events.
  *
  *     struct line { gesta_id account; int64_t cents; };
  *     GESTA_TYPE(line, "Line", GESTA_FIELD(line, account), GESTA_FIELD(line, cents));
@@ -13,9 +13,16 @@
 #ifndef GESTA_SQL_H
 #define GESTA_SQL_H
 
-#include <gesta/unit.h>
+#include <gesta/store.h>
 
 #define GESTA_ANY_ROWS (-1)
+#define GESTA_MAX_QUERY_ROWS 10000
+
+/* Wiring: statements, such as CREATE TABLE, that a store runs once in its life, when a program that
+ * has them first opens it without `no_migrate`. Each setup is one transaction, with only the
+ * store's schema on the search path, and they run in the order they were wired. To change a table
+ * later, add a setup: opening with other text under a name that has run is GESTA_INCOMPATIBLE. */
+GESTA_API void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql);
 
 /* Stages one INSERT, UPDATE, DELETE, MERGE, SELECT or WITH statement, which is copied.
  *
@@ -31,5 +38,17 @@ GESTA_API gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value 
  * command with `reason`. */
 GESTA_API void gesta_sql_constraint(gesta_domain *domain, const char *name,
                                     const gesta_reason *reason);
+
+/* `row` lives until this returns. */
+typedef void gesta_row_visitor(void *context, gesta_value row);
+
+/* Runs one SELECT on the primary, with parameters and a search path as for gesta_sql(), and visits
+ * its rows. Their columns have the names of `row_type`'s fields, and are read as their to_json():
+ * a time is a timestamptz, and bytes are base64 text. GESTA_INVALID: a row does not fit the type,
+ * or there are more than GESTA_MAX_QUERY_ROWS. Such calls take turns on one more connection, so
+ * that they hold up no command. */
+GESTA_API GESTA_CHECKED gesta_status gesta_query_sql(
+    gesta_store *store, const char *sql, gesta_value parameters, const gesta_type *row_type,
+    const gesta_call *call, gesta_row_visitor *visit, void *context, gesta_error *error);
 
 #endif

@@ -39,14 +39,14 @@ typedef struct gesta_options {
     void *logger_context;
     bool no_cache;
     bool no_snapshots;
-    bool no_migrate;  /* refuse to open, rather than install or upgrade the schema */
+    bool no_migrate;  /* refuse to open, rather than install or upgrade the schema; run no setups */
     bool no_backfill; /* refuse to open, rather than build a set from stored events */
 } gesta_options;
 
 /* Who answers a query. The primary stands in for a standby that is away, slow or too far behind. */
 typedef enum gesta_source {
     GESTA_PRIMARY,
-    GESTA_STANDBY,          /* one of the connection string's hosts; the answer may be out of date */
+    GESTA_STANDBY, /* one of the connection string's hosts; the answer may be out of date */
     GESTA_STANDBY_CAUGHT_UP /* the same, once it has every command that had returned anywhere */
 } gesta_source;
 

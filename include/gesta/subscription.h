@@ -24,7 +24,7 @@ typedef struct gesta_subscription {
 
     /* Makes it a projection: the GESTA_NAMES() of tables that it alone writes, without a schema and
      * each after those that it refers to. They are emptied whenever it starts from the beginning.
-     */
+     * gesta_sql_setup() can make them. */
     const char *const *tables;
 
     bool needs_state; /* else `event->state` is NULL */

@@ -141,6 +141,9 @@ BEGIN
     ) WITH (fillfactor = 50);
     CREATE SEQUENCE lease_fence CACHE 1 OWNED BY lease.fence;
 
+    -- The application's statements that have been run once.
+    CREATE TABLE sql_setup (name text PRIMARY KEY, script text NOT NULL);
+
     -- Whether a transaction across stores commits.
     CREATE TABLE decision (
         id uuid PRIMARY KEY,

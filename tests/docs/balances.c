@@ -6,11 +6,10 @@ static void the_table_follows_the_accounts_and_can_be_rebuilt(void **state)
 {
     struct race *race = *state;
     const char *rows =
-        "SELECT string_agg(account || ':' || cents, ' ' ORDER BY account) FROM balance";
+        "SELECT string_agg(account || ':' || cents, ' ' ORDER BY account) FROM gesta.balance";
     gesta_store *store = race->stores[0];
     gesta_worker *worker = NULL;
     gesta_error error;
-    db_run(race->db, "CREATE TABLE balance (account bigint PRIMARY KEY, cents bigint NOT NULL)");
     assert_alone(race, GESTA_VALUE(open_account, 1), "Ok");
     assert_alone(race, GESTA_VALUE(open_account, 2), "Ok");
     assert_status(gesta_worker_start(store, NULL, &worker, &error), GESTA_OK, error);
@@ -20,7 +19,7 @@ static void the_table_follows_the_accounts_and_can_be_rebuilt(void **state)
     assert_status(gesta_subscription_wait(store, "balances", NULL, &error), GESTA_OK, error);
     assert_string_equal(db_text(race->db, "%s", rows), "1:400 2:420");
 
-    db_run(race->db, "UPDATE balance SET cents = 0");
+    db_run(race->db, "UPDATE gesta.balance SET cents = 0");
     assert_status(gesta_rebuild(store, "balances", NULL, NULL, NULL, &error), GESTA_OK, error);
     assert_string_equal(db_text(race->db, "%s", rows), "1:400 2:420");
     gesta_worker_stop(worker);

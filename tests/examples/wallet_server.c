@@ -171,15 +171,16 @@ static void the_statement_is_read_despite_a_dead_or_silent_connection(void **sta
     struct wallet patient;
     struct wallet wallet = start_impatient(proxy_dsn(proxy), &patient);
     const char *read = GET "statement?accountId=1";
+    assert_contains(wallet_ask(patient, read, NULL).body, "\"1.00\"}],");
     assert_int_equal(db_number(db, "SELECT count(pg_terminate_backend(pid, 30000))"
                                    " FROM pg_stat_activity WHERE datname = current_database()"
-                                   " AND query LIKE 'SET LOCAL%%wallet_statement%%'"),
-                     2);
+                                   " AND query LIKE 'SELECT pg_catalog.row_to_json%%'"),
+                     1);
     assert_contains(wallet_ask(patient, read, NULL).body, "\"1.00\"}],");
-    assert_contains(wallet_ask(wallet, read, NULL).body, "\"1.00\"}],");
 
     proxy_aim(proxy, "wallet_statement WHERE");
     proxy_spoil(proxy, FAULT_SILENCE, 0, false);
+    assert_error(wallet_ask(wallet, read, NULL), 503, "Unavailable");
     assert_contains(wallet_ask(wallet, read, NULL).body, "\"1.00\"}],");
     assert_int_equal(proxy_faults(proxy), 1);
     wallet_stop(wallet);

@@ -19,7 +19,5 @@ forbid 'examples/' include domain lib handlers cli
 forbid 'handlers/' include domain lib cli examples
 forbid 'lib/' include domain cli examples
 forbid 'domain/' include cli examples
-forbid '(postgresql/)?(libpq|postgres)' include domain handlers cli
-# Two examples create and read a table of their own, as an application with a projection must.
-forbid '(postgresql/)?(libpq|postgres)' examples --exclude=statement.c --exclude=counts.c
+forbid '(postgresql/)?(libpq|postgres)' include domain handlers cli examples
 forbid 'jansson|sodium|utf8proc|uuid' include

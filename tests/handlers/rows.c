@@ -1,0 +1,123 @@
+/* Making an application's own tables, and reading them. */
+#include "tests/support/site.h"
+
+#include <stdatomic.h>
+
+#define CREATE "CREATE TABLE note (id int, body text); INSERT INTO note VALUES (1, 'it''s')"
+#define ALTER "ALTER TABLE note ADD at timestamptz DEFAULT '2024-05-31 09:30:00.25Z'"
+
+static gesta_status open_with(const char *first, const char *second, gesta_options options,
+                              gesta_error *error)
+{
+    gesta_domain *domain = gesta_domain_new(NULL);
+    gesta_sql_setup(domain, "first", first);
+    if (second)
+        gesta_sql_setup(domain, "second", second);
+    gesta_store *store = NULL;
+    gesta_status status = gesta_store_open(domain, &options, &store, error);
+    gesta_store_close(store);
+    gesta_domain_free(domain);
+    return status;
+}
+#define OPEN(site, first, second, ...) \
+    open_with(first, second, (gesta_options){.dsn = (site)->db->dsn, __VA_ARGS__}, &(site)->error)
+
+static atomic_int faults;
+
+static void open_at_once(void *context, UNUSED size_t number)
+{
+    const struct site *site = context;
+    faults += open_with(CREATE, ALTER, (gesta_options){.dsn = site->db->dsn}, NULL) != GESTA_OK;
+}
+
+static void setups_run_once_however_many_start(void **state)
+{
+    struct site *site = *state;
+    in_threads(6, open_at_once, site);
+    assert_int_equal(faults, 0);
+    assert_int_equal(db_number(site->db, "SELECT count(at) FROM gesta.note"), 1);
+    assert_status(OPEN(site, CREATE, NULL, ), GESTA_OK, site->error);
+    assert_status(OPEN(site, CREATE, "SELECT", ), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "setup \"second\": it has run with other SQL");
+}
+
+static void a_setup_that_fails_or_may_not_run_leaves_nothing(void **state)
+{
+    struct site *site = *state;
+    assert_status(OPEN(site, CREATE "; SELECT 1 / 0", NULL, ), GESTA_FAILED, site->error);
+    assert_contains(site->error.message, "setup \"first\"");
+    assert_status(OPEN(site, CREATE "; COMMIT", NULL, ), GESTA_FAILED, site->error);
+    assert_status(OPEN(site, NULL, NULL, ), GESTA_MISUSE, site->error);
+    assert_status(OPEN(site, CREATE, NULL, .no_migrate = true), GESTA_OK, site->error);
+    assert_int_equal(db_number(site->db, "SELECT count(to_regclass('gesta.note'))"), 0);
+    assert_status(OPEN(site, CREATE, NULL, ), GESTA_OK, site->error);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.note"), 1);
+}
+
+struct note {
+    int id;
+    const char *body;
+    const gesta_time *at;
+};
+static GESTA_TYPE(note, "Note", GESTA_FIELD(note, id), GESTA_OPTIONAL(note, body),
+                  GESTA_OPTIONAL(note, at));
+
+static void check_note(void *visits, gesta_value row)
+{
+    const struct note *note = GESTA_AS(row, note);
+    assert_int_equal(note->id, ++*(int *)visits);
+    if (note->body) {
+        assert_string_equal(note->body, "it's");
+        assert_string_equal(gesta_time_format(*note->at).text, "2024-05-31T09:30:00.250000Z");
+    }
+}
+
+/* How many rows were visited, or the status negated. */
+static int ask(struct site *site, const char *sql, gesta_value parameters, uint32_t timeout_ms)
+{
+    int visits = 0;
+    gesta_status status =
+        gesta_query_sql(site->store, sql, parameters, &note_type,
+                        &(gesta_call){.timeout_ms = timeout_ms}, check_note, &visits, &site->error);
+    return status ? -(int)status : visits;
+}
+#define ASK(site, sql) ask(site, sql, (gesta_value){0}, 0)
+
+static void rows_arrive_as_structs_or_the_cause_is_named(void **state)
+{
+    struct site *site = *state;
+    assert_status(OPEN(site, CREATE, ALTER, ), GESTA_OK, site->error);
+    assert_int_equal(ask(site,
+                         "SELECT * FROM note WHERE id = $1 AND body = $2 AND at > $3 -- one\n;",
+                         GESTA_VALUE(note, 1, "it's", &(gesta_time){0}), 0),
+                     1);
+    assert_int_equal(ASK(site, "SELECT generate_series(1, 10000) AS id"), 10000);
+    assert_int_equal(ASK(site, "SELECT generate_series(1, 1e12) AS id"), -GESTA_INVALID);
+    assert_int_equal(ASK(site, "SELECT 1 AS id, 2 AS r"), -GESTA_INVALID);
+    assert_contains(site->error.message, "no field \"r\"");
+    assert_int_equal(ASK(site, "SELECT NULL AS id"), -GESTA_INVALID);
+    assert_int_equal(ASK(site, "DELETE FROM note RETURNING id"), -GESTA_FAILED);
+    assert_int_equal(ASK(site, "SELECT nextval('lease_fence') AS id"), -GESTA_FAILED);
+    assert_string_equal(site->error.sqlstate, "25006");
+    assert_int_equal(ASK(site, "SELECT * FROM note"), 1);
+}
+
+static void a_slow_query_ends_at_its_deadline(void **state)
+{
+    struct site *site = *state;
+    assert_int_equal(ASK(site, "SELECT 1 AS id"), 1);
+    int outcome = ask(site, "SELECT 1 AS id FROM pg_sleep(600)", (gesta_value){0}, 200);
+    assert_true(outcome == -GESTA_BUSY || outcome == -GESTA_UNAVAILABLE);
+    db_await(site->db, "SELECT count(*) = 0 FROM pg_stat_activity"
+                       " WHERE datname = current_database() AND wait_event = 'PgSleep'");
+    assert_int_equal(ASK(site, "SELECT 1 AS id"), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {BARE_TEST(setups_run_once_however_many_start),
+                                       BARE_TEST(a_setup_that_fails_or_may_not_run_leaves_nothing),
+                                       SITE_TEST(rows_arrive_as_structs_or_the_cause_is_named),
+                                       SITE_TEST(a_slow_query_ends_at_its_deadline)};
+    return RUN_SITE_TESTS(tests);
+}

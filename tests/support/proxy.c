@@ -22,6 +22,7 @@ struct link {
     pthread_t thread;
     int client, server;
     enum fault fault;
+    atomic_bool is_closed;
 };
 
 struct proxy {
@@ -104,22 +105,32 @@ static void *relay(void *argument)
     free(bytes);
     close(link->client);
     close(link->server);
+    link->is_closed = true;
     return NULL;
+}
+
+static struct link *find_free_link(struct proxy *proxy)
+{
+    for (struct link *link = proxy->links; link < proxy->links + proxy->link_count; link++)
+        if (link->is_closed && pthread_join(link->thread, NULL) == 0)
+            return link;
+    return proxy->link_count < MOST_LINKS ? &proxy->links[proxy->link_count++] : NULL;
 }
 
 static void *listen_for_clients(void *argument)
 {
     struct proxy *proxy = argument;
     for (int client; (client = accept4(proxy->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        if (proxy->refusing || proxy->link_count == MOST_LINKS) {
+        struct link *link = proxy->refusing ? NULL : find_free_link(proxy);
+        if (!link) {
             close(client);
             continue;
         }
         setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        struct link *link = &proxy->links[proxy->link_count++];
-        *link = (struct link){.proxy = proxy,
-                              .client = client,
-                              .server = socket(proxy->server.ss_family, SOCK_STREAM, 0)};
+        *link =
+            (struct link){.proxy = proxy,
+                          .client = client,
+                          .server = socket(proxy->server.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
         (void)!connect(link->server, (struct sockaddr *)&proxy->server, proxy->server_size);
         pthread_create(&link->thread, NULL, relay, link);
     }
@@ -133,8 +144,7 @@ struct proxy *proxy_start(const struct db *db)
     proxy->server_size = sizeof proxy->server;
     PGconn *sample = PQconnectdb(db->dsn);
     assert_int_equal(
-        getpeername(PQsocket(sample), (struct sockaddr *)&proxy->server, &proxy->server_size),
-        0);
+        getpeername(PQsocket(sample), (struct sockaddr *)&proxy->server, &proxy->server_size), 0);
     PQfinish(sample);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;

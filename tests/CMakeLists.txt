@@ -44,6 +44,7 @@ if(GESTA_PROGRAMS)
 endif()
 
 add_subdirectory(docs)
+add_subdirectory(torture)
 if(GESTA_INSTALL AND GESTA_PROGRAMS)
   add_subdirectory(package)
 endif()

@@ -1,0 +1,163 @@
+/* The checker can fail: when a function of the scratch store is broken on purpose, and when a sound
+ * run's history or tables are tampered with. */
+#include "tests/support/test.h"
+#include "tests/torture/rig.h"
+
+#include <unistd.h>
+
+enum {
+    POLL_US = 20000,
+    MOST_POLLS = 3000,
+    FIRST_CALLS = 1500,
+    MOST_CALLS_TRIED = 50000
+};
+
+/* With `cuts`, the answers to commits keep getting lost. */
+static void run(struct rig *rig, int calls, bool cuts)
+{
+    rig_start(rig);
+    for (int polls = 0; rig->history->last_call < calls && polls < MOST_POLLS; polls++) {
+        if (cuts && polls % 5 == 0)
+            proxy_spoil(rig->proxies[1], FAULT_CUT_AFTER, 0, false);
+        usleep(POLL_US);
+    }
+    rig_settle(rig);
+}
+
+struct breakage {
+    const char *function, *sound, *broken;
+    const char *finding;
+    bool needs_cuts;
+};
+
+/* It takes a race to show, so a run that has had none is followed by a longer one. */
+static void assert_found(struct rig *rig, struct breakage breakage)
+{
+    const struct program *checker = NULL;
+    for (int calls = FIRST_CALLS; calls < MOST_CALLS_TRIED; calls *= 2) {
+        rig_reset(rig);
+        for (int i = 0; i < STORES; i++) {
+            struct db *db = &rig->servers[i]->db;
+            const char *source =
+                text_of("pg_get_functiondef('gesta.%s'::regproc)", breakage.function);
+            assert_contains(db_text(db, "SELECT %s", source), breakage.sound);
+            db_run(db, "DO $d$ BEGIN EXECUTE replace(%s, $$%s$$, $$%s$$); END $d$", source,
+                   breakage.sound, breakage.broken);
+        }
+        run(rig, calls, breakage.needs_cuts);
+        if (strstr((checker = rig_check(rig))->out, breakage.finding))
+            break;
+    }
+    assert_contains(checker->out, breakage.finding);
+    assert_int_equal(checker->code, 1);
+}
+
+static void a_commit_that_takes_no_locks_is_found(void **state)
+{
+    assert_found(*state,
+                 (struct breakage){"commit_batch", "WHERE NOT CASE WHEN lock_shared[i]",
+                                   "WHERE NOT CASE WHEN true", .finding = "Serializable: "});
+}
+
+static void a_commit_that_does_not_check_look_ups_is_found(void **state)
+{
+    assert_found(*state,
+                 (struct breakage){"changed_looks", "WHERE ", "WHERE kinds[l.item] > 3 AND ",
+                                   .finding = "Serializable: "});
+}
+
+static void a_horizon_that_ignores_writers_is_found(void **state)
+{
+    assert_found(*state,
+                 (struct breakage){"horizon", "l.objsubid = 2", "false", .finding = "Ordered: "});
+}
+
+static void a_lost_answer_that_is_taken_for_a_lost_commit_is_found(void **state)
+{
+    assert_found(*state, (struct breakage){"resolve_attempt", "WHERE c.event_id =",
+                                           "WHERE false AND c.event_id =", "Once: ", true});
+}
+
+static void assert_finding(struct rig *rig, const char *finding)
+{
+    assert_contains(assert_exit(rig_check(rig), 1)->out, finding);
+}
+
+static void assert_missed(struct rig *rig, const char *table, const char *condition,
+                          const char *finding)
+{
+    struct db *db = &rig->servers[0]->db;
+    db_run(db,
+           "CREATE TABLE gone AS WITH gone AS (DELETE FROM gesta.%s WHERE ctid = "
+           "(SELECT max(ctid) FROM gesta.%s WHERE %s) RETURNING *) TABLE gone",
+           table, table, condition);
+    assert_finding(rig, finding);
+    db_run(db, "INSERT INTO gesta.%s TABLE gone; DROP TABLE gone", table);
+}
+
+/* The last call that had this outcome, of those without a token that saw an account's event. */
+static struct call *find(struct rig *rig, enum kind kind, enum outcome outcome)
+{
+    struct call *call = &rig->history->calls[rig->history->last_call];
+    for (; call > rig->history->calls; call--)
+        if (call->request.kind == (int32_t)kind && call->outcome == (int32_t)outcome &&
+            !call->token && (outcome != DONE || call->sight.versions[0]))
+            return call;
+    fail_msg("no call of kind %d had outcome %d", kind, outcome);
+    return call;
+}
+
+static void assert_forged(struct rig *rig, int32_t *field, int32_t value, const char *finding)
+{
+    int32_t truth = *field;
+    *field = value;
+    assert_finding(rig, finding);
+    *field = truth;
+}
+
+static void assert_too_early(struct rig *rig, struct call *call, const char *finding)
+{
+    int64_t invoked_ns = call->invoked_ns, returned_ns = call->returned_ns;
+    call->invoked_ns = call->returned_ns = 1;
+    assert_finding(rig, finding);
+    call->invoked_ns = invoked_ns;
+    call->returned_ns = returned_ns;
+}
+
+static void tampering_is_found(void **state)
+{
+    struct rig *rig = *state;
+    rig_reset(rig);
+    rig_start(rig);
+    db_await(&rig->servers[0]->db, "SELECT count(*) > 2000 AND bool_or(type = 'SagaStarted') "
+                                   "AND EXISTS (SELECT FROM gesta.receipt) FROM gesta.event");
+    rig_settle(rig);
+    assert_exit(rig_check(rig), 0);
+    assert_missed(rig, "set_constraint", "true", "logins of store 0 differ");
+    assert_missed(rig, "set_secondary_index", "true", "teams of store 0 differ");
+    assert_missed(rig, "receipt", "true", "has 0 receipts");
+    assert_missed(rig, "mirror", "true", "Ordered: the subscription");
+    assert_missed(rig, "event", "type = 'SagaEnded'", "ended 0 times");
+    assert_missed(rig, "event",
+                  "position = (SELECT max(position) FROM gesta.event "
+                  "WHERE type = 'Touched')",
+                  "Atomic: ");
+    assert_forged(rig, &find(rig, TRANSFER, DONE)->outcome, GIVEN_UP, "reported as not written");
+    assert_forged(rig, &find(rig, TRANSFER, DONE)->sight.look, 1,
+                  "at its place in the log it sees");
+    assert_forged(rig, &find(rig, AUDIT, DONE)->outcome, TOO_POOR, "with those versions");
+    assert_too_early(rig, find(rig, AUDIT, DONE), "had returned before");
+    assert_too_early(rig, find(rig, RENAME, LOGIN_TAKEN), "Serializable: ");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_commit_that_takes_no_locks_is_found),
+        cmocka_unit_test(a_commit_that_does_not_check_look_ups_is_found),
+        cmocka_unit_test(a_horizon_that_ignores_writers_is_found),
+        cmocka_unit_test(a_lost_answer_that_is_taken_for_a_lost_commit_is_found),
+        cmocka_unit_test(tampering_is_found),
+    };
+    return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
+}

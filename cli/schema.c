@@ -9,7 +9,9 @@ static int run(const struct arguments *arguments)
 {
     char *sql = NULL;
     gesta_error error;
-    if (gesta_schema_sql(&arguments->store, &sql, &error) != GESTA_OK)
+    gesta_options options = arguments->store;
+    options.citus = arguments->options[0];
+    if (gesta_schema_sql(&options, &sql, &error) != GESTA_OK)
         return report_error(&error);
     fputs(sql, stdout);
     free(sql);
@@ -18,9 +20,10 @@ static int run(const struct arguments *arguments)
 
 const struct subcommand schema_subcommand = {
     .name = "schema",
-    .synopsis = "schema",
+    .synopsis = "schema [--citus]",
     .summary = "print the SQL that migrate runs",
     .details = "Prints the SQL that installs or upgrades the schema, without connecting:\n\n"
                "    gesta schema --schema shop | psql -v ON_ERROR_STOP=1",
+    .options = {{"citus", NULL, "as for gesta migrate --citus"}},
     .run = run,
 };

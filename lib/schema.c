@@ -27,8 +27,8 @@ static gesta_status write_script(const struct target *target, char **sql, gesta_
 {
     if (asprintf(sql,
                  "SET client_encoding = 'UTF8';\nBEGIN ISOLATION LEVEL READ COMMITTED;\n"
-                 "SET LOCAL gesta.schema = %s;\n%s\nCOMMIT;\n",
-                 target->literal, (const char *)install_sql) >= 0)
+                 "SET LOCAL gesta.schema = %s;\nSET LOCAL gesta.citus = %s;\n%s\nCOMMIT;\n",
+                 target->literal, target->citus ? "on" : "off", (const char *)install_sql) >= 0)
         return GESTA_OK;
     *sql = NULL;
     return error_no_memory(error);
@@ -96,6 +96,7 @@ static gesta_status read_identity(struct connection *connection, struct patience
         *version = column_int4(result, 0, 0);
         identity->id = column_id(result, 0, 1);
         identity->erasures = column_int8(result, 0, PQfnumber(result, "erasures"));
+        identity->distributed = column_bool(result, 0, PQfnumber(result, "distributed"));
         memcpy(identity->salt, PQgetvalue(result, 0, 2), sizeof identity->salt);
     }
     PQclear(result);
@@ -111,7 +112,12 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
     const char *schema = connection->target->schema;
     int32_t version = 0;
     gesta_status status = read_identity(connection, patience, &version, identity, error);
-    if (!status && version < SCHEMA_VERSION && may_migrate) {
+    bool to_distribute = !status && version == SCHEMA_VERSION && connection->target->citus &&
+                         !identity->distributed;
+    if (to_distribute && !may_migrate)
+        return error_set(error, GESTA_INCOMPATIBLE,
+                         "schema \"%s\" is not distributed; run `gesta migrate --citus`", schema);
+    if (!status && (version < SCHEMA_VERSION || to_distribute) && may_migrate) {
         status = install(connection, patience, error);
         if (!status)
             status = read_identity(connection, patience, &version, identity, error);

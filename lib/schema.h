@@ -8,6 +8,7 @@ struct identity {
     gesta_id id;
     uint8_t salt[32];
     int64_t erasures;
+    bool distributed; /* by Citus */
 };
 
 /* The call's timeout, the store's, or the default: whichever comes first that is not 0. */

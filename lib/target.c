@@ -30,7 +30,7 @@ static void quote(char *out, const char *text, const char *doubled)
 gesta_status target_name_schema(struct target *target, const gesta_options *options,
                                 gesta_error *error)
 {
-    *target = (struct target){.literal = "E"};
+    *target = (struct target){.literal = "E", .citus = options->citus};
     const char *schema = setting(options->schema, "GESTA_SCHEMA", "gesta");
     size_t size = strlen(schema);
     if (size == 0 || size > SCHEMA_BYTES)

@@ -16,6 +16,7 @@ struct target {
     char schema[SCHEMA_BYTES + 1];
     char identifier[2 * SCHEMA_BYTES + 3]; /* the schema, quoted for SQL */
     char literal[2 * SCHEMA_BYTES + 4];    /* and as a string constant */
+    bool citus;                            /* the store is to be distributed */
 };
 
 /* GESTA_INVALID for a bad schema name. The server is left out. */

@@ -1,6 +1,6 @@
 -- Installs or upgrades a store. Safe to repeat, and to run from many sessions at once:
 --
---     psql -f install.sql [-v schema=NAME]
+--     psql -f install.sql [-v schema=NAME] [-v citus=on]
 --
 -- The library embeds the files below, in this order, and runs them the same way.
 \set ON_ERROR_STOP on
@@ -8,23 +8,35 @@
 \else
 \set schema gesta
 \endif
+\if :{?citus}
+\else
+\set citus off
+\endif
 SET client_encoding = 'UTF8';
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL gesta.schema = :'schema';
+SET LOCAL gesta.citus = :'citus';
 \ir prepare.sql
 \ir migrations/0001_core.sql
+\ir citus/keep_local.sql
 \ir functions/be_durable.sql
+\ir functions/shards.sql
+\ir functions/refuse_shards.sql
 \ir functions/bookmark.sql
 \ir functions/has_replayed.sql
 \ir functions/look.sql
 \ir functions/read_batch.sql
 \ir functions/changed_looks.sql
+\ir functions/find_stale.sql
+\ir functions/drop_keys.sql
+\ir functions/drop_holders.sql
 \ir functions/check_writer.sql
 \ir functions/admit_batch.sql
 \ir functions/count_locks.sql
 \ir functions/keep_open.sql
 \ir functions/forget_subjects.sql
 \ir functions/commit_batch.sql
+\ir functions/event_at.sql
 \ir functions/resolve_attempt.sql
 \ir functions/save_snapshots.sql
 \ir functions/sweep_tokens.sql
@@ -49,6 +61,7 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/audit_sets.sql
 \ir functions/explain_key.sql
 \ir functions/retire_set.sql
+\ir functions/sweep_rows.sql
 \ir functions/sweep_sets.sql
 \ir functions/outdate_sets.sql
 \ir functions/rewrap_keys.sql
@@ -81,10 +94,20 @@ SET LOCAL gesta.schema = :'schema';
 \ir functions/decide.sql
 \ir functions/old_decisions.sql
 \ir functions/sweep_decisions.sql
+\ir functions/wait_after.sql
 \ir functions/status.sql
 \ir functions/lags.sql
 \ir functions/match_imports.sql
 \ir functions/import_keys.sql
 \ir functions/import_batch.sql
 \ir functions/find_faults.sql
+\ir citus/distribute.sql
+\ir citus/await_shards.sql
+\ir citus/gate.sql
+\ir citus/write_shards.sql
+\ir citus/look_shards.sql
+\ir citus/find_stale.sql
+\ir citus/read_batch.sql
+\ir citus/drop_keys.sql
+\ir citus/settings.sql
 COMMIT;

@@ -36,6 +36,7 @@ foreach(source IN LISTS programs)
   endif()
 endforeach()
 
+set_tests_properties(lib-citus PROPERTIES SKIP_RETURN_CODE 77)
 target_sources(examples-batch_races PRIVATE ../examples/accounts/account.c)
 if(GESTA_PROGRAMS)
   add_test(NAME examples-account_test COMMAND account_test)

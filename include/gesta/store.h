@@ -41,6 +41,8 @@ typedef struct gesta_options {
     bool no_snapshots;
     bool no_migrate;  /* refuse to open, rather than install or upgrade the schema; run no setups */
     bool no_backfill; /* refuse to open, rather than build a set from stored events */
+    bool citus;       /* distribute the store over the workers of a Citus cluster, for good: see
+                         docs/scaling.md. Programs that open it afterwards need not say so. */
 } gesta_options;
 
 /* Who answers a query. The primary stands in for a standby that is away, slow or too far behind. */

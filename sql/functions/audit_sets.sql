@@ -18,6 +18,7 @@ DECLARE
     feed text;
     checkpoints bigint[];
 BEGIN
+    PERFORM refuse_shards('be verified', 'no snapshot spans its nodes');
     IF (SELECT count(*) FROM set_registry WHERE code = ANY (codes) AND state = 'enforced')
        <> cardinality(codes) THEN
         RAISE 'a set has been replaced since the store was opened; upgrade or restart the program'

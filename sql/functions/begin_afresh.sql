@@ -9,6 +9,7 @@ DECLARE
     codes int[] := ARRAY(SELECT code FROM set_registry
                          WHERE name = set_name AND kind <> 'handler' AND state = 'enforced');
 BEGIN
+    PERFORM await_shards(), write_shards();
     DELETE FROM set_constraint WHERE code = ANY (codes);
     DELETE FROM set_secondary_index WHERE code = ANY (codes);
     UPDATE subscription SET fresh = false WHERE name = wanted AND fresh;

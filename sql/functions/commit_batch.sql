@@ -66,6 +66,7 @@ DECLARE
     taken int[];
     suspect boolean;
     listened boolean;
+    sharded boolean;
     findings int[];
     verdicts int[];  -- NULL for a command that passes
     stamp timestamptz;
@@ -100,21 +101,12 @@ BEGIN
                           WHERE CASE WHEN code = ANY (known_codes) THEN state <> 'enforced'
                                      ELSE state IN ('enforced', 'stale') END
                             AND aggregate_type = ANY (aggregate_name)),
-           ARRAY(SELECT i FROM generate_series(1, cardinality(aggregate_key)) i
-                 WHERE coalesce(
-                     (SELECT e.version <> aggregate_version[i]
-                             OR e.id <> coalesce(aggregate_head[i], e.id)
-                      FROM event e
-                      WHERE aggregate_version[i] IS NOT NULL AND e.aggregate_id = aggregate_key[i]
-                        AND e.aggregate_type = aggregate_name[i]
-                      ORDER BY e.version DESC LIMIT 1),
-                     aggregate_version[i] <> 0)),
-           CASE WHEN look_kind IS NOT NULL THEN
-               changed_looks(store, look_answer, look_kind, look_code, look_hash, look_after, look_limit)
-           END,
-           listened_until > now()
-    INTO STRICT suspect, stale, changed, listened
-    FROM gesta_store;
+           f.aggregates, f.looks, listened_until > now(), distributed
+    INTO STRICT suspect, stale, changed, listened, sharded
+    FROM gesta_store,
+         find_stale(store, aggregate_name, aggregate_key, aggregate_version, aggregate_head,
+                    look_command <@ lock_command, look_answer, look_kind, look_code, look_hash,
+                    look_after, look_limit) f;
     IF suspect THEN
         PERFORM check_writer(store, attempt, known_codes, aggregate_name, event_aggregate, event_type);
     END IF;
@@ -150,6 +142,10 @@ BEGIN
 
     IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN
         PERFORM be_durable(false);
+    END IF;
+    IF sharded THEN  -- users' statements may write anywhere
+        PERFORM write_shards(CASE WHEN attempt IS NOT NULL AND statement_ms IS NULL
+                                  THEN '{}' || aggregate_key || key_hash END);
     END IF;
     IF listened THEN
         findings := findings || '{0, 8, 0}'::int[];
@@ -192,17 +188,12 @@ BEGIN
             CONTINUE WHEN verdicts[undo_command[i]] IS NOT NULL;
             key_change[undo_key[i]] := 0;
         END LOOP;
-        DELETE FROM set_constraint
-        WHERE hash = ANY (ARRAY(
-            SELECT key_hash[i] FROM generate_series(1, cardinality(key_hash)) i
-            WHERE key_change[i] = 1 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL));
-        DELETE FROM set_secondary_index
-        WHERE ctid = ANY (ARRAY(
-            SELECT (SELECT ctid FROM set_secondary_index
-                    WHERE hash = key_hash[i] AND aggregate_id = aggregate_key[key_aggregate[i]]
-                      AND code = key_code[i])
-            FROM generate_series(1, cardinality(key_hash)) i
-            WHERE key_change[i] = 3 AND verdicts[aggregate_command[key_aggregate[i]]] IS NULL));
+        PERFORM drop_keys(array_agg(key_hash[i]) FILTER (WHERE key_change[i] = 1),
+                          array_agg(key_hash[i]) FILTER (WHERE key_change[i] = 3),
+                          array_agg(aggregate_key[key_aggregate[i]]) FILTER (WHERE key_change[i] = 3),
+                          array_agg(key_code[i]) FILTER (WHERE key_change[i] = 3))
+        FROM generate_series(1, cardinality(key_hash)) i
+        WHERE verdicts[aggregate_command[key_aggregate[i]]] IS NULL;
     END IF;
     IF 2 = ANY (key_change) THEN
         INSERT INTO set_constraint (hash, aggregate_id, code)

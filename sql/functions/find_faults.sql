@@ -9,6 +9,7 @@ AS $$
 DECLARE
     last CONSTANT bigint := coalesce((SELECT max(position) FROM event), 0);
 BEGIN
+    PERFORM refuse_shards('be verified', 'no snapshot spans its nodes');
     RETURN QUERY
     WITH broken AS MATERIALIZED (
         SELECT * FROM (

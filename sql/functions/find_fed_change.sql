@@ -18,7 +18,7 @@ BEGIN
             WHERE item.kind <> 'handler' AND r.kind IN ('constraint', 'index') AND r.name = item.name
               AND r.state IN ('enforced', 'stale') AND NOT may_share(r, item));
         events := ARRAY(SELECT jsonb_array_elements_text(declared -> i - 1 -> 'events'));
-        IF EXISTS (SELECT FROM event e
+        IF EXISTS (SELECT 1 FROM event e
                    WHERE e.position > after AND e.aggregate_type = ANY (types)
                      AND (item.kind <> 'handler' OR e.type = ANY (events))) THEN
             RETURN format('%s "%s" is new or changed',

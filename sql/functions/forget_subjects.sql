@@ -22,8 +22,6 @@ BEGIN
     END IF;
     -- A listener's or the server's message may quote the event, or its aggregate's state.
     UPDATE parked_event p SET error = '[erased]'
-    WHERE p.aggregate_id = ANY (ids) OR EXISTS (
-        SELECT FROM event e
-        WHERE (e.aggregate_id, e.aggregate_type) = (p.aggregate_id, p.aggregate_type)
-          AND e.version = p.version AND e.subjects && ids);
+    WHERE p.aggregate_id = ANY (ids)
+       OR (event_at(p.aggregate_type, p.aggregate_id, p.version)).subjects && ids;
 END $$;

@@ -15,5 +15,5 @@ BEGIN
     SELECT true
     WHERE pg_last_wal_replay_lsn() >= words[1]::pg_lsn
       AND (words[2] IS NULL
-           OR EXISTS (SELECT FROM event WHERE position = words[2]::bigint AND id = words[3]::uuid));
+           OR EXISTS (SELECT 1 FROM event WHERE position = words[2]::bigint AND id = words[3]::uuid));
 END $$;

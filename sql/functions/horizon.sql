@@ -16,10 +16,12 @@ BEGIN
             USING ERRCODE = 'GE001';
     END IF;
     SELECT last_value INTO drawn FROM event_position;
-    RETURN drawn - (
+    drawn := drawn - (
         SELECT greatest(0, max((drawn - l.objid::bigint)::bit(32)::int))
         FROM pg_locks l
         WHERE l.locktype = 'advisory' AND l.objsubid = 2
           AND l.classid = 'event_position'::regclass
           AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()));
+    PERFORM await_shards();
+    RETURN drawn;
 END $$;

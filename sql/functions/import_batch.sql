@@ -31,6 +31,7 @@ DECLARE
     erasers int[];
     owner int;
 BEGIN
+    PERFORM refuse_shards('take an import', 'import into a store before it is distributed');
     PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128, lock_key, NULL);
     PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);
 

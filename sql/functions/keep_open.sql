@@ -11,7 +11,8 @@ BEGIN
     PERFORM set_config('idle_in_transaction_session_timeout', '5s', true),
             set_config('statement_timeout', statement_ms::text, true);
     IF shared THEN
-        RETURN EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tginitdeferred);
+        RETURN EXISTS (SELECT FROM pg_catalog.pg_trigger
+                       WHERE tginitdeferred AND tgname <> 'gesta_commit_gate');
     END IF;
     RETURN false;
 END $$;

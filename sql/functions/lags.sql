@@ -5,11 +5,12 @@ LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET jit = off
 AS $$
+DECLARE
+    last CONSTANT bigint := (SELECT max(position) FROM event);
 BEGIN
     RETURN QUERY
-    SELECT s.name, greatest(0, (SELECT max(position) FROM event) - s.reached),
-           greatest(0, (SELECT 1000000 * extract(epoch FROM now() - e.recorded_at) FROM event e
-                        WHERE e.position > s.reached ORDER BY e.position LIMIT 1))::bigint,
+    SELECT s.name, greatest(0, last - s.reached),
+           (1000000 * extract(epoch FROM wait_after(s.reached)))::bigint,
            s.stops, (SELECT count(*) FROM parked_event p WHERE p.subscription = s.name)
     FROM (SELECT name, min(position) AS reached, count(*) FILTER (WHERE stopped) AS stops
           FROM subscription GROUP BY name) s

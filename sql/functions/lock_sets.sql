@@ -8,6 +8,7 @@ AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock('set_registry'::regclass::oid::int, 1);
     PERFORM pg_advisory_xact_lock('set_registry'::regclass::oid::int, 0);
+    PERFORM await_shards();
     RETURN true;
 EXCEPTION WHEN lock_not_available THEN
     RETURN false;

@@ -7,6 +7,7 @@ SET search_path FROM CURRENT
 SET enable_seqscan = off
 AS $$
 BEGIN
+    PERFORM await_shards(), write_shards(CASE WHEN change <> 5 THEN ARRAY[key] END);
     -- IS TRUE keeps the planner from the index by aggregate, which may hold many keys.
     CASE change
     WHEN 1 THEN
@@ -21,12 +22,9 @@ BEGIN
             RETURN;
         END IF;
     WHEN 3 THEN
-        DELETE FROM set_secondary_index WHERE (hash, aggregate_id) = (key, holder);
+        DELETE FROM set_secondary_index WHERE hash = key AND aggregate_id = holder;
     WHEN 5 THEN
-        DELETE FROM set_constraint WHERE (code, aggregate_id) = (set_code, holder);
-        DELETE FROM set_secondary_index WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM set_secondary_index
-            WHERE code = ANY (ARRAY[set_code]) AND aggregate_id = holder ORDER BY code));
+        PERFORM drop_holders(set_code, ARRAY[holder]);
     ELSE
         INSERT INTO set_secondary_index VALUES (key, holder, set_code) ON CONFLICT DO NOTHING;
     END CASE;

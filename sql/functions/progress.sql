@@ -9,6 +9,7 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 BEGIN
+    PERFORM await_shards();
     last := coalesce((SELECT max(position) FROM event), 0);
     IF wanted IS NOT NULL THEN
         SELECT min(position), bool_or(stopped AND position < coalesce(target, last)),

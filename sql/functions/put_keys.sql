@@ -23,6 +23,7 @@ BEGIN
                               ORDER BY code FOR UPDATE) r) <> cardinality(codes) THEN
         RETURN false;
     END IF;
+    PERFORM await_shards(), write_shards();
     UPDATE set_registry SET reached = now_reached WHERE code = ANY (codes);
     unique_codes := ARRAY(SELECT code FROM set_registry WHERE code = ANY (codes) AND kind = 'constraint');
     all_keys := ARRAY(
@@ -32,16 +33,10 @@ BEGIN
         FROM generate_series(1, length(keys), 36) i);
 
     IF EXISTS (SELECT FROM unnest(all_keys) k WHERE k.hash = nil) THEN
-        DELETE FROM set_constraint s USING unnest(all_keys) k
-        WHERE k.hash = nil AND (s.code, s.aggregate_id) = (k.code, k.aggregate_id);
         DELETE FROM set_clash s USING unnest(all_keys) k
         WHERE k.hash = nil AND (s.code, s.aggregate_id) = (k.code, k.aggregate_id);
-        -- As in read_batch(), the order rules out a scan of the whole primary key.
-        DELETE FROM set_secondary_index WHERE ctid = ANY (ARRAY(
-            SELECT unnest(ARRAY(SELECT s.ctid FROM set_secondary_index s
-                                WHERE s.code = ANY (ARRAY[k.code]) AND s.aggregate_id = k.aggregate_id
-                                ORDER BY s.code))
-            FROM unnest(all_keys) k WHERE k.hash = nil));
+        PERFORM drop_holders(k.code, array_agg(k.aggregate_id))
+        FROM unnest(all_keys) k WHERE k.hash = nil GROUP BY k.code;
     END IF;
     INSERT INTO set_secondary_index (hash, aggregate_id, code)
     SELECT hash, aggregate_id, code FROM unnest(all_keys) WHERE hash <> nil AND code <> ALL (unique_codes);

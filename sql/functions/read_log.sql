@@ -32,8 +32,13 @@ BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' AND past_horizon IS NOT TRUE THEN
         RAISE 'read_log() needs READ COMMITTED, to read in a snapshot later than the horizon';
     END IF;
+    IF past_horizon THEN
+        PERFORM refuse_shards('be exported as of one instant', 'read its log, as `gesta tail` does')
+        WHERE current_setting('transaction_isolation') <> 'read committed';
+        PERFORM await_shards();
+    END IF;
     IF anchor IS NOT NULL
-       AND NOT EXISTS (SELECT FROM event e WHERE e.position = after AND e.id = anchor) THEN
+       AND NOT EXISTS (SELECT 1 FROM event e WHERE e.position = after AND e.id = anchor) THEN
         RAISE 'the log no longer has the cursor''s event at position %; the database was restored, or a standby that lagged was promoted, so read it again from the start',
             after USING ERRCODE = 'GE001';
     END IF;
@@ -51,16 +56,18 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
+    WITH page AS (  -- apart, since Citus cannot join it to `subject` on the workers
+        SELECT * FROM event e
+        WHERE e.position > after AND e.position <= settled
+          AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE
+                                 AND (e.type = ANY (event_types)) IS NOT FALSE
+                                 AND (parts = 1 OR part_of(e.aggregate_id, parts) = part))))
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
            e.data, e.metadata, e.origin,
            CASE WHEN e.subjects IS NOT NULL THEN
                (SELECT string_agg(uuid_send(k.id) || k.key, '')
                 FROM subject k WHERE k.id = ANY (e.subjects)) END
-    FROM event e
-    WHERE e.position > after AND e.position <= settled
-      AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE
-                             AND (e.type = ANY (event_types)) IS NOT FALSE
-                             AND (parts = 1 OR part_of(e.aggregate_id, parts) = part)))
+    FROM page e
     ORDER BY e.position;
     IF parts IS NOT NULL THEN
         SELECT e.position, e.id INTO "position", id FROM event e WHERE e.position = settled;

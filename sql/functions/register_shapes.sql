@@ -33,7 +33,7 @@ BEGIN
     -- The first pass scans most of the log. Writers wait only for the second, which scans the rest.
     FOR pass IN 1 .. 2 LOOP
         FOR misfit IN SELECT * FROM event_shape WHERE id = ANY (misfits) ORDER BY id LOOP
-            IF EXISTS (SELECT FROM event e
+            IF EXISTS (SELECT 1 FROM event e
                        WHERE e.position > greatest(misfit.since, scanned)
                          AND e.position <= coalesce(misfit.until, 9223372036854775807)
                          AND e.aggregate_type = misfit.aggregate_type AND e.type = misfit.type) THEN

@@ -15,11 +15,11 @@ BEGIN
     PERFORM pg_advisory_xact_lock(uuid_hash_extended(attempt, 0));
     INSERT INTO abandoned_attempt (id) VALUES (attempt) ON CONFLICT DO NOTHING;
     PERFORM be_durable(vouch => NOT FOUND);
+    PERFORM await_shards();
     RETURN QUERY
     SELECT c.command
     FROM unnest(commands, types, ids, versions, event_ids) c (command, type, id, version, event_id)
-    WHERE c.event_id = (SELECT e.id FROM event e WHERE e.aggregate_id = c.id
-                          AND e.aggregate_type = c.type AND e.version = c.version)
+    WHERE c.event_id = (event_at(c.type, c.id, c.version)).id
        OR (c.type IS NULL
            AND resolve_attempt.attempt = (SELECT t.attempt FROM token t WHERE t.hash = c.id));
 END $$;

@@ -6,6 +6,7 @@ SET search_path FROM CURRENT
 SET jit = off
 AS $$
 BEGIN
+    PERFORM await_shards(), write_shards();
     WITH won AS (INSERT INTO set_constraint (code, aggregate_id, hash)
                  SELECT * FROM set_clash WHERE code = ANY (codes)
                  ON CONFLICT DO NOTHING RETURNING code, aggregate_id, hash)

@@ -37,9 +37,7 @@ BEGIN
             SELECT json_build_object(
                 'name', s.name, 'part', s.part, 'owner', l.owner, 'position', s.position::text,
                 'lag', greatest(0, last - s.position),
-                'lag_ms', coalesce((SELECT greatest(0, 1000 * extract(epoch FROM now() - e.recorded_at))::bigint
-                                    FROM event e WHERE e.position > s.position
-                                    ORDER BY e.position LIMIT 1), 0),
+                'lag_ms', (1000 * extract(epoch FROM wait_after(s.position)))::bigint,
                 'state', CASE WHEN s.stopped THEN 'stopped' WHEN l.name IS NULL THEN 'unattended'
                               WHEN s.error IS NOT NULL THEN 'failing' ELSE 'running' END,
                 'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error)

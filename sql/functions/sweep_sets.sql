@@ -12,17 +12,13 @@ DECLARE
     gone int := (SELECT min(code) FROM set_registry WHERE state = 'retired' AND NOT swept);
     more boolean := false;
     name text;
-    deleted int;
 BEGIN
     IF gone IS NULL OR NOT pg_try_advisory_xact_lock('set_registry'::regclass::oid::int, 2) THEN
         RETURN false;
     END IF;
+    PERFORM await_shards(), write_shards();
     FOREACH name IN ARRAY '{set_constraint, set_secondary_index, set_clash}'::text[] LOOP
-        EXECUTE format('DELETE FROM %I WHERE ctid = ANY (ARRAY('
-                       'SELECT ctid FROM %1$I WHERE code = $1 ORDER BY aggregate_id LIMIT $2))', name)
-        USING gone, most;
-        GET DIAGNOSTICS deleted = ROW_COUNT;
-        more := more OR deleted = most;
+        more := sweep_rows(name, gone, most) OR more;
     END LOOP;
     UPDATE set_registry SET swept = true WHERE code = gone AND NOT more;
     RETURN true;

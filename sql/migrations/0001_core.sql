@@ -13,7 +13,8 @@ BEGIN
         listened_until timestamptz NOT NULL DEFAULT '-infinity',  -- writers send notices until then
         secret_check uuid,    -- tells a wrong secret
         previous_check uuid,  -- of the secret before, while personal keys are still wrapped by it
-        erasures bigint NOT NULL DEFAULT 0  -- a mark that each raises; a state read at another is not used
+        erasures bigint NOT NULL DEFAULT 0,  -- a mark that each raises; a state read at another is not used
+        distributed boolean NOT NULL DEFAULT false  -- by Citus
     );
     CREATE UNIQUE INDEX gesta_store_one_row ON gesta_store ((true));
     INSERT INTO gesta_store VALUES (1, gen_random_uuid(), sha256(

@@ -193,5 +193,5 @@ int main(void)
         SITE_TEST(a_dump_restores_a_store_that_goes_on_where_it_was),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

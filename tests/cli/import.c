@@ -212,5 +212,5 @@ int main(void)
         SITE_TEST(progress_shows_only_on_a_terminal),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -149,5 +149,5 @@ int main(void)
         SITE_TEST(imported_keys_are_taken_and_no_writer_slips_past_them),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -85,5 +85,5 @@ int main(void)
         SITE_TEST(a_real_message_db_moves_in),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

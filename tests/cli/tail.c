@@ -60,7 +60,7 @@ static void it_skips_no_commit_that_is_under_way(void **state)
     db_run_on(slow, "COMMIT");
     PQfinish(slow);
     assert_counts(program_await(follower, "\"data\":2}\n"), 0, 3);
-    db_run(site->db, "UPDATE gesta.event SET id = gen_random_uuid()");
+    db_run(site->db, "UPDATE gesta.event SET id = md5(id::text)::uuid");
     assert_contains(assert_exit(program_finish(follower), 3)->err, "was restored");
 }
 
@@ -70,8 +70,8 @@ static void a_closed_pipe_ends_it_quietly_whether_idle_or_writing(void **state)
     const char *script = "trap '' PIPE; \"$@\" | head -n 1; exit ${PIPESTATUS[0]}";
     for (size_t count = 1; count <= 5000; count *= 5000) {
         append(site, NULL, 0, count);
-        struct program *run =
-            RUN("bash", "-c", script, "bash", gesta_program, "--dsn", site->db->dsn, "tail", "--follow");
+        struct program *run = RUN("bash", "-c", script, "bash", gesta_program, "--dsn",
+                                  site->db->dsn, "tail", "--follow");
         assert_counts(assert_exit(run, 128 + SIGPIPE)->out, 0, 1);
         assert_string_equal(run->err, "");
     }

@@ -93,5 +93,5 @@ int main(void)
         SITE_TEST(a_retired_set_loses_its_rows_and_its_writers),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -40,6 +40,7 @@ static struct said expect(struct said said, int code)
 static void verify_names_each_kind_of_fault(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     for (uint64_t n = 1; n <= 5; n++)
         assert_runs(site, JOIN(n, text_of("m%d", (int)n), NULL, "red"));
     assert_runs(site, RENAME(1, "ada"));

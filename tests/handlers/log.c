@@ -113,6 +113,7 @@ static void a_cursor_notices_a_restore(void **state)
 static void only_a_slow_commit_of_this_store_holds_the_reader_back(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     db_run(site->db, "SELECT setval('gesta.event_position', (1::bigint << 55) - 2);"
                      "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS "
                      "'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';"

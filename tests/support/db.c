@@ -97,12 +97,11 @@ PGconn *db_connect(const struct db *db)
     return connect_to(db->pooler ? db->direct_dsn : db->dsn);
 }
 
-struct db *db_create_with(const char *clauses)
+static struct db *create_on(const char *server, const char *clauses)
 {
     static int created;
     struct db *db = calloc(1, sizeof *db);
     assert_non_null(db);
-    const char *server = getenv("GESTA_DSN");
     PGconn *connection = connect_to(server);
     (void)snprintf(db->name, sizeof db->name, "gesta_test_%d_%d", getpid(), created++);
     (void)snprintf(db->dsn, sizeof db->dsn, "%s dbname=%s", server, db->name);
@@ -114,18 +113,74 @@ struct db *db_create_with(const char *clauses)
     return db;
 }
 
+struct db *db_create_with(const char *clauses)
+{
+    return create_on(getenv("GESTA_DSN"), clauses);
+}
+
 struct db *db_create(void)
 {
     return db_create_with("");
+}
+
+/* To the database of this name or, with NULL, to the one that the cluster is known by. */
+static PGconn *connect_to_worker(int number, const char *name)
+{
+    const char *cluster = getenv("GESTA_TEST_CITUS_DSN");
+    PGconn *coordinator = connect_to(cluster);
+    PGresult *nodes = PQexec(coordinator, "SELECT node_name, node_port "
+                                          "FROM citus_get_active_worker_nodes() ORDER BY 1, 2");
+    if (PQntuples(nodes) < 2)
+        fail_msg("the Citus cluster needs two workers: %s", PQerrorMessage(coordinator));
+    char dsn[1024] = "";
+    if (number < PQntuples(nodes))
+        (void)snprintf(dsn, sizeof dsn, "%s host=%s port=%s dbname=%s", cluster,
+                       PQgetvalue(nodes, number, 0), PQgetvalue(nodes, number, 1),
+                       name ? name : PQdb(coordinator));
+    PQclear(nodes);
+    PQfinish(coordinator);
+    return *dsn ? connect_to(dsn) : NULL;
+}
+
+PGconn *db_connect_worker(const struct db *db, int number)
+{
+    return connect_to_worker(number, db->name);
+}
+
+struct db *db_create_on_citus(void)
+{
+    const char *cluster = getenv("GESTA_TEST_CITUS_DSN");
+    if (!cluster)
+        return NULL;
+    struct db *db = create_on(cluster, "");
+    db->citus = true;
+    db_run(db, "CREATE EXTENSION citus");
+    PGconn *worker = NULL;
+    for (int i = 0; (worker = connect_to_worker(i, NULL)); i++) {
+        db_run_on(worker, "CREATE DATABASE %s TEMPLATE template0", db->name);
+        PQfinish(worker);
+        worker = db_connect_worker(db, i);
+        db_run_on(worker, "CREATE EXTENSION citus");
+        db_run(db, "SELECT citus_add_node('%s', %s)", PQhost(worker), PQport(worker));
+        PQfinish(worker);
+    }
+    return db;
+}
+
+static void drop_on(PGconn *connection, const struct db *db)
+{
+    db_run_on(connection, "DROP DATABASE %s WITH (FORCE)", db->name);
+    PQfinish(connection);
 }
 
 void db_drop(struct db *db)
 {
     pooler_stop(db);
     PQfinish(db->admin);
-    PGconn *connection = connect_to(getenv("GESTA_DSN"));
-    db_run_on(connection, "DROP DATABASE %s WITH (FORCE)", db->name);
-    PQfinish(connection);
+    drop_on(connect_to(getenv(db->citus ? "GESTA_TEST_CITUS_DSN" : "GESTA_DSN")), db);
+    PGconn *worker = NULL;
+    for (int i = 0; db->citus && (worker = connect_to_worker(i, NULL)); i++)
+        drop_on(worker, db);
     free(db->text);
     free(db);
 }

@@ -4,6 +4,7 @@
 #define TESTS_SUPPORT_DB_H
 
 #include <libpq-fe.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct db {
@@ -11,12 +12,21 @@ struct db {
     char dsn[1024]; /* in key=value form: a later key overrides an earlier one */
     char direct_dsn[1024]; /* the same, but past any pooler, as the connections below are */
     struct pooler *pooler; /* or NULL */
+    bool citus;            /* it is on a Citus coordinator */
     PGconn *admin;
     char *text;
 };
 
 struct db *db_create(void);
 struct db *db_create_with(const char *clauses); /* of CREATE DATABASE */
+
+/* On the Citus cluster whose coordinator GESTA_TEST_CITUS_DSN names, with the extension and the
+ * workers that that database has; NULL if it is unset. */
+struct db *db_create_on_citus(void);
+
+/* A connection to the same database on a worker, counted from 0, or NULL past the last. */
+PGconn *db_connect_worker(const struct db *db, int number);
+
 void db_drop(struct db *db);
 
 /* A cmocka fixture whose state is a database. */

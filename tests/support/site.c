@@ -7,13 +7,30 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-int site_group_setup(void **state)
+static int set_up_on(struct db *db, void **state)
 {
     struct site *site = *state = calloc(1, sizeof *site);
     assert_non_null(site);
-    site->db = db_create();
+    site->db = db;
     site->domain = club_new();
     return 0;
+}
+
+int site_plain_group_setup(void **state)
+{
+    return set_up_on(db_create(), state);
+}
+
+int site_group_setup(void **state)
+{
+    struct db *db = db_create_on_citus();
+    return db ? set_up_on(db, state) : site_plain_group_setup(state);
+}
+
+void skip_on_citus(const struct site *site)
+{
+    if (site->db->citus)
+        skip();
 }
 
 int site_group_teardown(void **state)
@@ -29,6 +46,7 @@ gesta_store *site_open(struct site *site, gesta_options options)
 {
     options.dsn = options.dsn ? options.dsn : site->db->dsn;
     options.schema = options.schema ? options.schema : "gesta";
+    options.citus = site->db->citus && !options.no_migrate;
     gesta_store *store = NULL;
     assert_status(gesta_store_open(site->domain, &options, &store, &site->error), GESTA_OK,
                   site->error);

@@ -1,5 +1,6 @@
 /* A store of the club's on a real server, and shorthands for testing it. The tests of one program
- * share a database, and each finds it empty. */
+ * share a database, and each finds it empty. It is on the Citus cluster that
+ * GESTA_TEST_CITUS_DSN names, if that is set. */
 #ifndef TESTS_SUPPORT_SITE_H
 #define TESTS_SUPPORT_SITE_H
 
@@ -25,6 +26,14 @@ int site_teardown(void **state);
 #define SITE_TEST(name) cmocka_unit_test_setup_teardown(name, site_setup, site_teardown)
 #define BARE_TEST(name) cmocka_unit_test_teardown(name, site_teardown)
 #define RUN_SITE_TESTS(tests) cmocka_run_group_tests(tests, site_group_setup, site_group_teardown)
+
+/* For what a store on Citus refuses: these run on GESTA_DSN in any case. */
+int site_plain_group_setup(void **state);
+#define RUN_PLAIN_SITE_TESTS(tests) \
+    cmocka_run_group_tests(tests, site_plain_group_setup, site_group_teardown)
+
+/* Skips a test whose subject or means, such as a trigger on a store's table, need one server. */
+void skip_on_citus(const struct site *site);
 
 /* Another store on the same data, as another process would have. The DSN defaults to the site's. */
 gesta_store *site_open(struct site *site, gesta_options options);

@@ -1,0 +1,286 @@
+/* What is particular to a store on Citus. These are skipped unless GESTA_TEST_CITUS_DSN is set.
+ *
+ * A worker is struck by ending the coordinator's sessions there or, if GESTA_TEST_CITUS_RESTART is
+ * set, by running that program with the worker's host and port, to kill it and start it again. */
+#include "tests/support/program.h"
+#include "tests/support/proxy.h"
+#include "tests/support/works.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SHARDED "SELECT count(*) FROM pg_dist_partition"
+#define PREPARED                                  \
+    "SELECT count(*) > 0 FROM pg_prepared_xacts " \
+    "WHERE database = current_database() AND prepared < now() - interval '1 s'"
+#define SUM "SELECT sum((data ->> 'amount')::int) FROM gesta.event"
+#define IMPATIENT (&(gesta_call){.timeout_ms = 700})
+
+enum {
+    SKIPPED = 77, /* for CTest */
+    RING = 16
+};
+
+/* The first number after `n` whose aggregate lies on a worker. */
+static uint64_t next_on(struct site *site, const PGconn *worker, uint64_t n)
+{
+    while (!db_number(site->db,
+                      "SELECT count(*) FROM pg_dist_shard_placement WHERE nodename = '%s' AND "
+                      "nodeport = %s AND shardid = "
+                      "get_shard_id_for_distribution_column('gesta.event', '%s'::uuid)",
+                      PQhost(worker), PQport(worker), gesta_id_format(nth(++n)).text))
+        continue;
+    return n;
+}
+
+static void strike(PGconn *worker)
+{
+    const char *restart = getenv("GESTA_TEST_CITUS_RESTART");
+    if (restart)
+        assert_exit(RUN(restart, PQhost(worker), PQport(worker)), 0);
+    else
+        db_run_on(worker, "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity "
+                          "WHERE datname = current_database() AND pid <> pg_backend_pid() "
+                          "AND backend_type = 'client backend'");
+}
+
+/* Recovers what is in doubt, and then holds the lock that any other recovery needs, until
+ * PQfinish(). */
+static PGconn *pause_recovery(const struct site *site)
+{
+    PGconn *connection = db_connect(site->db);
+    db_run_on(connection, "BEGIN; SELECT recover_prepared_transactions()");
+    return connection;
+}
+
+/* A payment that one worker has committed, and the other only prepared. */
+struct doubt {
+    uint64_t payer, payee; /* on the worker that is struck, and on the other */
+    gesta_queue *queue;
+    PGconn *recovery;
+};
+
+static struct doubt cause_doubt(struct site *site, struct proxy *proxy)
+{
+    PGconn *victim = db_connect_worker(site->db, 0);
+    PGconn *other = db_connect_worker(site->db, 1);
+    struct doubt doubt = {.payer = next_on(site, victim, 0), .payee = next_on(site, other, 0)};
+    db_run(site->db, "SET citus.enable_unsafe_triggers = on;"
+                     "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS "
+                     "'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END'");
+    db_run(site->db, "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gesta.event INITIALLY "
+                     "DEFERRED FOR EACH ROW EXECUTE FUNCTION gesta.linger()");
+    assert_runs(site, PAY(0, doubt.payer, 10));
+    doubt.recovery = pause_recovery(site);
+    db_run_on(other, "SELECT pg_advisory_lock(7)");
+    if (proxy)
+        proxy_spoil(proxy, FAULT_CUT_AFTER, 0, false);
+    assert_int_equal(gesta_queue_open(site->store, NULL, &doubt.queue, NULL), GESTA_OK);
+    assert_int_equal(
+        gesta_queue_submit(doubt.queue, PAY(doubt.payer, doubt.payee, 7), NULL, NULL, NULL),
+        GESTA_OK);
+    gesta_result early;
+    struct db watched = {.admin = victim};
+    for (; strcmp(db_text(&watched, PREPARED), "t") != 0; usleep(10000))
+        assert_false(gesta_queue_next(doubt.queue, false, &early)); /* which runs the handler */
+    free(watched.text);
+    strike(victim);
+    PQfinish(victim);
+    PQfinish(other);
+    db_await(site->db, "SELECT (" SUM ") = 17");
+    return doubt;
+}
+
+static void recover(struct site *site, const struct doubt *doubt)
+{
+    PQfinish(doubt->recovery);
+    PQfinish(pause_recovery(site));
+    assert_int_equal(db_number(site->db, SUM), 10);
+}
+
+static void assert_paid(gesta_queue *queue)
+{
+    gesta_result result;
+    assert_true(gesta_queue_next(queue, true, &result));
+    assert_status(result.error.status, GESTA_OK, result.error);
+    gesta_value_free(result.reply);
+    gesta_queue_close(queue);
+}
+
+static void half_a_flush_is_never_seen_or_built_on(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    gesta_store *rival = site_open(site, (gesta_options){0});
+    struct doubt doubt = cause_doubt(site, NULL);
+    assert_paid(doubt.queue);
+
+    gesta_value wallet;
+    assert_int_not_equal(gesta_query_state(rival, &wallet_type, nth(doubt.payer), NULL, IMPATIENT,
+                                           &wallet, NULL, &site->error),
+                         GESTA_OK);
+    assert_int_not_equal(gesta_raw_append(rival, "Wallet", nth(doubt.payer), 1,
+                                          &(gesta_raw_event){"Moved", "{\"amount\":-10}"}, 1,
+                                          IMPATIENT, &site->error),
+                         GESTA_OK);
+    gesta_cursor cursor = {0};
+    assert_int_not_equal(
+        gesta_log_read_raw(rival, &cursor, IMPATIENT, keep_going, NULL, &site->error), GESTA_OK);
+    PQclear(PQexec(site->db->admin, "SELECT gesta.status(1)"));
+    assert_contains(PQerrorMessage(site->db->admin), "is in doubt on Citus worker");
+
+    recover(site, &doubt);
+    assert_int_equal(balance_of(rival, doubt.payer), 3);
+    assert_int_equal(balance_of(rival, doubt.payee), 7);
+    assert_catches_up(site, "lines");
+    assert_string_equal(amounts(site), "10 -7 7");
+    gesta_worker_stop(worker);
+    gesta_store_close(rival);
+}
+
+static void a_lost_answer_is_not_settled_while_a_worker_is_in_doubt(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    struct doubt doubt = cause_doubt(site, proxy);
+    /* Long enough for the store to ask what became of it. */
+    db_run(site->db, "SELECT pg_sleep(1)");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.abandoned_attempt"), 0);
+    recover(site, &doubt);
+    assert_paid(doubt.queue);
+    assert_int_equal(proxy_faults(proxy), 1);
+    assert_string_equal(row_counts(site), "3 0 0");
+    gesta_store_close(site->store);
+    site->store = NULL;
+    proxy_stop(proxy);
+}
+
+struct ring {
+    gesta_store *stores[4];
+    atomic_int writers, failures, reads;
+};
+
+/* Each member has one login at any instant, however they are swapped. */
+static gesta_status check_owners(gesta_unit *unit, UNUSED void *argument)
+{
+    unsigned seen = 0;
+    for (int i = 0; i < RING; i++) {
+        char login[] = {(char)('a' + i), '\0'};
+        seen |= 1U << gesta_owner(unit, LOGIN(login)).id.bytes[15];
+    }
+    return seen == (2U << RING) - 2 ? GESTA_OK : gesta_refuse(unit, &login_taken);
+}
+
+static void swap_or_check(void *context, size_t number)
+{
+    struct ring *ring = context;
+    gesta_store *store = ring->stores[number];
+    for (uint64_t i = 0; number < 2 && i < 100; i++)
+        ring->failures += strcmp(run_on(store, GESTA_VALUE(swap, nth(1 + (i + 8 * number) % RING),
+                                                           nth(1 + (3 * i + 1) % RING))),
+                                 "Ok") != 0;
+    ring->writers -= number < 2;
+    for (; number >= 2 && ring->writers; ring->reads++)
+        ring->failures += strcmp(run_on(store, SCRIPT(check_owners, NULL)), "Ok") != 0;
+}
+
+static void a_read_of_many_shards_is_of_one_instant(void **state)
+{
+    struct site *site = *state;
+    for (uint64_t i = 0; i < RING; i++)
+        assert_runs(site, JOIN(i + 1, (char[]){(char)('a' + i), '\0'}));
+    struct ring ring = {.writers = 2};
+    for (size_t i = 0; i < COUNT(ring.stores); i++)
+        ring.stores[i] = site_open(site, (gesta_options){0});
+    in_threads(COUNT(ring.stores), swap_or_check, &ring);
+    for (size_t i = 0; i < COUNT(ring.stores); i++)
+        gesta_store_close(ring.stores[i]);
+    assert_true(ring.reads > 0);
+    assert_int_equal(ring.failures, 0);
+}
+
+static struct program *gesta(const struct site *site, const char *subcommand, const char *word)
+{
+    return RUN(gesta_program, subcommand, "--dsn", site->db->dsn, "--schema", "gesta", word);
+}
+
+static void a_store_in_use_is_distributed_and_stays_so(void **state)
+{
+    struct site *site = *state;
+    gesta_options options = {.dsn = site->db->dsn, .schema = "gesta"};
+    assert_status(gesta_store_open(site->domain, &options, &site->store, &site->error), GESTA_OK,
+                  site->error);
+    for (uint64_t i = 1; i <= 20; i++)
+        assert_runs(site, JOIN(i, text_of("m%" PRIu64, i), .team = "red"));
+    assert_int_equal(db_number(site->db, SHARDED), 0);
+    const char *const words[] = {"--citus", "--citus", NULL};
+    for (uint64_t i = 0; i < COUNT(words); i++) {
+        assert_exit(gesta(site, "migrate", words[i]), 0);
+        assert_int_equal(db_number(site->db, SHARDED), 3);
+        assert_outcome(site, JOIN(99, "m20"), "LoginTaken");
+        assert_runs(site, RENAME(1 + i, text_of("n%" PRIu64, i)));
+        assert_runs(site, JOIN(21 + i, text_of("m%" PRIu64, 1 + i)));
+    }
+    assert_string_equal(row_counts(site), "26 23 20");
+    assert_int_equal(
+        db_number(site->db, "SELECT max(position) FROM gesta.read_log(0, NULL, 99, 9999)"), 26);
+    assert_int_equal(db_number(site->db, "SELECT pg_relation_size('gesta.event')"), 0);
+}
+
+/* In one phase, the worker would commit before the coordinator has the checkpoint or the token. */
+static void a_write_to_one_shard_commits_in_two_phases(void **state)
+{
+    struct site *site = *state;
+    PGconn *recovery = pause_recovery(site);
+    int64_t before = db_number(site->db, "SELECT count(*) FROM pg_dist_transaction");
+    db_run(site->db, "SELECT gesta.move_key(4, 1, gen_random_uuid(), gen_random_uuid(), NULL)");
+    assert_true(db_number(site->db, "SELECT count(*) FROM pg_dist_transaction") > before);
+    PQfinish(recovery);
+}
+
+static void what_cannot_be_kept_is_refused(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, PAY(0, 1, 1));
+    assert_contains(gesta(site, "verify", NULL)->err, "a store on Citus cannot be verified");
+    assert_contains(gesta(site, "export", NULL)->err, "a store on Citus cannot be exported");
+    PQclear(PQexec(site->db->admin, "SELECT gesta.check_prepare()"));
+    assert_contains(PQerrorMessage(site->db->admin), "cannot be part of a transaction across");
+    const char *event = "{\"specversion\":\"1.0\",\"id\":\"1\",\"source\":\"Wallet\","
+                        "\"subject\":\"w\",\"type\":\"Moved\",\"data\":{}}\n";
+    assert_contains(program_run((struct launch){.argv = WORDS(gesta_program, "import", "-", "--dsn",
+                                                              site->db->dsn, "--schema", "gesta"),
+                                                .input = event})
+                        ->err,
+                    "a store on Citus cannot take an import");
+
+    db_run(site->db, "BEGIN ISOLATION LEVEL REPEATABLE READ");
+    gesta_status status = gesta_raw_read(site->store, "Wallet", nth(1), 0,
+                                         &(gesta_call){.transaction = site->db->admin}, keep_going,
+                                         NULL, &site->error);
+    db_run(site->db, "ROLLBACK");
+    assert_status(status, GESTA_MISUSE, site->error);
+    assert_contains(site->error.message, "no snapshot spans its nodes");
+}
+
+int main(void)
+{
+    if (!getenv("GESTA_TEST_CITUS_DSN")) {
+        puts("skipped: GESTA_TEST_CITUS_DSN names no Citus coordinator");
+        return SKIPPED;
+    }
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_store_in_use_is_distributed_and_stays_so),
+        BARE_TEST(half_a_flush_is_never_seen_or_built_on),
+        BARE_TEST(a_lost_answer_is_not_settled_while_a_worker_is_in_doubt),
+        SITE_TEST(a_read_of_many_shards_is_of_one_instant),
+        SITE_TEST(a_write_to_one_shard_commits_in_two_phases),
+        SITE_TEST(what_cannot_be_kept_is_refused),
+    };
+    return RUN_SITE_TESTS(tests);
+}

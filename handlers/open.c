@@ -1,5 +1,6 @@
 /* Opening and closing a store. */
 #include "domain/error.h"
+#include "domain/subscription.h"
 #include "handlers/sets.h"
 #include "handlers/shapes.h"
 #include "lib/schema.h"
@@ -85,6 +86,29 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     return engine_open(&store->plan, connection, &store->engine, error);
 }
 
+/* One that has moved from a subscription into the flush lacks the events past its checkpoint. */
+static gesta_status take_projections_in(gesta_store *store, bool may_build, gesta_error *error)
+{
+    const gesta_domain *domain = store->binding.domain;
+    gesta_status status = GESTA_OK;
+    for (size_t i = 0; i < domain->subscription_count && !status; i++) {
+        const gesta_subscription *given = &domain->subscriptions[i]->given;
+        struct job *progress = NULL;
+        if (!given->at_flush || !given->tables)
+            continue;
+        status = store_ask(store, CALL("progress", given->name, NULL),
+                           store_deadline_us(store, NULL), &progress, error);
+        if (!status && column_bytes(progress->rows, 0, 1).data)
+            status = may_build ? gesta_rebuild(store, given->name, NULL, NULL, NULL, error)
+                               : error_set(error, GESTA_INCOMPATIBLE,
+                                           "projection \"%s\" has moved into the flush and must be "
+                                           "rebuilt; open the store without no_backfill",
+                                           given->name);
+        job_free(progress);
+    }
+    return status;
+}
+
 /* No set may be built from events that would be misread, and no running program may be fenced by
  * one that then fails to open, or that only builds. */
 static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_error *error)
@@ -94,8 +118,10 @@ static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_erro
     gesta_status status = shapes_check(store, fences, &are_recorded, error);
     if (status || (status = sets_settle(sets, error)))
         return status;
-    return are_recorded || !sets->wishes.may_enforce ? GESTA_OK
-                                                     : shapes_record(store, fences, error);
+    if (!sets->wishes.may_enforce ||
+        (!are_recorded && (status = shapes_record(store, fences, error))))
+        return status;
+    return take_projections_in(store, sets->wishes.may_build, error);
 }
 
 static gesta_status check_options(const gesta_options *options, gesta_error *error)

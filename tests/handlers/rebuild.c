@@ -80,10 +80,10 @@ static void a_projection_that_was_inline_for_a_while_starts_afresh(void **state)
     prepare(site, LINES(.listener = add_line));
     struct site flushing = {.db = site->db, .domain = club_new()};
     gesta_subscribe(flushing.domain, LINES(.listener = add_line, .at_flush = true));
-    flushing.store = site_open(&flushing, (gesta_options){0});
     gesta_worker_stop(works_start(site, (gesta_worker_options){0}));
+    assert_runs(site, PAY(0, 1, 6));
 
-    assert_false(gesta_rebuild(flushing.store, "lines", NULL, NULL, NULL, NULL));
+    flushing.store = site_open(&flushing, (gesta_options){0});
     assert_runs(&flushing, PAY(0, 1, 7));
     assert_lines_match(site);
     gesta_store_close(flushing.store);

@@ -111,6 +111,17 @@ static gesta_status start(gesta_coordinator *coordinator, gesta_error *error)
     return status ? status : hand_start(&coordinator->recoverer, recover, coordinator, error);
 }
 
+static void stop(gesta_coordinator *coordinator)
+{
+    coordinator->crew.stopping = true;
+    hand_ring(&coordinator->recoverer);
+    hand_join(&coordinator->keeper);
+    hand_join(&coordinator->recoverer);
+    hand_free(&coordinator->keeper);
+    hand_free(&coordinator->recoverer);
+    free(coordinator);
+}
+
 gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, uint32_t lease_ms,
                                     gesta_coordinator **coordinator, gesta_error *error)
 {
@@ -130,7 +141,7 @@ gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, ui
                                .lease_ms = lease_ms ? lease_ms : DEFAULT_LEASE_MS,
                                .brief = {.timeout_ms = BRIEF_MS}};
     if ((status = start(made, error)))
-        gesta_coordinator_close(made);
+        stop(made);
     else
         *coordinator = made;
     return status;
@@ -138,15 +149,8 @@ gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, ui
 
 void gesta_coordinator_close(gesta_coordinator *coordinator)
 {
-    if (!coordinator || store_check(coordinator->crew.store, NULL))
-        return;
-    coordinator->crew.stopping = true;
-    hand_ring(&coordinator->recoverer);
-    hand_join(&coordinator->keeper);
-    hand_join(&coordinator->recoverer);
-    hand_free(&coordinator->keeper);
-    hand_free(&coordinator->recoverer);
-    free(coordinator);
+    if (coordinator && !store_check(coordinator->crew.store, NULL))
+        stop(coordinator);
 }
 
 static gesta_status admit(const gesta_coordinator *coordinator, const struct repository *party,

@@ -7,6 +7,10 @@ enum {
     TRIES_BEFORE_SLOW = 2
 };
 
+/* What a new connection may cure. A prepared statement keeps the types that its parameters first
+ * had, so a value may not fit one although its column has been widened. */
+#define OUTDATED_STATES "0A000 42804 42883 22003 22P02 26000 25006"
+
 /* The statements of the jobs that passed. */
 struct script {
     const struct change_statement **statements;
@@ -76,9 +80,9 @@ static void blame(struct batch *batch, size_t place, struct connection *connecti
         job->error.status = GESTA_BUSY;
         job->slow |= job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
         batch_defer(job, &not_before_us);
-    } else if (!connection->borrowed && error_has_state(error, "0A000 42804 42883 26000 25006") &&
+    } else if (!connection->borrowed && error_has_state(error, OUTDATED_STATES) &&
                !job->violations++) {
-        connection_close(connection); /* it may have been prepared before a table changed */
+        connection_close(connection);
     } else if (place == 0) {
         job_fail(job, error);
     }
@@ -123,7 +127,7 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
         batch->jobs[0]->may_be_prepared = true;
     } else if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
         resolve_batch(batch, connection, attempt, &error);
-    } else if (status && status != GESTA_UNAVAILABLE && trip.passed < trip.count) {
+    } else if (status && status != GESTA_UNAVAILABLE && trip.count && trip.passed < script->count) {
         blame(batch, script->places[trip.passed], connection, &error);
         struct job *job = batch->jobs[script->places[trip.passed]];
         job->rejection.statement = trip.passed ? script->statements[trip.passed] : NULL;

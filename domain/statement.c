@@ -240,6 +240,14 @@ void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql)
         domain->setups[domain->setup_count - 1] = kept;
 }
 
+void statement_explain_parameters(const struct change_statement *statement, gesta_error *error)
+{
+    if (error_has_state(error, "08P01 42P18"))
+        error_wrap(error, error->status,
+                   "SQL must use each of its %d parameters, where its type is clear, and no other",
+                   statement->value_count);
+}
+
 void statement_explain(const gesta_unit *unit, struct rejection rejection, gesta_error *error)
 {
     const gesta_reason *reason = rejection.miscounted ? rejection.statement->reason : NULL;
@@ -247,4 +255,6 @@ void statement_explain(const gesta_unit *unit, struct rejection rejection, gesta
         reason = domain_sql_reason(unit->binding->domain, rejection.constraint);
     if (reason)
         error_refuse(error, reason);
+    else if (rejection.statement)
+        statement_explain_parameters(rejection.statement, error);
 }

@@ -52,6 +52,9 @@ gesta_status statement_check_rows(const struct change_statement *statement, int6
 gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value parameters,
                             struct change_statement *statement, size_t *bytes, gesta_error *error);
 
+/* Adds the cure to the server's message if the SQL and its parameters do not match. */
+void statement_explain_parameters(const struct change_statement *statement, gesta_error *error);
+
 /* Turns the failure of a unit's statements into a refusal, where the domain has a reason for it. */
 void statement_explain(const gesta_unit *unit, struct rejection rejection, gesta_error *error);
 

@@ -58,9 +58,11 @@ gesta_status gesta_query_sql(gesta_store *store, const char *sql, gesta_value pa
     struct change_statement query;
     PGresult *rows = NULL;
     gesta_error failure;
-    if (write_query(&arena, sql, parameters, &query, &failure) ||
-        querier_run(&store->querier, &query, store_deadline_us(store, call), &rows, &failure) ||
-        visit_rows(rows, row_type, visit, context, &failure))
+    gesta_status status = write_query(&arena, sql, parameters, &query, &failure);
+    if (!status && (status = querier_run(&store->querier, &query, store_deadline_us(store, call),
+                                         &rows, &failure)))
+        statement_explain_parameters(&query, &failure);
+    if (status || visit_rows(rows, row_type, visit, context, &failure))
         error_wrap(&failure, failure.status, "the query \"%.60s\"", sql);
     else
         error_clear(&failure);

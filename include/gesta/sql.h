@@ -26,11 +26,12 @@ GESTA_API void gesta_sql_setup(gesta_domain *domain, const char *name, const cha
 
 /* Stages one INSERT, UPDATE, DELETE, MERGE, SELECT or WITH statement, which is copied.
  *
- * The fields of `parameters`, or zeros for none, are $1, $2 and so on, and take the types that the
- * statement gives them. An absent optional is NULL, an enum is its name, and a list or a struct is
- * JSON. Unless the statement affects exactly `rows` rows, nothing of the unit commits: it is
- * refused with `reason`, or ends with GESTA_FAILED if that is NULL. An SQL error is GESTA_FAILED
- * too, with its state, unless it is the violation of a constraint that is declared below. */
+ * The fields of `parameters`, or zeros for none, are $1, $2 and so on. The statement must use
+ * them all, and gives them their types. An absent optional is NULL, an enum is its name, and a list
+ * or a struct is JSON. Unless the statement affects exactly `rows` rows, nothing of the unit
+ * commits: it is refused with `reason`, or ends with GESTA_FAILED if that is NULL. An SQL error is
+ * GESTA_FAILED too, with its state, unless it is the violation of a constraint that is declared
+ * below. */
 GESTA_API gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters,
                                  int64_t rows, const gesta_reason *reason);
 

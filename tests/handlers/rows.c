@@ -95,6 +95,8 @@ static void rows_arrive_as_structs_or_the_cause_is_named(void **state)
     assert_int_equal(ASK(site, "SELECT generate_series(1, 1e12) AS id"), -GESTA_INVALID);
     assert_int_equal(ASK(site, "SELECT 1 AS id, 2 AS r"), -GESTA_INVALID);
     assert_contains(site->error.message, "no field \"r\"");
+    assert_int_equal(ASK(site, "SELECT $1::int AS id"), -GESTA_FAILED);
+    assert_contains(site->error.message, "must use each of its 0 parameters");
     assert_int_equal(ASK(site, "SELECT NULL AS id"), -GESTA_INVALID);
     assert_int_equal(ASK(site, "DELETE FROM note RETURNING id"), -GESTA_FAILED);
     assert_int_equal(ASK(site, "SELECT nextval('lease_fence') AS id"), -GESTA_FAILED);

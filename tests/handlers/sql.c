@@ -274,6 +274,41 @@ static void a_lost_connection_never_doubles_a_statement(void **state)
     assert_int_equal(LINES(site), count / 2);
 }
 
+struct amount {
+    int64_t n;
+};
+static GESTA_TYPE(amount, "Amount", GESTA_FIELD(amount, n));
+
+static gesta_status set_stock(gesta_unit *unit, void *amount)
+{
+    return gesta_sql(unit, "UPDATE stock SET n = $1", (gesta_value){&amount_type, amount}, 1, NULL);
+}
+
+static void a_column_may_widen_under_a_prepared_statement(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, SCRIPT(set_stock, &(struct amount){1}));
+    assert_outcome(site, SCRIPT(set_stock, &(struct amount){INT64_MAX}), "Failed");
+    db_run(site->db, "ALTER TABLE stock ALTER n TYPE bigint");
+    assert_runs(site, SCRIPT(set_stock, &(struct amount){INT64_MAX}));
+    assert_int_equal(db_number(site->db, "SELECT n FROM stock"), INT64_MAX);
+}
+
+static gesta_status pass_a_line(gesta_unit *unit, void *sql)
+{
+    return gesta_sql(unit, sql, GESTA_VALUE(line, .wallet = nth(1)), GESTA_ANY_ROWS, NULL);
+}
+
+static void a_parameter_that_is_not_used_is_explained(void **state)
+{
+    struct site *site = *state;
+    char *statements[] = {"DELETE FROM line WHERE wallet = $1", "DELETE FROM line WHERE note = $4"};
+    for (size_t i = 0; i < COUNT(statements); i++) {
+        assert_outcome(site, SCRIPT(pass_a_line, statements[i]), "Failed");
+        assert_contains(site->error.message, "must use each of its 4 parameters");
+    }
+}
+
 static void a_table_may_change_under_a_prepared_statement(void **state)
 {
     struct site *site = *state;
@@ -310,6 +345,8 @@ int main(void)
         SQL_TEST(a_deferred_constraint_judges_each_command_alone),
         SQL_TEST(a_blocked_or_slow_statement_does_not_stop_the_others),
         SQL_TEST(a_lost_connection_never_doubles_a_statement),
+        SQL_TEST(a_column_may_widen_under_a_prepared_statement),
+        SQL_TEST(a_parameter_that_is_not_used_is_explained),
         SQL_TEST(a_table_may_change_under_a_prepared_statement),
         SQL_TEST(a_scenario_shows_the_statements)};
     return RUN_SITE_TESTS(tests);

@@ -41,6 +41,7 @@ static void it_catches_up_then_follows_and_resumes_where_it_stopped(void **state
     assert_int_equal(gesta_subscription_wait(site->store, "lines", &(gesta_call){.timeout_ms = 30},
                                              &site->error),
                      GESTA_BUSY);
+    assert_contains(site->error.message, "no worker");
     assert_int_equal(gesta_subscription_wait(site->store, "other", NULL, NULL), GESTA_NOT_FOUND);
     worker = works_start(site, (gesta_worker_options){0});
     assert_catches_up(site, "lines");

@@ -34,17 +34,56 @@ static void locale_leave(struct numeric_locale locale)
         freelocale(locale.plain);
 }
 
-/* jansson reports some failed allocations as bad syntax and others not at all, hence errno. */
+/* When jansson cannot grow a token's buffer it drops the byte and goes on: a text comes out
+ * changed, or lacks the quote that would stop its copy. Only errno tells, and each number clears
+ * that. So the text is fed in pieces that end before each quote and after each number. */
+struct feed {
+    struct json_text json;
+    size_t at;
+    bool starved;
+};
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static size_t feed_piece(void *piece, size_t room, void *context)
+{
+    struct feed *feed = context;
+    feed->starved |= errno == ENOMEM;
+    const char *text = feed->json.text + feed->at;
+    size_t most = feed->json.size - feed->at < room ? feed->json.size - feed->at : room;
+    if (feed->starved || !most)
+        return 0;
+    size_t size = 1;
+    while (size < most && text[size] != '"' && !(is_digit(text[size - 1]) && !is_digit(text[size])))
+        size++;
+    memcpy(piece, text, size);
+    feed->at += size;
+    return size;
+}
+
+/* malloc() may set errno on its way to success, so this tries again for as long as it gets further.
+ */
 static gesta_status load(struct json_text json, size_t flags, json_t **root, json_error_t *cause)
 {
-    struct numeric_locale locale = locale_enter();
-    errno = 0;
-    *root = json_loadb(json.text, json.size, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL, cause);
-    bool starved = errno == ENOMEM || !cause->text[0];
-    locale_leave(locale);
-    if (*root)
-        return GESTA_OK;
-    return starved ? GESTA_FAILED : GESTA_INVALID;
+    for (size_t reached = 0;;) {
+        struct feed feed = {.json = json};
+        struct numeric_locale locale = locale_enter();
+        errno = 0;
+        *root =
+            json_load_callback(feed_piece, &feed, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL, cause);
+        feed.starved |= errno == ENOMEM || (!*root && !cause->text[0]);
+        locale_leave(locale);
+        if (!feed.starved)
+            return *root ? GESTA_OK : GESTA_INVALID;
+        json_decref(*root);
+        *root = NULL;
+        if (feed.at <= reached)
+            return GESTA_FAILED;
+        reached = feed.at;
+    }
 }
 
 static bool is_long_integer(const char *token, size_t size)

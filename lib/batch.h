@@ -6,6 +6,10 @@
 #include "lib/engine.h"
 #include "lib/pipeline.h"
 
+enum {
+    MOST_JOBS = 512 /* in a batch */
+};
+
 /* The numbers are those of sql/functions/commit_batch.sql. */
 enum follow_kind {
     FOLLOW_ORDER = 1,
@@ -26,7 +30,8 @@ struct batch {
     gesta_arena arena;
     struct job **jobs;
     size_t count;
-    size_t company; /* the least that its jobs allow, or 0 */
+    struct job *starved; /* stands in for a list that there was no memory for */
+    size_t company;      /* the least that its jobs allow, or 0 */
     struct patience patience;
 
     /* Of commits. */

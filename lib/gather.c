@@ -1,7 +1,6 @@
 #include "lib/gather.h"
 
 enum {
-    MOST_JOBS = 512,
     AMPLE_LOCKS = 192,
     MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
     MOST_LEASES = 32,      /* each takes a lock, and they hold no permits */
@@ -213,7 +212,10 @@ static bool add(struct batch *batch, struct job *job)
         noted = note_use(batch, job, &job->locks[i]);
     if (!noted || !ARENA_PUSH(&batch->arena, batch->jobs, batch->count)) {
         batch->follow_count = follow_count;
-        return false;
+        if (batch->count)
+            return false;
+        batch->jobs = &batch->starved;
+        batch->count = 1;
     }
     batch->jobs[batch->count - 1] = job;
     batch->shares_sql |= shares_sql(job);
@@ -288,5 +290,7 @@ void gather(struct batch *batch, struct gathering *gathering)
             batch->waits = true;
             batch->line = line;
         }
+        if (batch->arena.failed)
+            return;
     }
 }

@@ -25,7 +25,8 @@ struct gathering {
     int64_t due_us;    /* lowered to when a job that is backing off will be ready */
 };
 
-/* Moves jobs from the queue to an empty batch. Out of memory, it takes fewer, perhaps none. */
+/* Moves jobs from the queue to an empty batch. Out of memory it takes fewer, and leaves the batch's
+ * arena failed. */
 void gather(struct batch *batch, struct gathering *gathering);
 
 /* Whether a commit must wait for one that is under way. */

@@ -17,8 +17,7 @@ struct awaited {
 
 struct sending {
     struct connection *connection;
-    gesta_arena arena;
-    struct awaited *awaited;
+    struct awaited *awaited; /* has room for all */
     size_t count;
 };
 
@@ -35,14 +34,6 @@ static struct table_key key_of(const char *name)
     return key;
 }
 
-static bool await_result(struct sending *sending, struct awaited awaited)
-{
-    struct awaited *slot = ARENA_PUSH(&sending->arena, sending->awaited, sending->count);
-    if (slot)
-        *slot = awaited;
-    return slot;
-}
-
 static bool is_prepared(const struct connection *connection, const char *name)
 {
     return *name && table_find(&connection->prepared, key_of(name));
@@ -57,15 +48,16 @@ static bool send_one(struct sending *sending, const char *name, const char *sql,
     bool prepared = is_prepared(connection, name);
     if (!prepared && *name && connection->direct && connection->prepared.count < MOST_PREPARED) {
         prepared = table_put(&connection->prepared, &connection->arena, key_of(name));
-        if (prepared && !(await_result(sending, (struct awaited){.prepared = name}) &&
-                          PQsendPrepare(pg, name, sql, values.count, NULL)))
+        if (prepared)
+            sending->awaited[sending->count++] = (struct awaited){.prepared = name};
+        if (prepared && !PQsendPrepare(pg, name, sql, values.count, NULL))
             return false;
     }
-    return await_result(sending, (struct awaited){.is_statement = is_statement}) &&
-           (prepared ? PQsendQueryPrepared(pg, name, values.count, values.data, values.sizes,
-                                           values.formats, 1)
-                     : PQsendQueryParams(pg, sql, values.count, NULL, values.data, values.sizes,
-                                         values.formats, 1));
+    sending->awaited[sending->count++] = (struct awaited){.is_statement = is_statement};
+    return prepared ? PQsendQueryPrepared(pg, name, values.count, values.data, values.sizes,
+                                          values.formats, 1)
+                    : PQsendQueryParams(pg, sql, values.count, NULL, values.data, values.sizes,
+                                        values.formats, 1);
 }
 
 static bool send_word(struct sending *sending, const char *sql)
@@ -166,11 +158,18 @@ gesta_status pipeline_run(struct connection *connection, struct trip *trip, gest
     trip->rows = NULL;
     trip->passed = 0;
     trip->constraint[0] = '\0';
-    if (trip->function && !wire_finish(&connection->wire, data, sizes, formats))
-        return error_no_memory(error);
-
     _Alignas(16) char memory[256];
-    struct sending sending = {.connection = connection, .arena = arena_over(memory, sizeof memory)};
+    gesta_arena arena = arena_over(memory, sizeof memory);
+    struct sending sending = {.connection = connection};
+    /* Each statement and the call may be prepared first, and the frame has two ends. */
+    if (!trip->function || wire_finish(&connection->wire, data, sizes, formats))
+        sending.awaited = arena_take(&arena, (2 * trip->count + 4) * sizeof *sending.awaited);
+    if (!sending.awaited) {
+        if (!(trip->frame & FRAME_BEGIN))
+            pipeline_undo(connection, trip->patience);
+        return error_no_memory(error);
+    }
+
     gesta_error failure;
     error_clear(&failure);
     bool sent =
@@ -180,7 +179,7 @@ gesta_status pipeline_run(struct connection *connection, struct trip *trip, gest
         collect(&sending, trip, &failure);
     else
         connection_lose(connection, "cannot send to the server", &failure);
-    arena_free(&sending.arena);
+    arena_free(&arena);
     if (!failure.status && trip->frame == FRAME_WHOLE)
         connection_check_role(connection, &failure);
     if (!failure.status)

@@ -40,8 +40,8 @@ static void note_landed(struct batch *batch, const PGresult *result)
     }
     /* A job that wrote nothing left no trace, but it passed if one that kept its order behind it
      * did. To send it again could judge it on the effects of that later job. */
-    bool *passed = gesta_arena_alloc(&batch->arena, batch->count + 1);
-    for (size_t i = batch->follow_count; passed && i-- > 0;) {
+    bool passed[MOST_JOBS + 1] = {0};
+    for (size_t i = batch->follow_count; i-- > 0;) {
         const struct follow *follow = &batch->follows[i];
         struct job *leader = batch->jobs[follow->leader - 1];
         if (follow->kind != FOLLOW_ORDER ||

@@ -86,6 +86,9 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
         if (!connection_pause(connection, pause_us < left_us ? pause_us : left_us))
             break;
     }
+    /* The loss may tell why the server went down, such as a full disk. */
+    if (strcmp(error.message, loss->message) != 0)
+        error_wrap(&error, GESTA_UNKNOWN, "%s; then", loss->message);
     monitor_log(monitor, GESTA_ERROR,
                 "a commit's answer was lost, and its %zu commands may have landed: %s",
                 batch->count, error.message);

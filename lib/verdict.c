@@ -10,16 +10,25 @@ static void add_objection(struct job *job, enum finding finding, size_t item)
         job->objections[job->objection_count - 1] = (struct objection){finding, item};
 }
 
+static void note_objection(struct job *job, struct sent *sent, enum finding finding, size_t item,
+                           size_t count)
+{
+    sent->is_garbled |= item >= count;
+    if (item < count)
+        add_objection(job, finding, item);
+}
+
 static void note_finding(struct job *job, struct sent *sent, enum finding finding, size_t item)
 {
     if (finding < sent->finding)
         sent->finding = finding;
     if (finding == FOUND_STALE_AGGREGATE)
-        add_objection(job, finding, item - 1 - sent->aggregates_before);
+        note_objection(job, sent, finding, item - 1 - sent->aggregates_before,
+                       job->changes.aggregate_count);
     else if (finding == FOUND_STALE_LOOK)
-        add_objection(job, finding, item - 1 - sent->looks_before);
+        note_objection(job, sent, finding, item - 1 - sent->looks_before, job->changes.look_count);
     else if (finding == FOUND_TAKEN)
-        add_objection(job, finding, item - 1 - sent->keys_before);
+        note_objection(job, sent, finding, item - 1 - sent->keys_before, job->changes.key_count);
 }
 
 static void note_findings(const struct batch *batch, gesta_bytes findings, struct sent *sent)
@@ -106,6 +115,9 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
         }
         if (job->arena.failed) {
             error_no_memory(&job->error);
+            job->verdict = VERDICT_FAILED;
+        } else if (sent[i].is_garbled) {
+            error_set(&job->error, GESTA_FAILED, "the server objected to what was not sent");
             job->verdict = VERDICT_FAILED;
         } else if (job->objection_count > 1) {
             qsort(job->objections, job->objection_count, sizeof *job->objections, by_rank);

@@ -10,6 +10,7 @@ struct sent {
     size_t follow_count;
     uint32_t aggregates_before, looks_before, keys_before;
     enum finding finding; /* the lowest */
+    bool is_garbled;
 };
 
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent);

@@ -13,7 +13,7 @@ target_compile_definitions(gesta_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURC
                            PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     domain/*.c lib/*.c handlers/*.c cli/*.c examples/*.c)
+     domain/*.c lib/*.c handlers/*.c memory/*.c cli/*.c examples/*.c)
 if(NOT TARGET wallet)
   list(FILTER programs EXCLUDE REGEX "^examples/wallet")
 endif()
@@ -30,13 +30,21 @@ foreach(source IN LISTS programs)
   # `ctest -C Pooled` runs these through PgBouncer too. The others are about sessions or servers of
   # their own, or have no store.
   if(name MATCHES "^(handlers|lib)-" AND NOT name MATCHES
-     "-(admin|backlog|failover|grants|growth|pooler|rebuild|scenario|schema|standby)$")
+     "-(admin|backlog|disk|failover|grants|growth|pooler|rebuild|scenario|schema|standby)$")
     add_test(NAME pooled-${name} COMMAND ${name} CONFIGURATIONS Pooled)
     set_tests_properties(pooled-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GESTA_TEST_POOLER=1)
   endif()
 endforeach()
 
 set_tests_properties(lib-citus PROPERTIES SKIP_RETURN_CODE 77)
+
+# See support/famine.h.
+set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create utf8proc_map arena_over
+               arena_take arena_copy arena_text arena_extend gesta_arena_alloc)
+list(TRANSFORM allocators PREPEND LINKER:--wrap=)
+target_link_options(memory-calls PRIVATE ${allocators})
+target_link_options(memory-background PRIVATE ${allocators})
+
 target_sources(examples-batch_races PRIVATE ../examples/accounts/account.c)
 if(GESTA_PROGRAMS)
   add_test(NAME examples-account_test COMMAND account_test)
@@ -46,6 +54,10 @@ endif()
 
 add_subdirectory(docs)
 add_subdirectory(torture)
+
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()
 if(GESTA_INSTALL AND GESTA_PROGRAMS)
   add_subdirectory(package)
 endif()

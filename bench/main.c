@@ -41,7 +41,7 @@ static noreturn void usage(const char *complaint)
     FILE *out = complaint ? stderr : stdout;
     if (complaint)
         (void)fprintf(out, "gesta-bench: %s\n", complaint);
-    (void)fputs("usage: gesta-bench WORKLOAD [--clients N] [--seconds S] [--dsn DSN]\n"
+    (void)fputs("usage: gesta-bench WORKLOAD [--clients N] [--seconds S] [--dsn DSN] [--citus]\n"
                 "                   [--via threads|batch|async|raw|processes|sql]\n"
                 "                   [--streams N] [--depth N]   the data to start from\n"
                 "workloads:",
@@ -71,15 +71,12 @@ static enum via via_named(const char *name)
 
 static void read_options(int argc, char **argv, struct plan *plan)
 {
-    static const struct option options[] = {{"clients", required_argument, NULL, 'c'},
-                                            {"seconds", required_argument, NULL, 's'},
-                                            {"via", required_argument, NULL, 'v'},
-                                            {"dsn", required_argument, NULL, 'd'},
-                                            {"streams", required_argument, NULL, 'S'},
-                                            {"depth", required_argument, NULL, 'D'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {0}};
+    static const struct option options[] = {
+        {"clients", required_argument, NULL, 'c'}, {"seconds", required_argument, NULL, 's'},
+        {"via", required_argument, NULL, 'v'},     {"dsn", required_argument, NULL, 'd'},
+        {"streams", required_argument, NULL, 'S'}, {"depth", required_argument, NULL, 'D'},
+        {"citus", no_argument, NULL, 'C'},         {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},       {0}};
     opterr = 0; /* getopt would quote the argument, which may hold a password */
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'c')
@@ -92,6 +89,8 @@ static void read_options(int argc, char **argv, struct plan *plan)
             plan->server = optarg;
         else if (option == 'S' || option == 'D')
             *(option == 'S' ? &plan->streams : &plan->depth) = number(optarg, 1000000000);
+        else if (option == 'C')
+            plan->options.citus = true;
         else if (option == 'V')
             exit(printf("gesta-bench %s\n", gesta_library_version()) < 0 ? 3 : 0);
         else
@@ -118,8 +117,10 @@ static struct plan read_plan(int argc, char **argv)
     plan.workload = workload;
     plan.streams = plan.streams ? plan.streams : workload->streams;
     plan.depth = plan.depth ? plan.depth : workload->depth;
-    plan.options = (gesta_options){
-        .schema = "gesta", .no_cache = workload->no_cache, .no_snapshots = workload->no_snapshots};
+    plan.options = (gesta_options){.schema = "gesta",
+                                   .citus = plan.options.citus,
+                                   .no_cache = workload->no_cache,
+                                   .no_snapshots = workload->no_snapshots};
     plan.domain = domain_new(plan.via == VIA_RAW && workload->events ? NO_KEYS : workload->keys);
     if (workload->wire)
         workload->wire(plan.domain);

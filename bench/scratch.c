@@ -18,6 +18,7 @@ static struct {
     char name[48];
     char version[32];
     pid_t owner;
+    bool citus;
 } scratch;
 
 /* Gives the first value of the result, if any, in `value`. */
@@ -44,10 +45,34 @@ static bool on_database(const char *verb, const char *rest)
     return try_sql(scratch.server, sql, NULL, 0);
 }
 
+static bool on_workers(const char *verb, const char *rest)
+{
+    char sql[192];
+    (void)snprintf(sql, sizeof sql, "SELECT run_command_on_workers('%s DATABASE %s %s')", verb,
+                   scratch.name, rest);
+    return try_sql(scratch.server, sql, NULL, 0);
+}
+
 static void drop(void)
 {
-    if (getpid() == scratch.owner)
-        on_database("DROP", "WITH (FORCE)");
+    if (getpid() == scratch.owner && on_database("DROP", "WITH (FORCE)") && scratch.citus)
+        on_workers("DROP", "WITH (FORCE)");
+}
+
+/* Gives the scratch database the Citus workers that the server's has. */
+static void add_workers(const struct plan *plan)
+{
+    static char script[1 << 16];
+    scratch.citus = true;
+    if (!on_workers("CREATE", "TEMPLATE template0") ||
+        !try_sql(scratch.server,
+                 "SELECT string_agg(format('SELECT master_run_on_worker(ARRAY[%1$L], ARRAY[%2$s], "
+                 "ARRAY[''CREATE EXTENSION citus''], false); SELECT citus_add_node(%1$L, %2$s);', "
+                 "node_name, node_port), '') FROM citus_get_active_worker_nodes()",
+                 script, sizeof script))
+        die("--citus needs a superuser on a Citus coordinator");
+    scratch_run(plan, "CREATE EXTENSION citus");
+    scratch_run(plan, script);
 }
 
 /* The last dbname in a connection string wins. */
@@ -88,6 +113,8 @@ void scratch_create(struct plan *plan)
                  scratch.version, sizeof scratch.version))
         die("cannot set the scratch database up");
     plan->options.dsn = scratch_dsn();
+    if (plan->options.citus)
+        add_workers(plan);
 }
 
 const char *scratch_server_version(void)

@@ -221,10 +221,12 @@ BEGIN
     END IF;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
                        type, data, metadata, subjects)
-    SELECT nextval('event_position'), event_version[i], stamp, event_id[i], aggregate_key[a],
-           event_size[i], aggregate_name[a], event_type[i], event_data[i],
-           metadata_text[event_metadata[i]], event_subjects[i]::uuid[]
-    FROM unnest(event_aggregate) WITH ORDINALITY s (a, i)
+    SELECT nextval('event_position'), version, stamp, id, aggregate_key[a], size, aggregate_name[a],
+           type, data, metadata_text[m], subjects::uuid[]
+    -- Not by subscripts: Citus plans with the values, and one of a constant takes linear time.
+    FROM (SELECT unnest(event_aggregate) AS a, unnest(event_version) AS version, unnest(event_id) AS id,
+                 unnest(event_size) AS size, unnest(event_type) AS type, unnest(event_data) AS data,
+                 unnest(event_metadata) AS m, unnest(event_subjects) AS subjects) e
     WHERE verdicts[aggregate_command[a]] IS NULL;
     RETURN findings;
 END $$;

@@ -1,5 +1,6 @@
 -- Makes one change, numbered as in commit_batch(), to an eventual set. It gives no row if another
--- aggregate holds the key, unless that is `loser`. Change 5 drops all the holder's keys.
+-- aggregate holds the key, unless that is `loser`. Change 5 drops all the holder's keys. It runs
+-- in a transaction of commit_batch(), which has readied the shards.
 CREATE OR REPLACE FUNCTION move_key(change int, set_code int, key uuid, holder uuid, loser uuid)
 RETURNS SETOF boolean
 LANGUAGE plpgsql
@@ -7,7 +8,6 @@ SET search_path FROM CURRENT
 SET enable_seqscan = off
 AS $$
 BEGIN
-    PERFORM await_shards(), write_shards(CASE WHEN change <> 5 THEN ARRAY[key] END);
     -- IS TRUE keeps the planner from the index by aggregate, which may hold many keys.
     CASE change
     WHEN 1 THEN

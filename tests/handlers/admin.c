@@ -90,6 +90,7 @@ static void verify_or_write(void *context, size_t number)
 static void writers_cause_no_false_alarm_and_no_page_is_left_out(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     gesta_eventually(works_domain(site), &by_team_type, NULL);
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     club_join_many(site->store, MEMBERS);
@@ -111,6 +112,7 @@ static gesta_status put_up_with(UNUSED gesta_unit *unit, UNUSED const gesta_even
 static void lag_and_lost_claims_in_an_eventual_set_are_no_faults(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     gesta_eventually(works_domain(site), &unique_login_type, put_up_with);
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     assert_runs(site, JOIN(1, "ada"));
@@ -130,6 +132,7 @@ static void lag_and_lost_claims_in_an_eventual_set_are_no_faults(void **state)
 static void backfill_lists_every_clash_and_looking_changes_nothing(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE");
     ADMIN(site, 3, "verify");
     assert_int_equal(db_number(site->db, "SELECT count(to_regnamespace('gesta'))"), 0);

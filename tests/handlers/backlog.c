@@ -95,5 +95,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(plans_made_on_empty_tables_stay_right_when_they_grow),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -30,11 +30,13 @@ static gesta_status start_gift(gesta_unit *unit, UNUSED void *argument)
 static void open_as_plain_role(struct site *site)
 {
     const char *role = site->db->name;
-    assert_false(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL));
+    gesta_options owner = {.dsn = site->db->dsn, .citus = site->db->citus};
+    assert_false(gesta_schema_migrate(&owner, NULL));
+    db_run(site->db, "CREATE ROLE %s", role);
     db_run(site->db,
-           "CREATE ROLE %s; GRANT SELECT, INSERT, UPDATE, DELETE ON line TO %s;"
+           "GRANT SELECT, INSERT, UPDATE, DELETE ON line TO %s;"
            "GRANT UPDATE ON SEQUENCE line_n_seq TO %s",
-           role, role, role);
+           role, role);
     assert_exit(RUN("psql", "-Xq", "-d", site->db->dsn, "-v", text_of("role=%s", role), "-f",
                     text_of("%s/sql/grant.sql", SOURCE_DIR)),
                 0);

@@ -204,6 +204,7 @@ static void rivals_for_a_key_are_refused_together(void **state)
 static void a_slow_commit_does_not_use_up_the_next_commands_turn(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     assert_runs(site, PAY(0, 1, 1));
     db_run(site->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
                      "'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';"

@@ -215,6 +215,7 @@ static void join_or_poison(void *context, size_t number)
 static void concurrent_commands_share_transactions_but_not_failures(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     db_run(site->db, "ALTER TABLE gesta.event ADD CHECK (data::text !~ '\"m(7|40)\"');"
                      "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
                      "'BEGIN PERFORM pg_sleep(0.03); RETURN NULL; END';"

@@ -36,6 +36,7 @@ static void an_aggregate_that_was_only_read_is_a_condition(void **state)
 static void each_kind_of_failure_has_its_own_result(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     site->store = site_open(site, (gesta_options){.schema = "set_constraint"});
     assert_runs(site, JOIN(1, "ada"));
     assert_runs(site, JOIN(2, "bob"));

@@ -232,14 +232,15 @@ static void a_store_in_use_is_distributed_and_stays_so(void **state)
     assert_int_equal(db_number(site->db, "SELECT pg_relation_size('gesta.event')"), 0);
 }
 
-/* In one phase, the worker would commit before the coordinator has the checkpoint or the token. */
-static void a_write_to_one_shard_commits_in_two_phases(void **state)
+/* Else the worker would commit apart from the coordinator, which has the token. */
+static void a_write_to_one_shard_that_it_has_read_is_prepared(void **state)
 {
     struct site *site = *state;
+    assert_runs(site, PAY(0, 1, 1));
     PGconn *recovery = pause_recovery(site);
     int64_t before = db_number(site->db, "SELECT count(*) FROM pg_dist_transaction");
-    db_run(site->db, "SELECT gesta.move_key(4, 1, gen_random_uuid(), gen_random_uuid(), NULL)");
-    assert_true(db_number(site->db, "SELECT count(*) FROM pg_dist_transaction") > before);
+    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, PAY(0, 1, 1)), "Ok");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM pg_dist_transaction"), before + 1);
     PQfinish(recovery);
 }
 
@@ -279,7 +280,7 @@ int main(void)
         BARE_TEST(half_a_flush_is_never_seen_or_built_on),
         BARE_TEST(a_lost_answer_is_not_settled_while_a_worker_is_in_doubt),
         SITE_TEST(a_read_of_many_shards_is_of_one_instant),
-        SITE_TEST(a_write_to_one_shard_commits_in_two_phases),
+        SITE_TEST(a_write_to_one_shard_that_it_has_read_is_prepared),
         SITE_TEST(what_cannot_be_kept_is_refused),
     };
     return RUN_SITE_TESTS(tests);

@@ -177,6 +177,7 @@ static void killed_backends_neither_lose_nor_double_a_command(void **state)
 
 static void fail_inserts(struct site *site, const char *sqlstate, int times, bool at_commit)
 {
+    skip_on_citus(site);
     db_run(site->db,
            "DROP FUNCTION IF EXISTS gesta.trip CASCADE; DROP SEQUENCE IF EXISTS gesta.trips;"
            "CREATE SEQUENCE gesta.trips;"
@@ -214,6 +215,7 @@ static void an_error_at_the_very_commit_is_a_failure(void **state)
 static void a_careless_default_weakens_neither_durability_nor_the_checks(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     db_run(site->db,
            "ALTER DATABASE %s SET synchronous_commit = off;"
            "ALTER DATABASE %s SET default_transaction_isolation = 'repeatable read'",

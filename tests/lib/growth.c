@@ -137,5 +137,5 @@ int main(void)
         BARE_TEST(plans_made_on_empty_tables_stay_right_when_they_grow),
         BARE_TEST(many_processes_leave_room_in_the_lock_table),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

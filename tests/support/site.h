@@ -27,7 +27,7 @@ int site_teardown(void **state);
 #define BARE_TEST(name) cmocka_unit_test_teardown(name, site_teardown)
 #define RUN_SITE_TESTS(tests) cmocka_run_group_tests(tests, site_group_setup, site_group_teardown)
 
-/* For what a store on Citus refuses: these run on GESTA_DSN in any case. */
+/* For what Citus refuses, and for tests of query plans: these run on GESTA_DSN in any case. */
 int site_plain_group_setup(void **state);
 #define RUN_PLAIN_SITE_TESTS(tests) \
     cmocka_run_group_tests(tests, site_plain_group_setup, site_group_teardown)

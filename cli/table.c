@@ -28,7 +28,8 @@ static size_t lay_out(const char *text, FILE *out)
     while (*text) {
         struct character character = character_at(text);
         if (out)
-            (void)fwrite(character.is_safe ? text : "?", character.is_safe ? character.size : 1, 1, out);
+            (void)fwrite(character.is_safe ? text : "?", character.is_safe ? character.size : 1, 1,
+                         out);
         width += character.is_safe ? character.width : 1;
         text += character.size;
     }

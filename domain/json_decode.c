@@ -246,7 +246,8 @@ static gesta_status read_struct(struct decoder *d, const gesta_type *type, json_
         json_t *node = find_member(object, field);
         struct path path = {up, field->name, 0};
         known += node != NULL;
-        status = node ? read_member(d, field, node, data, &path) : read_missing(d, field, data, &path);
+        status =
+            node ? read_member(d, field, node, data, &path) : read_missing(d, field, data, &path);
     }
     d->depth--;
     /* A misspelt name explains a missing member, so it is the one to report. */

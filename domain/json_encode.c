@@ -200,8 +200,9 @@ static bool add_member(struct encoder *e, json_t *object, const gesta_field *fie
     size_t size = strlen(field->name);
     if (!spend(e, size + 3, &path))
         return false;
-    json_t *node = absent ? json_null() : field->shape == GESTA_SHAPE_LIST ? build_list(e, field, items, &path)
-                                                    : build_item(e, field, items.first, &path);
+    json_t *node = absent                             ? json_null()
+                   : field->shape == GESTA_SHAPE_LIST ? build_list(e, field, items, &path)
+                                                      : build_item(e, field, items.first, &path);
     return json_object_setn_new_nocheck(object, field->name, size, node) == 0;
 }
 

@@ -71,7 +71,8 @@ const char *const *subscription_stored_names(gesta_arena *arena, const gesta_dom
     for (size_t a = 0; names && a < domain->aggregate_count; a++) {
         const struct aggregate *type = domain->aggregates[a];
         for (size_t i = 0; i < type->former_count; i++)
-            if (subscription_wants(subscription, type->state->name, type->formers[i]->current->name))
+            if (subscription_wants(subscription, type->state->name,
+                                   type->formers[i]->current->name))
                 add_name(arena, &names, &length, type->formers[i]->name);
     }
     return arena->failed ? NULL : names;

@@ -143,7 +143,8 @@ static gesta_status read_log(struct reader *reader, gesta_cursor *cursor, const 
     error_clear(error);
     if (cursor->position < 0)
         return error_set(error, GESTA_INVALID, "there is no position %" PRId64, cursor->position);
-    if (store_check(reader->store, error) || store_refuse_transaction(call, "a read of the log", error))
+    if (store_check(reader->store, error) ||
+        store_refuse_transaction(call, "a read of the log", error))
         return GESTA_MISUSE;
     reader->timeout_us = store_timeout_us(reader->store, call);
     gesta_status status = GESTA_OK;

@@ -124,7 +124,7 @@ gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gest
     for (bool more = !status; more;) {
         struct job *job = job_for_stream(aggregate_type, id, version);
         status = standby_run(store, &reading, call ? call->transaction : NULL, &job,
-                           store_deadline_us(store, call), error);
+                             store_deadline_us(store, call), error);
         if (status == GESTA_PENDING)
             continue;
         if (status)

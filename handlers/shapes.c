@@ -48,14 +48,16 @@ static gesta_status carry_out(struct opening *o, const json_t *known, const json
     int64_t revision = json_integer_value(json_object_get(known, "revision"));
     gesta_status status = json_tree_print(&o->arena, plan, true, SIZE_MAX / 4, &json, o->error);
     if (!status)
-        status = store_ask(o->store, CALL("register_shapes", NUMBER(revision), json.text, NUMBER(o->only_check)),
-                           o->deadline_us, &answer, o->error);
+        status = store_ask(
+            o->store, CALL("register_shapes", NUMBER(revision), json.text, NUMBER(o->only_check)),
+            o->deadline_us, &answer, o->error);
     if (status)
         return status;
     int32_t verdict = column_int4(answer->rows, 0, 0);
     job_free(answer);
     if (verdict > 0) {
-        const json_t *reason = json_array_get(json_object_get(plan, "reasons"), (size_t)verdict - 1);
+        const json_t *reason =
+            json_array_get(json_object_get(plan, "reasons"), (size_t)verdict - 1);
         return error_set(o->error, GESTA_INCOMPATIBLE, "%s", json_string_value(reason));
     }
     if (verdict < 0 && !poll_pause(20, LONGEST_PAUSE_US, o->deadline_us - LONGEST_PAUSE_US / 4))
@@ -89,8 +91,10 @@ static gesta_status open_shapes(gesta_store *store, bool only_check, int32_t *fe
     const gesta_domain *domain = store->binding.domain;
     if (!domain->aggregate_count)
         return GESTA_OK;
-    struct opening o = {.store = store, .only_check = only_check,
-                        .deadline_us = store_deadline_us(store, NULL), .error = error};
+    struct opening o = {.store = store,
+                        .only_check = only_check,
+                        .deadline_us = store_deadline_us(store, NULL),
+                        .error = error};
     o.aggregates = list_aggregates(&o.arena, domain);
     gesta_status status = o.aggregates ? try_open(&o, fences) : error_no_memory(error);
     while (status == GESTA_PENDING && !only_check)

@@ -220,8 +220,8 @@ gesta_status connection_describe(const PGresult *result, gesta_error *error)
 }
 
 /* Takes every result, since an error can follow the rows. Keeps the last rows. */
-gesta_status connection_query(struct connection *connection, const char *sql, struct patience patience,
-                          PGresult **rows, gesta_error *error)
+gesta_status connection_query(struct connection *connection, const char *sql,
+                              struct patience patience, PGresult **rows, gesta_error *error)
 {
     *rows = NULL;
     if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))

@@ -30,7 +30,8 @@ static gesta_status greet(struct connection *connection, struct patience patienc
                          "pg_catalog.current_setting('default_transaction_read_only')",
                          patience, &rows, error))
         return error->status;
-    /* A pooler makes up the process id that it reports, and other clients may change its sessions. */
+    /* A pooler makes up the process id that it reports, and other clients may change its sessions.
+     */
     char pid[16];
     (void)snprintf(pid, sizeof pid, "%d", PQbackendPID(connection->pg));
     connection->direct = says(rows, 0, pid);

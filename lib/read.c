@@ -246,7 +246,8 @@ static gesta_status call_on_conditions(struct batch *batch, struct connection *c
             conditions[trip.count++] = &batch->jobs[i]->needs.condition;
     gesta_status status = pipeline_run(connection, &trip, error);
     for (size_t i = 0, n = 0; !status && i < batch->count; i++)
-        batch->jobs[i]->needs.is_behind = batch->jobs[i]->needs.condition.sql && !trip.affected[n++];
+        batch->jobs[i]->needs.is_behind =
+            batch->jobs[i]->needs.condition.sql && !trip.affected[n++];
     *result = trip.rows;
     return status;
 }

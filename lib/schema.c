@@ -112,8 +112,8 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
     const char *schema = connection->target->schema;
     int32_t version = 0;
     gesta_status status = read_identity(connection, patience, &version, identity, error);
-    bool to_distribute = !status && version == SCHEMA_VERSION && connection->target->citus &&
-                         !identity->distributed;
+    bool to_distribute =
+        !status && version == SCHEMA_VERSION && connection->target->citus && !identity->distributed;
     if (to_distribute && !may_migrate)
         return error_set(error, GESTA_INCOMPATIBLE,
                          "schema \"%s\" is not distributed; run `gesta migrate --citus`", schema);

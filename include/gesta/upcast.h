@@ -25,7 +25,8 @@ GESTA_API void gesta_upcast(gesta_domain *domain, const gesta_type *aggregate,
                             const gesta_type *old_type, const gesta_type *new_type,
                             gesta_upcaster *upcaster);
 
-/* Has stored events named `old_name`, which is copied, read as `event`: a current or an old type. */
+/* Has stored events named `old_name`, which is copied, read as `event`: a current or an old type.
+ */
 GESTA_API void gesta_event_was(gesta_domain *domain, const gesta_type *aggregate,
                                const gesta_type *event, const char *old_name);
 

@@ -213,30 +213,32 @@ static void the_command_of_a_killed_warden_ends_before_the_lease(void **state)
     assert_contains(assert_exit(program_finish(family.gesta), 3)->err, "gesta-warden was killed");
 }
 
-#define RUN_GROUP(...) \
-    (cmocka_run_group_tests_name("lease", ((const struct CMUnitTest[]){__VA_ARGS__}), db_setup, db_teardown) == 0)
+#define RUN_GROUP(...)                                                                          \
+    (cmocka_run_group_tests_name("lease", ((const struct CMUnitTest[]){__VA_ARGS__}), db_setup, \
+                                 db_teardown) == 0)
 
 /* The tests mostly wait for time to pass, so groups run side by side, each in its own database. */
 static bool run_group(UNUSED void *context, size_t number)
 {
     switch (number) {
     case 0:
-        return RUN_GROUP(cmocka_unit_test(a_held_lease_is_renewed_across_a_cut_and_refused_to_others));
+        return RUN_GROUP(
+            cmocka_unit_test(a_held_lease_is_renewed_across_a_cut_and_refused_to_others));
     case 1:
-        return RUN_GROUP(cmocka_unit_test(the_command_of_a_stopped_or_killed_gesta_ends_before_the_lease));
+        return RUN_GROUP(
+            cmocka_unit_test(the_command_of_a_stopped_or_killed_gesta_ends_before_the_lease));
     case 2:
         return RUN_GROUP(cmocka_unit_test(what_the_command_leaves_behind_is_stopped),
-        cmocka_unit_test(a_lost_lease_stops_the_command));
+                         cmocka_unit_test(a_lost_lease_stops_the_command));
     case 3:
         return RUN_GROUP(cmocka_unit_test(the_command_of_a_killed_warden_ends_before_the_lease),
-        cmocka_unit_test(without_a_server_the_command_ends_before_the_lease));
+                         cmocka_unit_test(without_a_server_the_command_ends_before_the_lease));
     default:
-        return RUN_GROUP(
-        cmocka_unit_test(the_command_has_its_own_streams_options_and_exit_code),
-        cmocka_unit_test(the_command_is_told_the_name_and_fence_of_its_grant),
-        cmocka_unit_test(waiters_run_one_at_a_time_with_rising_fences),
-        cmocka_unit_test(a_signal_reaches_the_command_and_the_lease_is_released),
-        cmocka_unit_test(a_loss_that_only_the_release_finds_is_a_failure));
+        return RUN_GROUP(cmocka_unit_test(the_command_has_its_own_streams_options_and_exit_code),
+                         cmocka_unit_test(the_command_is_told_the_name_and_fence_of_its_grant),
+                         cmocka_unit_test(waiters_run_one_at_a_time_with_rising_fences),
+                         cmocka_unit_test(a_signal_reaches_the_command_and_the_lease_is_released),
+                         cmocka_unit_test(a_loss_that_only_the_release_finds_is_a_failure));
     }
 }
 

@@ -84,8 +84,11 @@ static void a_payload_keeps_its_bytes(void **state)
 {
     const char *payloads[] = {
         "{\"z\": 1e2,\t\"a\":-0, \"big\":12345678901234567890,\"nul\":\"\\u0000\",\"é\":\"\\/\"}",
-        " [1.50 ] ", "\"text\"", "null", "\"\x7f \xc2\x9b \u2028\"",
- text_of("\"%0*d\"", GESTA_MAX_EVENT_BYTES - 2, 7)};
+        " [1.50 ] ",
+        "\"text\"",
+        "null",
+        "\"\x7f \xc2\x9b \u2028\"",
+        text_of("\"%0*d\"", GESTA_MAX_EVENT_BYTES - 2, 7)};
     for (size_t i = 0; i < COUNT(payloads); i++)
         assert_string_equal(printed_payload(*state, payloads[i]), payloads[i]);
 }
@@ -98,8 +101,8 @@ static void a_payload_stays_on_one_line_and_cannot_command_a_terminal(void **sta
     gesta_id id = append(*state, "Note", &(gesta_raw_event){"Noted", json}, 1, NULL);
     int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     assert_int_equal(unlockpt(terminal), 0);
-    struct launch launch = {.argv = WORDS(gesta_program, "--dsn", ((struct db *)*state)->dsn, "read",
-                                          "Note", gesta_id_format(id).text),
+    struct launch launch = {.argv = WORDS(gesta_program, "--dsn", ((struct db *)*state)->dsn,
+                                          "read", "Note", gesta_id_format(id).text),
                             .output_path = ptsname(terminal)};
     assert_exit(program_run(launch), 0);
     char shown[1024] = "";

@@ -18,7 +18,8 @@ static struct program *start_server(void)
                       "ln -sfn \"$PGHOST\" \"$0\" && echo \"$GESTA_DSN\" && exec cat",
                       text_of("%s/socket", folder)),
         .keeps_input_open = true});
-    dsn = text_of("%s host=%s/socket", text_lines(program_await(server, "\n"), &(size_t){0})[0], folder);
+    dsn = text_of("%s host=%s/socket", text_lines(program_await(server, "\n"), &(size_t){0})[0],
+                  folder);
     return server;
 }
 
@@ -32,8 +33,9 @@ static void append(const char *json, PGconn *transaction)
     gesta_store *store;
     gesta_error error;
     assert_status(gesta_raw_open(&(gesta_options){.dsn = dsn}, &store, &error), GESTA_OK, error);
-    assert_status(gesta_raw_append(store, "Note", gesta_id_new(), 0, &(gesta_raw_event){"Noted", json},
-                                   1, &(gesta_call){.transaction = transaction}, &error),
+    assert_status(gesta_raw_append(store, "Note", gesta_id_new(), 0,
+                                   &(gesta_raw_event){"Noted", json}, 1,
+                                   &(gesta_call){.transaction = transaction}, &error),
                   GESTA_OK, error);
     gesta_store_close(store);
 }
@@ -50,8 +52,10 @@ static void prepare(const char *json, const char *name)
 static void assert_holds_the_horizon(const char *name)
 {
     const char *json = assert_exit(RUN(gesta_program, "status", "--json", "--dsn", dsn), 0)->out;
-    assert_contains(json, text_of("\"horizon\":\"1\",\"holding_horizon\":[{\"pid\":null,\"application\":"
-                                  "null,\"user\":\"postgres\",\"prepared\":\"%s\",\"since\":\"2", name));
+    assert_contains(json,
+                    text_of("\"horizon\":\"1\",\"holding_horizon\":[{\"pid\":null,\"application\":"
+                            "null,\"user\":\"postgres\",\"prepared\":\"%s\",\"since\":\"2",
+                            name));
     assert_contains(json, "+00:00\"}],\"subscriptions\"");
     assert_contains(assert_exit(RUN(gesta_program, "status", "--dsn", dsn), 0)->out,
                     text_of("Z  %s\n", name));
@@ -62,8 +66,8 @@ static void a_follower_and_a_prepared_transaction_outlast_restarts(UNUSED void *
     struct program *server = start_server();
     run_sql("ALTER SYSTEM SET max_prepared_transactions = 2");
     append("1", NULL);
-    struct program *follower =
-        program_start((struct launch){.argv = WORDS(gesta_program, "tail", "--follow", "--dsn", dsn)});
+    struct program *follower = program_start(
+        (struct launch){.argv = WORDS(gesta_program, "tail", "--follow", "--dsn", dsn)});
     program_await(follower, "\"data\":1}\n");
     assert_exit(program_finish(server), 0);
 

@@ -24,8 +24,9 @@ static void await_connection(struct site *site)
 
 static void await_replay(struct pair *pair)
 {
-    db_await(&pair->standby->db, text_of("SELECT pg_last_wal_replay_lsn() >= '%s'",
-                                         db_text(pair->site.db, "SELECT pg_current_wal_flush_lsn()")));
+    db_await(&pair->standby->db,
+             text_of("SELECT pg_last_wal_replay_lsn() >= '%s'",
+                     db_text(pair->site.db, "SELECT pg_current_wal_flush_lsn()")));
 }
 
 /* The standby has a balance of 10, and goes on receiving but shows nothing more. */
@@ -123,10 +124,12 @@ static void a_standby_that_keeps_up_shows_each_write_at_once(void **state)
     assert_int_equal(balance_from(site, GESTA_STANDBY_CAUGHT_UP), 100);
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM (SELECT query FROM pg_stat_activity "
                                          "WHERE application_name = 'gesta' ORDER BY query_start "
-                                         "DESC LIMIT 1) last WHERE query LIKE '%%bookmark%%'"), 1);
+                                         "DESC LIMIT 1) last WHERE query LIKE '%%bookmark%%'"),
+                     1);
 
     /* One that is as far along in another history has not caught up. */
-    const char *ask = "SELECT count(*) FROM gesta.has_replayed('0/1 ' || (SELECT position || ' ' ||";
+    const char *ask =
+        "SELECT count(*) FROM gesta.has_replayed('0/1 ' || (SELECT position || ' ' ||";
     assert_int_equal(db_number(&pair->standby->db, "%s id FROM gesta.event LIMIT 1))", ask), 1);
     assert_int_equal(
         db_number(&pair->standby->db, "%s gen_random_uuid() FROM gesta.event LIMIT 1))", ask), 0);

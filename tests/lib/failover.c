@@ -104,11 +104,13 @@ static void a_silent_primary_leaves_time_to_find_its_successor(void **state)
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event"), 401);
 
     gesta_store_close(site->store);
-    const char *dsn = text_of("postgresql://postgres@/postgres?port=,&host=/absent,%s",
-                              pair->standby->folder);
+    const char *dsn =
+        text_of("postgresql://postgres@/postgres?port=,&host=/absent,%s", pair->standby->folder);
     gesta_store_close(site_open(site, (gesta_options){.dsn = dsn}));
-    assert_int_equal(setenv("PGHOST", text_of("%s,%s", pair->primary->folder, pair->standby->folder), 1), 0);
-    site->store = site_open(site, (gesta_options){.dsn = "user=postgres dbname=postgres port=5432"});
+    assert_int_equal(
+        setenv("PGHOST", text_of("%s,%s", pair->primary->folder, pair->standby->folder), 1), 0);
+    site->store =
+        site_open(site, (gesta_options){.dsn = "user=postgres dbname=postgres port=5432"});
     assert_int_equal(unsetenv("PGHOST"), 0);
     assert_int_equal(balance_of(site->store, 1), 5);
 }
@@ -139,14 +141,15 @@ static void a_standby_alone_is_refused_and_a_crashed_primary_awaited(void **stat
     struct pair *pair = *state;
     struct site *site = &pair->site;
     gesta_store *store = NULL;
-    assert_status(gesta_raw_open(&(gesta_options){.dsn = pair->standby->db.dsn}, &store, &site->error),
-                  GESTA_UNAVAILABLE, site->error);
+    assert_status(
+        gesta_raw_open(&(gesta_options){.dsn = pair->standby->db.dsn}, &store, &site->error),
+        GESTA_UNAVAILABLE, site->error);
     assert_contains(site->error.message, "is a standby, and a store needs the primary");
     assert_runs(site, PAY(0, 1, 10));
     server_kill(pair->primary);
     int64_t count = 0;
-    assert_status(gesta_query_count(site->store, TEAM("a"), &(gesta_call){.timeout_ms = 100}, &count,
-                                    &site->error),
+    assert_status(gesta_query_count(site->store, TEAM("a"), &(gesta_call){.timeout_ms = 100},
+                                    &count, &site->error),
                   GESTA_UNAVAILABLE, site->error);
     assert_contains(site->error.message, "before an answer came");
     assert_null(strstr(site->error.message, "written"));

@@ -9,7 +9,7 @@
 
 struct db {
     char name[64];
-    char dsn[1024]; /* in key=value form: a later key overrides an earlier one */
+    char dsn[1024];        /* in key=value form: a later key overrides an earlier one */
     char direct_dsn[1024]; /* the same, but past any pooler, as the connections below are */
     struct pooler *pooler; /* or NULL */
     bool citus;            /* it is on a Citus coordinator */

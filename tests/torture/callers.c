@@ -41,9 +41,11 @@ static struct call *draw(struct caller *caller, int store, enum kind kind)
     if (kind == RENAME || kind == GREET)
         r.n = 1 + below(caller, hot ? HOT_LOGINS : LOGINS);
     else if (kind == JOIN)
-        r.n = hot ? below(caller, HOT_TEAMS + 1) : TEAMS - below(caller, TEAMS - HOT_TEAMS);
+        r.n = hot ? 1 + below(caller, HOT_TEAMS) : TEAMS - below(caller, TEAMS - HOT_TEAMS);
     else
         r.n = (1 + below(caller, OVERDRAFT)) * (kind == CROSS && below(caller, 2) ? -1 : 1);
+    if ((kind == RENAME && below(caller, 3) == 0) || (kind == JOIN && below(caller, 2) == 0))
+        r.n = 0; /* or soon every login would be taken, and every team full */
     struct call *call = &caller->history->calls[op];
     call->request = r;
     call->store = store;
@@ -222,7 +224,7 @@ void *call_in_batches(void *context)
 
 void greet_all(struct caller *caller, int store)
 {
-    for (int32_t login = 1; login <= LOGINS;) {
+    for (int32_t login = 1; login <= caller->history->greetings;) {
         struct call *calls[MOST_AT_ONCE];
         for (size_t i = 0; i < MOST_AT_ONCE; i++)
             (calls[i] = draw(caller, store, GREET))->request.n = login++;

@@ -82,19 +82,20 @@ static void heal_due(struct rig *rig, struct victim *victims, int tick)
 
 int rig_torment(struct rig *rig, int seconds)
 {
-    static const enum harm deck[] = {KILL,          KILL,          PAUSE,         PAUSE,
-                                     CRASH,         FREEZE,        CUT_OFF,       SPOIL_MESSAGE,
-                                     SPOIL_MESSAGE, SPOIL_MESSAGE, SPOIL_MESSAGE, SPOIL_MESSAGE};
+    static const enum harm deck[] = {KILL,          SPOIL_MESSAGE, CRASH,  SPOIL_MESSAGE,
+                                     PAUSE,         SPOIL_MESSAGE, FREEZE, KILL,
+                                     SPOIL_MESSAGE, CUT_OFF,       PAUSE,  SPOIL_MESSAGE};
     struct victim victims[CLIENTS + STORES] = {0};
     int dealt[HARMS] = {0};
     uint64_t seed = random_next(&rig->seed);
+    size_t card = random_below(&seed, COUNT(deck)); /* in turn, so that a short run has each */
     int64_t end_ns = history_now_ns() + seconds * 1000000000LL;
     for (int tick = 0; history_now_ns() < end_ns && !rig_interrupted; tick++) {
         usleep(TICK_MS * 1000);
         heal_due(rig, victims, tick);
         if (random_below(&seed, MEAN_TICKS_BETWEEN))
             continue;
-        enum harm harm = deck[random_below(&seed, COUNT(deck))];
+        enum harm harm = deck[card++ % COUNT(deck)];
         int which = (int)random_below(&seed, harm < CRASH ? CLIENTS : STORES);
         struct victim *victim = &victims[harm < CRASH ? which : CLIENTS + which];
         if (harm == SPOIL_MESSAGE) {

@@ -24,7 +24,7 @@ enum {
 };
 
 enum kind {
-    RENAME,   /* a takes login n */
+    RENAME,   /* a takes login n, or gives its own up */
     SWAP,     /* a and b exchange logins */
     TRANSFER, /* a pays b n, if a and its partner can together; with a receipt if n is special */
     JOIN,     /* a moves to team n, if that has a free seat */
@@ -90,12 +90,12 @@ struct call {
 
 enum phase {
     RUNNING,
-    SETTLING, /* clients only greet each login, and let their workers finish */
+    SETTLING, /* clients only greet the first `greetings` logins, and let their workers finish */
     STOPPING
 };
 
 struct history {
-    atomic_int phase, settlers_done;
+    atomic_int phase, greetings, settlers_done;
     atomic_int last_call, last_with_token;
     struct call calls[MOST_CALLS];
     struct trail { /* of a reader of the log, which its successor goes on from */

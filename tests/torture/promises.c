@@ -15,20 +15,12 @@ static void the_promises_hold_through_faults(void **state)
     rig_reset(rig);
     rig_start(rig);
     int faults = rig_torment(rig, seconds);
-    if (!rig_interrupted)
-        rig_settle(rig);
-    if (rig_interrupted)
-        fail_msg("%s", "interrupted");
+    rig_settle(rig, LOGINS);
     const struct program *checker = rig_check(rig);
     printf("%s%s%s", checker->out, checker->err, rig->complaints);
     assert_int_equal(checker->code, 0);
     assert_int_equal(*rig->complaints, 0);
     assert_true(faults > 0 && rig->history->last_call > STORES * LOGINS);
-}
-
-static void interrupt(UNUSED int signal)
-{
-    rig_interrupted = 1;
 }
 
 int main(int count, char **words)
@@ -37,9 +29,6 @@ int main(int count, char **words)
         seed = strtoull(words[1], NULL, 10);
         seconds = (int)strtol(words[2], NULL, 10);
     }
-    (void)signal(SIGINT, interrupt);
-    (void)signal(SIGTERM, interrupt);
-    (void)signal(SIGHUP, interrupt);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_promises_hold_through_faults, rig_setup, rig_teardown),
     };

@@ -23,8 +23,22 @@ static const char settings[] = "synchronous_commit = off\nwal_writer_delay = 10s
                                "max_wal_size = 32MB\nfull_page_writes = off\n"
                                "log_min_messages = fatal\n";
 
+static void interrupt(UNUSED int signal)
+{
+    rig_interrupted = 1;
+}
+
+static void heed_interruption(void)
+{
+    if (rig_interrupted)
+        fail_msg("%s", "interrupted");
+}
+
 int rig_setup(void **state)
 {
+    (void)signal(SIGINT, interrupt);
+    (void)signal(SIGTERM, interrupt);
+    (void)signal(SIGHUP, interrupt);
     struct rig *rig = *state = calloc(1, sizeof *rig);
     if (!rig)
         return -1;
@@ -67,6 +81,7 @@ int rig_teardown(void **state)
 
 void rig_reset(struct rig *rig)
 {
+    heed_interruption();
     clear(rig);
     rig->history = history_map(rig->path);
     rig->complaints = "";
@@ -142,19 +157,22 @@ static bool is_settled(struct rig *rig, int store)
 }
 
 /* If the work is never finished, the checker says what is missing. */
-void rig_settle(struct rig *rig)
+void rig_settle(struct rig *rig, int greetings)
 {
+    heed_interruption();
     stop_clients(rig);
     stop_proxies(rig);
     for (int i = 0; i < STORES; i++) /* so that no commit of unknown outcome can still land */
         db_await(&rig->servers[i]->db, "SELECT count(*) = 1 FROM pg_stat_activity "
                                        "WHERE backend_type = 'client backend'");
+    rig->history->greetings = greetings;
     rig->history->phase = SETTLING;
     for (int slot = 0; slot < STORES; slot++)
         rig_start_client(rig, slot);
     for (int polls = 0; polls < SETTLING_POLLS && !rig_interrupted; polls++, usleep(POLL_US))
         if (rig->history->settlers_done == STORES && is_settled(rig, 0) && is_settled(rig, 1))
             break;
+    heed_interruption();
     stop_clients(rig);
 }
 

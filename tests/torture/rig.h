@@ -22,7 +22,7 @@ struct rig {
     const char *complaints; /* what clients printed, and how those ended that should not have */
 };
 
-/* Set it to cut a run short. */
+/* A signal has come: waits end early, and rig_settle() fails, so that the rig is torn down. */
 extern volatile sig_atomic_t rig_interrupted;
 
 /* A cmocka fixture whose state is a rig with servers only. */
@@ -34,7 +34,7 @@ void rig_reset(struct rig *rig);
 
 /* Starts the proxies and the clients; and ends them, then has others finish the work they left. */
 void rig_start(struct rig *rig);
-void rig_settle(struct rig *rig);
+void rig_settle(struct rig *rig, int greetings);
 
 void rig_start_client(struct rig *rig, int slot);
 void rig_kill_client(struct rig *rig, int slot);

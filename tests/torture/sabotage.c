@@ -21,7 +21,7 @@ static void run(struct rig *rig, int calls, bool cuts)
             proxy_spoil(rig->proxies[1], FAULT_CUT_AFTER, 0, false);
         usleep(POLL_US);
     }
-    rig_settle(rig);
+    rig_settle(rig, 0);
 }
 
 struct breakage {
@@ -124,30 +124,45 @@ static void assert_too_early(struct rig *rig, struct call *call, const char *fin
     call->returned_ns = returned_ns;
 }
 
+/* A payment to account 1 from the other store, which has not heard of it. */
+static void commit_half(struct rig *rig)
+{
+    int32_t op = ++rig->history->last_call;
+    rig->history->calls[op].request = (struct request){op, CROSS, 1, 1, -5};
+    rig->history->calls[op].invoked_ns = history_now_ns();
+    db_run(&rig->servers[0]->db,
+           "INSERT INTO gesta.event (position, version, recorded_at, id, aggregate_id, size, "
+           "aggregate_type, type, data) "
+           "SELECT nextval('gesta.event_position'), count(*) + 1, now(), gen_random_uuid(), "
+           "'%032d', 0, 'Account', 'Paid', json_build_object('op', %d, 'value', 5) "
+           "FROM gesta.event WHERE (aggregate_id, aggregate_type) = ('%032d', 'Account')",
+           1, op, 1);
+}
+
 static void tampering_is_found(void **state)
 {
     struct rig *rig = *state;
     rig_reset(rig);
     rig_start(rig);
-    db_await(&rig->servers[0]->db, "SELECT count(*) > 2000 AND bool_or(type = 'SagaStarted') "
+    db_await(&rig->servers[0]->db, "SELECT count(*) > 1000 AND bool_or(type = 'SagaStarted') "
                                    "AND EXISTS (SELECT FROM gesta.receipt) FROM gesta.event");
-    rig_settle(rig);
+    rig_settle(rig, 0);
     assert_exit(rig_check(rig), 0);
     assert_missed(rig, "set_constraint", "true", "logins of store 0 differ");
     assert_missed(rig, "set_secondary_index", "true", "teams of store 0 differ");
     assert_missed(rig, "receipt", "true", "has 0 receipts");
     assert_missed(rig, "mirror", "true", "Ordered: the subscription");
     assert_missed(rig, "event", "type = 'SagaEnded'", "ended 0 times");
-    assert_missed(rig, "event",
-                  "position = (SELECT max(position) FROM gesta.event "
-                  "WHERE type = 'Touched')",
-                  "Atomic: ");
+    assert_forged(rig, &find(rig, RENAME, LOGIN_TAKEN)->outcome, DONE, "acknowledged, but");
     assert_forged(rig, &find(rig, TRANSFER, DONE)->outcome, GIVEN_UP, "reported as not written");
     assert_forged(rig, &find(rig, TRANSFER, DONE)->sight.look, 1,
                   "at its place in the log it sees");
     assert_forged(rig, &find(rig, AUDIT, DONE)->outcome, TOO_POOR, "with those versions");
     assert_too_early(rig, find(rig, AUDIT, DONE), "had returned before");
     assert_too_early(rig, find(rig, RENAME, LOGIN_TAKEN), "Serializable: ");
+    commit_half(rig);
+    assert_finding(rig, "only store 0 has it");
+    assert_finding(rig, "the balances add up to 5");
 }
 
 int main(void)

@@ -109,7 +109,7 @@ static bool run_writer(struct store *store, const struct call *call, struct op *
             return violate("Once", call, "op %d has used its token", ops[call->token].winner);
         ops[call->token].winner = r.op;
     }
-    if (r.kind == RENAME && LAST(store->logins[r.n]).value)
+    if (r.kind == RENAME && r.n && LAST(store->logins[r.n]).value)
         return violate("Unique", call, "account %d has that login", LAST(store->logins[r.n]).value);
 
     int32_t node = op->writer[store->number] =

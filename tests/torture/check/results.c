@@ -72,7 +72,7 @@ static int32_t explain(struct store *store, const struct call *call)
     int32_t node = graph_add(&store->graph, call, call->invoked_ns, call->returned_ns);
     if ((call->token || outcome == TOKEN_MISMATCH) && call->store == store->number)
         order_by_token(store, call, node);
-    if (outcome == LOGIN_TAKEN && call->request.kind != RENAME)
+    if (outcome == LOGIN_TAKEN && (call->request.kind != RENAME || !call->request.n))
         violate("Unique", call, "it claims no login that another has");
     else if (outcome != LOGIN_TAKEN && outcome != TOKEN_MISMATCH)
         explain_reader(store, call, node);

@@ -38,6 +38,8 @@ endforeach()
 
 set_tests_properties(lib-citus PROPERTIES SKIP_RETURN_CODE 77)
 
+target_link_options(handlers-skew PRIVATE LINKER:--wrap=clock_gettime)
+
 # See support/famine.h.
 set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create utf8proc_map arena_over
                arena_take arena_copy arena_text arena_extend gesta_arena_alloc)

@@ -236,6 +236,29 @@ static void a_death_before_a_prepare_aborts_all_even_if_that_lands_late(UNUSED v
     assert_sent(0);
 }
 
+static void join_together(void *context, size_t number)
+{
+    if (number) {
+        faults += strcmp(together(PAY(1, 0, 1), JOIN(1, "ada"), (gesta_call){0}), "Ok") != 0;
+        return;
+    }
+    PGconn *holder = context;
+    for (bool is_held = false; !is_held; usleep(5000)) {
+        PGresult *rows = PQexec(holder, "SELECT " HELD_UP);
+        is_held = PQresultStatus(rows) != PGRES_TUPLES_OK || PQntuples(rows) || faults;
+        PQclear(rows);
+    }
+    faults += strcmp(run_within(&pair.sites[1], 150, JOIN(2, "ada")), "Busy") != 0;
+    PQfinish(holder);
+}
+
+static void a_key_that_is_only_prepared_is_busy_and_not_yet_taken(UNUSED void **state)
+{
+    in_threads(2, join_together, HOLD_UP_DECISION());
+    assert_int_equal(faults, 0);
+    assert_outcome(&pair.sites[1], JOIN(2, "ada"), "LoginTaken");
+}
+
 static void recover_now(void *context, size_t number)
 {
     faults +=
@@ -464,6 +487,7 @@ int main(void)
         PAIR_TEST(a_forked_child_is_not_told_that_it_committed),
         PAIR_TEST(rivals_for_the_same_aggregates_all_get_through),
         PAIR_TEST(a_death_before_a_prepare_aborts_all_even_if_that_lands_late),
+        PAIR_TEST(a_key_that_is_only_prepared_is_busy_and_not_yet_taken),
         PAIR_TEST(a_death_before_the_decision_aborts_all_and_spares_strangers),
         PAIR_TEST(a_death_after_the_decision_commits_all_across_a_crash_of_either_server),
         PAIR_TEST(a_coordinator_that_was_only_paused_accepts_the_abort),

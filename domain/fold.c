@@ -60,26 +60,74 @@ static bool trips_composition(const char *decomposed)
     return false;
 }
 
-/* The caller frees `*mapped`. */
-static gesta_status map(const char *text, int options, char **mapped, gesta_error *error)
+static int by_number(const void *a, const void *b)
 {
-    utf8proc_uint8_t *out = NULL;
-    utf8proc_ssize_t size =
-        utf8proc_map((const utf8proc_uint8_t *)text, 0, &out,
-                     (utf8proc_option_t)(options | UTF8PROC_NULLTERM | UTF8PROC_STABLE));
-    *mapped = (char *)out;
-    if (size == UTF8PROC_ERROR_INVALIDUTF8)
-        return PATH_INVALID(error, NULL, "is not valid UTF-8");
-    if (size == UTF8PROC_ERROR_NOTASSIGNED)
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* Puts each run of marks in canonical order. utf8proc_map() does that in quadratic time. */
+static bool order_marks(int32_t *characters, size_t count)
+{
+    uint64_t *ranks = malloc(count * sizeof *ranks + 1);
+    if (!ranks)
+        return false;
+    for (size_t start = 0, end = 0; start < count; start = ++end) {
+        for (uint64_t class;
+             end < count &&
+             (class = (uint64_t)utf8proc_get_property(characters[end])->combining_class);
+             end++)
+            ranks[end] = class << 56 | (uint64_t)end << 32 | (uint64_t)characters[end];
+        if (end - start > 1)
+            qsort(ranks + start, end - start, sizeof *ranks, by_number);
+        for (size_t i = start; i < end; i++)
+            characters[i] = (int32_t)(uint32_t)ranks[i];
+    }
+    free(ranks);
+    return true;
+}
+
+/* Gives how many characters there are, whatever the room, or utf8proc's error. */
+static ssize_t decompose(const char *text, utf8proc_option_t options, int32_t *characters,
+                         ssize_t room)
+{
+    ssize_t count = 0;
+    while (*text) {
+        int32_t c = next_character(&text);
+        ssize_t at = count < room ? count : room;
+        ssize_t more = utf8proc_decompose_char(c, characters + at, room - at, options, NULL);
+        if (more < 0)
+            return more;
+        count += more;
+    }
+    return count;
+}
+
+/* The caller frees `*mapped`. */
+static gesta_status map(const char *text, int flags, char **mapped, gesta_error *error)
+{
+    utf8proc_option_t options = (utf8proc_option_t)(flags | UTF8PROC_STABLE);
+    ssize_t count = decompose(text, options, &(int32_t){0}, 0);
+    if (count < 0)
         return PATH_INVALID(error, NULL, "has a code point that is unassigned in Unicode %s",
                             utf8proc_unicode_version());
-    return size < 0 ? error_no_memory(error) : GESTA_OK;
+    int32_t *characters = calloc((size_t)count + 1, sizeof *characters);
+    *mapped = (char *)characters; /* the UTF-8 is written over them */
+    if (!characters)
+        return error_no_memory(error);
+    decompose(text, options, characters, count);
+    return order_marks(characters, (size_t)count) &&
+                   utf8proc_reencode(characters, count, options) >= 0
+               ? GESTA_OK
+               : error_no_memory(error);
 }
 
 /* NFD comes first because folding turns the mark U+0345 into a letter, after which the marks
  * around it can no longer be put in order. */
 static gesta_status fold_unicode(const char *text, struct folded *folded, gesta_error *error)
 {
+    if (!text_is_utf8(text, strlen(text)))
+        return PATH_INVALID(error, NULL, "is not valid UTF-8");
     char *ordered = NULL;
     char *mapped = NULL;
     char *composed = NULL;

@@ -22,10 +22,16 @@ gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t
     return key_hash(&binding->set_secrets[set->number], key, &look->hash, error);
 }
 
-bool look_same(const struct look *a, const struct look *b)
+/* Only a look-up of members has `after`, and its hash is keyed, so the two can share their words.
+ */
+struct table_key look_identity(const struct look *look)
 {
-    return gesta_id_equal(a->hash, b->hash) && a->kind == b->kind && a->limit == b->limit &&
-           gesta_id_equal(a->after, b->after);
+    gesta_id mixed = look->hash;
+    for (size_t i = 0; i < sizeof mixed.bytes; i++)
+        mixed.bytes[i] ^= look->after.bytes[i];
+    struct table_key key = table_key_for(mixed, NULL);
+    key.words[2] = (uint64_t)look->kind << 32 | (uint32_t)look->limit;
+    return key;
 }
 
 gesta_ref look_owner(const struct binding *binding, const struct look *look)
@@ -63,11 +69,10 @@ size_t look_members(const struct look *look, gesta_id *ids)
 void look_ask(gesta_unit *unit, struct look *look)
 {
     struct changeset *changes = &unit->changes;
-    for (size_t i = 0; i < changes->look_count; i++) {
-        if (look_same(&changes->looks[i], look)) {
-            look->answer = changes->looks[i].answer;
-            return;
-        }
+    const union table_value *known = table_find(&unit->look_places, look_identity(look));
+    if (known) {
+        look->answer = changes->looks[known->number].answer;
+        return;
     }
     if (!unit_has_room(unit, 1))
         return;
@@ -79,8 +84,14 @@ void look_ask(gesta_unit *unit, struct look *look)
     }
     struct look kept = *look;
     kept.answer.data = arena_copy(&unit->outgoing, look->answer.data, look->answer.size);
-    if (kept.answer.data && ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count))
-        changes->looks[changes->look_count - 1] = kept;
+    if (!kept.answer.data || !ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count)) {
+        error_no_memory(&unit->error);
+        return;
+    }
+    changes->looks[changes->look_count - 1] = kept;
+    union table_value *place = table_put(&unit->look_places, &unit->arena, look_identity(look));
+    if (place)
+        place->number = changes->look_count - 1;
     else
         error_no_memory(&unit->error);
 }

@@ -4,6 +4,7 @@
 
 #include "domain/changeset.h"
 #include "domain/registry.h"
+#include "domain/table.h"
 
 #include <gesta/unit.h>
 
@@ -15,8 +16,8 @@ gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t
 /* Gives a complete look-up its answer, and makes that a condition of the unit's commit. */
 void look_ask(gesta_unit *unit, struct look *look);
 
-/* Whether they ask the same. */
-bool look_same(const struct look *a, const struct look *b);
+/* Equal for those that ask the same. */
+struct table_key look_identity(const struct look *look);
 
 /* An empty answer reads as nobody. */
 gesta_ref look_owner(const struct binding *binding, const struct look *look);

@@ -110,14 +110,25 @@ static gesta_status find_or_pend(const struct cipher *cipher, struct subject *su
     return status == GESTA_PENDING ? GESTA_OK : status;
 }
 
+/* Tells before it is copied and sealed, which would take several times its size. */
+static bool is_too_large(gesta_unit *unit, gesta_value value, enum json_mode mode)
+{
+    size_t size = 0;
+    struct json_text plain;
+    return value_measure(value, false, &size, &unit->error) ||
+           (size > GESTA_MAX_EVENT_BYTES &&
+            json_encode(&unit->arena, value, mode, GESTA_MAX_EVENT_BYTES, &plain, &unit->error));
+}
+
 struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_value value,
                                 enum json_mode mode, gesta_id own)
 {
     struct json_text json = {0};
     struct cipher cipher = {find_or_pend, unit, &unit->arena, !gesta_id_is_nil(own)};
-    if (seals(unit) && !(value.data = value_copy(&unit->arena, value)))
+    bool is_sealed = seals(unit) && !is_too_large(unit, value, mode);
+    if (is_sealed && !(value.data = value_copy(&unit->arena, value)))
         error_no_memory(&unit->error);
-    else if (seals(unit))
+    else if (is_sealed)
         personal_seal(&cipher, value, own, &unit->error);
     if (!unit->error.status)
         json_encode(arena, value, mode, GESTA_MAX_EVENT_BYTES, &json, &unit->error);

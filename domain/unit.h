@@ -58,6 +58,7 @@ struct gesta_unit {
     struct entry **entries;
     size_t entry_count;
     struct table by_identity; /* entries by type and id, and by state; subjects */
+    struct table look_places; /* in the changeset */
     uint64_t *erasures;       /* the answer of that look-up, if it has one */
     int64_t erasures_at_start;
     struct remapping *remappings;

@@ -39,10 +39,8 @@ struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta
 
 struct look_fact *facts_find_look(const struct facts *facts, const struct look *look)
 {
-    for (size_t i = 0; i < facts->look_count; i++)
-        if (look_same(&facts->looks[i].look, look))
-            return &facts->looks[i];
-    return NULL;
+    const union table_value *place = table_find(&facts->look_places, look_identity(look));
+    return place && place->number ? &facts->looks[place->number - 1] : NULL;
 }
 
 struct look_fact *facts_want_look(struct facts *facts, const struct look *look)
@@ -50,8 +48,10 @@ struct look_fact *facts_want_look(struct facts *facts, const struct look *look)
     struct look_fact *fact = facts_find_look(facts, look);
     if (fact)
         return fact;
-    fact = ARENA_PUSH(&facts->arena, facts->looks, facts->look_count);
+    union table_value *place = table_put(&facts->look_places, &facts->arena, look_identity(look));
+    fact = place ? ARENA_PUSH(&facts->arena, facts->looks, facts->look_count) : NULL;
     if (fact) {
+        place->number = facts->look_count;
         *fact = (struct look_fact){.look = *look};
         fact->look.answer = (gesta_bytes){0};
         facts->open++;

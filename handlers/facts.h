@@ -44,9 +44,10 @@ struct facts {
     struct table by_identity;
     struct look_fact *looks;
     size_t look_count;
-    size_t open;      /* how many are */
-    int64_t erasures; /* the store's mark in the last round */
-    unsigned round;   /* answers of one round come from one snapshot */
+    struct table look_places; /* from 1 */
+    size_t open;              /* how many are */
+    int64_t erasures;         /* the store's mark in the last round */
+    unsigned round;           /* answers of one round come from one snapshot */
 };
 
 static inline struct facts facts_for(gesta_store *store, const gesta_call *call)

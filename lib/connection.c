@@ -173,24 +173,18 @@ void connection_mute(struct connection *connection)
         PQsetNoticeReceiver(connection->pg, hear_notice, connection);
 }
 
-/* Writes and reads, both at once so that neither side's buffers can block the other, until
- * PQgetResult() will not wait. */
-gesta_status connection_next(struct connection *connection, struct patience patience,
-                             PGresult **result, gesta_error *error)
+/* Writes and reads, both at once so that neither side's buffers can block the other. */
+static gesta_status pump(struct connection *connection, bool wants_result, struct patience patience,
+                         gesta_error *error)
 {
     PGconn *pg = connection->pg;
-    *result = NULL;
     connection_mute(connection);
     for (;;) {
         int unsent = PQflush(pg);
         if (unsent < 0 || PQstatus(pg) != CONNECTION_OK)
             return connection_lose(connection, "the connection was lost", error);
-        if (!unsent && !PQisBusy(pg)) {
-            if (connection->is_unreplicated)
-                return connection_blame(connection, "stopped waiting for its standby", error);
-            *result = PQgetResult(pg);
+        if (!unsent && !(wants_result && PQisBusy(pg)))
             return GESTA_OK;
-        }
         gesta_status status =
             connection_wait(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
         if (status)
@@ -198,6 +192,24 @@ gesta_status connection_next(struct connection *connection, struct patience pati
         if (!PQconsumeInput(pg))
             return connection_lose(connection, "the connection was lost", error);
     }
+}
+
+gesta_status connection_drain(struct connection *connection, struct patience patience,
+                              gesta_error *error)
+{
+    return pump(connection, false, patience, error);
+}
+
+gesta_status connection_next(struct connection *connection, struct patience patience,
+                             PGresult **result, gesta_error *error)
+{
+    *result = NULL;
+    gesta_status status = pump(connection, true, patience, error);
+    if (!status && connection->is_unreplicated)
+        return connection_blame(connection, "stopped waiting for its standby", error);
+    if (!status)
+        *result = PQgetResult(connection->pg);
+    return status;
 }
 
 /* Only an ERROR from the server is a sure rollback. A FATAL may follow a commit, and an error

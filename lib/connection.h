@@ -50,6 +50,10 @@ gesta_status connection_check_role(struct connection *connection, gesta_error *e
 /* Closes the connection, and describes that. */
 gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error);
 
+/* Waits until libpq has sent all that it holds. */
+gesta_status connection_drain(struct connection *connection, struct patience patience,
+                              gesta_error *error);
+
 /* Waits for PQgetResult(). */
 gesta_status connection_next(struct connection *connection, struct patience patience,
                              PGresult **result, gesta_error *error);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_PREPARED = 128
+    MOST_PREPARED = 128,
+    DRAIN_EVERY = 512 /* statements: libpq moves all that it holds after each partial write */
 };
 
 /* What a result that is awaited will answer. */
@@ -79,9 +80,10 @@ static bool send_call(struct sending *sending, const struct trip *trip, struct v
     return send_one(sending, trip->function, sql, values, false);
 }
 
-static bool send_all(struct sending *sending, const struct trip *trip, struct values call)
+static bool send_all(struct sending *sending, const struct trip *trip, struct values call,
+                     gesta_error *failure)
 {
-    const struct connection *connection = sending->connection;
+    struct connection *connection = sending->connection;
     bool borrowed = connection->borrowed;
     /* Without BEGIN, a pipeline commits at its sync. */
     enum frame frame =
@@ -92,9 +94,10 @@ static bool send_all(struct sending *sending, const struct trip *trip, struct va
          send_word(sending, borrowed ? "SAVEPOINT gesta" : "BEGIN ISOLATION LEVEL READ COMMITTED"));
     for (size_t i = 0; sent && i < trip->count; i++) {
         const struct change_statement *statement = trip->statements[i];
-        sent =
-            send_one(sending, statement->name, statement->sql,
-                     (struct values){statement->value_count, statement->values, NULL, NULL}, true);
+        sent = send_one(sending, statement->name, statement->sql,
+                        (struct values){statement->value_count, statement->values, NULL, NULL},
+                        true) &&
+               ((i + 1) % DRAIN_EVERY || !connection_drain(connection, trip->patience, failure));
     }
     return sent && (!trip->function || send_call(sending, trip, call)) &&
            (!(frame & FRAME_END) || send_word(sending, trip->end  ? trip->end
@@ -172,12 +175,12 @@ gesta_status pipeline_run(struct connection *connection, struct trip *trip, gest
 
     gesta_error failure;
     error_clear(&failure);
-    bool sent =
-        send_all(&sending, trip, (struct values){connection->wire.count, data, sizes, formats});
+    bool sent = send_all(&sending, trip,
+                         (struct values){connection->wire.count, data, sizes, formats}, &failure);
     wire_trim(&connection->wire);
     if (sent)
         collect(&sending, trip, &failure);
-    else
+    else if (!failure.status)
         connection_lose(connection, "cannot send to the server", &failure);
     arena_free(&arena);
     if (!failure.status && trip->frame == FRAME_WHOLE)

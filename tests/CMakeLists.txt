@@ -41,7 +41,7 @@ set_tests_properties(lib-citus PROPERTIES SKIP_RETURN_CODE 77)
 target_link_options(handlers-skew PRIVATE LINKER:--wrap=clock_gettime)
 
 # See support/famine.h.
-set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create utf8proc_map arena_over
+set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create arena_over
                arena_take arena_copy arena_text arena_extend gesta_arena_alloc)
 list(TRANSFORM allocators PREPEND LINKER:--wrap=)
 target_link_options(memory-calls PRIVATE ${allocators})

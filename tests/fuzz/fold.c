@@ -1,8 +1,28 @@
-/* A folded text is UTF-8, is not empty, and folds to itself. */
+/* A folded text is UTF-8, is not empty, agrees with utf8proc, and folds to itself. */
 #include "tests/fuzz/fuzz.h"
 
 #include "domain/field.h"
 #include "domain/fold.h"
+
+#include <utf8proc.h>
+
+/* The same steps, by utf8proc alone. */
+static char *fold_slowly(const char *text)
+{
+    static const int steps[] = {UTF8PROC_DECOMPOSE,
+                                UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD |
+                                    UTF8PROC_IGNORE,
+                                UTF8PROC_COMPOSE};
+    uint8_t *result = (uint8_t *)strdup(text);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        uint8_t *before = result;
+        require(utf8proc_map(before, 0, &result,
+                             (utf8proc_option_t)(steps[i] | UTF8PROC_NULLTERM | UTF8PROC_STABLE)) >=
+                0);
+        free(before);
+    }
+    return (char *)result;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,6 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!status) {
         require(once.size && once.size == strlen(once.text) && text_is_utf8(once.text, once.size));
         require(!fold_text(once.text, &twice, &error) && strcmp(once.text, twice.text) == 0);
+        char *untrimmed = fold_slowly(text);
+        require(strstr(untrimmed, once.text));
+        free(untrimmed);
     }
     free(text);
     return 0;

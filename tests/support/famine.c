@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
 static atomic_bool is_on, lasts, struck;
 static _Atomic int64_t left;
@@ -54,8 +53,6 @@ WRAP(strdup, (const char *text), (text), fails(), NO_TEXT)
 WRAP(strndup, (const char *text, size_t size), (text, size), fails(), NO_TEXT)
 WRAP(pthread_create, (pthread_t *id, const pthread_attr_t *how, void *(*run)(void *), void *with),
      (id, how, run, with), fails(), EAGAIN)
-WRAP(utf8proc_map, (const uint8_t *text, ssize_t size, uint8_t **out, utf8proc_option_t how),
-     (text, size, out, how), (*out = NULL, fails()), (ssize_t)UTF8PROC_ERROR_NOMEM)
 WRAP(arena_take, (gesta_arena *arena, size_t size), (arena, size), arena_fails(arena), NULL)
 WRAP(gesta_arena_alloc, (gesta_arena *arena, size_t size), (arena, size), arena_fails(arena), NULL)
 WRAP(arena_copy, (gesta_arena *arena, const void *data, size_t size), (arena, data, size),

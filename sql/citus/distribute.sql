@@ -4,11 +4,19 @@ SET LOCAL citus.enable_ddl_propagation = on;
 DO $$
 DECLARE
     large CONSTANT regclass[] := '{event, set_constraint, set_secondary_index}';
+    has_citus CONSTANT boolean := EXISTS (SELECT FROM pg_extension WHERE extname = 'citus');
+    sharded boolean := false;
 BEGIN
+    -- A store that comes from a dump has its mark and its functions, but plain tables.
+    IF has_citus THEN
+        sharded := EXISTS (SELECT FROM pg_dist_partition
+                           WHERE logicalrelid = 'event'::regclass AND partmethod = 'h');
+    END IF;
+    UPDATE gesta_store SET distributed = false WHERE distributed AND NOT sharded;
     IF NOT current_setting('gesta.citus')::boolean OR (SELECT distributed FROM gesta_store) THEN
         RETURN;
     END IF;
-    IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+    IF NOT has_citus THEN
         RAISE 'database "%" lacks the extension citus; create it there and on each worker, and add the workers with citus_add_node()',
             current_database() USING ERRCODE = 'GE001';
     END IF;

@@ -32,7 +32,7 @@ static void open_as_plain_role(struct site *site)
     const char *role = site->db->name;
     gesta_options owner = {.dsn = site->db->dsn, .citus = site->db->citus};
     assert_false(gesta_schema_migrate(&owner, NULL));
-    db_run(site->db, "CREATE ROLE %s", role);
+    db_run(site->db, "CREATE ROLE %s LOGIN", role);
     db_run(site->db,
            "GRANT SELECT, INSERT, UPDATE, DELETE ON line TO %s;"
            "GRANT UPDATE ON SEQUENCE line_n_seq TO %s",

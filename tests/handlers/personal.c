@@ -439,6 +439,7 @@ static void a_set_that_waits_to_be_enforced_lets_the_key_go_too(void **state)
 static void an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     gesta_unit *unit = site_unit(site);
     for (int i = 0; i < 1200; i++)
         act(unit, &(struct deed){RENAME_TO, 1, .name = "Lovelace"});

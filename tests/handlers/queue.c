@@ -130,7 +130,7 @@ static void commands_on_one_aggregate_commit_together(void **state)
         assert_int_equal(GESTA_AS(results[i].reply, wallet)->balance, i + 1);
         gesta_value_free(results[i].reply);
     }
-    assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 1,
+    assert_in_range(db_number(site->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"), 1,
                     COUNT(commands) / 2);
 }
 
@@ -154,7 +154,7 @@ static void keys_that_pass_from_command_to_command_commit_together(void **state)
     int64_t count = 0;
     assert_int_equal(gesta_query_count(site->store, TEAM("red"), NULL, &count, NULL), GESTA_OK);
     assert_int_equal(count, 1);
-    assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 1,
+    assert_in_range(db_number(site->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"), 1,
                     COUNT(commands) / 2);
 }
 

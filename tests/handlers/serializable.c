@@ -138,8 +138,9 @@ static const char *outcome_of_merge(struct duel *duel)
     assert_string_equal(duel->outcomes[0], "Ok");
     assert_string_equal(duel->outcomes[2], "Ok");
     assert_true(db_number(duel->site->db,
-                          "SELECT count(*) FROM gesta.event WHERE xmin = "
-                          "(SELECT xmin FROM gesta.event WHERE data::text ~ 'bystander')") > 1);
+                          "SELECT count(*) FROM gesta.event WHERE recorded_at = "
+                          "(SELECT recorded_at FROM gesta.event WHERE data::text ~ 'bystander')") >
+                1);
     return duel->outcomes[1];
 }
 

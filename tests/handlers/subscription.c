@@ -131,6 +131,7 @@ static void a_restart_within_a_flush_gives_each_event_once_at_any_position(void 
 static void it_resumes_from_a_dump_and_notices_a_log_that_is_not_its_own(void **state)
 {
     struct site *site = *state;
+    skip_on_citus(site);
     allowed = 3;
     gesta_worker *worker = start_lines(site, LINES(.listener = add_if_allowed));
     pay_many(site, 6, 1);

@@ -167,7 +167,7 @@ static void each_event_of_a_listeners_batch_has_its_own_consequences(void **stat
                         "1 00-4bf9 c, 2, 3 no d, 10 00-4bf9 c 1, 20 2 2, 30 d 3, "
                         "100 00-4bf9 c 1, 200 2 2, 300 d 3, "
                         "1000 00-4bf9 c 10, 2000 2 20, 3000 d 30");
-    assert_int_equal(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event "
+    assert_int_equal(db_number(site->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event "
                                          "WHERE data ->> 'amount' IN ('10', '20', '30')"),
                      1);
     assert_int_equal(db_number(site->db, "SELECT count(metadata -> 'by') FROM gesta.event"), 1);

@@ -232,6 +232,25 @@ static void a_store_in_use_is_distributed_and_stays_so(void **state)
     assert_int_equal(db_number(site->db, "SELECT pg_relation_size('gesta.event')"), 0);
 }
 
+static void a_dump_makes_a_plain_store_that_can_be_distributed_again(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    struct site copy = {.db = db_create_on_citus(), .domain = site->domain};
+    assert_exit(RUN("sh", "-c",
+                    "pg_dump -n gesta -O -d \"$1\" | psql -q -v ON_ERROR_STOP=1 -d \"$2\"", "sh",
+                    site->db->direct_dsn, copy.db->direct_dsn),
+                0);
+    assert_exit(gesta(&copy, "migrate", NULL), 0);
+    assert_exit(gesta(&copy, "verify", NULL), 0);
+    copy.store = site_open(&copy, (gesta_options){0});
+    assert_int_equal(db_number(copy.db, SHARDED), 3);
+    assert_outcome(&copy, JOIN(2, "ada"), "LoginTaken");
+    assert_runs(&copy, JOIN(2, "grace"));
+    gesta_store_close(copy.store);
+    db_drop(copy.db);
+}
+
 /* Else the worker would commit apart from the coordinator, which has the token. */
 static void a_write_to_one_shard_that_it_has_read_is_prepared(void **state)
 {
@@ -281,6 +300,7 @@ int main(void)
         BARE_TEST(a_lost_answer_is_not_settled_while_a_worker_is_in_doubt),
         SITE_TEST(a_read_of_many_shards_is_of_one_instant),
         SITE_TEST(a_write_to_one_shard_that_it_has_read_is_prepared),
+        SITE_TEST(a_dump_makes_a_plain_store_that_can_be_distributed_again),
         SITE_TEST(what_cannot_be_kept_is_refused),
     };
     return RUN_SITE_TESTS(tests);

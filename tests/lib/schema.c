@@ -275,9 +275,22 @@ static void no_message_shows_a_password(void **state)
     }
 }
 
+static void citus_is_refused_where_there_is_none(void **state)
+{
+    struct site *site = *state;
+    gesta_options options = {.dsn = site->db->dsn, .schema = "gesta", .citus = true};
+    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "lacks the extension citus");
+    options.no_migrate = true;
+    assert_int_equal(try_open(site, site->domain, options), GESTA_INCOMPATIBLE);
+    assert_contains(site->error.message, "gesta migrate --citus");
+    assert_runs(site, JOIN(1, "ada"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SITE_TEST(citus_is_refused_where_there_is_none),
         BARE_TEST(many_plain_processes_starting_at_once_install_one_store),
         BARE_TEST(a_role_with_the_documented_grants_can_do_all_but_change_the_past),
         BARE_TEST(a_newer_schema_is_refused_and_a_missing_one_may_be),
@@ -291,5 +304,5 @@ int main(void)
         SITE_TEST(a_registration_behind_a_stuck_commit_gives_up_and_leaves_no_queue),
         BARE_TEST(no_message_shows_a_password),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -44,9 +44,10 @@ int site_group_teardown(void **state)
 
 gesta_store *site_open(struct site *site, gesta_options options)
 {
+    options.citus = site->db->citus && !options.no_migrate &&
+                    (!options.dsn || strstr(options.dsn, site->db->name));
     options.dsn = options.dsn ? options.dsn : site->db->dsn;
     options.schema = options.schema ? options.schema : "gesta";
-    options.citus = site->db->citus && !options.no_migrate;
     gesta_store *store = NULL;
     assert_status(gesta_store_open(site->domain, &options, &store, &site->error), GESTA_OK,
                   site->error);

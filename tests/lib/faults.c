@@ -159,7 +159,7 @@ static void deposit_through_storm(void *context, size_t number)
     struct storm *storm = context;
     for (int i = 0; number == 0 && storm->running && i < 2000; i++) {
         PQclear(PQexec(storm->site->db->admin, "SELECT pg_terminate_backend(pid) " OTHERS));
-        usleep(60000);
+        usleep(storm->site->db->citus ? 600000 : 60000); /* long enough for a commit */
     }
     for (size_t i = 0; number > 0 && i < 150; i++)
         storm->surprises += strcmp(run_on(storm->site->store, PAY(0, 1 + i % 3, 1)), "Ok") != 0;

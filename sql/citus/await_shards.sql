@@ -37,7 +37,7 @@ DECLARE
     stuck record;
 BEGIN
     IF pg_is_in_recovery() OR current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE 'a store on Citus is read on the coordinator''s primary, at READ COMMITTED, since no snapshot spans its nodes'
+        RAISE 'a store on Citus needs READ COMMITTED and the coordinator''s primary, since no snapshot spans its nodes'
             USING ERRCODE = 'GE003';
     END IF;
     FOR n IN 1 .. 100000 LOOP

@@ -200,14 +200,19 @@ struct joint_attempt {
     gesta_id seed;
 };
 
-/* The other commands run once the first has, unless that is a repeat. */
+/* The other commands run once the first has, unless that is a repeat. The original of a repeat may
+ * have reached only the first store. */
 static gesta_status commit_with_others(struct repository *first, void *context)
 {
     const struct joint_attempt *attempt = context;
     const gesta_coordinator *coordinator = attempt->coordinator;
     gesta_unit *unit = &first->unit;
-    if (unit->error.status || unit->is_repeat)
-        return repository_commit(first);
+    if (unit->error.status || unit->is_repeat) {
+        gesta_status status = repository_commit(first);
+        if (!status)
+            recovery_catch_up(coordinator->stores, coordinator->count, &coordinator->crew.brief);
+        return status;
+    }
     struct repository *others = malloc(coordinator->count * sizeof *others);
     if (!others)
         return error_no_memory(&unit->error);

@@ -11,6 +11,10 @@ enum {
     FENCE
 };
 
+enum {
+    LONGEST_PAUSE_US = 20000
+};
+
 struct pass {
     gesta_store *const *stores;
     size_t count;
@@ -20,6 +24,7 @@ struct pass {
     gesta_id *seen; /* prepared, whatever became of them */
     size_t seen_count;
     bool is_away[GESTA_MAX_STORES];
+    bool is_contested; /* another was ending a share */
     gesta_error error; /* the last */
 };
 
@@ -59,7 +64,9 @@ static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, 
         return false;
     if (job->verdict == VERDICT_DONE)
         ++*(decision == DECISION_COMMIT ? &pass->recovery->committed : &pass->recovery->aborted);
-    else if (!share_has_ended(job) && !error_has_state(&job->error, "55000")) /* another is at it */
+    else if (error_has_state(&job->error, "55000"))
+        pass->is_contested = true;
+    else if (!share_has_ended(job))
         error_copy(&pass->error, &job->error);
     job_free(job);
     return true;
@@ -110,6 +117,20 @@ gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta
     job_free(old);
     arena_free(&pass.arena);
     return error_copy(error, &pass.error);
+}
+
+void recovery_catch_up(gesta_store *const *stores, size_t count, const gesta_call *call)
+{
+    int64_t deadline_us = store_deadline_us(stores[0], call);
+    bool is_done = false;
+    for (unsigned tries = 0; !is_done; tries++) {
+        struct pass pass = {stores, count, call, .recovery = &(gesta_recovery){0}};
+        for (size_t i = 0; i < count; i++)
+            scan(&pass, stores[i]);
+        arena_free(&pass.arena);
+        is_done = !(pass.error.status || pass.is_contested) ||
+                  !poll_pause(tries, LONGEST_PAUSE_US, deadline_us);
+    }
 }
 
 gesta_status gesta_recover(gesta_store *const *stores, size_t count, const gesta_call *call,

@@ -10,4 +10,8 @@ gesta_status recovery_check_stores(gesta_store *const *stores, size_t count, ges
 gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta_call *call,
                            bool sweeps, gesta_recovery *recovery, gesta_error *error);
 
+/* Returns once the stores show all that had been decided, or have hindered that for the call's
+ * timeout. */
+void recovery_catch_up(gesta_store *const *stores, size_t count, const gesta_call *call);
+
 #endif

@@ -417,6 +417,18 @@ static void assert_share_commits(void)
     assert_int_equal(db_number(DB(1), "SELECT count(to_regclass('gesta.made'))"), 1);
 }
 
+static void a_repeat_is_acknowledged_only_once_every_store_shows_it(UNUSED void **state)
+{
+    gesta_coordinator_close(pair.coordinator); /* for one that will not recover again so soon */
+    assert_false(gesta_coordinator_open(pair.stores, 2, 600000, &pair.coordinator, NULL));
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    leave_share(DB(0)->admin);
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    int64_t made = db_number(DB(1), "SELECT count(to_regclass('gesta.made'))");
+    assert_false(gesta_recover(pair.stores, 2, NULL, &(gesta_recovery){0}, NULL));
+    assert_int_equal(made, 1);
+}
+
 static void a_sweep_that_arrives_late_spares_what_was_decided_since(UNUSED void **state)
 {
     gesta_coordinator_close(pair.coordinator);
@@ -495,6 +507,7 @@ int main(void)
         PAIR_TEST(a_server_that_dies_prepared_commits_when_it_is_back),
         PAIR_TEST(the_loss_of_the_decision_blocks_until_its_server_is_back),
         PAIR_TEST(a_decision_that_is_refused_aborts_all_and_disturbs_no_other),
+        PAIR_TEST(a_repeat_is_acknowledged_only_once_every_store_shows_it),
         PAIR_TEST(a_sweep_that_arrives_late_spares_what_was_decided_since),
         PAIR_TEST(a_decision_is_kept_until_standbys_have_its_commits),
         PAIR_TEST(a_recoverer_that_is_cut_off_from_a_store_makes_way),

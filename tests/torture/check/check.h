@@ -12,6 +12,7 @@
 struct op {
     int64_t invoked_ns;                /* the first call of the op that may have committed, or 0 */
     int64_t returned_ns;               /* the first that is known to have, or NEVER */
+    int64_t shown_ns;                  /* by when every store must show it, or NEVER */
     int32_t writer[STORES];            /* its node in each store whose log has it */
     int32_t node;                      /* of the call, if that had a result */
     int32_t winner;                    /* the op that committed with the token */

@@ -25,13 +25,19 @@ int64_t number_at(const PGresult *rows, int row, int column)
     return strtoll(PQgetvalue(rows, row, column), NULL, 10);
 }
 
+/* A commit across stores is acknowledged without a store that stays away for seconds. */
+static bool may_lag(const struct call *call)
+{
+    return call->request.kind == CROSS && call->returned_ns - call->invoked_ns > 1000000000;
+}
+
 /* An op took effect after the first of its calls that can have written it began, and before any of
  * them was acknowledged. */
 static void time_ops(void)
 {
     ops = zeroed((size_t)last_call, sizeof *ops);
     for (int32_t i = 1; i <= last_call; i++)
-        ops[i].returned_ns = NEVER;
+        ops[i].returned_ns = ops[i].shown_ns = NEVER;
     for (int32_t i = 1; i <= last_call; i++) {
         const struct call *call = &calls[i];
         struct op *op = &ops[call->request.op];
@@ -41,6 +47,8 @@ static void time_ops(void)
             op->invoked_ns = call->invoked_ns;
         if (outcome_of(call) == DONE && op->returned_ns > call->returned_ns)
             op->returned_ns = call->returned_ns;
+        if (outcome_of(call) == DONE && op->shown_ns > call->returned_ns && !may_lag(call))
+            op->shown_ns = call->returned_ns;
     }
 }
 

@@ -90,15 +90,6 @@ static struct verdict decide(struct store *store, const struct request *r, int32
     return verdict;
 }
 
-/* A commit across stores is acknowledged without a store that stays away for seconds. A repeat of
- * it does not wait for the other stores at all. */
-static int64_t shown_by_ns(const struct call *call, const struct op *op)
-{
-    bool may_lag = call->request.kind == CROSS &&
-                   (call->token || op->returned_ns - op->invoked_ns > 1000000000);
-    return may_lag ? NEVER : op->returned_ns;
-}
-
 static bool run_writer(struct store *store, const struct call *call, struct op *op)
 {
     struct request r = model_share(call, store->number);
@@ -113,7 +104,7 @@ static bool run_writer(struct store *store, const struct call *call, struct op *
         return violate("Unique", call, "account %d has that login", LAST(store->logins[r.n]).value);
 
     int32_t node = op->writer[store->number] =
-        graph_add(&store->graph, call, op->invoked_ns, shown_by_ns(call, op));
+        graph_add(&store->graph, call, op->invoked_ns, op->shown_ns);
     op->verdict = decide(store, &r, node);
     if (!op->verdict.changes[0].type)
         return violate("Serializable", call, "at its place in the log it is %s and writes nothing",

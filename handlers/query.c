@@ -65,9 +65,11 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
 static gesta_status want_all(struct facts *facts, const gesta_ref *refs, size_t count,
                              const struct fact **wanted, gesta_error *error)
 {
-    if (count > GESTA_MAX_FLUSH_ITEMS)
-        return error_set(error, GESTA_INVALID, "one read holds at most %d aggregates",
-                         GESTA_MAX_FLUSH_ITEMS);
+    if (count > GESTA_MAX_FLUSH_ITEMS) {
+        error_set(error, GESTA_INVALID, "one read holds at most %d aggregates",
+                  GESTA_MAX_FLUSH_ITEMS);
+        return GESTA_INVALID;
+    }
     for (size_t i = 0; i < count; i++) {
         const struct aggregate *type = NULL;
         gesta_status status =
@@ -98,14 +100,14 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
         states[i] = (gesta_value){0};
         if (image && !image->ended)
             status = hand_over(wanted[i], &states[i], NULL, error);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (status) {
-            gesta_value_free(states[i]);
-            states[i] = (gesta_value){0};
-        }
         if (versions)
-            versions[i] = states[i].type ? wanted[i]->image->version : 0;
+            versions[i] = image && states[i].type ? image->version : 0;
+    }
+    for (size_t i = 0; status && i < count; i++) {
+        gesta_value_free(states[i]);
+        states[i] = (gesta_value){0};
+        if (versions)
+            versions[i] = 0;
     }
     facts_free(&facts);
     return status;

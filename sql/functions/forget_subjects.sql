@@ -1,4 +1,4 @@
--- For commit_batch(): overwrites these subjects' keys, and outdates every state that was read before.
+-- Overwrites these subjects' keys, and outdates every state that was read before.
 -- `types` are those of the aggregates that get an event to say so. A build will come back to those.
 CREATE OR REPLACE FUNCTION forget_subjects(ids uuid[], types text[])
 RETURNS void

@@ -15,7 +15,7 @@ DECLARE
 BEGIN
     IF erased <> '{}' THEN
         PERFORM pg_advisory_xact_lock(erasures_lock);
-        PERFORM forget_subjects(ARRAY(SELECT subject_id[i] FROM unnest(erased) i));
+        PERFORM forget_subjects(ARRAY(SELECT subject_id[i] FROM unnest(erased) i), '{}');
     END IF;
     INSERT INTO subject (id, key)
     SELECT subject_id[i], subject_key[i] FROM generate_series(1, cardinality(subject_id)) i

@@ -33,7 +33,7 @@ function(test_page page)
   endforeach()
 endfunction()
 
-foreach(page recipes subscriptions sagas changing-events)
+foreach(page recipes subscriptions sagas changing-events scaling operations transactions across-stores)
   test_page(${PROJECT_SOURCE_DIR}/docs/${page}.md)
 endforeach()
 

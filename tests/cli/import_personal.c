@@ -56,9 +56,11 @@ static void an_erasure_travels_and_an_older_file_does_not_undo_it(void **state)
     assert_string_equal(import(db, "d", text_lines(after, &count)[0])->out,
                         "0 imported, 1 already there\n");
     assert_exit(RUN_IN(db, "d", accounts_program, "show", "ada"), 1);
+    int64_t mark = db_number(db, "SELECT erasures FROM d.gesta_store");
+    assert_true(mark > 0);
     assert_exit(import(db, "d", text_of("%s%s%s", before, after, before)), 0);
     assert_string_equal(export(db, "d"), after);
-    assert_int_equal(db_number(db, "SELECT erasures FROM d.gesta_store"), 1);
+    assert_int_equal(db_number(db, "SELECT erasures FROM d.gesta_store"), mark);
 
     assert_exit(import(db, "e", text_of("%s%s", before, after)), 0);
     assert_string_equal(export(db, "e"), after);

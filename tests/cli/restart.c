@@ -56,7 +56,7 @@ static void assert_holds_the_horizon(const char *name)
                     text_of("\"horizon\":\"1\",\"holding_horizon\":[{\"pid\":null,\"application\":"
                             "null,\"user\":\"postgres\",\"prepared\":\"%s\",\"since\":\"2",
                             name));
-    assert_contains(json, "+00:00\"}],\"subscriptions\"");
+    assert_contains(json, "+00:00\"}],\"in_doubt\"");
     assert_contains(assert_exit(RUN(gesta_program, "status", "--dsn", dsn), 0)->out,
                     text_of("Z  %s\n", name));
 }

@@ -137,7 +137,7 @@ static inline void assert_samples_equal(const struct sample *a, const struct sam
     assert_int_equal(a->line_count, b->line_count);
     assert_lines_equal(a->lines, b->lines, a->line_count);
     assert_int_equal(a->tag_count, b->tag_count);
-    for (size_t i = 0; i < a->tag_count; i++)
+    for (size_t i = 0; i < a->tag_count && i < b->tag_count; i++)
         assert_string_equal(a->tags[i], b->tags[i]);
 }
 

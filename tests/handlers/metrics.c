@@ -136,7 +136,7 @@ static void lag_is_known_without_a_worker_and_left_out_without_a_server(void **s
     db_await(site->db, "SELECT stopped FROM gesta.subscription");
     gesta_worker_stop(worker);
     db_run(site->db, "SET session_replication_role = replica;"
-                     "UPDATE gesta.event SET recorded_at = recorded_at - interval '1 h';"
+                     "UPDATE gesta.event SET recorded_at = now() - interval '1 h';"
                      "RESET session_replication_role");
     assert_metric(site, "subscription_lag_positions{subscription=\"lines\"}", 2);
     assert_in_range(value_of(site->store, "subscription_lag_seconds{subscription=\"lines\"}"), 3600,

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    SCHEMA_VERSION = 1, /* as in sql/prepare.sql */
+    SCHEMA_VERSION = 2, /* as in sql/prepare.sql */
     DEFAULT_TIMEOUT_MS = 30000
 };
 

@@ -2,7 +2,7 @@
 -- search path to it. Each function keeps that path, so none depends on its caller's.
 DO $$
 DECLARE
-    known CONSTANT int := 1;
+    known CONSTANT int := 2;
     target CONSTANT text := current_setting('gesta.schema');
     installed int := 0;
 BEGIN
@@ -33,4 +33,6 @@ BEGIN
             target, installed, known USING ERRCODE = 'GE001';
     END IF;
     PERFORM set_config('gesta.installed', installed::text, true);
+    -- The functions may then come in any order.
+    PERFORM set_config('check_function_bodies', 'off', true);
 END $$;

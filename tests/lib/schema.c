@@ -107,7 +107,7 @@ static void a_newer_schema_is_refused_and_a_missing_one_may_be(void **state)
     assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_OK, site->error);
     db_run(site->db, "UPDATE gesta.gesta_store SET version = 3");
     const char *message =
-        "schema \"gesta\" is at version 3 but this build knows 1; upgrade the application";
+        "schema \"gesta\" is at version 3 but this build knows 2; upgrade the application";
     assert_status(try_open(site, site->domain, (gesta_options){0}), GESTA_INCOMPATIBLE,
                   site->error);
     assert_string_equal(site->error.message, message);

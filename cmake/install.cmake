@@ -24,7 +24,7 @@ endif()
 # find_package(gesta)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gesta)
 install(EXPORT gesta NAMESPACE gesta:: FILE gestaConfig.cmake DESTINATION ${config_dir})
-write_basic_package_version_file(gestaConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(gestaConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/gestaConfigVersion.cmake DESTINATION ${config_dir})
 
 # pkg-config gesta. Its dependencies are Libs.private: Requires.private would make users of the

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/version.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -66,12 +67,12 @@ static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool
     const struct binding *binding = &store->binding;
     const struct set *set = domain_set(binding->domain, checkpoint->delivery.subscription->set);
     gesta_error error;
-    gesta_status status =
-        store_ask(checkpoint->crew->store,
-                  CALL("open_checkpoint", given->name, NUMBER(checkpoint->part),
-                       NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
-                       set ? NUMBER(binding->codes[set->number]) : NULL, store->known_codes),
-                  crew_deadline_us(checkpoint->crew), answer, &error);
+    gesta_status status = store_ask(
+        checkpoint->crew->store,
+        CALL("open_checkpoint", NUMBER(LIBRARY_VERSION), given->name, NUMBER(checkpoint->part),
+             NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
+             set ? NUMBER(binding->codes[set->number]) : NULL, store->known_codes),
+        crew_deadline_us(checkpoint->crew), answer, &error);
     if (status)
         checkpoint_log(checkpoint, GESTA_WARNING, "cannot reach its checkpoint: %s", error.message);
     else if (set && answer && !row_count((*answer)->rows))

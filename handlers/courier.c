@@ -4,6 +4,7 @@
 #include "domain/id.h"
 #include "handlers/claim.h"
 #include "handlers/sets.h"
+#include "lib/version.h"
 
 enum {
     MOST_CLAIMS = 256,
@@ -20,8 +21,9 @@ static size_t claim_due(const struct couriers *couriers, const struct crew *crew
     gesta_error error;
     *due_us = INT64_MAX;
     if (store_ask(crew->store,
-                  CALL("claim_commands", couriers->types, lanes, NUMBER(most),
-                       NUMBER(crew->lease_ms), NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
+                  CALL("claim_commands", NUMBER(LIBRARY_VERSION), couriers->types, lanes,
+                       NUMBER(most), NUMBER(crew->lease_ms),
+                       NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
                   crew_deadline_us(crew), &job, &error)) {
         monitor_nag(&crew->store->monitor, "cannot claim sent commands: %s", error.message);
         return 0;

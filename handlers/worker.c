@@ -8,6 +8,7 @@
 #include "handlers/courier.h"
 #include "handlers/part.h"
 #include "lib/listener.h"
+#include "lib/version.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -38,8 +39,8 @@ static gesta_status attend(gesta_worker *worker, uint32_t ttl_ms, struct job **r
                            gesta_error *error)
 {
     return store_ask(worker->crew.store,
-                     CALL("attend", gesta_id_format(worker->id).text, worker->names, worker->counts,
-                          NUMBER(ttl_ms)),
+                     CALL("attend", NUMBER(LIBRARY_VERSION), gesta_id_format(worker->id).text,
+                          worker->names, worker->counts, NUMBER(ttl_ms)),
                      crew_deadline_us(&worker->crew), ranks, error);
 }
 

@@ -4,9 +4,11 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/version.h"
 
 /* The parameters of sql/functions/commit_batch.sql. Each name is the first column of a list. */
 enum {
+    LIBRARY,
     STORE,
     ATTEMPT,
     COMMANDS,
@@ -181,6 +183,7 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
 static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, struct sent *sent)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, KNOWN_CODES);
+    wire_int4(&p[LIBRARY], LIBRARY_VERSION);
     wire_id(&p[STORE], batch->plan->store);
     wire_id(&p[ATTEMPT], attempt);
     wire_int4(&p[COMMANDS], (int32_t)batch->count);

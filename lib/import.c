@@ -4,6 +4,7 @@
 #include "domain/id.h"
 #include "domain/seal.h"
 #include "lib/batch.h"
+#include "lib/version.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ enum {
 
 /* The parameters and columns of sql/functions/import_batch.sql. */
 enum {
+    LIBRARY,
     STORE,
     SEEKS_IDS,
     ERASURES_LOCK,
@@ -171,6 +173,7 @@ static size_t put_json(struct parameter *to, const char *json)
 static void put_batch(struct import_sender *sender, const struct import_batch *batch)
 {
     struct parameter *p = wire_start(&sender->session.connection.wire, PARAMETERS, LOCKS);
+    wire_int4(&p[LIBRARY], LIBRARY_VERSION);
     wire_id(&p[STORE], sender->store);
     wire_bool(&p[SEEKS_IDS], sender->seeks_ids);
     wire_int8(&p[ERASURES_LOCK], subject_lock(sender->store, ERASURES_LOOK.hash));

@@ -2,20 +2,22 @@
 #include "lib/batch.h"
 
 #include "domain/error.h"
+#include "lib/version.h"
 
 void lease_batch(struct batch *batch, struct connection *connection)
 {
-    struct parameter *p = wire_start(&connection->wire, 8, 0);
+    struct parameter *p = wire_start(&connection->wire, 9, 1);
+    wire_int4(&p[0], LIBRARY_VERSION);
     for (size_t i = 0; i < batch->count; i++) {
         const struct lease_request *request = &batch->jobs[i]->lease;
-        wire_int4(&p[0], (int32_t)request->action);
-        wire_id(&p[1], request->hash);
-        wire_int8(&p[2], lock_key(request->hash.bytes));
-        wire_text(&p[3], request->name);
-        wire_text(&p[4], request->owner);
-        wire_int8(&p[5], request->fence);
-        wire_int8(&p[6], request->ttl_ms);
-        wire_id(&p[7], request->id);
+        wire_int4(&p[1], (int32_t)request->action);
+        wire_id(&p[2], request->hash);
+        wire_int8(&p[3], lock_key(request->hash.bytes));
+        wire_text(&p[4], request->name);
+        wire_text(&p[5], request->owner);
+        wire_int8(&p[6], request->fence);
+        wire_int8(&p[7], request->ttl_ms);
+        wire_id(&p[8], request->id);
     }
     PGresult *result = NULL;
     gesta_error error;

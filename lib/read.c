@@ -2,11 +2,13 @@
 #include "lib/batch.h"
 
 #include "domain/error.h"
+#include "lib/version.h"
 
 #include <inttypes.h>
 
 /* The parameters, parts and columns of sql/functions/read_batch.sql. */
 enum {
+    LIBRARY,
     STORE,
     MAX_ROWS,
     MAX_BYTES,
@@ -63,6 +65,7 @@ void put_look(struct parameter *list, const struct look *look)
 static void put_needs(struct wire *wire, const struct batch *batch)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, STREAMS);
+    wire_int4(&p[LIBRARY], LIBRARY_VERSION);
     wire_id(&p[STORE], batch->plan->store);
     wire_int4(&p[MAX_ROWS], PAGE_ROWS);
     wire_int4(&p[MAX_BYTES], PAGE_BYTES);

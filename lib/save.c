@@ -1,18 +1,21 @@
 /* Sending snapshots to save_snapshots(). */
 #include "lib/batch.h"
 
+#include "lib/version.h"
+
 void save_batch(struct batch *batch, struct connection *connection)
 {
-    struct parameter *p = wire_start(&connection->wire, 7, 0);
+    struct parameter *p = wire_start(&connection->wire, 8, 1);
+    wire_int4(&p[0], LIBRARY_VERSION);
     for (size_t i = 0; i < batch->count; i++) {
         const struct snapshot *snapshot = &batch->jobs[i]->snapshot;
-        wire_text(&p[0], snapshot->type);
-        wire_id(&p[1], snapshot->id);
-        wire_int8(&p[2], snapshot->version);
-        wire_id(&p[3], snapshot->head);
-        wire_id(&p[4], snapshot->shape);
-        wire_id(&p[5], snapshot->checksum);
-        wire_json(&p[6], snapshot->state.text, snapshot->state.size);
+        wire_text(&p[1], snapshot->type);
+        wire_id(&p[2], snapshot->id);
+        wire_int8(&p[3], snapshot->version);
+        wire_id(&p[4], snapshot->head);
+        wire_id(&p[5], snapshot->shape);
+        wire_id(&p[6], snapshot->checksum);
+        wire_json(&p[7], snapshot->state.text, snapshot->state.size);
         batch->jobs[i]->verdict = VERDICT_DONE;
     }
     PGresult *result = NULL;

@@ -28,6 +28,9 @@ SET LOCAL gesta.citus = :'citus';
 \ir migrations_import.sql
 \ir migrations_sets.sql
 \ir citus/keep_local.sql
+\ir functions/oldest_library.sql
+\ir functions/version_text.sql
+\ir functions/check_library.sql
 \ir functions/be_durable.sql
 \ir functions/shards.sql
 \ir functions/refuse_shards.sql

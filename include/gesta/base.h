@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GESTA_VERSION "0.1.0"
+#define GESTA_VERSION "0.2.0"
 
 /* Input past a limit is refused with GESTA_INVALID before anything is sent. */
 #define GESTA_MAX_EVENT_BYTES 1048576  /* the JSON of one event, command or stored reply */

@@ -2,7 +2,7 @@
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
 CREATE OR REPLACE FUNCTION read_batch(
-    store uuid, max_rows int, max_bytes int, whole boolean,
+    library int, store uuid, max_rows int, max_bytes int, whole boolean,
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
@@ -21,6 +21,9 @@ DECLARE
     stream record;
     r record;
 BEGIN
+    IF library < oldest_library() THEN
+        PERFORM check_library(library);
+    END IF;
     PERFORM read_shards(still => streams + coalesce(cardinality(held_id), 0)
                                          + coalesce(cardinality(look_kind), 0) > 1);
     FOR i IN 1 .. coalesce(cardinality(stream_shape), 0) LOOP

@@ -2,7 +2,7 @@
 -- gives the worker's rank by seniority among those that run it, from 0, and their number; or zeros
 -- if the subscription no longer has the worker's number of `parts`. It also tells writers, through
 -- gesta_store, that somebody listens.
-CREATE OR REPLACE FUNCTION attend(me uuid, names json, parts json, ttl_ms bigint)
+CREATE OR REPLACE FUNCTION attend(library int, me uuid, names json, parts json, ttl_ms bigint)
 RETURNS TABLE (seniority int, workers int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -10,6 +10,7 @@ SET lock_timeout = '100ms'
 SET jit = off
 AS $$
 BEGIN
+    PERFORM check_library(library);
     PERFORM set_config('synchronous_commit', 'off', true);
     -- An unfinished erasure holds the row. Without notices, workers still poll.
     UPDATE gesta_store SET listened_until = now() + interval '1 min'

@@ -5,7 +5,7 @@
 -- A command whose last claim got no report may have killed its worker. It comes alone, and is parked
 -- if that goes on. Or it may only be waiting, for up to `timeout_ms`, so each claim lasts longer.
 CREATE OR REPLACE FUNCTION claim_commands(
-    types json, lanes int[], most int, ttl_ms bigint, timeout_ms bigint)
+    library int, types json, lanes int[], most int, ttl_ms bigint, timeout_ms bigint)
 RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int, claims int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -25,6 +25,7 @@ DECLARE
     bytes bigint := 0;
     taken int := 0;
 BEGIN
+    PERFORM check_library(library);
     PERFORM set_config('synchronous_commit', 'off', true);
     SELECT array_agg(id), array_agg(claims), array_agg(octet_length(command::text))
     INTO ids, claimed, sizes

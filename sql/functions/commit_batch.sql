@@ -34,7 +34,7 @@
 -- is started in vain. Subscripts take constant time here, but would not in a cursor. The planner's
 -- settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
-    store uuid, attempt uuid, commands int, wait boolean, permits int, statement_ms int,
+    library int, store uuid, attempt uuid, commands int, wait boolean, permits int, statement_ms int,
     known_codes int[], metadata_text json[],
     lock_command int[], lock_key bigint[], lock_shared boolean[],
     follow_command int[], follow_leader int[], follow_kind int[],
@@ -95,7 +95,7 @@ BEGIN
     END IF;
 
     -- One snapshot for all reads, so that a command which only reads needs no locks.
-    SELECT id <> store
+    SELECT id <> store OR library < oldest_library
                OR EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt)
                OR EXISTS (SELECT FROM set_registry
                           WHERE CASE WHEN code = ANY (known_codes) THEN state <> 'enforced'
@@ -108,6 +108,7 @@ BEGIN
                     look_command <@ lock_command, look_answer, look_kind, look_code, look_hash,
                     look_after, look_limit) f;
     IF suspect THEN
+        PERFORM check_library(library);
         PERFORM check_writer(store, attempt, known_codes, aggregate_name, event_aggregate, event_type);
     END IF;
     IF key_checked IS NOT NULL THEN

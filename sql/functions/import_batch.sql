@@ -6,7 +6,7 @@
 --
 -- It stops at an event that does not fit: `passed` counts those before it, and `cause` says why.
 CREATE OR REPLACE FUNCTION import_batch(
-    store uuid, seeks_ids boolean, erasures_lock bigint,
+    library int, store uuid, seeks_ids boolean, erasures_lock bigint,
     lock_key bigint[], aggregate_name text[], aggregate_key uuid[],
     subject_event int[], subject_id uuid[], subject_key bytea[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_time timestamptz[],
@@ -31,6 +31,7 @@ DECLARE
     erasers int[];
     owner int;
 BEGIN
+    PERFORM check_library(library);
     PERFORM refuse_shards('take an import', 'import into a store before it is distributed');
     PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128, lock_key, NULL);
     PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);

@@ -5,7 +5,7 @@
 -- A commit under a lease holds its lock shared, as do renewals and releases. So it cannot pass to
 -- another holder between their check and their commit. The clock is read after the lock.
 CREATE OR REPLACE FUNCTION lease_batch(
-    actions int[], hashes uuid[], locks bigint[], names text[], owners text[], fences bigint[],
+    library int, actions int[], hashes uuid[], locks bigint[], names text[], owners text[], fences bigint[],
     ttls_ms bigint[], requests uuid[])
 RETURNS TABLE (granted bigint, holder text)
 LANGUAGE plpgsql
@@ -17,6 +17,7 @@ SET jit = off
 SET lock_timeout = '100ms'
 AS $$
 BEGIN
+    PERFORM check_library(library);
     PERFORM be_durable(false);
     FOR i IN 1 .. cardinality(actions) LOOP
         IF actions[i] = 1 THEN

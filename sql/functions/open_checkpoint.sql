@@ -3,7 +3,7 @@
 -- no row for a program that has another number of parts, or keeps a set that is no longer enforced
 -- or that has gained a handler or an aggregate type which is not among its `known_codes`.
 CREATE OR REPLACE FUNCTION open_checkpoint(
-    wanted text, number int, parts int, mine bigint, leaving boolean, set_code int,
+    library int, wanted text, number int, parts int, mine bigint, leaving boolean, set_code int,
     known_codes int[])
 RETURNS TABLE (revision bigint, "position" bigint, event_id uuid, attempts int, failing boolean,
                stopped boolean, fresh boolean, orphaned boolean, has_parked boolean,
@@ -16,6 +16,7 @@ SET enable_bitmapscan = off
 SET jit = off
 AS $$
 BEGIN
+    PERFORM check_library(library);
     RETURN QUERY
     SELECT s.revision, s.position, s.event_id, s.attempts, s.error IS NOT NULL, s.stopped, s.fresh,
            s.fence IS NOT NULL AND s.fence <> mine,

@@ -15,7 +15,7 @@
 -- The planner's settings leave one way to run each query, so that a plan cached while the tables
 -- were empty is still right when they are large.
 CREATE OR REPLACE FUNCTION read_batch(
-    store uuid, max_rows int, max_bytes int, whole boolean,
+    library int, store uuid, max_rows int, max_bytes int, whole boolean,
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
@@ -37,6 +37,9 @@ DECLARE
     bytes bigint := 0;
     snapped int[];
 BEGIN
+    IF library < oldest_library() THEN
+        PERFORM check_library(library);
+    END IF;
     IF stream_shape IS NOT NULL THEN
         snapped := ARRAY(
             SELECT i FROM generate_series(1, streams) i

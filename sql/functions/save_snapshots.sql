@@ -1,7 +1,7 @@
 -- Replaces snapshots. Any one is right, even over a newer: a reader checks its shape, its checksum
 -- and its head before it trusts it. For the same reason it need not wait for the disk.
 CREATE OR REPLACE FUNCTION save_snapshots(
-    types text[], ids uuid[], versions bigint[], heads uuid[], shapes uuid[], checksums uuid[],
+    library int, types text[], ids uuid[], versions bigint[], heads uuid[], shapes uuid[], checksums uuid[],
     states json[])
 RETURNS void
 LANGUAGE plpgsql
@@ -9,6 +9,7 @@ SET search_path FROM CURRENT
 SET lock_timeout = '100ms'
 AS $$
 BEGIN
+    PERFORM check_library(library);
     PERFORM set_config('synchronous_commit', 'off', true);
     INSERT INTO snapshot (aggregate_type, aggregate_id, version, head, shape, checksum, state)
     SELECT DISTINCT ON (s.id, s.type) *

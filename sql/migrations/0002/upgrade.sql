@@ -5,5 +5,6 @@ BEGIN
         RETURN;
     END IF;
 
+    ALTER TABLE gesta_store ADD oldest_library int NOT NULL DEFAULT 2000;
     UPDATE gesta_store SET version = 2;
 END $$;

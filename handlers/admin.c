@@ -1,8 +1,8 @@
+#include "handlers/admin.h"
+
 #include "domain/error.h"
 #include "domain/subscription.h"
-#include "handlers/audit.h"
 
-#include <gesta/admin.h>
 #include <gesta/backfill.h>
 #include <gesta/query.h>
 
@@ -10,13 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <utf8proc.h>
-
-enum {
-    EXIT_OK,
-    EXIT_FOUND_WANTING,
-    EXIT_USAGE,
-    EXIT_FAILED
-};
 
 static const char help[] =
     "Subcommands:\n"
@@ -29,20 +22,7 @@ static const char help[] =
     "Exit codes: 0 success, 1 faults, clashes or no such aggregate, 2 usage, 3 any other "
     "failure.\n";
 
-struct admin {
-    gesta_domain *domain;
-    gesta_options options;
-    int count; /* of the operands */
-    char *const *operands;
-    FILE *out, *err;
-    gesta_store *store;
-    int64_t percent; /* that was last told */
-    int64_t clashes;
-    gesta_error error;
-};
-
-/* Writes one line, made printable as a message is. */
-__attribute__((format(printf, 2, 3))) static void say(FILE *stream, const char *format, ...)
+void admin_say(FILE *stream, const char *format, ...)
 {
     gesta_error line;
     va_list args;
@@ -52,92 +32,56 @@ __attribute__((format(printf, 2, 3))) static void say(FILE *stream, const char *
     (void)fprintf(stream, "%s\n", line.message);
 }
 
-static int fail(const struct admin *admin, int code)
+int admin_fail(const struct admin *admin, int code)
 {
     (void)fprintf(admin->err, "%s: %s\n", gesta_error_name(&admin->error), admin->error.message);
     return code;
 }
 
-/* It never repeats a word, which could be a misplaced DSN with its password. */
-static int misuse(const struct admin *admin, const char *problem)
+int admin_misuse(const struct admin *admin, const char *problem)
 {
     (void)fprintf(admin->err, "%s\n\n%s", problem, help);
     return EXIT_USAGE;
 }
 
-/* Looking at a store must not create one, or put a set in force that is being built beside it. */
-static gesta_status open_store(struct admin *admin)
+gesta_status admin_open(struct admin *admin)
 {
     admin->options.no_migrate = admin->options.no_backfill = true;
     return gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error);
 }
 
-static bool tell_progress(void *context, int64_t position, int64_t last)
+bool admin_progress(void *context, int64_t position, int64_t last)
 {
     struct admin *admin = context;
     int64_t percent = position < last ? 100 * position / last : 100;
     if (percent > admin->percent) {
-        say(admin->err, "%3" PRId64 "%%: position %" PRId64 " of %" PRId64, percent, position,
-            last);
+        admin_say(admin->err, "%3" PRId64 "%%: position %" PRId64 " of %" PRId64, percent, position,
+                  last);
         admin->percent = percent;
     }
     return true;
-}
-
-static void tell_finding(void *context, const struct audit_finding *finding)
-{
-    static const char *const kinds[] = {[AUDIT_MISSING] = "missing",
-                                        [AUDIT_MISHELD] = "misheld",
-                                        [AUDIT_SURPLUS] = "surplus",
-                                        [AUDIT_UNSETTLED] = "unsettled"};
-    const struct admin *admin = context;
-    const char *type = finding->aggregate.type->name;
-    gesta_id_text id = gesta_id_format(finding->aggregate.id);
-    gesta_error holder = {0};
-    if (finding->holder_type)
-        error_set(&holder, GESTA_OK, ", which %s %s holds", finding->holder_type,
-                  gesta_id_format(finding->holder).text);
-    if (finding->kind == AUDIT_UNREADABLE)
-        say(admin->out, "unreadable: %s %s: %s", type, id.text, finding->failure->message);
-    else
-        say(admin->out, "%s: %s: %s %s at version %" PRId64 " %s %s%s", kinds[finding->kind],
-            finding->key->name, type, id.text, finding->version,
-            finding->kind == AUDIT_SURPLUS ? "holds" : "wants", gesta_id_format(finding->hash).text,
-            holder.message);
-}
-
-static int verify(struct admin *admin)
-{
-    struct audit audit = {tell_finding, .context = admin};
-    if (open_store(admin) || audit_run(&audit, admin->store, &admin->error))
-        return fail(admin, EXIT_FAILED);
-    if (audit.behind)
-        say(admin->out, "not checked, since an eventual set has yet to catch up: %" PRId64,
-            audit.behind);
-    say(admin->out, "sets: %zu, aggregates: %" PRId64 ", keys: %" PRId64 ", faults: %" PRId64,
-        admin->domain->set_count, audit.aggregates, audit.keys, audit.faults);
-    return audit.faults ? EXIT_FOUND_WANTING : EXIT_OK;
 }
 
 static bool tell_clash(void *context, const gesta_type *key, gesta_ref first, gesta_ref second)
 {
     struct admin *admin = context;
     admin->clashes++;
-    say(admin->out, "clash: %s: %s %s and %s %s", key->name, first.type->name,
-        gesta_id_format(first.id).text, second.type->name, gesta_id_format(second.id).text);
+    admin_say(admin->out, "clash: %s: %s %s and %s %s", key->name, first.type->name,
+              gesta_id_format(first.id).text, second.type->name, gesta_id_format(second.id).text);
     return !ferror(admin->out);
 }
 
 static int backfill(struct admin *admin)
 {
-    gesta_status status = gesta_backfill(admin->domain, &admin->options, tell_progress, tell_clash,
+    gesta_status status = gesta_backfill(admin->domain, &admin->options, admin_progress, tell_clash,
                                          admin, &admin->error);
     if (status && !(status == GESTA_INCOMPATIBLE && admin->clashes))
-        return fail(admin, EXIT_FAILED);
+        return admin_fail(admin, EXIT_FAILED);
     if (status)
-        say(admin->out, "clashes: %" PRId64 "; put them right, and run this again", admin->clashes);
+        admin_say(admin->out, "clashes: %" PRId64 "; put them right, and run this again",
+                  admin->clashes);
     else
-        say(admin->out, "the sets are built; starting this program puts them in force");
+        admin_say(admin->out, "the sets are built; starting this program puts them in force");
     return status ? EXIT_FOUND_WANTING : EXIT_OK;
 }
 
@@ -148,12 +92,12 @@ static int list_projections(const struct admin *admin)
     for (size_t i = 0; i < domain->subscription_count; i++) {
         const gesta_subscription *given = &domain->subscriptions[i]->given;
         if (given->tables && !listed++)
-            say(admin->err, "rebuild takes the name of a projection:");
+            admin_say(admin->err, "rebuild takes the name of a projection:");
         if (given->tables)
-            say(admin->err, "  %s", given->name);
+            admin_say(admin->err, "  %s", given->name);
     }
     if (!listed)
-        say(admin->err, "this program has no projection that lists its tables");
+        admin_say(admin->err, "this program has no projection that lists its tables");
     return EXIT_USAGE;
 }
 
@@ -164,10 +108,10 @@ static int rebuild(struct admin *admin)
     if (!found || !found->given.tables)
         return list_projections(admin);
     const char *name = found->given.name;
-    if (open_store(admin) ||
-        gesta_rebuild(admin->store, name, tell_progress, admin, NULL, &admin->error))
-        return fail(admin, EXIT_FAILED);
-    say(admin->out, "rebuilt: %s", name);
+    if (admin_open(admin) ||
+        gesta_rebuild(admin->store, name, admin_progress, admin, NULL, &admin->error))
+        return admin_fail(admin, EXIT_FAILED);
+    admin_say(admin->out, "rebuilt: %s", name);
     return EXIT_OK;
 }
 
@@ -233,23 +177,23 @@ static int show(struct admin *admin)
     gesta_id id;
     int64_t version = 0;
     if (!admin->count || !gesta_id_parse(admin->operands[0], &id) || gesta_id_is_nil(id))
-        return misuse(admin, "show takes an aggregate's id, which is a UUID");
+        return admin_misuse(admin, "show takes an aggregate's id, which is a UUID");
     if (admin->count > 1 && !parse_version(admin->operands[1], &version))
-        return misuse(admin, "a version is a whole number from 1");
-    if (open_store(admin))
-        return fail(admin, EXIT_FAILED);
+        return admin_misuse(admin, "a version is a whole number from 1");
+    if (admin_open(admin))
+        return admin_fail(admin, EXIT_FAILED);
     int code = EXIT_FOUND_WANTING;
     for (size_t i = 0; i < admin->domain->aggregate_count; i++) {
         gesta_status status =
             show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error);
         if (status && status != GESTA_NOT_FOUND)
-            return fail(admin, EXIT_FAILED);
+            return admin_fail(admin, EXIT_FAILED);
         code = status ? code : EXIT_OK;
     }
     /* Why each type has nothing: it has no such id, is deleted, or is short of the version. */
     for (size_t i = 0; code && i < admin->domain->aggregate_count; i++)
         if (show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error))
-            fail(admin, code);
+            admin_fail(admin, code);
     return code;
 }
 
@@ -265,18 +209,19 @@ static int dispatch(struct admin *admin, const char *name)
         const char *name;
         int most_operands;
         int (*run)(struct admin *admin);
-    } subcommands[] = {{"verify", 0, verify},
+    } subcommands[] = {{"verify", 0, admin_verify},
                        {"backfill", 0, backfill},
                        {"rebuild", 1, rebuild},
                        {"show", 2, show},
                        {"help", 0, show_help}};
     if (domain_seal(admin->domain, &admin->error))
-        return fail(admin, EXIT_FAILED);
+        return admin_fail(admin, EXIT_FAILED);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++)
         if (strcmp(name, subcommands[i].name) == 0)
-            return admin->count > subcommands[i].most_operands ? misuse(admin, "too many operands")
-                                                               : subcommands[i].run(admin);
-    return misuse(admin, "expected verify, backfill, rebuild, show or help");
+            return admin->count > subcommands[i].most_operands
+                       ? admin_misuse(admin, "too many operands")
+                       : subcommands[i].run(admin);
+    return admin_misuse(admin, "expected verify, backfill, rebuild, show or help");
 }
 
 int gesta_admin(gesta_domain *domain, const gesta_options *options, int count, char *const *words,
@@ -293,6 +238,6 @@ int gesta_admin(gesta_domain *domain, const gesta_options *options, int count, c
     gesta_store_close(admin.store);
     if (fflush(out) == 0 && !ferror(out))
         return code;
-    say(err, "cannot write the output");
+    admin_say(err, "cannot write the output");
     return EXIT_FAILED;
 }

@@ -1,0 +1,45 @@
+/* What the subcommands of gesta_admin() share. Each gives an exit code. */
+#ifndef HANDLERS_ADMIN_H
+#define HANDLERS_ADMIN_H
+
+#include <gesta/admin.h>
+
+enum {
+    EXIT_OK,
+    EXIT_FOUND_WANTING,
+    EXIT_USAGE,
+    EXIT_FAILED
+};
+
+struct admin {
+    gesta_domain *domain;
+    gesta_options options;
+    int count; /* of the operands */
+    char *const *operands;
+    FILE *out, *err;
+    gesta_store *store;
+    int64_t percent; /* that was last told */
+    int64_t clashes;
+    gesta_error error;
+};
+
+/* Writes one line, made printable as a message is. */
+void admin_say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Prints `admin->error`, and gives `code`. */
+int admin_fail(const struct admin *admin, int code);
+
+/* Prints the problem and the help. It never repeats a word, which could be a misplaced DSN with its
+ * password. */
+int admin_misuse(const struct admin *admin, const char *problem);
+
+/* Opens `admin->store`. Looking at a store must not create one, or put a set in force that is being
+ * built beside it, so this does neither. */
+gesta_status admin_open(struct admin *admin);
+
+/* A gesta_progress, whose context is the admin. */
+bool admin_progress(void *context, int64_t position, int64_t last);
+
+int admin_verify(struct admin *admin);
+
+#endif

@@ -4,10 +4,12 @@
 void ask_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
-    struct trip trip = {.frame = job->is_bare ? FRAME_NEITHER : FRAME_WHOLE,
-                        .patience = batch->patience,
-                        .statements = (const struct change_statement *[]){&job->statement},
-                        .count = 1};
+    const struct change_statement *statement = &job->statement;
+    struct trip trip = {
+        .frame = FRAME_WHOLE, .patience = batch->patience, .statements = &statement, .count = 1};
+    if (job->is_bare) /* such as COMMIT PREPARED, which is itself a transaction's end */
+        trip = (struct trip){.frame = FRAME_END, .patience = trip.patience, .end = statement->sql};
+
     gesta_error error;
     job->verdict = VERDICT_DONE;
     if (pipeline_run(connection, &trip, &error))

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/outcome.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -212,8 +213,7 @@ gesta_status connection_next(struct connection *connection, struct patience pati
     return status;
 }
 
-/* Only an ERROR from the server is a sure rollback. A FATAL may follow a commit, and an error
- * without a state is libpq's own. */
+/* A FATAL ends the connection, and an error without a state is libpq's own. */
 gesta_status connection_describe(const PGresult *result, gesta_error *error)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -238,25 +238,28 @@ gesta_status connection_query(struct connection *connection, const char *sql,
     *rows = NULL;
     if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))
         return connection_lose(connection, "cannot send to the server", error);
-    gesta_error failure;
-    error_clear(&failure);
+
+    /* Nothing tells which statement a result answers, so any may be the one that commits. */
+    struct outcome outcome;
+    outcome_init(&outcome);
     PGresult *result = NULL;
-    while (failure.status != GESTA_UNAVAILABLE &&
-           !connection_next(connection, patience, &result, &failure) && result) {
-        ExecStatusType kind = PQresultStatus(result);
-        if (kind == PGRES_FATAL_ERROR && !failure.status)
-            connection_describe(result, &failure);
-        PQclear(kind == PGRES_TUPLES_OK ? *rows : result);
-        if (kind == PGRES_TUPLES_OK)
+    while (outcome.failure.status != GESTA_UNAVAILABLE &&
+           !connection_next(connection, patience, &result, &outcome.failure) && result) {
+        bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK;
+        outcome_note(&outcome, result, true);
+        PQclear(has_rows ? *rows : result);
+        if (has_rows)
             *rows = result;
     }
-    if (!failure.status)
+    gesta_status status = outcome_settle(&outcome, connection->pg);
+    if (!status)
         return GESTA_OK;
+
     PQclear(*rows);
     *rows = NULL;
-    if (failure.status == GESTA_UNAVAILABLE || PQtransactionStatus(connection->pg) != PQTRANS_IDLE)
+    if (status == GESTA_UNAVAILABLE || PQtransactionStatus(connection->pg) != PQTRANS_IDLE)
         connection_close(connection);
-    return error_copy(error, &failure);
+    return error_copy(error, &outcome.failure);
 }
 
 gesta_status connection_script(struct connection *connection, const char *sql,

@@ -58,11 +58,12 @@ gesta_status connection_drain(struct connection *connection, struct patience pat
 gesta_status connection_next(struct connection *connection, struct patience patience,
                              PGresult **result, gesta_error *error);
 
-/* Describes a result that is a failure. Unless that is GESTA_UNAVAILABLE, it was a rollback. */
+/* Describes a result that is a failure. Whether that was a rollback is for lib/outcome.h to say. */
 gesta_status connection_describe(const PGresult *result, gesta_error *error);
 
 /* Runs several statements that take no parameters. If they fail within a transaction, the
- * connection is closed. */
+ * connection is closed. A COMMIT among them must come last; after GESTA_UNAVAILABLE it may have
+ * taken effect. */
 gesta_status connection_script(struct connection *connection, const char *sql,
                                struct patience patience, gesta_error *error);
 

@@ -1,6 +1,7 @@
 #include "lib/pipeline.h"
 
 #include "domain/error.h"
+#include "lib/outcome.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@ struct sending {
     struct connection *connection;
     struct awaited *awaited; /* has room for all */
     size_t count;
+    size_t before_commit; /* how many of them answer what was sent before the transaction's end */
 };
 
 struct values {
@@ -99,31 +101,33 @@ static bool send_all(struct sending *sending, const struct trip *trip, struct va
                         true) &&
                ((i + 1) % DRAIN_EVERY || !connection_drain(connection, trip->patience, failure));
     }
-    return sent && (!trip->function || send_call(sending, trip, call)) &&
-           (!(frame & FRAME_END) || send_word(sending, trip->end  ? trip->end
-                                                       : borrowed ? "RELEASE gesta"
-                                                                  : "COMMIT")) &&
+    sent = sent && (!trip->function || send_call(sending, trip, call));
+
+    sending->before_commit = sending->count;
+    const char *end = trip->end ? trip->end : borrowed ? "RELEASE gesta" : "COMMIT";
+    return sent && (!(frame & FRAME_END) || send_word(sending, end)) &&
            PQpipelineSync(connection->pg);
 }
 
-static void take(struct connection *connection, struct trip *trip, struct awaited awaited,
-                 PGresult *result, gesta_error *failure)
+/* Takes the result that comes after `place` others. */
+static void take(const struct sending *sending, size_t place, PGresult *result, struct trip *trip,
+                 struct outcome *outcome)
 {
-    ExecStatusType kind = PQresultStatus(result);
-    bool passed = kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK;
-    if (!passed && !failure->status) {
-        connection_describe(result, failure);
-        const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
-        if (constraint && strncmp(failure->sqlstate, "23", 2) == 0)
-            (void)snprintf(trip->constraint, sizeof trip->constraint, "%s", constraint);
-    }
+    struct awaited awaited = place < sending->count ? sending->awaited[place] : (struct awaited){0};
+    bool passed = outcome_note(outcome, result, place >= sending->before_commit);
+
+    const char *constraint = passed ? NULL : PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+    if (constraint && strncmp(outcome->failure.sqlstate, "23", 2) == 0)
+        (void)snprintf(trip->constraint, sizeof trip->constraint, "%s", constraint);
     if (!passed && awaited.prepared)
-        table_remove(&connection->prepared, key_of(awaited.prepared));
+        table_remove(&sending->connection->prepared, key_of(awaited.prepared));
     if (passed && awaited.is_statement && trip->affected)
         trip->affected[trip->passed] = strtoll(PQcmdTuples(result), NULL, 10);
     trip->passed += passed && awaited.is_statement;
-    PQclear(kind == PGRES_TUPLES_OK ? trip->rows : result);
-    if (kind == PGRES_TUPLES_OK)
+
+    bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK;
+    PQclear(has_rows ? trip->rows : result);
+    if (has_rows)
         trip->rows = result;
 }
 
@@ -131,17 +135,20 @@ static void take(struct connection *connection, struct trip *trip, struct awaite
 static void collect(const struct sending *sending, struct trip *trip, gesta_error *failure)
 {
     struct connection *connection = sending->connection;
-    for (size_t n = 0; failure->status != GESTA_UNAVAILABLE;) {
+    struct outcome outcome;
+    outcome_init(&outcome);
+    for (size_t place = 0; outcome.failure.status != GESTA_UNAVAILABLE;) {
         PGresult *result = NULL;
-        if (connection_next(connection, trip->patience, &result, failure) || !result)
+        if (connection_next(connection, trip->patience, &result, &outcome.failure) || !result)
             continue;
         if (PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
             PQclear(result);
-            return;
+            break;
         }
-        take(connection, trip, n < sending->count ? sending->awaited[n++] : (struct awaited){0},
-             result, failure);
+        take(sending, place++, result, trip, &outcome);
     }
+    if (outcome_settle(&outcome, connection->pg))
+        error_copy(failure, &outcome.failure);
 }
 
 void pipeline_undo(struct connection *connection, struct patience patience)

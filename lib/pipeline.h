@@ -1,8 +1,8 @@
 /* Running SQL on a connection: any number of statements in one round trip.
  *
  * Each call ends in one of three ways: GESTA_OK; GESTA_UNAVAILABLE, and the connection is closed
- * with the outcome unknown; or any other status, and its transaction has been undone. On a borrowed
- * connection a savepoint stands for the transaction. */
+ * with the outcome unknown; or any other status, and its transaction has been undone. lib/outcome.h
+ * says how they are told apart. On a borrowed connection a savepoint stands for the transaction. */
 #ifndef LIB_PIPELINE_H
 #define LIB_PIPELINE_H
 

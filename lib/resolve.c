@@ -1,4 +1,4 @@
-/* Finding out what became of a commit whose answer was lost. */
+/* Finding out what became of a commit whose answer was lost, or left it in doubt. */
 #include "lib/batch.h"
 
 #include "domain/error.h"
@@ -60,14 +60,19 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
     bool writes = false;
     for (size_t i = 0; i < batch->count; i++)
         writes |= job_writes(batch->jobs[i]);
-    batch_fail(batch, loss);
+
+    /* First the verdicts of those that have not landed. If the server named an error, then for them
+     * it was a rollback after all, and one that will not pass must not be tried for ever. */
+    gesta_error error;
+    error_copy(&error, loss);
+    if (*error.sqlstate)
+        error.status = GESTA_FAILED;
+    batch_fail(batch, &error);
     if (!writes)
         return;
 
     struct monitor *monitor = batch->plan->monitor;
     counter_add(&monitor->lost_answers, 1);
-    gesta_error error;
-    error_copy(&error, loss);
     for (unsigned tries = 0; time_monotonic_us() < batch->patience.deadline_us &&
                              batch->is_wanted(batch->context, batch);
          tries++) {

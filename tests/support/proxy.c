@@ -22,6 +22,7 @@ struct link {
     pthread_t thread;
     int client, server;
     enum fault fault;
+    size_t held; /* bytes of an answer that has not all come */
     atomic_bool is_closed;
 };
 
@@ -81,8 +82,40 @@ static bool relay_up(struct link *link, char *bytes)
     return link->fault != FAULT_CUT_BEFORE && send_all(link->server, bytes, size);
 }
 
+/* Holds a short answer until the server is ready and idle, and puts an error before that message,
+ * in place of the command tag if the transaction was ended by a statement. */
+static bool relay_late_error(struct link *link, char *answer)
+{
+    static const char ready[] = "Z\0\0\0\5I";
+    static const char cancelled[] = "E\0\0\0\x25SERROR\0VERROR\0C57014\0Mcancelled\0";
+    static const char *const tags[] = {"COMMIT", "PREPARE TRANSACTION"};
+    const size_t ready_size = sizeof ready - 1;
+    const size_t header_size = 5;
+
+    ssize_t size = recv(link->server, answer + link->held, BUFFER_BYTES - link->held, 0);
+    if (size <= 0)
+        return false;
+    link->held += (size_t)size;
+    if (link->held < ready_size || memcmp(answer + link->held - ready_size, ready, ready_size) != 0)
+        return true;
+
+    size_t kept = link->held - ready_size;
+    for (size_t i = 0; i < COUNT(tags); i++) {
+        const char *tag = memmem(answer, kept, tags[i], strlen(tags[i]));
+        if (tag)
+            kept = (size_t)(tag - answer) - header_size;
+    }
+    link->held = 0;
+    link->fault = FAULT_NONE;
+    return send_all(link->client, answer, (ssize_t)kept) &&
+           send_all(link->client, cancelled, sizeof cancelled) &&
+           send_all(link->client, ready, (ssize_t)ready_size);
+}
+
 static bool relay_down(struct link *link, char *bytes)
 {
+    if (link->fault == FAULT_LATE_ERROR)
+        return relay_late_error(link, bytes);
     ssize_t size = recv(link->server, bytes, BUFFER_BYTES, 0);
     if (size <= 0 || link->fault == FAULT_CUT_AFTER)
         return false;

@@ -11,7 +11,8 @@ enum fault {
     FAULT_CUT_BEFORE, /* the commit never arrives */
     FAULT_CUT_AFTER,  /* it arrives, and the connection is cut in place of its answer */
     FAULT_HOLD_BACK,  /* the client is cut off, and the commit arrives a second later */
-    FAULT_SILENCE     /* it arrives, and no answer ever comes back */
+    FAULT_SILENCE,    /* it arrives, and no answer ever comes back */
+    FAULT_LATE_ERROR  /* it commits, and the error of a cancel replaces the word that it did */
 };
 
 struct proxy;

@@ -52,6 +52,14 @@ struct seal_key seal_key_new(void)
     return key;
 }
 
+struct seal_key seal_key_join(const struct seal_key *first, const struct seal_key *second)
+{
+    struct seal_key joined;
+    crypto_generichash(joined.bytes, sizeof joined, second->bytes, sizeof *second, first->bytes,
+                       sizeof *first);
+    return joined;
+}
+
 struct wrapped_key seal_wrap(const struct seal_key *wrapper, gesta_id subject,
                              const struct seal_key *key)
 {

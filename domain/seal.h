@@ -21,6 +21,10 @@ struct wrapped_key {
 struct seal_key seal_wrapper(gesta_bytes secret);
 
 struct seal_key seal_key_new(void);
+
+/* A key that only someone with both of these can derive. */
+struct seal_key seal_key_join(const struct seal_key *first, const struct seal_key *second);
+
 struct wrapped_key seal_wrap(const struct seal_key *wrapper, gesta_id subject,
                              const struct seal_key *key);
 bool seal_unwrap(const struct seal_key *wrapper, const struct wrapped_key *wrapped,

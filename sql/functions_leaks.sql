@@ -7,3 +7,4 @@
 \ir functions/finish_command.sql
 \ir functions/command_outcome.sql
 \ir functions/status.sql
+\ir functions/read_keys.sql

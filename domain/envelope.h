@@ -1,0 +1,19 @@
+/* A text that is sealed under the keys of several subjects together, so that forgetting any one of
+ * them destroys it. For one subject it is an ordinary sealed text. See docs/format.md. */
+#ifndef DOMAIN_ENVELOPE_H
+#define DOMAIN_ENVELOPE_H
+
+#include "domain/exposure.h"
+
+/* NULL if the key of one of the subjects is not at hand, or when out of memory. */
+const char *envelope_seal(gesta_arena *arena, const struct exposure *exposure, const char *text);
+
+/* The subjects that an envelope names, with only their ids. None if it is malformed. */
+struct exposure envelope_subjects(gesta_arena *arena, const char *envelope);
+
+/* Takes those subjects with their keys. NULL if one lacks its key or has another by now, or when
+ * out of memory. */
+const char *envelope_open(gesta_arena *arena, const struct exposure *exposure,
+                          const char *envelope);
+
+#endif

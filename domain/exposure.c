@@ -1,0 +1,34 @@
+#include "domain/exposure.h"
+
+void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct subject *subject)
+{
+    union table_value *place =
+        table_put(&exposure->places, arena, table_key_for(subject->id, NULL));
+    if (place && place->number)
+        return;
+
+    if (!place || !ARENA_PUSH(arena, exposure->subjects, exposure->count)) {
+        exposure->has_others = true;
+        return;
+    }
+    exposure->subjects[exposure->count - 1] = *subject;
+    place->number = exposure->count;
+}
+
+void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const struct binding *binding,
+                       gesta_bytes keys)
+{
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; i < keys.size / sizeof *all; i++) {
+        struct subject subject = {.id = all[i].subject};
+        if (!personal_find(binding, (gesta_bytes){&all[i], sizeof *all}, &subject, NULL) &&
+            subject.state == SUBJECT_KNOWN)
+            exposure_add(exposure, arena, &subject);
+    }
+}
+
+const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject)
+{
+    const union table_value *place = table_find(&exposure->places, table_key_for(subject, NULL));
+    return place && place->number ? &exposure->subjects[place->number - 1] : NULL;
+}

@@ -47,6 +47,16 @@ static bool has_bare_return(const struct line *line)
     return false;
 }
 
+/* Whether the line starts a JSON array, or a list or object of some other shape, that goes on. */
+static bool starts_document(const struct line *line)
+{
+    size_t first = 0;
+    while (first + 1 < line->size && isspace((unsigned char)line->text[first]))
+        first++;
+    char last = line->text[line->size - 1];
+    return last == '[' || last == '{' || last == ',' || (line->text[first] == '[' && last != ']');
+}
+
 bool lines_next(struct lines *lines, struct line *line)
 {
     while (take_piece(lines, line)) {
@@ -66,7 +76,16 @@ bool lines_next(struct lines *lines, struct line *line)
             trim(line);
         if (line->size == 0)
             continue;
-        if (!line->fault && line->text[line->size - 1] != '}')
+
+        /* The last item of an array has no comma, so alone of them all it would pass for a line. */
+        if (!lines->has_begun)
+            lines->is_document = !line->fault && starts_document(line);
+        lines->has_begun = true;
+        if (lines->is_document)
+            line->fault =
+                "the input is JSON that spans lines, such as an array, so none of it is "
+                "run; give one object a line, with no commas between, as jq -c '.[]' does";
+        else if (!line->fault && line->text[line->size - 1] != '}')
             line->fault = "expected one whole JSON object on the line, and nothing around it";
         return true;
     }

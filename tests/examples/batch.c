@@ -110,6 +110,27 @@ static void files_are_read_as_people_save_them(void **state)
     assert_int_equal(count_events(*state), 3);
 }
 
+static void no_part_of_an_array_is_run(void **state)
+{
+    const char *ada = accounts_create_line(1, "ada"), *bob = accounts_create_line(2, "bob");
+    const char *inputs[] = {text_of("[\n%s,\n%s\n]\n", ada, bob),
+                            text_of("\xef\xbb\xbf\r\n [\r\n  %s,\r\n  %s\r\n]", ada, bob),
+                            text_of("[%s,\n%s\n]\n", ada, bob),
+                            text_of("[%s\n,\n%s\n]\n", ada, bob),
+                            text_of("%s,\n%s\n", ada, bob),
+                            text_of("{\"commands\": [\n%s,\n%s\n]}\n", ada, bob),
+                            text_of("{\n\"commands\": [\n%s,\n%s\n]\n}\n", ada, bob)};
+    for (size_t i = 0; i < COUNT(inputs); i++) {
+        size_t count;
+        const char **results =
+            text_lines(assert_exit(run_batch(*state, inputs[i]), 1)->out, &count);
+        assert_true(count >= 2);
+        for (size_t k = 0; k < count; k++)
+            assert_contains(results[k], "such as an array, so none of it is run");
+    }
+    assert_int_equal(count_events(*state), 0);
+}
+
 static void utf16_is_named_as_the_cause(void **state)
 {
     const char *line = accounts_create_line(1, "ada");
@@ -180,6 +201,7 @@ int main(void)
         ACCOUNTS_TEST(a_bad_line_is_named_in_its_place_and_the_rest_go_on),
         ACCOUNTS_TEST(more_bad_lines_than_fit_in_flight_keep_their_order),
         ACCOUNTS_TEST(files_are_read_as_people_save_them),
+        ACCOUNTS_TEST(no_part_of_an_array_is_run),
         ACCOUNTS_TEST(utf16_is_named_as_the_cause),
         ACCOUNTS_TEST(a_line_may_fill_the_limit_exactly),
         ACCOUNTS_TEST(a_huge_line_takes_no_memory),

@@ -184,6 +184,28 @@ static void a_key_goes_with_the_one_request_that_succeeded(UNUSED void **state)
     assert_balance(ask(GET "balance?accountId=70"), "8.00");
 }
 
+static struct http_answer credit_as(const char *caller, const char *amount)
+{
+    return ask_with(text_of(POST "credit?accountId=75&amount=%s", amount),
+                    text_of("X-Forwarded-User: %s\r\nIdempotency-Key: 1\r\n\r\n", caller));
+}
+
+static void each_caller_has_keys_of_their_own(UNUSED void **state)
+{
+    wallet_fund(wallet, 75, "1.00");
+    assert_balance(credit_as("ada", "10"), "11.00");
+    assert_balance(credit_as("bob", "10"), "21.00");
+    assert_balance(credit_as("cy", "5"), "26.00");
+    assert_balance(wallet_ask(wallet, POST "credit?accountId=75&amount=10", "1"), "36.00");
+
+    assert_balance(credit_as("ada", "10"), "11.00");
+    assert_balance(credit_as("bob", "10"), "21.00");
+    assert_error(credit_as("bob", "5"), 422, "TokenMismatch");
+    assert_error(credit_as("", "10"), 400, "InvalidCaller");
+    assert_error(credit_as("dee\r\nX-Forwarded-User: ada", "10"), 400, "InvalidCaller");
+    assert_balance(ask(GET "balance?accountId=75"), "36.00");
+}
+
 static void a_bad_key_is_refused(UNUSED void **state)
 {
     const char *credit = POST "credit?accountId=80&amount=1";
@@ -299,6 +321,7 @@ int main(void)
         cmocka_unit_test(a_connection_serves_many_requests),
         cmocka_unit_test(a_repeated_key_gets_the_first_answer),
         cmocka_unit_test(a_key_goes_with_the_one_request_that_succeeded),
+        cmocka_unit_test(each_caller_has_keys_of_their_own),
         cmocka_unit_test(a_bad_key_is_refused),
         cmocka_unit_test(a_statement_lists_each_event),
         cmocka_unit_test(a_long_statement_comes_in_pages),

@@ -11,6 +11,7 @@ struct set_wishes {
     gesta_progress *progress;
     gesta_clash_visitor *visit;
     void *context;
+    bool accepts_faults;
 };
 
 /* What sql/functions/plan_sets.sql has said. */

@@ -22,7 +22,9 @@ static void note_finding(struct job *job, struct sent *sent, enum finding findin
 {
     if (finding < sent->finding)
         sent->finding = finding;
-    if (finding == FOUND_STALE_AGGREGATE)
+    if ((finding == FOUND_BUSY || finding == FOUND_CROWDED) && item)
+        sent->paused = (int32_t)item;
+    else if (finding == FOUND_STALE_AGGREGATE)
         note_objection(job, sent, finding, item - 1 - sent->aggregates_before,
                        job->changes.aggregate_count);
     else if (finding == FOUND_STALE_LOOK)
@@ -79,6 +81,28 @@ static enum verdict judge_skipped(const struct batch *batch, struct job *job,
     return verdict;
 }
 
+/* Says what keeps a job waiting, for its sender to read if the deadline passes. */
+static void explain_wait(struct job *job, const struct sent *sent)
+{
+    gesta_error *error = &job->error;
+    size_t aggregate = (size_t)sent->paused - 1 - sent->aggregates_before;
+
+    if (sent->finding == FOUND_CROWDED && sent->paused)
+        error_set(
+            error, GESTA_BUSY,
+            "all writers are paused for an upgrade, a change of secret or a very large commit");
+    else if (sent->finding == FOUND_CROWDED)
+        error_set(error, GESTA_BUSY, "the server has no room for its locks");
+    else if (!sent->paused)
+        error_set(error, GESTA_BUSY, "another transaction holds one of its aggregates or keys");
+    else if (sent->paused > 0 && aggregate < job->changes.aggregate_count)
+        error_set(error, GESTA_BUSY,
+                  "writers of \"%s\" are paused while a deploy changes its sets or event types",
+                  job->changes.aggregates[aggregate].type);
+    else
+        error_set(error, GESTA_BUSY, "a deploy is changing a set that it looked a key up in");
+}
+
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
     for (size_t i = 0; i < batch->count; i++) {
@@ -107,10 +131,8 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
             break;
         default:
             job->verified = sent[i].finding == FOUND_BUSY;
-            batch->crowded |= !job->verified;
-            error_set(&job->error, GESTA_BUSY, "%s",
-                      job->verified ? "another transaction holds one of its aggregates or keys"
-                                    : "the server has no room for its locks");
+            batch->crowded |= !job->verified && !sent[i].paused;
+            explain_wait(job, &sent[i]);
             batch_defer(job, &not_before_us);
         }
         if (job->arena.failed) {

@@ -10,6 +10,7 @@ struct sent {
     size_t follow_count;
     uint32_t aggregates_before, looks_before, keys_before;
     enum finding finding; /* the lowest */
+    int32_t paused; /* the item of a busy or crowded verdict: not 0 if lock_sets() is the cause */
     bool is_garbled;
 };
 

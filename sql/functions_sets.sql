@@ -14,3 +14,8 @@
 \ir functions/sweep_sets.sql
 \ir functions/register_shapes.sql
 \ir functions/move_key.sql
+\ir functions/find_paused.sql
+\ir functions/join_writers.sql
+\ir functions/find_contested.sql
+\ir functions/pass_keys.sql
+\ir functions/release_keys.sql

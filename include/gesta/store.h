@@ -43,6 +43,7 @@ typedef struct gesta_options {
     bool no_backfill; /* refuse to open, rather than build a set from stored events */
     bool citus;       /* distribute the store over the workers of a Citus cluster, for good: see
                          docs/scaling.md. Programs that open it afterwards need not say so. */
+    bool accept_faults; /* put a set in force although stored aggregates break it: see backfill.h */
 } gesta_options;
 
 /* Who answers a query. The primary stands in for a standby that is away, slow or too far behind. */

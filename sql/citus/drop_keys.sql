@@ -1,14 +1,18 @@
 -- As the functions of these names in functions/, without ctid, which means nothing across shards.
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
-CREATE OR REPLACE FUNCTION drop_keys(released uuid[], hashes uuid[], ids uuid[], codes int[])
+CREATE OR REPLACE FUNCTION drop_keys(
+    released uuid[], hashes uuid[], ids uuid[], codes int[],
+    released_ids uuid[] DEFAULT NULL, released_codes int[] DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
     entries record;
 BEGIN
-    IF released IS NOT NULL THEN
+    IF EXISTS (SELECT FROM set_clash WHERE hash = ANY (released)) THEN
+        PERFORM release_keys(released, released_ids, released_codes);
+    ELSIF released IS NOT NULL THEN
         DELETE FROM set_constraint WHERE hash = ANY (released);
     END IF;
     FOR entries IN SELECT hash, code, array_agg(id) AS ids
@@ -22,8 +26,15 @@ CREATE OR REPLACE FUNCTION drop_holders(set_code int, ids uuid[])
 RETURNS void
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    freed uuid[];
 BEGIN
-    DELETE FROM set_constraint WHERE code = set_code AND aggregate_id = ANY (ids);
+    DELETE FROM set_clash WHERE code = set_code AND aggregate_id = ANY (ids);
+    WITH gone AS (DELETE FROM set_constraint WHERE code = set_code AND aggregate_id = ANY (ids)
+                  RETURNING hash)
+    SELECT array_agg(hash) INTO freed FROM gone;
+    PERFORM pass_keys(freed);
+
     DELETE FROM set_secondary_index WHERE code = set_code AND aggregate_id = ANY (ids);
 END $$;
 

@@ -1,12 +1,19 @@
--- For commit_batch(): deletes the keys `released` of constraints, and the entries of indexes that the
--- other lists describe. It runs under its caller's settings.
-CREATE OR REPLACE FUNCTION drop_keys(released uuid[], hashes uuid[], ids uuid[], codes int[])
+-- For commit_batch(): gives up the keys `released` of constraints, and deletes the entries of indexes
+-- that `hashes`, `ids` and `codes` describe. It runs under its caller's settings.
+CREATE OR REPLACE FUNCTION drop_keys(
+    released uuid[], hashes uuid[], ids uuid[], codes int[],
+    released_ids uuid[] DEFAULT NULL, released_codes int[] DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
     IF released IS NOT NULL THEN
-        DELETE FROM set_constraint WHERE hash = ANY (released);
+        -- Without a clash, whoever releases a key is its holder.
+        DELETE FROM set_constraint
+        WHERE hash = ANY (released) AND NOT EXISTS (SELECT FROM set_clash WHERE hash = ANY (released));
+        IF NOT FOUND THEN
+            PERFORM release_keys(released, released_ids, released_codes);
+        END IF;
     END IF;
     IF hashes IS NOT NULL THEN
         DELETE FROM set_secondary_index

@@ -8,13 +8,12 @@ SET search_path FROM CURRENT
 SET enable_seqscan = off
 AS $$
 BEGIN
-    -- IS TRUE keeps the planner from the index by aggregate, which may hold many keys.
     CASE change
     WHEN 1 THEN
-        DELETE FROM set_constraint
-        WHERE hash = key AND ((aggregate_id, code) = (holder, set_code)) IS TRUE;
+        PERFORM release_keys(ARRAY[key], ARRAY[holder], ARRAY[set_code]);
     WHEN 2 THEN
         IF loser IS NOT NULL THEN
+            -- IS TRUE keeps the planner from the index by aggregate, which may hold many keys.
             DELETE FROM set_constraint WHERE hash = key AND (aggregate_id = loser) IS TRUE;
         END IF;
         INSERT INTO set_constraint VALUES (key, holder, set_code) ON CONFLICT DO NOTHING;

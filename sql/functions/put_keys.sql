@@ -33,8 +33,6 @@ BEGIN
         FROM generate_series(1, length(keys), 36) i);
 
     IF EXISTS (SELECT FROM unnest(all_keys) k WHERE k.hash = nil) THEN
-        DELETE FROM set_clash s USING unnest(all_keys) k
-        WHERE k.hash = nil AND (s.code, s.aggregate_id) = (k.code, k.aggregate_id);
         PERFORM drop_holders(k.code, array_agg(k.aggregate_id))
         FROM unnest(all_keys) k WHERE k.hash = nil GROUP BY k.code;
     END IF;

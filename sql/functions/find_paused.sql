@@ -1,0 +1,32 @@
+-- For commit_batch(), whose lists these are: takes a shared lock on each aggregate type and on each
+-- set that is looked up, which lock_sets() waits for. Gives the verdict "busy" for the commands that
+-- lock_sets() is keeping out, or NULL. The item is the aggregate's place, or -1 for a look-up.
+--
+-- Every commit runs this, so it starts no statement: taking a lock a second time is cheaper than
+-- finding the distinct ones. A command without locks only reads, and is never kept out.
+CREATE OR REPLACE FUNCTION find_paused(
+    lock_command int[], aggregate_command int[], aggregate_name text[],
+    look_command int[], look_kind int[], look_code int[])
+RETURNS int[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    findings int[];
+BEGIN
+    FOR i IN 1 .. coalesce(cardinality(aggregate_name), 0) LOOP
+        CONTINUE WHEN pg_try_advisory_xact_lock_shared('set_constraint'::regclass::oid::int,
+                                                       hashtext(aggregate_name[i]));
+        IF aggregate_command[i] = ANY (lock_command) THEN
+            findings := findings || ARRAY[aggregate_command[i], 4, i];
+        END IF;
+    END LOOP;
+
+    FOR i IN 1 .. coalesce(cardinality(look_kind), 0) LOOP
+        CONTINUE WHEN look_kind[i] > 3;  -- it is not in a set
+        CONTINUE WHEN pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, -look_code[i]);
+        IF look_command[i] = ANY (lock_command) THEN
+            findings := findings || ARRAY[look_command[i], 4, -1];
+        END IF;
+    END LOOP;
+    RETURN findings;
+END $$;

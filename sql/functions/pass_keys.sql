@@ -1,0 +1,30 @@
+-- To be called after deleting rows of set_constraint: gives each of these keys that is free to one of
+-- the aggregates that wait for it in set_clash. Nobody else sees the key free, since this is the same
+-- transaction. It runs under its callers' settings.
+CREATE OR REPLACE FUNCTION pass_keys(freed uuid[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    key uuid;
+    heir set_clash;
+BEGIN
+    -- A set that is being built gets its heirs from settle_clashes().
+    FOREACH key IN ARRAY ARRAY(
+        SELECT DISTINCT hash FROM set_clash
+        WHERE hash = ANY (freed)
+          AND code = ANY (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced')))
+    LOOP
+        -- Workers on an eventual set hold no lock on the key, so an heir may let go meanwhile.
+        WHILE NOT EXISTS (SELECT FROM set_constraint WHERE hash = key) LOOP
+            SELECT * INTO heir FROM set_clash WHERE hash = key ORDER BY aggregate_id LIMIT 1;
+            EXIT WHEN NOT FOUND;
+
+            DELETE FROM set_clash WHERE (code, aggregate_id, hash) = (heir.code, heir.aggregate_id, key);
+            IF FOUND THEN
+                INSERT INTO set_constraint (hash, aggregate_id, code)
+                VALUES (key, heir.aggregate_id, heir.code);
+            END IF;
+        END LOOP;
+    END LOOP;
+END $$;

@@ -15,7 +15,14 @@
 enum {
     SECRET_CHECK = 0,
     ENCODING_VERSION = 1,
-    GENERATION = 2
+    GENERATION = 2,
+    PLACEHOLDER = 3
+};
+
+/* A placeholder starts with these 7 bytes, and then has its kind of fault. */
+static const char placeholder_prefix[] = "no key:";
+enum {
+    PREFIX_BYTES = sizeof placeholder_prefix - 1
 };
 
 struct part_kind {
@@ -225,6 +232,62 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
     }
     crypto_generichash_final(&state, hash->bytes, sizeof hash->bytes);
     return GESTA_OK;
+}
+
+/* A part as it is in memory, whatever is wrong with it. */
+static gesta_bytes raw_part(const gesta_field *field, const void *data)
+{
+    const char *item = field_items(field, data).first;
+    gesta_bytes bytes = {item, field->size};
+
+    if (field->kind == GESTA_KIND_TEXT) {
+        const char *text = load_pointer(item);
+        bytes = (gesta_bytes){text, text ? strlen(text) : 0};
+    } else if (field->kind == GESTA_KIND_BYTES) {
+        memcpy(&bytes, item, sizeof bytes);
+    }
+    return bytes.data ? bytes : (gesta_bytes){0};
+}
+
+/* The owner is part of the hash, so that placeholders never clash. */
+static gesta_id placeholder(const struct key_secret *secret, enum key_fault fault, gesta_ref owner,
+                            gesta_value key)
+{
+    gesta_id hash;
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, secret->bytes, sizeof secret->bytes, sizeof hash.bytes);
+    crypto_generichash_update(&state, &(uint8_t){PLACEHOLDER}, 1);
+    put(&state, 's', key.type->name, strlen(key.type->name));
+    put(&state, 's', owner.type->name, strlen(owner.type->name));
+    put(&state, 'u', owner.id.bytes, sizeof owner.id.bytes);
+    for (size_t i = 0; key.data && i < key.type->field_count; i++) {
+        gesta_bytes part = raw_part(&key.type->fields[i], key.data);
+        put(&state, 'y', part.data, part.size);
+    }
+    crypto_generichash_final(&state, hash.bytes, sizeof hash.bytes);
+
+    memcpy(hash.bytes, placeholder_prefix, PREFIX_BYTES);
+    hash.bytes[PREFIX_BYTES] = (uint8_t)fault;
+    return hash;
+}
+
+gesta_id key_placeholder_unfit(const struct key_secret *secret, gesta_ref owner, gesta_value key)
+{
+    return placeholder(secret, KEY_UNFIT, owner, key);
+}
+
+gesta_id key_placeholder_unreadable(const struct key_secret *secret, gesta_ref owner,
+                                    const gesta_type *key)
+{
+    return placeholder(secret, KEY_UNREADABLE, owner, (gesta_value){key, NULL});
+}
+
+enum key_fault key_fault_of(gesta_id hash)
+{
+    uint8_t fault = hash.bytes[PREFIX_BYTES];
+    bool is_placeholder = memcmp(hash.bytes, placeholder_prefix, PREFIX_BYTES) == 0 &&
+                          (fault == KEY_UNFIT || fault == KEY_UNREADABLE);
+    return is_placeholder ? (enum key_fault)fault : KEY_SOUND;
 }
 
 gesta_id key_hash_request(const struct key_secret *secret, const char *name, gesta_bytes json)

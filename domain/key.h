@@ -4,6 +4,8 @@
 
 #include "domain/arena.h"
 
+#include <gesta/unit.h>
+
 struct key_secret {
     uint8_t bytes[32];
 };
@@ -29,6 +31,20 @@ const char *key_describe(gesta_arena *arena, const gesta_type *type);
  * without quoting the text. */
 gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id *hash,
                       gesta_error *error);
+
+/* A stored aggregate may want a key that cannot be made. Its set then has a placeholder instead: a
+ * hash of its own that nobody can claim or look up, and that shows the fault for as long as the
+ * aggregate holds it. sql/functions/find_placeholders.sql knows these numbers. */
+enum key_fault {
+    KEY_SOUND,     /* it is no placeholder */
+    KEY_UNFIT,     /* for a value that key_hash() refuses */
+    KEY_UNREADABLE /* for whatever an aggregate that cannot be replayed would want */
+};
+
+gesta_id key_placeholder_unfit(const struct key_secret *secret, gesta_ref owner, gesta_value key);
+gesta_id key_placeholder_unreadable(const struct key_secret *secret, gesta_ref owner,
+                                    const gesta_type *key);
+enum key_fault key_fault_of(gesta_id hash);
 
 /* Hashes a command by its name and its JSON. */
 gesta_id key_hash_request(const struct key_secret *secret, const char *name, gesta_bytes json);

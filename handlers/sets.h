@@ -11,13 +11,13 @@ struct set_wishes {
     gesta_progress *progress;
     gesta_clash_visitor *visit;
     void *context;
-    bool accepts_faults;
 };
 
 /* What sql/functions/plan_sets.sql has said. */
 struct set_plan {
     gesta_store *store;
     struct set_wishes wishes;
+    bool accepts_faults;
     const char *declared; /* as JSON */
     size_t count;         /* of those; the sets come first, each at its number */
     int32_t *codes;       /* and after them, room for a fence for each aggregate type */
@@ -26,6 +26,10 @@ struct set_plan {
     bool builds;
     int64_t reached, since;
 };
+
+/* What gesta_store_open() and gesta_backfill() both do. */
+gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
+                             struct set_wishes wishes, gesta_store **store, gesta_error *error);
 
 /* Lists the domain's declarations, in the store's arena. The codes come with sets_settle(). */
 gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error *error);

@@ -60,6 +60,7 @@ typedef struct gesta_call {
 
     /* Become members of the metadata, here and in all that follows: see docs/format.md. */
     const char *traceparent;    /* a W3C header's value; ignored unless valid, as W3C asks */
+    const char *tracestate;     /* the W3C header that goes with it; up to 512 bytes are kept */
     const char *correlation_id; /* 1 to GESTA_MAX_NAME_BYTES of printable UTF-8 */
 
     /* For commands only. Once one has succeeded with a token, a repeat gets GESTA_OK and the same

@@ -6,6 +6,7 @@ RETURNS SETOF boolean
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET enable_seqscan = off
+SET jit = off
 AS $$
 BEGIN
     CASE change

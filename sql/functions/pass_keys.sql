@@ -1,9 +1,10 @@
 -- To be called after deleting rows of set_constraint: gives each of these keys that is free to one of
 -- the aggregates that wait for it in set_clash. Nobody else sees the key free, since this is the same
--- transaction. It runs under its callers' settings.
+-- transaction.
 CREATE OR REPLACE FUNCTION pass_keys(freed uuid[])
 RETURNS void
 LANGUAGE plpgsql
+SET jit = off
 AS $$
 DECLARE
     key uuid;

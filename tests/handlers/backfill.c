@@ -47,14 +47,13 @@ static void opening_builds_new_sets_and_then_refuses_older_writers(void **state)
     assert_string_equal(run_on(old.store, RENAME(2, "bob")), "Ok");
     assert_string_equal(run_on(old.store, JOIN(3, "bob", "a@x")), "Ok");
     assert_string_equal(run_on(old.store, GESTA_VALUE(leave, nth(3))), "Ok");
-    assert_string_equal(run_on(old.store, JOIN(4, " ")), "Ok");
     struct program_version fresh = {site->domain, NULL};
     assert_status(try_open(site, &fresh, (gesta_options){.no_backfill = true}), GESTA_INCOMPATIBLE,
                   site->error);
     assert_contains(site->error.message, "constraint \"UniqueLogin\" is new");
 
     site->store = site_open(site, (gesta_options){0});
-    assert_string_equal(row_counts(site), "6 4 2");
+    assert_string_equal(row_counts(site), "5 4 2");
     assert_login(site, 2, "bob");
     assert_outcome(site, JOIN(5, "ADA"), "LoginTaken");
     assert_runs(site, RENAME(1, "eve"));

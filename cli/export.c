@@ -1,12 +1,12 @@
 /* `gesta export`: prints one consistent cut of the log. */
-#include "cloudevent.h"
+#include "printer.h"
 #include "progress.h"
 #include "report.h"
 #include "store.h"
 
 struct export
 {
-    struct output out;
+    struct printer printer;
     struct progress progress;
 };
 
@@ -14,7 +14,7 @@ static bool print_record(void *context, const gesta_record *record)
 {
     struct export *export = context;
     progress_count(&export->progress, 0, 0);
-    return cloudevent_print(&export->out, record);
+    return printer_print(&export->printer, record);
 }
 
 static int run(const struct arguments *arguments)
@@ -24,17 +24,17 @@ static int run(const struct arguments *arguments)
     if (code != EXIT_OK)
         return code;
     struct export export = {.progress = progress_begin()};
-    output_open(&export.out);
+    output_open(&export.printer.out);
     /* What reads a pipe may have the terminal to itself. */
-    export.progress.is_shown &= export.out.is_file;
+    export.progress.is_shown &= export.printer.out.is_file;
     gesta_error error;
     gesta_status status = gesta_export(store, NULL, print_record, &export, &error);
     progress_end(&export.progress);
     gesta_store_close(store);
     if (status != GESTA_OK)
         code = report(EXIT_FAILED, "the export is incomplete: %s", error.message);
-    output_sync(&export.out);
-    return output_close(&export.out, code);
+    output_sync(&export.printer.out);
+    return printer_close(&export.printer, code);
 }
 
 const struct subcommand export_subcommand = {

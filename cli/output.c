@@ -70,29 +70,6 @@ static size_t add_character(struct output *out, const char *at)
     return character.size;
 }
 
-static size_t plain_span(const char *text)
-{
-    const unsigned char *at = (const unsigned char *)text;
-    while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\')
-        at++;
-    return (size_t)((const char *)at - text);
-}
-
-void output_string(struct output *out, const char *text)
-{
-    output_text(out, "\"");
-    while (*text) {
-        size_t plain = plain_span(text);
-        add(out, text, plain);
-        text += plain;
-        if (*text == '"' || *text == '\\')
-            add(out, (char[]){'\\', *text++}, 2);
-        else if (*text)
-            text += add_character(out, text);
-    }
-    output_text(out, "\"");
-}
-
 /* A raw line break or tab can only be between tokens, and another unsafe character in a string. */
 void output_json(struct output *out, const char *json, size_t size)
 {

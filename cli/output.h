@@ -24,9 +24,6 @@ void output_open(struct output *out);
 /* Adds text as it is. */
 void output_text(struct output *out, const char *text);
 
-/* Adds text as a JSON string. */
-void output_string(struct output *out, const char *text);
-
 /* Adds valid JSON byte for byte, but with a space for each line break. On a terminal, characters
  * that it would obey become escapes. The value stays the same. */
 void output_json(struct output *out, const char *json, size_t size);

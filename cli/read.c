@@ -1,10 +1,10 @@
 /* `gesta read`: prints one aggregate's events. */
-#include "cloudevent.h"
+#include "printer.h"
 #include "report.h"
 #include "store.h"
 
 struct reading {
-    struct output out;
+    struct printer printer;
     bool has_events;
 };
 
@@ -12,14 +12,14 @@ static bool print_record(void *context, const gesta_record *record)
 {
     struct reading *reading = context;
     reading->has_events = true;
-    return cloudevent_print(&reading->out, record);
+    return printer_print(&reading->printer, record);
 }
 
 static int run(const struct arguments *arguments)
 {
     const char *type = arguments->operands[0];
     const char *subject = arguments->operands[1];
-    gesta_id id = cloudevent_aggregate_id(subject);
+    gesta_aggregate_name name = gesta_cloudevent_aggregate(type, subject);
     gesta_store *store;
     int code = store_open(arguments, &store);
     if (code != EXIT_OK)
@@ -27,13 +27,14 @@ static int run(const struct arguments *arguments)
 
     struct reading reading = {.has_events = false};
     gesta_error error;
-    output_open(&reading.out);
-    if (gesta_raw_read(store, type, id, 0, NULL, print_record, &reading, &error) != GESTA_OK)
+    output_open(&reading.printer.out);
+    if (gesta_raw_read(store, name.type, name.id, 0, NULL, print_record, &reading, &error) !=
+        GESTA_OK)
         code = report_error(&error);
     else if (!reading.has_events)
         code = report(EXIT_REFUSED, "%s %s has no events", quotable(type), quotable(subject));
     gesta_store_close(store);
-    return output_close(&reading.out, code);
+    return printer_close(&reading.printer, code);
 }
 
 const struct subcommand read_subcommand = {

@@ -1,5 +1,5 @@
 /* `gesta tail`: prints the log. */
-#include "cloudevent.h"
+#include "printer.h"
 #include "report.h"
 #include "store.h"
 
@@ -23,7 +23,7 @@ struct tail {
     gesta_store *store;
     gesta_cursor cursor;
     gesta_error error;
-    struct output out;
+    struct printer printer;
 };
 
 static bool parse_position(const char *text, int64_t *position)
@@ -35,7 +35,7 @@ static bool parse_position(const char *text, int64_t *position)
 
 static gesta_status print_news(struct tail *tail)
 {
-    return gesta_log_read_raw(tail->store, &tail->cursor, NULL, cloudevent_print, &tail->out,
+    return gesta_log_read_raw(tail->store, &tail->cursor, NULL, printer_print, &tail->printer,
                               &tail->error);
 }
 
@@ -53,7 +53,7 @@ static int print_committed(struct tail *tail)
     for (int waited_ms = 0; waited_ms < HORIZON_WAIT_MS; waited_ms += POLL_MS) {
         if (print_news(tail) != GESTA_OK)
             return report_error(&tail->error);
-        if (tail->cursor.position >= last || !output_pause(&tail->out, POLL_MS))
+        if (tail->cursor.position >= last || !output_pause(&tail->printer.out, POLL_MS))
             return EXIT_OK;
     }
     return report(EXIT_OK,
@@ -72,7 +72,7 @@ static int follow(struct tail *tail)
         if (status != GESTA_OK && !is_away)
             report(EXIT_OK, "%s; still trying", tail->error.message);
         is_away = status != GESTA_OK;
-    } while (output_pause(&tail->out, is_away ? RECONNECT_MS : POLL_MS));
+    } while (output_pause(&tail->printer.out, is_away ? RECONNECT_MS : POLL_MS));
     return EXIT_OK;
 }
 
@@ -86,9 +86,9 @@ static int run(const struct arguments *arguments)
     int code = store_open(arguments, &tail.store);
     if (code != EXIT_OK)
         return code;
-    output_open(&tail.out);
-    code = output_close(&tail.out,
-                        arguments->options[FOLLOW] ? follow(&tail) : print_committed(&tail));
+    output_open(&tail.printer.out);
+    code = printer_close(&tail.printer,
+                         arguments->options[FOLLOW] ? follow(&tail) : print_committed(&tail));
     gesta_store_close(tail.store);
     return code;
 }

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SPACE " \t\r\n"
 #define HEX "0123456789abcdef"
 
 enum link {
@@ -27,46 +26,20 @@ struct links {
     char values[LINKS][QUOTED_BYTES + 1];
 };
 
-struct member {
-    const char *name, *value, *end;
-    enum link link; /* LINKS for any other */
-};
-
-/* The end of the name or the value that starts here. */
-static const char *skip(const char *at)
+/* Which link a member is, or LINKS for any other. */
+static enum link link_of(const struct members *member)
 {
-    int depth = 0;
-    for (bool quoted = false; quoted || depth || !strchr(":,}" SPACE, *at); at++) {
-        if (*at == '\\')
-            at++;
-        else if (*at == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
-    }
-    return at;
-}
-
-/* Moves on to the next member. Start with `end` at the object's text. */
-static bool next(struct member *member)
-{
-    const char *name = member->end ? member->end + strspn(member->end, "{," SPACE) : "";
-    if (*name != '"')
-        return false;
-    const char *colon = skip(name);
-    const char *value = colon + strspn(colon, ":" SPACE);
-    *member = (struct member){name, value, skip(value), 0};
-    while (member->link < LINKS &&
-           strncmp(name, names[member->link], strlen(names[member->link])) != 0)
-        member->link++;
-    return true;
+    enum link link = 0;
+    while (link < LINKS && !span_is(member->name, names[link]))
+        link++;
+    return link;
 }
 
 size_t trace_own_bytes(struct json_text metadata)
 {
-    for (struct member member = {.end = metadata.text}; next(&member);)
-        if (member.link < LINKS)
-            metadata.size -= (size_t)(member.end - member.name) + 1;
+    for (struct members each = {.at = metadata.text}; members_next(&each);)
+        if (link_of(&each) < LINKS)
+            metadata.size -= members_whole(&each).size + 1;
     return metadata.size;
 }
 
@@ -92,6 +65,14 @@ static void take_traceparent(struct links *links, const char *text, char end)
                    is_later ? sampled : text + 53);
 }
 
+bool trace_is_parent(struct span value)
+{
+    struct links links = {0};
+    if (value.text && *value.text == '"')
+        take_traceparent(&links, value.text + 1, '"');
+    return value.text && span_is(value, links.values[TRACEPARENT]);
+}
+
 static void take_text(struct links *links, enum link link, const char *text)
 {
     char *out = links->values[link];
@@ -104,15 +85,15 @@ static void take_text(struct links *links, enum link link, const char *text)
 
 static void take_inherited(struct links *links, const char *metadata)
 {
-    for (struct member member = {.end = metadata}; next(&member);) {
-        int size = (int)(member.end - member.value);
-        if (*member.value != '"' || size == 2 || size > QUOTED_BYTES)
+    for (struct members each = {.at = metadata}; members_next(&each);) {
+        struct span value = each.value;
+        if (*value.text != '"' || value.size == 2 || value.size > QUOTED_BYTES)
             continue;
-        if (member.link == TRACEPARENT)
-            take_traceparent(links, member.value + 1, '"');
-        else if (member.link == CORRELATION)
-            (void)snprintf(links->values[CORRELATION], sizeof *links->values, "%.*s", size,
-                           member.value);
+        if (link_of(&each) == TRACEPARENT)
+            take_traceparent(links, value.text + 1, '"');
+        else if (link_of(&each) == CORRELATION)
+            (void)snprintf(links->values[CORRELATION], sizeof *links->values, "%.*s",
+                           (int)value.size, value.text);
     }
 }
 
@@ -127,9 +108,12 @@ static struct json_text splice(gesta_arena *arena, const char *metadata, const s
     if (!text)
         return (struct json_text){0};
     char *out = text;
-    for (struct member member = {.end = metadata}; next(&member);)
-        if (member.link == LINKS || !(replaces_all || *links->values[member.link]))
-            out = mempcpy(stpcpy(out, ","), member.name, (size_t)(member.end - member.name));
+    for (struct members each = {.at = metadata}; members_next(&each);) {
+        enum link link = link_of(&each);
+        struct span member = members_whole(&each);
+        if (link == LINKS || !(replaces_all || *links->values[link]))
+            out = mempcpy(stpcpy(out, ","), member.text, member.size);
+    }
     for (enum link link = 0; link < LINKS; link++)
         if (*links->values[link])
             out = stpcpy(stpcpy(stpcpy(stpcpy(out, ","), names[link]), ":"), links->values[link]);

@@ -4,6 +4,7 @@
 #define DOMAIN_TRACE_H
 
 #include "domain/json.h"
+#include "domain/members.h"
 
 #include <gesta/store.h>
 
@@ -16,6 +17,9 @@ enum {
 
 /* Its size without these members. */
 size_t trace_own_bytes(struct json_text metadata);
+
+/* Whether a JSON value, which may lack text, is a traceparent just as the library writes them. */
+bool trace_is_parent(struct span value);
 
 static inline bool trace_is_given(const gesta_call *call)
 {

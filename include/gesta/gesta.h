@@ -3,8 +3,8 @@
  * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
  * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
  * subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing sets), upcast.h
- * (changing events), transfer.h, verify.h, metrics.h, personal.h (erasure), admin.h (subcommands)
- * and scenario.h (tests).
+ * (changing events), transfer.h, cloudevents.h, verify.h, metrics.h, personal.h (erasure), admin.h
+ * (subcommands) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -13,6 +13,7 @@
 
 #include <gesta/admin.h>
 #include <gesta/backfill.h>
+#include <gesta/cloudevents.h>
 #include <gesta/coordinator.h>
 #include <gesta/domain.h>
 #include <gesta/error.h>

@@ -79,11 +79,12 @@ static void bad_input_is_named_by_line_and_cause_and_what_came_before_is_stored(
         const char *line, *cause;
     } cases[] = {
         {"id,type", "not a JSON object"},
-        {"[{}]", "jq -c '.[]'"},
-        {"{", "several lines"},
+        {"[{}]", "no \"specversion\""},
+        {"[1]", "not a JSON object"},
+        {",", "not in an array"},
+        {"{", "lacks a closing brace"},
         {HEAD "\"id\":\"x\",\"data\":{\"a\":\"b", "cut short"},
         {HEAD "\"id\":\"x\",}", "not valid JSON at byte"},
-        {HEAD "\"id\":\"x\"}\r{}", "LF or CRLF"},
         {HEAD "\"id\":\"x\",\"data\":{\"a\":tru}}", "its data: not valid JSON"},
         {HEAD "\"id\":\"x\",\"data\":\"\xe9\"}", "not UTF-8"},
         {HEAD "\"id\":\"\xe9\"}", "not UTF-8"},
@@ -98,14 +99,14 @@ static void bad_input_is_named_by_line_and_cause_and_what_came_before_is_stored(
         {HEAD "\"id\":\"x\",\"time\":\"2024-05-31T09:30:00\"}", "not RFC 3339"},
         {HEAD "\"id\":\"x\",\"aggregateversion\":0}", "whole number from 1"},
         {HEAD "\"id\":\"x\",\"aggregateversion\":\"1.5\"}", "whole number from 1"},
-        {HEAD "\"id\":\"x\",\"metadata\":\"[]\"}", "its metadata: expected an object"},
+        {HEAD "\"id\":\"x\",\"data\":1,\"Data\":2}", "\"data\" twice, whatever the case"},
         {HEAD "\"id\":\"x\",\"data\":1,\"data_base64\":\"\"}", "both"},
         {HEAD "\"id\":\"x\",\"personalkeys\":\"*\"}", "not the base64"},
         {HEAD "\"id\":\"x\",\"personalkeys\":\"AAAA\"}", "not 88 bytes each"},
         {text_of(HEAD "\"id\":\"%0*d\"}", GESTA_MAX_METADATA_BYTES, 0), "over the limit"},
         {text_of(HEAD "\"id\":\"x\",\"data\":\"%0*d\"}", GESTA_MAX_EVENT_BYTES, 0),
          "over the limit"},
-        {text_of("%0*d", 9 << 20, 0), "over the limit of 8 MiB"},
+        {text_of("{\"%0*d", 9 << 20, 0), "over the limit of 8 MiB"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *input = text_of("%s\n%s\n%s", foreign_lines(i, 1, 1), cases[i].line,
@@ -115,8 +116,7 @@ static void bad_input_is_named_by_line_and_cause_and_what_came_before_is_stored(
         assert_contains(run->err, cases[i].cause);
         assert_int_equal(db_number(site->db, STORED), i + 1);
     }
-    struct launch utf16 = {
-        .argv = GESTA(site, "import", "-"), .input = "\xff\xfe{\0}\0", .input_size = 6};
+    struct launch utf16 = {.argv = GESTA(site, "import", "-"), .input = "{\0}\0", .input_size = 4};
     assert_contains(assert_exit(program_run(utf16), 2)->err, "line 1: it has a NUL byte");
 }
 
@@ -194,7 +194,7 @@ static void progress_shows_only_on_a_terminal(void **state)
     char shown[1024] = "";
     for (size_t size = 0; !strchr(shown, '\n'); size++)
         assert_int_equal(read(terminal, shown + size, 1), 1);
-    assert_contains(shown, "events: 1 (50%)");
+    assert_contains(shown, "events: 1 (49%)");
     assert_contains(shown, "\r\033[K0 imported, 2 already there");
     close(terminal);
 }

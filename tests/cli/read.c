@@ -74,10 +74,22 @@ static void events_are_cloudevents_lines_in_order(void **state)
 
 static void metadata_is_a_string_of_its_json(void **state)
 {
-    const char *metadata = "{\"z\":\"a\\\"d\\u0000é\x7f\u2028\",\r\n\t\"n\": 1e2, \"a\":-0}";
+    const char *metadata = "{\"z\":\"a\\\"d\\u0000é\u2028\", \"n\": 1e2, \"a\":-0}";
     gesta_id id = append(*state, "Order", &(gesta_raw_event){"Placed", "{}"}, 1, metadata);
     const char *line = assert_exit(run_read(*state, "Order", id), 0)->out;
     assert_string_equal(attribute(line, "metadata"), metadata);
+    assert_string_equal(attribute(line, "gestametadata"), "(none)");
+}
+
+static void no_attribute_holds_a_control_character(void **state)
+{
+    const char *metadata = "{\r\n\t\"a\":\"\x7f\xc2\x85\"}";
+    gesta_id id = append(*state, "Order", &(gesta_raw_event){"Placed", "[\n]"}, 1, metadata);
+    const char *line = assert_exit(run_read(*state, "Order", id), 0)->out;
+    assert_string_equal(attribute(line, "metadata"), "{   \"a\":\"\\u007f\\u0085\"}");
+    assert_string_equal(attribute(line, "gestametadata"), "ew0KCSJhIjoif8KFIn0=");
+    assert_string_equal(attribute(line, "gestadata"), "Wwpd");
+    assert_string_equal(attribute(line, "rawdata"), "(none)");
 }
 
 static void a_payload_keeps_its_bytes(void **state)
@@ -155,6 +167,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_are_cloudevents_lines_in_order),
         cmocka_unit_test(metadata_is_a_string_of_its_json),
+        cmocka_unit_test(no_attribute_holds_a_control_character),
         cmocka_unit_test(a_payload_keeps_its_bytes),
         cmocka_unit_test(a_payload_stays_on_one_line_and_cannot_command_a_terminal),
         cmocka_unit_test(an_aggregate_without_events_exits_with_1),

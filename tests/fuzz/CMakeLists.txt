@@ -3,8 +3,7 @@
 #
 #     build/asan/bin/fuzz-json -dict=tests/fuzz/words.dict -max_total_time=600
 file(GLOB domain CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/domain/*.c)
-set(others lib/batch.c lib/job.c lib/read.c lib/verdict.c lib/wire.c cli/character.c
-           cli/cloudevent.c cli/members.c cli/output.c cli/parse.c cli/report.c)
+set(others lib/batch.c lib/job.c lib/read.c lib/verdict.c lib/wire.c)
 list(TRANSFORM others PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gesta_fuzzed STATIC EXCLUDE_FROM_ALL ${domain} ${others})
 target_compile_options(gesta_fuzzed PUBLIC -fsanitize=fuzzer-no-link)

@@ -1,8 +1,7 @@
 /* A line that can be imported comes out of an export as one that imports the same. */
 #include "tests/fuzz/fuzz.h"
 
-#include "cli/cloudevent.h"
-#include "cli/parse.h"
+#include "domain/cloudevent.h"
 #include "domain/json.h"
 
 #define HEAD "{\"specversion\":\"1.0\",\"id\":\"1\",\"source\":\"s\",\"type\":\"t\""
@@ -17,16 +16,25 @@ static bool same(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static void go_round(gesta_record *record)
+static bool parse(gesta_arena *arena, char *text, gesta_record *record)
 {
-    static struct output out;
-    static struct parsed again;
+    const char *work_left;
+    gesta_error error;
+    gesta_status status = cloudevent_parse(arena, text, record, &work_left, &error);
+    require(!status || (status == GESTA_INVALID && *error.message));
+    return !status;
+}
+
+static void go_round(gesta_arena *arena, gesta_record *record)
+{
     record->version += !record->version;
-    out.size = 0;
-    require(cloudevent_print(&out, record) && out.size);
-    out.buffer[out.size - 1] = '\0';
-    require(!strchr(out.buffer, '\n') && parse_event(out.buffer, &again));
-    const gesta_record *copy = &again.record;
+    size_t size = gesta_cloudevent_format(record, NULL, 0);
+    char *line = arena_take(arena, size + 1);
+    require(line && gesta_cloudevent_format(record, line, size + 1) == strlen(line));
+
+    gesta_record again;
+    require(!strchr(line, '\n') && parse(arena, line, &again));
+    const gesta_record *copy = &again;
     require(gesta_id_equal(copy->id, record->id));
     require(gesta_id_equal(copy->aggregate_id, record->aggregate_id));
     require(copy->version == record->version && copy->time.unix_us == record->time.unix_us);
@@ -36,7 +44,6 @@ static void go_round(gesta_record *record)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct parsed parsed;
     if (!size)
         return 0;
     size_t choice = *data % (AT_OTHER + 2);
@@ -44,12 +51,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (choice < AT_OTHER)
         (void)snprintf(head, sizeof head, HEAD ",\"%s\":", attribute_names[choice]);
     char *line = framed(choice == AT_OTHER ? HEAD : head, data + 1, size - 1, *head ? "}" : "");
-    gesta_record *record = &parsed.record;
-    if (!parse_event(line, &parsed))
-        require(*parsed.cause);
-    else if (is_json(record->json, false) && is_json(record->metadata, true) &&
-             is_json(record->origin, true) && *gesta_time_format(record->time).text)
-        go_round(record);
+    gesta_arena arena = {0};
+    gesta_record record;
+    if (parse(&arena, line, &record) && is_json(record.json, false) &&
+        is_json(record.origin, true) && *gesta_time_format(record.time).text)
+        go_round(&arena, &record);
+    arena_free(&arena);
     free(line);
     return 0;
 }

@@ -1,0 +1,171 @@
+#include "domain/attributes.h"
+
+#include "domain/error.h"
+#include "domain/json_tree.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool attributes_refuse(struct attributes *event, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    error_vset(event->error, GESTA_INVALID, format, args);
+    va_end(args);
+    return false;
+}
+
+/* Whether a quoted name is `known` but for its case, its \u escapes and an underscore left out. */
+static bool is_loosely(struct span name, const char *known)
+{
+    const char *end = name.text + name.size - 1;
+    for (const char *at = name.text + 1; at < end; known++) {
+        long c = (unsigned char)*at++;
+        if (c == '\\' && end - at >= 5 && *at == 'u') {
+            c = strtol((char[]){at[1], at[2], at[3], at[4], '\0'}, NULL, 16);
+            at += 5;
+        }
+        if (c >= 'A' && c <= 'Z')
+            c += 'a' - 'A';
+        if (*known == '_' && c != '_')
+            known++;
+        if (!*known || c != *known)
+            return false;
+    }
+    return !*known;
+}
+
+enum attribute attributes_identify(const struct attributes *event, const struct members *member)
+{
+    enum attribute exact = attribute_of(member);
+    if (exact != AT_OTHER || !event->is_loose)
+        return exact;
+    enum attribute each = 0;
+    while (each < AT_OTHER && !is_loosely(member->name, attribute_names[each]))
+        each++;
+    return each;
+}
+
+/* White space around the payload is its own only in a line that has no other, as we print them. */
+static void widen_data(struct span *data, size_t spaces)
+{
+    size_t before = 0;
+    while (data->text[-1 - (ptrdiff_t)before] != ':')
+        before++;
+    size_t after = strspn(data->text + data->size, JSON_SPACE);
+    if (before + after == spaces)
+        *data = (struct span){data->text - before, before + data->size + after};
+}
+
+/* The parser can tell best what is wrong with an object. */
+static bool refuse_syntax(struct attributes *event)
+{
+    struct json_text json = {event->text, strlen(event->text)};
+    return !json_check(json, true, event->error) &&
+           attributes_refuse(event, "it is not a JSON object");
+}
+
+static bool take_members(struct attributes *event)
+{
+    bool seen[AT_OTHER] = {0};
+    event->has_others = false;
+    struct members each = {.at = event->text};
+    while (members_next(&each)) {
+        enum attribute attribute = attributes_identify(event, &each);
+        if (attribute == AT_OTHER) {
+            event->has_others = true;
+            continue;
+        }
+        if (seen[attribute])
+            return attributes_refuse(event, "it has \"%s\" twice%s", attribute_names[attribute],
+                                     event->is_loose ? ", whatever the case" : "");
+        seen[attribute] = true;
+        if (attribute == AT_DATA || !span_is(each.value, "null"))
+            event->values[attribute] = each.value;
+    }
+
+    if (!each.is_whole)
+        return refuse_syntax(event);
+    if (event->values[AT_DATA].text)
+        widen_data(&event->values[AT_DATA], each.spaces);
+    return true;
+}
+
+bool attributes_split(struct attributes *event, char *text)
+{
+    /* In an event of several lines the white space is a formatter's, and not the payload's own. */
+    if (strpbrk(text, "\r\n"))
+        json_squeeze(text);
+    event->text = text;
+    if (!take_members(event))
+        return false;
+
+    /* Serializers write "Subject" for "subject". But in what a store has printed, such a member is
+     * an extension that version 0.1 took in, and it stays one. */
+    bool is_from_store = event->values[AT_POSITION].text && event->values[AT_VERSION].text &&
+                         event->values[AT_TIME].text &&
+                         (event->values[AT_DATA].text || event->values[AT_DATA_BASE64].text);
+    event->is_loose = event->has_others && !is_from_store;
+    return !event->is_loose || take_members(event);
+}
+
+bool attributes_copy(struct attributes *event, struct span span, const char **text)
+{
+    if (!span.text)
+        return true;
+    *text = arena_text(event->arena, span.text, span.size);
+    return *text || !error_no_memory(event->error);
+}
+
+bool attributes_string(struct attributes *event, enum attribute attribute, const char **text)
+{
+    const char *name = attribute_names[attribute];
+    struct span value = event->values[attribute];
+    if (!value.text)
+        return true;
+    if (*value.text != '"')
+        return attributes_refuse(event, "\"%s\" is not a string", name);
+    if (!memchr(value.text, '\\', value.size))
+        return attributes_copy(event, (struct span){value.text + 1, value.size - 2}, text);
+
+    struct json_tree tree;
+    gesta_status status =
+        json_tree_parse((struct json_text){value.text, value.size}, 0, NULL, &tree, event->error);
+    if (status) {
+        error_wrap(event->error, status, "\"%s\"", name);
+        return false;
+    }
+    struct span decoded = span_of(json_string_value(tree.root));
+    bool is_taken = decoded.size == json_string_length(tree.root)
+                        ? attributes_copy(event, decoded, text)
+                        : attributes_refuse(event, "\"%s\": it has \\u0000", name);
+    json_decref(tree.root);
+    return is_taken;
+}
+
+bool attributes_spelling(struct attributes *event, enum attribute attribute, const char **text)
+{
+    struct span value = event->values[attribute];
+    return value.text && *value.text == '"' ? attributes_string(event, attribute, text)
+                                            : attributes_copy(event, value, text);
+}
+
+bool attributes_base64(struct attributes *event, enum attribute attribute, gesta_bytes *bytes)
+{
+    const char *text = NULL;
+    if (!attributes_string(event, attribute, &text))
+        return false;
+    if (!text)
+        return true;
+
+    size_t size = strlen(text);
+    unsigned char *data = gesta_arena_alloc(event->arena, size + 1);
+    if (!data)
+        return !error_no_memory(event->error);
+    bytes->data = data;
+    return sodium_base642bin(data, size, text, size, NULL, &bytes->size, NULL,
+                             sodium_base64_VARIANT_ORIGINAL) == 0 ||
+           attributes_refuse(event, "\"%s\" is not the base64 that an export prints",
+                             attribute_names[attribute]);
+}

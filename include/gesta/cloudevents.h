@@ -1,0 +1,45 @@
+/* Records from and to CloudEvents 1.0 JSON, as the `gesta` command reads and prints them.
+ * docs/cli.md has the mapping. */
+#ifndef GESTA_CLOUDEVENTS_H
+#define GESTA_CLOUDEVENTS_H
+
+#include <gesta/raw.h>
+
+typedef struct gesta_input {
+    const char *path;       /* a file, or "-" for standard input */
+    const char *message_db; /* or else the DSN of a Message DB */
+    bool leave_work;        /* accept an export that says it left unfinished work behind */
+
+    /* Either may be NULL. They get the read's context, and false ends the read. */
+    bool (*pause)(void *context); /* a pipe has gone quiet; called again each second that it is */
+    bool (*bad)(void *context, int64_t place, const char *cause); /* an object is no CloudEvent */
+
+    /* The read sets these before each visit. */
+    const char *unit;   /* what a record's `position` counts: "line", "event", "global position" */
+    int64_t read_bytes; /* of the input so far */
+    int64_t size_bytes; /* of all of it, or 0 if that is unknown */
+} gesta_input;
+
+/* Visits the events of an input in order and in flat memory. They may come one a line, over several
+ * lines, or in arrays. A record's `position` is its place in the input, and its JSON is left for
+ * gesta_import_add() to check.
+ *
+ * GESTA_INVALID: the input cannot be opened, or what follows the last visit is no CloudEvent and
+ * cannot be passed to `bad`; the message names the place. GESTA_REFUSED: see `leave_work`. */
+GESTA_API GESTA_CHECKED gesta_status gesta_cloudevents_read(gesta_input *input,
+                                                            gesta_record_visitor *visit,
+                                                            void *context, gesta_error *error);
+
+/* Writes a stored record as one JSON object with no line break. As snprintf() does, it writes at
+ * most `size` bytes, the NUL included, and gives the length of the whole. */
+GESTA_API size_t gesta_cloudevent_format(const gesta_record *record, char *text, size_t size);
+
+typedef struct gesta_aggregate_name {
+    char type[GESTA_MAX_NAME_BYTES + 1];
+    gesta_id id;
+} gesta_aggregate_name;
+
+/* The aggregate that events with this source and subject are imported into. */
+GESTA_API gesta_aggregate_name gesta_cloudevent_aggregate(const char *source, const char *subject);
+
+#endif

@@ -6,8 +6,6 @@ static int run(const struct arguments *arguments)
 {
     gesta_options options = arguments->store;
     options.citus = arguments->options[0];
-    if (options.citus)
-        options.timeout_ms = UINT32_MAX; /* it copies every row */
     gesta_error error;
     if (gesta_schema_migrate(&options, &error) != GESTA_OK)
         return report_error(&error);

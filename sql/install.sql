@@ -17,8 +17,10 @@ BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL gesta.schema = :'schema';
 SET LOCAL gesta.citus = :'citus';
 \ir prepare.sql
+\ir pause.sql
 \ir migrations/0001_core.sql
 \ir migrations/0002/upgrade.sql
+\ir migrations/0002/functions.sql
 \ir migrations_connections.sql
 \ir migrations_across.sql
 \ir migrations_tables.sql
@@ -31,6 +33,12 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/oldest_library.sql
 \ir functions/version_text.sql
 \ir functions/check_library.sql
+\ir functions/function_digests.sql
+\ir functions/find_changes.sql
+\ir functions/find_sequences_behind.sql
+\ir functions/check_positions.sql
+\ir functions/next_fence.sql
+\ir functions/grant_rights.sql
 \ir functions/be_durable.sql
 \ir functions/shards.sql
 \ir functions/refuse_shards.sql
@@ -83,4 +91,5 @@ SET LOCAL gesta.citus = :'citus';
 \ir citus/read_batch.sql
 \ir citus/drop_keys.sql
 \ir citus/settings.sql
+\ir finish.sql
 COMMIT;

@@ -13,7 +13,7 @@ typedef struct gesta_lease {
     const char *name;  /* 1 to GESTA_MAX_NAME_BYTES of printable UTF-8 */
     const char *owner; /* a label of the same kind, shown to those who are refused; may be NULL */
     uint32_t ttl_ms;   /* how long a grant or a renewal lasts; default 30,000 */
-    int64_t fence;     /* of the grant: higher than that of any earlier one in this store */
+    int64_t fence; /* of the grant: higher than any before it, even after a restore; 16 digits */
 } gesta_lease;
 
 /* The reason given for a write, a renewal or a release under a grant that has ended. */

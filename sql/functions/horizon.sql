@@ -16,6 +16,9 @@ BEGIN
             USING ERRCODE = 'GE001';
     END IF;
     SELECT last_value INTO drawn FROM event_position;
+    IF drawn = 0 THEN
+        PERFORM check_positions();
+    END IF;
     drawn := drawn - (
         SELECT greatest(0, max((drawn - l.objid::bigint)::bit(32)::int))
         FROM pg_locks l

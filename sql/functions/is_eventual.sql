@@ -2,4 +2,6 @@
 CREATE OR REPLACE FUNCTION is_eventual(definition text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
-RETURN definition LIKE '%; eventual';
+AS $$
+    SELECT definition LIKE '%; eventual'
+$$;

@@ -31,7 +31,7 @@ BEGIN
                 granted := -1;
             ELSIF NOT FOUND THEN
                 INSERT INTO lease AS l (hash, name, owner, request, fence, expires_at)
-                VALUES (hashes[i], names[i], owners[i], requests[i], nextval('lease_fence'),
+                VALUES (hashes[i], names[i], owners[i], requests[i], next_fence(),
                         clock_timestamp() + ttls_ms[i] * interval '1 ms')
                 ON CONFLICT (hash) DO UPDATE
                 SET owner = excluded.owner, request = excluded.request, fence = excluded.fence,

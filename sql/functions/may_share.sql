@@ -2,5 +2,7 @@
 CREATE OR REPLACE FUNCTION may_share(present set_registry, wanted set_registry)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
-RETURN (present.state, present.kind, wanted.kind) = ('enforced', 'constraint', 'constraint')
-   AND (present.definition, present.secret_check) = (wanted.definition, wanted.secret_check);
+AS $$
+    SELECT (present.state, present.kind, wanted.kind) = ('enforced', 'constraint', 'constraint')
+       AND (present.definition, present.secret_check) = (wanted.definition, wanted.secret_check)
+$$;

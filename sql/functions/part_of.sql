@@ -3,4 +3,6 @@
 CREATE OR REPLACE FUNCTION part_of(id uuid, parts int)
 RETURNS int
 LANGUAGE sql IMMUTABLE
-RETURN (get_byte(uuid_send(id), 14) * 256 + get_byte(uuid_send(id), 15)) % parts;
+AS $$
+    SELECT (get_byte(uuid_send(id), 14) * 256 + get_byte(uuid_send(id), 15)) % parts
+$$;

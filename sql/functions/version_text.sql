@@ -2,4 +2,6 @@
 CREATE OR REPLACE FUNCTION version_text(library int)
 RETURNS text
 LANGUAGE sql IMMUTABLE
-RETURN (library / 1000000)::text || '.' || (library / 1000 % 1000)::text || '.' || (library % 1000)::text;
+AS $$
+    SELECT (library / 1000000)::text || '.' || (library / 1000 % 1000)::text || '.' || (library % 1000)::text
+$$;

@@ -87,7 +87,7 @@ static void holders_that_overstay_never_write_after_their_successors(void **stat
     assert_string_equal(db_text(site->db,
                                 "SELECT bool_and(fence >= earlier) FROM ("
                                 "SELECT fence, lag(fence) OVER (ORDER BY position) earlier "
-                                "FROM gesta.event, CAST(data->>'amount' AS int) fence) e"),
+                                "FROM gesta.event, CAST(data->>'amount' AS bigint) fence) e"),
                         "t");
 }
 

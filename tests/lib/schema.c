@@ -149,11 +149,14 @@ static void any_schema_name_works_and_stores_stay_apart(void **state)
 static void a_database_that_cannot_hold_unicode_is_refused(void **state)
 {
     struct site *site = *state;
-    struct db *latin = db_create_with("ENCODING LATIN1 LOCALE 'C'");
-    assert_status(try_open(site, site->domain, (gesta_options){.dsn = latin->dsn}),
-                  GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "LATIN1");
-    db_drop(latin);
+    const char *const encodings[] = {"LATIN1", "SQL_ASCII"};
+    for (size_t i = 0; i < COUNT(encodings); i++) {
+        struct db *db = db_create_with(text_of("ENCODING %s LOCALE 'C'", encodings[i]));
+        assert_status(try_open(site, site->domain, (gesta_options){.dsn = db->dsn}),
+                      GESTA_INCOMPATIBLE, site->error);
+        assert_contains(site->error.message, encodings[i]);
+        db_drop(db);
+    }
 }
 
 static void the_wrong_secret_is_refused(void **state)

@@ -1,0 +1,272 @@
+/* Upgrading the store that format 1 wrote: see write.c. */
+#include "bank.h"
+
+#include "tests/support/transfer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static int restore(void **state)
+{
+    site_group_setup(state);
+    struct site *site = *state;
+    gesta_domain_free(site->domain);
+    site->domain = bank_new();
+    bank_is_mended = false;
+    db_run(site->db, "DO $$ BEGIN CREATE ROLE gesta_teller LOGIN;"
+                     "EXCEPTION WHEN duplicate_object THEN END $$");
+    assert_exit(RUN("psql", "-Xq1", "-d", site->db->dsn, "-v", "ON_ERROR_STOP=on", "-f",
+                    text_of("%s/tests/upgrade/format1.dump", SOURCE_DIR)),
+                0);
+    return 0;
+}
+
+static int drop(void **state)
+{
+    gesta_store_close(((struct site *)*state)->store);
+    return site_group_teardown(state);
+}
+
+#define FORMAT_1_TEST(name) cmocka_unit_test_setup_teardown(name, restore, drop)
+
+static gesta_status open_with(struct site *site, gesta_options options)
+{
+    return gesta_store_open(site->domain, &options, &site->store, &site->error);
+}
+
+static void migrate(struct site *site)
+{
+    gesta_options options = {.dsn = site->db->dsn, .citus = site->db->citus};
+    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_OK, site->error);
+}
+
+static const char *name_of(struct site *site, uint8_t customer)
+{
+    gesta_value state;
+    assert_status(gesta_query_state(site->store, &customer_type, ID(customer), NULL, NULL, &state,
+                                    NULL, &site->error),
+                  GESTA_OK, site->error);
+    const char *name = text_of("%s", GESTA_AS(state, customer)->name);
+    gesta_value_free(state);
+    return name;
+}
+
+/* The reply to a deposit. */
+static int64_t deposit(struct site *site, uint8_t account, int64_t cents, const char *token)
+{
+    gesta_value reply;
+    assert_status(gesta_execute(site->store, DEPOSIT(account, cents), &(gesta_call){.token = token},
+                                &reply, &site->error),
+                  GESTA_OK, site->error);
+    int64_t balance = GESTA_AS(reply, account)->cents;
+    gesta_value_free(reply);
+    return balance;
+}
+
+static void assert_customers_hold(struct site *site)
+{
+    assert_string_equal(name_of(site, 1), "Ada Lovelace");
+    assert_string_equal(name_of(site, 3), GESTA_ERASED);
+    assert_outcome(site, ENROL(4, "ADA LOVELACE", "west"), "NameTaken");
+    assert_runs(site, ENROL(4, "Alan Turing", "north"));
+    int64_t count = 0;
+    assert_false(
+        gesta_query_count(site->store, GESTA_VALUE(by_branch, "north"), NULL, &count, NULL));
+    assert_int_equal(count, 3);
+
+    assert_runs(site, GESTA_VALUE(forget, ID(2)));
+    assert_string_equal(name_of(site, 2), GESTA_ERASED);
+    assert_runs(site, ENROL(5, "Grace Hopper", "west"));
+}
+
+static void assert_tokens_hold(struct site *site)
+{
+    gesta_call ada = {.token = "enrol-ada"};
+    assert_string_equal(run_with(site, ada, ENROL(1, "Ada Lovelace", "north")), "Ok");
+    assert_string_equal(run_with(site, ada, ENROL(1, "Ada Byron", "north")), "TokenMismatch");
+    assert_int_equal(deposit(site, 11, 500, "deposit-500"), 500);
+    assert_int_equal(deposit(site, 11, 1, NULL), 301);
+}
+
+/* The saga, the timer, the parked events and the projection each go on, and none does anything
+ * twice. */
+static void assert_work_goes_on(struct site *site)
+{
+    gesta_worker *worker = NULL;
+    assert_status(gesta_worker_start(site->store, NULL, &worker, &site->error), GESTA_OK,
+                  site->error);
+    assert_runs(site, GESTA_VALUE(approve, ID(20)));
+    db_run(site->db, "UPDATE gesta.scheduled_command SET due_at = now(), try_at = now() "
+                     "WHERE name = 'later'");
+    bank_is_mended = true;
+    int64_t retried = 0;
+    assert_false(gesta_retry(site->store, NULL, NULL, &retried, NULL));
+    assert_int_equal(retried, 1);
+
+    db_await(site->db, "SELECT string_agg(cents::text, ' ' ORDER BY account) = '601 301 20 40 200' "
+                       "FROM gesta.ledger");
+    gesta_saga_phase phase;
+    assert_false(gesta_query_saga(site->store, &payout_saga, ID(20), NULL, &phase, NULL));
+    assert_int_equal(phase, GESTA_SAGA_COMPLETED);
+    gesta_worker_stop(worker);
+}
+
+static void assert_all_holds(struct site *site)
+{
+    assert_customers_hold(site);
+    assert_tokens_hold(site);
+    assert_int_equal(deposit(site, 10, 1, NULL), 601);
+    assert_work_goes_on(site);
+    gesta_lease lease = {.name = "audit", .ttl_ms = 1000};
+    int64_t fence = db_number(site->db, "SELECT fence FROM gesta.lease WHERE name = 'audit'");
+    assert_status(gesta_lease_acquire(site->store, &lease, 0, NULL, &site->error), GESTA_OK,
+                  site->error);
+    assert_true(lease.fence > fence);
+    if (!site->db->citus)
+        assert_no_faults(site);
+}
+
+static void opening_upgrades_it_and_all_that_it_held_goes_on(void **state)
+{
+    struct site *site = *state;
+    gesta_options options = bank_options(site->db->dsn);
+    options.citus = site->db->citus;
+    assert_status(open_with(site, options), GESTA_OK, site->error);
+    assert_all_holds(site);
+}
+
+static void its_events_and_snapshots_keep_their_bytes(void **state)
+{
+    struct site *site = *state;
+    const char *contents =
+        "SELECT md5(concat((SELECT array_agg((position, id, version, recorded_at,"
+        "  type, data::text, metadata::text) ORDER BY position)"
+        "  FROM gesta.event WHERE position <= 615),"
+        "(SELECT array_agg(s::text) FROM gesta.snapshot s)))";
+    const char *before = text_of("%s", db_text(site->db, "%s", contents));
+    migrate(site);
+    assert_string_equal(db_text(site->db, "%s", contents), before);
+}
+
+static void a_plain_role_is_told_what_to_run_and_keeps_its_rights(void **state)
+{
+    struct site *site = *state;
+    gesta_options options =
+        bank_options(text_of("%s options='-c role=gesta_teller'", site->db->dsn));
+    assert_status(open_with(site, options), GESTA_INCOMPATIBLE, site->error);
+    assert_string_equal(site->error.message,
+                        "schema \"gesta\" is at version 1 but this build knows "
+                        "2; run `gesta migrate` as its owner");
+    db_run(site->db, "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
+    migrate(site);
+    assert_status(open_with(site, options), GESTA_OK, site->error);
+    assert_all_holds(site);
+}
+
+static void it_upgrades_in_a_database_that_publishes_its_tables(void **state)
+{
+    struct site *site = *state;
+    skip_on_citus(site);
+    db_run(site->db, "CREATE PUBLICATION everything FOR ALL TABLES");
+    assert_status(open_with(site, bank_options(site->db->dsn)), GESTA_OK, site->error);
+    assert_all_holds(site);
+}
+
+static const char *describe(struct site *site, const char *schema)
+{
+    return text_of(
+        "%s", db_text(site->db,
+                      "SET search_path = %s;"
+                      "SELECT string_agg(line, E'\\n' ORDER BY line) FROM ("
+                      "  SELECT concat_ws(' ', attrelid::regclass, relreplident, attname,"
+                      "                   atttypid::regtype, attnotnull, nullif(attstattarget, -1))"
+                      "  FROM pg_attribute JOIN pg_class c ON c.oid = attrelid"
+                      "  WHERE relnamespace = current_schema::regnamespace AND attnum > 0"
+                      "    AND NOT attisdropped AND relname NOT LIKE 'ledger%%'"
+                      "  UNION ALL SELECT oid::regprocedure::text"
+                      "  FROM pg_proc WHERE pronamespace = current_schema::regnamespace"
+                      "    AND prosrc NOT LIKE '%%has been upgraded%%') lines (line)",
+                      schema));
+}
+
+static void it_ends_up_like_a_new_store(void **state)
+{
+    struct site *site = *state;
+    skip_on_citus(site);
+    migrate(site);
+    assert_exit(RUN_GESTA(site, "migrate", "--schema=fresh"), 0);
+    assert_string_equal(describe(site, "gesta"), describe(site, "fresh"));
+}
+
+/* What a running process of format 1 calls, with the number of its arguments. */
+static const struct {
+    const char *name;
+    int count;
+} old_calls[] = {{"commit_batch", 50},  {"read_batch", 17},     {"lease_batch", 8},
+                 {"import_batch", 19},  {"open_checkpoint", 7}, {"attend", 4},
+                 {"claim_commands", 5}, {"save_snapshots", 7}};
+
+static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(void **state)
+{
+    struct site *site = *state;
+    PGconn *old = db_connect(site->db);
+    for (size_t i = 0; i < COUNT(old_calls); i++) {
+        const char *places = "$1";
+        for (int n = 2; n <= old_calls[i].count; n++)
+            places = text_of("%s,$%d", places, n);
+        const char *sql = text_of("SELECT * FROM gesta.%s(%s)", old_calls[i].name, places);
+        PQclear(PQprepare(old, old_calls[i].name, sql, 0, NULL));
+    }
+
+    migrate(site);
+    const char *const nulls[50] = {0};
+    for (size_t i = 0; i < COUNT(old_calls); i++) {
+        PGresult *result =
+            PQexecPrepared(old, old_calls[i].name, old_calls[i].count, nulls, NULL, NULL, 0);
+        assert_contains(PQresultErrorMessage(result), "upgrade the application");
+        assert_string_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "GE001");
+        PQclear(result);
+    }
+    PQfinish(old);
+}
+
+static void *migrate_briefly(void *context)
+{
+    struct site *site = context;
+    gesta_options options = {.dsn = site->db->dsn, .timeout_ms = 3000};
+    site->error.status = gesta_schema_migrate(&options, &site->error);
+    return NULL;
+}
+
+static void behind_a_dump_it_gives_up_and_holds_no_writer_for_long(void **state)
+{
+    struct site *site = *state;
+    PGconn *dump = db_connect(site->db);
+    db_run_on(dump, "BEGIN; LOCK gesta.snapshot IN ACCESS SHARE MODE");
+    pthread_t upgrade;
+    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, site));
+    db_await(site->db, "SELECT count(*) > 0 FROM pg_locks WHERE NOT granted");
+    db_run(site->db, "BEGIN; SET LOCAL lock_timeout = '2s'; LOCK gesta.event; COMMIT");
+    pthread_join(upgrade, NULL);
+    assert_int_equal(site->error.status, GESTA_BUSY);
+    assert_contains(site->error.message, "cannot be upgraded while a dump");
+    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.gesta_store"), 1);
+
+    PQfinish(dump);
+    migrate(site);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FORMAT_1_TEST(opening_upgrades_it_and_all_that_it_held_goes_on),
+        FORMAT_1_TEST(its_events_and_snapshots_keep_their_bytes),
+        FORMAT_1_TEST(a_plain_role_is_told_what_to_run_and_keeps_its_rights),
+        FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),
+        FORMAT_1_TEST(it_ends_up_like_a_new_store),
+        FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),
+        FORMAT_1_TEST(behind_a_dump_it_gives_up_and_holds_no_writer_for_long),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

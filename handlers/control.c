@@ -7,6 +7,7 @@
 #include "domain/type.h"
 #include "domain/value.h"
 #include "handlers/delivery.h"
+#include "handlers/messages.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,10 +30,12 @@ static const char *text_at(const struct job *answer, int column)
 }
 
 /* `*target` is negative at first. GESTA_PENDING: it has yet to get there. */
-static gesta_status check_progress(const gesta_store *store, const char *name,
-                                   const struct job *answer, int64_t *target, gesta_error *error)
+static gesta_status check_progress(gesta_store *store, const char *name, const struct job *answer,
+                                   int64_t *target, gesta_error *error)
 {
-    const char *failure = text_at(answer, 3);
+    gesta_error buffer;
+    const char *failure =
+        message_read(store, text_at(answer, 3), time_monotonic_us() + LAST_ASK_US, &buffer);
     int64_t reached = column_int8(answer->rows, 0, 1);
     if (*target < 0)
         *target = column_int8(answer->rows, 0, 0);
@@ -107,7 +110,8 @@ gesta_status gesta_query_status(gesta_store *store, const gesta_call *call, char
     if (!status)
         status = store_ask(store, CALL("status", NUMBER(most_listed)),
                            store_deadline_us(store, call), &answer, error);
-    if (!status && !(*json = strdup(text_at(answer, 0))))
+    if (!status &&
+        !(*json = messages_read_status(store, text_at(answer, 0), store_deadline_us(store, call))))
         status = error_no_memory(error);
     job_free(answer);
     return status;
@@ -126,7 +130,9 @@ enum {
 static gesta_status read_outcome(gesta_store *store, struct job *answer, gesta_outcome *outcome,
                                  gesta_error *error)
 {
-    const char *message = text_at(answer, MESSAGE);
+    gesta_error buffer;
+    const char *message =
+        message_read(store, text_at(answer, MESSAGE), store_deadline_us(store, NULL), &buffer);
     if (!text_at(answer, STATE))
         return error_set(error, GESTA_NOT_FOUND,
                          "no such command is stored: it was cancelled, replaced or forgotten");

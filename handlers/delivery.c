@@ -77,7 +77,7 @@ gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
     gesta_unit *unit = delivery_unit(delivery);
     repository_init(&delivery->repository, delivery->store, call, (gesta_value){0});
     delivery->repository.goes_alone = true;
-    delivery->handled = 0;
+    delivery->handled = delivery->record_count = 0;
     if (!unit->error.status)
         guards_check(unit);
     return unit;
@@ -141,6 +141,9 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
+    delivery->records = records;
+    delivery->record_count = count;
+
     for (size_t i = 0; given->needs_state && i < count; i++)
         history_want(&delivery->history, records[i].aggregate_type, records[i].aggregate_id,
                      records[i].version - 1);

@@ -14,6 +14,8 @@ struct delivery {
     const gesta_type *sets[2]; /* for the history */
     struct history history;
     struct repository repository;
+    const gesta_record *records; /* that the batch was given */
+    size_t record_count;
     size_t handled;             /* events of the batch */
     size_t staged[PAGE_EVENTS]; /* how many statements the unit had after each */
 };

@@ -138,8 +138,8 @@ static gesta_status check_options(const gesta_options *options, gesta_error *err
     return GESTA_OK;
 }
 
-static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
-                               struct set_wishes wishes, gesta_store **store, gesta_error *error)
+gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
+                             struct set_wishes wishes, gesta_store **store, gesta_error *error)
 {
     *store = NULL;
     error_clear(error);
@@ -159,7 +159,7 @@ static gesta_status open_store(gesta_domain *domain, const gesta_options *given,
     cache_init(&opened->cache, given->no_cache ? 0 : cache_bytes);
 
     struct connection connection = {.target = &opened->target, .stop_fd = -1};
-    struct set_plan sets = {.wishes = wishes};
+    struct set_plan sets = {.wishes = wishes, .accepts_faults = given->accept_faults};
     gesta_error failure;
     status = target_init(&opened->target, given, &failure);
     if (!status)
@@ -180,8 +180,8 @@ gesta_status gesta_store_open(gesta_domain *domain, const gesta_options *options
                               gesta_store **store, gesta_error *error)
 {
     const gesta_options *given = options ? options : &(gesta_options){0};
-    return open_store(domain, given, (struct set_wishes){!given->no_backfill, .may_enforce = true},
-                      store, error);
+    return open_store_with(
+        domain, given, (struct set_wishes){!given->no_backfill, .may_enforce = true}, store, error);
 }
 
 gesta_status gesta_backfill(gesta_domain *domain, const gesta_options *options,
@@ -189,9 +189,11 @@ gesta_status gesta_backfill(gesta_domain *domain, const gesta_options *options,
                             gesta_error *error)
 {
     gesta_store *store = NULL;
-    gesta_status status =
-        open_store(domain, options ? options : &(gesta_options){0},
-                   (struct set_wishes){true, false, progress, visit, context}, &store, error);
+    gesta_status status = open_store_with(
+        domain, options ? options : &(gesta_options){0},
+        (struct set_wishes){
+            .may_build = true, .progress = progress, .visit = visit, .context = context},
+        &store, error);
     gesta_store_close(store);
     return status;
 }

@@ -12,5 +12,6 @@ BEGIN
     PERFORM await_shards(), write_shards();
     DELETE FROM set_constraint WHERE code = ANY (codes);
     DELETE FROM set_secondary_index WHERE code = ANY (codes);
+    DELETE FROM set_clash WHERE code = ANY (codes);
     UPDATE subscription SET fresh = false WHERE name = wanted AND fresh;
 END $$;

@@ -39,7 +39,8 @@ gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
     if (!changes->metadata.text && !gesta_id_is_nil(changes->cause.id) &&
         !(changes->metadata = trace_follow(arena, changes->cause, false)).text)
         return error_no_memory(error);
-    event.metadata = changes->metadata;
+    if (!event.is_imported)
+        event.metadata = changes->metadata;
     changes->bytes += event.json.size + event.metadata.size;
     if (changes->bytes > GESTA_MAX_FLUSH_BYTES)
         return error_set(error, GESTA_INVALID,
@@ -47,7 +48,8 @@ gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
                          GESTA_MAX_FLUSH_BYTES);
     if (!changes->event_count)
         changes->first_event_id = gesta_id_new();
-    event.id = id_after(changes->first_event_id, (uint32_t)changes->event_count);
+    if (!event.is_imported)
+        event.id = id_after(changes->first_event_id, (uint32_t)changes->event_count);
     struct change_event *slot = ARENA_PUSH(arena, changes->events, changes->event_count);
     if (!slot)
         return error_no_memory(error);

@@ -24,6 +24,9 @@ struct change_event {
     struct json_text json;
     struct json_text metadata; /* neighbours that have the same share its text */
     const char *subjects;      /* of its personal data, as an SQL array; or NULL */
+    gesta_time time;           /* of an imported event; else it gets the time of its commit */
+    const char *origin;        /* the same; or NULL */
+    bool is_imported;          /* it comes with its id and metadata too */
 };
 
 /* The numbers are those of sql/functions/commit_batch.sql. */

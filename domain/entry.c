@@ -55,6 +55,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
                             .place = unit->entry_count,
                             .state = state,
                             .version = image_version(base),
+                            .found_version = base && !base->ended ? base->version : GESTA_ABSENT,
                             .ended = base && base->ended,
                             .forgotten = base && base->forgotten,
                             .replay_cost = base ? base->replay_cost : 0};
@@ -169,7 +170,7 @@ gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id,
     const struct entry *entry = reach(unit, type, id, WISH_EITHER, &aggregate);
     if (!entry || !may_judge(unit))
         return unit->error.status;
-    int64_t found = entry->base && !entry->base->ended ? entry->base->version : GESTA_ABSENT;
+    int64_t found = entry->found_version;
     if (version == GESTA_EXISTS ? found > 0 : found == version)
         return unit->error.status;
     gesta_error failure;
@@ -232,7 +233,8 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
                          .version = entry->version,
                          .state = entry->state,
                          .aggregate = entry->type->state,
-                         .id = unit->changes.aggregates[entry->place].new_head};
+                         .id = unit->changes.aggregates[entry->place].new_head,
+                         .record = unit->imported};
     keyring_on_event(unit, entry, rule, &event);
     if (unit->is_replay || entry->type->is_saga)
         return unit->error.status;
@@ -241,7 +243,7 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
         const struct subscription *subscription = domain->subscriptions[i];
         const gesta_subscription *given = &subscription->given;
         event.state = given->needs_state ? entry->state : NULL;
-        if (given->at_flush &&
+        if (given->at_flush && (given->tables || !unit->imported) &&
             subscription_wants(subscription, event.aggregate->name, body.type->name))
             unit_accept(unit, given->listener(unit, &event), given->name);
     }
@@ -257,14 +259,36 @@ gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
     return entry ? entry_emit(unit, entry, event) : unit->error.status;
 }
 
+static struct json_text keep_text(gesta_unit *unit, const char *text)
+{
+    size_t size = text ? strlen(text) : 0;
+    const char *kept = text ? arena_text(&unit->outgoing, text, size) : NULL;
+    if (text && !kept)
+        error_no_memory(&unit->error);
+    return (struct json_text){kept, size};
+}
+
+static void keep_as_imported(gesta_unit *unit, struct change_event *staged)
+{
+    const gesta_record *record = unit->imported;
+    staged->is_imported = true;
+    staged->id = record->id;
+    staged->time = record->time;
+    staged->type = keep_text(unit, record->type).text;
+    staged->json = keep_text(unit, record->json);
+    staged->metadata = keep_text(unit, record->metadata);
+    staged->origin = keep_text(unit, record->origin).text;
+}
+
 gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event)
 {
     bool forgets = event.type == &gesta_forgotten_type;
     if (unit->listening)
         return unit_fail(unit, GESTA_MISUSE, "a listener at flush may not emit");
-    if (entry->just_forgotten && !unit->is_replay)
+    if (entry->just_forgotten && !unit->is_replay && !unit->imported)
         return unit_fail(unit, GESTA_MISUSE, "emit an aggregate's events before gesta_forget()");
-    if (entry->ended && !forgets) {
+    /* A raw import of format 1 could store events after a final one. */
+    if (entry->ended && !forgets && !unit->is_replay) {
         hold_to(unit, entry, WISH_EXISTING);
         return unit->error.status;
     }
@@ -287,11 +311,16 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
         error_wrap(&unit->error, unit->error.status, "event \"%s\"", staged.type);
         return entry_blame(entry, &unit->error);
     }
-    if (rule->is_personal &&
-        !(staged.json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id)).text)
+    if (unit->imported)
+        keep_as_imported(unit, &staged);
+    else if (rule->is_personal)
+        staged.json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id);
+    if (unit->error.status)
         return entry_blame(entry, &unit->error);
     if (unit->binding->domain->has_personal)
         staged.subjects = personal_subjects(&unit->outgoing, staged.json.text);
+    if (staged.subjects && !unit->is_replay)
+        subject_note_sealed(unit, entry, staged.json.text);
     if (changeset_add_event(&unit->changes, &unit->outgoing, staged, &unit->error))
         return unit->error.status;
     if (!forgets)

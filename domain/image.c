@@ -27,7 +27,9 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
     if (status)
         return status;
     size_t keys_size = model->key_count * sizeof *model->keys;
-    size_t size = ARENA_ALIGN(sizeof **image) + ARENA_ALIGN(keys_size) + ARENA_ALIGN(state_size);
+    size_t subjects_size = model->subject_count * sizeof *model->subjects;
+    size_t size = ARENA_ALIGN(sizeof **image) + ARENA_ALIGN(keys_size) +
+                  ARENA_ALIGN(subjects_size) + ARENA_ALIGN(state_size);
     void *block = malloc(size);
     if (!block)
         return error_no_memory(error);
@@ -41,8 +43,8 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
                            .head = model->head,
                            .ended = model->ended,
                            .forgotten = model->forgotten,
-                           .has_key = model->has_key,
-                           .key = model->key,
+                           .subjects = arena_copy(&arena, model->subjects, subjects_size),
+                           .subject_count = model->subject_count,
                            .erasures = model->erasures,
                            .state = value_copy(&arena, state),
                            .keys = arena_copy(&arena, model->keys, keys_size),
@@ -53,6 +55,14 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
                            .references = 1};
     *image = copy;
     return GESTA_OK;
+}
+
+const struct subject *image_subject(const struct image *image, gesta_id subject)
+{
+    for (size_t i = 0; image && i < image->subject_count; i++)
+        if (gesta_id_equal(image->subjects[i].id, subject))
+            return &image->subjects[i];
+    return NULL;
 }
 
 struct image *image_retain(struct image *image)

@@ -3,7 +3,7 @@
 #ifndef DOMAIN_IMAGE_H
 #define DOMAIN_IMAGE_H
 
-#include "domain/registry.h"
+#include "domain/personal.h"
 
 struct held_key {
     gesta_id hash;
@@ -17,8 +17,10 @@ struct image {
     gesta_id head; /* the id of its last event */
     bool ended;    /* that event is final */
     bool forgotten;
-    bool has_key; /* of the subject that has its id */
-    struct seal_key key;
+    /* Those whose plain text has gone into the state, each once. One that an import brought may
+     * lack its key, and is then SUBJECT_UNKNOWN. */
+    const struct subject *subjects;
+    size_t subject_count;
     int64_t erasures; /* if it is personal, it holds only while the store has this mark */
     const void *state;
     const struct held_key *keys;
@@ -40,6 +42,9 @@ gesta_status state_measure(const struct aggregate *type, const void *state, size
 
 /* Measures and copies `model`, its state and its keys. The image has one reference. */
 gesta_status image_new(const struct image *model, struct image **image, gesta_error *error);
+
+/* NULL unless the subject is among those of the image, which may be NULL. */
+const struct subject *image_subject(const struct image *image, gesta_id subject);
 
 /* Both accept NULL. */
 struct image *image_retain(struct image *image);

@@ -17,20 +17,26 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
 {
     gesta_arena arena = {0};
     void *state = value_copy(&arena, (gesta_value){type->state, base ? base->state : type->blank});
-    if (!state) {
+    struct exposure subjects = {0};
+    for (size_t i = 0; base && i < base->subject_count; i++)
+        exposure_add(&subjects, &arena, &base->subjects[i]);
+    if (arena.failed) {
         arena_free(&arena);
         return error_no_memory(error);
     }
-    struct replay next = {.now = {.type = type, .id = id, .state = state},
+    struct replay next = {.now = {.type = type,
+                                  .id = id,
+                                  .state = state,
+                                  .subjects = subjects.subjects,
+                                  .subject_count = subjects.count},
                           .arena = arena,
+                          .subjects = subjects,
                           .compact_at_bytes = COMPACT_BYTES + 4 * arena.size};
     if (base) {
         next.now.version = base->version;
         next.now.head = base->head;
         next.now.ended = base->ended;
         next.now.forgotten = base->forgotten;
-        next.now.has_key = base->has_key;
-        next.now.key = base->key;
         next.now.erasures = base->erasures;
         next.now.replay_cost = base->replay_cost;
     }
@@ -77,12 +83,17 @@ gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
                       type->state->name, gesta_id_format(record->aggregate_id).text);
 }
 
-static void keep_own_key(const struct binding *binding, struct image *now,
-                         const gesta_record *record)
+/* Unwraps only the keys that are new to the replay. */
+static void note_subjects(const struct binding *binding, struct replay *replay, gesta_bytes keys)
 {
-    struct subject own = {.id = now->id};
-    now->has_key = !personal_find(binding, record->keys, &own, NULL) && own.state == SUBJECT_KNOWN;
-    now->key = own.key;
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; i < keys.size / sizeof *all; i++)
+        if (!exposure_find(&replay->subjects, all[i].subject))
+            exposure_add_keys(&replay->subjects, &replay->arena, binding,
+                              (gesta_bytes){&all[i], sizeof *all});
+
+    replay->now.subjects = replay->subjects.subjects;
+    replay->now.subject_count = replay->subjects.count;
 }
 
 gesta_status replay_event(const struct binding *binding, struct replay *replay,
@@ -93,8 +104,8 @@ gesta_status replay_event(const struct binding *binding, struct replay *replay,
     gesta_status status = replay_decode(binding, &replay->arena, now->type, record, &event, error);
     if (status)
         return status;
-    if (record->keys.size && !now->has_key)
-        keep_own_key(binding, now, record);
+    if (now->type->is_personal)
+        note_subjects(binding, replay, record->keys);
     if (event.type == &gesta_forgotten_type)
         now->forgotten = true;
     else

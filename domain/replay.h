@@ -3,6 +3,7 @@
 #ifndef DOMAIN_REPLAY_H
 #define DOMAIN_REPLAY_H
 
+#include "domain/exposure.h"
 #include "domain/image.h"
 
 #include <gesta/raw.h>
@@ -10,6 +11,7 @@
 struct replay {
     struct image now; /* its state is in the arena */
     gesta_arena arena;
+    struct exposure subjects; /* those of `now` */
     size_t compact_at_bytes;
 };
 

@@ -65,8 +65,9 @@ static gesta_status ask(gesta_unit *unit, struct subject *subject)
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         const struct entry *entry =
             table_get(&unit->by_identity, table_key_for(subject->id, domain->aggregates[i]));
-        if (entry && entry->base && entry->base->has_key) {
-            *subject = (struct subject){subject->id, SUBJECT_KNOWN, entry->base->key};
+        const struct subject *brought = entry ? image_subject(entry->base, subject->id) : NULL;
+        if (brought && brought->state == SUBJECT_KNOWN) {
+            *subject = *brought;
             return GESTA_OK;
         }
         if (entry && entry->assumed)
@@ -77,11 +78,8 @@ static gesta_status ask(gesta_unit *unit, struct subject *subject)
                               : personal_find(unit->binding, look.answer, subject, &unit->error);
 }
 
-static gesta_status find(const struct cipher *cipher, struct subject *subject, bool sealing,
-                         gesta_error *error)
+gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing)
 {
-    (void)error; /* which is the unit's */
-    gesta_unit *unit = cipher->context;
     const struct subject *known = table_get(&unit->by_identity, key_of(unit, subject->id));
     if (known) {
         *subject = *known;
@@ -104,7 +102,11 @@ static bool seals(const gesta_unit *unit)
 static gesta_status find_or_pend(const struct cipher *cipher, struct subject *subject, bool sealing,
                                  gesta_error *error)
 {
-    gesta_status status = find(cipher, subject, sealing, error);
+    (void)error; /* which is the unit's */
+    gesta_unit *unit = cipher->context;
+    gesta_status status = subject_find(unit, subject, sealing);
+    if (!status && (sealing || subject->state == SUBJECT_KNOWN))
+        exposure_add(&unit->exposure, &unit->arena, subject);
     if (status == GESTA_PENDING)
         subject->state = sealing ? SUBJECT_KNOWN : SUBJECT_FORGOTTEN;
     return status == GESTA_PENDING ? GESTA_OK : status;
@@ -145,14 +147,53 @@ gesta_status subject_open(gesta_unit *unit, gesta_value value)
     return unit->error.status;
 }
 
+/* Most aggregates have one subject, and so never need a list of their own in a unit. */
+static bool has_subject(const struct entry *entry, gesta_id subject)
+{
+    return entry->subjects.count ? exposure_find(&entry->subjects, subject)
+                                 : image_subject(entry->base, subject);
+}
+
+static void add_subject(gesta_unit *unit, struct entry *entry, const struct subject *subject)
+{
+    size_t inherited = entry->base && !entry->subjects.count ? entry->base->subject_count : 0;
+    for (size_t i = 0; i < inherited; i++)
+        exposure_add(&entry->subjects, &unit->arena, &entry->base->subjects[i]);
+    exposure_add(&entry->subjects, &unit->arena, subject);
+}
+
+void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json)
+{
+    for (gesta_id id; entry->type->is_personal && (json = seal_find(json, &id)); json++) {
+        if (has_subject(entry, id))
+            continue;
+        const struct subject *known = table_get(&unit->by_identity, key_of(unit, id));
+        add_subject(unit, entry, known ? known : &(struct subject){.id = id});
+    }
+}
+
+void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys)
+{
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; entry->type->is_personal && i < keys.size / sizeof *all; i++) {
+        struct subject subject = {.id = all[i].subject};
+        if (!seal_is_forgotten(&all[i]) && !has_subject(entry, subject.id) &&
+            !personal_find(unit->binding, (gesta_bytes){&all[i], sizeof *all}, &subject, NULL))
+            add_subject(unit, entry, &subject);
+    }
+}
+
 void subject_picture(const gesta_unit *unit, const struct entry *entry, struct image *after)
 {
     const struct image *base = entry->base;
-    const struct subject *known = table_get(&unit->by_identity, key_of(unit, entry->id));
     after->erasures = base ? base->erasures : unit->erasures_at_start;
-    after->has_key = known ? known->state == SUBJECT_KNOWN : base && base->has_key;
-    if (after->has_key)
-        after->key = known ? known->key : base->key;
+    if (entry->subjects.count) {
+        after->subjects = entry->subjects.subjects;
+        after->subject_count = entry->subjects.count;
+    } else if (base) {
+        after->subjects = base->subjects;
+        after->subject_count = base->subject_count;
+    }
 }
 
 gesta_status gesta_forget(gesta_unit *unit, gesta_id subject)

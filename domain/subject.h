@@ -10,6 +10,9 @@
 /* Makes it a condition of the unit that nobody has been forgotten since the image was made. */
 void subject_rely_on(gesta_unit *unit, const struct image *image);
 
+/* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
+gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing);
+
 /* Writes a value as JSON, in `arena`, with its personal texts sealed. `own` is an event's
  * aggregate, or nil. On a failure, which is the unit's, it gives NULL text. */
 struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_value value,
@@ -18,7 +21,12 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
 /* Opens the personal texts of a value that has just been decoded. */
 gesta_status subject_open(gesta_unit *unit, gesta_value value);
 
-/* Gives an image what a later unit needs to go on from it without asking. */
+/* Notes whose texts go into an entry's state: from the JSON of a new event, or from the keys that
+ * came with a stored one. */
+void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json);
+void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys);
+
+/* Gives an image the subjects of its entry. */
 void subject_picture(const gesta_unit *unit, const struct entry *entry, struct image *after);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef DOMAIN_UNIT_H
 #define DOMAIN_UNIT_H
 
+#include "domain/exposure.h"
 #include "domain/guard.h"
 #include "domain/image.h"
 
@@ -29,12 +30,14 @@ struct entry {
     struct image *after; /* as it will be, once the unit has finished; NULL if it is only read */
     void *state;
     int64_t version;
+    int64_t found_version; /* what gesta_expect() compares: GESTA_ABSENT if it was deleted */
     size_t replay_cost;
     bool created, ended, forgotten;
-    bool just_forgotten;  /* by its last event, so its state may still have the plain text */
-    bool listed;          /* among the unit's failures */
-    bool assumed;         /* first met by gesta_create(), and taken to have no events */
-    struct keyring *keys; /* NULL until a set handler runs */
+    bool just_forgotten;      /* by its last event, so its state may still have the plain text */
+    bool listed;              /* among the unit's failures */
+    bool assumed;             /* first met by gesta_create(), and taken to have no events */
+    struct keyring *keys;     /* NULL until a set handler runs */
+    struct exposure subjects; /* those of `base` and more; empty until an event brings one more */
 };
 
 struct remapping {
@@ -53,12 +56,17 @@ struct gesta_unit {
     uint32_t token_retention_s;  /* in place of the store's */
     bool is_replay; /* of stored events, for the state and the keys of `derived` alone */
     const gesta_type *const *derived; /* key types, ending with NULL; or NULL */
+    /* The next event comes from an import, and is stored as this record has it, already encrypted.
+     * Of the listeners at flush, only projections get it. */
+    const gesta_record *imported;
 
     gesta_arena arena;
     struct entry **entries;
     size_t entry_count;
     struct table by_identity; /* entries by type and id, and by state; subjects */
     struct table look_places; /* in the changeset */
+    struct turns *turns;      /* NULL unless a listener's batch shares the unit: see turn.h */
+    struct exposure exposure; /* the subjects whose texts it has sealed or opened */
     uint64_t *erasures;       /* the answer of that look-up, if it has one */
     int64_t erasures_at_start;
     struct remapping *remappings;

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/lookup.h"
 #include "domain/replay.h"
+#include "domain/subject.h"
 #include "handlers/facts.h"
 
 void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
@@ -56,10 +57,12 @@ static gesta_status replay(const struct history *history, struct past *past,
     if (past->failure)
         return error_copy(&unit->error, past->failure);
     const void *state = gesta_get(unit, past->type->state, past->id);
-    for (size_t i = 0; i < count && !unit->error.status; i++)
+    for (size_t i = 0; i < count && !unit->error.status; i++) {
+        subject_note_stored(unit, unit->entries[0], records[i].keys);
         if (!replay_decode(unit->binding, &unit->arena, past->type, &records[i], event,
                            &unit->error))
             gesta_emit(unit, state, *event);
+    }
     if (unit_finish(unit))
         return unit->error.status;
     image_release(past->image);

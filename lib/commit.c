@@ -26,7 +26,7 @@ enum {
     TOKENS = UNDOINGS + 2,
     SUBJECTS = TOKENS + 6,
     EVENTS = SUBJECTS + 3,
-    PARAMETERS = EVENTS + 8
+    PARAMETERS = EVENTS + 10
 };
 
 /* See sql/functions/admit_batch.sql. */
@@ -55,7 +55,7 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
 {
     const struct changeset *changes = &job->changes;
     /* One snapshot is enough for a job that only reads what has been committed. */
-    bool needs_locks = job_writes(job) || builds(sent, NO_ITEM);
+    bool needs_locks = job->needs_locks || job_writes(job) || builds(sent, NO_ITEM);
     for (size_t i = 0; needs_locks && i < job->lock_count; i++) {
         wire_int4(&p[LOCKS], command);
         wire_int8(&p[LOCKS + 1], job->locks[i].key);
@@ -172,11 +172,14 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
         wire_int8(&p[EVENTS + 2], event->version);
         wire_text(&p[EVENTS + 3], event->type);
         wire_json(&p[EVENTS + 4], event->json.text, event->json.size);
-        wire_int4(&p[EVENTS + 5], (int32_t)(event->json.size + event->metadata.size));
+        size_t origin_size = event->origin ? strlen(event->origin) : 0;
+        wire_int4(&p[EVENTS + 5], (int32_t)(event->json.size + event->metadata.size + origin_size));
         if (event->metadata.text && (!i || event->metadata.text != event[-1].metadata.text))
             wire_json(&p[METADATA], event->metadata.text, event->metadata.size);
         wire_int4(&p[EVENTS + 6], event->metadata.text ? (int32_t)p[METADATA].count : 0);
         wire_text(&p[EVENTS + 7], event->subjects);
+        wire_text(&p[EVENTS + 8], event->is_imported ? gesta_time_format(event->time).text : NULL);
+        wire_json(&p[EVENTS + 9], event->origin, origin_size);
     }
 }
 

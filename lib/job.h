@@ -179,6 +179,7 @@ struct job {
     bool raw;            /* its writer knows no sets */
     const char *prepare; /* the statement to end its transaction with, in place of COMMIT */
     bool is_impatient;   /* it fails where it would wait and be tried again */
+    bool needs_locks;    /* although it only reads, so that it waits for unfinished writers */
     bool is_bare;        /* its statement may not be within a transaction */
     bool is_news;        /* that workers want to hear of, once a prepared commit is ended */
 

@@ -48,7 +48,8 @@ CREATE OR REPLACE FUNCTION commit_batch(
     token_reply_type text[], token_reply json[],
     subject_command int[], subject_id uuid[], subject_key bytea[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_type text[],
-    event_data json[], event_size int[], event_metadata int[], event_subjects text[])
+    event_data json[], event_size int[], event_metadata int[], event_subjects text[],
+    event_time text[], event_origin json[])
 RETURNS int[]
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -71,6 +72,7 @@ DECLARE
     verdicts int[];  -- NULL for a command that passes
     stamp timestamptz;
     holds text;
+    drawn bigint;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'the transaction must be READ COMMITTED, to check in a snapshot later than its locks'
@@ -95,7 +97,7 @@ BEGIN
     END IF;
 
     -- One snapshot for all reads, so that a command which only reads needs no locks.
-    SELECT id <> store OR library < oldest_library
+    SELECT id <> store OR library < oldest_library OR known_codes IS NULL
                OR EXISTS (SELECT FROM abandoned_attempt WHERE id = attempt)
                OR EXISTS (SELECT FROM set_registry
                           WHERE CASE WHEN code = ANY (known_codes) THEN state <> 'enforced'
@@ -217,17 +219,22 @@ BEGIN
         PERFORM set_config(holds, 'on', true);
     END IF;
     IF stamp IS NULL THEN
-        SELECT clock_timestamp(), pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int)
-        INTO stamp FROM event_position;
+        SELECT clock_timestamp(), last_value INTO stamp, drawn FROM event_position
+        WHERE pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) IS NOT NULL;
+        IF drawn = 0 THEN
+            PERFORM check_positions();
+        END IF;
     END IF;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
-                       type, data, metadata, subjects)
-    SELECT nextval('event_position'), version, stamp, id, aggregate_key[a], size, aggregate_name[a],
-           type, data, metadata_text[m], subjects::uuid[]
+                       type, data, metadata, origin, subjects)
+    SELECT nextval('event_position'), version, coalesce(time::timestamptz, stamp), id,
+           aggregate_key[a], size, aggregate_name[a], type, data, metadata_text[m], origin,
+           subjects::uuid[]
     -- Not by subscripts: Citus plans with the values, and one of a constant takes linear time.
     FROM (SELECT unnest(event_aggregate) AS a, unnest(event_version) AS version, unnest(event_id) AS id,
                  unnest(event_size) AS size, unnest(event_type) AS type, unnest(event_data) AS data,
-                 unnest(event_metadata) AS m, unnest(event_subjects) AS subjects) e
+                 unnest(event_metadata) AS m, unnest(event_subjects) AS subjects,
+                 unnest(event_time) AS time, unnest(event_origin) AS origin) e
     WHERE verdicts[aggregate_command[a]] IS NULL;
     RETURN findings;
 END $$;

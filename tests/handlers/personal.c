@@ -325,7 +325,7 @@ static void a_parked_event_is_replayed_erased(void **state)
     assert_runs(site, DO(MENTION, 1, 1, "Lovelace"));
     assert_catches_up(site, "names");
     gesta_worker_stop(worker);
-    assert_contains(db_text(site->db, "SELECT error FROM gesta.parked_event"), "no Lovelace");
+    assert_contains(status_at(site, "parked_events,0,error"), "no Lovelace");
     assert_runs(site, DO(FORGET, 1));
     assert_nowhere(site, "Lovelace");
     refuses = false;

@@ -95,16 +95,20 @@ static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
     const struct set *set = &sets->entry->type->sets[changed.set];
     if (unit->is_replay && !is_kept(unit, set))
         return GESTA_OK;
-    gesta_status status =
-        key_hash(&unit->binding->set_secrets[set->number], key, &changed.hash, &unit->error);
-    /* The past cannot be refused, and nobody else can claim such a key either. */
-    if (status == GESTA_INVALID && unit->is_replay)
-        return error_clear(&unit->error);
+    struct keyring *ring = sets->entry->keys;
+    const struct key_secret *secret = &unit->binding->set_secrets[set->number];
+    gesta_status status = key_hash(secret, key, &changed.hash, &unit->error);
+    /* The past cannot be refused. An aggregate may keep or drop what it has, but add no other. */
+    if (status == GESTA_INVALID) {
+        gesta_ref owner = {sets->entry->type->state, sets->entry->id};
+        changed.hash = key_placeholder_unfit(secret, owner, key);
+        if (unit->is_replay || table_find(&ring->places, table_key_for(changed.hash, ring)))
+            status = error_clear(&unit->error);
+    }
     if (status)
         return entry_blame(sets->entry, &unit->error);
     if (gesta_id_is_nil(changed.hash))
         return GESTA_OK;
-    struct keyring *ring = sets->entry->keys;
     struct ring_key *found = find_or_add(unit, ring, changed);
     if (!found)
         return error_no_memory(&unit->error);

@@ -75,6 +75,19 @@ static bool is_open(const struct past *past)
     return !past->failure && image_version(past->image) < past->wanted;
 }
 
+/* After a page has failed: gets as far as the event at fault, for the keys that it had by then. */
+static void replay_until_failure(const struct history *history, struct past *past,
+                                 const gesta_record *records, size_t count)
+{
+    gesta_status status = GESTA_OK;
+    for (size_t i = 0; !status && i + 1 < count; i++) {
+        gesta_unit unit;
+        gesta_value event;
+        status = replay(history, past, &records[i], 1, &unit, &event);
+        unit_free(&unit);
+    }
+}
+
 static void absorb(struct history *history, struct past *past, const struct stream_need *stream)
 {
     size_t lacking = (size_t)(past->wanted - stream->after);
@@ -82,8 +95,10 @@ static void absorb(struct history *history, struct past *past, const struct stre
     if (count) {
         gesta_unit unit;
         gesta_value last;
-        if (replay(history, past, stream->records, count, &unit, &last))
+        if (replay(history, past, stream->records, count, &unit, &last)) {
+            replay_until_failure(history, past, stream->records, count);
             past->failure = arena_copy(&history->arena, &unit.error, sizeof unit.error);
+        }
         unit_free(&unit);
     }
     if (stream->served && !stream->more)

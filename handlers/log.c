@@ -33,6 +33,7 @@ static void ask(struct reader *reader, struct request *request, gesta_cursor aft
         return;
     engine_open_inbox(engine, &request->inbox, true, -1);
     job->page.after = after;
+    job->page.is_guess = guessed;
     job->inbox = &request->inbox;
     job->timeout_us = reader->timeout_us;
     request->guessed = guessed;

@@ -125,6 +125,7 @@ struct log_page {
     int32_t part, parts;                           /* with `parts`, the page is filtered */
     const char *const *aggregates, *const *events; /* each ends with NULL, or is NULL for all */
     bool past_horizon;
+    bool is_guess; /* `after` may be past the log's end */
 
     gesta_record *records;
     size_t count;

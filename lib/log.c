@@ -29,7 +29,7 @@ void log_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     struct log_page *page = &job->page;
-    struct parameter *p = wire_start(&connection->wire, 9, 7);
+    struct parameter *p = wire_start(&connection->wire, 10, 8);
     wire_int8(&p[0], page->after.position);
     wire_id(&p[1], page->after.id);
     wire_int4(&p[2], PAGE_EVENTS);
@@ -39,10 +39,11 @@ void log_batch(struct batch *batch, struct connection *connection)
         wire_int4(&p[5], page->parts);
     }
     wire_bool(&p[6], page->past_horizon);
+    wire_bool(&p[7], page->is_guess);
     for (const char *const *name = page->aggregates; name && *name; name++)
-        wire_text(&p[7], *name);
-    for (const char *const *name = page->events; name && *name; name++)
         wire_text(&p[8], *name);
+    for (const char *const *name = page->events; name && *name; name++)
+        wire_text(&p[9], *name);
     gesta_error error;
     if (!pipeline_call(connection, "read_log", batch->patience, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);

@@ -80,7 +80,10 @@ BEGIN
         SELECT 2, i, NULL::bigint, k.hash, NULL::bigint, NULL::timestamptz, NULL::text, NULL::json,
                NULL::json, NULL::json, NULL::bytea
         FROM generate_series(1, cardinality(held_id)) i
-        JOIN unnest(r.codes, r.ids, r.hashes) k (code, holder, hash)
+        JOIN (SELECT * FROM unnest(r.codes, r.ids, r.hashes)
+              UNION ALL  -- the keys that it waits for, and may have to give up
+              SELECT c.code, c.aggregate_id, c.hash FROM set_clash c
+              WHERE c.code = ANY (held_code) AND c.aggregate_id = ANY (held_id)) k (code, holder, hash)
           ON k.code = held_code[i] AND k.holder = held_id[i]
         ORDER BY i;
     END IF;

@@ -9,8 +9,9 @@
 --     1 stale    an aggregate  it is not at that version, or has another last event
 --     2 stale    a look-up     its answer has changed
 --     3 skipped  0             it follows a command that did not pass
---     4 busy     0             another transaction holds one of its locks
---     5 crowded  0             the batch was not let in; this comes once, for command 0
+--     4 busy     0             another transaction holds one of its locks; or see find_paused()
+--     5 crowded  0             the batch was not let in; this comes once, for command 0. The item
+--                              is 1 if all writers are shut out.
 --     6 taken    a key         another aggregate holds it
 --
 -- Two more come for command 0 and are no verdicts: 7, see keep_open(); and 8, workers listen.
@@ -62,6 +63,7 @@ SET lock_timeout = '100ms'
 AS $$
 DECLARE
     busy int[];
+    paused int[];
     stale int[];
     changed int[];
     taken int[];
@@ -83,13 +85,17 @@ BEGIN
         IF attempt IS NULL THEN
             permits := count_locks(lock_key);
         END IF;
-        -- resolve_attempt() takes the first of these locks, and lock_sets() the second.
+        IF NOT pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0) THEN
+            RETURN '{0, 5, 1}';
+        END IF;
+        -- resolve_attempt() takes the first of these locks.
         IF NOT (pg_try_advisory_xact_lock(uuid_hash_extended(attempt, 0)) IS NOT FALSE
-                AND pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0)
                 AND CASE WHEN wait OR permits > 0 THEN admit_batch(wait, permits, lock_key, lock_shared)
                          ELSE true END) THEN
             RETURN '{0, 5, 0}';
         END IF;
+        paused := find_paused(lock_command, aggregate_command, aggregate_name,
+                              look_command, look_kind, look_code);
         busy := ARRAY(
             SELECT lock_command[i] FROM generate_series(1, cardinality(lock_key)) i
             WHERE NOT CASE WHEN lock_shared[i] THEN pg_try_advisory_xact_lock_shared(lock_key[i])
@@ -117,10 +123,15 @@ BEGIN
         taken := ARRAY(SELECT unnest(array_positions(key_checked, hash))
                        FROM set_constraint WHERE hash = ANY (key_checked));
     END IF;
+    IF cardinality(array_positions(key_change, 2)) > coalesce(cardinality(array_remove(key_checked, NULL)), 0)
+    THEN
+        taken := taken || find_contested(aggregate_command, key_aggregate, key_change, key_hash, key_checked);
+    END IF;
 
-    IF busy <> '{}' OR stale <> '{}' OR changed <> '{}' OR taken <> '{}' OR 3 = ANY (follow_kind) THEN
+    IF busy <> '{}' OR stale <> '{}' OR changed <> '{}' OR taken <> '{}' OR 3 = ANY (follow_kind)
+       OR paused IS NOT NULL THEN
         verdicts := array_fill(NULL::int, ARRAY[commands]);
-        findings := ARRAY(
+        findings := paused || ARRAY(
             SELECT unnest(ARRAY[aggregate_command[i], 1, i]) FROM unnest(stale) i UNION ALL
             SELECT unnest(ARRAY[look_command[i], 2, i]) FROM unnest(changed) i UNION ALL
             SELECT unnest(ARRAY[c, 4, 0]) FROM unnest(busy) c UNION ALL
@@ -194,7 +205,9 @@ BEGIN
         PERFORM drop_keys(array_agg(key_hash[i]) FILTER (WHERE key_change[i] = 1),
                           array_agg(key_hash[i]) FILTER (WHERE key_change[i] = 3),
                           array_agg(aggregate_key[key_aggregate[i]]) FILTER (WHERE key_change[i] = 3),
-                          array_agg(key_code[i]) FILTER (WHERE key_change[i] = 3))
+                          array_agg(key_code[i]) FILTER (WHERE key_change[i] = 3),
+                          array_agg(aggregate_key[key_aggregate[i]]) FILTER (WHERE key_change[i] = 1),
+                          array_agg(key_code[i]) FILTER (WHERE key_change[i] = 1))
         FROM generate_series(1, cardinality(key_hash)) i
         WHERE verdicts[aggregate_command[key_aggregate[i]]] IS NULL;
     END IF;

@@ -89,6 +89,9 @@ BEGIN
         SELECT 2, i, NULL::bigint,
                unnest(CASE WHEN held_unique[i]
                    THEN ARRAY(SELECT k.hash FROM set_constraint k
+                              WHERE k.code = held_code[i] AND k.aggregate_id = held_id[i]
+                              UNION ALL  -- those that it waits for, and may have to give up
+                              SELECT k.hash FROM set_clash k
                               WHERE k.code = held_code[i] AND k.aggregate_id = held_id[i])
                    -- Asking for this order rules out a scan of the whole primary key.
                    ELSE ARRAY(SELECT k.hash FROM set_secondary_index k

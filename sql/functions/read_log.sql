@@ -7,10 +7,11 @@
 -- 1 for a version if the page is full.
 --
 -- `past_horizon` gives what has committed so far, and so may pass over events that commit later.
+-- An `after` beyond the log's end is refused, unless it `is_guess`.
 CREATE OR REPLACE FUNCTION read_log(
     after bigint, anchor uuid, max_rows int, max_bytes int, part int DEFAULT NULL,
-    parts int DEFAULT NULL, past_horizon boolean DEFAULT false, aggregate_types text[] DEFAULT NULL,
-    event_types text[] DEFAULT NULL)
+    parts int DEFAULT NULL, past_horizon boolean DEFAULT false, is_guess boolean DEFAULT false,
+    aggregate_types text[] DEFAULT NULL, event_types text[] DEFAULT NULL)
 RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uuid,
                aggregate_id uuid, aggregate_type text, type text, data json, metadata json,
                origin json, keys bytea)
@@ -53,6 +54,11 @@ BEGIN
         WHERE e.bytes_so_far >= max_bytes LIMIT 1;
     END IF;
     IF settled IS NULL THEN
+        IF anchor IS NULL AND is_guess IS NOT TRUE
+           AND after > coalesce((SELECT max(e.position) FROM event e), 0) THEN
+            RAISE 'position % is past the end of the log; the database was restored, or this is another store, so read it again from the start',
+                after USING ERRCODE = 'GE001';
+        END IF;
         RETURN;
     END IF;
     RETURN QUERY

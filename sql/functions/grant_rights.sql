@@ -10,7 +10,8 @@ DECLARE
         format('USAGE ON SCHEMA %I', current_schema),
         'SELECT ON gesta_store, event, imported_event, abandoned_attempt, set_registry, event_shape,
                    set_constraint, set_secondary_index, set_clash, snapshot, subject, token, token_sweep,
-                   lease, decision, sql_setup, subscription, subscriber, parked_event, scheduled_command',
+                   lease, decision, sql_setup, subscription, subscriber, parked_event, scheduled_command,
+                   gesta_table',
         'SELECT ON SEQUENCE event_position, lease_fence, set_registry_code_seq, event_shape_id_seq',
         (SELECT 'EXECUTE ON FUNCTION ' || string_agg(function::regprocedure::text, ', ')
          FROM function_digests(current_schema), gesta_store WHERE functions ? signature)];
@@ -21,7 +22,7 @@ BEGIN
             'UPDATE (listened_until, secret_check, previous_check, erasures) ON gesta_store',
             'INSERT ON event, imported_event, abandoned_attempt',
             'INSERT, DELETE ON set_constraint, set_secondary_index, set_clash, decision',
-            'INSERT, UPDATE ON set_registry, event_shape, snapshot, subject',
+            'INSERT, UPDATE ON set_registry, event_shape, snapshot, subject, gesta_table',
             'UPDATE ON token_sweep',
             'INSERT, UPDATE, DELETE ON token, lease, subscription, subscriber, parked_event, scheduled_command',
             'USAGE ON SEQUENCE event_position',

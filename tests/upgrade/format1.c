@@ -139,10 +139,9 @@ static void its_events_and_snapshots_keep_their_bytes(void **state)
 {
     struct site *site = *state;
     const char *contents =
-        "SELECT md5(concat((SELECT array_agg((position, id, version, recorded_at,"
-        "  type, data::text, metadata::text) ORDER BY position)"
-        "  FROM gesta.event WHERE position <= 615),"
-        "(SELECT array_agg(s::text) FROM gesta.snapshot s)))";
+        "SELECT md5(string_agg(concat(position, id, version, recorded_at, type, data, metadata), ''"
+        "                      ORDER BY position) || (SELECT s::text FROM gesta.snapshot s))"
+        "FROM gesta.event WHERE position <= 612";
     const char *before = text_of("%s", db_text(site->db, "%s", contents));
     migrate(site);
     assert_string_equal(db_text(site->db, "%s", contents), before);

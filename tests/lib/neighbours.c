@@ -1,0 +1,132 @@
+/* A store in a database that was set up for others: with a publication, with stricter defaults, and
+ * with a role that may only read. */
+#include "tests/support/transfer.h"
+#include "tests/support/works.h"
+
+#include <stdlib.h>
+
+static gesta_status send_payment(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_send(unit, PAY(0, 1, 7), NULL, NULL);
+}
+
+static gesta_status forget_nobody(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_forget(unit, nth(99));
+}
+
+/* Uses each of the store's tables that a running application changes. */
+static void do_a_days_work(struct site *site, const char *dsn)
+{
+    site->store = site_open(site, (gesta_options){.dsn = dsn, .token_retention_s = 1});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_string_equal(run_with(site, (gesta_call){.token = "a"}, JOIN(1, "ada", .team = "red")),
+                        "Ok");
+    assert_runs(site, RENAME(1, "eve"));
+    assert_outcome(site, JOIN(2, "eve"), "LoginTaken");
+    assert_runs(site, SCRIPT(forget_nobody, NULL));
+    assert_runs(site, SCRIPT(send_payment, NULL));
+    db_await(site->db, "SELECT count(*) = 1 FROM line");
+    assert_string_equal(status_at(site, "subscriptions,0,state"), "running");
+    gesta_worker_stop(worker);
+
+    db_run(site->db, "UPDATE gesta.token SET expires_at = now(); SELECT gesta.sweep_tokens(9)");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.token"), 0);
+    assert_exit(RUN_GESTA(site, "migrate"), 0);
+    assert_no_faults(site);
+}
+
+static void wire_lines(struct site *site)
+{
+    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
+    db_run(site->db, "ALTER TABLE line ADD PRIMARY KEY (n)");
+}
+
+/* Gives the DSN that acts as the role. */
+static const char *grant(struct site *site, const char *read_only)
+{
+    const char *role = site->db->name;
+    db_run(site->db, "CREATE ROLE %s", role);
+    assert_exit(RUN("psql", "-Xq", "-d", site->db->dsn, "-v", text_of("role=%s", role), "-v",
+                    text_of("read_only=%s", read_only), "-f",
+                    text_of("%s/sql/grant.sql", SOURCE_DIR)),
+                0);
+    return text_of("%s options='-c role=%s'", site->db->dsn, role);
+}
+
+static void drop_role(struct site *site)
+{
+    db_run(site->db, "DROP OWNED BY %s; DROP ROLE %s", site->db->name, site->db->name);
+}
+
+static void all_works_where_every_table_is_published(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "CREATE PUBLICATION everything FOR ALL TABLES");
+    wire_lines(site);
+    do_a_days_work(site, site->db->dsn);
+    assert_string_equal(
+        db_text(
+            site->db,
+            "SELECT concat(string_agg(relname, ' ')) FROM pg_class c "
+            "WHERE relnamespace = 'gesta'::regnamespace AND relkind = 'r' AND relreplident = 'd'"
+            "  AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)"),
+        "");
+    db_run(site->db, "DROP PUBLICATION everything");
+}
+
+static void all_works_with_the_extra_errors_of_plpgsql(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "ALTER DATABASE %s SET plpgsql.extra_errors = 'all'", site->db->name);
+    wire_lines(site);
+    do_a_days_work(site, site->db->dsn);
+}
+
+static void the_grants_suffice_where_functions_are_not_public(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
+    wire_lines(site);
+    assert_exit(RUN_GESTA(site, "migrate"), 0);
+    const char *dsn = grant(site, "off");
+    db_run(site->db, "GRANT SELECT, INSERT, UPDATE, DELETE ON line TO %s", site->db->name);
+    do_a_days_work(site, dsn);
+    drop_role(site);
+    db_run(site->db, "ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO PUBLIC");
+}
+
+static void a_read_only_role_can_look_at_everything_and_change_nothing(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, JOIN(1, "ada"));
+    const char *dsn = grant(site, "on");
+    db_run(site->db, "UPDATE gesta.gesta_store SET installed_by = installed_by - 1");
+    assert_exit(RUN_GESTA(site, "migrate"), 0); /* an upgrade must not make it a writer */
+
+    assert_exit(RUN(gesta_program, "--dsn", dsn, "status"), 0);
+    assert_exit(RUN(gesta_program, "--dsn", dsn, "verify"), 0);
+    assert_contains(assert_exit(RUN(gesta_program, "--dsn", dsn, "tail"), 0)->out, "ada");
+    assert_contains(assert_exit(RUN(gesta_program, "--dsn", dsn, "export"), 0)->out, "ada");
+
+    gesta_store *reader = site_open(site, (gesta_options){.dsn = dsn});
+    gesta_ref owner;
+    assert_int_equal(gesta_query_owner(reader, LOGIN("ada"), NULL, &owner, NULL), GESTA_OK);
+    assert_string_equal(run_on(reader, JOIN(2, "bob")), "Failed");
+    assert_int_equal(gesta_retry(reader, NULL, NULL, NULL, NULL), GESTA_FAILED);
+    gesta_store_close(reader);
+    assert_string_equal(row_counts(site), "1 1 0");
+    drop_role(site);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(all_works_where_every_table_is_published),
+        BARE_TEST(all_works_with_the_extra_errors_of_plpgsql),
+        BARE_TEST(the_grants_suffice_where_functions_are_not_public),
+        SITE_TEST(a_read_only_role_can_look_at_everything_and_change_nothing),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return RUN_PLAIN_SITE_TESTS(tests);
+}

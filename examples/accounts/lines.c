@@ -78,14 +78,15 @@ bool lines_next(struct lines *lines, struct line *line)
             continue;
 
         /* The last item of an array has no comma, so alone of them all it would pass for a line. */
+        bool ends_object = line->text[line->size - 1] == '}';
         if (!lines->has_begun)
             lines->is_document = !line->fault && starts_document(line);
-        lines->has_begun = true;
+        lines->has_begun |= lines->is_document || ends_object;
         if (lines->is_document)
             line->fault =
                 "the input is JSON that spans lines, such as an array, so none of it is "
                 "run; give one object a line, with no commas between, as jq -c '.[]' does";
-        else if (!line->fault && line->text[line->size - 1] != '}')
+        else if (!line->fault && !ends_object)
             line->fault = "expected one whole JSON object on the line, and nothing around it";
         return true;
     }

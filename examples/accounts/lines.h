@@ -16,8 +16,8 @@ struct lines {
     size_t end;
     uint64_t count;
     bool is_skipping; /* the rest of a line that is too long */
-    bool has_begun;   /* with a line that is not blank */
-    bool is_document; /* that line was only the start of a JSON text */
+    bool has_begun;   /* with its first JSON, past any title or comment */
+    bool is_document; /* that JSON spans lines */
     bool has_ended;
 };
 

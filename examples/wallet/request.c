@@ -142,10 +142,11 @@ struct response request_answer(struct wallet *wallet, struct MHD_Connection *con
 
     /* Each caller has keys of their own. Otherwise two who chose the same key for the same request
      * would be taken for one, and the second would get the first's answer with nothing done. */
-    gesta_call call = {.timeout_ms = wallet->timeout_ms,
-                       .token = *request.key ? request.key : NULL,
-                       .token_scope = *request.caller ? request.caller : NULL,
-                       .traceparent =
-                           MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "traceparent")};
+    gesta_call call = {
+        .timeout_ms = wallet->timeout_ms,
+        .token = *request.key ? request.key : NULL,
+        .token_scope = *request.caller ? request.caller : NULL,
+        .traceparent = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "traceparent"),
+        .tracestate = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "tracestate")};
     return route->run(wallet, request.values, &call);
 }

@@ -118,6 +118,7 @@ static void no_part_of_an_array_is_run(void **state)
                             text_of("[%s,\n%s\n]\n", ada, bob),
                             text_of("[%s\n,\n%s\n]\n", ada, bob),
                             text_of("%s,\n%s\n", ada, bob),
+                            text_of("```json\n[\n%s,\n%s\n]\n```\n", ada, bob),
                             text_of("{\"commands\": [\n%s,\n%s\n]}\n", ada, bob),
                             text_of("{\n\"commands\": [\n%s,\n%s\n]\n}\n", ada, bob)};
     for (size_t i = 0; i < COUNT(inputs); i++) {
@@ -125,7 +126,7 @@ static void no_part_of_an_array_is_run(void **state)
         const char **results =
             text_lines(assert_exit(run_batch(*state, inputs[i]), 1)->out, &count);
         assert_true(count >= 2);
-        for (size_t k = 0; k < count; k++)
+        for (size_t k = *inputs[i] == '`'; k < count; k++)
             assert_contains(results[k], "such as an array, so none of it is run");
     }
     assert_int_equal(count_events(*state), 0);

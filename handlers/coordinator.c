@@ -252,5 +252,6 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
         return GESTA_MISUSE;
     struct joint_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
     return repository_execute(coordinator->stores[first], commands[first], call,
-                              (struct committer){commit_with_others, &attempt}, reply, error);
+                              (struct committer){.commit = commit_with_others, .context = &attempt},
+                              reply, error);
 }

@@ -23,7 +23,7 @@ static int run(const struct arguments *arguments)
     int code = store_open(arguments, &store);
     if (code != EXIT_OK)
         return code;
-    struct export export = {.progress = progress_begin()};
+    struct export export = {.printer.with_keys = true, .progress = progress_begin()};
     output_open(&export.printer.out);
     /* What reads a pipe may have the terminal to itself. */
     export.progress.is_shown &= export.printer.out.is_file;

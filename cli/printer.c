@@ -4,6 +4,25 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* The layout of gesta_record.keys: see docs/format.md. */
+struct subject_key {
+    gesta_id subject;
+    unsigned char box[72]; /* zeros once the subject is forgotten */
+};
+
+/* Whether a record is an erasure, whose keys only say who was forgotten. A copy that follows the
+ * log needs those, and they open nothing. */
+static bool is_erasure(const gesta_record *record)
+{
+    static const struct subject_key forgotten;
+    const struct subject_key *keys = record->keys.data;
+    for (size_t i = 0; i < record->keys.size / sizeof *keys; i++)
+        if (memcmp(keys[i].box, forgotten.box, sizeof forgotten.box) != 0)
+            return false;
+    return strncmp(record->type, "gesta:", strlen("gesta:")) == 0;
+}
 
 /* Gives the length of the record's text, which is in `line`; or 0 when out of memory. */
 static size_t format(struct printer *printer, const gesta_record *record)
@@ -21,7 +40,11 @@ static size_t format(struct printer *printer, const gesta_record *record)
 bool printer_print(void *context, const gesta_record *record)
 {
     struct printer *printer = context;
-    size_t size = format(printer, record);
+    gesta_record shown = *record;
+    if (!printer->with_keys && !is_erasure(record))
+        shown.keys = (gesta_bytes){0};
+
+    size_t size = format(printer, &shown);
     if (!size) {
         printer->out.failure = ENOMEM;
         return false;

@@ -6,9 +6,15 @@
 
 #include <gesta/raw.h>
 
+#define WITH_KEYS_OPTION                                                    \
+    {                                                                       \
+        "with-keys", NULL, "also print the keys that decrypt personal data" \
+    }
+
 /* Start with zeros, and open `out`. */
 struct printer {
     struct output out;
+    bool with_keys; /* else it leaves out what would decrypt personal data */
     char *line;
     size_t room;
 };

@@ -3,6 +3,10 @@
 #include "report.h"
 #include "store.h"
 
+enum {
+    WITH_KEYS
+};
+
 struct reading {
     struct printer printer;
     bool has_events;
@@ -25,7 +29,7 @@ static int run(const struct arguments *arguments)
     if (code != EXIT_OK)
         return code;
 
-    struct reading reading = {.has_events = false};
+    struct reading reading = {.printer.with_keys = arguments->options[WITH_KEYS]};
     gesta_error error;
     output_open(&reading.printer.out);
     if (gesta_raw_read(store, name.type, name.id, 0, NULL, print_record, &reading, &error) !=
@@ -44,6 +48,7 @@ const struct subcommand read_subcommand = {
     .details = "Prints an aggregate's events, oldest first, as CloudEvents 1.0 JSON lines.\n"
                "SOURCE is its type, and SUBJECT its UUID or the subject that it was imported\n"
                "with. Exits with 1 if it has no events. Changes nothing.",
+    .options = {[WITH_KEYS] = WITH_KEYS_OPTION},
     .operand_count = 2,
     .run = run,
 };

@@ -10,15 +10,20 @@
 
 enum link {
     TRACEPARENT,
+    TRACESTATE,
     CORRELATION,
     CAUSATION,
     LINKS
 };
-static const char *const names[LINKS] = {"\"traceparent\"", "\"correlationid\"", "\"causationid\""};
+static const char *const names[LINKS] = {"\"traceparent\"", "\"tracestate\"", "\"correlationid\"",
+                                         "\"causationid\""};
 
 enum {
     TRACEPARENT_BYTES = 55,
-    QUOTED_BYTES = 2 * GESTA_MAX_NAME_BYTES + 2
+    TRACESTATE_BYTES = 512, /* the least that W3C Trace Context asks to have carried on */
+    LONG_ENTRY_BYTES = 128,
+    QUOTED_CORRELATION_BYTES = 2 * GESTA_MAX_NAME_BYTES + 2,
+    QUOTED_BYTES = 2 * TRACESTATE_BYTES + 2
 };
 
 /* Each is a JSON string, quotes and all, or empty. */
@@ -83,18 +88,70 @@ static void take_text(struct links *links, enum link link, const char *text)
     memcpy(out, "\"", 2);
 }
 
+/* Takes the next `key=value` of a list, without the white space around it. False at the end. */
+static bool next_entry(const char **list, struct span *entry)
+{
+    *list += strspn(*list, ", \t");
+    *entry = (struct span){*list, strcspn(*list, ",")};
+    *list += entry->size;
+    while (entry->size && strchr(" \t", entry->text[entry->size - 1]))
+        entry->size--;
+    return entry->size;
+}
+
+static bool is_entry(struct span entry)
+{
+    for (size_t i = 0; i < entry.size; i++)
+        if (entry.text[i] < ' ' || entry.text[i] > '~')
+            return false;
+    return memchr(entry.text, '=', entry.size);
+}
+
+/* As W3C Trace Context has it, a malformed list is ignored, and one that is too long loses whole
+ * entries: first the long ones, and then the last. */
+static void take_tracestate(struct links *links, const char *text)
+{
+    struct span entry;
+    size_t whole = 0;
+    for (const char *list = text; next_entry(&list, &entry); whole += entry.size + 1)
+        if (!is_entry(entry))
+            return;
+
+    char kept[TRACESTATE_BYTES + 1]; /* each entry with a comma after it */
+    size_t size = 0;
+    for (const char *list = text; next_entry(&list, &entry);) {
+        if (whole > sizeof kept && entry.size > LONG_ENTRY_BYTES)
+            continue;
+        if (size + entry.size + 1 > sizeof kept)
+            break;
+        memcpy(kept + size, entry.text, entry.size);
+        size += entry.size;
+        kept[size++] = ',';
+    }
+
+    if (size) {
+        kept[size - 1] = '\0';
+        take_text(links, TRACESTATE, kept);
+    }
+}
+
 static void take_inherited(struct links *links, const char *metadata)
 {
     for (struct members each = {.at = metadata}; members_next(&each);) {
         struct span value = each.value;
-        if (*value.text != '"' || value.size == 2 || value.size > QUOTED_BYTES)
+        enum link link = link_of(&each);
+        size_t limit = link == TRACESTATE ? QUOTED_BYTES : QUOTED_CORRELATION_BYTES;
+        if (*value.text != '"' || value.size == 2 || value.size > limit)
             continue;
-        if (link_of(&each) == TRACEPARENT)
+        if (link == TRACEPARENT)
             take_traceparent(links, value.text + 1, '"');
-        else if (link_of(&each) == CORRELATION)
-            (void)snprintf(links->values[CORRELATION], sizeof *links->values, "%.*s",
-                           (int)value.size, value.text);
+        else if (link == TRACESTATE || link == CORRELATION)
+            (void)snprintf(links->values[link], sizeof *links->values, "%.*s", (int)value.size,
+                           value.text);
     }
+
+    if (!*links->values[TRACEPARENT]) /* a state means nothing without its parent */
+        *links->values[TRACESTATE] = '\0';
 }
 
 /* The links come last. They replace members of their names, and `replaces_all` even if empty. */
@@ -130,6 +187,8 @@ gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json
     struct links links = {0};
     if (call->traceparent)
         take_traceparent(&links, call->traceparent, '\0');
+    if (call->tracestate && *links.values[TRACEPARENT])
+        take_tracestate(&links, call->tracestate);
     if (call->correlation_id) {
         gesta_status status = type_check_name("a correlation", call->correlation_id, error);
         if (status)

@@ -10,7 +10,7 @@
 
 /* These members are not held against GESTA_MAX_METADATA_BYTES, and get this much more. */
 enum {
-    STORED_METADATA_BYTES = GESTA_MAX_METADATA_BYTES + 1024
+    STORED_METADATA_BYTES = GESTA_MAX_METADATA_BYTES + 2048
 };
 
 /* Throughout, metadata is an object that has passed json_check(), or has a NULL text. */
@@ -26,7 +26,7 @@ static inline bool trace_is_given(const gesta_call *call)
     return call && (call->traceparent || call->correlation_id);
 }
 
-/* Puts in the call's traceparent and correlation id, if it has any. */
+/* Puts in the call's traceparent, tracestate and correlation id, if it has any. */
 gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json_text *metadata,
                          gesta_error *error);
 

@@ -1,6 +1,5 @@
 /* `gesta tail`. The format of its lines is tested in read.c. */
-#include "tests/support/program.h"
-#include "tests/support/site.h"
+#include "tests/support/transfer.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -40,7 +39,57 @@ static void it_prints_the_events_after_a_position_in_order(void **state)
     assert_contains(run->out, "\"position\":\"9007199254740993\"");
     assert_string_equal(run->err, "");
     assert_counts(assert_exit(RUN_TAIL(site, "--from", "9007199254740993"), 0)->out, 1, 5001);
-    assert_counts(assert_exit(RUN_TAIL(site, "--from=9223372036854775807"), 0)->out, 0, 0);
+    assert_counts(assert_exit(RUN_TAIL(site, "--from=9007199254745994"), 0)->out, 0, 0);
+}
+
+/* What to give --from, in order to resume after the event at this position. */
+static const char *place_of(struct site *site, int position)
+{
+    return text_of("%d:%s", position,
+                   db_text(site->db, "SELECT id FROM gesta.event WHERE position = %d", position));
+}
+
+static void restore_to(struct site *site, int position)
+{
+    db_run(site->db, "DELETE FROM gesta.event WHERE position > %d", position);
+    db_run(site->db, "SELECT setval('gesta.event_position', %d)", position);
+}
+
+static void assert_refuses_to_resume(struct site *site, const char *from, const char *cause)
+{
+    const char *const *cases[] = {TAIL(site, "--from", from),
+                                  TAIL(site, "--from", from, "--follow")};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct program *run = assert_exit(program_run((struct launch){.argv = cases[i]}), 3);
+        assert_contains(run->err, cause);
+        assert_string_equal(run->out, "");
+    }
+}
+
+static void it_does_not_resume_from_an_event_that_a_restore_lost(void **state)
+{
+    struct site *site = *state;
+    append(site, NULL, 0, 4);
+    const char *lost = place_of(site, 3);
+    assert_counts(assert_exit(RUN_TAIL(site, "--from", lost), 0)->out, 3, 1);
+    assert_counts(assert_exit(RUN_TAIL(site, "--from", place_of(site, 4)), 0)->out, 0, 0);
+
+    restore_to(site, 2);
+    assert_refuses_to_resume(site, "3", "past the end of the log");
+    assert_refuses_to_resume(site, lost, "past the end of the log");
+
+    append(site, NULL, 2, 5);
+    assert_refuses_to_resume(site, lost, "does not have that id at position 3");
+    assert_counts(assert_exit(RUN_TAIL(site, "--from", place_of(site, 2)), 0)->out, 2, 5);
+}
+
+static void it_resumes_from_the_id_that_it_printed_for_an_imported_event(void **state)
+{
+    struct site *site = *state;
+    const char *lines = text_of("%s%s", foreign_line("urn:a", "o", ""), foreign_lines(7, 1, 1));
+    assert_exit(import_text(site, lines), 0);
+    assert_counts(assert_exit(RUN_TAIL(site, "--from", "1:urn:a"), 0)->out, 7, 1);
+    assert_refuses_to_resume(site, "1:urn:b", "does not have that id");
 }
 
 static void it_skips_no_commit_that_is_under_way(void **state)
@@ -52,7 +101,7 @@ static void it_skips_no_commit_that_is_under_way(void **state)
     append(site, slow, 1, 1);
     append(site, NULL, 2, 1);
     struct program *follower = program_start((struct launch){.argv = TAIL(site, "--follow")});
-    struct program *run = assert_exit(RUN_TAIL(site, NULL), 0);
+    struct program *run = assert_exit(RUN_TAIL(site, NULL), 3);
     assert_counts(run->out, 0, 1);
     assert_contains(run->err, "wait for an unfinished transaction");
     assert_counts(program_await(follower, "\n"), 0, 1);
@@ -95,6 +144,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(it_prints_the_events_after_a_position_in_order),
+        SITE_TEST(it_does_not_resume_from_an_event_that_a_restore_lost),
+        SITE_TEST(it_resumes_from_the_id_that_it_printed_for_an_imported_event),
         SITE_TEST(it_skips_no_commit_that_is_under_way),
         SITE_TEST(a_closed_pipe_ends_it_quietly_whether_idle_or_writing),
         SITE_TEST(a_failed_write_is_a_failure),

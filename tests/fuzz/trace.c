@@ -36,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     splice_into(NULL, (gesta_call){.traceparent = near});
     splice_into("{}", (gesta_call){.traceparent = text, .correlation_id = text});
     splice_into(text, (gesta_call){.traceparent = *data % 2 ? valid : NULL});
+    splice_into(NULL, (gesta_call){.traceparent = valid, .tracestate = text});
     splice_into(inherited, (gesta_call){0});
     free(inherited);
     free(near);

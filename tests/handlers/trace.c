@@ -4,8 +4,9 @@
 
 #define IDS "-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-"
 #define PARENT "00" IDS "01"
-#define TRACED "\"traceparent\":\"" PARENT "\",\"correlationid\":\"c\""
-static const gesta_call traced = {.traceparent = PARENT, .correlation_id = "c"};
+#define TRACED "\"traceparent\":\"" PARENT "\",\"tracestate\":\"v=1\",\"correlationid\":\"c\""
+static const gesta_call traced = {
+    .traceparent = PARENT, .tracestate = "v=1", .correlation_id = "c"};
 
 #define NOTHING_WAITS "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state <> 'done'"
 
@@ -21,9 +22,16 @@ static const char *last_metadata(struct site *site)
                              "ORDER BY position DESC");
 }
 
-/* Each Moved as "amount trace correlation cause", with events' ids as their amounts or types. */
+/* Each Moved as "amount trace correlation cause", with events' ids as their amounts or types.
+ * Fails unless the tracestate has gone wherever its parent has. */
 static const char *chains(struct site *site, const char *events)
 {
+    assert_int_equal(db_number(site->db,
+                               "WITH e AS (%s) SELECT count(*) FROM e "
+                               "WHERE (metadata ->> 'traceparent' = '" PARENT "') IS TRUE "
+                               "<> (metadata ->> 'tracestate' = 'v=1') IS TRUE",
+                               events),
+                     0);
     return db_text(
         site->db,
         "WITH e AS (%s), n AS (SELECT id::text, coalesce(data ->> 'amount', data ->> 'step', "
@@ -94,6 +102,32 @@ static void a_traceparent_is_read_as_w3c_says(void **state)
                             cases[i][1] ? text_of("{\"traceparent\":\"%s\"}", cases[i][1])
                                         : "none");
     }
+}
+
+static void a_tracestate_is_kept_in_whole_entries_beside_a_valid_parent(void **state)
+{
+    struct site *site = *state;
+    const char *entry = text_of("k=%0126d", 0);
+    const char *three = text_of("%s,%s,%s", entry, entry, entry);
+    const char *const cases[][2] = {{" a=1 ,\t,b@c=\"x\\ y", "a=1,b@c=\"x\\ y"},
+                                    {text_of("a=%0510d", 0), text_of("a=%0510d", 0)},
+                                    {text_of("a=1,b=%0510d,c=3", 0), "a=1,c=3"},
+                                    {text_of("%s,%s,z=1", three, entry), three},
+                                    {"a=1,b", "none"},
+                                    {"a=1\n", "none"},
+                                    {"a=é", "none"},
+                                    {"", "none"}};
+    const char *last = "SELECT coalesce(metadata ->> 'tracestate', 'none') FROM gesta.event "
+                       "ORDER BY position DESC";
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        gesta_call call = {.traceparent = PARENT, .tracestate = cases[i][0]};
+        assert_string_equal(run_with(site, call, PAY(0, 1, 1)), "Ok");
+        assert_string_equal(db_text(site->db, "%s", last), cases[i][1]);
+    }
+
+    gesta_call orphan = {.traceparent = "no", .tracestate = "a=1", .correlation_id = "c"};
+    assert_string_equal(run_with(site, orphan, PAY(0, 1, 1)), "Ok");
+    assert_string_equal(last_metadata(site), "{\"correlationid\":\"c\"}");
 }
 
 static void the_callers_members_keep_their_bytes_and_a_correlation_stays_text(void **state)
@@ -268,6 +302,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(every_calling_style_stores_the_trace),
         SITE_TEST(a_traceparent_is_read_as_w3c_says),
+        SITE_TEST(a_tracestate_is_kept_in_whole_entries_beside_a_valid_parent),
         SITE_TEST(the_callers_members_keep_their_bytes_and_a_correlation_stays_text),
         SITE_TEST(a_timer_carries_the_trace_even_beside_metadata_at_its_limit),
         BARE_TEST(each_event_of_a_listeners_batch_has_its_own_consequences),

@@ -2,7 +2,7 @@
 #include "duration.h"
 #include "lease/warden.h"
 #include "process.h"
-#include "subcommand.h"
+#include "store.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -71,9 +71,10 @@ static void *keep_renewing(void *context)
 /* Takes the lease and starts to renew it. Gives an exit code. */
 static int take(struct holder *holder, const gesta_options *options, uint32_t wait_ms)
 {
+    int code = store_open_or_install(options, &holder->store);
+    if (code != EXIT_OK)
+        return code;
     gesta_error error;
-    if (gesta_raw_open(options, &holder->store, &error))
-        return report_error(&error);
     if (gesta_lease_acquire(holder->store, &holder->lease, wait_ms, NULL, &error))
         return error.status == GESTA_BUSY ? report(EXIT_REFUSED, "%s", error.message)
                                           : report_error(&error);

@@ -3,6 +3,7 @@
 #include "report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int store_open(const struct arguments *arguments, gesta_store **store)
 {
@@ -10,6 +11,18 @@ int store_open(const struct arguments *arguments, gesta_store **store)
     options.no_migrate = true;
     gesta_error error;
     return gesta_raw_open(&options, store, &error) == GESTA_OK ? EXIT_OK : report_error(&error);
+}
+
+int store_open_or_install(const gesta_options *given, gesta_store **store)
+{
+    const char *undefined_table = "42P01";
+    gesta_options options = *given;
+    options.no_migrate = true;
+    gesta_error error;
+    gesta_status status = gesta_raw_open(&options, store, &error);
+    if (status != GESTA_OK && strcmp(error.sqlstate, undefined_table) == 0)
+        status = gesta_raw_open(given, store, &error);
+    return status == GESTA_OK ? EXIT_OK : report_error(&error);
 }
 
 int store_read_status(gesta_store *store, json_t **status)

@@ -238,9 +238,14 @@ static gesta_status open_schema(struct connection *connection, bool may_migrate,
         if (!is_refused)
             return error->status;
     }
-    if (is_refused)
-        return error_set(error, GESTA_INCOMPATIBLE, "%s; run `gesta migrate%s` as its owner",
-                         need.message, connection->target->citus ? " --citus" : "");
+    if (is_refused) {
+        error_set(error, GESTA_INCOMPATIBLE, "%s; run `gesta migrate%s` as its owner", need.message,
+                  connection->target->citus ? " --citus" : "");
+        /* The state tells a missing store from one that needs an upgrade. */
+        if (installed->version == 0)
+            memcpy(error->sqlstate, "42P01", sizeof "42P01");
+        return GESTA_INCOMPATIBLE;
+    }
     return read_installed(connection, patience_until(time_monotonic_us() + timeout_us), installed,
                           error);
 }

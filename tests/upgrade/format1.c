@@ -162,6 +162,15 @@ static void a_plain_role_is_told_what_to_run_and_keeps_its_rights(void **state)
     assert_all_holds(site);
 }
 
+static void no_tool_upgrades_it_in_passing(void **state)
+{
+    struct site *site = *state;
+    assert_exit(RUN_GESTA(site, "status"), 3);
+    assert_exit(RUN_GESTA(site, "lease", "run", "job", "--", "true"), 3);
+    assert_contains(assert_exit(import_text(site, ""), 3)->err, "run `gesta migrate`");
+    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.gesta_store"), 1);
+}
+
 static void it_upgrades_in_a_database_that_publishes_its_tables(void **state)
 {
     struct site *site = *state;
@@ -261,6 +270,7 @@ int main(void)
         FORMAT_1_TEST(opening_upgrades_it_and_all_that_it_held_goes_on),
         FORMAT_1_TEST(its_events_and_snapshots_keep_their_bytes),
         FORMAT_1_TEST(a_plain_role_is_told_what_to_run_and_keeps_its_rights),
+        FORMAT_1_TEST(no_tool_upgrades_it_in_passing),
         FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),
         FORMAT_1_TEST(it_ends_up_like_a_new_store),
         FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),

@@ -184,6 +184,8 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
         repository.deadline_us = deadline_us;
         repository.seed = seed;
         unit->now = now;
+        if (committer.guards)
+            repository.guards = *committer.guards;
         unit_run(unit, unit_admit(unit, command), command);
         if ((committer.commit ? committer.commit(&repository, committer.context)
                               : repository_commit(&repository)) != GESTA_CONFLICT)

@@ -37,6 +37,7 @@ struct repository *repository_of(const gesta_unit *unit);
 struct committer {
     gesta_status (*commit)(struct repository *repository, void *context);
     void *context;
+    const struct guards *guards; /* in place of those that the call gives, or NULL */
 };
 
 /* gesta_execute(), where the commit is not the engine's alone. */

@@ -10,6 +10,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
+/* How soon, and at least how often, a wait for an answer over TLS reads without being prompted. */
+enum {
+    FIRST_GLANCE_US = 1000,
+    LONGEST_GLANCE_US = 100000
+};
+
 static void report_loss(struct connection *connection, const char *cause);
 
 void connection_close(struct connection *connection)
@@ -140,22 +146,32 @@ gesta_status connection_lose(struct connection *connection, const char *what, ge
     return GESTA_UNAVAILABLE;
 }
 
+/* When a wait that begins now must end. */
+static int64_t end_of_wait(struct patience patience)
+{
+    int64_t now_us = time_monotonic_us();
+    return patience.deadline_us - now_us > patience.silence_us ? now_us + patience.silence_us
+                                                               : patience.deadline_us;
+}
+
+/* After silence the other connections are given up too, or each would take as long to find out. */
+static gesta_status give_up(struct connection *connection, bool was_silence, gesta_error *error)
+{
+    unsigned silences = connection->silences;
+    if (was_silence && connection->is_up)
+        atomic_compare_exchange_strong(&connection->target->route->silences, &silences,
+                                       silences + 1);
+    connection->has_timed_out = true;
+    return connection_blame(connection, "did not answer in time", error);
+}
+
 gesta_status connection_wait(struct connection *connection, short events, struct patience patience,
                              gesta_error *error)
 {
-    int64_t now_us = time_monotonic_us();
-    int64_t until_us = patience.deadline_us - now_us > patience.silence_us
-                           ? now_us + patience.silence_us
-                           : patience.deadline_us;
+    int64_t until_us = end_of_wait(patience);
     int ready = await(connection, PQsocket(connection->pg), events, until_us);
-    if (ready > 0)
-        return GESTA_OK;
-    /* The other connections are given up too, or each would take as long to find out. */
-    unsigned silences = connection->silences;
-    if (!ready && connection->is_up && until_us < patience.deadline_us)
-        atomic_compare_exchange_strong(&connection->target->route->silences, &silences,
-                                       silences + 1);
-    return connection_blame(connection, "did not answer in time", error);
+    return ready > 0 ? GESTA_OK
+                     : give_up(connection, !ready && until_us < patience.deadline_us, error);
 }
 
 /* When a commit's wait for a synchronous standby is cancelled, it succeeds with a warning. That has
@@ -174,22 +190,41 @@ void connection_mute(struct connection *connection)
         PQsetNoticeReceiver(connection->pg, hear_notice, connection);
 }
 
-/* Writes and reads, both at once so that neither side's buffers can block the other. */
+/* Writes and reads, both at once so that neither side's buffers can block the other.
+ *
+ * Over TLS, libpq may take only a part of a record. The rest then lies in the TLS library, where
+ * poll() cannot see it, and libpq has no call that tells. So each wait is then broken off for a
+ * glance, which is a read that nothing prompted: at once, and again after longer and longer pauses,
+ * since a glance can itself begin a record. */
 static gesta_status pump(struct connection *connection, bool wants_result, struct patience patience,
                          gesta_error *error)
 {
     PGconn *pg = connection->pg;
     connection_mute(connection);
-    for (;;) {
+    int64_t until_us = 0; /* when the present silence will be too long */
+    int64_t glance_us = 0;
+    for (bool was_prompted = true;;) {
         int unsent = PQflush(pg);
         if (unsent < 0 || PQstatus(pg) != CONNECTION_OK)
             return connection_lose(connection, "the connection was lost", error);
         if (!unsent && !(wants_result && PQisBusy(pg)))
             return GESTA_OK;
-        gesta_status status =
-            connection_wait(connection, unsent ? POLLIN | POLLOUT : POLLIN, patience, error);
-        if (status)
-            return status;
+
+        if (was_prompted) {
+            until_us = end_of_wait(patience);
+            glance_us = 0;
+        } else {
+            glance_us = 2 * glance_us + FIRST_GLANCE_US;
+            glance_us = glance_us < LONGEST_GLANCE_US ? glance_us : LONGEST_GLANCE_US;
+        }
+        int64_t glance_at_us = PQsslInUse(pg) ? time_monotonic_us() + glance_us : INT64_MAX;
+        bool will_glance = glance_at_us < until_us;
+        int ready = await(connection, PQsocket(pg), unsent ? POLLIN | POLLOUT : POLLIN,
+                          will_glance ? glance_at_us : until_us);
+        if (ready < 0 || (!ready && !will_glance))
+            return give_up(connection, !ready && until_us < patience.deadline_us, error);
+
+        was_prompted = ready > 0;
         if (!PQconsumeInput(pg))
             return connection_lose(connection, "the connection was lost", error);
     }

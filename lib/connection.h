@@ -1,5 +1,5 @@
 /* One connection to the server. No call here waits past its patience, and after GESTA_UNAVAILABLE
- * the connection is closed. */
+ * the connection is closed. The server then cancels whatever still runs there: see settings.c. */
 #ifndef LIB_CONNECTION_H
 #define LIB_CONNECTION_H
 
@@ -11,11 +11,12 @@
 struct patience {
     int64_t deadline_us; /* by time_monotonic_us() */
     int64_t silence_us;  /* the longest that the socket may stay quiet */
+    bool is_long;        /* the work may outlast the time limits of the role, which are lifted */
 };
 
 static inline struct patience patience_until(int64_t deadline_us)
 {
-    return (struct patience){deadline_us, INT64_MAX};
+    return (struct patience){.deadline_us = deadline_us, .silence_us = INT64_MAX};
 }
 
 struct connection {
@@ -24,9 +25,10 @@ struct connection {
     PGconn *pg;  /* NULL when closed */
     struct wire wire;
     bool direct;           /* no pooler is in between, so statements may be prepared */
-    bool needs_begin;      /* the default isolation level is not READ COMMITTED */
+    bool needs_begin;      /* the default isolation level may not be READ COMMITTED */
     bool borrowed;         /* from the application, in a transaction; closing it only cuts it */
     bool is_unreplicated;  /* a commit has succeeded that a synchronous standby may lack */
+    bool has_timed_out;    /* its last wait did */
     size_t host;           /* its place in the route */
     unsigned silences;     /* the route's, when it was opened */
     struct table prepared; /* by name */

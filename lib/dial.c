@@ -3,15 +3,27 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "lib/addresses.h"
+#include "lib/settings.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
-/* What each of several hosts is given, and twice that in each further round. */
+/* How long each of several hosts or addresses may be silent, and twice that in each further round.
+ * One that keeps answering is not cut off, however far away it is. */
 enum {
     FIRST_TURN_US = 1000000,
     ROUNDS = 3
+};
+
+/* One try of each address of each host. */
+struct round {
+    struct connection *connection;
+    struct patience patience;
+    int64_t turn_us;
+    bool was_hasty;      /* it gave up on one that more time might have served */
+    gesta_error failure; /* tells of all that were tried */
 };
 
 static bool says(const PGresult *rows, int column, const char *value)
@@ -22,22 +34,25 @@ static bool says(const PGresult *rows, int column, const char *value)
 static gesta_status greet(struct connection *connection, struct patience patience,
                           gesta_error *error)
 {
+    static const char questions[] =
+        "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(), "
+        "pg_catalog.current_setting('default_transaction_read_only')";
+    char sql[sizeof(struct settings_sql) + sizeof questions + 1];
+    (void)snprintf(sql, sizeof sql, "%s; %s", settings_for_session(connection, patience).text,
+                   questions);
     PGresult *rows = NULL;
-    if (connection_query(connection,
-                         "SELECT pg_catalog.pg_backend_pid(), "
-                         "pg_catalog.current_setting('default_transaction_isolation'), "
-                         "pg_catalog.pg_is_in_recovery(), "
-                         "pg_catalog.current_setting('default_transaction_read_only')",
-                         patience, &rows, error))
+    if (connection_query(connection, sql, patience, &rows, error))
         return error->status;
+
     /* A pooler makes up the process id that it reports, and other clients may change its sessions.
      */
     char pid[16];
     (void)snprintf(pid, sizeof pid, "%d", PQbackendPID(connection->pg));
     connection->direct = says(rows, 0, pid);
-    connection->needs_begin = !connection->direct || !says(rows, 1, "read committed");
+    connection->needs_begin = !connection->direct;
+
     const char *objection =
-        route_objection(connection->target->route, says(rows, 2, "t"), says(rows, 3, "on"));
+        route_objection(connection->target->route, says(rows, 1, "t"), says(rows, 2, "on"));
     PQclear(rows);
     return objection ? connection_blame(connection, objection, error) : GESTA_OK;
 }
@@ -67,11 +82,12 @@ static PGconn *start(const struct target *target, const struct host *host)
     return PQconnectStartParams(keys, values, 1);
 }
 
-static gesta_status try_host(struct connection *connection, struct patience patience,
-                             gesta_error *error)
+static gesta_status connect_to(struct connection *connection, const struct host *host,
+                               struct patience patience, gesta_error *error)
 {
-    const struct target *target = connection->target;
-    PGconn *pg = connection->pg = start(target, &target->route->hosts[connection->host]);
+    connection->silences = connection->target->route->silences;
+    connection->has_timed_out = false;
+    PGconn *pg = connection->pg = start(connection->target, host);
     if (!pg)
         return error_no_memory(error);
     connection_mute(connection);
@@ -91,49 +107,108 @@ static gesta_status try_host(struct connection *connection, struct patience pati
     return status;
 }
 
-static bool may_go_on(const struct connection *connection, struct patience patience)
+static bool may_go_on(const struct round *round)
 {
-    return time_monotonic_us() < patience.deadline_us && connection_pause(connection, 0);
+    return time_monotonic_us() < round->patience.deadline_us &&
+           connection_pause(round->connection, 0);
 }
 
-/* Tries each host, from the one that last served, and leaves time for those after it. The error
- * tells of all. GESTA_PENDING: one might have done with more time. */
-static gesta_status try_all(struct connection *connection, struct patience patience,
-                            int64_t turn_us, gesta_error *error)
+static int64_t least(int64_t a, int64_t b)
 {
-    struct route *route = connection->target->route;
-    size_t first = route->current;
-    bool timed_out = false;
-    for (size_t i = 0; i < route->count && (!i || may_go_on(connection, patience)); i++) {
-        int64_t now_us = time_monotonic_us();
-        int64_t share_us = (patience.deadline_us - now_us) / (int64_t)(route->count - i);
-        struct patience turn = {now_us + (share_us < turn_us ? share_us : turn_us),
-                                patience.silence_us};
-        connection->host = (first + i) % route->count;
-        connection->silences = route->silences;
-        gesta_error failure;
-        if (!try_host(connection, turn, &failure)) {
-            route->current = connection->host;
-            return GESTA_OK;
-        }
-        timed_out |= time_monotonic_us() >= turn.deadline_us;
-        if (i)
-            error_set(error, GESTA_UNAVAILABLE, "%s; %s", error->message, failure.message);
-        else
-            error_copy(error, &failure);
+    return a < b ? a : b;
+}
+
+/* The patience for the first of `left` addresses, which leaves time for the others. */
+static struct patience turn_of(const struct round *round, size_t left)
+{
+    const struct route *route = round->connection->target->route;
+    struct patience turn = round->patience;
+    int64_t now_us = time_monotonic_us();
+    bool is_only_hope = route->count == 1 && left == 1 && !round->was_hasty;
+
+    if (left > 1)
+        turn.silence_us = least(turn.silence_us, (turn.deadline_us - now_us) / (int64_t)left);
+    if (route->connect_us)
+        turn.deadline_us = least(turn.deadline_us, now_us + route->connect_us);
+    else if (!is_only_hope)
+        turn.silence_us = least(turn.silence_us, round->turn_us);
+    return turn;
+}
+
+static void note_failure(struct round *round, const gesta_error *failure)
+{
+    if (round->failure.status)
+        error_set(&round->failure, GESTA_UNAVAILABLE, "%s; %s", round->failure.message,
+                  failure->message);
+    else
+        error_copy(&round->failure, failure);
+}
+
+static bool try_address(struct round *round, const struct address *address, size_t left)
+{
+    struct connection *connection = round->connection;
+    struct patience turn = turn_of(round, left);
+    gesta_error failure;
+    if (!connect_to(connection, &address->host, turn, &failure))
+        return true;
+
+    round->was_hasty |= connection->has_timed_out && turn.silence_us < round->patience.silence_us;
+    if (address->text && strcmp(address->text, address->host.lookup) != 0)
+        error_wrap(&failure, failure.status, "%s (%s)", address->host.lookup, address->text);
+    note_failure(round, &failure);
+    return false;
+}
+
+static bool try_host(struct round *round, const struct host *host, size_t later_hosts)
+{
+    struct route *route = round->connection->target->route;
+    gesta_arena arena = {0};
+    struct address *addresses = NULL;
+    size_t count = 0;
+    gesta_error failure;
+    if (addresses_of(host, route->preferred, &arena, &addresses, &count, &failure)) {
+        note_failure(round, &failure);
+        count = 0;
     }
-    return timed_out ? GESTA_PENDING : error->status;
+
+    bool is_open = false;
+    for (size_t i = 0; !is_open && i < count && (!i || may_go_on(round)); i++) {
+        is_open = try_address(round, &addresses[i], count - i + later_hosts);
+        if (is_open && i)
+            route->preferred = addresses[i].hash;
+    }
+    arena_free(&arena);
+    return is_open;
+}
+
+/* Tries each host, from the one that last served. */
+static bool try_all(struct round *round)
+{
+    struct route *route = round->connection->target->route;
+    size_t first = route->current;
+    for (size_t i = 0; i < route->count && (!i || may_go_on(round)); i++) {
+        size_t place = round->connection->host = (first + i) % route->count;
+        if (try_host(round, &route->hosts[place], route->count - i - 1)) {
+            route->current = place;
+            return true;
+        }
+    }
+    return false;
 }
 
 gesta_status dial(struct connection *connection, struct patience patience, gesta_error *error)
 {
     const struct route *route = connection->target->route;
-    bool is_fixed = route->connect_us || route->count == 1;
-    int64_t turn_us = route->connect_us ? route->connect_us : is_fixed ? INT64_MAX : FIRST_TURN_US;
-    gesta_status status = try_all(connection, patience, turn_us, error);
-    for (int round = 1;
-         status == GESTA_PENDING && !is_fixed && round < ROUNDS && may_go_on(connection, patience);
-         round++)
-        status = try_all(connection, patience, turn_us << round, error);
-    return status ? error->status : GESTA_OK;
+    for (int rounds = 1;; rounds++) {
+        struct round round = {.connection = connection,
+                              .patience = patience,
+                              .turn_us = (int64_t)FIRST_TURN_US << (rounds - 1)};
+        if (try_all(&round))
+            return GESTA_OK;
+
+        /* A lone host has all the time that there is, however many addresses it has. */
+        bool has_rounds_left = !route->connect_us && (route->count == 1 || rounds < ROUNDS);
+        if (!round.was_hasty || !has_rounds_left || !may_go_on(&round))
+            return error_copy(error, &round.failure);
+    }
 }

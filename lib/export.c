@@ -7,11 +7,7 @@
 gesta_status export_log(struct session *session, gesta_record_visitor *visit, void *context,
                         gesta_error *error)
 {
-    gesta_status status = session_script(session,
-                                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-                                         "SET LOCAL idle_in_transaction_session_timeout = 0",
-                                         error);
-    session->connection.needs_begin = false; /* or a page would end the transaction */
+    gesta_status status = session_begin_snapshot(session, "event", error);
     gesta_cursor cursor = {0};
     for (bool more = !status; more;) {
         struct job *job = job_new(JOB_LOG);

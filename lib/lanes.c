@@ -138,10 +138,13 @@ static void fill(struct engine *engine, struct batch *batch, int64_t *due_us)
 }
 
 /* A server that stays quiet for half of what the jobs' senders will wait is given up on, which
- * leaves the other half for a new connection. */
+ * leaves the other half for a new connection. A read or a call that is tried again may have met the
+ * role's time limit, as a page of a backfill can, and would meet it each time. */
 static struct patience patience_for(const struct batch *batch, int64_t deadline_us)
 {
-    struct patience patience = {deadline_us, LEAST_SILENCE_US};
+    struct patience patience = {.deadline_us = deadline_us,
+                                .silence_us = LEAST_SILENCE_US,
+                                .is_long = batch->kind != JOB_COMMIT && batch->jobs[0]->tries};
     for (size_t i = 0; i < batch->count; i++)
         if (batch->jobs[i]->timeout_us / 2 > patience.silence_us)
             patience.silence_us = batch->jobs[i]->timeout_us / 2;

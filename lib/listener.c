@@ -4,14 +4,21 @@
 
 #include <stdio.h>
 
+/* The worker does not poll while it connects, so a quiet server is soon given up. One that is only
+ * slow gets longer each time. */
 enum {
-    CONNECT_US = 1000000 /* it polls meanwhile, so it must not be kept long */
+    FIRST_SILENCE_US = 1000000,
+    MOST_DOUBLINGS = 3,
+    CONNECT_US = 10000000,
+    PAUSE_US = 1000000
 };
 
 static bool reconnect(struct listener *listener, const char *channel)
 {
     struct connection *connection = &listener->connection;
-    struct patience patience = patience_until(time_monotonic_us() + CONNECT_US);
+    struct patience patience = {.deadline_us = time_monotonic_us() + CONNECT_US,
+                                .silence_us = (int64_t)FIRST_SILENCE_US << listener->doublings,
+                                .is_long = true};
     char sql[CHANNEL_BYTES + 16];
     (void)snprintf(sql, sizeof sql, "LISTEN \"%s\"", channel);
     if (!connection_open(connection, patience, NULL)) {
@@ -24,7 +31,12 @@ static bool reconnect(struct listener *listener, const char *channel)
         if (listener->is_deaf || connection_script(connection, sql, patience, NULL))
             connection_close(connection);
     }
-    listener->connect_after_us = time_monotonic_us() + CONNECT_US;
+
+    if (connection->pg)
+        listener->doublings = 0;
+    else if (connection->has_timed_out && listener->doublings < MOST_DOUBLINGS)
+        listener->doublings++;
+    listener->connect_after_us = time_monotonic_us() + PAUSE_US;
     return connection->pg;
 }
 

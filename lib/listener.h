@@ -8,7 +8,8 @@
 struct listener {
     struct connection connection;
     int64_t connect_after_us;
-    bool is_deaf; /* behind a pooler, which would deliver nothing */
+    unsigned doublings; /* of its patience */
+    bool is_deaf;       /* behind a pooler, which would deliver nothing */
 };
 
 /* True as soon as there may be news; false at `until_us`, or when told to stop. */

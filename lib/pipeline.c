@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "lib/outcome.h"
+#include "lib/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@ enum {
 /* What a result that is awaited will answer. */
 struct awaited {
     const char *prepared; /* the name, if it is a preparation */
-    bool is_statement;
+    bool is_statement;    /* one of the trip's */
+    bool is_word;         /* of the frame or the settings, whose rows nobody wants */
 };
 
 struct sending {
@@ -44,7 +46,7 @@ static bool is_prepared(const struct connection *connection, const char *name)
 
 /* Prepares a statement that has a name, where that is allowed. Then `sql` is not needed again. */
 static bool send_one(struct sending *sending, const char *name, const char *sql,
-                     struct values values, bool is_statement)
+                     struct values values, struct awaited awaited)
 {
     struct connection *connection = sending->connection;
     PGconn *pg = connection->pg;
@@ -56,7 +58,7 @@ static bool send_one(struct sending *sending, const char *name, const char *sql,
         if (prepared && !PQsendPrepare(pg, name, sql, values.count, NULL))
             return false;
     }
-    sending->awaited[sending->count++] = (struct awaited){.is_statement = is_statement};
+    sending->awaited[sending->count++] = awaited;
     return prepared ? PQsendQueryPrepared(pg, name, values.count, values.data, values.sizes,
                                           values.formats, 1)
                     : PQsendQueryParams(pg, sql, values.count, NULL, values.data, values.sizes,
@@ -65,7 +67,7 @@ static bool send_one(struct sending *sending, const char *name, const char *sql,
 
 static bool send_word(struct sending *sending, const char *sql)
 {
-    return send_one(sending, "", sql, (struct values){0}, false);
+    return send_one(sending, "", sql, (struct values){0}, (struct awaited){.is_word = true});
 }
 
 static bool send_call(struct sending *sending, const struct trip *trip, struct values values)
@@ -79,7 +81,17 @@ static bool send_call(struct sending *sending, const struct trip *trip, struct v
             used += snprintf(sql + used, sizeof sql - (size_t)used, "%s$%d%s", i == 1 ? "(" : ",",
                              i, i == values.count ? ")" : "");
     }
-    return send_one(sending, trip->function, sql, values, false);
+    return send_one(sending, trip->function, sql, values, (struct awaited){0});
+}
+
+/* Long work has the role's limits lifted as its transaction begins. Other statements may be users',
+ * and need the settings that a session of the library's own has had from the start. Commits and
+ * reads need neither: their values are binary, and their functions limit their own waits. */
+static bool needs_settings(const struct connection *connection, const struct trip *trip)
+{
+    if (trip->patience.is_long)
+        return trip->frame & FRAME_BEGIN;
+    return !connection->direct && trip->count;
 }
 
 static bool send_all(struct sending *sending, const struct trip *trip, struct values call,
@@ -94,14 +106,20 @@ static bool send_all(struct sending *sending, const struct trip *trip, struct va
         PQenterPipelineMode(connection->pg) &&
         (!(frame & FRAME_BEGIN) ||
          send_word(sending, borrowed ? "SAVEPOINT gesta" : "BEGIN ISOLATION LEVEL READ COMMITTED"));
+    bool sets = needs_settings(connection, trip);
+    if (sent && sets)
+        sent = send_word(sending, settings_for_transaction(connection, trip->patience).text);
+
     for (size_t i = 0; sent && i < trip->count; i++) {
         const struct change_statement *statement = trip->statements[i];
         sent = send_one(sending, statement->name, statement->sql,
                         (struct values){statement->value_count, statement->values, NULL, NULL},
-                        true) &&
+                        (struct awaited){.is_statement = true}) &&
                ((i + 1) % DRAIN_EVERY || !connection_drain(connection, trip->patience, failure));
     }
     sent = sent && (!trip->function || send_call(sending, trip, call));
+    if (sent && sets && borrowed)
+        sent = send_word(sending, settings_to_restore().text);
 
     sending->before_commit = sending->count;
     const char *end = trip->end ? trip->end : borrowed ? "RELEASE gesta" : "COMMIT";
@@ -125,7 +143,7 @@ static void take(const struct sending *sending, size_t place, PGresult *result, 
         trip->affected[trip->passed] = strtoll(PQcmdTuples(result), NULL, 10);
     trip->passed += passed && awaited.is_statement;
 
-    bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK;
+    bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK && !awaited.is_word;
     PQclear(has_rows ? trip->rows : result);
     if (has_rows)
         trip->rows = result;
@@ -171,9 +189,10 @@ gesta_status pipeline_run(struct connection *connection, struct trip *trip, gest
     _Alignas(16) char memory[256];
     gesta_arena arena = arena_over(memory, sizeof memory);
     struct sending sending = {.connection = connection};
-    /* Each statement and the call may be prepared first, and the frame has two ends. */
+    /* Each statement and the call may be prepared first, and the frame and the settings have two
+     * ends each. */
     if (!trip->function || wire_finish(&connection->wire, data, sizes, formats))
-        sending.awaited = arena_take(&arena, (2 * trip->count + 4) * sizeof *sending.awaited);
+        sending.awaited = arena_take(&arena, (2 * trip->count + 6) * sizeof *sending.awaited);
     if (!sending.awaited) {
         if (!(trip->frame & FRAME_BEGIN))
             pipeline_undo(connection, trip->patience);

@@ -46,6 +46,14 @@ static const char *twice(struct route *route, const char *list, const char *item
     return *list ? arena_print(&route->arena, "%s,%s", item, item) : NULL;
 }
 
+/* A name that starts with / or @ is a Unix socket's. */
+static const char *lookup_of(struct route *route, struct host host)
+{
+    bool needs_lookup =
+        *host.name && !strchr("/@", *host.name) && !strchr(host.name, ',') && !*host.address;
+    return needs_lookup ? arena_text(&route->arena, host.name, strlen(host.name)) : NULL;
+}
+
 /* Lists that do not match are left whole, for libpq to say so. */
 static void list_hosts(struct route *route, struct host all)
 {
@@ -55,17 +63,22 @@ static void list_hosts(struct route *route, struct host all)
     bool splits = count > 1 && (!names || names == count) && (ports < 2 || ports == count);
     route->count = splits ? count : 1;
     route->hosts = gesta_arena_alloc(&route->arena, route->count * sizeof *route->hosts);
+    if (!splits && route->hosts)
+        route->hosts[0].lookup = lookup_of(route, all);
+
     struct host rest = all;
     for (size_t i = 0; splits && i < count; i++) {
-        struct host host = {take(route, &rest.name), take(route, &rest.address),
-                            take(route, &rest.port)};
+        struct host host = {.name = take(route, &rest.name),
+                            .address = take(route, &rest.address),
+                            .port = take(route, &rest.port)};
         if (route->arena.failed)
             return;
+        host.lookup = lookup_of(route, host);
         /* An empty item means the default, but an empty value would not override the list. */
         if ((names && !*host.name) || (*all.address && !*host.address) || (ports && !*host.port))
             host = (struct host){twice(route, all.name, host.name),
                                  twice(route, all.address, host.address),
-                                 twice(route, all.port, host.port)};
+                                 twice(route, all.port, host.port), host.lookup};
         route->hosts[i] = host;
     }
 }
@@ -75,8 +88,9 @@ struct route *route_new(const char *dsn)
     PQconninfoOption *options = settle_options(dsn);
     struct route *route = options ? calloc(1, sizeof *route) : NULL;
     if (route) {
-        list_hosts(route, (struct host){value_of(options, "host"), value_of(options, "hostaddr"),
-                                        value_of(options, "port")});
+        list_hosts(route, (struct host){.name = value_of(options, "host"),
+                                        .address = value_of(options, "hostaddr"),
+                                        .port = value_of(options, "port")});
         long seconds = strtol(value_of(options, "connect_timeout"), NULL, 10);
         route->connect_us = seconds > 0 && seconds <= INT32_MAX ? 1000000 * (int64_t)seconds : 0;
         route->needs_writable =
@@ -102,6 +116,8 @@ void route_free(struct route *route)
 /* Of several hosts, one that is read-only may be a primary that has been replaced. */
 const char *route_objection(const struct route *route, bool is_standby, bool is_read_only)
 {
+    if (route->takes_any)
+        return NULL;
     if (route->to_standby)
         return is_standby ? NULL : "is no standby";
     if (is_standby)

@@ -6,9 +6,9 @@
 
 #include <stdatomic.h>
 
-/* Values for libpq that override the connection string's, or NULL. */
 struct host {
-    const char *name, *address, *port;
+    const char *name, *address, *port; /* for libpq, over the connection string's; or NULL */
+    const char *lookup;                /* the name whose addresses are to be tried, or NULL */
 };
 
 struct route {
@@ -17,9 +17,11 @@ struct route {
     int64_t connect_us; /* connect_timeout, or 0 */
     bool needs_writable;
     bool to_standby; /* else to the primary */
+    bool takes_any;  /* host that answers, for a read of another system's database */
 
-    atomic_size_t current; /* the last host to have been found fit */
-    atomic_uint silences;  /* how often it has stopped answering */
+    atomic_size_t current;      /* the last host to have been found fit */
+    _Atomic uint64_t preferred; /* the hash of the last address to serve after others had failed */
+    atomic_uint silences;       /* how often it has stopped answering */
     gesta_arena arena;
 };
 

@@ -3,12 +3,15 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "lib/pipeline.h"
+#include "lib/settings.h"
 
 #include <inttypes.h>
 
 struct patience session_patience(const struct session *session)
 {
-    return patience_until(time_monotonic_us() + session->timeout_us);
+    struct patience patience = patience_until(time_monotonic_us() + session->timeout_us);
+    patience.is_long = true;
+    return patience;
 }
 
 gesta_status session_open(struct session *session, const struct target *target, int64_t timeout_us,
@@ -33,12 +36,30 @@ gesta_status session_script(struct session *session, const char *sql, gesta_erro
 gesta_status session_begin(struct session *session, gesta_error *error)
 {
     int64_t ms = session->timeout_us / 1000;
-    return session_script(session,
-                          arena_print(&session->arena,
-                                      "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
-                                      "SET LOCAL idle_in_transaction_session_timeout = %" PRId64,
-                                      ms < INT32_MAX ? ms : INT32_MAX),
-                          error);
+    const char *sql =
+        arena_print(&session->arena,
+                    "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
+                    "SET LOCAL idle_in_transaction_session_timeout = %" PRId64 "; %s",
+                    ms < INT32_MAX ? ms : INT32_MAX,
+                    settings_for_transaction(&session->connection, session_patience(session)).text);
+    return session_script(session, sql, error);
+}
+
+/* The lock comes before the first SELECT, which takes the snapshot: a table that is rewritten after
+ * that would seem empty. */
+gesta_status session_begin_snapshot(struct session *session, const char *table, gesta_error *error)
+{
+    struct connection *connection = &session->connection;
+    const char *sql =
+        arena_print(&session->arena,
+                    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+                    "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0;"
+                    "SET LOCAL statement_timeout = 0; SET LOCAL row_security = off;"
+                    "LOCK %s.%s IN ACCESS SHARE MODE; %s",
+                    connection->target->identifier, table,
+                    settings_for_transaction(connection, session_patience(session)).text);
+    connection->needs_begin = false; /* or pipeline_call() would end the transaction */
+    return session_script(session, sql, error);
 }
 
 gesta_status session_call(struct session *session, struct call call, gesta_bytes *value,

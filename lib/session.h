@@ -1,5 +1,6 @@
 /* A connection outside the engine, for work that keeps a transaction open over several calls.
- * Closing it drops whatever was not committed. */
+ * The role's limits on statements, transactions and idleness do not hold there; its lock_timeout
+ * does. Closing it drops whatever was not committed. */
 #ifndef LIB_SESSION_H
 #define LIB_SESSION_H
 
@@ -24,6 +25,12 @@ gesta_status session_script(struct session *session, const char *sql, gesta_erro
 
 /* Begins a transaction, which the server ends should this client stall. */
 gesta_status session_begin(struct session *session, gesta_error *error);
+
+/* Begins a transaction that reads as of one instant and lasts as long as the session, as a dump's
+ * does. It first waits until this table of the schema can be read. Calls of pipeline_call() join
+ * it.
+ */
+gesta_status session_begin_snapshot(struct session *session, const char *table, gesta_error *error);
 
 /* `*value`, unless NULL, gets the first value that the function gives, in binary and in the arena.
  */

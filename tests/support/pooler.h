@@ -7,6 +7,9 @@
 /* Points the database's `dsn` at a new pooler with this many server connections. */
 void pooler_start(struct db *db, int pool_size);
 
+/* Likewise, but over TLS on loopback, and in records as large as TLS allows. */
+void pooler_start_with_tls(struct db *db, int pool_size);
+
 /* Points it back at the server, as a test must that needs a session of its own. */
 void pooler_stop(struct db *db);
 

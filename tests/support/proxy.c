@@ -29,10 +29,10 @@ struct link {
 struct proxy {
     struct sockaddr_storage server;
     socklen_t server_size;
-    int listener;
+    int listener, port;
     pthread_t thread;
     char dsn[1200];
-    atomic_int fault, skipped, faults, calls;
+    atomic_int fault, skipped, faults, calls, delay_ms;
     _Atomic(const char *) aim;
     atomic_bool then_refuse, refusing, stopping;
     struct link links[MOST_LINKS];
@@ -119,6 +119,8 @@ static bool relay_down(struct link *link, char *bytes)
     ssize_t size = recv(link->server, bytes, BUFFER_BYTES, 0);
     if (size <= 0 || link->fault == FAULT_CUT_AFTER)
         return false;
+    if (link->proxy->delay_ms)
+        usleep(1000 * (useconds_t)link->proxy->delay_ms);
     return link->fault == FAULT_SILENCE || send_all(link->client, bytes, size);
 }
 
@@ -185,9 +187,10 @@ struct proxy *proxy_start(const struct db *db)
     assert_int_equal(bind(proxy->listener, (struct sockaddr *)&address, size), 0);
     assert_int_equal(listen(proxy->listener, 64), 0);
     assert_int_equal(getsockname(proxy->listener, (struct sockaddr *)&address, &size), 0);
+    proxy->port = ntohs(address.sin_port);
     (void)snprintf(proxy->dsn, sizeof proxy->dsn,
                    "%s host=127.0.0.1 port=%d sslmode=disable gssencmode=disable", db->dsn,
-                   ntohs(address.sin_port));
+                   proxy->port);
     assert_int_equal(pthread_create(&proxy->thread, NULL, listen_for_clients, proxy), 0);
     return proxy;
 }
@@ -223,6 +226,16 @@ void proxy_spoil(struct proxy *proxy, enum fault fault, int skipped, bool then_r
 void proxy_refuse(struct proxy *proxy, bool refusing)
 {
     proxy->refusing = refusing;
+}
+
+void proxy_delay(struct proxy *proxy, int delay_ms)
+{
+    proxy->delay_ms = delay_ms;
+}
+
+int proxy_port(const struct proxy *proxy)
+{
+    return proxy->port;
 }
 
 int proxy_faults(const struct proxy *proxy)

@@ -34,6 +34,10 @@ void proxy_aim(struct proxy *proxy, const char *text);
 /* While refusing, the relay drops new connections; starting to refuse cuts the others. */
 void proxy_refuse(struct proxy *proxy, bool refusing);
 
+/* Holds back each piece of the server's answers for this long, as distance would. */
+void proxy_delay(struct proxy *proxy, int delay_ms);
+
+int proxy_port(const struct proxy *proxy);   /* on 127.0.0.1 */
 int proxy_faults(const struct proxy *proxy); /* how many have been applied */
 int proxy_calls(const struct proxy *proxy);  /* how many reads and commits have been sent */
 

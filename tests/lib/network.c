@@ -1,0 +1,154 @@
+/* Hosts that are silent or far away, and TLS. */
+#include "domain/id.h"
+#include "lib/listener.h"
+#include "lib/pipeline.h"
+#include "tests/support/program.h"
+#include "tests/support/proxy.h"
+#include "tests/support/site.h"
+
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <netdb.h>
+#include <unistd.h>
+
+#define TWO_ADDRESSES "two.test"
+#define UNKNOWN_NAME "none.test"
+#define SILENT_ADDRESS "127.0.0.2"
+
+/* Stands in for the C library's, for libpq too, and knows two more names. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+                struct addrinfo **found)
+{
+    int (*look_up)(const char *, const char *, const struct addrinfo *, struct addrinfo **) = NULL;
+    void *symbol = dlsym(RTLD_NEXT, "getaddrinfo");
+    memcpy(&look_up, &symbol, sizeof symbol);
+
+    if (name && strcmp(name, UNKNOWN_NAME) == 0)
+        return EAI_NONAME;
+    if (!name || strcmp(name, TWO_ADDRESSES) != 0)
+        return look_up(name, service, hints, found);
+    int failure = look_up(SILENT_ADDRESS, service, hints, found);
+    return failure ? failure : look_up("127.0.0.1", service, hints, &(*found)->ai_next);
+}
+
+/* A socket that takes connections and never answers them. */
+static int listen_in_silence(int port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    assert_int_equal(inet_pton(AF_INET, SILENT_ADDRESS, &address.sin_addr), 1);
+    int silent = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    assert_int_equal(bind(silent, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(silent, 16), 0);
+    return silent;
+}
+
+static int count_callers(int silent)
+{
+    int count = 0;
+    for (int caller; (caller = accept4(silent, NULL, NULL, SOCK_CLOEXEC)) >= 0; count++)
+        close(caller);
+    return count;
+}
+
+static void a_name_whose_first_address_is_silent_is_reached_by_its_second(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    int silent = listen_in_silence(proxy_port(proxy));
+    const char *const hosts[] = {TWO_ADDRESSES, UNKNOWN_NAME "," TWO_ADDRESSES};
+
+    for (size_t i = 0; i < COUNT(hosts); i++) {
+        const char *dsn = text_of("%s host=%s", proxy_dsn(proxy), hosts[i]);
+        gesta_store *store = site_open(site, (gesta_options){.dsn = dsn});
+        assert_true(count_callers(silent) > 0);
+        assert_string_equal(run_on(store, PAY(0, 1, 1)), "Ok");
+
+        /* This takes another connection, which goes straight to the address that served. */
+        assert_status(gesta_store_verify(store, NULL, NULL, NULL, &site->error), GESTA_OK,
+                      site->error);
+        assert_int_equal(count_callers(silent), 0);
+        gesta_store_close(store);
+    }
+    close(silent);
+    proxy_stop(proxy);
+}
+
+static void a_failure_names_each_host_and_address(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    int silent = listen_in_silence(proxy_port(proxy));
+    proxy_refuse(proxy, true);
+
+    gesta_options options = {.dsn = text_of("%s host=" UNKNOWN_NAME "," TWO_ADDRESSES
+                                            " connect_timeout=1",
+                                            proxy_dsn(proxy))};
+    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_UNAVAILABLE, site->error);
+    assert_contains(site->error.message, "could not translate host name \"" UNKNOWN_NAME "\"");
+    assert_contains(site->error.message, TWO_ADDRESSES " (" SILENT_ADDRESS ")");
+    assert_contains(site->error.message, TWO_ADDRESSES " (127.0.0.1)");
+    close(silent);
+    proxy_stop(proxy);
+}
+
+static void a_worker_listens_to_one_of_several_distant_hosts(void **state)
+{
+    struct site *site = *state;
+    pooler_stop(site->db);
+    struct proxy *proxy = proxy_start(site->db);
+    proxy_delay(proxy, 400);
+    const char *dsn = text_of("%s host=127.0.0.1,127.0.0.1,127.0.0.1", proxy_dsn(proxy));
+    struct target target;
+    assert_int_equal(target_init(&target, &(gesta_options){.dsn = dsn}, NULL), GESTA_OK);
+
+    struct listener listener = {.connection = {.target = &target, .stop_fd = -1}};
+    assert_true(listener_wait(&listener, "news", time_monotonic_us()));
+    assert_non_null(listener.connection.pg);
+    db_run(site->db, "NOTIFY news");
+    assert_true(listener_wait(&listener, "news", time_monotonic_us() + 30000000));
+
+    connection_close(&listener.connection);
+    target_free(&target);
+    proxy_stop(proxy);
+}
+
+/* libpq's buffer grows once it has held a long answer, so each size gets a new connection. */
+static void answers_of_any_size_come_whole_over_tls(void **state)
+{
+    struct site *site = *state;
+    pooler_stop(site->db);
+    pooler_start_with_tls(site->db, 1);
+    struct target target;
+    assert_int_equal(target_init(&target, &(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+
+    for (int size = 3000; size <= 9000; size += 500) {
+        struct connection connection = {.target = &target, .stop_fd = -1};
+        struct patience patience = patience_until(time_monotonic_us() + 10000000);
+        assert_status(connection_open(&connection, patience, &site->error), GESTA_OK, site->error);
+        assert_true(PQsslInUse(connection.pg));
+
+        for (int rows = 1; rows <= 40; rows++) {
+            const struct change_statement *query = &(struct change_statement){
+                .sql = text_of("SELECT repeat('x', %d) FROM generate_series(1, %d)", size, rows)};
+            struct trip trip = {
+                .frame = FRAME_WHOLE, .patience = patience, .statements = &query, .count = 1};
+            assert_status(pipeline_run(&connection, &trip, &site->error), GESTA_OK, site->error);
+            assert_int_equal(PQntuples(trip.rows), rows);
+            PQclear(trip.rows);
+        }
+        connection_close(&connection);
+    }
+    target_free(&target);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_name_whose_first_address_is_silent_is_reached_by_its_second),
+        BARE_TEST(a_failure_names_each_host_and_address),
+        BARE_TEST(a_worker_listens_to_one_of_several_distant_hosts),
+        BARE_TEST(answers_of_any_size_come_whole_over_tls),
+    };
+    return RUN_PLAIN_SITE_TESTS(tests);
+}

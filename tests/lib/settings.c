@@ -1,0 +1,132 @@
+/* Settings of a server, a database or a role that must change no result. */
+#include "tests/support/program.h"
+#include "tests/support/server.h"
+#include "tests/support/works.h"
+
+static void set_for_new_sessions(struct site *site, const char *const *settings)
+{
+    for (; *settings; settings++)
+        db_run(site->db, "ALTER DATABASE %s SET %s", site->db->name, *settings);
+    pooler_renew(site->db);
+}
+
+#define ODD_FORMATS                                                                               \
+    WORDS("TimeZone = 'Europe/Amsterdam'", "DateStyle = 'German, DMY'",                           \
+          "IntervalStyle = sql_standard", "extra_float_digits = -10", "bytea_output = escape",    \
+          "standard_conforming_strings = off", "array_nulls = off", "transform_null_equals = on", \
+          "quote_all_identifiers = on")
+
+/* An expression that each of those would change, and its value under PostgreSQL's defaults. */
+#define SAMPLE                                                                                     \
+    "concat_ws(' | ', timestamptz '2024-03-31 23:30Z'::date, date '01/02/2020', interval '26 h', " \
+    "0.123456789::float8, decode('00', 'hex'), 'a\\b', ('{NULL}'::text[])[1] IS NULL, "            \
+    "(1 = NULL) IS NULL, quote_ident('a'))"
+#define SAMPLE_VALUE "2024-03-31 | 2020-01-02 | 26:00:00 | 0.123456789 | \\x00 | a\\b | t | t | a"
+
+struct row {
+    gesta_time at;
+    const char *sample;
+};
+static GESTA_TYPE(row, "Row", GESTA_FIELD(row, at), GESTA_FIELD(row, sample));
+
+static void keep_row(void *kept, gesta_value row)
+{
+    const struct row *given = GESTA_AS(row, row);
+    *(struct row *)kept = (struct row){given->at, text_of("%s", given->sample)};
+}
+
+static void a_query_gives_the_same_under_any_settings(void **state)
+{
+    struct site *site = *state;
+    set_for_new_sessions(site, ODD_FORMATS);
+    site->store = site_open(site, (gesta_options){0});
+
+    const char *const times[] = {"1935-06-01T00:00:00Z", "9999-12-31T23:59:59Z",
+                                 "0001-01-01T00:00:00Z"};
+    for (size_t i = 0; i < COUNT(times); i++) {
+        gesta_time at;
+        assert_true(gesta_time_parse(times[i], &at));
+        struct row got = {0};
+        assert_status(gesta_query_sql(
+                          site->store, "SELECT $1::timestamptz AS at, $2 || " SAMPLE " AS sample",
+                          GESTA_VALUE(row, at, ""), &row_type, NULL, keep_row, &got, &site->error),
+                      GESTA_OK, site->error);
+        assert_int_equal(got.at.unix_us, at.unix_us);
+        assert_string_equal(got.sample, SAMPLE_VALUE);
+    }
+}
+
+static gesta_status add_sample(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_sql(unit, "INSERT INTO sample VALUES (" SAMPLE ")", (gesta_value){0}, 1, NULL);
+}
+
+static void setups_and_statements_write_the_same_under_any_settings(void **state)
+{
+    struct site *site = *state;
+    set_for_new_sessions(site, ODD_FORMATS);
+    gesta_sql_setup(works_domain(site), "sample",
+                    "CREATE TABLE sample AS SELECT " SAMPLE " AS text");
+    site->store = site_open(site, (gesta_options){0});
+    assert_runs(site, SCRIPT(add_sample, NULL));
+
+    /* The application's own transaction has its settings back afterwards. */
+    PGconn *own = db_connect(site->db);
+    db_run_on(own, "BEGIN; SET LOCAL TimeZone = 'Asia/Tokyo'");
+    assert_string_equal(run_with(site, (gesta_call){.transaction = own}, SCRIPT(add_sample, NULL)),
+                        "Ok");
+    assert_string_equal(PQparameterStatus(own, "TimeZone"), "Asia/Tokyo");
+    assert_string_equal(PQparameterStatus(own, "standard_conforming_strings"), "off");
+    db_run_on(own, "COMMIT");
+    assert_string_equal(PQparameterStatus(own, "TimeZone"), "Europe/Amsterdam");
+    PQfinish(own);
+
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.sample"), 3);
+    assert_string_equal(
+        db_text(site->db, "SELECT string_agg(DISTINCT text, '; ') FROM gesta.sample"),
+        SAMPLE_VALUE);
+}
+
+static bool count_record(void *count, UNUSED const gesta_record *record)
+{
+    ++*(int *)count;
+    return true;
+}
+
+static void a_reload_of_the_default_isolation_level_disturbs_nothing(UNUSED void **state)
+{
+    struct server *server = server_create("");
+    struct site *site = &(struct site){.db = &server->db};
+    gesta_domain *domain = works_domain(site);
+    gesta_subscribe(domain, LINES(.listener = add_line));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, PAY(0, 1, 1));
+    assert_catches_up(site, "lines");
+
+    server_set(server, "default_transaction_isolation", "serializable");
+    assert_runs(site, PAY(0, 1, 2));
+    assert_catches_up(site, "lines");
+    int events = 0;
+    assert_status(gesta_log_read_raw(site->store, &(gesta_cursor){0}, NULL, count_record, &events,
+                                     &site->error),
+                  GESTA_OK, site->error);
+    assert_int_equal(events, 2);
+    gesta_lease lease = {"job", "me", 60000, 0};
+    assert_status(gesta_lease_acquire(site->store, &lease, 0, NULL, &site->error), GESTA_OK,
+                  site->error);
+
+    gesta_worker_stop(worker);
+    gesta_store_close(site->store);
+    gesta_domain_free(domain);
+    server_remove(server);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_query_gives_the_same_under_any_settings),
+        BARE_TEST(setups_and_statements_write_the_same_under_any_settings),
+        BARE_TEST(a_reload_of_the_default_isolation_level_disturbs_nothing),
+    };
+    return RUN_PLAIN_SITE_TESTS(tests);
+}

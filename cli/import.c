@@ -1,7 +1,7 @@
 /* `gesta import`: stores the events of a file or of a Message DB. */
 #include "progress.h"
 #include "report.h"
-#include "subcommand.h"
+#include "store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -84,8 +84,10 @@ static int run(const struct arguments *arguments)
                                 .pause = flush},
                       .progress = progress_begin()};
     gesta_store *store;
-    if (gesta_raw_open(&arguments->store, &store, &run.error) != GESTA_OK ||
-        gesta_import_open(store, NULL, &run.import, &run.error) != GESTA_OK) {
+    int code = store_open_or_install(&arguments->store, &store);
+    if (code != EXIT_OK)
+        return code;
+    if (gesta_import_open(store, NULL, &run.import, &run.error) != GESTA_OK) {
         gesta_store_close(store);
         return report_error(&run.error);
     }
@@ -93,7 +95,7 @@ static int run(const struct arguments *arguments)
     gesta_error fault;
     if (gesta_cloudevents_read(&run.input, take_record, &run, &fault) != GESTA_OK)
         run.error = fault;
-    int code = finish(&run);
+    code = finish(&run);
     gesta_import_close(run.import);
     gesta_store_close(store);
     return code;

@@ -74,7 +74,9 @@ static bool take_version(struct attributes *event, int64_t *version)
         return true;
     errno = 0;
     *version = strtoll(text, NULL, 10);
-    return (!errno && *version > 0 && !text[strspn(text, "0123456789")]) ||
+    const char *rest = text + strspn(text, "0123456789");
+    bool is_whole = !*rest || strcmp(rest, ".0") == 0; /* as a data frame writes it */
+    return (!errno && *version > 0 && is_whole) ||
            attributes_refuse(
                event, "its \"aggregateversion\" is \"%.40s\", not a whole number from 1", text);
 }

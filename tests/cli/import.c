@@ -17,7 +17,7 @@ static void other_systems_events_come_out_as_they_went_in(void **state)
         "\"id\":\"2\",\"subject\":\"ordér 7\",\"time\":\"2024-05-31T09:30:00Z\","
         "\"datacontenttype\":\"image/png\",\"data_base64\":\"AAEC\"}\n" HEAD
         "\"id\":\"0190A6A0-0000-7000-8000-00000000000A\",\"subject\":null,"
-        "\"time\":\"1969-12-31T23:59:59Z\",\"metadata\":{\"a\": 1},\"aggregateversion\":1}\n";
+        "\"time\":\"1969-12-31T23:59:59Z\",\"metadata\":{\"a\": 1},\"aggregateversion\":1.0}\n";
     assert_string_equal(assert_exit(import_text(site, lines), 0)->out,
                         "3 imported, 0 already there\n");
     const char *order =

@@ -160,7 +160,9 @@ static gesta_status read_installed(struct connection *connection, struct patienc
     PQclear(trip.rows);
     if (!is_sound)
         return error_set(error, GESTA_INCOMPATIBLE,
-                         "the table gesta_store in schema \"%s\" is damaged; restore it", schema);
+                         "the table gesta_store in schema \"%s\" is damaged, or row-level security "
+                         "hides its row; restore it, or turn that off",
+                         schema);
     if (installed->oldest > LIBRARY_VERSION)
         return error_set(error, GESTA_INCOMPATIBLE,
                          "schema \"%s\" needs Gesta %d.%d.%d or later, but this program has %s; "

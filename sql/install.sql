@@ -16,6 +16,7 @@ SET client_encoding = 'UTF8';
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL gesta.schema = :'schema';
 SET LOCAL gesta.citus = :'citus';
+\ir settings.sql
 \ir prepare.sql
 \ir pause.sql
 \ir migrations/0001_core.sql
@@ -91,5 +92,6 @@ SET LOCAL gesta.citus = :'citus';
 \ir citus/read_batch.sql
 \ir citus/drop_keys.sql
 \ir citus/settings.sql
+\ir row_security.sql
 \ir finish.sql
 COMMIT;

@@ -1,5 +1,7 @@
 #include "domain/exposure.h"
 
+#include "domain/unit.h"
+
 void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct subject *subject)
 {
     union table_value *place =
@@ -25,6 +27,23 @@ void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const stru
             subject.state == SUBJECT_KNOWN)
             exposure_add(exposure, arena, &subject);
     }
+}
+
+void exposure_add_image(struct exposure *exposure, gesta_arena *arena, const struct image *image)
+{
+    for (size_t i = 0; image && i < image->subject_count; i++)
+        exposure_add(exposure, arena, &image->subjects[i]);
+}
+
+void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit)
+{
+    exposure->has_others |= unit->exposure.has_others;
+    for (size_t i = 0; i < unit->exposure.count; i++)
+        exposure_add(exposure, arena, &unit->exposure.subjects[i]);
+
+    /* What new events brought into a state has been sealed, and so is listed already. */
+    for (size_t i = 0; i < unit->entry_count; i++)
+        exposure_add_image(exposure, arena, unit->entries[i]->base);
 }
 
 const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject)

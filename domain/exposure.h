@@ -4,6 +4,7 @@
 #ifndef DOMAIN_EXPOSURE_H
 #define DOMAIN_EXPOSURE_H
 
+#include "domain/image.h"
 #include "domain/personal.h"
 
 /* A zeroed one is empty and ready. */
@@ -25,6 +26,12 @@ void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct su
 /* Adds the subjects of stored keys, such as a record's, but for those who are forgotten. */
 void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const struct binding *binding,
                        gesta_bytes keys);
+
+/* Adds those whose data went into a state. `image` may be NULL. */
+void exposure_add_image(struct exposure *exposure, gesta_arena *arena, const struct image *image);
+
+/* Adds those of the states that a unit has read, and of the texts that it has sealed or opened. */
+void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit);
 
 /* NULL if it lacks the subject. */
 const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject);

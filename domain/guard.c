@@ -3,10 +3,8 @@
 #include "domain/error.h"
 #include "domain/lookup.h"
 #include "domain/send.h"
-#include "domain/subject.h"
 #include "domain/type.h"
 #include "domain/unit.h"
-#include "domain/value.h"
 
 #include <endian.h>
 #include <sodium.h>
@@ -66,7 +64,8 @@ gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *
 gesta_status guards_make(const struct binding *binding, const gesta_call *call, gesta_value command,
                          size_t place, struct guards *guards, gesta_error *error)
 {
-    *guards = (struct guards){.fence = call && call->lease ? call->lease->fence : 0};
+    *guards =
+        (struct guards){.command = command, .fence = call && call->lease ? call->lease->fence : 0};
     gesta_status status = call && call->lease
                               ? guard_hash_lease(binding, call->lease, true, &guards->lease, error)
                               : GESTA_OK;
@@ -93,23 +92,6 @@ struct look guard_lease_look(const struct guards *guards, gesta_arena *arena)
 gesta_status guard_lease_lost(gesta_error *error)
 {
     return error_refuse(error, &gesta_lease_lost);
-}
-
-gesta_status reply_read(gesta_unit *unit, const char *name, const char *json)
-{
-    const gesta_type *type = domain_reply_named(unit->binding->domain, name);
-    gesta_error *error = &unit->error;
-    void *data = NULL;
-    if (!type)
-        error_set(error, GESTA_INVALID, "this program has no gesta_reply_type() of that name");
-    else if (!json_decode(&unit->arena, type, (struct json_text){json, strlen(json)}, JSON_EVENT,
-                          &data, error) &&
-             !subject_open(unit, (gesta_value){type, data}))
-        value_clone((gesta_value){type, data}, true, &unit->reply, error);
-    if (!error->status)
-        return GESTA_OK;
-    return error_wrap(error, error->status == GESTA_INVALID ? GESTA_INCOMPATIBLE : error->status,
-                      "the command has succeeded, but its reply \"%s\" cannot be read", name);
 }
 
 /* The request's hash, then perhaps the reply's type, a newline and its JSON. */
@@ -163,6 +145,7 @@ void guards_stage(gesta_unit *unit)
 {
     struct changeset *changes = &unit->changes;
     struct change_token *token = &changes->token;
+    send_withhold_names(unit);
     if (gesta_id_is_nil(unit->guards->token) || unit->is_repeat) {
         /* Should the answer be lost, a token of its own shows whether it landed. */
         if (changeset_writes(changes) && !changes->event_count && !unit->is_repeatable)
@@ -183,7 +166,6 @@ void guards_stage(gesta_unit *unit)
                   "reply \"%s\" cannot be kept with a token; declare it with gesta_reply_type()",
                   type->name);
     else
-        token->reply =
-            subject_encode(unit, &unit->outgoing, unit->reply, JSON_EVENT, (gesta_id){0});
+        token->reply = reply_encode(unit, &unit->outgoing);
     changes->bytes += token->reply.size;
 }

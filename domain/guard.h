@@ -5,10 +5,12 @@
 
 #include "domain/changeset.h"
 #include "domain/registry.h"
+#include "domain/reply.h"
 
 #include <gesta/lease.h>
 
 struct guards {
+    gesta_value command;       /* borrowed; or zeros */
     gesta_id token;            /* its hash, or nil */
     gesta_id request;          /* the hash of the command */
     gesta_id previous_request; /* the same under the previous secret */
@@ -30,9 +32,6 @@ gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *
 struct look guard_lease_look(const struct guards *guards, gesta_arena *arena);
 
 gesta_status guard_lease_lost(gesta_error *error);
-
-/* Makes a stored reply the unit's. */
-gesta_status reply_read(gesta_unit *unit, const char *name, const char *json);
 
 /* Fails the unit, or marks it as a repeat and gives it the original reply, or lets it go on. */
 void guards_check(gesta_unit *unit);

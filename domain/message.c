@@ -16,6 +16,15 @@ static bool is_constant(const gesta_error *error)
     return reason && strcmp(error->message, reason->message ? reason->message : reason->name) == 0;
 }
 
+void message_suspect_tables(const gesta_domain *domain, const gesta_error *error,
+                            struct exposure *exposure)
+{
+    /* A data exception quotes the value, and PL/pgSQL's RAISE whatever its author likes. */
+    bool quotes_values =
+        strncmp(error->sqlstate, "22", 2) == 0 || strncmp(error->sqlstate, "P0", 2) == 0;
+    exposure->has_others |= domain->has_personal && quotes_values && !exposure->count;
+}
+
 bool message_may_quote(const gesta_error *error, const struct exposure *exposure)
 {
     return error->status && !exposure_is_empty(exposure) && !is_constant(error);

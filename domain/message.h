@@ -12,6 +12,11 @@
 
 #define MESSAGE_SEPARATOR '\n'
 
+/* The server may also quote the application's own tables, whatever the unit had in hand. If the
+ * error is of that kind and the exposure names nobody, this notes that it has unknown subjects. */
+void message_suspect_tables(const gesta_domain *domain, const gesta_error *error,
+                            struct exposure *exposure);
+
 /* Whether the error's message could quote the data of these subjects. */
 bool message_may_quote(const gesta_error *error, const struct exposure *exposure);
 

@@ -29,9 +29,15 @@ bool personal_has_erased(const gesta_type *type, const void *data)
     return false;
 }
 
+enum walk_purpose {
+    TO_SEAL,
+    TO_OPEN,
+    TO_VISIT
+};
+
 struct walk {
     const struct cipher *cipher;
-    bool sealing;
+    enum walk_purpose purpose;
     struct subject subject; /* the latest */
     gesta_error *error;
 };
@@ -41,7 +47,7 @@ static gesta_status turn_to(struct walk *walk, gesta_id subject)
     if (gesta_id_equal(walk->subject.id, subject))
         return GESTA_OK;
     walk->subject = (struct subject){.id = subject};
-    return walk->cipher->find(walk->cipher, &walk->subject, walk->sealing, walk->error);
+    return walk->cipher->find(walk->cipher, &walk->subject, walk->purpose != TO_OPEN, walk->error);
 }
 
 static gesta_status seal(struct walk *walk, const gesta_field *field, const char **text,
@@ -91,6 +97,22 @@ static gesta_id subject_of(const gesta_type *type, const gesta_field *field, con
     return own;
 }
 
+static gesta_status walk_text(struct walk *walk, const gesta_field *field, char *item,
+                              gesta_id subject)
+{
+    const char *text = load_pointer(item);
+    if (!text || gesta_is_erased(text))
+        return GESTA_OK;
+    if (walk->purpose == TO_VISIT)
+        return gesta_id_is_nil(subject) ? GESTA_OK : turn_to(walk, subject);
+
+    gesta_status status =
+        walk->purpose == TO_SEAL ? seal(walk, field, &text, subject) : unseal(walk, field, &text);
+    if (!status)
+        store_pointer(item, text);
+    return status;
+}
+
 static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const char *data,
                                 gesta_id own)
 {
@@ -102,13 +124,8 @@ static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const
         gesta_id subject = subject_of(type, field, data, own);
         for (size_t k = 0; k < items.count && !status; k++) {
             char *item = (char *)items.first + k * field->size;
-            const char *text = field->of ? NULL : load_pointer(item);
-            if (field->of)
-                status = walk_struct(walk, field->of, item, subject);
-            else if (text && !gesta_is_erased(text) &&
-                     !(status = walk->sealing ? seal(walk, field, &text, subject)
-                                              : unseal(walk, field, &text)))
-                store_pointer(item, text);
+            status = field->of ? walk_struct(walk, field->of, item, subject)
+                               : walk_text(walk, field, item, subject);
         }
     }
     return status;
@@ -117,12 +134,19 @@ static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const
 gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta_id own,
                            gesta_error *error)
 {
-    return walk_struct(&(struct walk){cipher, true, .error = error}, value.type, value.data, own);
+    return walk_struct(&(struct walk){cipher, TO_SEAL, .error = error}, value.type, value.data,
+                       own);
 }
 
 gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error)
 {
-    return walk_struct(&(struct walk){cipher, false, .error = error}, value.type, value.data,
+    return walk_struct(&(struct walk){cipher, TO_OPEN, .error = error}, value.type, value.data,
+                       (gesta_id){0});
+}
+
+gesta_status personal_visit(const struct cipher *cipher, gesta_value value, gesta_error *error)
+{
+    return walk_struct(&(struct walk){cipher, TO_VISIT, .error = error}, value.type, value.data,
                        (gesta_id){0});
 }
 

@@ -31,6 +31,9 @@ gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta
                            gesta_error *error);
 gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error);
 
+/* Only finds, as if to seal, each subject that a personal text of the value names. */
+gesta_status personal_visit(const struct cipher *cipher, gesta_value value, gesta_error *error);
+
 /* Whether any text of a measured value is GESTA_ERASED. */
 bool personal_has_erased(const gesta_type *type, const void *data);
 

@@ -9,9 +9,11 @@
 
 #include <stdio.h>
 
-static const gesta_reason timed_out = {"TimedOut", NULL};
+#define TIMED_OUT "the step's timeout passed"
+
+static const gesta_reason timed_out = {"TimedOut", TIMED_OUT};
 const gesta_error saga_timed_out = {
-    .status = GESTA_REFUSED, .reason = &timed_out, .message = "the step's timeout passed"};
+    .status = GESTA_REFUSED, .reason = &timed_out, .message = TIMED_OUT};
 
 struct instance {
     gesta_unit *unit;

@@ -1,6 +1,7 @@
 #include "domain/send.h"
 
 #include "domain/error.h"
+#include "domain/saga.h"
 #include "domain/statement.h"
 #include "domain/subject.h"
 #include "domain/type.h"
@@ -31,6 +32,19 @@ static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
     return trace_follow(&unit->arena, cause, true);
 }
 
+/* For the command that has just been staged, whose statement has the name to show last. */
+static void watch_name(gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    const struct change_statement *statement = &changes->statements[changes->statement_count - 1];
+    const char **shown = (const char **)&statement->values[statement->value_count - 1];
+    unit->sends[unit->send_count - 1].shown_name = shown;
+
+    /* The unit of a worker's listener does not know what its event and that state held. */
+    if (unit->binding->domain->has_personal && !gesta_id_is_nil(changes->cause.id))
+        *shown = NULL;
+}
+
 static gesta_status keep(gesta_unit *unit, struct send send)
 {
     if (send.name && type_check_name("a sent command", send.name, &unit->error))
@@ -46,12 +60,33 @@ static gesta_status keep(gesta_unit *unit, struct send send)
     const char *metadata = send.type ? metadata_of(unit, send.id).text : NULL;
     if (unit->arena.failed)
         return error_no_memory(&unit->error);
-    return statement_stage_call(unit,
-                                CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type,
-                                     send.command.text,
-                                     send.at.unix_us ? gesta_time_format(send.at).text : NULL,
-                                     NUMBER(send.after_ms), NUMBER(send.lane), metadata),
-                                GESTA_ANY_ROWS);
+    if (statement_stage_call(unit,
+                             CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type,
+                                  send.command.text,
+                                  send.at.unix_us ? gesta_time_format(send.at).text : NULL,
+                                  NUMBER(send.after_ms), NUMBER(send.lane), metadata, send.name),
+                             GESTA_ANY_ROWS))
+        return unit->error.status;
+
+    if (send.name && send.type && !domain_saga_of_task(unit->binding->domain, send.type))
+        watch_name(unit);
+    return GESTA_OK;
+}
+
+void send_withhold_names(gesta_unit *unit)
+{
+    if (!unit->send_count || !unit->binding->domain->has_personal)
+        return;
+
+    struct exposure exposure = {0};
+    exposure_add_unit(&exposure, &unit->arena, unit);
+    const gesta_type *command = unit->guards->command.type;
+    if (exposure_is_empty(&exposure) && !(command && type_is_personal(command)))
+        return;
+
+    for (size_t i = 0; i < unit->send_count; i++)
+        if (unit->sends[i].shown_name)
+            *unit->sends[i].shown_name = NULL;
 }
 
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,

@@ -15,12 +15,17 @@ struct send {
     struct json_text command;
     gesta_time at;
     int64_t after_ms;
-    uint32_t lane; /* see saga_lane() */
+    uint32_t lane;           /* see saga_lane() */
+    const char **shown_name; /* the statement's parameter, if the application chose the name */
 };
 
 /* gesta_send() for a command that need have no handler. */
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
                         uint32_t lane, gesta_id *id);
+
+/* Once the handler has run: a name that may have been made of personal data is stored only as its
+ * hash. */
+void send_withhold_names(gesta_unit *unit);
 
 /* A command of the library's own, which every domain can run: a call of `function`. To a token,
  * errands with one label are the same command. */

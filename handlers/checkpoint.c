@@ -107,6 +107,7 @@ bool checkpoint_open(struct checkpoint *checkpoint, bool *moved)
     const struct crew *crew = checkpoint->crew;
     gesta_lease lease = lease_of(checkpoint);
     struct job *answer = NULL;
+    setback_clear(&checkpoint->setback);
     if (!lease.fence && !gesta_lease_acquire(crew->store, &lease, 0, &crew->brief, NULL)) {
         checkpoint->fence = lease.fence;
         checkpoint_log(checkpoint, GESTA_INFO, "taken by %s, under lease %" PRId64, crew->owner,
@@ -133,6 +134,7 @@ void checkpoint_leave(struct checkpoint *checkpoint)
     gesta_lease lease = lease_of(checkpoint);
     checkpoint->is_open = checkpoint->orphaned = false;
     checkpoint->fence = 0;
+    setback_clear(&checkpoint->setback);
     if (lease.fence)
         checkpoint_log(checkpoint, GESTA_INFO, "handed over by %s", crew->owner);
     if (lease.fence && !ask(checkpoint, lease.fence, true, NULL))
@@ -165,10 +167,11 @@ gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, 
 {
     struct repository *repository = &checkpoint->delivery.repository;
     gesta_unit *unit = &repository->unit;
-    statement_stage_once(unit, CALL("save_checkpoint", checkpoint_given(checkpoint)->name,
-                                    NUMBER(checkpoint->part), NUMBER(checkpoint->revision),
-                                    NUMBER(mark.cursor.position), ID_OR_NULL(mark.cursor.id),
-                                    NUMBER(mark.attempts), failure, NUMBER(mark.stopped)));
+    statement_stage_once(
+        unit, CALL("save_checkpoint", checkpoint_given(checkpoint)->name, NUMBER(checkpoint->part),
+                   NUMBER(checkpoint->revision), NUMBER(mark.cursor.position),
+                   ID_OR_NULL(mark.cursor.id), NUMBER(mark.attempts),
+                   setback_to_store(&checkpoint->setback, failure), NUMBER(mark.stopped)));
     unit_finish(unit);
     int64_t since_us = time_monotonic_us();
     gesta_status status = repository_commit(repository);
@@ -182,6 +185,9 @@ gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, 
         checkpoint->revision++;
         checkpoint->mark = mark;
         checkpoint->failing = failure;
+        setback_clear(&checkpoint->setback);
+    } else {
+        setback_note(&checkpoint->setback, &checkpoint->delivery);
     }
     error_copy(error, &unit->error);
     delivery_end(&checkpoint->delivery, !status);

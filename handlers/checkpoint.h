@@ -4,6 +4,7 @@
 
 #include "handlers/delivery.h"
 #include "handlers/hand.h"
+#include "handlers/setback.h"
 
 struct mark {
     gesta_cursor cursor;
@@ -18,6 +19,7 @@ struct checkpoint {
     _Atomic int64_t fence; /* or 0 */
     struct delivery delivery;
     size_t limit; /* on the events of the next batch */
+    struct setback setback;
 
     bool is_open; /* the rest is as stored, as far as this worker knows */
     int64_t revision;
@@ -39,7 +41,8 @@ void checkpoint_renew(struct checkpoint *checkpoint);
 void checkpoint_leave(struct checkpoint *checkpoint);
 
 /* Begins a batch, and commits and ends it with a new mark; `failure` may be NULL. After a failure
- * that says nothing of the batch, the checkpoint is no longer open. */
+ * that says nothing of the batch, the checkpoint is no longer open. A failure's message is stored
+ * as setback_to_store() gives it. */
 gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms);
 gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
                                gesta_error *error);

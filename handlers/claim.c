@@ -1,6 +1,8 @@
 #include "handlers/claim.h"
 
 #include "domain/error.h"
+#include "domain/message.h"
+#include "domain/reply.h"
 #include "domain/subject.h"
 #include "domain/subscription.h"
 #include "domain/value.h"
@@ -28,11 +30,13 @@ struct ending {
 static gesta_status finish(gesta_unit *unit, const struct claim *claim, struct ending ending)
 {
     const gesta_error *outcome = &claim->outcome;
+    const char *message =
+        outcome->status ? message_to_store(&unit->arena, outcome, &claim->exposure) : NULL;
     return statement_stage_once(
         unit, CALL("finish_command", gesta_id_format(claim->id).text, ending.state,
                    ending.pause_ms < 0 ? NULL : NUMBER(ending.pause_ms), NUMBER(ending.attempts),
-                   NUMBER(outcome->status), outcome->reason ? outcome->reason->name : NULL,
-                   outcome->status ? outcome->message : NULL, ending.reply_type, ending.reply));
+                   NUMBER(outcome->status), outcome->reason ? outcome->reason->name : NULL, message,
+                   ending.reply_type, ending.reply));
 }
 
 static struct ending done(const gesta_unit *unit, const struct claim *claim)
@@ -54,8 +58,7 @@ static gesta_status perform_command(gesta_unit *unit, const struct claim *claim)
     type = unit->reply.type;
     if (type && domain_reply_named(domain, type->name) == type) {
         ending.reply_type = type->name;
-        ending.reply =
-            subject_encode(unit, &unit->arena, unit->reply, JSON_EVENT, (gesta_id){0}).text;
+        ending.reply = reply_encode(unit, &unit->arena).text;
     }
     return finish(unit, claim, ending);
 }
@@ -77,22 +80,35 @@ static gesta_status record(gesta_unit *unit, struct claim *claim)
                                   .attempts = attempts});
 }
 
-static gesta_status run_stage(gesta_unit *unit, void *context)
+static gesta_status run_task(gesta_unit *unit, struct claim *claim)
 {
-    struct claim *claim = context;
     const struct saga_task *task = claim->command.data;
-    claim->parks = false;
-    if (claim->stage == CLAIM_RECORD)
-        return record(unit, claim);
-    if (!claim->saga)
-        return perform_command(unit, claim);
-    if (claim->stage == CLAIM_PERFORM)
+    if (claim->stage == CLAIM_PERFORM) {
         saga_perform(unit, claim->saga, task);
-    else
-        saga_report(unit, claim->saga, task, &claim->outcome, &claim->parks);
+    } else {
+        /* The saga's events are for ever, and are exported, so they get no envelope. */
+        gesta_error outcome;
+        error_copy(&outcome, &claim->outcome);
+        message_withhold(&outcome, &claim->exposure);
+        saga_report(unit, claim->saga, task, &outcome, &claim->parks);
+    }
     return finish(
         unit, claim,
         (struct ending){.state = claim->parks ? "parked" : NULL, .attempts = task->attempt});
+}
+
+static gesta_status run_stage(gesta_unit *unit, void *context)
+{
+    struct claim *claim = context;
+    claim->parks = false;
+    if (claim->stage == CLAIM_RECORD)
+        return record(unit, claim);
+
+    gesta_status status = claim->saga ? run_task(unit, claim) : perform_command(unit, claim);
+
+    /* Even after a success, since its statements may yet fail, and the unit is gone by then. */
+    exposure_add_unit(&claim->exposure, &claim->arena, unit);
+    return status;
 }
 
 static gesta_status decode(struct claim *claim, const gesta_domain *domain, const char *name,
@@ -122,6 +138,7 @@ struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row)
     claim->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
     claim->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
     claim->errand = (struct errand){.label = "", .function = run_stage, .context = claim};
+    claim->domain = store->binding.domain;
     claim->monitor = &store->monitor;
     claim->type =
         arena_print(&claim->arena, "%s", (const char *)column_bytes(rows, row, TYPE).data);
@@ -144,23 +161,30 @@ void claim_free(struct claim *claim)
     free(claim);
 }
 
-/* Tells of a failure once its record has been tried. A refusal is an outcome, and no failure. */
+/* Tells of a failure once its record has been tried. A refusal is an outcome, and no failure; it is
+ * told only if the saga's record of it lacks the message. */
 static void log_failure(struct claim *claim, const gesta_error *result)
 {
     const gesta_error *outcome = &claim->outcome;
     const struct saga_task *task = claim->saga ? claim->command.data : NULL;
     bool is_outcome = is_refusal(outcome->status) && !(task && task->action == TASK_COMPENSATE);
+    bool is_withheld = task && message_may_quote(outcome, &claim->exposure);
+    bool needs_no_line = !outcome->status || (is_outcome && !is_withheld);
     if (claim->stage == CLAIM_PERFORM || result->reason == &statement_overtaken ||
-        (result->status ? claim->stage != CLAIM_RECORD : !outcome->status || is_outcome))
+        (result->status ? claim->stage != CLAIM_RECORD : needs_no_line))
         return;
+
     const char *what = arena_print(&claim->arena, "%s %s%s%s", claim->type,
                                    gesta_id_format(task ? task->saga : claim->id).text,
                                    task ? ", step " : "", task ? task->step : "");
     if (!what)
         return;
+
     if (result->status)
         monitor_nag(claim->monitor, "cannot record what became of a %s, so it will come again: %s",
                     claim->type, result->message);
+    else if (is_outcome)
+        monitor_log(claim->monitor, GESTA_INFO, "%s was refused: %s", what, outcome->message);
     else if (claim->parks)
         monitor_log(claim->monitor, GESTA_ERROR, "%s is parked: %s", what, outcome->message);
     else
@@ -173,6 +197,7 @@ bool claim_advance(struct claim *claim, const gesta_error *result)
     if (!result->status || result->reason == &statement_overtaken || claim->stage == CLAIM_RECORD)
         return false;
     error_copy(&claim->outcome, result);
+    message_suspect_tables(claim->domain, result, &claim->exposure);
     bool reports = claim->saga && claim->stage == CLAIM_PERFORM && !is_passing(result->status);
     claim->stage = reports ? CLAIM_REPORT : CLAIM_RECORD;
     return true;

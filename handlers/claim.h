@@ -17,6 +17,7 @@ enum claim_stage {
 
 struct claim {
     gesta_arena arena;
+    const gesta_domain *domain;
     const struct monitor *monitor;
     gesta_id id;
     const char *type;
@@ -28,7 +29,8 @@ struct claim {
     enum claim_stage stage;
     bool parks; /* its stage, if that commits */
     gesta_error outcome;
-    gesta_reason reason; /* for the outcome to point to, if it was read from another store */
+    struct exposure exposure; /* of its tries, whose data the outcome may quote */
+    gesta_reason reason;      /* for the outcome to point to, if it was read from another store */
     struct errand errand;
 };
 

@@ -114,9 +114,10 @@ static void *run_remote(void *context)
     for (struct claim *claim; (claim = await_remote(team, crew)); claim_free(claim)) {
         claim_perform_remotely(claim, crew->store);
         gesta_error result;
-        while (gesta_execute(crew->store, claim_command(claim), &claim->call, NULL, &result) &&
-               claim_advance(claim, &result))
-            continue;
+        do {
+            result.status =
+                gesta_execute(crew->store, claim_command(claim), &claim->call, NULL, &result);
+        } while (claim_advance(claim, &result));
     }
     return NULL;
 }

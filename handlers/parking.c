@@ -15,7 +15,8 @@ static gesta_status commit(struct checkpoint *checkpoint, struct mark mark, cons
 {
     statement_stage_call(delivery_unit(&checkpoint->delivery),
                          CALL("park", checkpoint_given(checkpoint)->name, type,
-                              gesta_id_format(id).text, since ? NUMBER(since) : NULL, failure),
+                              gesta_id_format(id).text, since ? NUMBER(since) : NULL,
+                              setback_to_store(&checkpoint->setback, failure)),
                          GESTA_ANY_ROWS);
     gesta_error cause; /* `failure` may lie in `error` */
     error_set(&cause, GESTA_OK, "%s", failure ? failure : "");

@@ -4,6 +4,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "domain/message.h"
 #include "domain/subscription.h"
 #include "handlers/repository.h"
 
@@ -15,6 +16,7 @@ struct visit {
     struct claim *claim;
     const gesta_instance *instance;
     const gesta_error *failure; /* to call the step off with, or NULL to do it */
+    const char *kept;           /* what the other store may keep of that failure's message */
 };
 
 static gesta_status run_there(gesta_unit *unit, void *context)
@@ -23,13 +25,26 @@ static gesta_status run_there(gesta_unit *unit, void *context)
     const gesta_error *failure = visit->failure;
     unit->token_retention_s = TOKEN_RETENTION_S;
     if (failure)
-        return gesta_reply(unit,
-                           GESTA_VALUE(called_off, gesta_error_name(failure), failure->message));
-    return saga_call_step(unit, visit->claim->saga, visit->instance, visit->claim->command.data);
+        return gesta_reply(unit, GESTA_VALUE(called_off, gesta_error_name(failure), visit->kept));
+
+    struct claim *claim = visit->claim;
+    saga_call_step(unit, claim->saga, visit->instance, claim->command.data);
+
+    /* This store's subjects have no keys in the saga's, where a failure is recorded. */
+    struct exposure exposure = {0};
+    exposure_add_unit(&exposure, &unit->arena, unit);
+    claim->exposure.has_others |= !exposure_is_empty(&exposure);
+    return unit->error.status;
 }
 
-static void take_outcome(struct claim *claim, const struct called_off *off)
+static void take_outcome(struct visit visit, const struct called_off *off)
 {
+    struct claim *claim = visit.claim;
+    if (visit.failure && strcmp(off->message, visit.kept) == 0) {
+        error_copy(&claim->outcome, visit.failure); /* which may say more */
+        return;
+    }
+
     claim->reason.name = arena_text(&claim->arena, off->reason, strlen(off->reason));
     error_set(&claim->outcome, claim->reason.name ? GESTA_REFUSED : GESTA_BUSY, "%s", off->message);
     claim->outcome.reason = claim->reason.name ? &claim->reason : NULL;
@@ -54,8 +69,9 @@ static bool settle(struct visit visit, gesta_store *home, gesta_store *there)
                             &claim->outcome)
             : error_set(&claim->outcome, GESTA_UNAVAILABLE, "the step's store is not open");
     if (reply.type)
-        take_outcome(claim, reply.data);
+        take_outcome(visit, reply.data);
     gesta_value_free(reply);
+    message_suspect_tables(claim->domain, &claim->outcome, &claim->exposure);
     if (!visit.failure)
         tally_command(&home->tally, claim->command, &claim->outcome, 0,
                       time_monotonic_us() - since_us);
@@ -69,14 +85,17 @@ static bool visit_store(struct claim *claim, gesta_store *home, const gesta_inst
     const gesta_step *step = saga_step_named(claim->saga, task->step);
     gesta_error failure = saga_timed_out;
     if (task->action != TASK_TIME_OUT) {
-        if (settle((struct visit){claim, instance, NULL}, home, *step->store))
+        if (settle((struct visit){claim, instance, NULL, NULL}, home, *step->store))
             return !is_passing(claim->outcome.status);
         failure = claim->outcome;
         if (is_passing(failure.status) || task->action == TASK_COMPENSATE ||
             !saga_gives_up(step, task, failure.status))
             return !is_passing(failure.status);
     }
-    return settle((struct visit){claim, instance, &failure}, home, *step->store) &&
+
+    gesta_error kept = failure;
+    message_withhold(&kept, &claim->exposure);
+    return settle((struct visit){claim, instance, &failure, kept.message}, home, *step->store) &&
            !is_passing(claim->outcome.status);
 }
 
@@ -93,8 +112,10 @@ void claim_perform_remotely(struct claim *claim, gesta_store *home)
     gesta_instance instance;
     if (saga_awaits_task(state, task) &&
         saga_step_state(state, task->step).phase != STEP_AWAITING &&
-        !saga_read_instance(unit, claim->saga, task->saga, state, &instance))
+        !saga_read_instance(unit, claim->saga, task->saga, state, &instance)) {
+        exposure_add_unit(&claim->exposure, &claim->arena, unit);
         claim->stage = visit_store(claim, home, &instance) ? CLAIM_REPORT : CLAIM_RECORD;
+    }
     if (unit->error.status) {
         error_copy(&claim->outcome, &unit->error);
         claim->stage = CLAIM_RECORD;

@@ -28,6 +28,7 @@ BEGIN
         attempts = tries, status = new_status, reason = new_reason, message = new_message,
         reply_type = new_reply_type, reply = new_reply,
         name = CASE WHEN new_state <> 'done' THEN name END,
+        name_hash = CASE WHEN new_state <> 'done' THEN name_hash END,
         command = CASE WHEN new_state <> 'done' THEN command END
     WHERE id = wanted AND state || '' = 'waiting'
     RETURNING true;

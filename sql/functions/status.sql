@@ -40,7 +40,8 @@ BEGIN
                 'lag_ms', (1000 * extract(epoch FROM wait_after(s.position)))::bigint,
                 'state', CASE WHEN s.stopped THEN 'stopped' WHEN l.name IS NULL THEN 'unattended'
                               WHEN s.error IS NOT NULL THEN 'failing' ELSE 'running' END,
-                'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error)
+                'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error,
+                'effects', s.effects)
             FROM subscription s
             LEFT JOIN lease l ON l.name = format('subscription:%s/%s', s.name, s.part) AND l.expires_at > now()
             ORDER BY s.name, s.part),

@@ -162,3 +162,8 @@ gesta_status fold_text(const char *text, struct folded *folded, gesta_error *err
             folded->text[i] += 'a' - 'A';
     return status;
 }
+
+const char *fold_unicode_version(void)
+{
+    return utf8proc_unicode_version();
+}

@@ -13,4 +13,7 @@ struct folded {
  * quoting the text, worded to follow a part's name. */
 gesta_status fold_text(const char *text, struct folded *folded, gesta_error *error);
 
+/* Such as "15.0.0". A text with a character that this version lacks cannot be folded. */
+const char *fold_unicode_version(void);
+
 #endif

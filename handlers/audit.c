@@ -82,7 +82,10 @@ static gesta_status differ(struct auditor *auditor, const struct holding *holdin
                        : finding.holder_type                            ? AUDIT_MISHELD
                                                                         : AUDIT_MISSING;
     }
-    if (!column_bool(answer->rows, 0, IS_FORGOTTEN))
+    /* A key that it was waiting for may have been passed to it since. */
+    bool has_it_now = finding.holder_type && strcmp(finding.holder_type, type->name) == 0 &&
+                      gesta_id_equal(finding.holder, holding->id);
+    if (!column_bool(answer->rows, 0, IS_FORGOTTEN) && !has_it_now)
         report(auditor, &finding);
     job_free(answer);
     return GESTA_OK;
@@ -112,7 +115,13 @@ static gesta_status compare(struct auditor *auditor, const struct holding *holdi
     gesta_status status = GESTA_OK;
     while (!status && (wanted < wanted_end || held < held_end)) {
         int order = held == held_end ? -1 : wanted == wanted_end ? 1 : compare_hashes(wanted, held);
-        if (order)
+        if (order <= 0 && key_fault_of(*wanted) == KEY_UNFIT)
+            report(auditor, &(struct audit_finding){AUDIT_UNFIT,
+                                                    holding->set->key,
+                                                    {holding->type->state, holding->id},
+                                                    holding->version,
+                                                    .hash = *wanted});
+        else if (order)
             status = differ(auditor, holding, order < 0 ? *wanted : *held, order < 0);
         wanted += order <= 0;
         held += order >= 0;
@@ -186,11 +195,7 @@ gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *err
     gesta_arena arena = {0};
     struct auditor auditor = {audit, store, .error = error};
     auditor.codes = sets_list_codes(&arena, store->binding.codes, domain->set_count, NULL);
-    const gesta_type **keys = gesta_arena_alloc(&arena, (domain->set_count + 1) * sizeof(void *));
-    for (size_t a = 0; keys && a < domain->aggregate_count; a++)
-        for (size_t i = 0; i < domain->aggregates[a]->set_count; i++)
-            keys[domain->aggregates[a]->sets[i].number] = domain->aggregates[a]->sets[i].key;
-    history_init(&auditor.history, store, keys, 0);
+    history_init(&auditor.history, store, sets_list_keys(&arena, domain), 0);
     gesta_status status = arena.failed ? error_no_memory(error) : check_pages(&auditor);
     history_free(&auditor.history);
     arena_free(&arena);

@@ -9,6 +9,7 @@ enum audit_kind {
     AUDIT_MISHELD,    /* or that another does */
     AUDIT_SURPLUS,    /* it holds one that it does not want */
     AUDIT_UNREADABLE, /* it cannot be replayed */
+    AUDIT_UNFIT,      /* it wants a value that cannot be a key */
     AUDIT_UNSETTLED   /* no fault: its claim in an eventual constraint lost */
 };
 

@@ -1,20 +1,26 @@
 /* Filling sets from stored events. Each aggregate is replayed once, to its end, and again only if
- * it is written meanwhile. The last of those are done with the writers shut out. */
+ * it is written meanwhile. The last of those are done with the writers of their types shut out.
+ *
+ * Nothing that an aggregate wants is dropped: a key that another has goes into set_clash, and one
+ * that cannot be made becomes a placeholder. See set_faults.h. */
 #include "handlers/sets.h"
 
 #include "domain/error.h"
 #include "domain/subscription.h"
 #include "handlers/history.h"
+#include "handlers/set_faults.h"
 #include "lib/session.h"
 
 #include <endian.h>
-#include <inttypes.h>
 
 enum {
     PAGE_AGGREGATES = 2000,
     HISTORY_BYTES = 16 << 20,
-    ROUNDS = 5 /* of catching up with the writers, before they are made to wait */
+    ROUNDS = 5, /* of catching up with the writers, before they are made to wait */
+    FIRST_HOLD_MS = 2000
 };
+
+#define IDLE_TOO_LONG "25P03"
 
 struct backfill {
     struct set_plan *plan;
@@ -23,7 +29,8 @@ struct backfill {
     const char *types;            /* of the aggregates concerned, as JSON */
     const char *codes, *building; /* all of the plan's, and those, as SQL arrays */
     struct history history;
-    int64_t last; /* position of the log */
+    int64_t last;  /* position of the log */
+    int64_t final; /* position up to which those aggregates' events are final; or 0 */
 };
 
 /* See sql/functions/put_keys.sql. */
@@ -67,27 +74,46 @@ static void pack_one(gesta_arena *arena, struct packed *packed, int32_t code, ge
         packed->keys[packed->count - 1] = (struct packed_key){htobe32((uint32_t)code), id, hash};
 }
 
+/* An aggregate that cannot be replayed gets the keys that it wanted before the event at fault, so
+ * that nobody takes those, and a placeholder for the rest. */
+static void pack_aggregate(struct backfill *backfill, const struct past *past, bool replaces,
+                           struct packed *packed)
+{
+    const struct set_plan *plan = backfill->plan;
+    gesta_arena *arena = &backfill->history.arena;
+    const struct set *sets = past->type->sets;
+
+    for (const struct set *set = sets; set < sets + past->type->set_count; set++) {
+        int32_t code = plan->codes[set->number];
+        if (!plan->building[set->number])
+            continue;
+        if (replaces)
+            pack_one(arena, packed, code, past->id, (gesta_id){0});
+        if (past->failure)
+            pack_one(arena, packed, code, past->id,
+                     key_placeholder_unreadable(&plan->secrets[set->number],
+                                                (gesta_ref){past->type->state, past->id},
+                                                set->key));
+    }
+
+    for (size_t k = 0; past->image && k < past->image->key_count; k++) {
+        const struct held_key *key = &past->image->keys[k];
+        pack_one(arena, packed, plan->codes[sets[key->set].number], past->id, key->hash);
+    }
+}
+
 static gesta_status pack(struct backfill *backfill, bool replaces, const char **text,
                          gesta_error *error)
 {
-    const struct set_plan *plan = backfill->plan;
     struct history *history = &backfill->history;
     struct packed packed = {0};
     for (size_t i = 0; i < history->count; i++) {
         const struct past *past = history->pasts[i];
-        const struct set *sets = past->type->sets;
-        if (past->failure)
+        if (past->failure && !set_faults_is_lasting(past->failure))
             return error_copy(error, past->failure);
-        for (size_t k = 0; replaces && k < past->type->set_count; k++)
-            if (plan->building[sets[k].number])
-                pack_one(&history->arena, &packed, plan->codes[sets[k].number], past->id,
-                         (gesta_id){0});
-        for (size_t k = 0; past->image && k < past->image->key_count; k++) {
-            const struct held_key *key = &past->image->keys[k];
-            pack_one(&history->arena, &packed, plan->codes[sets[key->set].number], past->id,
-                     key->hash);
-        }
+        pack_aggregate(backfill, past, replaces, &packed);
     }
+
     *text = bytes_for_sql(&history->arena,
                           (gesta_bytes){packed.keys, packed.count * sizeof *packed.keys});
     return history->arena.failed ? error_no_memory(error) : GESTA_OK;
@@ -115,11 +141,11 @@ static gesta_status build_page(struct backfill *backfill, gesta_error *error)
 {
     struct set_plan *plan = backfill->plan;
     struct job *touched = NULL;
-    history_renew(&backfill->history);
-    gesta_status status = store_ask(backfill->store,
-                                    CALL("find_touched", backfill->types, NUMBER(plan->reached),
-                                         NUMBER(plan->since), NUMBER(PAGE_AGGREGATES)),
-                                    store_deadline_us(backfill->store, NULL), &touched, error);
+    gesta_status status =
+        store_ask(backfill->store,
+                  CALL("find_touched", backfill->types, NUMBER(plan->reached), NUMBER(plan->since),
+                       NUMBER(backfill->final), NUMBER(PAGE_AGGREGATES)),
+                  store_deadline_us(backfill->store, NULL), &touched, error);
     if (status)
         return status;
     int count = row_count(touched->rows) - 1;
@@ -153,6 +179,47 @@ static gesta_status build_round(struct backfill *backfill, size_t *pages, gesta_
     return GESTA_OK;
 }
 
+static int64_t number_in(gesta_bytes value)
+{
+    uint64_t number = 0;
+    memcpy(&number, value.data, sizeof number);
+    return (int64_t)be64toh(number);
+}
+
+/* How long the server lets this process keep writers waiting without a word from it. The time is
+ * short in case the process is paused, and doubles with each try in case its handlers are slow. */
+static int64_t hold_ms(const struct set_plan *plan)
+{
+    int64_t most_ms = store_timeout_us(plan->store, NULL) / 1000;
+    int64_t ms = (int64_t)FIRST_HOLD_MS << plan->lost_locks;
+    ms = ms < most_ms ? ms : most_ms;
+    return ms < INT32_MAX ? ms : INT32_MAX;
+}
+
+/* Leaves the session in a transaction if it sets `*is_locked`. */
+static gesta_status try_lock(struct backfill *backfill, struct session *session, bool *is_locked,
+                             gesta_error *error)
+{
+    const struct set_plan *plan = backfill->plan;
+    gesta_id_text secret = gesta_id_format(backfill->store->binding.secret_check);
+    gesta_bytes final = {0};
+    gesta_status status = session_begin(session, error);
+    if (!status)
+        status =
+            session_call(session,
+                         CALL("lock_build", backfill->building,
+                              plan->wishes.may_enforce ? secret.text : NULL, NUMBER(hold_ms(plan))),
+                         &final, error);
+    if (status)
+        return status;
+
+    *is_locked = final.size;
+    if (!*is_locked)
+        return session_script(session, "ROLLBACK", error);
+    backfill->final = number_in(final);
+    return GESTA_OK;
+}
+
 static gesta_status shut_writers_out(struct backfill *backfill, struct session *session,
                                      gesta_error *error)
 {
@@ -163,12 +230,10 @@ static gesta_status shut_writers_out(struct backfill *backfill, struct session *
             pages = 0;
             status = build_round(backfill, &pages, error);
         }
+
         deadline_us = deadline_us ? deadline_us : store_deadline_us(backfill->store, NULL);
-        gesta_bytes locked = {0};
-        if (status || (status = session_begin(session, error)) ||
-            (status =
-                 session_call(session, (struct call){.function = "lock_sets"}, &locked, error)) ||
-            *(const char *)locked.data || (status = session_script(session, "ROLLBACK", error)) ||
+        bool is_locked = false;
+        if (status || (status = try_lock(backfill, session, &is_locked, error)) || is_locked ||
             (status = sets_back_off(deadline_us, error)))
             return status;
     }
@@ -192,103 +257,77 @@ static gesta_status move_subscriptions(const struct backfill *backfill, struct s
     return status;
 }
 
-static gesta_status switch_over(struct backfill *backfill, struct session *session,
-                                int64_t *clashes, gesta_error *error)
+static gesta_status enforce(const struct backfill *backfill, struct session *session,
+                            bool has_faults, gesta_error *error)
 {
-    gesta_status status = shut_writers_out(backfill, session, error);
-    do /* at least once, for what was committed since the last page */
-        status = status ? status : build_page(backfill, error);
-    while (!status && backfill->plan->reached < backfill->last);
-    gesta_bytes value = {0};
-    if (status ||
-        (status = session_call(session, CALL("settle_clashes", backfill->building), &value, error)))
+    const struct binding *binding = &backfill->store->binding;
+    gesta_bytes is_done = {0};
+    gesta_status status = move_subscriptions(backfill, session, error);
+    if (!status)
+        status = session_call(session,
+                              CALL("enforce_sets", backfill->codes,
+                                   gesta_id_format(binding->secret_check).text,
+                                   ID_OR_NULL(binding->previous_check), NUMBER(has_faults)),
+                              &is_done, error);
+    return status || *(const char *)is_done.data ? status : GESTA_CONFLICT;
+}
+
+/* All of this is in the transaction that has the lock, so none of it counts if the lock was lost.
+ */
+static gesta_status conclude(const struct backfill *backfill, struct session *session,
+                             bool *is_refused, gesta_error *error)
+{
+    const struct set_plan *plan = backfill->plan;
+    gesta_bytes faults = {0};
+    gesta_status status =
+        session_call(session, CALL("settle_clashes", backfill->building), &faults, error);
+    if (status)
         return status;
-    memcpy(clashes, value.data, sizeof *clashes);
-    *clashes = (int64_t)be64toh((uint64_t)*clashes);
-    if (!*clashes && backfill->plan->wishes.may_enforce) {
-        const struct binding *binding = &backfill->store->binding;
-        gesta_id_text secret = gesta_id_format(binding->secret_check);
-        if ((status = move_subscriptions(backfill, session, error)) ||
-            (status = session_call(session,
-                                   CALL("enforce_sets", backfill->codes, secret.text,
-                                        ID_OR_NULL(binding->previous_check)),
-                                   &value, error)))
-            return status;
-        if (!*(const char *)value.data)
-            return GESTA_CONFLICT;
-    }
-    return session_script(session, "COMMIT", error);
+
+    bool has_faults = number_in(faults) > 0;
+    *is_refused = plan->wishes.may_enforce && has_faults && !plan->accepts_faults;
+    if (plan->wishes.may_enforce && !*is_refused)
+        status = enforce(backfill, session, has_faults, error);
+    return status ? status : session_script(session, "COMMIT", error);
 }
 
-static gesta_ref ref_at(const struct backfill *backfill, const PGresult *rows, int row, int column,
-                        const gesta_type **key)
+static gesta_status switch_over(struct backfill *backfill, struct session *session,
+                                bool *is_refused, gesta_error *error)
 {
-    const struct aggregate *type = NULL;
-    const struct set *set =
-        binding_set(&backfill->store->binding, column_int4(rows, row, column), &type);
-    if (!set)
-        return (gesta_ref){0};
-    *key = set->key;
-    return (gesta_ref){type->state, column_id(rows, row, column + 1)};
-}
+    struct set_plan *plan = backfill->plan;
+    gesta_status status = shut_writers_out(backfill, session, error);
+    while (!status && plan->reached < backfill->final)
+        status = build_page(backfill, error);
+    if (status)
+        return status;
 
-static void describe(const gesta_type *key, gesta_ref first, gesta_ref second, int64_t clashes,
-                     gesta_error *error)
-{
-    error_set(error, GESTA_INCOMPATIBLE,
-              "constraint \"%s\" cannot be enforced: %s %s and %s %s have one key (clashes in all: "
-              "%" PRId64 "); gesta_backfill() lists them, to be put right first",
-              key->name, first.type->name, gesta_id_format(first.id).text, second.type->name,
-              gesta_id_format(second.id).text, clashes);
-    error->key = key;
-    error->aggregate = second.type;
-    error->id = second.id;
-}
-
-static gesta_status list_clashes(const struct backfill *backfill, int64_t clashes,
-                                 gesta_error *error)
-{
-    const struct set_wishes *wishes = &backfill->plan->wishes;
-    struct packed_key after = {0};
-    gesta_error first = {.status = GESTA_CONFLICT}; /* should they all have gone */
-    for (bool more = true; more;) {
-        struct job *page = NULL;
-        if (store_ask(backfill->store,
-                      CALL("list_clashes", backfill->building, NUMBER(after.code),
-                           gesta_id_format(after.id).text, gesta_id_format(after.hash).text,
-                           NUMBER(PAGE_EVENTS)),
-                      store_deadline_us(backfill->store, NULL), &page, error))
-            return error->status;
-        more = row_count(page->rows);
-        for (int row = 0; more && row < row_count(page->rows); row++) {
-            const gesta_type *key = NULL;
-            gesta_ref holder = ref_at(backfill, page->rows, row, 3, &key);
-            gesta_ref loser = ref_at(backfill, page->rows, row, 0, &key);
-            after = (struct packed_key){(uint32_t)column_int4(page->rows, row, 0), loser.id,
-                                        column_id(page->rows, row, 2)};
-            if (!first.key && holder.type && loser.type)
-                describe(key, holder, loser, clashes, &first);
-            more = wishes->visit && wishes->visit(wishes->context, key, holder, loser);
-        }
-        job_free(page);
-    }
-    return error_copy(error, &first);
+    status = conclude(backfill, session, is_refused, error);
+    if (!status || (status != GESTA_UNAVAILABLE && !error_has_state(error, IDLE_TOO_LONG)))
+        return status;
+    if (hold_ms(plan) >= store_timeout_us(backfill->store, NULL) / 1000 ||
+        hold_ms(plan) == INT32_MAX)
+        return error_wrap(error, GESTA_UNAVAILABLE,
+                          "the switch-over to the new sets outlasted the timeout, or lost its "
+                          "connection");
+    plan->lost_locks++;
+    return GESTA_CONFLICT;
 }
 
 gesta_status backfill_run(struct set_plan *plan, gesta_error *error)
 {
     struct backfill backfill;
     struct session session = {0};
-    int64_t clashes = 0;
+    bool is_refused = false;
     gesta_status status = prepare(&backfill, plan)
                               ? session_open(&session, &plan->store->target,
                                              store_timeout_us(plan->store, NULL), error)
                               : error_no_memory(error);
     if (!status)
-        status = switch_over(&backfill, &session, &clashes, error);
+        status = switch_over(&backfill, &session, &is_refused, error);
     session_close(&session);
-    if (!status && clashes)
-        status = list_clashes(&backfill, clashes, error);
+
+    if (!status && is_refused && !(status = set_faults_report(plan, backfill.building, error)))
+        status = GESTA_CONFLICT; /* they have all gone since */
     plan->builds = status;
     history_free(&backfill.history);
     arena_free(&backfill.arena);

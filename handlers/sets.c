@@ -2,9 +2,11 @@
 
 #include "domain/error.h"
 #include "domain/field.h"
+#include "domain/fold.h"
 #include "domain/id.h"
 #include "domain/type.h"
 #include "domain/upcast.h"
+#include "handlers/set_faults.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -92,16 +94,29 @@ const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t cou
     for (size_t i = 0; text && i < count; i++)
         if (!chosen || chosen[i])
             end += snprintf(end, room + 1, "%c%" PRId32, end == text ? '{' : ',', codes[i]);
+    if (text && end == text)
+        *end++ = '{';
     if (text)
         *end = '}';
     return text;
+}
+
+const gesta_type *const *sets_list_keys(gesta_arena *arena, const gesta_domain *domain)
+{
+    const gesta_type **keys = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof(void *));
+    for (size_t a = 0; keys && a < domain->aggregate_count; a++)
+        for (size_t i = 0; i < domain->aggregates[a]->set_count; i++)
+            keys[domain->aggregates[a]->sets[i].number] = domain->aggregates[a]->sets[i].key;
+    return keys;
 }
 
 gesta_status sets_back_off(int64_t deadline_us, gesta_error *error)
 {
     if (poll_pause(20, LONGEST_PAUSE_US, deadline_us - LOCK_TRY_US))
         return GESTA_OK;
-    return error_set(error, GESTA_BUSY, "the sets cannot be changed while a commit is unfinished");
+    return error_set(
+        error, GESTA_BUSY,
+        "the sets cannot be changed while a commit is unfinished, or another deploy is under way");
 }
 
 /* The columns of sql/functions/plan_sets.sql. */
@@ -110,7 +125,9 @@ enum {
     GENERATION,
     BUILDING,
     REACHED,
-    SINCE
+    SINCE,
+    MAY_HAVE_FAULTS,
+    IS_UNICODE_NEWER
 };
 
 static void take_plan(struct set_plan *plan, const PGresult *rows)
@@ -125,21 +142,28 @@ static void take_plan(struct set_plan *plan, const PGresult *rows)
     plan->builds = column_bool(rows, last, BUILDING);
     plan->reached = column_int8(rows, last, REACHED);
     plan->since = column_int8(rows, last, SINCE);
+    plan->may_have_faults = column_bool(rows, last, MAY_HAVE_FAULTS);
+    plan->is_unicode_newer = column_bool(rows, last, IS_UNICODE_NEWER);
 }
 
 static gesta_status ask_plan(struct set_plan *plan, gesta_error *error)
 {
     gesta_store *store = plan->store;
     const struct binding *binding = &store->binding;
+    const char *outdated =
+        sets_list_codes(&store->arena, plan->outdated, plan->outdated_count, NULL);
+    if (!outdated)
+        return error_no_memory(error);
+
     int64_t deadline_us = store_deadline_us(store, NULL);
     for (;;) {
         struct job *answer = NULL;
-        gesta_status status =
-            store_ask(store,
-                      CALL("plan_sets", gesta_id_format(binding->secret_check).text,
-                           ID_OR_NULL(binding->previous_check), plan->declared,
-                           NUMBER(plan->wishes.may_build), NUMBER(plan->wishes.may_enforce)),
-                      deadline_us, &answer, error);
+        gesta_status status = store_ask(
+            store,
+            CALL("plan_sets", gesta_id_format(binding->secret_check).text,
+                 ID_OR_NULL(binding->previous_check), plan->declared, fold_unicode_version(),
+                 outdated, NUMBER(plan->wishes.may_build), NUMBER(plan->wishes.may_enforce)),
+            deadline_us, &answer, error);
         bool is_planned = !status && row_count(answer->rows);
         if (is_planned)
             take_plan(plan, answer->rows);
@@ -216,11 +240,23 @@ static gesta_status await_other(struct set_plan *plan, gesta_error *error)
     return status;
 }
 
-gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
+/* A set that lacks a key which this program can make, though its builder could not, is built anew.
+ */
+static gesta_status make_plan(struct set_plan *plan, gesta_error *error)
 {
-    if (!plan->count && !plan->store->binding.domain->has_personal)
-        return GESTA_OK;
-    gesta_status status = ask_plan(plan, error);
+    for (;;) {
+        size_t known = plan->outdated_count;
+        gesta_status status = ask_plan(plan, error);
+        if (!status && plan->may_have_faults)
+            status = set_faults_find_outdated(plan, error);
+        if (status || plan->outdated_count == known)
+            return status;
+    }
+}
+
+static gesta_status build(struct set_plan *plan, gesta_error *error)
+{
+    gesta_status status = GESTA_OK;
     while (!status && plan->builds && (status = backfill_run(plan, error)) == GESTA_CONFLICT) {
         size_t place = 0;
         while (!plan->building[place])
@@ -230,10 +266,30 @@ gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
             status = error_set(error, GESTA_BUSY,
                                "a program that defines them otherwise is building the same sets");
     }
+    return status;
+}
+
+gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
+{
     gesta_store *store = plan->store;
-    if (!status && plan->count &&
+    const struct set_wishes *wishes = &plan->wishes;
+    if (!plan->count && !store->binding.domain->has_personal)
+        return GESTA_OK;
+
+    gesta_status status = make_plan(plan, error);
+    if (status || (status = build(plan, error)))
+        return status;
+    if (plan->count &&
         !(store->known_codes = sets_list_codes(&store->arena, plan->codes, plan->count, NULL)))
-        status = error_no_memory(error);
+        return error_no_memory(error);
+
+    /* Only now, since a program that was refused must not keep older ones from opening. */
+    if (wishes->may_enforce && plan->is_unicode_newer)
+        status =
+            store_ask(store, CALL("record_unicode", store->known_codes, fold_unicode_version()),
+                      store_deadline_us(store, NULL), NULL, error);
+    if (!status && plan->count && (!wishes->may_enforce || wishes->visit_fault))
+        status = set_faults_report(plan, store->known_codes, error);
     if (!status && store->binding.has_previous)
         status = rewrap(store, error);
     return status ? status : sweep(store, NULL, error);

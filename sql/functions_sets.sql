@@ -19,3 +19,12 @@
 \ir functions/find_contested.sql
 \ir functions/pass_keys.sql
 \ir functions/release_keys.sql
+\ir functions/find_placeholders.sql
+\ir functions/count_set_faults.sql
+\ir functions/show_set_faults.sql
+\ir functions/find_heirs.sql
+\ir functions/lock_changes.sql
+\ir functions/lock_build.sql
+\ir functions/is_folded.sql
+\ir functions/check_unicode.sql
+\ir functions/record_unicode.sql

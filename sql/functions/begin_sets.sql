@@ -1,6 +1,6 @@
 -- Gives a row that is `building` to each declaration that lacks a code or whose set is `rebuilt`. The
--- rows of an earlier try are kept if they are just the same, and else retired.
-CREATE OR REPLACE FUNCTION begin_sets(wanted set_registry[], rebuilt text[])
+-- rows of an earlier try are kept if they are just the same and not `outdated`, and else retired.
+CREATE OR REPLACE FUNCTION begin_sets(wanted set_registry[], rebuilt text[], outdated int[])
 RETURNS set_registry[]
 LANGUAGE plpgsql
 AS $$
@@ -21,9 +21,9 @@ DECLARE
 BEGIN
     FOREACH place IN ARRAY places LOOP
         SELECT r.* INTO item FROM set_registry r, (SELECT (wanted[place]).*) w
-        WHERE r.code = ANY (earlier)
-          AND (r.kind, r.name, r.aggregate_type, r.definition, r.secret_check)
-            = (w.kind, w.name, w.aggregate_type, w.definition, w.secret_check);
+        WHERE r.code = ANY (earlier) AND r.code <> ALL (outdated)
+          AND (r.kind, r.name, r.aggregate_type, r.definition, r.secret_check, r.unicode)
+            = (w.kind, w.name, w.aggregate_type, w.definition, w.secret_check, w.unicode);
         resumed[place] := item;
     END LOOP;
     IF rebuilt <> '{}' AND cardinality(earlier) = cardinality(places)
@@ -35,10 +35,10 @@ BEGIN
     UPDATE set_registry SET state = 'retired' WHERE code = ANY (earlier);
     FOREACH place IN ARRAY places LOOP
         item := wanted[place];
-        INSERT INTO set_registry (kind, name, aggregate_type, definition, secret_check, state,
+        INSERT INTO set_registry (kind, name, aggregate_type, definition, secret_check, unicode, state,
                                   generation, since)
         SELECT item.kind, item.name, item.aggregate_type, item.definition, item.secret_check,
-               'building',
+               item.unicode, 'building',
                coalesce(max(r.generation) FILTER (
                             WHERE r.code = ANY (added) OR (rebuilt = '{}' AND may_share(r, item))),
                         max(r.generation) + 1, 0),

@@ -1,6 +1,6 @@
--- After lock_sets(): puts an application's sets and handlers in force, in place of what they replace,
+-- After lock_changes(): puts an application's sets and handlers in force, in place of what they replace,
 -- and its secret too. False if another has begun to build something else in their place.
-CREATE OR REPLACE FUNCTION enforce_sets(codes int[], secret uuid, previous uuid)
+CREATE OR REPLACE FUNCTION enforce_sets(codes int[], secret uuid, previous uuid, has_faults boolean)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -25,7 +25,7 @@ BEGIN
                THEN r.aggregate_type = new.aggregate_type AND (new.kind <> 'handler' OR r.name = new.name)
                ELSE r.kind <> 'shape' AND new.kind <> 'handler' AND r.name = new.name
                     AND r.generation <> new.generation END;
-    UPDATE set_registry SET state = 'enforced', was_enforced = true
+    UPDATE set_registry SET state = 'enforced', was_enforced = true, had_faults = has_faults
     WHERE code = ANY (codes) AND state = 'building';
     UPDATE gesta_store SET secret_check = secret, previous_check = secret_check
     WHERE secret_check <> secret;

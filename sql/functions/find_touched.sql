@@ -1,6 +1,7 @@
 -- For a build: up to `most` aggregates of these types that were begun after a position or, past
 -- `since`, changed. A last row, without an id, has the position that this got to, and the log's last.
-CREATE OR REPLACE FUNCTION find_touched(types json, after bigint, since bigint, most int)
+-- It stays behind the horizon, or behind `final` if that is further: see lock_build().
+CREATE OR REPLACE FUNCTION find_touched(types json, after bigint, since bigint, final bigint, most int)
 RETURNS TABLE (id uuid, type text, reached bigint, last bigint)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -12,7 +13,7 @@ SET jit = off
 AS $$
 DECLARE
     known CONSTANT text[] := ARRAY(SELECT json_array_elements_text(types));
-    settled bigint := horizon();
+    settled bigint := greatest(horizon(), final);
     ids uuid[];
     names text[];
 BEGIN

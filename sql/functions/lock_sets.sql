@@ -1,9 +1,10 @@
 -- Waits briefly for the commits under way that use these aggregate types or look into their sets,
--- and turns new ones away until the transaction ends. NULL stands for all commits. False if one of
--- them, or another caller, could not be waited for; nothing is locked then.
+-- and turns new ones away until the transaction ends. The types that have a set of one of the `names`
+-- are included. NULL for `types` stands for all commits. False if one of them, or another caller,
+-- could not be waited for; nothing is locked then.
 --
 -- The other side of these locks is in find_paused() and join_writers().
-CREATE OR REPLACE FUNCTION lock_sets(types text[] DEFAULT NULL)
+CREATE OR REPLACE FUNCTION lock_sets(types text[] DEFAULT NULL, names text[] DEFAULT NULL)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -17,6 +18,9 @@ BEGIN
     IF types IS NULL THEN
         PERFORM pg_advisory_xact_lock(registry, 0);
     ELSE
+        types := types || ARRAY(
+            SELECT aggregate_type FROM set_registry
+            WHERE name = ANY (names) AND kind IN ('constraint', 'index') AND state <> 'retired');
         PERFORM pg_advisory_xact_lock('set_constraint'::regclass::oid::int, hashtext(type))
         FROM unnest(types) type;
         PERFORM pg_advisory_xact_lock(registry, -code) FROM set_registry

@@ -45,7 +45,7 @@ BEGIN
         END IF;
         EXIT WHEN pass = 2 OR fenced = '{}';
         scanned := settled;
-        IF NOT lock_sets() THEN
+        IF NOT lock_sets(fenced || ARRAY(SELECT aggregate_type FROM event_shape WHERE id = ANY (misfits))) THEN
             RETURN -1;
         END IF;
     END LOOP;

@@ -7,7 +7,7 @@ SET search_path FROM CURRENT
 AS $$
 BEGIN
     PERFORM be_durable(vouch => false);
-    IF NOT lock_sets() THEN
+    IF NOT lock_sets('{}', ARRAY[wanted]) THEN
         RETURN NULL;
     END IF;
     UPDATE set_registry SET state = 'retired'

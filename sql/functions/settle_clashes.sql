@@ -1,4 +1,5 @@
--- Lets the claims that lost in a build have the keys that have come free, and counts the others.
+-- Lets the claims that lost in a build have the keys that have come free, and counts the faults
+-- that remain.
 CREATE OR REPLACE FUNCTION settle_clashes(codes int[])
 RETURNS bigint
 LANGUAGE plpgsql
@@ -11,5 +12,5 @@ BEGIN
                  SELECT * FROM set_clash WHERE code = ANY (codes)
                  ON CONFLICT DO NOTHING RETURNING code, aggregate_id, hash)
     DELETE FROM set_clash WHERE (code, aggregate_id, hash) IN (TABLE won);
-    RETURN (SELECT count(*) FROM set_clash WHERE code = ANY (codes));
+    RETURN count_set_faults(codes);
 END $$;

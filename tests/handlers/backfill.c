@@ -111,7 +111,7 @@ static void clashes_are_listed_and_nothing_is_enforced_until_they_are_gone(void 
     assert_string_equal(scene.clashes, "UniqueLogin 1 2;UniqueLogin 3 5;UniqueEmail 3 4;");
     struct program_version fresh = {site->domain, NULL};
     assert_status(try_open(site, &fresh, (gesta_options){0}), GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "clashes in all: 3");
+    assert_contains(site->error.message, "faults in all: 3");
 
     assert_string_equal(run_on(old.store, RENAME(1, "eve")), "Ok");
     assert_string_equal(run_on(old.store, GESTA_VALUE(leave, nth(3))), "Ok");

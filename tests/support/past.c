@@ -1,0 +1,70 @@
+#include "tests/support/past.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void past_run(struct site *site, const gesta_value *commands, size_t count)
+{
+    struct site old = {.db = site->db, .domain = club_without_sets()};
+    old.store = site_open(&old, (gesta_options){0});
+    for (size_t i = 0; i < count; i++)
+        assert_runs(&old, commands[i]);
+
+    gesta_store_close(old.store);
+    gesta_domain_free(old.domain);
+}
+
+void past_insert(struct site *site, uint64_t member, const char *type, const char *json)
+{
+    int64_t versions = db_number(
+        site->db, "SELECT count(*) FROM gesta.event WHERE aggregate_id = '%s'", id_text(member));
+    db_run(site->db,
+           "UPDATE gesta.set_registry SET state = 'stale' "
+           "WHERE state = 'enforced' AND kind IN ('constraint', 'index');"
+           "INSERT INTO gesta.event (position, version, recorded_at, id, aggregate_id, size, "
+           "aggregate_type, type, data) "
+           "VALUES (nextval('gesta.event_position'), %d, now(), gen_random_uuid(), '%s', %zu, "
+           "'Member', '%s', '%s')",
+           (int)versions + 1, id_text(member), strlen(json), type, json);
+}
+
+gesta_status past_open(struct site *site, gesta_options options)
+{
+    options.dsn = site->db->dsn;
+    options.citus = site->db->citus;
+    gesta_store_close(site->store);
+    return gesta_store_open(site->domain, &options, &site->store, &site->error);
+}
+
+void past_accept(struct site *site)
+{
+    assert_status(past_open(site, (gesta_options){.accept_faults = true}), GESTA_OK, site->error);
+}
+
+const char *past_admin(struct site *site, int code, const char *const *words)
+{
+    char *texts[2] = {0};
+    size_t sizes[2] = {0};
+    FILE *out = open_memstream(&texts[0], &sizes[0]);
+    FILE *err = open_memstream(&texts[1], &sizes[1]);
+    int count = 0;
+    while (words[count])
+        count++;
+
+    int given = gesta_admin(site->domain, &(gesta_options){.dsn = site->db->dsn}, count,
+                            (char *const *)words, out, err);
+    assert_int_equal(fclose(out) | fclose(err), 0);
+    const char *printed = text_of("%s", texts[0]);
+    const char *complaint = text_of("%s", texts[1]);
+    free(texts[0]);
+    free(texts[1]);
+
+    if (given != code)
+        fail_msg("expected exit code %d, got %d: %s%s", code, given, printed, complaint);
+    return printed;
+}
+
+const char *id_text(uint64_t n)
+{
+    return text_of("%s", gesta_id_format(nth(n)).text);
+}

@@ -1,4 +1,4 @@
-/* A coordinator's life, and the calls that hand it work. */
+/* A coordinator's life, and the flush of units through it. */
 #include "handlers/coordinator.h"
 
 #include "domain/error.h"
@@ -190,68 +190,4 @@ gesta_status gesta_flush_together(gesta_coordinator *coordinator, gesta_unit *co
         failure_hand_over(units[i], parties[i]->failures);
     }
     return status;
-}
-
-struct joint_attempt {
-    gesta_coordinator *coordinator;
-    const gesta_value *commands;
-    const gesta_call *call;
-    size_t first;
-    gesta_id seed;
-};
-
-/* The other commands run once the first has, unless that is a repeat. The original of a repeat may
- * have reached only the first store. */
-static gesta_status commit_with_others(struct repository *first, void *context)
-{
-    const struct joint_attempt *attempt = context;
-    const gesta_coordinator *coordinator = attempt->coordinator;
-    gesta_unit *unit = &first->unit;
-    if (unit->error.status || unit->is_repeat) {
-        gesta_status status = repository_commit(first);
-        if (!status)
-            recovery_catch_up(coordinator->stores, coordinator->count, &coordinator->crew.brief);
-        return status;
-    }
-    struct repository *others = malloc(coordinator->count * sizeof *others);
-    if (!others)
-        return error_no_memory(&unit->error);
-    gesta_call call = attempt->call ? *attempt->call : (gesta_call){0};
-    call.token = NULL;
-    call.lease = NULL;
-    call.failures = NULL;
-    struct repository *parties[GESTA_MAX_STORES] = {first};
-    size_t count = 1;
-    for (size_t i = attempt->first + 1; i < coordinator->count; i++) {
-        if (!attempt->commands[i].type)
-            continue;
-        struct repository *party = parties[count++] = &others[i];
-        repository_init(party, coordinator->stores[i], &call, (gesta_value){0});
-        party->deadline_us = first->deadline_us;
-        party->seed = id_derive(attempt->seed, (uint32_t)i);
-        party->unit.now = unit->now;
-        unit_run(&party->unit, unit_admit(&party->unit, attempt->commands[i]),
-                 attempt->commands[i]);
-    }
-    gesta_status status = coordinator_commit(attempt->coordinator, parties, count, NULL);
-    while (--count)
-        repository_free(parties[count]);
-    free(others);
-    return status;
-}
-
-gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_value *commands,
-                                    const gesta_call *call, gesta_value *reply, gesta_error *error)
-{
-    size_t first = 0;
-    while (first + 1 < coordinator->count && !commands[first].type)
-        first++;
-    if (reply)
-        *reply = (gesta_value){0};
-    if (store_refuse_transaction(call, "a commit across stores", error))
-        return GESTA_MISUSE;
-    struct joint_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
-    return repository_execute(coordinator->stores[first], commands[first], call,
-                              (struct committer){.commit = commit_with_others, .context = &attempt},
-                              reply, error);
 }

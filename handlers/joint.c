@@ -1,58 +1,13 @@
 /* The three phases of a commit across stores: ask, prepare, decide. */
-#include "handlers/coordinator.h"
+#include "handlers/round.h"
 
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/subscription.h"
-#include "handlers/share.h"
 
 enum {
-    TIDY_US = 2000000, /* for undoing, past the deadline */
-    LONGEST_PAUSE_US = 20000,
     TRUSTED_US = 45000000 /* an abort any later may follow a commit that has been swept away */
 };
-
-struct party {
-    struct repository *repository;
-    gesta_store *store;
-    struct inbox inbox;
-    struct job *job;    /* of the phase at hand; NULL if it has none, or it is gone */
-    struct job *commit; /* between tries */
-    bool is_prepared, may_be_prepared;
-    gesta_error error; /* why the job is gone */
-};
-
-struct round {
-    gesta_coordinator *coordinator;
-    struct party parties[GESTA_MAX_STORES];
-    size_t count;
-    struct joint joint;
-    int64_t deadline_us;
-};
-
-static void send_job(struct party *party, struct job *job, int64_t deadline_us)
-{
-    struct engine *engine = party->store->engine;
-    error_clear(&party->error);
-    party->job = NULL;
-    if (!job || !job_prepare(job, party->store->plan.store)) {
-        job_free(job);
-        error_no_memory(&party->error);
-        return;
-    }
-    engine_open_inbox(engine, &party->inbox, true, -1);
-    job->inbox = &party->inbox;
-    job->timeout_us = deadline_us - time_monotonic_us();
-    party->job = job;
-    engine_wake(engine, engine_submit(engine, job));
-}
-
-static void await_job(struct party *party, int64_t deadline_us)
-{
-    if (party->job &&
-        engine_await(party->store->engine, party->job, false, deadline_us, &party->error))
-        party->job = NULL;
-}
 
 /* Gives the party's unit the outcome of a job that did not pass. */
 static gesta_status take_failure(struct party *party)
@@ -66,11 +21,6 @@ static gesta_status take_failure(struct party *party)
         error_set(&unit->error, GESTA_BUSY,
                   "the deadline passed while a store was preparing, and nothing was written");
     return unit->error.status;
-}
-
-static bool has_passed(const struct party *party)
-{
-    return party->job && party->job->verdict == VERDICT_DONE;
 }
 
 /* One party's refusal may rest on what another read, so a conflict outranks it. */
@@ -88,12 +38,37 @@ static const gesta_error *first_failure(const struct round *round)
 static void ask_all(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++)
-        send_job(&round->parties[i], job_for_question(&round->parties[i].repository->unit.changes),
-                 round->deadline_us);
+        party_send(&round->parties[i],
+                   job_for_question(&round->parties[i].repository->unit.changes),
+                   round->deadline_us);
     for (size_t i = 0; i < round->count; i++) {
         struct party *party = &round->parties[i];
-        await_job(party, round->deadline_us);
-        if (!has_passed(party))
+        party_await(party, round->deadline_us);
+        if (!party_has_passed(party))
+            take_failure(party);
+        job_free(party->job);
+    }
+}
+
+/* Another commit across stores shows in one store a moment before the next, and a refusal could
+ * rest on that half: a repeat, say, finds its original's debit in one store, and no token yet in
+ * the other. The share that does not show still holds its locks. So all reads are checked once
+ * more, under their locks, which waits for that share and then finds them stale. */
+static void confirm_refusal(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        struct job *question = job_for_question(&round->parties[i].repository->unit.changes);
+        if (question)
+            question->needs_locks = true;
+        party_send(&round->parties[i], question, round->deadline_us);
+    }
+
+    for (size_t i = 0; i < round->count; i++) {
+        struct party *party = &round->parties[i];
+        party_await(party, round->deadline_us);
+        bool reads_hold =
+            party_has_passed(party) || (party->job && party->job->verdict == VERDICT_TAKEN);
+        if (!reads_hold)
             take_failure(party);
         job_free(party->job);
     }
@@ -108,70 +83,20 @@ static void send_prepare(const struct round *round, struct party *party, bool is
         job->company = 1;
         job->is_impatient = is_impatient;
         job->tries = 0;
+        job->may_be_prepared = false;
         error_clear(&job->error);
     }
-    send_job(party, job, round->deadline_us);
+    party_send(party, job, round->deadline_us);
 }
 
 static bool await_prepare(const struct round *round, struct party *party)
 {
-    await_job(party, round->deadline_us);
+    party_await(party, round->deadline_us);
     party->commit = party->job;
-    party->is_prepared = has_passed(party);
+    party->is_prepared = party_has_passed(party);
     party->may_be_prepared =
         party->job ? party->job->may_be_prepared : party->error.status == GESTA_UNKNOWN;
     return party->is_prepared;
-}
-
-/* Whether all that were prepared have been ended. */
-static bool end_all(struct round *round, bool commits, int64_t deadline_us)
-{
-    bool ended = true;
-    for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        struct job *job =
-            party->is_prepared ? share_ending(party->store, round->joint, commits) : NULL;
-        if (job)
-            job->is_news = commits && party->commit->is_news;
-        if (party->is_prepared)
-            send_job(party, job, deadline_us);
-    }
-    for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        if (!party->is_prepared)
-            continue;
-        await_job(party, deadline_us);
-        party->is_prepared = !share_has_ended(party->job);
-        ended &= !party->is_prepared;
-        job_free(party->job);
-        party->job = NULL;
-    }
-    return ended;
-}
-
-/* Recovery takes over whatever was begun under this fence. */
-static void disown(const struct round *round)
-{
-    _Atomic int64_t *disowned = &round->coordinator->disowned;
-    int64_t known = *disowned;
-    while (known < round->joint.fence &&
-           !atomic_compare_exchange_weak(disowned, &known, round->joint.fence))
-        continue;
-    hand_ring(&round->coordinator->keeper);
-}
-
-/* What is not known to be undone needs a decision, for whoever finds it later. */
-static void abort_all(struct round *round)
-{
-    bool is_clean = end_all(round, false, time_monotonic_us() + TIDY_US);
-    for (size_t i = 0; i < round->count; i++) {
-        is_clean &= !round->parties[i].may_be_prepared;
-        round->parties[i].is_prepared = round->parties[i].may_be_prepared = false;
-    }
-    enum decision decision = DECISION_NONE;
-    if (!is_clean &&
-        joint_decide(round->joint, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL))
-        disown(round);
 }
 
 static void begin_joint(struct round *round)
@@ -246,27 +171,24 @@ static enum decision propose_commit(const struct round *round, gesta_error *erro
     return decision;
 }
 
-static void commit_all(struct round *round)
-{
-    int64_t least_us = time_monotonic_us() + TIDY_US;
-    int64_t until_us = round->deadline_us > least_us ? round->deadline_us : least_us;
-    unsigned tries = 0;
-    while (!end_all(round, true, until_us) && poll_pause(tries, LONGEST_PAUSE_US, until_us))
-        tries++;
-    for (const struct party *party = round->parties; party < round->parties + round->count; party++)
-        if (!party->is_prepared)
-            store_learn_unit(party->store, &party->repository->unit, true);
-}
-
 static void decide(struct round *round)
 {
-    enum decision decision = propose_commit(round, &round->parties[0].repository->unit.error);
+    gesta_error *error = &round->parties[0].repository->unit.error;
+    enum decision decision = propose_commit(round, error);
     if (decision == DECISION_COMMIT)
-        commit_all(round);
+        round_commit(round, error);
     else if (decision == DECISION_ABORT)
-        abort_all(round);
+        round_abort(round);
     else
-        disown(round);
+        round_disown(round);
+}
+
+/* With no time left for another try, a store that could not be reached is the cause to give. */
+static void blame_the_absent(struct round *round)
+{
+    for (size_t i = 0; i < round->count && time_monotonic_us() >= round->deadline_us; i++)
+        if (round->parties[i].error.status)
+            error_copy(&round->parties[i].repository->unit.error, &round->parties[i].error);
 }
 
 static void prepare_and_decide(struct round *round)
@@ -279,13 +201,13 @@ static void prepare_and_decide(struct round *round)
     }
     bool prepared = prepare_at_once(round);
     if (!prepared)
-        abort_all(round);
+        round_abort(round);
+    if (!prepared && !first_failure(round))
+        blame_the_absent(round);
     if (!prepared && !first_failure(round) && !(prepared = prepare_in_turn(round)))
-        abort_all(round);
+        round_abort(round);
     if (prepared)
         decide(round);
-    for (size_t i = 0; i < round->count; i++)
-        job_free(round->parties[i].commit);
 }
 
 gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
@@ -300,11 +222,18 @@ gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repositor
                           .deadline_us = repository_deadline_us(parties[0])};
     for (size_t i = 0; i < count; i++)
         round.parties[i] = (struct party){parties[i], .store = parties[i]->facts.store};
+
     const gesta_error *failure = first_failure(&round);
     if (!failure || is_refusal(failure->status))
         ask_all(&round);
     if (!first_failure(&round))
         prepare_and_decide(&round);
+    failure = first_failure(&round);
+    if (failure && is_refusal(failure->status))
+        confirm_refusal(&round);
+    for (size_t i = 0; i < count; i++)
+        job_free(round.parties[i].commit); /* only now: it owns its unit's changeset */
+
     failure = first_failure(&round);
     for (size_t i = 0; failure && i < count; i++)
         if (failure != &parties[i]->unit.error)

@@ -4,13 +4,6 @@
 #include "domain/id.h"
 #include "handlers/share.h"
 
-/* The columns of sql/functions/in_doubt.sql. */
-enum {
-    ID,
-    DECIDER,
-    FENCE
-};
-
 enum {
     LONGEST_PAUSE_US = 20000
 };
@@ -24,7 +17,6 @@ struct pass {
     gesta_id *seen; /* prepared, whatever became of them */
     size_t seen_count;
     bool is_away[GESTA_MAX_STORES];
-    bool is_contested; /* another was ending a share */
     gesta_error error; /* the last */
 };
 
@@ -46,13 +38,13 @@ static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, 
 {
     size_t place = 0;
     while (place < pass->count &&
-           !gesta_id_equal(pass->stores[place]->plan.store, column_id(rows, row, DECIDER)))
+           !gesta_id_equal(pass->stores[place]->plan.store, column_id(rows, row, SHARE_DECIDER)))
         place++;
     pass->recovery->elsewhere += place == pass->count;
     if (place == pass->count || pass->is_away[place])
         return true;
-    struct joint joint = {column_id(rows, row, ID), pass->stores[place],
-                          column_int8(rows, row, FENCE)};
+    struct joint joint = {column_id(rows, row, SHARE_ID), pass->stores[place],
+                          column_int8(rows, row, SHARE_FENCE)};
     enum decision decision = DECISION_NONE;
     pass->is_away[place] = joint_decide(
         joint, NULL, true, store_deadline_us(joint.decider, pass->call), &decision, &pass->error);
@@ -64,9 +56,7 @@ static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, 
         return false;
     if (job->verdict == VERDICT_DONE)
         ++*(decision == DECISION_COMMIT ? &pass->recovery->committed : &pass->recovery->aborted);
-    else if (error_has_state(&job->error, "55000"))
-        pass->is_contested = true;
-    else if (!share_has_ended(job))
+    else if (!share_has_ended(job) && !error_has_state(&job->error, "55000")) /* another is at it */
         error_copy(&pass->error, &job->error);
     job_free(job);
     return true;
@@ -80,7 +70,7 @@ static void scan(struct pass *pass, gesta_store *store)
         return;
     for (int row = 0; row < row_count(found->rows) && settle(pass, store, found->rows, row); row++)
         if (ARENA_PUSH(&pass->arena, pass->seen, pass->seen_count))
-            pass->seen[pass->seen_count - 1] = column_id(found->rows, row, ID);
+            pass->seen[pass->seen_count - 1] = column_id(found->rows, row, SHARE_ID);
     job_free(found);
 }
 
@@ -119,17 +109,39 @@ gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta
     return error_copy(error, &pass.error);
 }
 
-void recovery_catch_up(gesta_store *const *stores, size_t count, const gesta_call *call)
+/* Settles the shares that were prepared by `*cutoff`, which the first look sets, so that a stream
+ * of new ones cannot keep this going. True if there were none but those that are still undecided.
+ */
+static bool is_caught_up(struct pass *pass, gesta_store *store, gesta_time *cutoff)
 {
-    int64_t deadline_us = store_deadline_us(stores[0], call);
-    bool is_done = false;
-    for (unsigned tries = 0; !is_done; tries++) {
-        struct pass pass = {stores, count, call, .recovery = &(gesta_recovery){0}};
-        for (size_t i = 0; i < count; i++)
-            scan(&pass, stores[i]);
-        arena_free(&pass.arena);
-        is_done = !(pass.error.status || pass.is_contested) ||
-                  !poll_pause(tries, LONGEST_PAUSE_US, deadline_us);
+    struct job *found = share_roll_call(store);
+    if (store_run(store, NULL, &found, store_deadline_us(store, pass->call), &pass->error))
+        return false;
+
+    int count = row_count(found->rows);
+    if (count && !cutoff->unix_us)
+        *cutoff = column_time(found->rows, count - 1, SHARE_SINCE);
+    int old = 0;
+    while (old < count && column_time(found->rows, old, SHARE_SINCE).unix_us <= cutoff->unix_us)
+        old++;
+    for (int row = 0; row < old && settle(pass, store, found->rows, row); row++)
+        continue;
+    job_free(found);
+    return pass->recovery->running == (size_t)old;
+}
+
+gesta_status recovery_catch_up(gesta_store *const *stores, size_t count, gesta_store *store,
+                               int64_t deadline_us, gesta_error *error)
+{
+    gesta_time cutoff = {0};
+    for (unsigned tries = 0;; tries++) {
+        int64_t left_ms = (deadline_us - time_monotonic_us()) / 1000;
+        gesta_call call = {.timeout_ms = left_ms > 0 ? (uint32_t)left_ms : 1};
+        struct pass pass = {stores, count, &call, .recovery = &(gesta_recovery){0}};
+        if (is_caught_up(&pass, store, &cutoff))
+            return GESTA_OK;
+        if (!poll_pause(tries, LONGEST_PAUSE_US, deadline_us))
+            return share_not_shown(&pass.error, error);
     }
 }
 

@@ -10,8 +10,9 @@ gesta_status recovery_check_stores(gesta_store *const *stores, size_t count, ges
 gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta_call *call,
                            bool sweeps, gesta_recovery *recovery, gesta_error *error);
 
-/* Returns once the stores show all that had been decided, or have hindered that for the call's
- * timeout. */
-void recovery_catch_up(gesta_store *const *stores, size_t count, const gesta_call *call);
+/* Has `store` show every commit that was decided before this call, as it would after a failover
+ * too. GESTA_UNKNOWN if that cannot be confirmed by the deadline. The decisions are in `stores`. */
+gesta_status recovery_catch_up(gesta_store *const *stores, size_t count, gesta_store *store,
+                               int64_t deadline_us, gesta_error *error);
 
 #endif

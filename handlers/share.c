@@ -32,6 +32,32 @@ bool share_has_ended(const struct job *job)
     return job && (job->verdict == VERDICT_DONE || error_has_state(&job->error, "42704"));
 }
 
+struct job *share_roll_call(const gesta_store *store)
+{
+    struct job *job = job_new(JOB_ASK);
+    if (job)
+        statement_for_call(&job->arena, store->binding.schema,
+                           (struct call){.function = "durably_in_doubt"}, &job->statement);
+    return job;
+}
+
+bool share_is_listed(const struct job *roll_call, struct joint joint)
+{
+    for (int row = 0; row < row_count(roll_call->rows); row++)
+        if (gesta_id_equal(column_id(roll_call->rows, row, SHARE_ID), joint.id))
+            return true;
+    return false;
+}
+
+gesta_status share_not_shown(const gesta_error *cause, gesta_error *error)
+{
+    if (!error_copy(error, cause))
+        error_set(error, GESTA_BUSY, "a share is still prepared");
+    return error_wrap(error, GESTA_UNKNOWN,
+                      "the commit is decided and will land in every store, but one may not show "
+                      "it yet; repeat it only with its token");
+}
+
 gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
                           int64_t deadline_us, enum decision *decision, gesta_error *error)
 {

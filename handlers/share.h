@@ -19,6 +19,22 @@ const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *s
 struct job *share_ending(const gesta_store *store, struct joint joint, bool commits);
 bool share_has_ended(const struct job *job);
 
+/* The columns of sql/functions/in_doubt.sql. */
+enum {
+    SHARE_ID,
+    SHARE_DECIDER,
+    SHARE_FENCE,
+    SHARE_SINCE
+};
+
+/* The job that calls sql/functions/durably_in_doubt.sql, and whether its answer has this share. */
+struct job *share_roll_call(const gesta_store *store);
+bool share_is_listed(const struct job *roll_call, struct joint joint);
+
+/* GESTA_UNKNOWN for a commit that is decided, but that a store may not show yet. `cause` may be
+ * clear. */
+gesta_status share_not_shown(const gesta_error *cause, gesta_error *error);
+
 enum decision {
     DECISION_NONE,
     DECISION_COMMIT,

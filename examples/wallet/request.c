@@ -87,7 +87,7 @@ static enum MHD_Result copy_header(struct request *request, const char *error, c
         is_valid &= text[i] >= ' ' && text[i] <= '~';
     if (!is_valid)
         return refuse(request, error, name, "must be 1 to 255 printable ASCII characters");
-    memcpy(copy, text, size);
+    snprintf(copy, MAX_HEADER_BYTES + 1, "%.*s", (int)size, text);
     return MHD_YES;
 }
 

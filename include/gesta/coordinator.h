@@ -24,14 +24,18 @@ GESTA_API GESTA_CHECKED gesta_status gesta_coordinator_open(gesta_store *const *
 GESTA_API void gesta_coordinator_close(gesta_coordinator *coordinator);
 
 /* gesta_unit_flush() for units of different stores of the coordinator's: all commit or none does.
- * The error is that of the unit which could not, and the timeout that of the first. After GESTA_OK,
- * a store that has been away since it prepared shows the commit only once it is recovered. */
+ * The error is that of the unit which could not, and the timeout that of the first. After GESTA_OK
+ * every store shows the commit. If one is still away at the deadline, the status is GESTA_UNKNOWN,
+ * and the message says whether the commit is decided, and so will land. */
 GESTA_API GESTA_CHECKED gesta_status gesta_flush_together(gesta_coordinator *coordinator,
                                                           gesta_unit *const *units, size_t count,
                                                           gesta_error *error);
 
 /* gesta_execute() for one command in each of the coordinator's stores, in their order, or zeros for
- * none. The reply, the token and the lease are those of the first command and its store. */
+ * none. Its statuses mean what those of gesta_flush_together() do. The reply and the lease are
+ * those of the first command and its store. A token is kept in that store and stands for all the
+ * commands: repeat them all, with this call, and GESTA_OK again means that every store shows them.
+ */
 GESTA_API GESTA_CHECKED gesta_status gesta_execute_together(gesta_coordinator *coordinator,
                                                             const gesta_value *commands,
                                                             const gesta_call *call,

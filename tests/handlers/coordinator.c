@@ -173,12 +173,13 @@ static void rivals_for_the_same_aggregates_all_get_through(UNUSED void **state)
     assert_sent(3 * 12 - 3 * 12 * 2);
 }
 
-/* Holds up the writing of a row to this table, at the end of its transaction, until PQfinish(). */
+/* Holds up the writing of a row to this table, at the end of its transaction, until PQfinish(). The
+ * server does not notice meanwhile if the client dies. */
 static PGconn *hold_up(size_t server, const char *table, const char *row)
 {
     db_run(DB(server),
-           "CREATE FUNCTION gesta.wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS "
-           "$$ BEGIN"
+           "CREATE FUNCTION gesta.wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0"
+           "  SET client_connection_check_interval = 0 AS $$ BEGIN"
            "  PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END $$;"
            "CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON gesta.%s INITIALLY DEFERRED"
            "  FOR EACH ROW WHEN (%s) EXECUTE FUNCTION gesta.wait()",
@@ -190,8 +191,13 @@ static PGconn *hold_up(size_t server, const char *table, const char *row)
 #define HOLD_UP_DECISION() hold_up(0, "decision", "NEW.stores IS NOT NULL")
 #define HELD_UP "FROM pg_locks WHERE objid = 7 AND NOT granted"
 
-/* Another process sends 1, with no survivor about. Returns once it is held up. */
-static pid_t send_elsewhere(size_t held_server)
+static const char *send_one(void)
+{
+    return SEND_ONE(0);
+}
+
+/* Another process calls `send`, with no survivor about. Returns once it is held up. */
+static pid_t send_elsewhere(size_t held_server, const char *(*send)(void))
 {
     close_all();
     pid_t child = fork();
@@ -203,7 +209,7 @@ static pid_t send_elsewhere(size_t held_server)
                 _exit(2);
         _exit(gesta_coordinator_open(pair.stores, 2, 400, &pair.coordinator, NULL)
                   ? 2
-                  : strcmp(SEND_ONE(0), "Ok") != 0);
+                  : strcmp(send(), "Ok") != 0);
     }
     db_await(DB(held_server), "SELECT count(*) = 1 " HELD_UP);
     db_await(DB(!held_server), PREPARED(1));
@@ -225,7 +231,7 @@ static void cancel_what_is_held_up(size_t server, PGconn *holder)
 static void a_death_before_a_prepare_aborts_all_even_if_that_lands_late(UNUSED void **state)
 {
     PGconn *holder = hold_up(1, "event", "true");
-    kill_child(send_elsewhere(1));
+    kill_child(send_elsewhere(1, send_one));
     open_stores();
     open_coordinator();
     db_await(DB(0), PREPARED(0));
@@ -269,7 +275,7 @@ static void a_death_before_the_decision_aborts_all_and_spares_strangers(UNUSED v
 {
     db_run(DB(1), "BEGIN; PREPARE TRANSACTION 'a stranger'");
     PGconn *holder = HOLD_UP_DECISION();
-    pid_t child = send_elsewhere(0);
+    pid_t child = send_elsewhere(0, send_one);
     open_stores();
     gesta_recovery found[2];
     assert_false(gesta_recover(pair.stores, 2, NULL, found, NULL));
@@ -294,7 +300,7 @@ static void
 a_death_after_the_decision_commits_all_across_a_crash_of_either_server(UNUSED void **state)
 {
     PGconn *holder = HOLD_UP_DECISION();
-    kill_child(send_elsewhere(0));
+    kill_child(send_elsewhere(0, send_one));
     PQfinish(holder);
     db_await(DB(0), "SELECT count(*) = 1 FROM gesta.decision");
     for (size_t i = 0; i < 2; i++) {
@@ -321,7 +327,7 @@ a_death_after_the_decision_commits_all_across_a_crash_of_either_server(UNUSED vo
 static void a_coordinator_that_was_only_paused_accepts_the_abort(UNUSED void **state)
 {
     PGconn *holder = HOLD_UP_DECISION();
-    pid_t child = send_elsewhere(0);
+    pid_t child = send_elsewhere(0, send_one);
     kill(child, SIGSTOP);
     cancel_what_is_held_up(0, holder);
     open_stores();
@@ -366,10 +372,193 @@ static void a_server_that_dies_while_preparing_aborts_all(UNUSED void **state)
     assert_sent(0);
 }
 
-static void a_server_that_dies_prepared_commits_when_it_is_back(UNUSED void **state)
+/* A call that sends 1, on a thread of its own. Both its shares are prepared, and its decision waits
+ * for PQfinish(holder). */
+struct sender {
+    gesta_call call;
+    bool has_units;
+    PGconn *holder;
+    pthread_t thread;
+    gesta_unit *units[2];
+    gesta_error error;
+};
+
+static void *send_and_keep_error(void *context)
 {
-    assert_string_equal(crash_meanwhile((struct crash){0, 1, .holder = HOLD_UP_DECISION()}), "Ok");
+    struct sender *sender = context;
+    gesta_value commands[] = {PAY(1, 0, 1), PAY(0, 1, 1)};
+    sender->error.status =
+        sender->has_units ? gesta_flush_together(pair.coordinator, sender->units, 2, &sender->error)
+                          : gesta_execute_together(pair.coordinator, commands, &sender->call, NULL,
+                                                   &sender->error);
+    return NULL;
+}
+
+static void start_sender(struct sender *sender)
+{
+    for (size_t i = 0; sender->has_units && i < 2; i++) {
+        assert_false(gesta_unit_open(pair.stores[i], &sender->call, &sender->units[i], NULL));
+        gesta_emit(sender->units[i], gesta_load(sender->units[i], &wallet_type, nth(1)),
+                   GESTA_VALUE(moved, .amount = i ? 1 : -1));
+    }
+    sender->holder = HOLD_UP_DECISION();
+    assert_int_equal(pthread_create(&sender->thread, NULL, send_and_keep_error, sender), 0);
+    db_await(DB(0), "SELECT count(*) = 1 " HELD_UP);
+}
+
+static const char *join_sender(struct sender *sender)
+{
+    pthread_join(sender->thread, NULL);
+    gesta_unit_close(sender->units[0]);
+    gesta_unit_close(sender->units[1]);
+    return gesta_error_name(&sender->error);
+}
+
+static void lose_second_store(struct sender sender)
+{
+    start_sender(&sender);
+    server_kill(pair.servers[1]);
+    PQfinish(sender.holder);
+    assert_string_equal(join_sender(&sender), "Unknown");
+    assert_contains(sender.error.message, "decided and will land");
+}
+
+static void a_commit_that_a_store_does_not_show_is_unknown_and_so_is_its_repeat(UNUSED void **state)
+{
+    lose_second_store((struct sender){.call = {.timeout_ms = 2000, .token = "t"}});
+    assert_int_equal(balance_of(pair.stores[0], 1), 99);
+    assert_string_equal(SEND_ONE(.timeout_ms = 1000, .token = "t"), "Unknown");
+    assert_int_equal(
+        gesta_execute(pair.stores[0], PAY(1, 0, 1), &(gesta_call){.token = "t"}, NULL, &pair.error),
+        GESTA_REFUSED);
+    assert_string_equal(gesta_error_name(&pair.error), "TokenMismatch");
+
+    server_restart(pair.servers[1]);
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    assert_int_equal(balance_of(pair.stores[1], 1), 101);
     assert_sent(1);
+}
+
+static void a_flush_that_a_store_does_not_show_is_unknown_and_lands(UNUSED void **state)
+{
+    lose_second_store((struct sender){.call = {.timeout_ms = 2000}, .has_units = true});
+    server_restart(pair.servers[1]);
+    assert_sent(1);
+}
+
+static void a_store_that_is_back_in_time_shows_what_is_acknowledged(UNUSED void **state)
+{
+    struct sender sender = {0};
+    start_sender(&sender);
+    server_kill(pair.servers[1]);
+    PQfinish(sender.holder);
+    db_await(DB(0), PREPARED(0));
+    server_restart(pair.servers[1]);
+    assert_string_equal(join_sender(&sender), "Ok");
+    assert_int_equal(balance_of(pair.stores[1], 1), 101);
+}
+
+#define WAITS_FOR_STANDBY "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+
+/* After a failover the share would be prepared again, and readers would see the state before it. */
+static void a_commit_that_a_standby_lacks_is_not_acknowledged(UNUSED void **state)
+{
+    struct sender sender = {.call = {.timeout_ms = 2000, .token = "t"}};
+    start_sender(&sender);
+    server_set(pair.servers[1], "synchronous_standby_names", "absent");
+    PQfinish(sender.holder);
+    db_await(DB(1), "SELECT count(pg_cancel_backend(pid)) > 0 " WAITS_FOR_STANDBY
+                    " AND query LIKE 'COMMIT PREPARED%'");
+    const char *original = join_sender(&sender);
+    const char *repeat = SEND_ONE(.timeout_ms = 1000, .token = "t");
+    server_set(pair.servers[1], "synchronous_standby_names", "");
+    assert_string_equal(original, "Unknown");
+    assert_string_equal(repeat, "Unknown");
+    assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+    assert_sent(1);
+}
+
+/* Has nobody win the election from now on. */
+static void stop_recovery(void)
+{
+    db_await(DB(0),
+             "WITH taken AS (UPDATE gesta.lease SET fence = 0, request = gen_random_uuid(),"
+             "  expires_at = now() + interval '1 h' WHERE name LIKE 'recovery:%' RETURNING 1)"
+             "SELECT count(*) = 1 FROM taken");
+}
+
+static const char *take_all_back(void)
+{
+    return together(PAY(0, 1, 100), PAY(1, 0, 100), (gesta_call){.timeout_ms = 1000, .token = "t"});
+}
+
+/* The second store shows the original's debit, and the first does not show its token yet. */
+static void a_repeat_is_not_refused_on_half_of_its_original(UNUSED void **state)
+{
+    PGconn *holder = HOLD_UP_DECISION();
+    pid_t child = send_elsewhere(0, take_all_back);
+    stop_recovery();
+    kill_child(child);
+    PQfinish(holder);
+    db_await(DB(0), "SELECT count(*) = 1 FROM gesta.decision");
+    db_run(DB(1), "COMMIT PREPARED '%s'", db_text(DB(1), "SELECT gid FROM pg_prepared_xacts"));
+
+    open_stores();
+    open_coordinator();
+    const char *early = take_all_back();
+    assert_false(gesta_recover(pair.stores, 2, NULL, &(gesta_recovery){0}, NULL));
+    assert_string_equal(early, "Busy");
+    assert_string_equal(take_all_back(), "Ok");
+    assert_sent(-100);
+}
+
+static void a_token_stands_for_all_the_commands(UNUSED void **state)
+{
+    gesta_call call = {.token = "t"};
+    assert_string_equal(together(PAY(1, 0, 1), PAY(0, 1, 1), call), "Ok");
+    assert_string_equal(together(PAY(1, 0, 1), PAY(0, 2, 1), call), "TokenMismatch");
+    assert_string_equal(together(PAY(1, 0, 1), (gesta_value){0}, call), "TokenMismatch");
+    assert_sent(1);
+}
+
+/* Format 1 hashed the first command alone, as gesta_execute() does. */
+static void a_token_of_format_1_still_matches(UNUSED void **state)
+{
+    gesta_failures failures;
+    assert_false(
+        gesta_execute(pair.stores[0], PAY(1, 0, 1), &(gesta_call){.token = "t"}, NULL, NULL));
+    assert_string_equal(SEND_ONE(.token = "t"), "TokenMismatch");
+
+    assert_runs(&pair.sites[1], PAY(0, 1, 1));
+    db_run(DB(0), "UPDATE gesta.token SET format = 1");
+    assert_string_equal(SEND_ONE(.token = "t", .failures = &failures), "Ok");
+    assert_int_equal(failures.count, 0);
+    assert_string_equal(together(PAY(1, 0, 2), PAY(0, 1, 2), (gesta_call){.token = "t"}),
+                        "TokenMismatch");
+    assert_sent(1);
+}
+
+static void a_lost_answer_in_any_phase_is_resolved_without_recovery(UNUSED void **state)
+{
+    static const char *const phases[] = {"PREPARE TRANSACTION", "decide", "COMMIT PREPARED",
+                                         "durably_in_doubt"};
+    stop_recovery();
+    gesta_coordinator_close(pair.coordinator);
+    gesta_store_close(pair.stores[0]);
+    struct proxy *proxy = proxy_start(DB(0));
+    pair.stores[0] = site_open(&pair.sites[0], (gesta_options){.dsn = proxy_dsn(proxy)});
+    open_coordinator();
+
+    for (int i = 0; i < (int)COUNT(phases); i++) {
+        proxy_aim(proxy, phases[i]);
+        proxy_spoil(proxy, FAULT_CUT_AFTER, 0, false);
+        assert_string_equal(SEND_ONE(0), "Ok");
+        assert_int_equal(proxy_faults(proxy), i + 1);
+        assert_int_equal(balance_of(pair.stores[0], 1), 99 - i);
+        assert_int_equal(balance_of(pair.stores[1], 1), 101 + i);
+    }
+    close_all();
+    proxy_stop(proxy);
 }
 
 static void the_loss_of_the_decision_blocks_until_its_server_is_back(UNUSED void **state)
@@ -450,7 +639,7 @@ static void a_decision_is_kept_until_standbys_have_its_commits(UNUSED void **sta
     db_run(DB(0), "UPDATE gesta.decision SET decided_at = now() - interval '1 h'");
     server_set(pair.servers[1], "synchronous_standby_names", "absent");
     open_coordinator();
-    db_await(DB(1), "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
+    db_await(DB(1), "SELECT count(*) > 0 " WAITS_FOR_STANDBY);
     assert_int_equal(db_number(DB(0), "SELECT count(*) FROM gesta.decision"), 1);
     server_set(pair.servers[1], "synchronous_standby_names", "");
 }
@@ -504,7 +693,14 @@ int main(void)
         PAIR_TEST(a_death_after_the_decision_commits_all_across_a_crash_of_either_server),
         PAIR_TEST(a_coordinator_that_was_only_paused_accepts_the_abort),
         PAIR_TEST(a_server_that_dies_while_preparing_aborts_all),
-        PAIR_TEST(a_server_that_dies_prepared_commits_when_it_is_back),
+        PAIR_TEST(a_commit_that_a_store_does_not_show_is_unknown_and_so_is_its_repeat),
+        PAIR_TEST(a_flush_that_a_store_does_not_show_is_unknown_and_lands),
+        PAIR_TEST(a_store_that_is_back_in_time_shows_what_is_acknowledged),
+        PAIR_TEST(a_commit_that_a_standby_lacks_is_not_acknowledged),
+        PAIR_TEST(a_repeat_is_not_refused_on_half_of_its_original),
+        PAIR_TEST(a_token_stands_for_all_the_commands),
+        PAIR_TEST(a_token_of_format_1_still_matches),
+        PAIR_TEST(a_lost_answer_in_any_phase_is_resolved_without_recovery),
         PAIR_TEST(the_loss_of_the_decision_blocks_until_its_server_is_back),
         PAIR_TEST(a_decision_that_is_refused_aborts_all_and_disturbs_no_other),
         PAIR_TEST(a_repeat_is_acknowledged_only_once_every_store_shows_it),

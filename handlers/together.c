@@ -1,0 +1,142 @@
+/* gesta_execute_together(): one command in each store, under one token. */
+#include "handlers/coordinator.h"
+
+#include "domain/error.h"
+#include "domain/id.h"
+#include "handlers/recovery.h"
+
+#include <stdlib.h>
+
+struct joint_attempt {
+    gesta_coordinator *coordinator;
+    const gesta_value *commands;
+    const gesta_call *call;
+    size_t first;
+    gesta_id seed;
+};
+
+/* A repeat has found its token in the first store. The others may not show the original yet. */
+static gesta_status confirm_repeat(struct repository *first, const struct joint_attempt *attempt)
+{
+    const gesta_coordinator *coordinator = attempt->coordinator;
+    gesta_status status = repository_commit(first);
+    for (size_t i = attempt->first + 1; !status && i < coordinator->count; i++)
+        if (attempt->commands[i].type)
+            status =
+                recovery_catch_up(coordinator->stores, coordinator->count, coordinator->stores[i],
+                                  first->deadline_us, &first->unit.error);
+    return status;
+}
+
+/* The other commands run once the first has, unless that has failed or is a repeat. */
+static gesta_status commit_with_others(struct repository *first, void *context)
+{
+    const struct joint_attempt *attempt = context;
+    const gesta_coordinator *coordinator = attempt->coordinator;
+    gesta_unit *unit = &first->unit;
+    if (unit->error.status)
+        return repository_commit(first);
+    if (unit->is_repeat)
+        return confirm_repeat(first, attempt);
+
+    struct repository *others = malloc(coordinator->count * sizeof *others);
+    if (!others)
+        return error_no_memory(&unit->error);
+    gesta_call call = attempt->call ? *attempt->call : (gesta_call){0};
+    call.token = NULL;
+    call.lease = NULL;
+    call.failures = NULL;
+    struct repository *parties[GESTA_MAX_STORES] = {first};
+    size_t count = 1;
+    for (size_t i = attempt->first + 1; i < coordinator->count; i++) {
+        if (!attempt->commands[i].type)
+            continue;
+        struct repository *party = parties[count++] = &others[i];
+        repository_init(party, coordinator->stores[i], &call, (gesta_value){0});
+        party->deadline_us = first->deadline_us;
+        party->seed = id_derive(attempt->seed, (uint32_t)i);
+        party->unit.now = unit->now;
+        unit_run(&party->unit, unit_admit(&party->unit, attempt->commands[i]),
+                 attempt->commands[i]);
+    }
+    gesta_status status = coordinator_commit(attempt->coordinator, parties, count, NULL);
+    while (--count)
+        repository_free(parties[count]);
+    free(others);
+    return status;
+}
+
+static gesta_id add_to_request(gesta_id request, const gesta_store *store, gesta_id command)
+{
+    request = gesta_id_from_name(request, gesta_id_format(store->plan.store).text);
+    return gesta_id_from_name(request, gesta_id_format(command).text);
+}
+
+/* Has the token stand for all the commands and their stores. So it cannot vouch for a command that
+ * never ran, and gesta_execute(), which sees only the first store, cannot take it for a repeat. */
+static gesta_status guard_all(const struct joint_attempt *attempt, struct guards *guards,
+                              gesta_error *error)
+{
+    gesta_store *const *stores = attempt->coordinator->stores;
+    const struct binding *binding = &stores[attempt->first]->binding;
+    gesta_status status =
+        guards_make(binding, attempt->call, attempt->commands[attempt->first], 0, guards, error);
+    for (size_t i = attempt->first + 1; !status && i < attempt->coordinator->count; i++) {
+        if (!attempt->commands[i].type)
+            continue;
+        struct guards other;
+        status = guards_make(binding, attempt->call, attempt->commands[i], 0, &other, error);
+        guards->request = add_to_request(guards->request, stores[i], other.request);
+        guards->previous_request =
+            add_to_request(guards->previous_request, stores[i], other.previous_request);
+    }
+    return status;
+}
+
+/* Format 1 stored the hash of the first command alone. */
+static gesta_status ask_if_format_1(gesta_store *store, gesta_id token, const gesta_call *call,
+                                    bool *is_old, gesta_error *error)
+{
+    struct job *answer = NULL;
+    gesta_status status = store_ask(store, CALL("is_format_1_token", gesta_id_format(token).text),
+                                    store_deadline_us(store, call), &answer, error);
+    *is_old = !status && column_bool(answer->rows, 0, 0);
+    job_free(answer);
+    return status;
+}
+
+gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_value *commands,
+                                    const gesta_call *call, gesta_value *reply, gesta_error *error)
+{
+    size_t first = 0;
+    while (first + 1 < coordinator->count && !commands[first].type)
+        first++;
+    if (reply)
+        *reply = (gesta_value){0};
+    if (store_refuse_transaction(call, "a commit across stores", error))
+        return GESTA_MISUSE;
+
+    gesta_store *store = coordinator->stores[first];
+    struct joint_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
+    struct committer committer = {.commit = commit_with_others, .context = &attempt};
+    struct guards guards;
+    if (call && call->token) {
+        gesta_status status = guard_all(&attempt, &guards, error);
+        if (status)
+            return status;
+        committer.guards = &guards;
+    }
+
+    gesta_error result;
+    repository_execute(store, commands[first], call, committer, reply, &result);
+    bool is_old = false;
+    if (committer.guards && result.reason == &gesta_token_mismatch)
+        ask_if_format_1(store, guards.token, call, &is_old, &result);
+    if (!is_old)
+        return error_copy(error, &result);
+
+    if (call->failures)
+        free(call->failures->errors);
+    committer.guards = NULL;
+    return repository_execute(store, commands[first], call, committer, reply, error);
+}

@@ -2,6 +2,7 @@
 
 #include "domain/lookup.h"
 #include "domain/personal.h"
+#include "handlers/set_faults.h"
 
 static gesta_status find_holder(gesta_store *store, const struct change_key *key, gesta_ref *holder,
                                 gesta_error *error)
@@ -28,7 +29,9 @@ static bool judge(struct delivery *delivery, const struct change_key *key, const
     if (gesta_id_is_nil(holder->id) ||
         (holder->type == claimant.type && gesta_id_equal(holder->id, claimant.id)))
         return true;
-    if (!history_wants_key(&delivery->history, *holder, key->hash, &held, &unit->error) && held &&
+    if (!history_wants_key(&delivery->history, *holder, key->hash, &held, &unit->error) && !held)
+        set_faults_find_heir(&delivery->history, key->hash, holder, &held, &unit->error);
+    if (!unit->error.status && held &&
         !history_wants_key(&delivery->history, claimant, key->hash, &wanted, &unit->error) &&
         wanted) {
         tally_violation(&delivery->store->tally, delivery->subscription->set);

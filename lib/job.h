@@ -182,6 +182,7 @@ struct job {
     bool is_impatient;   /* it fails where it would wait and be tried again */
     bool needs_locks;    /* although it only reads, so that it waits for unfinished writers */
     bool is_bare;        /* its statement may not be within a transaction */
+    gesta_id once;       /* unless nil, what keeps its statement from taking effect twice */
     bool is_news;        /* that workers want to hear of, once a prepared commit is ended */
 
     /* The answer. While the job is retried, `error` holds the last cause. */

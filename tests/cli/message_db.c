@@ -1,10 +1,17 @@
 /* `gesta import --message-db`. GESTA_TEST_MESSAGE_DB may hold the DSN of a real Message DB that is
  * there for tests, and gets a few messages. */
+#include "tests/support/server.h"
 #include "tests/support/transfer.h"
 
 #include <stdlib.h>
 
 #define SOME_ID "0190a6a0-0000-7000-8000-000000000001"
+
+#define MESSAGES                                                                          \
+    "CREATE SCHEMA message_store;"                                                        \
+    "CREATE TABLE message_store.messages (global_position bigint, stream_name text,"      \
+    "    position bigint, data jsonb, metadata jsonb, id uuid DEFAULT gen_random_uuid()," \
+    "    type text DEFAULT 'Said \"hi\"', time timestamp DEFAULT '2024-05-31 09:30:00.25');"
 
 static void messages_become_events_of_their_streams(void **state)
 {
@@ -13,11 +20,7 @@ static void messages_become_events_of_their_streams(void **state)
         text_of("%s options='-c timezone=Asia/Tokyo -c datestyle=German'", site->db->dsn);
     assert_contains(assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 3)->err,
                     "cannot read the Message DB");
-    db_run(site->db,
-           "CREATE SCHEMA message_store;"
-           "CREATE TABLE message_store.messages (global_position bigint, stream_name text,"
-           "    position bigint, data jsonb, metadata jsonb, id uuid DEFAULT gen_random_uuid(),"
-           "    type text DEFAULT 'Said \"hi\"', time timestamp DEFAULT '2024-05-31 09:30:00.25');"
+    db_run(site->db, MESSAGES
            "INSERT INTO message_store.messages VALUES (7, 'cart:command-a-b+c', 1, NULL, 'null'),"
            "    (2, 'cart:command-a-b+c', 0, '{\"n\":12345678901234567890}', '{\"by\":\"é\"}'),"
            "    (3, 'cart-" SOME_ID "', 0, '[]', NULL), (9, 'cart', 0, '1', NULL)");
@@ -39,10 +42,52 @@ static void messages_become_events_of_their_streams(void **state)
     assert_contains(RUN_GESTA(site, "read", "cart", SOME_ID)->out, "\"data\":[]}");
     assert_contains(RUN_GESTA(site, "read", "cart", "")->out, "\"data\":1}");
 
-    db_run(site->db, "INSERT INTO message_store.messages VALUES (10, 'cart', 1), (12, 'cart', 3)");
+    /* Both systems have written the next event of one stream. */
+    gesta_id cart = gesta_cloudevent_aggregate("cart", "").id;
+    assert_status(gesta_raw_append(site->store, "cart", cart, 1, &(gesta_raw_event){"Own", "1"}, 1,
+                                   NULL, &site->error),
+                  GESTA_OK, site->error);
+    db_run(site->db, "INSERT INTO message_store.messages VALUES (10, 'new', 0), (12, 'cart', 1)");
     struct program *run = assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 1);
     assert_string_equal(run->out, "1 imported, 4 already there\n");
-    assert_contains(run->err, "global position 12: it is version 4");
+    assert_contains(run->err, "global position 12: ");
+    assert_contains(run->err, "has another event");
+    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA message_store CASCADE");
+}
+
+static void streams_that_have_lost_messages_are_numbered_anew(void **state)
+{
+    struct site *site = *state;
+    const char *const *import = GESTA(site, "import", "--message-db", site->db->dsn);
+    db_run(site->db,
+           MESSAGES "INSERT INTO message_store.messages VALUES (1, 'a', 1, '1'), (2, 'b', 0, '2'),"
+                    "    (3, 'a', 2, '3'), (4, 'b', 5, '4'), (5, 'b', 6, '5')");
+    assert_string_equal(program_run((struct launch){.argv = import})->out,
+                        "5 imported, 0 already there\n");
+
+    db_run(site->db,
+           "DELETE FROM message_store.messages WHERE global_position <= 2;"
+           "INSERT INTO message_store.messages VALUES (6, 'a', 3, '6'), (7, 'b', 7, '7')");
+    assert_string_equal(program_run((struct launch){.argv = import})->out,
+                        "2 imported, 3 already there\n");
+    assert_string_equal(db_text(site->db, "SELECT string_agg(concat(aggregate_type, version, '=', "
+                                          "data), ' ' ORDER BY position) FROM gesta.event"),
+                        "a1=1 b1=2 a2=3 b2=4 b3=5 a3=6 b4=7");
+    assert_contains(RUN_GESTA(site, "read", "b", "")->out, "\"streamposition\":\"5\"");
+    assert_no_faults(site);
+    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA message_store CASCADE");
+}
+
+static void a_replica_will_do(void **state)
+{
+    struct site *site = *state;
+    struct server *primary = server_create("");
+    db_run(&primary->db, MESSAGES "INSERT INTO message_store.messages VALUES (1, 'a', 0)");
+    struct server *replica = server_follow(primary, "");
+    struct program *run = RUN_GESTA(site, "import", "--message-db", replica->db.dsn);
+    assert_string_equal(assert_exit(run, 0)->out, "1 imported, 0 already there\n");
+    server_remove(replica);
+    server_remove(primary);
 }
 
 static void a_real_message_db_moves_in(void **state)
@@ -82,6 +127,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(messages_become_events_of_their_streams),
+        SITE_TEST(streams_that_have_lost_messages_are_numbered_anew),
+        SITE_TEST(a_replica_will_do),
         SITE_TEST(a_real_message_db_moves_in),
     };
     unsetenv("GESTA_SCHEMA");

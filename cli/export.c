@@ -1,20 +1,45 @@
-/* `gesta export`: prints one consistent cut of the log. */
+/* `gesta export`: prints one consistent cut of the log.
+ *
+ * Work that is no event stays behind. That never withholds the events, since this may be the
+ * night's backup, but unless --leave-work is given it is told in two ways: by the exit code, before
+ * anyone drops the old store, and on the first line, which stops an import at the other end of a
+ * pipe. */
 #include "printer.h"
 #include "progress.h"
 #include "report.h"
 #include "store.h"
 
-struct export
-{
+enum {
+    LEAVE_WORK
+};
+
+struct run {
     struct printer printer;
     struct progress progress;
+    bool leaves_work;
+    gesta_work_text left;
 };
 
 static bool print_record(void *context, const gesta_record *record)
 {
-    struct export *export = context;
-    progress_count(&export->progress, 0, 0);
-    return printer_print(&export->printer, record);
+    struct run *run = context;
+    if (!run->progress.events && *run->left.text && !run->leaves_work)
+        run->printer.work_left = run->left.text;
+    progress_count(&run->progress, 0, 0);
+    return printer_print(&run->printer, record);
+}
+
+static int report_work(const struct run *run)
+{
+    if (!*run->left.text)
+        return EXIT_OK;
+    if (run->leaves_work)
+        return report(EXIT_OK, "left behind: %s", run->left.text);
+    return report(
+        EXIT_REFUSED,
+        "the export has every event, but not the store's %s; a store filled from it would "
+        "drop that work or do it again. Use pg_dump, which carries it, or give --leave-work",
+        run->left.text);
 }
 
 static int run(const struct arguments *arguments)
@@ -23,26 +48,35 @@ static int run(const struct arguments *arguments)
     int code = store_open(arguments, &store);
     if (code != EXIT_OK)
         return code;
-    struct export export = {.printer.with_keys = true, .progress = progress_begin()};
-    output_open(&export.printer.out);
+
+    struct run run = {.printer.with_keys = true,
+                      .progress = progress_begin(),
+                      .leaves_work = arguments->options[LEAVE_WORK]};
+    output_open(&run.printer.out);
     /* What reads a pipe may have the terminal to itself. */
-    export.progress.is_shown &= export.printer.out.is_file;
+    run.progress.is_shown &= run.printer.out.is_file;
     gesta_error error;
-    gesta_status status = gesta_export(store, NULL, print_record, &export, &error);
-    progress_end(&export.progress);
+    gesta_status status = gesta_export_events(store, NULL, &run.left, print_record, &run, &error);
+    progress_end(&run.progress);
     gesta_store_close(store);
+
     if (status != GESTA_OK)
         code = report(EXIT_FAILED, "the export is incomplete: %s", error.message);
-    output_sync(&export.printer.out);
-    return printer_close(&export.printer, code);
+    output_sync(&run.printer.out);
+    code = printer_close(&run.printer, code);
+    return code == EXIT_OK ? report_work(&run) : code;
 }
 
 const struct subcommand export_subcommand = {
     .name = "export",
-    .synopsis = "export",
+    .synopsis = "export [--leave-work]",
     .summary = "print all events as of one moment",
     .details = "Prints every event that was committed when it began, and no part of a later\n"
-               "commit, in the log's order and as CloudEvents 1.0 JSON lines. The output is\n"
-               "complete only if it exits with 0. Changes nothing.",
+               "commit, in the log's order, as CloudEvents 1.0 JSON lines, and with the keys of\n"
+               "personal data. Running sagas, timers, parked work, listeners' checkpoints and\n"
+               "tokens are not events: if the store has any, it still prints every event, but\n"
+               "exits with 1, and an import refuses the output. pg_dump carries them all.\n"
+               "Changes nothing.",
+    .options = {[LEAVE_WORK] = {"leave-work", NULL, "the events are all that is wanted"}},
     .run = run,
 };

@@ -49,7 +49,16 @@ bool printer_print(void *context, const gesta_record *record)
         printer->out.failure = ENOMEM;
         return false;
     }
-    output_json(&printer->out, printer->line, size);
+
+    size_t done = 0;
+    if (printer->work_left) {
+        output_text(&printer->out, "{\"gestaworkleft\":\"");
+        output_text(&printer->out, printer->work_left);
+        output_text(&printer->out, "\",");
+        printer->work_left = NULL;
+        done = strlen("{");
+    }
+    output_json(&printer->out, printer->line + done, size - done);
     return output_end_line(&printer->out);
 }
 

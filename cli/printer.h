@@ -14,7 +14,8 @@
 /* Start with zeros, and open `out`. */
 struct printer {
     struct output out;
-    bool with_keys; /* else it leaves out what would decrypt personal data */
+    bool with_keys;        /* else it leaves out what would decrypt personal data */
+    const char *work_left; /* for the next line to say; it needs no escapes */
     char *line;
     size_t room;
 };

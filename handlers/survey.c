@@ -5,7 +5,7 @@
 #include "lib/export.h"
 #include "lib/verify.h"
 
-#include <gesta/transfer.h>
+const gesta_reason gesta_work_left = {"WorkLeft", "the store has work that an export would leave"};
 
 /* Close the session whatever this gives. */
 static gesta_status begin(gesta_store *store, const gesta_call *call, struct session *session,
@@ -18,11 +18,40 @@ static gesta_status begin(gesta_store *store, const gesta_call *call, struct ses
     return session_open(session, &store->target, store_timeout_us(store, call), error);
 }
 
+static gesta_status refuse_work(const gesta_work_text *left, gesta_error *error)
+{
+    error_set(error, GESTA_REFUSED,
+              "an export would leave behind %s; pg_dump carries those too, and "
+              "gesta_export_events() goes on without them",
+              left->text);
+    if (error)
+        error->reason = &gesta_work_left;
+    return GESTA_REFUSED;
+}
+
 gesta_status gesta_export(gesta_store *store, const gesta_call *call, gesta_record_visitor *visit,
                           void *context, gesta_error *error)
 {
     struct session session;
+    gesta_work_text left;
     gesta_status status = begin(store, call, &session, error);
+    if (!status)
+        status = export_begin(&session, &left, error);
+    if (!status)
+        status =
+            *left.text ? refuse_work(&left, error) : export_log(&session, visit, context, error);
+    session_close(&session);
+    return status;
+}
+
+gesta_status gesta_export_events(gesta_store *store, const gesta_call *call, gesta_work_text *left,
+                                 gesta_record_visitor *visit, void *context, gesta_error *error)
+{
+    struct session session;
+    *left = (gesta_work_text){""};
+    gesta_status status = begin(store, call, &session, error);
+    if (!status)
+        status = export_begin(&session, left, error);
     if (!status)
         status = export_log(&session, visit, context, error);
     session_close(&session);

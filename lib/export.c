@@ -4,12 +4,25 @@
 #include "domain/error.h"
 #include "lib/batch.h"
 
+#include <stdio.h>
+
+gesta_status export_begin(struct session *session, gesta_work_text *left, gesta_error *error)
+{
+    gesta_bytes text = {0};
+    gesta_status status = session_begin_snapshot(session, "event", error);
+    if (!status)
+        status = session_call(session, (struct call){.function = "work_left"}, &text, error);
+    if (!status)
+        (void)snprintf(left->text, sizeof left->text, "%s", (const char *)text.data);
+    return status;
+}
+
 gesta_status export_log(struct session *session, gesta_record_visitor *visit, void *context,
                         gesta_error *error)
 {
-    gesta_status status = session_begin_snapshot(session, "event", error);
+    gesta_status status = GESTA_OK;
     gesta_cursor cursor = {0};
-    for (bool more = !status; more;) {
+    for (bool more = true; more;) {
         struct job *job = job_new(JOB_LOG);
         if (!job)
             return error_no_memory(error);

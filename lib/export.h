@@ -4,7 +4,12 @@
 
 #include "lib/session.h"
 
-/* Leaves the session fit only to be closed. */
+#include <gesta/export.h>
+
+/* Takes the snapshot, and describes the work in it that is no event. */
+gesta_status export_begin(struct session *session, gesta_work_text *left, gesta_error *error);
+
+/* Comes after that, and leaves the session fit only to be closed. */
 gesta_status export_log(struct session *session, gesta_record_visitor *visit, void *context,
                         gesta_error *error);
 

@@ -1,1 +1,2 @@
 -- Included by install.sql.
+\ir functions/work_left.sql

@@ -1,0 +1,168 @@
+/* What an export does about work that is no event. */
+#include "tests/support/server.h"
+#include "tests/support/transfer.h"
+#include "tests/support/works.h"
+
+#include <stdlib.h>
+
+static size_t count_lines(const char *text)
+{
+    size_t count;
+    text_lines(text, &count);
+    return count;
+}
+
+static void assert_leaves(struct site *site, const char *work)
+{
+    struct program *run = assert_exit(RUN_GESTA(site, "export"), 1);
+    assert_contains(run->err, text_of("but not the store's %s;", work));
+    assert_int_equal(count_lines(run->out),
+                     db_number(site->db, "SELECT count(*) FROM gesta.event"));
+}
+
+static void assert_leaves_nothing(struct site *site)
+{
+    struct program *run = assert_exit(RUN_GESTA(site, "export"), 0);
+    assert_string_equal(run->err, "");
+    assert_null(strstr(run->out, "workleft"));
+}
+
+static gesta_status pay_later(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_send(unit, PAY(0, 2, 1), &(gesta_schedule){.after_ms = 3600000}, NULL);
+}
+
+static struct program *import_copy(struct site *site, const char *lines, const char *option)
+{
+    return program_run((struct launch){.argv = GESTA(site, "import", "--schema=copy", "-", option),
+                                       .input = lines});
+}
+
+static void a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told(void **state)
+{
+    struct site *site = *state;
+    assert_runs(site, PAY(0, 1, 5));
+    assert_runs(site, PAY(0, 1, 6));
+    const char *plain = exported(site);
+    assert_runs(site, SCRIPT(pay_later, NULL));
+    assert_leaves(site, "1 timer or sent command");
+
+    const char *marked = RUN_GESTA(site, "export")->out;
+    assert_contains(assert_exit(import_copy(site, marked, NULL), 1)->err,
+                    "1 timer or sent command");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM copy.event"), 0);
+    assert_exit(import_copy(site, marked, "--leave-work"), 0);
+    assert_string_equal(RUN_GESTA(site, "export", "--schema=copy")->out, plain);
+
+    struct program *told = assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0);
+    assert_string_equal(told->out, plain);
+    assert_contains(told->err, "left behind: 1 timer or sent command");
+
+    db_run(site->db, "UPDATE gesta.scheduled_command SET state = 'parked'");
+    assert_leaves(site, "1 parked command");
+    db_run(site->db, "UPDATE gesta.scheduled_command SET state = 'done'");
+    assert_leaves_nothing(site);
+}
+
+struct trip {
+    int64_t fare;
+};
+static GESTA_TYPE(trip, "Trip", GESTA_FIELD(trip, fare));
+
+static gesta_status fly(gesta_unit *unit, UNUSED const gesta_instance *instance)
+{
+    return gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1)), GESTA_VALUE(moved, .amount = 1));
+}
+
+static const gesta_step steps[] = {{.name = "fly", .run = fly}};
+static const gesta_saga trip_saga = {&trip_type, steps, COUNT(steps)};
+
+static gesta_status start_trip(gesta_unit *unit, UNUSED void *argument)
+{
+    return gesta_saga_start(unit, &trip_saga, gesta_new_id(unit), GESTA_VALUE(trip, 1));
+}
+
+static void a_saga_counts_until_it_has_ended(void **state)
+{
+    struct site *site = *state;
+    gesta_declare_saga(works_domain(site), &trip_saga);
+    site_setup(state);
+    assert_runs(site, SCRIPT(start_trip, NULL));
+    assert_runs(site, SCRIPT(start_trip, NULL));
+    assert_leaves(site, "2 running sagas");
+
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    db_await(site->db, "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state <> 'done'");
+    gesta_worker_stop(worker);
+    assert_leaves_nothing(site);
+}
+
+static gesta_status charge(gesta_unit *unit, const gesta_event *event)
+{
+    static const gesta_reason declined = {"Declined", NULL};
+    return GESTA_AS(event->body, moved)->amount == 13 ? gesta_refuse(unit, &declined) : GESTA_OK;
+}
+
+static void a_listener_counts_and_so_does_what_it_has_parked(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(
+        works_domain(site),
+        &(gesta_subscription){
+            .name = "charge", .listener = charge, .parts = 2, .attempts = 1, .parks = true});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, PAY(0, 1, 5));
+    assert_runs(site, PAY(0, 2, 13));
+    assert_catches_up(site, "charge");
+    gesta_worker_stop(worker);
+    assert_leaves(site, "1 parked event, 1 subscription with effects");
+}
+
+static bool count(void *context, UNUSED const gesta_record *record)
+{
+    return ++*(size_t *)context;
+}
+
+static void the_library_refuses_before_the_first_event_while_a_token_lasts(void **state)
+{
+    struct site *site = *state;
+    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, PAY(0, 1, 5)), "Ok");
+    size_t seen = 0;
+    assert_status(gesta_export(site->store, NULL, count, &seen, &site->error), GESTA_REFUSED,
+                  site->error);
+    assert_ptr_equal(site->error.reason, &gesta_work_left);
+    assert_int_equal(seen, 0);
+
+    gesta_work_text left;
+    assert_int_equal(gesta_export_events(site->store, NULL, &left, count, &seen, NULL), GESTA_OK);
+    assert_string_equal(left.text, "1 unexpired token");
+    assert_int_equal(seen, 1);
+
+    db_run(site->db, "UPDATE gesta.token SET expires_at = now()");
+    assert_int_equal(gesta_export(site->store, NULL, count, &seen, NULL), GESTA_OK);
+    assert_int_equal(seen, 2);
+}
+
+static void a_share_in_doubt_counts(UNUSED void **state)
+{
+    struct server *server = server_create("max_prepared_transactions = 1");
+    struct site site = {.db = &server->db};
+    assert_exit(RUN_GESTA(&site, "migrate"), 0);
+    const char *store = text_of("%s", db_text(site.db, "SELECT id FROM gesta.gesta_store"));
+    db_run(site.db, "BEGIN; PREPARE TRANSACTION 'gesta:%s:%s:1:%s'", store, store, store);
+    assert_leaves(&site, "1 share in doubt");
+    server_remove(server);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told),
+        BARE_TEST(a_saga_counts_until_it_has_ended),
+        BARE_TEST(a_listener_counts_and_so_does_what_it_has_parked),
+        SITE_TEST(the_library_refuses_before_the_first_event_while_a_token_lasts),
+        cmocka_unit_test(a_share_in_doubt_counts),
+    };
+    unsetenv("GESTA_SCHEMA");
+    return RUN_PLAIN_SITE_TESTS(tests);
+}

@@ -76,7 +76,7 @@ static void change(struct instance it, const gesta_step *step, enum step_phase p
             send_task(it, step, TASK_TIME_OUT, 1,
                       &(gesta_schedule){.after_ms = step->timeout_ms, .name = name});
         else
-            gesta_cancel(it.unit, name);
+            send_cancel(it.unit, name);
     }
     gesta_emit(it.unit, it.state, GESTA_VALUE(step_changed, step->name, phase, failure, message));
 }

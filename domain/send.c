@@ -114,19 +114,41 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
     return keep(unit, send);
 }
 
+/* Names often come from callers, who must not be able to replace or cancel a step's timeout. */
+static gesta_status check_name(gesta_unit *unit, const char *name)
+{
+    const gesta_domain *domain = unit->binding->domain;
+    for (size_t i = 0; name && i < domain->saga_count; i++) {
+        const char *prefix = domain->sagas[i]->task.name;
+        size_t length = strlen(prefix);
+        if (strncmp(name, prefix, length) == 0 && name[length] == '/')
+            return unit_fail(unit, GESTA_INVALID,
+                             "names that start with \"%s/\" are the saga's own; choose another",
+                             prefix);
+    }
+    return GESTA_OK;
+}
+
 gesta_status gesta_send(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
                         gesta_id *id)
 {
     if (id)
         *id = (gesta_id){0};
-    if (unit_is_open(unit))
+    if (unit_is_open(unit) && !check_name(unit, schedule ? schedule->name : NULL))
         unit_admit_sent(unit, command);
     return unit->error.status ? unit->error.status : send_stage(unit, command, schedule, 0, id);
 }
 
-gesta_status gesta_cancel(gesta_unit *unit, const char *name)
+gesta_status send_cancel(gesta_unit *unit, const char *name)
 {
     if (!unit_is_open(unit))
         return unit->error.status;
-    return keep(unit, (struct send){.name = name ? name : ""});
+    return keep(unit, (struct send){.name = name});
+}
+
+gesta_status gesta_cancel(gesta_unit *unit, const char *name)
+{
+    if (unit_is_open(unit))
+        check_name(unit, name);
+    return send_cancel(unit, name ? name : "");
 }

@@ -23,6 +23,9 @@ struct send {
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
                         uint32_t lane, gesta_id *id);
 
+/* gesta_cancel() for a name that may be a saga's. */
+gesta_status send_cancel(gesta_unit *unit, const char *name);
+
 /* Once the handler has run: a name that may have been made of personal data is stored only as its
  * hash. */
 void send_withhold_names(gesta_unit *unit);

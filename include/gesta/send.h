@@ -9,7 +9,8 @@
 
 #include <gesta/store.h>
 
-/* Zeros, or a NULL pointer, mean at once and without a name. Times are by the server's clock. */
+/* Zeros, or a NULL pointer, mean at once and without a name. Times are by the server's clock.
+ * A name that starts with "saga:", a declared saga's name and "/" is GESTA_INVALID. */
 typedef struct gesta_schedule {
     gesta_time at;
     int64_t after_ms; /* after `at`, or after the flush */
@@ -23,7 +24,9 @@ GESTA_API gesta_status gesta_send(gesta_unit *unit, gesta_value command,
 /* Once the unit has committed, the command of this name has either run already or never will. */
 GESTA_API gesta_status gesta_cancel(gesta_unit *unit, const char *name);
 
-/* `error.reason` points into this struct, so compare it by name. */
+/* `error.reason` points into this struct, so compare it by name. Once a subject is forgotten whose
+ * personal data the command had in hand, the reply's texts are erased and the message is a summary.
+ */
 typedef struct gesta_outcome {
     gesta_value reply; /* for gesta_value_free(), or zeros; needs gesta_reply_type() */
     gesta_error error; /* the status, the reason and the message */
@@ -33,7 +36,7 @@ typedef struct gesta_outcome {
 
 /* Waits for a command that was sent to have an outcome, which is kept as long as a token is.
  * GESTA_BUSY: the deadline passed first. GESTA_FAILED: it is parked. GESTA_NOT_FOUND: it has been
- * cancelled, replaced or forgotten. */
+ * cancelled or replaced, or its outcome has expired. */
 GESTA_API GESTA_CHECKED gesta_status gesta_await(gesta_store *store, gesta_id id,
                                                  const gesta_call *call, gesta_outcome *outcome,
                                                  gesta_error *error);

@@ -45,6 +45,8 @@ BEGIN
             FROM subscription s
             LEFT JOIN lease l ON l.name = format('subscription:%s/%s', s.name, s.part) AND l.expires_at > now()
             ORDER BY s.name, s.part),
+        'set_fault_count', count_set_faults(NULL),
+        'set_faults', show_set_faults(most),
         'parked_event_count', (SELECT count(*) FROM parked_event),
         'parked_events', ARRAY(
             SELECT json_build_object(

@@ -394,6 +394,26 @@ static void the_test_kit_runs_them_by_its_own_clock(void **state)
     }
 }
 
+static void no_caller_can_cancel_or_replace_a_timeout_by_its_name(void **state)
+{
+    struct site *site = *state;
+    gesta_worker *worker = start(site, (gesta_step){0}, 3600000);
+    assert_runs(site, START(1, 1));
+    db_await(site->db, "SELECT count(*) = 1 FROM gesta.scheduled_command WHERE name IS NOT NULL");
+    gesta_worker_stop(worker);
+    const char *name =
+        text_of("%s", db_text(site->db, "SELECT max(name) FROM gesta.scheduled_command"));
+
+    gesta_unit *unit = site_unit(site);
+    gesta_cancel(unit, name);
+    assert_string_equal(site_flush(site, unit), "Invalid");
+    assert_contains(site->error.message, "\"saga:Trip/\" are the saga's own");
+
+    unit = site_unit(site);
+    gesta_send(unit, PAY(0, 1, 1), &(gesta_schedule){.name = name}, NULL);
+    assert_string_equal(site_flush(site, unit), "Invalid");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +426,7 @@ int main(void)
         BARE_TEST(a_step_in_another_store_cannot_land_after_its_timeout),
         BARE_TEST(a_timeout_waits_for_a_store_that_is_away_while_other_work_goes_on),
         BARE_TEST(a_store_that_hangs_holds_up_no_step_in_another),
+        BARE_TEST(no_caller_can_cancel_or_replace_a_timeout_by_its_name),
         BARE_TEST(the_test_kit_runs_them_by_its_own_clock),
     };
     return RUN_SITE_TESTS(tests);

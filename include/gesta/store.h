@@ -91,8 +91,9 @@ typedef struct gesta_call {
 
 /* Connects, installs the schema if need be, and builds the domain's sets if they are new or
  * changed: see backfill.h. `domain` must outlive the store; `options` may be NULL. On failure
- * `*store` is NULL. GESTA_INCOMPATIBLE: the schema or a set is newer, the secret is wrong,
- * stored aggregates break a new constraint, or stored events could not be read: see upcast.h. */
+ * `*store` is NULL. GESTA_INCOMPATIBLE: the schema, a set or its Unicode is newer, the secret is
+ * wrong, stored aggregates break a set that must be built, or stored events could not be read: see
+ * upcast.h. */
 GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
                                                       const gesta_options *options,
                                                       gesta_store **store, gesta_error *error);
@@ -100,7 +101,9 @@ GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
 /* Call it when no call is under way and its units and queues are closed. NULL is ignored. */
 GESTA_API void gesta_store_close(gesta_store *store);
 
-/* Installs or upgrades the schema. Safe to repeat, and to run from many processes at once. */
+/* Installs or upgrades the schema. Safe to repeat, and to run from many processes at once. It
+ * leaves alone what a newer library has installed. The timeout bounds an upgrade's wait for other
+ * transactions, which gives GESTA_BUSY, but not its work. */
 GESTA_API GESTA_CHECKED gesta_status gesta_schema_migrate(const gesta_options *options,
                                                           gesta_error *error);
 

@@ -2,8 +2,7 @@
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
 CREATE OR REPLACE FUNCTION drop_keys(
-    released uuid[], hashes uuid[], ids uuid[], codes int[],
-    released_ids uuid[] DEFAULT NULL, released_codes int[] DEFAULT NULL)
+    released uuid[], hashes uuid[], ids uuid[], codes int[], released_ids uuid[], released_codes int[])
 RETURNS void
 LANGUAGE plpgsql
 AS $$

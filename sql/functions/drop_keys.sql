@@ -1,8 +1,7 @@
 -- For commit_batch(): gives up the keys `released` of constraints, and deletes the entries of indexes
 -- that `hashes`, `ids` and `codes` describe. It runs under its caller's settings.
 CREATE OR REPLACE FUNCTION drop_keys(
-    released uuid[], hashes uuid[], ids uuid[], codes int[],
-    released_ids uuid[] DEFAULT NULL, released_codes int[] DEFAULT NULL)
+    released uuid[], hashes uuid[], ids uuid[], codes int[], released_ids uuid[], released_codes int[])
 RETURNS void
 LANGUAGE plpgsql
 AS $$

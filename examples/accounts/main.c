@@ -166,8 +166,15 @@ static int run(int argc, char **argv)
         {"eventual", no_argument, NULL, 'e'},  {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},   {NULL, 0, NULL, 0}};
     struct settings settings = {0};
+
+    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    char **words = argv + 1;
+    int count = 0;
     for (;;) {
-        switch (getopt_long(argc, argv, ":h", known, NULL)) {
+        switch (getopt_long(argc, argv, "-:h", known, NULL)) {
+        case 1:
+            words[count++] = optarg;
+            break;
         case 'd':
             settings.store.dsn = optarg;
             break;
@@ -184,11 +191,15 @@ static int run(int argc, char **argv)
             puts("accounts " GESTA_VERSION);
             return EXIT_OK;
         case -1:
-            return dispatch(&settings, argc - optind, argv + optind);
+            while (optind < argc) /* after "--" */
+                words[count++] = argv[optind++];
+            return dispatch(&settings, count, words);
         case ':':
             return usage_error("--dsn and --schema need a value");
-        default:
-            return usage_error("unknown option (put -- before an operand that starts with -)");
+        default: /* gesta_admin() has long options of its own */
+            if (optopt || !count || strcmp(words[0], "admin") != 0)
+                return usage_error("unknown option (put -- before an operand that starts with -)");
+            words[count++] = argv[optind - 1];
         }
     }
 }

@@ -120,7 +120,16 @@ static int run(int argc, char **argv)
         {"version", no_argument, NULL, 'V'},          {"atomic", no_argument, NULL, 'a'},
         {"wallet-dsn", required_argument, NULL, 'w'}, {NULL, 0, NULL, 0}};
     struct settings settings = {0};
-    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+
+    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    char **words = argv + 1;
+    int count = 0;
+    for (int option; (option = getopt_long(argc, argv, "-:h", known, NULL)) != -1;) {
+        bool is_for_admin = option == '?' && !optopt && count && strcmp(words[0], "admin") == 0;
+        if (option == 1 || is_for_admin) {
+            words[count++] = argv[optind - 1];
+            continue;
+        }
         if (option == 'h' || option == 'V') {
             puts(option == 'h' ? help : "orders " GESTA_VERSION);
             return EXIT_OK;
@@ -138,9 +147,12 @@ static int run(int argc, char **argv)
         else if (setenv(option == 'd' ? "GESTA_DSN" : "GESTA_SCHEMA", optarg, true) != 0)
             return EXIT_FAILED;
     }
-    if (optind < argc && strcmp(argv[optind], "admin") == 0)
-        return run_admin(argc - optind - 1, argv + optind + 1);
-    const char *action = argc - optind == 1 ? argv[optind] : "";
+    while (optind < argc) /* after "--" */
+        words[count++] = argv[optind++];
+
+    if (count && strcmp(words[0], "admin") == 0)
+        return run_admin(count - 1, words + 1);
+    const char *action = count == 1 ? words[0] : "";
     settings.is_demo = strcmp(action, "demo") == 0;
     if (!settings.is_demo && strcmp(action, "worker") != 0)
         return misuse("expected demo or worker, and no operands; or admin");

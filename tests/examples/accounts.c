@@ -49,6 +49,8 @@ static void a_rename_frees_the_old_login(void **state)
     assert_contains(assert_exit(RUN_ACCOUNTS(*state, "admin", "show", id, "1"), 0)->out,
                     "\"login\":\"ada\"");
     assert_contains(assert_exit(RUN_ACCOUNTS(*state, "admin", "verify"), 0)->out, "aggregates: 2,");
+    assert_contains(assert_exit(RUN_ACCOUNTS(*state, "admin", "verify", "--typo"), 2)->err,
+                    "Subcommands:");
 }
 
 static void closing_frees_every_key(void **state)

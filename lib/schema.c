@@ -12,7 +12,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
-#include "lib/pipeline.h"
+#include "lib/batch.h"
 #include "lib/version.h"
 
 #include <inttypes.h>
@@ -106,8 +106,6 @@ static gesta_status install(struct connection *connection, const struct installe
         status = connection_script(connection, sql, patience, error);
     free(sql);
 
-    if (status == GESTA_FAILED && error_has_state(error, "55P03"))
-        return error->status = GESTA_BUSY;
     if (status == GESTA_FAILED)
         error_wrap(error, status, "cannot install schema \"%s\"", target->schema);
     return status;
@@ -252,6 +250,14 @@ static gesta_status open_schema(struct connection *connection, bool may_migrate,
                           error);
 }
 
+/* A cancel, a deadlock or a lock timeout passes, and installing is safe to repeat. */
+static gesta_status hand_over(gesta_error *failure, gesta_error *error)
+{
+    if (failure->status == GESTA_FAILED && error_has_state(failure, BUSY_STATES))
+        failure->status = GESTA_BUSY;
+    return error_copy(error, failure);
+}
+
 gesta_status schema_open(struct connection *connection, bool may_migrate, struct patience patience,
                          struct identity *identity, gesta_error *error)
 {
@@ -259,7 +265,7 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
     gesta_error failure;
     error_clear(&failure);
     if (open_schema(connection, may_migrate, patience, &installed, &failure))
-        return error_copy(error, &failure);
+        return hand_over(&failure, error);
     *identity = installed.identity;
     return GESTA_OK;
 }
@@ -291,5 +297,5 @@ gesta_status gesta_schema_migrate(const gesta_options *options, gesta_error *err
         migrate(&connection, patience, &failure);
     connection_close(&connection);
     target_free(&target);
-    return error_copy(error, &failure);
+    return hand_over(&failure, error);
 }

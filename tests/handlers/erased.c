@@ -167,6 +167,9 @@ static void check_the_search(struct site *site)
     const char *ada = text_of("%s", gesta_id_format(nth(ADA)).text);
     assert_true(has_key(dump(site->db)));
     assert_true(has_key(GESTA(site, "export")));
+    assert_true(has_key(GESTA(site, "read", "Person", ada, "--with-keys")));
+    assert_false(has_key(GESTA(site, "read", "Person", ada)));
+    assert_false(has_key(GESTA(site, "tail")));
     assert_true(has_name(admin(site, WORDS("show", ada))));
     assert_true(has_name(GESTA(site, "status")));
 
@@ -194,10 +197,10 @@ static void search_commands(struct site *site)
     const char *book = text_of("%s", gesta_id_format(nth(GUEST_BOOK)).text);
     CLEAN(GESTA(site, "status"));
     CLEAN(GESTA(site, "status", "--json"));
-    CLEAN(GESTA(site, "read", "Person", ada));
-    CLEAN(GESTA(site, "read", "Person", book));
+    CLEAN(GESTA(site, "read", "Person", ada, "--with-keys"));
+    CLEAN(GESTA(site, "read", "Person", book, "--with-keys"));
     CLEAN(GESTA(site, "read", "Task", ada));
-    CLEAN(GESTA(site, "tail"));
+    CLEAN(GESTA(site, "tail", "--with-keys"));
     CLEAN(GESTA(site, "export"));
     CLEAN(GESTA(site, "verify"));
     CLEAN(GESTA(site, "recover"));

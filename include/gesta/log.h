@@ -7,10 +7,11 @@
 
 #include <gesta/raw.h>
 
-/* The last event that a reader has seen. Zeros are the start of the log. */
+/* The last event that a reader has seen. Zeros are the start of the log. Keep both members: after a
+ * restore, positions are used again, and only the id shows that. */
 typedef struct gesta_cursor {
     int64_t position;
-    gesta_id id; /* lets a read notice that the database was restored; nil skips that check */
+    gesta_id id; /* or nil; then a restore shows only until the log has grown back */
 } gesta_cursor;
 
 /* Gets each event, with its aggregate's state type and its decoded body, which live until it
@@ -21,7 +22,7 @@ typedef bool gesta_log_visitor(void *context, const gesta_record *record,
 /* Visits the events after `*cursor` on the calling thread, and moves the cursor past each, until
  * it has caught up. Events of aggregate types that the domain lacks are passed over. Each page has
  * the call's timeout. GESTA_INCOMPATIBLE: the next event cannot be decoded, the cursor's event is
- * gone, or the server is a standby. */
+ * gone or its position is past the end, or the server is a standby. */
 GESTA_API GESTA_CHECKED gesta_status gesta_log_read(gesta_store *store, gesta_cursor *cursor,
                                                     const gesta_call *call,
                                                     gesta_log_visitor *visit, void *context,

@@ -83,6 +83,23 @@ static void it_does_not_resume_from_an_event_that_a_restore_lost(void **state)
     assert_counts(assert_exit(RUN_TAIL(site, "--from", place_of(site, 2)), 0)->out, 2, 5);
 }
 
+static void the_librarys_cursor_is_refused_past_the_end_too(void **state)
+{
+    struct site *site = *state;
+    append(site, NULL, 0, 2000); /* full pages, so that the reader guesses beyond the end */
+    gesta_cursor cursor = {.position = 0};
+    assert_int_equal(gesta_log_read_raw(site->store, &cursor, NULL, keep_going, NULL, NULL),
+                     GESTA_OK);
+    cursor = (gesta_cursor){.position = 2000};
+    assert_int_equal(gesta_log_read_raw(site->store, &cursor, NULL, keep_going, NULL, NULL),
+                     GESTA_OK);
+
+    restore_to(site, 1999);
+    assert_status(gesta_log_read_raw(site->store, &cursor, NULL, keep_going, NULL, &site->error),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "past the end of the log");
+}
+
 static void it_resumes_from_the_id_that_it_printed_for_an_imported_event(void **state)
 {
     struct site *site = *state;
@@ -145,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(it_prints_the_events_after_a_position_in_order),
         SITE_TEST(it_does_not_resume_from_an_event_that_a_restore_lost),
+        SITE_TEST(the_librarys_cursor_is_refused_past_the_end_too),
         SITE_TEST(it_resumes_from_the_id_that_it_printed_for_an_imported_event),
         SITE_TEST(it_skips_no_commit_that_is_under_way),
         SITE_TEST(a_closed_pipe_ends_it_quietly_whether_idle_or_writing),

@@ -55,11 +55,41 @@ static bool spells_id(const char *text, gesta_id *id)
     return gesta_id_parse(text, id) && !gesta_id_is_nil(*id);
 }
 
+static gesta_id id_within(const char *source, const char *id)
+{
+    return gesta_id_from_name(gesta_id_from_name(url_space, source), id);
+}
+
 gesta_id cloudevent_id(const char *source, const char *id)
 {
     gesta_id spelled;
-    return spells_id(id, &spelled) ? spelled
-                                   : gesta_id_from_name(gesta_id_from_name(url_space, source), id);
+    return spells_id(id, &spelled) ? spelled : id_within(source, id);
+}
+
+bool cloudevent_set_apart(gesta_arena *arena, gesta_record *record)
+{
+    gesta_id_text shared = gesta_id_format(record->id);
+    size_t size =
+        sizeof "{\"id\":\"\"}" + sizeof shared + (record->origin ? strlen(record->origin) : 0);
+    char *origin = arena_take(arena, size);
+    if (!origin)
+        return false;
+
+    /* The id comes first, as it does when an export of this event is read. */
+    char *out = stpcpy(origin, "{\"id\":");
+    struct span spelling = members_find(record->origin, "id");
+    out = spelling.text ? mempcpy(out, spelling.text, spelling.size)
+                        : stpcpy(stpcpy(stpcpy(out, "\""), shared.text), "\"");
+    for (struct members each = {.at = record->origin}; members_next(&each);) {
+        struct span member = members_whole(&each);
+        if (!members_is(&each, "id"))
+            out = mempcpy(stpcpy(out, ","), member.text, member.size);
+    }
+    memcpy(out, "}", sizeof "}");
+
+    record->id = id_within(record->aggregate_type, shared.text);
+    record->origin = origin;
+    return true;
 }
 
 gesta_aggregate_name gesta_cloudevent_aggregate(const char *source, const char *subject)

@@ -45,6 +45,10 @@ enum attribute attribute_of(const struct members *member);
 /* The id of an event: the UUID that `id` spells, or else one made from it and its source. */
 gesta_id cloudevent_id(const char *source, const char *id);
 
+/* For a record whose id belongs to another source: gives it one made from that id and its own
+ * source, and keeps the original in its origin. False when out of memory. */
+bool cloudevent_set_apart(gesta_arena *arena, gesta_record *record);
+
 struct source_text {
     char text[3 * GESTA_MAX_NAME_BYTES + 1];
 };

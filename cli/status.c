@@ -35,6 +35,9 @@ static const struct column subscriptions[MAX_COLUMNS] = {
     {"NAME", "name", NULL}, {"PART", "part", NULL}, {"STATE", "state", NULL},
     {"OWNER", "owner", NULL}, {"POSITION", "position", NULL}, {"LAG", "lag", NULL},
     {"DELAY", "lag_ms", as_seconds}, {"ATTEMPTS", "attempts", NULL}, {"ERROR", "error", NULL}};
+static const struct column faults[MAX_COLUMNS] = {
+    {"SET", "set", NULL}, {"STATE", "state", NULL}, {"FAULT", "fault", NULL},
+    {"AGGREGATE", "source", NULL}, {"ID", "subject", NULL}, {"HOLDER", "holder", NULL}};
 static const struct column events[MAX_COLUMNS] = {
     {"SUBSCRIPTION", "subscription", NULL}, {"AGGREGATE", "source", NULL}, {"ID", "subject", NULL},
     {"VERSION", "aggregateversion", NULL}, {"SINCE", "since", as_time}, {"ERROR", "error", NULL}};
@@ -53,6 +56,7 @@ static const struct section {
 } sections[] = {
     {"Holding the horizon", "holding_horizon", NULL, holders},
     {"In doubt", "in_doubt", NULL, doubts},
+    {"Faults in sets", "set_faults", "set_fault_count", faults},
     {"Subscriptions", "subscriptions", NULL, subscriptions},
     {"Parked events", "parked_events", "parked_event_count", events},
     {"Stuck sagas", "stuck_sagas", "stuck_saga_count", sagas},
@@ -122,8 +126,8 @@ const struct subcommand status_subcommand = {
     .synopsis = "status [--json]",
     .summary = "show subscriptions and what is stuck",
     .details = "Shows each subscription's owner, lag and error, parked events and commands, stuck\n"
-               "sagas, overdue commands, and the transactions that hold readers of the log back.\n"
-               "Exits with 0 whatever it finds. Changes nothing.",
+               "sagas, overdue commands, clashes and other faults in sets, and the transactions\n"
+               "that hold readers of the log back. Exits with 0 whatever it finds. Changes nothing.",
     .options = {[JSON] = {"json", NULL, "print one line of JSON in place of tables"}},
     .run = run,
 };

@@ -47,7 +47,7 @@ static const char *json_at(struct site *site, const char *path)
 static void an_empty_store_has_nothing_to_show_or_to_do(void **state)
 {
     struct site *site = *state;
-    assert_shows(site, "^Position: 0\nHorizon: 0\n([A-Za-z ]+: none\n){7}$");
+    assert_shows(site, "^Position: 0\nHorizon: 0\n([A-Za-z ]+: none\n){8}$");
     assert_string_equal(json_at(site, "subscriptions"), "[]");
     assert_string_equal(assert_exit(GESTA(site, "retry"), 0)->out, "0 to be tried again\n");
     assert_contains(assert_exit(GESTA(site, "retry", "typo"), 1)->err, "nothing named \"typo\"");

@@ -192,10 +192,10 @@ void connection_mute(struct connection *connection)
 
 /* Writes and reads, both at once so that neither side's buffers can block the other.
  *
- * Over TLS, libpq may take only a part of a record. The rest then lies in the TLS library, where
- * poll() cannot see it, and libpq has no call that tells. So each wait is then broken off for a
- * glance, which is a read that nothing prompted: at once, and again after longer and longer pauses,
- * since a glance can itself begin a record. */
+ * Over TLS, all but the latest releases of libpq may take only a part of a record. The rest then
+ * lies in the TLS library, where poll() cannot see it, and libpq has no call that tells. So each
+ * wait is then broken off for a glance, which is a read that nothing prompted: at once, and again
+ * after longer and longer pauses, since a glance can itself begin a record. */
 static gesta_status pump(struct connection *connection, bool wants_result, struct patience patience,
                          gesta_error *error)
 {

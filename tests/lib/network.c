@@ -1,7 +1,6 @@
 /* Hosts that are silent or far away, and TLS. */
 #include "domain/id.h"
 #include "lib/listener.h"
-#include "lib/pipeline.h"
 #include "tests/support/program.h"
 #include "tests/support/proxy.h"
 #include "tests/support/site.h"
@@ -113,32 +112,41 @@ static void a_worker_listens_to_one_of_several_distant_hosts(void **state)
     proxy_stop(proxy);
 }
 
-/* libpq's buffer grows once it has held a long answer, so each size gets a new connection. */
-static void answers_of_any_size_come_whole_over_tls(void **state)
+#define WIDE_QUERIES \
+    "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT repeat%'"
+
+/* The answer comes in two records. The first leaves half a row in libpq's buffer of 16 KiB, so the
+ * second does not fit, and nothing follows it that would make the socket readable again. The
+ * latest releases of libpq see to this themselves, so only an older one puts the library to the
+ * test. */
+static void the_end_of_an_answer_is_not_left_in_the_tls_library(void **state)
 {
     struct site *site = *state;
     pooler_stop(site->db);
     pooler_start_with_tls(site->db, 1);
     struct target target;
     assert_int_equal(target_init(&target, &(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    struct connection connection = {.target = &target, .stop_fd = -1};
+    struct patience patience = patience_until(time_monotonic_us() + 30000000);
+    assert_status(connection_open(&connection, patience, &site->error), GESTA_OK, site->error);
+    assert_true(PQsslInUse(connection.pg));
 
-    for (int size = 3000; size <= 9000; size += 500) {
-        struct connection connection = {.target = &target, .stop_fd = -1};
-        struct patience patience = patience_until(time_monotonic_us() + 10000000);
-        assert_status(connection_open(&connection, patience, &site->error), GESTA_OK, site->error);
-        assert_true(PQsslInUse(connection.pg));
+    /* The pooler fills its records only when it finds the whole answer waiting. */
+    db_run(site->db, "SELECT pg_advisory_lock(1)");
+    assert_true(PQsendQuery(connection.pg, "SELECT repeat('x', 6400) AS wide FROM "
+                                           "pg_advisory_xact_lock(1), generate_series(1, 5)"));
+    db_await(site->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event_type = 'Lock'");
+    pooler_freeze(site->db);
+    db_run(site->db, "SELECT pg_advisory_unlock(1)");
+    db_await(site->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event = 'ClientRead'");
+    pooler_thaw(site->db);
 
-        for (int rows = 1; rows <= 40; rows++) {
-            const struct change_statement *query = &(struct change_statement){
-                .sql = text_of("SELECT repeat('x', %d) FROM generate_series(1, %d)", size, rows)};
-            struct trip trip = {
-                .frame = FRAME_WHOLE, .patience = patience, .statements = &query, .count = 1};
-            assert_status(pipeline_run(&connection, &trip, &site->error), GESTA_OK, site->error);
-            assert_int_equal(PQntuples(trip.rows), rows);
-            PQclear(trip.rows);
-        }
-        connection_close(&connection);
-    }
+    PGresult *rows = NULL;
+    assert_status(connection_next(&connection, patience, &rows, &site->error), GESTA_OK,
+                  site->error);
+    assert_int_equal(PQntuples(rows), 5);
+    PQclear(rows);
+    connection_close(&connection);
     target_free(&target);
 }
 
@@ -148,7 +156,7 @@ int main(void)
         BARE_TEST(a_name_whose_first_address_is_silent_is_reached_by_its_second),
         BARE_TEST(a_failure_names_each_host_and_address),
         BARE_TEST(a_worker_listens_to_one_of_several_distant_hosts),
-        BARE_TEST(answers_of_any_size_come_whole_over_tls),
+        BARE_TEST(the_end_of_an_answer_is_not_left_in_the_tls_library),
     };
     return RUN_PLAIN_SITE_TESTS(tests);
 }

@@ -115,6 +115,16 @@ void pooler_start_with_tls(struct db *db, int pool_size)
     start(db, pool_size, true);
 }
 
+void pooler_freeze(struct db *db)
+{
+    assert_int_equal(kill(db->pooler->program->pid, SIGSTOP), 0);
+}
+
+void pooler_thaw(struct db *db)
+{
+    assert_int_equal(kill(db->pooler->program->pid, SIGCONT), 0);
+}
+
 void pooler_stop(struct db *db)
 {
     if (!db->pooler)

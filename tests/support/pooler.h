@@ -10,6 +10,10 @@ void pooler_start(struct db *db, int pool_size);
 /* Likewise, but over TLS on loopback, and in records as large as TLS allows. */
 void pooler_start_with_tls(struct db *db, int pool_size);
 
+/* A frozen pooler passes nothing on, and catches up in large pieces when it thaws. */
+void pooler_freeze(struct db *db);
+void pooler_thaw(struct db *db);
+
 /* Points it back at the server, as a test must that needs a session of its own. */
 void pooler_stop(struct db *db);
 

@@ -57,12 +57,14 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
     return status;
 }
 
-gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                       gesta_error *error)
+static gesta_status ask(gesta_store *store, struct call call, gesta_id once, int64_t deadline_us,
+                        struct job **job, gesta_error *error)
 {
     struct job *asked = job_new(JOB_ASK);
-    if (asked)
+    if (asked) {
         statement_for_call(&asked->arena, store->binding.schema, call, &asked->statement);
+        asked->once = once;
+    }
     gesta_status status = store_run(store, NULL, &asked, deadline_us, error);
     if (job)
         *job = asked;
@@ -71,10 +73,16 @@ gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us
     return status;
 }
 
+gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                       gesta_error *error)
+{
+    return ask(store, call, (gesta_id){0}, deadline_us, job, error);
+}
+
 gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
                         gesta_error *error)
 {
-    gesta_status status = store_ask(store, call, deadline_us, job, error);
+    gesta_status status = ask(store, call, gesta_id_new(), deadline_us, job, error);
     return status == GESTA_BUSY || status == GESTA_UNAVAILABLE
                ? error_wrap(error, GESTA_UNKNOWN, "it may yet be done, and is safe to repeat")
                : status;

@@ -50,8 +50,8 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
 gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
                        gesta_error *error);
 
-/* The same for one that changes the store. Once it may have been sent, no answer is GESTA_UNKNOWN.
- */
+/* The same for one that must not take effect twice, however often it has to be sent. Once it may
+ * have been sent, no answer is GESTA_UNKNOWN. */
 gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
                         gesta_error *error);
 

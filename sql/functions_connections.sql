@@ -1,1 +1,2 @@
 -- Included by install.sql.
+\ir functions/claim_attempt.sql

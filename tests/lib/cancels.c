@@ -2,7 +2,7 @@
  */
 #include "lib/session.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
+#include "tests/support/works.h"
 
 #include <unistd.h>
 
@@ -172,6 +172,44 @@ static void an_error_in_doubt_that_proves_a_rollback_is_not_tried_again(void **s
     assert_string_equal(row_counts(site), "0 0 0");
 }
 
+static gesta_status fail_always(UNUSED gesta_unit *unit, UNUSED const gesta_event *event)
+{
+    return GESTA_FAILED;
+}
+
+/* A second reset would have a worker repeat what it had done since the first. */
+static void an_operators_call_whose_commit_is_in_doubt_is_done_once(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site), LINES(.listener = fail_always, .attempts = 1));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, PAY(0, 1, 1));
+    db_await(site->db, "SELECT stopped FROM gesta.subscription");
+    gesta_worker_stop(worker);
+    struct proxy *proxy = proxy_start(site->db);
+    gesta_store *store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    proxy_aim(proxy, "COMMIT");
+
+    int64_t retried = 0;
+    proxy_spoil(proxy, FAULT_LATE_ERROR, 0, false);
+    assert_status(gesta_retry(store, NULL, NULL, &retried, &site->error), GESTA_OK, site->error);
+    assert_int_equal(retried, 1);
+
+    const enum fault faults[] = {FAULT_LATE_ERROR, FAULT_CUT_BEFORE, FAULT_CUT_AFTER,
+                                 FAULT_HOLD_BACK};
+    const char *revision = "SELECT revision FROM gesta.subscription";
+    int64_t before = db_number(site->db, "%s", revision);
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        proxy_spoil(proxy, faults[i], 0, false);
+        assert_status(gesta_subscription_reset(store, "lines", NULL, &site->error), GESTA_OK,
+                      site->error);
+    }
+    assert_int_equal(proxy_faults(proxy), 1 + COUNT(faults));
+    gesta_store_close(store);
+    proxy_stop(proxy);
+    assert_int_equal(db_number(site->db, "%s", revision) - before, COUNT(faults));
+}
+
 enum {
     STORM_CANCELS = 500,
     MOST_STORM_ROUNDS = 50000
@@ -235,6 +273,7 @@ int main(void)
         BARE_TEST(a_script_whose_commit_is_in_doubt_is_not_taken_for_undone),
         BARE_TEST(a_deferred_constraint_fails_its_command_at_once_and_beyond_doubt),
         BARE_TEST(an_error_in_doubt_that_proves_a_rollback_is_not_tried_again),
+        BARE_TEST(an_operators_call_whose_commit_is_in_doubt_is_done_once),
         BARE_TEST(a_storm_of_cancels_neither_loses_nor_doubles_a_command),
     };
     return RUN_SITE_TESTS(tests);

@@ -28,3 +28,4 @@
 \ir functions/is_folded.sql
 \ir functions/check_unicode.sql
 \ir functions/record_unicode.sql
+\ir functions/find_waiting.sql

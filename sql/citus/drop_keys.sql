@@ -9,7 +9,7 @@ AS $$
 DECLARE
     entries record;
 BEGIN
-    IF EXISTS (SELECT FROM set_clash WHERE hash = ANY (released)) THEN
+    IF EXISTS (SELECT FROM find_waiting(released)) THEN
         PERFORM release_keys(released, released_ids, released_codes);
     ELSIF released IS NOT NULL THEN
         DELETE FROM set_constraint WHERE hash = ANY (released);

@@ -7,9 +7,10 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF released IS NOT NULL THEN
-        -- Without a clash, whoever releases a key is its holder.
+        -- Without a clash, whoever releases a key is its holder. For the order, see find_waiting().
         DELETE FROM set_constraint
-        WHERE hash = ANY (released) AND NOT EXISTS (SELECT FROM set_clash WHERE hash = ANY (released));
+        WHERE hash = ANY (released)
+          AND (SELECT hash FROM set_clash WHERE hash = ANY (released) ORDER BY hash LIMIT 1) IS NULL;
         IF NOT FOUND THEN
             PERFORM release_keys(released, released_ids, released_codes);
         END IF;

@@ -8,16 +8,27 @@ CREATE OR REPLACE FUNCTION find_contested(
 RETURNS int[]
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    unchecked int[] := ARRAY(SELECT i FROM unnest(array_positions(key_change, 2)) i
+                             WHERE key_checked[i] IS NULL);
+    waiting uuid[] := ARRAY(SELECT hash FROM find_waiting(ARRAY(SELECT key_hash[i] FROM unnest(unchecked) i)));
+    early int[] := '{}';
+    claim int;
+    wanting int;
 BEGIN
-    RETURN ARRAY(
-        SELECT claim
-        FROM unnest(array_positions(key_change, 2)) claim,
-             LATERAL (SELECT count(*) FROM set_clash WHERE hash = key_hash[claim]) c (waiting)
-        WHERE CASE WHEN key_checked[claim] IS NULL AND waiting > 0 THEN
-            1 + waiting > (
-                SELECT count(*) FILTER (WHERE key_change[i] = 1)
-                       - count(*) FILTER (WHERE key_change[i] = 2 AND i < claim)
-                FROM unnest(array_positions(key_hash, key_hash[claim])) i
-                WHERE aggregate_command[key_aggregate[i]] <= aggregate_command[key_aggregate[claim]])
-            END);
+    FOREACH claim IN ARRAY unchecked LOOP
+        CONTINUE WHEN key_hash[claim] <> ALL (waiting);
+
+        -- The holder and those who wait, less the releases so far, plus the claims before this one.
+        SELECT 1 + cardinality(array_positions(waiting, key_hash[claim]))
+               - count(*) FILTER (WHERE key_change[i] = 1)
+               + count(*) FILTER (WHERE key_change[i] = 2 AND i < claim)
+        INTO wanting
+        FROM unnest(array_positions(key_hash, key_hash[claim])) i
+        WHERE aggregate_command[key_aggregate[i]] <= aggregate_command[key_aggregate[claim]];
+        IF wanting > 0 THEN
+            early := early || claim;
+        END IF;
+    END LOOP;
+    RETURN early;
 END $$;

@@ -4,5 +4,5 @@ RETURNS TABLE (code int, id uuid)
 LANGUAGE sql STABLE
 SET search_path FROM CURRENT
 AS $$
-    SELECT code, aggregate_id FROM set_clash WHERE hash = key ORDER BY aggregate_id
+    SELECT code, aggregate_id FROM find_waiting(ARRAY[key]) ORDER BY aggregate_id
 $$;

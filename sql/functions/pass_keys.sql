@@ -12,13 +12,12 @@ DECLARE
 BEGIN
     -- A set that is being built gets its heirs from settle_clashes().
     FOREACH key IN ARRAY ARRAY(
-        SELECT DISTINCT hash FROM set_clash
-        WHERE hash = ANY (freed)
-          AND code = ANY (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced')))
+        SELECT DISTINCT hash FROM find_waiting(freed)
+        WHERE code = ANY (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced')))
     LOOP
         -- Workers on an eventual set hold no lock on the key, so an heir may let go meanwhile.
         WHILE NOT EXISTS (SELECT FROM set_constraint WHERE hash = key) LOOP
-            SELECT * INTO heir FROM set_clash WHERE hash = key ORDER BY aggregate_id LIMIT 1;
+            SELECT * INTO heir FROM find_waiting(ARRAY[key]) ORDER BY aggregate_id LIMIT 1;
             EXIT WHEN NOT FOUND;
 
             DELETE FROM set_clash WHERE (code, aggregate_id, hash) = (heir.code, heir.aggregate_id, key);

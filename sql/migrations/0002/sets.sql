@@ -10,5 +10,5 @@ BEGIN
         ADD had_faults boolean NOT NULL DEFAULT false;  -- when it was put in force
 
     -- A claim that lost in a build now stays until its aggregate gets the key or gives it up.
-    CREATE INDEX set_clash_by_hash ON set_clash (hash, aggregate_id);
+    CREATE INDEX set_clash_by_hash ON set_clash (hash);
 END $$;

@@ -14,7 +14,7 @@
 #define GESTA_MAX_FLUSH_BYTES 67108864 /* the events, their metadata and the SQL of one flush */
 #define GESTA_MAX_FLUSH_EVENTS 100000
 #define GESTA_MAX_FLUSH_STATEMENTS 100000
-#define GESTA_MAX_FLUSH_ITEMS 1000 /* aggregates, look-ups and changed keys in one flush */
+#define GESTA_MAX_FLUSH_ITEMS 1000 /* aggregates, look-ups and added keys in one flush */
 #define GESTA_MAX_KEY_BYTES 4096   /* one text or bytes part of a key, a token or its scope */
 #define GESTA_MAX_NAME_BYTES 200   /* the name of a type or a lease */
 #define GESTA_MAX_PAGE_IDS 10000   /* ids in one page of an index */

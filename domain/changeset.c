@@ -30,22 +30,58 @@ void changeset_follow(struct changeset *changes, const gesta_record *record)
         record ? (struct cause){record->id, record->id, record->metadata} : (struct cause){0};
 }
 
-gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
-                                 struct change_event event, gesta_error *error)
+gesta_status changeset_next_metadata(struct changeset *changes, gesta_arena *arena,
+                                     struct json_text *metadata, gesta_error *error)
 {
-    if (changes->event_count == GESTA_MAX_FLUSH_EVENTS)
-        return error_set(error, GESTA_INVALID, "a flush holds at most %d events; split the work",
-                         GESTA_MAX_FLUSH_EVENTS);
     if (!changes->metadata.text && !gesta_id_is_nil(changes->cause.id) &&
         !(changes->metadata = trace_follow(arena, changes->cause, false)).text)
         return error_no_memory(error);
-    if (!event.is_imported)
-        event.metadata = changes->metadata;
-    changes->bytes += event.json.size + event.metadata.size;
+    *metadata = changes->metadata;
+    return GESTA_OK;
+}
+
+static struct json_text keep_text(gesta_arena *arena, const char *text)
+{
+    size_t size = text ? strlen(text) : 0;
+    return (struct json_text){text ? arena_text(arena, text, size) : NULL, size};
+}
+
+struct change_event changeset_imported_event(gesta_arena *arena, const gesta_record *record)
+{
+    return (struct change_event){.id = record->id,
+                                 .type = keep_text(arena, record->type).text,
+                                 .json = keep_text(arena, record->json),
+                                 .metadata = keep_text(arena, record->metadata),
+                                 .time = record->time,
+                                 .origin = keep_text(arena, record->origin).text,
+                                 .is_imported = true};
+}
+
+static gesta_status count_against_limits(struct changeset *changes,
+                                         const struct change_event *event, gesta_error *error)
+{
+    if (changes->event_count >= GESTA_MAX_FLUSH_EVENTS)
+        return error_set(error, GESTA_INVALID, "a flush holds at most %d events; split the work",
+                         GESTA_MAX_FLUSH_EVENTS);
+    changes->bytes += event->json.size + event->metadata.size;
     if (changes->bytes > GESTA_MAX_FLUSH_BYTES)
         return error_set(error, GESTA_INVALID,
                          "a flush holds at most %d bytes of events; split the work",
                          GESTA_MAX_FLUSH_BYTES);
+    return GESTA_OK;
+}
+
+gesta_status changeset_add_event(struct changeset *changes, gesta_arena *arena,
+                                 struct change_event event, gesta_error *error)
+{
+    gesta_status status = GESTA_OK;
+    if (!event.is_imported && !event.is_erasure)
+        status = changeset_next_metadata(changes, arena, &event.metadata, error);
+    if (!status && !event.is_erasure)
+        status = count_against_limits(changes, &event, error);
+    if (status)
+        return status;
+
     if (!changes->event_count)
         changes->first_event_id = gesta_id_new();
     if (!event.is_imported)

@@ -27,6 +27,7 @@ struct change_event {
     gesta_time time;           /* of an imported event; else it gets the time of its commit */
     const char *origin;        /* the same; or NULL */
     bool is_imported;          /* it comes with its id and metadata too */
+    bool is_erasure;           /* it comes with its metadata, and no limit refuses it */
 };
 
 /* The numbers are those of sql/functions/commit_batch.sql. */
@@ -44,6 +45,11 @@ struct change_key {
     enum key_change change;
 };
 
+static inline bool key_is_added(const struct change_key *key)
+{
+    return key->change == KEY_CLAIM || key->change == KEY_ENTER;
+}
+
 /* The numbers and the answers are those of sql/functions/look.sql. */
 enum look_kind {
     LOOK_OWNER = 1,
@@ -52,7 +58,7 @@ enum look_kind {
     LOOK_TOKEN,
     LOOK_LEASE,
     LOOK_SUBJECT,
-    LOOK_ERASURES
+    LOOK_HOLDERS
 };
 
 struct look {
@@ -64,8 +70,10 @@ struct look {
     gesta_bytes answer;
 };
 
-/* The look-up of the mark that the store's latest erasure left. */
-#define ERASURES_LOOK ((struct look){.kind = LOOK_ERASURES, .hash = {{1}}})
+#define ERASURES_LOOK ((struct look){0})
+
+/* A subject is locked as an aggregate of this type would be. */
+#define SUBJECT_LOCK_TYPE ""
 
 struct change_token {
     gesta_id hash; /* nil for none */
@@ -102,8 +110,10 @@ struct changeset {
     size_t event_count;
     struct change_statement *statements;
     size_t statement_count;
-    struct wrapped_key *subjects; /* keys that are new, or forgotten */
+    struct wrapped_key *subjects; /* keys that are new */
     size_t subject_count;
+    struct change_aggregate *erased; /* the subjects that it forgets and their holders, to lock */
+    size_t erased_count;
     bool sends; /* some of them store commands for workers */
     struct change_token token;
     struct json_text metadata; /* for the next event */
@@ -125,6 +135,14 @@ gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *aren
 /* What is staged from now on follows from this stored event, or with NULL from none. It must last
  * until the next such call. */
 void changeset_follow(struct changeset *changes, const gesta_record *record);
+
+/* The metadata that an event would get now. */
+gesta_status changeset_next_metadata(struct changeset *changes, gesta_arena *arena,
+                                     struct json_text *metadata, gesta_error *error);
+
+/* An event as another store's record has it, with its texts copied to `arena`, which may fail. Its
+ * aggregate, version and subjects are left to the caller. */
+struct change_event changeset_imported_event(gesta_arena *arena, const gesta_record *record);
 
 /* Adds an event, whose texts it borrows, within the limits of a flush. Gives it an id that no other
  * changeset has, a rerun's included: an id stands for all the history up to its event. */

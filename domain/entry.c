@@ -95,8 +95,6 @@ static struct entry *read_entry(gesta_unit *unit, const struct aggregate *type, 
         return NULL;
     }
     entry->assumed = wish == WISH_NEW && !base;
-    if (base && type->is_personal)
-        subject_rely_on(unit, base);
     return entry;
 }
 
@@ -254,41 +252,19 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
 gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
 {
     struct entry *entry = unit_is_open(unit) ? entry_of(unit, state, __func__) : NULL;
-    if (entry && event.type == &gesta_forgotten_type && unit->binding->schema && !unit->is_replay)
+    if (entry && event.type == &gesta_forgotten_type)
         return unit_fail(unit, GESTA_MISUSE, "only gesta_forget() emits that event");
     return entry ? entry_emit(unit, entry, event) : unit->error.status;
 }
 
-static struct json_text keep_text(gesta_unit *unit, const char *text)
-{
-    size_t size = text ? strlen(text) : 0;
-    const char *kept = text ? arena_text(&unit->outgoing, text, size) : NULL;
-    if (text && !kept)
-        error_no_memory(&unit->error);
-    return (struct json_text){kept, size};
-}
-
-static void keep_as_imported(gesta_unit *unit, struct change_event *staged)
-{
-    const gesta_record *record = unit->imported;
-    staged->is_imported = true;
-    staged->id = record->id;
-    staged->time = record->time;
-    staged->type = keep_text(unit, record->type).text;
-    staged->json = keep_text(unit, record->json);
-    staged->metadata = keep_text(unit, record->metadata);
-    staged->origin = keep_text(unit, record->origin).text;
-}
-
 gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event)
 {
-    bool forgets = event.type == &gesta_forgotten_type;
     if (unit->listening)
         return unit_fail(unit, GESTA_MISUSE, "a listener at flush may not emit");
-    if (entry->just_forgotten && !unit->is_replay && !unit->imported)
+    if (entry->just_forgotten)
         return unit_fail(unit, GESTA_MISUSE, "emit an aggregate's events before gesta_forget()");
     /* A raw import of format 1 could store events after a final one. */
-    if (entry->ended && !forgets && !unit->is_replay) {
+    if (entry->ended && !unit->is_replay) {
         hold_to(unit, entry, WISH_EXISTING);
         return unit->error.status;
     }
@@ -304,30 +280,34 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
                          event.type ? event.type->name : "NULL", entry->type->state->name);
 
     /* Apply sees what a replay would see, and not the caller's struct. */
-    struct change_event staged = {
-        .aggregate = entry->place, .version = entry->version + 1, .type = event.type->name};
+    struct change_event staged = {.type = event.type->name};
     if (json_encode_event(rule->is_personal ? &unit->arena : &unit->outgoing, event, &staged.json,
                           &unit->arena, &event.data, &unit->error)) {
         error_wrap(&unit->error, unit->error.status, "event \"%s\"", staged.type);
         return entry_blame(entry, &unit->error);
     }
     if (unit->imported)
-        keep_as_imported(unit, &staged);
+        staged = changeset_imported_event(&unit->outgoing, unit->imported);
     else if (rule->is_personal)
         staged.json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id);
+    if (unit->outgoing.failed)
+        unit_fail(unit, GESTA_FAILED, "out of memory");
     if (unit->error.status)
         return entry_blame(entry, &unit->error);
+
+    staged.aggregate = entry->place;
+    staged.version = entry->version + 1;
     if (unit->binding->domain->has_personal)
         staged.subjects = personal_subjects(&unit->outgoing, staged.json.text);
     if (staged.subjects && !unit->is_replay)
         subject_note_sealed(unit, entry, staged.json.text);
     if (changeset_add_event(&unit->changes, &unit->outgoing, staged, &unit->error))
         return unit->error.status;
-    if (!forgets)
-        entry->type->apply(entry->state, event, &unit->arena);
+
+    entry->type->apply(entry->state, event, &unit->arena);
     entry->version++;
+    entry->is_applied = true;
     entry->ended |= rule->final;
-    entry->forgotten |= entry->just_forgotten = forgets;
     entry->replay_cost += image_cost(staged.json.size);
     if (unit_accept(unit, GESTA_OK, staged.type))
         return unit->error.status;

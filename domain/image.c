@@ -45,7 +45,6 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
                            .forgotten = model->forgotten,
                            .subjects = arena_copy(&arena, model->subjects, subjects_size),
                            .subject_count = model->subject_count,
-                           .erasures = model->erasures,
                            .state = value_copy(&arena, state),
                            .keys = arena_copy(&arena, model->keys, keys_size),
                            .key_count = model->key_count,

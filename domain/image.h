@@ -14,14 +14,13 @@ struct image {
     const struct aggregate *type;
     gesta_id id;
     int64_t version;
-    gesta_id head; /* the id of its last event */
-    bool ended;    /* that event is final */
-    bool forgotten;
+    gesta_id head;  /* the id of its last event */
+    bool ended;     /* that event is final */
+    bool forgotten; /* it has had the event of its own id's erasure */
     /* Those whose plain text has gone into the state, each once. One that an import brought may
      * lack its key, and is then SUBJECT_UNKNOWN. */
     const struct subject *subjects;
     size_t subject_count;
-    int64_t erasures; /* if it is personal, it holds only while the store has this mark */
     const void *state;
     const struct held_key *keys;
     size_t key_count;

@@ -141,12 +141,13 @@ gesta_status gesta_set_update(gesta_sets *sets, gesta_value key)
     return status ? status : gesta_set_insert(sets, key);
 }
 
-static gesta_status drop_all(gesta_unit *unit, struct entry *entry)
+gesta_status keyring_drop_all(gesta_unit *unit, struct entry *entry)
 {
     if (!open_ring(unit, entry))
         return error_no_memory(&unit->error);
     for (size_t i = 0; i < entry->type->set_count; i++)
         entry->keys->eras[i]++;
+    entry->is_applied = false;
     return GESTA_OK;
 }
 
@@ -156,8 +157,6 @@ gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struc
     gesta_sets sets = {unit, entry, NULL};
     if (unit->is_replay && !unit->derived)
         return unit->error.status;
-    if (entry->just_forgotten)
-        return drop_all(unit, entry);
     for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
         unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
     return unit->error.status;
@@ -167,7 +166,7 @@ gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struc
 static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
 {
     const struct aggregate *type = entry->type;
-    for (size_t i = 0; i < type->set_count && !unit->error.status; i++) {
+    for (size_t i = 0; entry->is_applied && i < type->set_count && !unit->error.status; i++) {
         gesta_sets sets = {unit, entry, type->sets[i].of_state};
         bool first = sets.of_state;
         for (size_t k = 0; k < i; k++)
@@ -182,13 +181,31 @@ static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
     return unit->error.status;
 }
 
+gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const struct image *image)
+{
+    if (!entry->ended && run_state_handlers(unit, entry))
+        return unit->error.status;
+    entry->is_applied = false;
+
+    struct table kept = {0};
+    for (size_t i = 0; i < image->key_count; i++)
+        table_put(&kept, &unit->arena, table_key_for(image->keys[i].hash, NULL));
+    if (!open_ring(unit, entry) || unit->arena.failed)
+        return error_no_memory(&unit->error);
+
+    for (size_t i = 0; i < entry->keys->count; i++) {
+        struct ring_key *key = &entry->keys->keys[i];
+        if (!table_find(&kept, table_key_for(key->key.hash, NULL)))
+            key->era = 0;
+    }
+    return GESTA_OK;
+}
+
 static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct held_key key,
                           bool wanted)
 {
     struct changeset *changes = &unit->changes;
     const struct set *set = &entry->type->sets[key.set];
-    if (!unit->is_replay && !unit_has_room(unit, 1))
-        return unit->error.status;
     struct change_key *staged = ARENA_PUSH(&unit->outgoing, changes->keys, changes->key_count);
     if (!staged)
         return error_no_memory(&unit->error);
@@ -203,8 +220,7 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
 {
     if (unit->is_replay && !unit->derived)
         return GESTA_OK;
-    if (entry->ended || entry->just_forgotten ? drop_all(unit, entry)
-                                              : run_state_handlers(unit, entry))
+    if (entry->ended ? keyring_drop_all(unit, entry) : run_state_handlers(unit, entry))
         return unit->error.status;
     const struct keyring *ring = entry->keys;
     if (!ring) {

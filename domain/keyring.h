@@ -8,6 +8,11 @@
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
                               const gesta_event *event);
 
+/* These settle which keys the entry wants, until it gets another event: none, or only those of its
+ * own that the image has too. */
+gesta_status keyring_drop_all(gesta_unit *unit, struct entry *entry);
+gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const struct image *image);
+
 /* Runs the state handlers, adds the entry's net change to the changeset, and gives `after` the
  * keys that it will hold. */
 gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after);

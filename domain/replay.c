@@ -1,5 +1,6 @@
 #include "domain/replay.h"
 
+#include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/json.h"
 #include "domain/personal.h"
@@ -37,7 +38,6 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
         next.now.head = base->head;
         next.now.ended = base->ended;
         next.now.forgotten = base->forgotten;
-        next.now.erasures = base->erasures;
         next.now.replay_cost = base->replay_cost;
     }
     replay_free(replay);
@@ -54,7 +54,7 @@ static gesta_status compact(struct replay *replay, gesta_error *error)
     return status ? status : replay_start(replay, now->type, now->id, now, error);
 }
 
-gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
+static gesta_status decode(const struct binding *binding, gesta_arena *arena,
                            const struct aggregate *type, const gesta_record *record,
                            gesta_value *event, gesta_error *error)
 {
@@ -70,8 +70,17 @@ gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
     *event = (gesta_value){stored, data};
     if (!status && type->is_personal)
         status = personal_open_record(binding, record, arena, *event, error);
-    if (!status)
-        status = upcast_run(arena, former, event, error);
+    return status ? status : upcast_run(arena, former, event, error);
+}
+
+/* An erasure can reach a type that only another program knows to be personal. */
+gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
+                           const struct aggregate *type, const gesta_record *record,
+                           gesta_value *event, gesta_error *error)
+{
+    gesta_status status = erasure_is_event(record->type)
+                              ? erasure_decode(arena, record, event, error)
+                              : decode(binding, arena, type, record, event, error);
     if (!status)
         return GESTA_OK;
     if (error) {
@@ -106,15 +115,16 @@ gesta_status replay_event(const struct binding *binding, struct replay *replay,
         return status;
     if (now->type->is_personal)
         note_subjects(binding, replay, record->keys);
-    if (event.type == &gesta_forgotten_type)
-        now->forgotten = true;
-    else
+    if (event.type == &gesta_forgotten_type) {
+        now->forgotten |= gesta_id_equal(GESTA_AS(event, gesta_forgotten)->subject, now->id);
+    } else {
         now->type->apply((void *)now->state, event, &replay->arena);
+        now->ended |= now->type->can_end && aggregate_event(now->type, event.type)->final;
+    }
     if (replay->arena.failed)
         return error_no_memory(error);
     now->version = record->version;
     now->head = record->id;
-    now->ended |= now->type->can_end && aggregate_event(now->type, event.type)->final;
     now->replay_cost += image_cost(strlen(record->json));
     return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
 }

@@ -4,30 +4,9 @@
 #include "domain/lookup.h"
 #include "domain/value.h"
 
-#include <endian.h>
-
-void subject_rely_on(gesta_unit *unit, const struct image *image)
-{
-    struct changeset *changes = &unit->changes;
-    if (!unit->binding->schema || unit->is_replay ||
-        (unit->erasures && be64toh(*unit->erasures) <= (uint64_t)image->erasures))
-        return;
-    if (!unit->erasures) {
-        uint64_t *answer = ARENA_NEW(&unit->outgoing, uint64_t);
-        if (!answer || !ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count)) {
-            unit_fail(unit, GESTA_FAILED, "out of memory");
-            return;
-        }
-        changes->looks[changes->look_count - 1] = ERASURES_LOOK;
-        changes->looks[changes->look_count - 1].answer = (gesta_bytes){answer, sizeof *answer};
-        unit->erasures = answer;
-    }
-    *unit->erasures = htobe64((uint64_t)image->erasures);
-}
-
 static struct table_key key_of(const gesta_unit *unit, gesta_id subject)
 {
-    return table_key_for(subject, &unit->erasures);
+    return table_key_for(subject, &unit->exposure);
 }
 
 static struct subject *remember(gesta_unit *unit, struct subject subject)
@@ -36,24 +15,36 @@ static struct subject *remember(gesta_unit *unit, struct subject subject)
     return slot ? slot->pointer = arena_copy(&unit->arena, &subject, sizeof subject) : NULL;
 }
 
-/* Its last word on a subject's key replaces an earlier one. */
-static gesta_status stage(gesta_unit *unit, struct subject subject)
+static gesta_status make_key(gesta_unit *unit, struct subject *subject)
 {
     struct changeset *changes = &unit->changes;
-    size_t place = subject.state == SUBJECT_KNOWN ? changes->subject_count : 0;
-    while (place < changes->subject_count &&
-           !gesta_id_equal(changes->subjects[place].subject, subject.id))
-        place++;
+    *subject = (struct subject){subject->id, SUBJECT_KNOWN, seal_key_new()};
     if (!unit_has_room(unit, 1))
         return unit->error.status;
-    if (!remember(unit, subject) ||
-        (place == changes->subject_count &&
-         !ARENA_PUSH(&unit->outgoing, changes->subjects, changes->subject_count)))
+    if (!remember(unit, *subject) ||
+        !ARENA_PUSH(&unit->outgoing, changes->subjects, changes->subject_count))
         return error_no_memory(&unit->error);
-    changes->subjects[place] = subject.state == SUBJECT_KNOWN
-                                   ? seal_wrap(&unit->binding->wrapper, subject.id, &subject.key)
-                                   : (struct wrapped_key){.subject = subject.id};
+    changes->subjects[changes->subject_count - 1] =
+        seal_wrap(&unit->binding->wrapper, subject->id, &subject->key);
     return GESTA_OK;
+}
+
+static struct wrapped_key *staged_key(const gesta_unit *unit, gesta_id subject)
+{
+    for (size_t i = 0; i < unit->changes.subject_count; i++)
+        if (gesta_id_equal(unit->changes.subjects[i].subject, subject))
+            return &unit->changes.subjects[i];
+    return NULL;
+}
+
+gesta_status subject_forget(gesta_unit *unit, gesta_id subject)
+{
+    struct wrapped_key *staged = staged_key(unit, subject);
+    if (staged)
+        *staged = (struct wrapped_key){.subject = subject};
+    return remember(unit, (struct subject){subject, .state = SUBJECT_FORGOTTEN})
+               ? GESTA_OK
+               : error_no_memory(&unit->error);
 }
 
 /* An aggregate brings its own subject's key along, and a new one is taken to have none. */
@@ -89,8 +80,7 @@ gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealin
         return unit->error.status;
     if (subject->state != SUBJECT_UNKNOWN)
         return remember(unit, *subject) ? GESTA_OK : error_no_memory(&unit->error);
-    *subject = (struct subject){subject->id, SUBJECT_KNOWN, seal_key_new()};
-    return stage(unit, *subject);
+    return make_key(unit, subject);
 }
 
 static bool seals(const gesta_unit *unit)
@@ -183,33 +173,93 @@ void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys
     }
 }
 
-void subject_picture(const gesta_unit *unit, const struct entry *entry, struct image *after)
+void subject_picture(const struct entry *entry, struct image *after)
 {
-    const struct image *base = entry->base;
-    after->erasures = base ? base->erasures : unit->erasures_at_start;
-    if (entry->subjects.count) {
+    const struct image *same = entry->redacted ? entry->redacted : entry->base;
+    if (entry->subjects.count && !entry->redacted) {
         after->subjects = entry->subjects.subjects;
         after->subject_count = entry->subjects.count;
-    } else if (base) {
-        after->subjects = base->subjects;
-        after->subject_count = base->subject_count;
+    } else if (same) {
+        after->subjects = same->subjects;
+        after->subject_count = same->subject_count;
     }
 }
 
-gesta_status gesta_forget(gesta_unit *unit, gesta_id subject)
+bool subject_keys_name(gesta_bytes keys, gesta_id subject)
 {
-    const gesta_domain *domain = unit->binding->domain;
-    if (gesta_id_is_nil(subject))
-        return unit_fail(unit, GESTA_INVALID, "the nil id names no subject");
-    for (size_t i = 0; i < domain->aggregate_count; i++) {
-        const struct aggregate *type = domain->aggregates[i];
-        if (type->is_personal)
-            gesta_get(unit, type->state, subject);
-        struct entry *entry = table_get(&unit->by_identity, table_key_for(subject, type));
-        if (type->is_personal && entry && entry->version && !entry->forgotten && unit_is_open(unit))
-            entry_emit(unit, entry, GESTA_EMPTY(gesta_forgotten));
-    }
-    if (!unit_is_open(unit))
-        return unit->error.status;
-    return stage(unit, (struct subject){subject, .state = SUBJECT_FORGOTTEN});
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; i < keys.size / sizeof *all; i++)
+        if (gesta_id_equal(all[i].subject, subject))
+            return true;
+    return false;
+}
+
+/* A scenario keeps no keys, so there every subject has this one. */
+static gesta_status find_blank_key(const struct cipher *cipher, struct subject *subject,
+                                   bool sealing, gesta_error *error)
+{
+    (void)cipher;
+    (void)sealing;
+    (void)error;
+    *subject = (struct subject){subject->id, .state = SUBJECT_KNOWN};
+    return GESTA_OK;
+}
+
+/* Nor does it seal its events. What a store would refuse to seal stays as it is. */
+static const char *seal_for_scenario(gesta_unit *unit, const struct entry *entry,
+                                     const struct change_event *event)
+{
+    const struct event_rule *rule = aggregate_event_named(entry->type, event->type);
+    struct cipher cipher = {find_blank_key, .arena = &unit->arena};
+    struct json_text sealed;
+    void *data = NULL;
+    gesta_error error;
+    if (!rule || !rule->is_personal ||
+        json_decode(&unit->arena, rule->type, event->json, JSON_EVENT, &data, &error) ||
+        personal_seal(&cipher, (gesta_value){rule->type, data}, entry->id, &error) ||
+        json_encode(&unit->arena, (gesta_value){rule->type, data}, JSON_EVENT,
+                    GESTA_MAX_FLUSH_BYTES, &sealed, &error))
+        return event->json.text;
+    return sealed.text;
+}
+
+static void add_wrapped_key(gesta_unit *unit, gesta_id id, struct wrapped_key **keys, size_t *count)
+{
+    const struct wrapped_key *staged = staged_key(unit, id);
+    struct subject subject = {id, .state = SUBJECT_KNOWN};
+    if (!staged && unit->binding->schema &&
+        (subject_find(unit, &subject, false) || subject.state == SUBJECT_UNKNOWN))
+        return;
+
+    struct wrapped_key *key = ARENA_PUSH(&unit->arena, *keys, *count);
+    if (key && staged)
+        *key = *staged;
+    else if (key && subject.state == SUBJECT_KNOWN)
+        *key = seal_wrap(&unit->binding->wrapper, id, &subject.key);
+    else if (key)
+        *key = (struct wrapped_key){.subject = id};
+}
+
+gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
+                            gesta_record *record)
+{
+    const struct entry *entry = unit->entries[event->aggregate];
+    const char *json =
+        unit->binding->schema ? event->json.text : seal_for_scenario(unit, entry, event);
+
+    struct wrapped_key *keys = NULL;
+    size_t count = 0;
+    const char *next = json;
+    for (gesta_id id; (next = seal_find(next, &id)); next++)
+        if (!subject_keys_name((gesta_bytes){keys, count * sizeof *keys}, id))
+            add_wrapped_key(unit, id, &keys, &count);
+
+    *record = (gesta_record){.id = event->id,
+                             .aggregate_type = entry->type->state->name,
+                             .aggregate_id = entry->id,
+                             .version = event->version,
+                             .type = event->type,
+                             .json = json,
+                             .keys = {keys, count * sizeof *keys}};
+    return unit_accept(unit, GESTA_OK, "");
 }

@@ -7,9 +7,6 @@
 #include "domain/personal.h"
 #include "domain/unit.h"
 
-/* Makes it a condition of the unit that nobody has been forgotten since the image was made. */
-void subject_rely_on(gesta_unit *unit, const struct image *image);
-
 /* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
 gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing);
 
@@ -27,6 +24,16 @@ void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json
 void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys);
 
 /* Gives an image the subjects of its entry. */
-void subject_picture(const gesta_unit *unit, const struct entry *entry, struct image *after);
+void subject_picture(const struct entry *entry, struct image *after);
+
+/* From now on the unit takes the subject for forgotten, and stores no key that it has made them. */
+gesta_status subject_forget(gesta_unit *unit, gesta_id subject);
+
+/* One of the unit's events as a read would give it, with its keys, in the unit's memory. */
+gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
+                            gesta_record *record);
+
+/* Whether a record's keys include the subject's. */
+bool subject_keys_name(gesta_bytes keys, gesta_id subject);
 
 #endif

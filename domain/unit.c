@@ -3,6 +3,7 @@
 
 #include "domain/error.h"
 #include "domain/failure.h"
+#include "domain/forget.h"
 #include "domain/keyring.h"
 #include "domain/subject.h"
 #include "domain/type.h"
@@ -21,7 +22,6 @@ void unit_init(gesta_unit *unit, const struct binding *binding, const struct uni
     unit->context = context;
     unit->now = now;
     unit->guards = &no_guards;
-    unit->erasures_at_start = binding->erasures;
     if (binding->domain->error.status)
         error_copy(&unit->error, &binding->domain->error);
     else
@@ -33,6 +33,7 @@ void unit_free(gesta_unit *unit)
     for (size_t i = 0; i < unit->entry_count; i++) {
         image_release(unit->entries[i]->base);
         image_release(unit->entries[i]->after);
+        image_release(unit->entries[i]->redacted);
     }
     unit->entry_count = 0;
     gesta_value_free(unit->reply);
@@ -95,12 +96,11 @@ bool unit_may_read(gesta_unit *unit)
 bool unit_has_room(gesta_unit *unit, size_t more)
 {
     const struct changeset *changes = &unit->changes;
-    if (changes->aggregate_count + changes->look_count + changes->key_count +
-            changes->subject_count + more <=
-        GESTA_MAX_FLUSH_ITEMS)
+    if (changes->aggregate_count + changes->look_count + changes->subject_count + more <=
+        GESTA_MAX_FLUSH_ITEMS + unit->free_items)
         return true;
     unit_fail(unit, GESTA_INVALID,
-              "a flush holds at most %d aggregates, look-ups and changed keys; split the work",
+              "a flush holds at most %d aggregates, look-ups and added keys; split the work",
               GESTA_MAX_FLUSH_ITEMS);
     return false;
 }
@@ -234,7 +234,7 @@ static gesta_status picture(gesta_unit *unit, struct entry *entry)
                           .state = entry->state,
                           .replay_cost = entry->replay_cost};
     if (entry->type->is_personal)
-        subject_picture(unit, entry, &model);
+        subject_picture(entry, &model);
     if (keyring_settle(unit, entry, &model))
         return unit->error.status;
     return image_new(&model, &entry->after, &unit->error);
@@ -246,7 +246,7 @@ static void drop_writes(gesta_unit *unit)
     changes->event_count = changes->key_count = changes->statement_count = changes->bytes = 0;
     changes->token = (struct change_token){0};
     changes->sends = false;
-    changes->subject_count = 0;
+    changes->subject_count = changes->erased_count = 0;
     unit->send_count = 0;
     for (size_t i = 0; i < unit->entry_count; i++) {
         changes->aggregates[i].new_head = (gesta_id){0};
@@ -255,13 +255,24 @@ static void drop_writes(gesta_unit *unit)
     }
 }
 
+/* Dropping keys has no limit, or an aggregate with many could never be deleted. */
+static size_t count_added_keys(const gesta_unit *unit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < unit->changes.key_count; i++)
+        count += key_is_added(&unit->changes.keys[i]);
+    return count;
+}
+
 gesta_status unit_finish(gesta_unit *unit)
 {
-    unit_accept(unit, GESTA_OK, "");
+    if (!unit_accept(unit, GESTA_OK, "") && unit->erasure_count && !unit->unmet)
+        forget_settle(unit);
     for (size_t i = 0; i < unit->entry_count && !unit->error.status; i++)
         if (unit->entries[i]->version > image_version(unit->entries[i]->base))
             picture(unit, unit->entries[i]);
-    if (!unit->error.status) {
+
+    if (!unit->error.status && !unit->is_replay && unit_has_room(unit, count_added_keys(unit))) {
         keyring_check_claims(unit);
         if (unit->failures.count)
             keyring_probe_claims(unit);

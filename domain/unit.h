@@ -3,13 +3,22 @@
 #ifndef DOMAIN_UNIT_H
 #define DOMAIN_UNIT_H
 
+#include "domain/erasure.h"
 #include "domain/exposure.h"
 #include "domain/guard.h"
 #include "domain/image.h"
 
 #include <gesta/unit.h>
 
-/* Either function may give GESTA_PENDING, to have the unit go on with a blank answer. */
+/* An aggregate's stored events, replayed as they will read once some subjects are forgotten. */
+struct redaction {
+    const struct aggregate *type;
+    gesta_id id;
+    gesta_id head;       /* the last of them */
+    struct image *image; /* with the keys that it then wants; NULL if it has no events */
+};
+
+/* These functions may give GESTA_PENDING, to have the unit go on with a blank answer. */
 struct unit_host {
     /* Gives a reference to the aggregate, or NULL if it has no events. When `creating`, the host
      * may take that for granted: the commit checks it. */
@@ -19,6 +28,10 @@ struct unit_host {
      * which the host may leave: the commit checks it. */
     gesta_status (*look)(void *context, struct look *look, gesta_error *error);
     gesta_id (*new_id)(void *context, uint32_t n);
+    /* Completes redactions that have their type and id, with images that the host keeps. After it,
+     * `aggregate` gives each of them without pending. */
+    gesta_status (*redact)(void *context, struct subject_ids erased, struct redaction **wanted,
+                           size_t count, gesta_error *error);
 };
 
 /* An aggregate in a unit. Its place in the unit is its place in the changeset. */
@@ -26,16 +39,19 @@ struct entry {
     const struct aggregate *type;
     gesta_id id;
     size_t place;
-    struct image *base;  /* as it was read; NULL if it had no events */
-    struct image *after; /* as it will be, once the unit has finished; NULL if it is only read */
+    struct image *base;     /* as it was read; NULL if it had no events */
+    struct image *after;    /* as it will be, once the unit has finished; NULL if it is only read */
+    struct image *redacted; /* as it reads after the unit's erasures; NULL if they leave it alone */
     void *state;
     int64_t version;
     int64_t found_version; /* what gesta_expect() compares: GESTA_ABSENT if it was deleted */
     size_t replay_cost;
     bool created, ended, forgotten;
-    bool just_forgotten;      /* by its last event, so its state may still have the plain text */
-    bool listed;              /* among the unit's failures */
-    bool assumed;             /* first met by gesta_create(), and taken to have no events */
+    bool
+        just_forgotten; /* by its last event; until the unit finishes it still has the plain text */
+    bool is_applied;    /* an event has changed its state, so its state handlers are due */
+    bool listed;        /* among the unit's failures */
+    bool assumed;       /* first met by gesta_create(), and taken to have no events */
     struct keyring *keys;     /* NULL until a set handler runs */
     struct exposure subjects; /* those of `base` and more; empty until an event brings one more */
 };
@@ -67,8 +83,9 @@ struct gesta_unit {
     struct table look_places; /* in the changeset */
     struct turns *turns;      /* NULL unless a listener's batch shares the unit: see turn.h */
     struct exposure exposure; /* the subjects whose texts it has sealed or opened */
-    uint64_t *erasures;       /* the answer of that look-up, if it has one */
-    int64_t erasures_at_start;
+    struct erasure *erasures; /* see forget.h */
+    size_t erasure_count;
+    size_t free_items; /* aggregates that those brought in, which no limit counts */
     struct remapping *remappings;
     size_t remapping_count;
     struct send *sends;
@@ -130,7 +147,7 @@ bool unit_is_open(gesta_unit *unit);
 /* Whether it should still ask its host for what the handler reads. */
 bool unit_may_read(gesta_unit *unit);
 
-/* Fails the unit unless it has room for `more` aggregates, look-ups or keys. */
+/* Fails the unit unless it has room for `more` aggregates, look-ups or added keys. */
 bool unit_has_room(gesta_unit *unit, size_t more);
 
 /* gesta_emit(), past its checks of the caller. */

@@ -41,22 +41,43 @@ static bool judge(struct delivery *delivery, const struct change_key *key, const
     return !held;
 }
 
+/* Drops, in one statement, all the keys that the aggregate no longer wants. */
+static void keep_wanted_keys(struct delivery *delivery, const gesta_event *event)
+{
+    gesta_unit *unit = delivery_unit(delivery);
+    const struct aggregate *type =
+        domain_find(unit->binding->domain, event->aggregate, ROLE_AGGREGATE);
+    const struct past *past =
+        table_get(&delivery->history.by_identity, table_key_for(event->aggregate_id, type));
+
+    const struct image *image = past->image;
+    gesta_id *hashes = arena_take(&unit->arena, image->key_count * sizeof *hashes);
+    for (size_t i = 0; hashes && i < image->key_count; i++)
+        hashes[i] = image->keys[i].hash;
+    const char *json = hashes ? json_of_ids(&unit->arena, hashes, image->key_count) : NULL;
+    if (unit_accept(unit, GESTA_OK, ""))
+        return;
+
+    int32_t code = unit->binding->codes[aggregate_set(type, delivery->subscription->set)->number];
+    statement_stage_call(
+        unit, CALL("keep_keys", NUMBER(code), gesta_id_format(event->aggregate_id).text, json), 1);
+}
+
 void eventual_move(struct delivery *delivery, const struct changeset *changes,
                    const gesta_event *event, bool is_first)
 {
+    /* The keys that an erasure frees can no longer be worked out, but those that stay can. */
+    bool drops_at_once =
+        event->body.type == &gesta_forgotten_type || changes->key_count > GESTA_MAX_FLUSH_ITEMS;
+    if (drops_at_once)
+        keep_wanted_keys(delivery, event);
+
     gesta_unit *unit = delivery_unit(delivery);
-    if (event->body.type == &gesta_forgotten_type) { /* Its keys can no longer be worked out. */
-        const struct binding *binding = unit->binding;
-        const struct set *set =
-            aggregate_set(domain_find(binding->domain, event->aggregate, ROLE_AGGREGATE),
-                          delivery->subscription->set);
-        statement_stage_call(unit,
-                             CALL("move_key", "5", NUMBER(binding->codes[set->number]), NULL,
-                                  gesta_id_format(event->aggregate_id).text, NULL),
-                             1);
-    }
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++) {
         const struct change_key *key = &changes->keys[i];
+        if (drops_at_once && !key_is_added(key))
+            continue;
+
         gesta_ref holder = {0};
         if (key->change != KEY_CLAIM || !is_first || judge(delivery, key, event, &holder))
             statement_stage_call(unit,

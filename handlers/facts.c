@@ -3,12 +3,26 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/lookup.h"
+#include "domain/retrace.h"
 #include "handlers/snapshot.h"
+
+/* Each is asked for again until it is complete, and one answer cannot complete many more. */
+enum {
+    MOST_STREAMS = 2 * GESTA_MAX_FLUSH_ITEMS
+};
+
+void fact_restart(struct fact *fact)
+{
+    image_release(fact->image);
+    image_release(fact->redacted);
+    fact->image = fact->redacted = NULL;
+    fact->replaying = false;
+}
 
 void facts_free(struct facts *facts)
 {
     for (size_t i = 0; i < facts->aggregate_count; i++) {
-        image_release(facts->aggregates[i]->image);
+        fact_restart(facts->aggregates[i]);
         replay_free(&facts->aggregates[i]->replay);
     }
     arena_free(&facts->arena);
@@ -78,7 +92,7 @@ static void start_from_cache(struct facts *facts, struct fact *fact)
 static void request_stream(struct facts *facts, struct fact *fact, struct job *job)
 {
     struct needs *needs = &job->needs;
-    bool first = !fact->replaying && !fact_is_past(fact);
+    bool first = !fact->replaying && !fact_is_past(fact) && !fact->is_redacted;
     if (first && !facts->is_apart)
         start_from_cache(facts, fact);
     struct stream_need *stream = ARENA_PUSH(&job->arena, needs->streams, needs->stream_count);
@@ -111,16 +125,37 @@ struct job *facts_request(struct facts *facts)
     if (!job)
         return NULL;
     struct needs *needs = &job->needs;
-    for (size_t i = 0; i < facts->aggregate_count; i++)
+    for (size_t i = 0; i < facts->aggregate_count && needs->stream_count < MOST_STREAMS; i++)
         if (!facts->aggregates[i]->round)
             request_stream(facts, facts->aggregates[i], job);
     for (size_t i = 0; i < facts->look_count; i++)
         if (!facts->looks[i].round && ARENA_PUSH(&job->arena, needs->looks, needs->look_count))
             needs->looks[needs->look_count - 1] = facts->looks[i].look;
-    if (needs->stream_count && facts->store->binding.domain->has_personal &&
-        ARENA_PUSH(&job->arena, needs->looks, needs->look_count))
-        needs->looks[needs->look_count - 1] = ERASURES_LOOK;
     return job;
+}
+
+static bool has_plain_text_of(const struct fact *fact, gesta_id subject)
+{
+    return fact->replaying ? exposure_find(&fact->replay.subjects, subject)
+                           : image_subject(fact->image, subject);
+}
+
+/* Whether the page tells of an erasure that came after the events before it were read. Such an
+ * event brings its subject's destroyed key, unless it is one of format 1 that an import has
+ * brought. */
+static bool has_later_erasure(const struct fact *fact, const struct stream_need *stream)
+{
+    for (size_t i = 0; fact->type->is_personal && i < stream->record_count; i++) {
+        const gesta_record *record = &stream->records[i];
+        if (fact->image && erasure_is_format_1(record))
+            return true;
+
+        const struct wrapped_key *keys = record->keys.data;
+        for (size_t k = 0; k < record->keys.size / sizeof *keys; k++)
+            if (seal_is_forgotten(&keys[k]) && has_plain_text_of(fact, keys[k].subject))
+                return true;
+    }
+    return false;
 }
 
 /* False if the page does not follow on what the fact has, which then starts afresh. */
@@ -132,14 +167,11 @@ static bool join(struct facts *facts, struct fact *fact, const struct stream_nee
         return fact->replaying;
     }
     if (!stream->after ||
-        (gesta_id_equal(stream->anchor, reached(fact)->head) &&
-         (!fact->type->is_personal || reached(fact)->erasures == facts->erasures)))
+        (gesta_id_equal(stream->anchor, reached(fact)->head) && !has_later_erasure(fact, stream)))
         return true;
     if (fact->image && !facts->is_apart)
         cache_forget(&facts->store->cache, fact->image);
-    image_release(fact->image);
-    fact->image = NULL;
-    fact->replaying = false;
+    fact_restart(fact);
     return false;
 }
 
@@ -159,7 +191,6 @@ static gesta_status replay_page(const struct facts *facts, struct fact *fact,
             replay_start(&fact->replay, fact->type, fact->id, fact->image, error))
             return error->status;
         fact->replaying = true;
-        fact->replay.now.erasures = facts->erasures;
         if (replay_event(&facts->store->binding, &fact->replay, record, error))
             return error->status;
         if (record->version == fact->as_of.version) {
@@ -199,6 +230,10 @@ static void absorb_stream(struct facts *facts, struct fact *fact, const struct s
     gesta_error error;
     bool complete = false;
     gesta_status status = replay_page(facts, fact, stream, &complete, &error);
+    if (!status && fact->is_redacted)
+        status = retrace_inline(
+            (struct retrace){&facts->store->binding, fact->type, fact->id, .erased = facts->erased},
+            &fact->redacted, stream->records, stream->record_count, &error);
     if (!status && !complete)
         return;
     if (!status && fact->replaying)
@@ -220,12 +255,7 @@ gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_erro
     size_t held = 0;
     size_t looks = 0;
     facts->round++;
-    if (needs->stream_count && facts->store->binding.domain->has_personal) {
-        facts->erasures = look_count(&needs->looks[needs->look_count - 1]);
-        if (!facts->transaction && !facts->is_apart)
-            facts->store->binding.erasures = facts->erasures;
-    }
-    for (size_t i = 0; i < facts->aggregate_count; i++) {
+    for (size_t i = 0; i < facts->aggregate_count && streams < needs->stream_count; i++) {
         struct fact *fact = facts->aggregates[i];
         size_t sets = fact->keyless ? 0 : fact->type->set_count;
         if (fact->round)

@@ -21,6 +21,9 @@ struct fact {
     struct replay replay;
     bool replaying;
     bool no_snapshot;
+
+    bool is_redacted;       /* it is replayed a second time, without the facts' `erased` subjects */
+    struct image *redacted; /* as far as the first replay has got */
 };
 
 static inline bool fact_is_past(const struct fact *fact)
@@ -46,8 +49,8 @@ struct facts {
     size_t look_count;
     struct table look_places; /* from 1 */
     size_t open;              /* how many are */
-    int64_t erasures;         /* the store's mark in the last round */
-    unsigned round;           /* answers of one round come from one snapshot */
+    struct subject_ids erased;
+    unsigned round; /* answers of one round come from one snapshot */
 };
 
 static inline struct facts facts_for(gesta_store *store, const gesta_call *call)
@@ -75,7 +78,19 @@ struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta
                         struct image *start);
 struct look_fact *facts_want_look(struct facts *facts, const struct look *look);
 
-/* The job for all that is open, or NULL when out of memory; and taking its answer. */
+/* For a unit's host: see struct unit_host. It opens the facts that this needs, and gives
+ * GESTA_PENDING until they have been fetched. */
+gesta_status facts_redact(struct facts *facts, struct subject_ids erased, struct redaction **wanted,
+                          size_t count, gesta_error *error);
+
+/* Has new facts go on with the redactions that earlier ones had completed. */
+void facts_resume_redactions(struct facts *facts, const struct facts *earlier);
+
+/* Drops what a fact has read, to begin again at its first event. */
+void fact_restart(struct fact *fact);
+
+/* The job for all that is open, or as much as one holds, or NULL when out of memory; and taking its
+ * answer. */
 struct job *facts_request(struct facts *facts);
 gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_error *error);
 

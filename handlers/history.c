@@ -1,10 +1,7 @@
 #include "handlers/history.h"
 
 #include "domain/error.h"
-#include "domain/lookup.h"
-#include "domain/replay.h"
-#include "domain/subject.h"
-#include "handlers/facts.h"
+#include "domain/retrace.h"
 
 void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
                   size_t cache_bytes)
@@ -28,46 +25,20 @@ void history_clear(struct history *history)
 
 void history_renew(struct history *history)
 {
-    if (history->latest != history->erasures)
-        history_clear(history);
-    history->erasures = history->latest;
+    (void)history;
 }
 
-static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
-                           struct image **image, gesta_error *error)
-{
-    (void)type;
-    (void)id;
-    (void)creating;
-    (void)error;
-    *image = image_retain(((struct past *)context)->image);
-    return GESTA_OK;
-}
-
-/* Emits the events anew in a unit that is never committed, so that set handlers see just what they
- * would see in a flush. */
 static gesta_status replay(const struct history *history, struct past *past,
                            const gesta_record *records, size_t count, gesta_unit *unit,
                            gesta_value *event)
 {
-    static const struct unit_host host = {.aggregate = recall};
-    unit_init(unit, &history->store->binding, &host, past, (gesta_time){0}, NULL);
-    unit->is_replay = true;
-    unit->derived = history->sets;
-    if (past->failure)
+    const struct binding *binding = &history->store->binding;
+    if (past->failure) {
+        unit_init(unit, binding, NULL, NULL, (gesta_time){0}, NULL);
         return error_copy(&unit->error, past->failure);
-    const void *state = gesta_get(unit, past->type->state, past->id);
-    for (size_t i = 0; i < count && !unit->error.status; i++) {
-        subject_note_stored(unit, unit->entries[0], records[i].keys);
-        if (!replay_decode(unit->binding, &unit->arena, past->type, &records[i], event,
-                           &unit->error))
-            gesta_emit(unit, state, *event);
     }
-    if (unit_finish(unit))
-        return unit->error.status;
-    image_release(past->image);
-    past->image = image_retain(unit->entries[0]->after);
-    return GESTA_OK;
+    struct retrace retrace = {binding, past->type, past->id, .sets = history->sets};
+    return retrace_in(unit, &retrace, &past->image, records, count, event);
 }
 
 static bool is_open(const struct past *past)
@@ -167,7 +138,8 @@ void history_want(struct history *history, const char *type, gesta_id id, int64_
 {
     gesta_arena *arena = &history->arena;
     const struct aggregate *known = type_of(history, type);
-    union table_value *slot = table_put(&history->by_identity, arena, table_key_for(id, known));
+    union table_value *slot =
+        known ? table_put(&history->by_identity, arena, table_key_for(id, known)) : NULL;
     if (!slot || slot->pointer || !(slot->pointer = ARENA_NEW(arena, struct past)) ||
         !ARENA_PUSH(arena, history->pasts, history->count))
         return;
@@ -175,29 +147,69 @@ void history_want(struct history *history, const char *type, gesta_id id, int64_
     *past = (struct past){known, id, version, NULL, NULL};
 }
 
-/* No state outlives an erasure. */
-static gesta_status check_erasures(struct history *history, gesta_error *error)
+static const char *list_subjects(gesta_arena *arena, struct past *const *pasts, size_t count)
 {
-    struct facts facts = facts_for(history->store, NULL);
-    struct look look = ERASURES_LOOK;
-    gesta_status status = facts_look(&facts, &look, store_deadline_us(history->store, NULL), error);
-    history->latest = status ? history->latest : look_count(&look);
-    if (history->latest != history->erasures)
-        history_clear(history);
-    facts_free(&facts);
-    return status;
+    gesta_id *ids = NULL;
+    size_t id_count = 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; pasts[i]->image && k < pasts[i]->image->subject_count; k++)
+            if (ARENA_PUSH(arena, ids, id_count))
+                ids[id_count - 1] = pasts[i]->image->subjects[k].id;
+    return id_count ? json_of_ids(arena, ids, id_count) : NULL;
+}
+
+static bool has_any_subject(const struct image *image, const struct table *subjects)
+{
+    for (size_t i = 0; image && i < image->subject_count; i++)
+        if (table_find(subjects, table_key_for(image->subjects[i].id, NULL)))
+            return true;
+    return false;
+}
+
+/* A reader that lags has yet to come to an erasure's event, so it asks about the subjects
+ * themselves, and starts afresh where the cache gave it the text of one who is forgotten. */
+static gesta_status drop_erased(struct history *history, struct past *const *pasts, size_t count,
+                                gesta_error *error)
+{
+    const char *subjects = list_subjects(&history->arena, pasts, count);
+    if (!subjects)
+        return GESTA_OK; /* or out of memory, which the fetch will tell */
+    struct job *answer = NULL;
+    gesta_status status = store_ask(history->store, CALL("find_forgotten", subjects),
+                                    store_deadline_us(history->store, NULL), &answer, error);
+    if (status)
+        return status;
+
+    struct table forgotten = {0};
+    for (int row = 0; row < row_count(answer->rows); row++)
+        table_put(&forgotten, &history->arena,
+                  table_key_for(column_id(answer->rows, row, 0), NULL));
+    job_free(answer);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!has_any_subject(pasts[i]->image, &forgotten))
+            continue;
+        cache_forget(&history->cache, pasts[i]->image);
+        image_release(pasts[i]->image);
+        pasts[i]->image = NULL;
+    }
+    return GESTA_OK;
+}
+
+static gesta_status catch_up(struct history *history, struct past *const *pasts, size_t count,
+                             gesta_error *error)
+{
+    gesta_status status = drop_erased(history, pasts, count, error);
+    return status ? status : fetch(history, pasts, count, error);
 }
 
 gesta_status history_fetch(struct history *history, gesta_error *error)
 {
-    if (history->count && history->store->binding.domain->has_personal &&
-        check_erasures(history, error))
-        return error->status;
     for (size_t i = 0; i < history->count; i++) {
         struct past *past = history->pasts[i];
         *past = start(history, past->type, past->id, past->wanted);
     }
-    gesta_status status = fetch(history, history->pasts, history->count, error);
+    gesta_status status = catch_up(history, history->pasts, history->count, error);
     for (size_t i = 0; i < history->count; i++)
         cache_confirm(&history->cache, history->pasts[i]->image);
     return status;
@@ -221,7 +233,7 @@ gesta_status history_wants_key(struct history *history, gesta_ref aggregate, ges
     if (!type)
         return GESTA_OK;
     struct past past = start(history, type, aggregate.id, INT64_MAX);
-    gesta_status status = fetch(history, &(struct past *){&past}, 1, error);
+    gesta_status status = catch_up(history, &(struct past *){&past}, 1, error);
     if (!status && past.failure)
         status = error_copy(error, past.failure);
     for (size_t i = 0; past.image && i < past.image->key_count; i++)

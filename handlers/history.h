@@ -18,8 +18,6 @@ struct history {
     gesta_store *store;
     const gesta_type *const *sets; /* their key types, ending with NULL; or NULL */
     struct cache cache;
-    int64_t erasures;  /* the store's mark, from before anything in the cache was read */
-    int64_t latest;    /* and when it was last seen */
     gesta_arena arena; /* of the batch, as is the rest */
     struct past **pasts;
     size_t count;
@@ -33,11 +31,10 @@ void history_free(struct history *history);
 /* Forgets all, since the log may not be the one that it was. */
 void history_clear(struct history *history);
 
-/* Says that no record which was read before now will be advanced over. Records come with their
- * keys, so after an erasure nothing is kept from batch to batch until this is called. */
 void history_renew(struct history *history);
 
-/* Begins a batch. Of the versions that an aggregate is wanted at, the first counts. */
+/* Begins a batch. Of the versions that an aggregate is wanted at, the first counts. A type that
+ * the domain lacks is ignored. */
 void history_want(struct history *history, const char *type, gesta_id id, int64_t version);
 gesta_status history_fetch(struct history *history, gesta_error *error);
 

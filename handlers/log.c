@@ -1,5 +1,6 @@
 /* Reading the log. While the visitor works on one page the next is fetched, and the one after that
  * on a guess of where it starts: positions seldom have gaps. */
+#include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/replay.h"
@@ -109,16 +110,23 @@ static gesta_status show(struct reader *reader, const gesta_record *record, bool
         *wanted = reader->visit_raw(reader->context, record);
         return GESTA_OK;
     }
-    const struct aggregate *type =
-        domain_aggregate_named(reader->store->binding.domain, record->aggregate_type);
-    if (!type)
+
+    /* A visitor has no states, so it hears of an erasure only where the subject is the aggregate.
+     */
+    const struct binding *binding = &reader->store->binding;
+    const struct aggregate *type = domain_aggregate_named(binding->domain, record->aggregate_type);
+    bool is_subject = !type && binding->domain->has_personal &&
+                      strcmp(record->aggregate_type, ERASURE_STREAM) == 0;
+    if ((!type && !is_subject) || strcmp(record->type, ERASURE_REDACTED) == 0)
         return GESTA_OK;
+
     gesta_value event;
     arena_reset(&reader->arena);
-    gesta_status status =
-        replay_decode(&reader->store->binding, &reader->arena, type, record, &event, error);
+    gesta_status status = type ? replay_decode(binding, &reader->arena, type, record, &event, error)
+                               : erasure_decode(&reader->arena, record, &event, error);
     if (!status)
-        *wanted = reader->visit(reader->context, record, type->state, event);
+        *wanted =
+            reader->visit(reader->context, record, type ? type->state : &gesta_subject_type, event);
     return status;
 }
 

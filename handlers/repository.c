@@ -48,7 +48,18 @@ static gesta_id new_id(void *context, uint32_t n)
     return id_derive(((const struct repository *)context)->seed, n);
 }
 
-static const struct unit_host host = {read_aggregate, read_look, new_id};
+static gesta_status read_redactions(void *context, struct subject_ids erased,
+                                    struct redaction **wanted, size_t count, gesta_error *error)
+{
+    struct repository *repository = context;
+    gesta_status status = facts_redact(&repository->facts, erased, wanted, count, error);
+    if (status != GESTA_PENDING)
+        return status;
+    status = facts_fetch(&repository->facts, repository_deadline_us(repository), error);
+    return status ? status : facts_redact(&repository->facts, erased, wanted, count, error);
+}
+
+static const struct unit_host host = {read_aggregate, read_look, new_id, read_redactions};
 
 void repository_init(struct repository *repository, gesta_store *store, const gesta_call *call,
                      gesta_value command)

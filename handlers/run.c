@@ -70,7 +70,13 @@ static gesta_id new_id(void *context, uint32_t n)
     return id_derive(run->seed, n);
 }
 
-static const struct unit_host host = {recall_aggregate, recall_look, new_id};
+static gesta_status recall_redactions(void *context, struct subject_ids erased,
+                                      struct redaction **wanted, size_t count, gesta_error *error)
+{
+    return facts_redact(&((struct run *)context)->facts, erased, wanted, count, error);
+}
+
+static const struct unit_host host = {recall_aggregate, recall_look, new_id, recall_redactions};
 
 static void add_trace(struct run *run, const gesta_call *call)
 {
@@ -202,6 +208,7 @@ static void refresh(struct run *run, const struct changeset *changes)
 {
     struct facts stale = run->facts;
     run->facts = (struct facts){.store = run->store, .round = stale.round};
+    facts_resume_redactions(&run->facts, &stale);
     for (size_t i = 0; i < run->unit.entry_count; i++) {
         const struct entry *entry = run->unit.entries[i];
         const struct fact *before = facts_find(&stale, entry->type, entry->id);

@@ -148,9 +148,11 @@ static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
         const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
-        if (!unit->entries[event->aggregate]->type->is_saga)
+        bool is_expected = !unit->entries[event->aggregate]->type->is_saga &&
+                           strcmp(event->type, ERASURE_REDACTED) != 0;
+        if (is_expected)
             add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
-                      event->json.text);
+                      event->is_erasure ? "{}" : event->json.text);
     }
     for (size_t i = 0; i < changes->statement_count; i++)
         add_statement(scenario, &scenario->sql, &changes->statements[i]);
@@ -230,7 +232,8 @@ void gesta_then(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id 
     if (!at_step(scenario, true, __func__) ||
         domain_identify(scenario->world.binding.domain, aggregate, id, &type, &scenario->mistake))
         return;
-    const char *json = json_of(scenario, event, "gesta_then()");
+    bool is_erasure = event.type == &gesta_forgotten_type; /* whose subject is the aggregate */
+    const char *json = is_erasure ? "{}" : json_of(scenario, event, "gesta_then()");
     if (json)
         add_event(scenario, &scenario->expected, aggregate->name, id, event.type->name, json);
 }

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 
+#include <gesta/personal.h>
 #include <gesta/scenario.h>
 
 #include <endian.h>
@@ -28,6 +29,8 @@ void world_free(struct world *world)
 {
     for (size_t i = 0; i < world->image_count; i++)
         image_release(world->images[i]);
+    for (size_t i = 0; i < world->redacted_count; i++)
+        image_release(world->redacted[i]);
     arena_free(&world->arena);
 }
 
@@ -66,6 +69,9 @@ static int by_id(const void *a, const void *b)
 static gesta_status answer(void *context, struct look *look, gesta_error *error)
 {
     struct world *world = context;
+    if (look->kind == LOOK_HOLDERS)
+        return world_find_holders(world, look, error);
+
     char *bytes = arena_take(&world->arena, (world->image_count + 2) * sizeof(gesta_id));
     if (!bytes)
         return error_no_memory(error);
@@ -107,7 +113,7 @@ static gesta_id new_id(void *context, uint32_t n)
 
 void world_open_unit(struct world *world, gesta_unit *unit)
 {
-    static const struct unit_host host = {recall, answer, new_id};
+    static const struct unit_host host = {recall, answer, new_id, world_redact};
     unit_init(unit, &world->binding, &host, world, world->now, NULL);
 }
 
@@ -133,6 +139,14 @@ static void keep_image(struct world *world, struct image *after)
         *slot = image_retain(after);
 }
 
+static gesta_status keep_events(struct world *world, gesta_unit *unit)
+{
+    for (size_t i = 0; i < unit->entry_count; i++)
+        if (unit->entries[i]->after)
+            keep_image(world, unit->entries[i]->after);
+    return world_keep_records(world, unit);
+}
+
 static void keep_send(struct world *world, struct send send)
 {
     for (size_t i = 0; i < world->send_count; i++) {
@@ -155,11 +169,8 @@ gesta_status world_commit(struct world *world, gesta_unit *unit)
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++)
         if (changes->keys[i].change == KEY_CLAIM && is_taken(world, changes, changes->keys[i].hash))
             unit_taken(unit, &changes->keys[i]);
-    if (unit->error.status)
+    if (unit->error.status || keep_events(world, unit))
         return unit->error.status;
-    for (size_t i = 0; i < unit->entry_count; i++)
-        if (unit->entries[i]->after)
-            keep_image(world, unit->entries[i]->after);
     for (size_t i = 0; i < unit->send_count; i++)
         keep_send(world, unit->sends[i]);
     world->new_ids += unit->new_ids;
@@ -188,9 +199,13 @@ gesta_status world_append(struct world *world, const gesta_type *aggregate, gest
 {
     gesta_unit unit;
     world_open_unit(world, &unit);
-    gesta_emit(&unit, gesta_get(&unit, aggregate, id), event);
+    const void *state = gesta_get(&unit, aggregate, id);
+    if (event.type == &gesta_forgotten_type)
+        gesta_forget(&unit, id);
+    else
+        gesta_emit(&unit, state, event);
     if (!unit_finish(&unit))
-        keep_image(world, unit.entries[0]->after);
+        keep_events(world, &unit);
     gesta_status status = error_copy(error, &unit.error);
     unit_free(&unit);
     return status;

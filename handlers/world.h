@@ -10,6 +10,10 @@ struct world {
     gesta_arena arena;
     struct image **images;
     size_t image_count;
+    gesta_record *records; /* the events of personal aggregates, as a store would give them */
+    size_t record_count;
+    struct image **redacted; /* that units have been lent */
+    size_t redacted_count;
     gesta_time now;
     uint32_t new_ids;   /* that earlier commands took */
     struct send *sends; /* `at` is when each is due, and `after_ms` how long it has waited */
@@ -39,6 +43,13 @@ bool world_run_next(struct world *world, gesta_time until, gesta_unit *unit);
 /* Refuses a past in which two aggregates hold one key of a constraint. On the way there they may:
  * a swap is given one event at a time. */
 gesta_status world_check_past(const struct world *world, gesta_error *error);
+
+/* The world's part in erasures: keeping what a finished unit adds to `records`, and answering from
+ * them, as struct unit_host says. */
+gesta_status world_keep_records(struct world *world, gesta_unit *unit);
+gesta_status world_find_holders(struct world *world, struct look *look, gesta_error *error);
+gesta_status world_redact(void *context, struct subject_ids erased, struct redaction **wanted,
+                          size_t count, gesta_error *error);
 
 /* Adds an event to the past. */
 gesta_status world_append(struct world *world, const gesta_type *aggregate, gesta_id id,

@@ -16,6 +16,7 @@ enum {
     PERMITS,
     STATEMENT_MS,
     KNOWN_CODES,
+    WHOLE_TYPES,
     METADATA,
     LOCKS,
     FOLLOWS = LOCKS + 3,
@@ -40,6 +41,12 @@ enum {
     BRIEF_STATEMENT_MS = 250
 };
 
+/* While a commit waits for whole types it keeps their other writers out, so it leaves them a turn.
+ */
+enum {
+    TYPES_PAUSE_US = 300000
+};
+
 /* Whether a job builds on a leader: for this aggregate, or with NO_ITEM for anything. */
 static bool builds(const struct sent *sent, size_t aggregate)
 {
@@ -57,6 +64,8 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
     /* One snapshot is enough for a job that only reads what has been committed. */
     bool needs_locks = job->needs_locks || job_writes(job) || builds(sent, NO_ITEM);
     for (size_t i = 0; needs_locks && i < job->lock_count; i++) {
+        if (i && job_locks_types(job) && job->locks[i].is_of_type)
+            continue; /* but for one, since a command without locks counts as only reading */
         wire_int4(&p[LOCKS], command);
         wire_int8(&p[LOCKS + 1], job->locks[i].key);
         wire_bool(&p[LOCKS + 2], job->locks[i].shared);
@@ -154,8 +163,7 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
         const struct wrapped_key *key = &changes->subjects[i];
         wire_int4(&p[SUBJECTS], command);
         wire_id(&p[SUBJECTS + 1], key->subject);
-        wire_bytes(&p[SUBJECTS + 2],
-                   (gesta_bytes){key->box, seal_is_forgotten(key) ? 0 : sizeof key->box});
+        wire_bytes(&p[SUBJECTS + 2], (gesta_bytes){key->box, sizeof key->box});
     }
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
@@ -183,6 +191,23 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
 }
 
+static void put_whole_types(struct parameter *p, gesta_arena *arena,
+                            const struct changeset *changes)
+{
+    const char **types = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < changes->aggregate_count + changes->erased_count; i++) {
+        const char *type = i < changes->aggregate_count
+                               ? changes->aggregates[i].type
+                               : changes->erased[i - changes->aggregate_count].type;
+        size_t place = 0;
+        while (place < count && strcmp(types[place], type) != 0)
+            place++;
+        if (place == count && ARENA_PUSH(arena, types, count))
+            wire_text(&p[WHOLE_TYPES], types[place] = type);
+    }
+}
+
 static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, struct sent *sent)
 {
     struct parameter *p = wire_start(wire, PARAMETERS, KNOWN_CODES);
@@ -191,8 +216,6 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     wire_id(&p[ATTEMPT], attempt);
     wire_int4(&p[COMMANDS], (int32_t)batch->count);
     wire_bool(&p[WAIT], batch->waits);
-    wire_int4(&p[PERMITS], (int32_t)((batch->uses.count + LOCKS_PER_PERMIT - 1 - FREE_LOCKS) /
-                                     LOCKS_PER_PERMIT));
     if (!batch->jobs[0]->raw)
         wire_int4(&p[KNOWN_CODES], 0); /* no row's code: an empty list would be NULL, for raw */
     for (size_t i = 0; !batch->jobs[0]->raw && i < batch->plan->known_count; i++)
@@ -211,6 +234,14 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
         put_conditions(p, (int32_t)i + 1, batch->jobs[i], &sent[i]);
         put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &sent[i], &history);
     }
+
+    size_t locks = batch->uses.count;
+    if (job_locks_types(batch->jobs[0])) {
+        put_whole_types(p, &batch->arena, &batch->jobs[0]->changes);
+        locks = p[LOCKS].count;
+    }
+    wire_int4(&p[PERMITS],
+              (int32_t)((locks + LOCKS_PER_PERMIT - 1 - FREE_LOCKS) / LOCKS_PER_PERMIT));
 }
 
 /* The server gives a slow statement up before the engine gives up on the server. */
@@ -247,6 +278,8 @@ void commit_batch(struct batch *batch, struct connection *connection)
         resolve_batch(batch, connection, attempt, &error);
     } else if (status) {
         batch_fail(batch, &error);
+        if (job_locks_types(batch->jobs[0]))
+            batch->jobs[0]->not_before_us += TYPES_PAUSE_US;
     } else {
         gesta_bytes findings = column_bytes(trip.rows, 0, 0);
         verdicts_give(batch, findings, sent);

@@ -141,10 +141,10 @@ int64_t aggregate_lock(gesta_id store, const struct change_aggregate *aggregate)
     return lock_key(hash);
 }
 
-/* A subject's id is no hash, so it is locked as an aggregate of no type would be. */
 int64_t subject_lock(gesta_id store, gesta_id subject)
 {
-    return aggregate_lock(store, &(struct change_aggregate){.type = "", .id = subject});
+    return aggregate_lock(store,
+                          &(struct change_aggregate){.type = SUBJECT_LOCK_TYPE, .id = subject});
 }
 
 static int by_key(const void *a, const void *b)
@@ -163,6 +163,7 @@ static void merge_repeats(struct job *job, size_t count)
         if (kept && locks[kept - 1].key == locks[i].key) {
             locks[kept - 1].mode |= locks[i].mode;
             locks[kept - 1].shared &= locks[i].shared;
+            locks[kept - 1].is_of_type &= locks[i].is_of_type;
             locks[kept - 1].looked_up |= locks[i].looked_up;
             locks[kept - 1].released |= locks[i].released;
             locks[kept - 1].claimed |= locks[i].claimed;
@@ -181,7 +182,7 @@ bool job_prepare(struct job *job, gesta_id store)
     const struct changeset *changes = &job->changes;
     bool has_token = changes->token.keep_s;
     size_t count = changes->aggregate_count + changes->look_count + changes->key_count +
-                   2 * changes->subject_count + has_token;
+                   changes->subject_count + changes->erased_count + has_token;
     struct lock *lock = job->locks = arena_take(&job->arena, count * sizeof *lock);
     if (!lock)
         return false;
@@ -190,6 +191,7 @@ bool job_prepare(struct job *job, gesta_id store)
         *lock++ = (struct lock){.key = aggregate_lock(store, &changes->aggregates[i]),
                                 .mode = read ? LOCK_READ : LOCK_WRITE,
                                 .shared = read,
+                                .is_of_type = true,
                                 .aggregate = i};
     }
     /* An index's writers are the many, so they share its lock, and a reader shuts them out. */
@@ -208,24 +210,30 @@ bool job_prepare(struct job *job, gesta_id store)
         *lock++ = (struct lock){.key = lock_key(changes->keys[i].hash.bytes),
                                 .mode = index ? LOCK_ADD : LOCK_WRITE,
                                 .shared = index,
+                                .is_of_type = true,
                                 .released = change == KEY_RELEASE,
                                 .claimed = change == KEY_CLAIM,
                                 .aggregate = NO_ITEM};
     }
-    for (size_t i = 0; i < changes->subject_count; i++) {
+    for (size_t i = 0; i < changes->subject_count; i++)
         *lock++ = (struct lock){.key = subject_lock(store, changes->subjects[i].subject),
                                 .mode = LOCK_WRITE,
                                 .looked_up = true,
                                 .aggregate = NO_ITEM};
-        if (seal_is_forgotten(&changes->subjects[i]))
-            *lock++ = (struct lock){.key = subject_lock(store, ERASURES_LOOK.hash),
-                                    .mode = LOCK_WRITE,
-                                    .looked_up = true,
-                                    .aggregate = NO_ITEM};
-    }
+    for (size_t i = 0; i < changes->erased_count; i++)
+        *lock++ =
+            (struct lock){.key = aggregate_lock(store, &changes->erased[i]),
+                          .mode = LOCK_WRITE,
+                          .is_of_type = strcmp(changes->erased[i].type, SUBJECT_LOCK_TYPE) != 0,
+                          .looked_up = true,
+                          .aggregate = NO_ITEM};
     if (has_token)
         *lock++ = (struct lock){
             .key = lock_key(changes->token.hash.bytes), .mode = LOCK_WRITE, .aggregate = NO_ITEM};
     merge_repeats(job, (size_t)(lock - job->locks));
+
+    /* An erasure's holders are checked before anything is written, so nothing may come first. */
+    if (changes->erased_count || job_locks_types(job))
+        job->company = 1;
     return true;
 }

@@ -143,7 +143,8 @@ enum lock_mode {
 struct lock {
     int64_t key;
     enum lock_mode mode;
-    bool shared;                       /* on the server, which has only two modes */
+    bool shared;     /* on the server, which has only two modes */
+    bool is_of_type; /* a lock on the job's aggregate types would do in its place */
     bool looked_up, released, claimed; /* of a key; a key that moves is released, then claimed */
     size_t aggregate;                  /* its place, or NO_ITEM for a key */
 };
@@ -241,6 +242,13 @@ int64_t subject_lock(gesta_id store, gesta_id subject);
 static inline bool job_writes(const struct job *job)
 {
     return job->kind == JOB_COMMIT && changeset_writes(&job->changes);
+}
+
+/* Whether a commit has too many aggregates and keys for the server's lock table. It then goes
+ * alone, and locks their types whole. */
+static inline bool job_locks_types(const struct job *job)
+{
+    return job->lock_count > GESTA_MAX_FLUSH_ITEMS;
 }
 
 /* Whether one of its objections is its lease. */

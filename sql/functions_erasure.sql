@@ -3,7 +3,16 @@
 \ir functions/read_batch.sql
 \ir functions/find_stale.sql
 \ir functions/admit_batch.sql
-\ir functions/forget_subjects.sql
+\ir functions/lock_types.sql
+\ir functions/find_holders.sql
+\ir functions/find_forgotten.sql
+\ir functions/destroy_key.sql
+\ir functions/describe_erasure.sql
+\ir functions/append_erasure.sql
+\ir functions/announce_erasure.sql
+\ir functions/forget_subject.sql
+\ir functions/drop_unkept_keys.sql
+\ir functions/keep_keys.sql
 \ir functions/commit_batch.sql
 \ir functions/read_log.sql
 \ir functions/explain_key.sql

@@ -20,13 +20,29 @@
 
 GESTA_API bool gesta_is_erased(const char *text); /* false for NULL */
 
-/* Destroys the subject's key when the unit commits. Each aggregate with that id and personal events
- * gets the event below, even if it was deleted, as its last in this unit. That frees all its keys;
- * later events claim keys as usual. States that this unit has read stay as they are. */
+/* Destroys the subject's key when the unit commits. Every aggregate that has their data, however
+ * many there are and even if it was deleted, gets an event as its last in this unit. Each frees the
+ * keys that its set handlers no longer give when they are run again over the erased texts, and
+ * keeps the others. States that the handler has read stay as they are until it returns. Forgetting
+ * a subject again changes nothing. GESTA_INCOMPATIBLE: one of those aggregates has a set that the
+ * domain lacks. */
 GESTA_API gesta_status gesta_forget(gesta_unit *unit, gesta_id subject);
 
-/* An event without fields. Listeners get it, and apply functions do not. */
+/* The event of an erasure. Apply functions do not get it. A listener does if it lists the type, or
+ * lists no events and has aggregates with personal ones. The rows that its SQL then affects are not
+ * counted.
+ *
+ * Without `needs_state`, it hears of every erasure, whichever aggregates it lists, and the event's
+ * aggregate id is the subject. With it, it hears from each of its aggregates that had the subject's
+ * data, with that aggregate's id and its state as it now reads. */
+struct gesta_forgotten {
+    gesta_id subject;
+};
 GESTA_API const gesta_type gesta_forgotten_type;
+
+/* The event's aggregate type where it comes from no aggregate of the listener's. It has no state.
+ * List it among the aggregates of a subscription with `needs_state`, to hear of every erasure. */
+GESTA_API const gesta_type gesta_subject_type;
 
 /* The reason given for an event with new personal data of a subject that is forgotten. */
 GESTA_API const gesta_reason gesta_subject_forgotten;

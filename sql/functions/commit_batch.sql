@@ -17,7 +17,8 @@
 -- Two more come for command 0 and are no verdicts: 7, see keep_open(); and 8, workers listen.
 --
 -- `attempt` is NULL in a transaction that the application owns. `statement_ms` is NULL unless the
--- caller will go on with users' statements in a transaction of its own.
+-- caller will go on with users' statements in a transaction of its own. `whole_types` is NULL unless
+-- one command is too large to lock each of its aggregates and keys.
 --
 -- Locks exclude nothing within one transaction, so the caller sends no command that overlaps an
 -- earlier one unless it follows it. By follow_kind:
@@ -36,7 +37,7 @@
 -- settings are explained in read_batch().
 CREATE OR REPLACE FUNCTION commit_batch(
     library int, store uuid, attempt uuid, commands int, wait boolean, permits int, statement_ms int,
-    known_codes int[], metadata_text json[],
+    known_codes int[], whole_types text[], metadata_text json[],
     lock_command int[], lock_key bigint[], lock_shared boolean[],
     follow_command int[], follow_leader int[], follow_kind int[],
     aggregate_command int[], aggregate_name text[], aggregate_key uuid[],
@@ -93,6 +94,9 @@ BEGIN
                 AND CASE WHEN wait OR permits > 0 THEN admit_batch(wait, permits, lock_key, lock_shared)
                          ELSE true END) THEN
             RETURN '{0, 5, 0}';
+        END IF;
+        IF whole_types IS NOT NULL THEN
+            PERFORM lock_types(whole_types);
         END IF;
         paused := find_paused(lock_command, aggregate_command, aggregate_name,
                               look_command, look_kind, look_code);
@@ -184,14 +188,7 @@ BEGIN
     IF subject_id IS NOT NULL THEN
         INSERT INTO subject (id, key)
         SELECT subject_id[i], subject_key[i] FROM generate_series(1, cardinality(subject_id)) i
-        WHERE subject_key[i] <> '' AND verdicts[subject_command[i]] IS NULL;
-        IF ''::bytea = ANY (subject_key) THEN  -- which stands for forgetting
-            PERFORM forget_subjects(array_agg(subject_id[i]), ARRAY(
-                SELECT aggregate_name[event_aggregate[k]]
-                FROM unnest(array_positions(event_type, 'gesta:Forgotten')) k))
-            FROM unnest(array_positions(subject_key, ''::bytea)) i
-            WHERE verdicts[subject_command[i]] IS NULL HAVING count(*) > 0;
-        END IF;
+        WHERE verdicts[subject_command[i]] IS NULL;
     END IF;
     IF event_id IS NULL THEN
         RETURN findings;

@@ -2,7 +2,7 @@
 -- events. A subject that either side has forgotten ends up forgotten. Gives the events that brought
 -- an erasure.
 CREATE OR REPLACE FUNCTION import_keys(
-    passed int, erasures_lock bigint, subject_event int[], subject_id uuid[], subject_key bytea[])
+    passed int, subject_event int[], subject_id uuid[], subject_key bytea[])
 RETURNS int[]
 LANGUAGE plpgsql
 AS $$
@@ -13,13 +13,16 @@ DECLARE
         WHERE subject_event[i] <= passed
           AND (SELECT key FROM subject WHERE id = subject_id[i]) <> forgotten);
 BEGIN
-    IF erased <> '{}' THEN
-        PERFORM pg_advisory_xact_lock(erasures_lock);
-        PERFORM forget_subjects(ARRAY(SELECT subject_id[i] FROM unnest(erased) i), '{}');
-    END IF;
+    PERFORM destroy_key(subject_id[i]) FROM unnest(erased) i;
     INSERT INTO subject (id, key)
     SELECT subject_id[i], subject_key[i] FROM generate_series(1, cardinality(subject_id)) i
     WHERE subject_event[i] <= passed
     ON CONFLICT DO NOTHING;
     RETURN ARRAY(SELECT subject_event[i] FROM unnest(erased) i);
 END $$;
+
+CREATE OR REPLACE FUNCTION import_keys(
+    passed int, unused bigint, subject_event int[], subject_id uuid[], subject_key bytea[])
+RETURNS int[]
+LANGUAGE sql
+AS 'SELECT import_keys(passed, subject_event, subject_id, subject_key)';

@@ -7,7 +7,7 @@
 --                if it has expired
 --     5 lease    the fence of the grant that holds it, or nothing
 --     6 subject  its id and its wrapped key, or nothing; `after` is the check of the caller's secret
---     7 erasures the store's mark of the latest
+--     7 holders  of a subject's data, as find_holders() gives them: each one's id, type and a NUL
 --
 -- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
 -- hashes would then mean nothing. Rows come in no order. It runs under its callers' settings.
@@ -70,6 +70,11 @@ BEGIN
         FROM unnest(array_positions(kinds, 6)) i;
     END IF;
     IF 7 = ANY (kinds) THEN
-        RETURN QUERY SELECT unnest(array_positions(kinds, 7)), int8send(erasures) FROM gesta_store;
+        RETURN QUERY
+        SELECT i, coalesce(
+            (SELECT string_agg(uuid_send(h.id) || convert_to(h.type, 'UTF8') || decode('00', 'hex'), ''
+                               ORDER BY h.id, h.type COLLATE "C")
+             FROM find_holders(hashes[i]) h), '')
+        FROM unnest(array_positions(kinds, 7)) i;
     END IF;
 END $$;

@@ -6,6 +6,10 @@
 -- are NULL; and then, unless the page is empty, the position and id of its last event, with
 -- 1 for a version if the page is full.
 --
+-- The event in a subject's own stream is left out for the part that has heard of the erasure from an
+-- aggregate with the subject's id. The other parts get it if other aggregates had the subject's data,
+-- since one of them may still be storing that from a page which it read before.
+--
 -- `past_horizon` gives what has committed so far, and so may pass over events that commit later.
 -- An `after` beyond the log's end is refused, unless it `is_guess`.
 CREATE OR REPLACE FUNCTION read_log(
@@ -67,7 +71,11 @@ BEGIN
         WHERE e.position > after AND e.position <= settled
           AND (parts IS NULL OR ((e.aggregate_type = ANY (aggregate_types)) IS NOT FALSE
                                  AND (e.type = ANY (event_types)) IS NOT FALSE
-                                 AND (parts = 1 OR part_of(e.aggregate_id, parts) = part))))
+                                 AND CASE WHEN e.aggregate_type <> 'gesta:Subject' OR aggregate_types IS NULL
+                                          THEN parts = 1 OR part_of(e.aggregate_id, parts) = part
+                                          WHEN part_of(e.aggregate_id, parts) = part
+                                          THEN NOT (e.data::jsonb -> 'aggregates') ?| aggregate_types
+                                          ELSE e.data ->> 'others' <> '0' END)))
     SELECT e.position, e.version, e.recorded_at, e.id, e.aggregate_id, e.aggregate_type, e.type,
            e.data, e.metadata, e.origin,
            CASE WHEN e.subjects IS NOT NULL THEN

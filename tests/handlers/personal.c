@@ -245,7 +245,7 @@ static void a_long_history_leaves_no_snapshot_and_the_deleted_can_be_forgotten(v
                                    &(gesta_as_of){.version = 1100}, NULL, &past, NULL, NULL));
     assert_true(gesta_is_erased(GESTA_AS(past, person)->name));
     gesta_value_free(past);
-    assert_string_equal(row_counts(site), "1202 0 0");
+    assert_string_equal(row_counts(site), "1203 0 0");
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.snapshot"), 0);
     assert_runs(site, DO(FORGET, 2));
     assert_outcome(site, DO(CREATE, 2, .name = "late"), "SubjectForgotten");
@@ -380,7 +380,7 @@ static void an_erasure_that_the_server_lost_does_not_hide_the_next(void **state)
     assert_runs(site, DO(FORGET, 2));
     assert_name(site->store, 1, "ada", 0);
     db_run(site->db, "DELETE FROM gesta.subject WHERE id = '%s'", gesta_id_format(nth(2)).text);
-    db_run(site->db, "UPDATE gesta.gesta_store SET erasures = 0");
+    db_run(site->db, "DELETE FROM gesta.event WHERE aggregate_type = 'gesta:Subject'");
     gesta_store *other = site_open(site, (gesta_options){0});
     assert_string_equal(run_on(other, DO(FORGET, 1)), "Ok");
     gesta_store_close(other);
@@ -433,7 +433,7 @@ static void a_set_that_waits_to_be_enforced_lets_the_key_go_too(void **state)
     gesta_domain_free(next.domain);
     assert_string_equal(row_counts(site), "2 4 0");
     assert_runs(site, DO(FORGET, 1));
-    assert_string_equal(row_counts(site), "3 2 0");
+    assert_string_equal(row_counts(site), "4 2 0");
 }
 
 static void an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify(void **state)
@@ -450,7 +450,7 @@ static void an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify(void **sta
                                  (char *[]){"verify"}, out, stderr),
                      0);
     (void)fclose(out);
-    assert_string_equal(row_counts(site), "1201 0 0");
+    assert_string_equal(row_counts(site), "1202 0 0");
 }
 
 static gesta_status count_and_forget(gesta_unit *unit, void *argument)
@@ -483,7 +483,7 @@ static void a_batch_of_erasures_does_not_rerun_them_all_after_each(void **state)
     for (size_t i = 0; i < PEOPLE; i++)
         runs += deeds[i].other;
     assert_in_range(runs, PEOPLE, 20 * PEOPLE);
-    assert_string_equal(row_counts(site), "240 0 0");
+    assert_string_equal(row_counts(site), "360 0 0");
 }
 
 static gesta_status never(UNUSED gesta_unit *unit, UNUSED const gesta_event *event,
@@ -502,7 +502,7 @@ static void an_eventual_set_lets_the_key_go_too(void **state)
     assert_string_equal(row_counts(site), "1 1 0");
     assert_runs(site, DO(FORGET, 1));
     assert_catches_up(site, "set:UniqueName");
-    assert_string_equal(row_counts(site), "2 0 0");
+    assert_string_equal(row_counts(site), "3 0 0");
     gesta_worker_stop(worker);
 }
 

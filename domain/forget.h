@@ -1,0 +1,46 @@
+/* Forgetting subjects in a unit. The events that this leaves are described in erasure.h.
+ *
+ * The aggregates that have a subject's data, its holders, are a look-up. The commit checks that
+ * again under the subject's lock, which every writer of their data holds shared, so none is missed.
+ *
+ * A holder with keys is replayed in the unit, as it will read afterwards: see redact.h. The others
+ * are only locked, and get their events from sql/functions/forget_subject.sql. */
+#ifndef DOMAIN_FORGET_H
+#define DOMAIN_FORGET_H
+
+#include "domain/unit.h"
+
+struct erasure {
+    gesta_id subject;
+    bool is_whole; /* else it only destroys the key, and an import brings the events */
+    bool is_new;   /* the store has yet to record it */
+    gesta_bytes holders;
+    struct json_text metadata;
+    gesta_id id;     /* of the event in the subject's own stream */
+    gesta_time time; /* the same, if that is imported */
+};
+
+/* One of the holders that a look-up gave. */
+struct holder {
+    gesta_id id;
+    const char *type;
+};
+
+/* Takes the first off a look-up's answer. False if there is none. */
+bool holders_next(gesta_bytes *holders, struct holder *holder);
+
+/* Gives an entry the event of an erasure. */
+gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
+                                const struct erasure *erasure);
+
+/* Takes in an erasure's event from another store, as it is. `entry` is its aggregate, which may get
+ * no other kind of event in this unit afterwards, or NULL for the subject's own stream. */
+gesta_status erasure_import(gesta_unit *unit, struct entry *entry, const gesta_record *record);
+
+/* For an import whose events will follow. */
+gesta_status erasure_destroy_key(gesta_unit *unit, gesta_id subject);
+
+/* Completes the unit's erasures, once its handler has returned. */
+gesta_status forget_settle(gesta_unit *unit);
+
+#endif

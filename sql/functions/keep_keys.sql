@@ -1,0 +1,22 @@
+-- Drops all that an aggregate has in an eventual set, or waits for, but the keys listed. It runs in a
+-- transaction of commit_batch(), which has readied the shards.
+CREATE OR REPLACE FUNCTION keep_keys(set_code int, holder uuid, keys json)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+SET plan_cache_mode = force_custom_plan
+SET enable_seqscan = off
+SET jit = off
+AS $$
+DECLARE
+    kept CONSTANT uuid[] := ARRAY(SELECT json_array_elements_text(keys)::uuid);
+    freed uuid[];
+BEGIN
+    DELETE FROM set_secondary_index WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept);
+
+    DELETE FROM set_clash WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept);
+    WITH gone AS (DELETE FROM set_constraint
+                  WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept) RETURNING hash)
+    SELECT array_agg(hash) INTO freed FROM gone;
+    PERFORM pass_keys(freed);
+END $$;

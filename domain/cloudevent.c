@@ -66,6 +66,20 @@ gesta_id cloudevent_id(const char *source, const char *id)
     return spells_id(id, &spelled) ? spelled : id_within(source, id);
 }
 
+gesta_id cloudevent_spelled_id(struct span value)
+{
+    gesta_id_text text = {""};
+    if (value.size == sizeof text.text + 1)
+        memcpy(text.text, value.text + 1, value.size - 2);
+    gesta_id id;
+    return gesta_id_parse(text.text, &id) ? id : (gesta_id){{0}};
+}
+
+gesta_id cloudevent_id_apart(const gesta_record *record)
+{
+    return id_within(record->aggregate_type, gesta_id_format(record->id).text);
+}
+
 bool cloudevent_set_apart(gesta_arena *arena, gesta_record *record)
 {
     gesta_id_text shared = gesta_id_format(record->id);
@@ -87,7 +101,7 @@ bool cloudevent_set_apart(gesta_arena *arena, gesta_record *record)
     }
     memcpy(out, "}", sizeof "}");
 
-    record->id = id_within(record->aggregate_type, shared.text);
+    record->id = cloudevent_id_apart(record);
     record->origin = origin;
     return true;
 }

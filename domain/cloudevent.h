@@ -45,8 +45,13 @@ enum attribute attribute_of(const struct members *member);
 /* The id of an event: the UUID that `id` spells, or else one made from it and its source. */
 gesta_id cloudevent_id(const char *source, const char *id);
 
-/* For a record whose id belongs to another source: gives it one made from that id and its own
- * source, and keeps the original in its origin. False when out of memory. */
+/* The UUID that a JSON string spells without escapes, or nil. */
+gesta_id cloudevent_spelled_id(struct span value);
+
+/* For a record whose id belongs to another source: one made from that id and its own source. */
+gesta_id cloudevent_id_apart(const gesta_record *record);
+
+/* Gives it that id, and keeps the original in its origin. False when out of memory. */
 bool cloudevent_set_apart(gesta_arena *arena, gesta_record *record);
 
 struct source_text {

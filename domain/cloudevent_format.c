@@ -124,13 +124,8 @@ static void put_id(struct line *line)
         return;
     }
 
-    struct span original = line->originals[AT_ID];
-    gesta_id_text text = {""};
-    if (original.size == sizeof text.text + 1)
-        memcpy(text.text, original.text + 1, original.size - 2);
-    gesta_id spelled;
-    if (gesta_id_parse(text.text, &spelled) && !gesta_id_is_nil(spelled) &&
-        !gesta_id_equal(spelled, id))
+    gesta_id spelled = cloudevent_spelled_id(line->originals[AT_ID]);
+    if (!gesta_id_is_nil(spelled) && !gesta_id_equal(spelled, id))
         put_attribute(line, AT_STORED_ID, gesta_id_format(id).text);
 }
 

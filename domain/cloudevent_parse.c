@@ -35,8 +35,7 @@ static bool take_names(struct attributes *event, gesta_record *record, bool *is_
     const char *source = NULL;
     const char *exact = NULL;
     const char *subject = "";
-    if (!need_string(event, AT_ID, &id) || !attributes_string(event, AT_STORED_ID, &id) ||
-        !need_string(event, AT_SOURCE, &source) ||
+    if (!need_string(event, AT_ID, &id) || !need_string(event, AT_SOURCE, &source) ||
         !attributes_string(event, AT_EXACT_SOURCE, &exact) ||
         !need_string(event, AT_TYPE, &record->type) ||
         !attributes_string(event, AT_SUBJECT, &subject))
@@ -198,9 +197,13 @@ static bool take_origin(struct attributes *event, gesta_record *record, bool is_
 
     /* The members' order is part of the bytes that a copy keeps. An import that gives an event
      * another id puts the original first. */
-    bool has_other_id = values[AT_STORED_ID].text;
-    if (has_other_id)
+    bool has_other_id = values[AT_STORED_ID].text &&
+                        !gesta_id_is_nil(cloudevent_spelled_id(values[AT_ID])) &&
+                        prints_as(values[AT_STORED_ID], cloudevent_id_apart(record));
+    if (has_other_id) {
+        record->id = cloudevent_id_apart(record);
         keep(&origin, event, AT_ID);
+    }
     if (event->has_others)
         keep_others(&origin, event, record->metadata);
     if (!has_other_id && !prints_as(values[AT_ID], record->id))

@@ -1,2 +1,3 @@
 -- Included by install.sql.
 \ir functions/claim_attempt.sql
+\ir functions/forbid_hidden_rows.sql

@@ -84,7 +84,9 @@ static void policies_on_an_applications_tables_hold_as_usual(void **state)
     struct site *site = *state;
     gesta_subscribe(works_domain(site), LINES(.listener = add_line));
     db_run(site->db, "ALTER TABLE line ENABLE ROW LEVEL SECURITY;"
-                     "CREATE POLICY small ON line USING (amount < 100) WITH CHECK (true)");
+                     "CREATE POLICY small ON line FOR SELECT USING (amount < 100);"
+                     "CREATE POLICY adds ON line FOR INSERT WITH CHECK (true);"
+                     "CREATE POLICY empties ON line FOR DELETE USING (true)");
     open_as_plain_role(site);
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     assert_runs(site, PAY(0, 1, 5));

@@ -15,5 +15,9 @@ BEGIN
           ON (r.kind, r.name, r.aggregate_type, r.definition, r.state)
            = (d ->> 'kind', d ->> 'name', d ->> 'type', d ->> 'definition', 'enforced')
          AND (r.kind = 'handler' OR r.secret_check = secret) AND r.code <> ALL (outdated)
+         -- A worker that still runs with an older Unicode could not make the keys that this caller
+         -- lets in. A new code takes the set from it.
+         AND (is_eventual(r.definition) AND is_folded(r.definition)
+              AND r.unicode < string_to_array(known_unicode, '.')::int[]) IS NOT TRUE
         ORDER BY place);
 END $$;

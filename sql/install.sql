@@ -92,6 +92,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir citus/read_batch.sql
 \ir citus/drop_keys.sql
 \ir citus/settings.sql
+\ir migrations/0002/past_erasures.sql
 \ir row_security.sql
 \ir finish.sql
 COMMIT;

@@ -126,8 +126,15 @@ static int run(int argc, char **argv)
         {"schema", required_argument, NULL, 's'},     {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0}};
     struct settings settings = {.host = "127.0.0.1", .port = "", .timeout_ms = "10000"};
+
+    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    char **words = argv + 1;
+    int count = 0;
     for (;;) {
-        switch (getopt_long(argc, argv, ":h", known, NULL)) {
+        switch (getopt_long(argc, argv, "-:h", known, NULL)) {
+        case 1:
+            words[count++] = optarg;
+            break;
         case 'a':
             settings.host = optarg;
             break;
@@ -150,11 +157,15 @@ static int run(int argc, char **argv)
             puts("wallet " GESTA_VERSION);
             return EXIT_OK;
         case -1:
-            return dispatch(&settings, argc - optind, argv + optind);
+            while (optind < argc) /* after "--" */
+                words[count++] = argv[optind++];
+            return dispatch(&settings, count, words);
         case ':':
             return usage_error("the last option needs a value");
-        default:
-            return usage_error("unknown option");
+        default: /* gesta_admin() has long options of its own */
+            if (optopt || !count || strcmp(words[0], "admin") != 0)
+                return usage_error("unknown option");
+            words[count++] = argv[optind - 1];
         }
     }
 }

@@ -4,7 +4,10 @@
 #include "domain/field.h"
 #include "domain/type.h"
 
-GESTA_EMPTY_TYPE(gesta_forgotten, "gesta:Forgotten");
+/* Format 1 stored this event without a subject. */
+GESTA_TYPE(gesta_forgotten, "gesta:Forgotten",
+           GESTA_FIELD(gesta_forgotten, subject,
+                       .fallback = "\"00000000-0000-0000-0000-000000000000\""));
 const gesta_reason gesta_subject_forgotten = {
     "SubjectForgotten", "the subject of this personal data has been forgotten"};
 

@@ -146,7 +146,7 @@ static void the_status_shows_a_message_until_its_own_subject_is_forgotten(void *
     assert_runs(site, TASK(FORGET, BOB));
     assert_contains(status_at(site, "subscriptions,1,error"), "type date: \"Lovelace\"");
     assert_string_equal(status_at(site, "parked_events,0,error"), "no LOVELACE");
-    assert_null(strstr(status_at(site, "parked_events,1,error"), "BABBAGE"));
+    assert_contains(status_at(site, "parked_events,1,error"), "Unwelcome: the message may quote");
 
     assert_runs(site, TASK(FORGET, ADA));
     assert_contains(status_at(site, "subscriptions,1,error"),

@@ -1,7 +1,7 @@
 #include "domain/lookup.h"
 
 #include "domain/error.h"
-#include "domain/unit.h"
+#include "domain/turn.h"
 
 #include <endian.h>
 
@@ -108,18 +108,79 @@ static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look 
         look_ask(unit, look);
 }
 
+/* The store's answers below are those of before the unit, which is what its commit checks. In a
+ * listener's batch they are then brought up to date with what its earlier events did. */
+
 gesta_ref gesta_owner(gesta_unit *unit, gesta_value key)
 {
     struct look look = {.kind = LOOK_OWNER};
     ask(unit, key, 0, &look);
-    return look_owner(unit->binding, &look);
+    gesta_ref owner = look_owner(unit->binding, &look);
+
+    for (const struct turn_key *it = turn_keys(unit, look.hash); it; it = it->next_of_hash) {
+        gesta_ref changer = {it->entry->type->state, it->entry->id};
+        if (it->stands && it->key.change == KEY_CLAIM)
+            return changer;
+        if (it->stands && owner.type == changer.type && gesta_id_equal(owner.id, changer.id))
+            owner = (gesta_ref){0};
+    }
+    return owner;
 }
 
 int64_t gesta_count(gesta_unit *unit, gesta_value key)
 {
     struct look look = {.kind = LOOK_COUNT};
     ask(unit, key, 0, &look);
-    return look_count(&look);
+    int64_t count = look_count(&look);
+
+    for (const struct turn_key *it = turn_keys(unit, look.hash); it; it = it->next_of_hash)
+        if (it->stands)
+            count += it->key.change == KEY_ENTER ? 1 : -1;
+    return count;
+}
+
+static bool has_left(const struct turn_key *changes, gesta_id member)
+{
+    for (const struct turn_key *it = changes; it; it = it->next_of_hash)
+        if (it->stands && it->key.change == KEY_LEAVE && gesta_id_equal(it->entry->id, member))
+            return true;
+    return false;
+}
+
+/* Fills a page with the stored members that have not left, from this answer and those after it. */
+static size_t stored_members(gesta_unit *unit, struct look look, const struct turn_key *changes,
+                             gesta_id *ids)
+{
+    size_t capacity = (size_t)look.limit;
+    size_t count = 0;
+    for (;;) {
+        const gesta_id *stored = look.answer.data;
+        size_t stored_count = look.answer.size / sizeof *stored;
+        for (size_t i = 0; i < stored_count && count < capacity; i++)
+            if (!has_left(changes, stored[i]))
+                ids[count++] = stored[i];
+        if (count == capacity || stored_count < capacity)
+            return count;
+
+        look.after = stored[stored_count - 1];
+        look.answer = (gesta_bytes){0};
+        look_ask(unit, &look);
+    }
+}
+
+/* Puts an id in its place in a page, whose last one may then drop out. Gives the new count. */
+static size_t insert_member(gesta_id *ids, size_t count, size_t capacity, gesta_id member)
+{
+    size_t place = count;
+    while (place && memcmp(&ids[place - 1], &member, sizeof member) > 0)
+        place--;
+    if (place == capacity)
+        return count;
+
+    size_t new_count = count < capacity ? count + 1 : capacity;
+    memmove(&ids[place + 1], &ids[place], (new_count - place - 1) * sizeof *ids);
+    ids[place] = member;
+    return new_count;
 }
 
 size_t gesta_members(gesta_unit *unit, gesta_value key, gesta_id after, gesta_id *ids,
@@ -127,5 +188,14 @@ size_t gesta_members(gesta_unit *unit, gesta_value key, gesta_id after, gesta_id
 {
     struct look look = {.kind = LOOK_MEMBERS, .after = after};
     ask(unit, key, capacity, &look);
-    return look_members(&look, ids);
+    const struct turn_key *changes = turn_keys(unit, look.hash);
+    if (!changes || unit->error.status)
+        return look_members(&look, ids);
+
+    size_t count = stored_members(unit, look, changes, ids);
+    for (const struct turn_key *it = changes; it; it = it->next_of_hash)
+        if (it->stands && it->key.change == KEY_ENTER &&
+            memcmp(&it->entry->id, &after, sizeof after) > 0)
+            count = insert_member(ids, count, capacity, it->entry->id);
+    return count;
 }

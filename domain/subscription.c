@@ -88,6 +88,42 @@ static bool is_heard(const gesta_domain *domain, const struct subscription *subs
     return false;
 }
 
+/* The subscription that lists this table, or NULL. */
+static const struct subscription *find_owner(const gesta_domain *domain, const char *table)
+{
+    for (size_t i = 0; i < domain->subscription_count; i++) {
+        const char *const *tables = domain->subscriptions[i]->given.tables;
+        if (tables && names_admit(tables, table))
+            return domain->subscriptions[i];
+    }
+    return NULL;
+}
+
+static bool copy_tables(gesta_domain *domain, gesta_subscription *given)
+{
+    const char **tables = NULL;
+    size_t count = 0;
+    for (const char *const *table = given->tables; table && *table; table++) {
+        if (!wiring_accepts_name(domain, "a projection's table", *table, LONGEST_TABLE_BYTES))
+            return false;
+
+        const struct subscription *owner = find_owner(domain, *table);
+        if (!REQUIRE(domain, !owner,
+                     "projections \"%s\" and \"%s\" both list the table \"%s\", and each would "
+                     "empty it; give each its own, or make them one",
+                     owner->given.name, given->name, *table) ||
+            !REQUIRE(domain, !tables || !names_admit(tables, *table),
+                     "projection \"%s\" lists the table \"%s\" twice", given->name, *table))
+            return false;
+
+        add_name(&domain->arena, &tables, &count, *table);
+        if (domain->arena.failed)
+            return false;
+    }
+    given->tables = tables;
+    return true;
+}
+
 static bool copy_lists(gesta_domain *domain, struct subscription *kept)
 {
     const gesta_subscription *given = &kept->given;
@@ -108,14 +144,6 @@ static bool copy_lists(gesta_domain *domain, struct subscription *kept)
             return false;
         add_name(&domain->arena, &kept->events, &count, (*type)->name);
     }
-    count = 0;
-    const char **tables = NULL;
-    for (const char *const *table = given->tables; table && *table; table++) {
-        if (!wiring_accepts_name(domain, "a projection's table", *table, LONGEST_TABLE_BYTES))
-            return false;
-        add_name(&domain->arena, &tables, &count, *table);
-    }
-    kept->given.tables = tables;
     kept->given.aggregates = kept->given.events = NULL;
     return !domain->arena.failed;
 }
@@ -133,7 +161,7 @@ static struct subscription *add(gesta_domain *domain, gesta_subscription given)
     if (!kept || !given.name)
         return NULL;
     kept->given = given;
-    if (!copy_lists(domain, kept) ||
+    if (!copy_lists(domain, kept) || !copy_tables(domain, &kept->given) ||
         !ARENA_PUSH(&domain->arena, domain->subscriptions, domain->subscription_count))
         return NULL;
     return domain->subscriptions[domain->subscription_count - 1] = kept;

@@ -2,6 +2,7 @@
 
 #include "domain/id.h"
 #include "domain/replay.h"
+#include "domain/turn.h"
 #include "handlers/eventual.h"
 
 /* A batch ends well short of the limits of a flush, and before a slow listener has much to lose. */
@@ -9,16 +10,32 @@ enum {
     HISTORY_BYTES = 32 << 20,
     AMPLE_ITEMS = GESTA_MAX_FLUSH_ITEMS / 4,
     AMPLE_WRITES = 5000,
+    AMPLE_KEYS = 100000,
     AMPLE_BYTES = 4 << 20,
     AMPLE_US = 250000
 };
 
-gesta_status subscription_enrol(gesta_store *store, const gesta_subscription *given,
+static const gesta_reason deferred_constraint = {
+    "DeferredConstraint", "a table has a deferred constraint, so events cannot share a commit"};
+
+/* The store cannot see what a listener does outside the database, so it goes by what it is for.
+ * A projection is there to keep its tables, unless it has something to wait for after each batch.
+ */
+static bool may_act_outside(const struct subscription *subscription)
+{
+    if (subscription->set)
+        return subscription->compensate;
+    return !subscription->given.tables || subscription->given.end_batch;
+}
+
+gesta_status subscription_enrol(gesta_store *store, const struct subscription *subscription,
                                 const gesta_call *call, gesta_error *error)
 {
-    return store_ask(
-        store, CALL("subscribe", given->name, NUMBER(given->parts), NUMBER(given->skips_history)),
-        store_deadline_us(store, call), NULL, error);
+    const gesta_subscription *given = &subscription->given;
+    return store_ask(store,
+                     CALL("subscribe", given->name, NUMBER(given->parts),
+                          NUMBER(given->skips_history), NUMBER(may_act_outside(subscription))),
+                     store_deadline_us(store, call), NULL, error);
 }
 
 void delivery_init(struct delivery *delivery, gesta_store *store,
@@ -54,7 +71,6 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                            gesta_error *error)
 {
     const struct subscription *subscription = delivery->subscription;
-    history_renew(&delivery->history);
     struct job *job = *page = job_new(JOB_LOG);
     if (job) /* A state needs the events that the listener does not. */
         job->page = (struct log_page){
@@ -85,6 +101,7 @@ gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
 
 void delivery_end(struct delivery *delivery, bool committed)
 {
+    delivery->defers |= delivery_unit(delivery)->error.reason == &deferred_constraint;
     history_end(&delivery->history, committed);
     repository_free(&delivery->repository);
 }
@@ -134,7 +151,43 @@ static bool has_room(const gesta_unit *unit)
     const struct changeset *changes = &unit->changes;
     return changes->aggregate_count + changes->look_count < AMPLE_ITEMS &&
            changes->statement_count + changes->event_count < AMPLE_WRITES &&
-           changes->bytes < AMPLE_BYTES;
+           changes->bytes < AMPLE_BYTES && turn_work(unit) < AMPLE_KEYS;
+}
+
+static bool may_go_on(struct delivery *delivery)
+{
+    const gesta_unit *unit = delivery_unit(delivery);
+    return has_room(unit) && !turn_must_be_last(unit) &&
+           !(delivery->defers && unit->changes.statement_count);
+}
+
+/* Whether more than one event has staged statements. */
+static bool shares_statements(const struct delivery *delivery)
+{
+    size_t first = delivery_blame(delivery, 0);
+    return first != NO_ITEM && delivery->staged[first] < delivery->staged[delivery->handled - 1];
+}
+
+/* Has the store look at what the batch's statements did, once they have run. */
+static void stage_checks(struct delivery *delivery)
+{
+    const gesta_subscription *given = &delivery->subscription->given;
+    gesta_unit *unit = delivery_unit(delivery);
+    struct changeset *changes = &unit->changes;
+
+    if (given->tables && changeset_writes(changes)) {
+        bool emits = changes->event_count || changes->subject_count;
+        const char *staged = unit->send_count ? "commands" : emits ? "events" : NULL;
+        statement_stage_call(unit,
+                             CALL("note_effects", given->name, NUMBER(delivery->part),
+                                  json_of_names(&unit->arena, given->tables), staged),
+                             GESTA_ANY_ROWS);
+    }
+
+    /* An eventual set calls its compensator only for the first event of a batch. */
+    if (!delivery->subscription->set && shares_statements(delivery) &&
+        !statement_stage_call(unit, (struct call){.function = "may_batch"}, 1))
+        changes->statements[changes->statement_count - 1].reason = &deferred_constraint;
 }
 
 size_t delivery_run(struct delivery *delivery, const gesta_record *records, size_t count)
@@ -151,6 +204,8 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
         return NO_ITEM;
     int64_t until_us = time_monotonic_us() + AMPLE_US;
     do {
+        if (delivery->handled && turn_next(unit))
+            return NO_ITEM;
         changeset_follow(&unit->changes, &records[delivery->handled]);
         handle(delivery, &records[delivery->handled]);
         changeset_follow(&unit->changes, NULL);
@@ -159,9 +214,12 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
         if (unit->error.status)
             return delivery->handled;
         delivery->staged[delivery->handled++] = unit->changes.statement_count;
-    } while (delivery->handled < count && has_room(unit) && time_monotonic_us() < until_us);
+    } while (delivery->handled < count && may_go_on(delivery) && time_monotonic_us() < until_us);
+
     if (given->end_batch)
         unit_accept(unit, given->end_batch(unit), given->name);
+    if (!turn_finish(unit) && !delivery->is_rebuild)
+        stage_checks(delivery);
     return NO_ITEM;
 }
 

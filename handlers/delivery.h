@@ -10,7 +10,10 @@
 struct delivery {
     gesta_store *store;
     const struct subscription *subscription;
+    uint32_t part;   /* of the subscription, unless this is a rebuild */
+    bool is_rebuild; /* its batches go into copies of the tables, and have no other effect */
     bool reads_past_horizon;
+    bool defers; /* its SQL has met a deferred constraint, so each event's must commit alone */
     const gesta_type *sets[2]; /* for the history */
     struct history history;
     struct repository repository;
@@ -21,7 +24,7 @@ struct delivery {
 };
 
 /* Makes a subscription known to the store, unless it is. */
-gesta_status subscription_enrol(gesta_store *store, const gesta_subscription *given,
+gesta_status subscription_enrol(gesta_store *store, const struct subscription *subscription,
                                 const gesta_call *call, gesta_error *error);
 
 void delivery_init(struct delivery *delivery, gesta_store *store,

@@ -3,8 +3,8 @@
 #include "domain/subscription.h"
 #include "handlers/sets.h"
 #include "handlers/shapes.h"
+#include "handlers/tables.h"
 #include "lib/schema.h"
-#include "lib/session.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -28,7 +28,6 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     binding->secret = key_secret_derive(identity->salt, options->secret);
     binding->common = key_secret_derive(identity->salt, (gesta_bytes){0});
     binding->secret_check = key_secret_check(&binding->secret);
-    binding->erasures = identity->erasures;
     binding->has_previous = options->previous_secret;
     binding->wrapper = seal_wrapper(options->secret);
     if (binding->has_previous) {
@@ -38,26 +37,6 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     }
     binding->token_retention_s =
         options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
-}
-
-/* On a connection of their own, since they may change its settings. */
-static gesta_status run_setups(const gesta_store *store, gesta_error *error)
-{
-    const gesta_domain *domain = store->binding.domain;
-    if (!domain->setup_count)
-        return GESTA_OK;
-    struct session session;
-    gesta_status status =
-        session_open(&session, &store->target, store_timeout_us(store, NULL), error);
-    for (size_t i = 0; !status && i < domain->setup_count; i++) {
-        const struct sql_setup *setup = &domain->setups[i];
-        if (session_begin(&session, error) ||
-            session_call(&session, CALL("run_setup", setup->name, setup->sql), NULL, error) ||
-            session_script(&session, "COMMIT", error))
-            status = error_wrap(error, error->status, "setup \"%s\"", setup->name);
-    }
-    session_close(&session);
-    return status;
 }
 
 static gesta_status start(gesta_store *store, const gesta_options *options, struct set_plan *sets,
@@ -167,8 +146,8 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
     if (!status)
         status = start(opened, given, &sets, &connection, &failure);
     connection_close(&connection);
-    if (status || (!given->no_migrate && run_setups(opened, &failure)) ||
-        settle(opened, &sets, &failure)) {
+    if (status || tables_set_up(opened, !given->no_migrate, &failure) ||
+        (wishes.may_enforce && tables_open(opened, &failure)) || settle(opened, &sets, &failure)) {
         gesta_store_close(opened);
         return error_copy(error, &failure);
     }

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "handlers/parking.h"
+#include "handlers/tables.h"
 
 enum {
     BATCH_EVERY_US = 25000, /* beside busy writers, whom each batch costs a commit */
@@ -178,9 +179,10 @@ static gesta_status begin_afresh(struct checkpoint *checkpoint, gesta_error *err
 {
     const struct subscription *subscription = checkpoint->delivery.subscription;
     gesta_unit *unit = checkpoint_begin(checkpoint, EMPTYING_MS);
-    statement_stage_call(
-        unit, CALL("empty_tables", json_of_names(&unit->arena, subscription->given.tables)),
-        GESTA_ANY_ROWS);
+    statement_stage_call(unit,
+                         CALL("empty_tables", subscription->given.name,
+                              json_of_names(&unit->arena, subscription->given.tables)),
+                         GESTA_ANY_ROWS);
     statement_stage_call(unit,
                          CALL("begin_afresh", subscription->given.name,
                               subscription->set ? subscription->set->name : NULL),
@@ -196,11 +198,25 @@ static bool look(struct part *part)
     if (!checkpoint_open(checkpoint, &moved) || (checkpoint->fresh && checkpoint->part))
         return checkpoint->is_open = false;
     part->position = checkpoint->mark.cursor.position;
-    if (moved)
+    if (moved) {
         part->not_before_us = 0;
+        part->owns_tables = false; /* one may have been assigned to another */
+    }
     if (moved && checkpoint->mark.attempts)
         pause_after(part, checkpoint->mark.attempts);
     return true;
+}
+
+static bool claim_tables(struct part *part)
+{
+    struct checkpoint *checkpoint = &part->checkpoint;
+    const struct crew *crew = part->hand.crew;
+    gesta_error error;
+    part->owns_tables = !tables_claim(crew->store, checkpoint_given(checkpoint), AT_RUN,
+                                      crew_deadline_us(crew), &error);
+    if (!part->owns_tables)
+        suffer(part, checkpoint->mark.attempts, &error);
+    return part->owns_tables;
 }
 
 /* Does one thing, and gives when to come back unless a ring comes first. */
@@ -221,6 +237,8 @@ static int64_t step(struct part *part)
         return 0;
     if (checkpoint->mark.stopped)
         return INT64_MAX;
+    if (!part->owns_tables && !claim_tables(part))
+        return 0;
     if (!checkpoint->fresh && !checkpoint->has_retries)
         return follow(part) ? 0 : INT64_MAX;
     gesta_error error;

@@ -14,6 +14,7 @@ struct part {
 
     _Atomic int64_t position; /* for them to read */
 
+    bool owns_tables;      /* as of its checkpoint's revision */
     uint32_t troubles;     /* in a row, of any kind */
     int64_t careful_until; /* up to this position, an attempt is counted before it is made */
     int64_t not_before_us, debt_us;

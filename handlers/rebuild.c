@@ -2,6 +2,7 @@
 #include "domain/error.h"
 #include "domain/id.h"
 #include "handlers/delivery.h"
+#include "handlers/tables.h"
 #include "lib/shadow.h"
 
 #include <inttypes.h>
@@ -107,15 +108,20 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
     const gesta_subscription *given = &rebuild->delivery.subscription->given;
     struct shadow *shadow = &rebuild->shadow;
     gesta_store *store = rebuild->delivery.store;
-    gesta_status status = shadow_open(shadow, &store->target,
-                                      store_timeout_us(store, rebuild->call), given->tables, error);
+    gesta_status status =
+        tables_claim(store, given, AT_RUN, store_deadline_us(store, rebuild->call), error);
+    if (status)
+        return status;
+
+    status =
+        shadow_open(shadow, &store->target, store_timeout_us(store, rebuild->call), given, error);
     if (!status && !given->at_flush)
-        status = subscription_enrol(store, given, rebuild->call, error);
-    if (status || (status = catch_up(rebuild, error)) ||
-        (status = shadow_lock(shadow, given->name, error)) || (status = finish(rebuild, error)))
+        status = subscription_enrol(store, rebuild->delivery.subscription, rebuild->call, error);
+    if (status || (status = catch_up(rebuild, error)) || (status = shadow_lock(shadow, error)) ||
+        (status = finish(rebuild, error)))
         return status;
     /* A checkpoint from before it went inline would fall behind the tables. */
-    return shadow_commit(shadow, given->name, given->at_flush ? NULL : &rebuild->cursor, error);
+    return shadow_commit(shadow, given->at_flush ? NULL : &rebuild->cursor, error);
 }
 
 gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress *progress,
@@ -132,6 +138,7 @@ gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress 
     if (!rebuild)
         return error_no_memory(error);
     delivery_init(&rebuild->delivery, store, subscription);
+    rebuild->delivery.is_rebuild = true;
     rebuild->call = call;
     rebuild->progress = progress;
     rebuild->context = context;

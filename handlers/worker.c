@@ -7,6 +7,7 @@
 #include "domain/type.h"
 #include "handlers/courier.h"
 #include "handlers/part.h"
+#include "handlers/tables.h"
 #include "lib/listener.h"
 #include "lib/version.h"
 
@@ -139,6 +140,18 @@ static const char *owner_of(gesta_arena *arena, const char *given)
     return given ? arena_print(arena, "%s", given) : arena_print(arena, "%s:%d", host, getpid());
 }
 
+/* Its tables come first, so that a projection which is refused leaves no checkpoint behind. */
+static gesta_status enrol(gesta_store *store, const struct subscription *subscription,
+                          gesta_error *error)
+{
+    const gesta_subscription *given = &subscription->given;
+    gesta_status status =
+        given->tables ? tables_claim(store, given, AT_START, store_deadline_us(store, NULL), error)
+                      : GESTA_OK;
+    return status ? error_wrap(error, status, "projection \"%s\"", given->name)
+                  : subscription_enrol(store, subscription, NULL, error);
+}
+
 static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, gesta_error *error)
 {
     gesta_store *store = worker->crew.store;
@@ -154,7 +167,7 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
         const gesta_subscription *given = &subscription->given;
         if (given->at_flush || !names_admit(chosen, given->name))
             continue;
-        gesta_status status = subscription_enrol(store, given, NULL, error);
+        gesta_status status = enrol(store, subscription, error);
         if (status)
             return status;
         counts[count] = arena_print(&worker->arena, "%s", NUMBER(given->parts));
@@ -163,6 +176,7 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
             struct part *part = &worker->parts[worker->part_count++];
             part->hand.crew = &worker->crew;
             checkpoint_init(&part->checkpoint, &worker->crew, subscription, number);
+            part->checkpoint.delivery.part = number;
         }
     }
     worker->names = json_of_names(&worker->arena, names);

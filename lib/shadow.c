@@ -4,7 +4,7 @@
 #include "lib/pipeline.h"
 
 gesta_status shadow_open(struct shadow *shadow, const struct target *target, int64_t timeout_us,
-                         const char *const *tables, gesta_error *error)
+                         const gesta_subscription *projection, gesta_error *error)
 {
     struct session *session = &shadow->session;
     const struct connection *connection = &session->connection;
@@ -15,19 +15,24 @@ gesta_status shadow_open(struct shadow *shadow, const struct target *target, int
         return error_set(error, GESTA_INCOMPATIBLE,
                          "a rebuild needs temporary tables, which a pooler cannot keep; connect "
                          "to the server itself");
-    const char *settings = arena_print(
-        &session->arena,
-        "SET default_transaction_isolation = 'read committed';"
-        "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', nullif("
-        "pg_catalog.current_setting('search_path'), ''), pg_catalog.quote_ident(%s)), false)",
-        target->literal);
-    gesta_bytes names;
-    if ((status = session_script(session, settings, error)) ||
-        (status =
-             session_call(session, CALL("shadow_tables", json_of_names(&session->arena, tables)),
-                          &names, error)))
+
+    /* The path of users' SQL, for the whole session and with the copies first. */
+    const char *settings =
+        arena_print(&session->arena,
+                    "SET default_transaction_isolation = 'read committed';"
+                    "SELECT %s.search_store(pg_catalog.quote_ident(%s), NULL);"
+                    "SELECT pg_catalog.set_config('search_path', "
+                    "'pg_temp, ' || pg_catalog.current_setting('search_path'), false)",
+                    target->identifier, target->literal);
+    shadow->projection = projection->name;
+    shadow->names = json_of_names(&session->arena, projection->tables);
+    gesta_bytes full_names;
+    if ((status = session_script(session, shadow->names ? settings : NULL, error)) ||
+        (status = session_call(session, CALL("shadow_tables", shadow->projection, shadow->names),
+                               &full_names, error)))
         return status;
-    shadow->full_names = names.data;
+
+    shadow->full_names = full_names.data;
     return session_script(session, "SET default_transaction_read_only = on", error);
 }
 
@@ -56,22 +61,26 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
 }
 
 /* The subscription comes first, as it does for its workers. */
-gesta_status shadow_lock(struct shadow *shadow, const char *subscription, gesta_error *error)
+gesta_status shadow_lock(struct shadow *shadow, gesta_error *error)
 {
     gesta_status status = session_begin(&shadow->session, error);
     if (!status)
-        status = session_call(&shadow->session, CALL("move_subscription", subscription, "0", NULL),
-                              NULL, error);
+        status =
+            session_call(&shadow->session, CALL("move_subscription", shadow->projection, "0", NULL),
+                         NULL, error);
     if (!status)
         status = session_call(&shadow->session, CALL("swap_tables", shadow->full_names, "false"),
                               NULL, error);
+    if (!status)
+        status =
+            session_call(&shadow->session,
+                         CALL("begin_emptying", shadow->projection, shadow->names), NULL, error);
     return status ? status
                   : session_script(&shadow->session, "SAVEPOINT filling; SET TRANSACTION READ ONLY",
                                    error);
 }
 
-gesta_status shadow_commit(struct shadow *shadow, const char *subscription, const gesta_cursor *at,
-                           gesta_error *error)
+gesta_status shadow_commit(struct shadow *shadow, const gesta_cursor *at, gesta_error *error)
 {
     gesta_status status = session_script(&shadow->session, "RELEASE filling", error);
     if (!status)
@@ -80,8 +89,8 @@ gesta_status shadow_commit(struct shadow *shadow, const char *subscription, cons
     if (!status)
         status =
             session_call(&shadow->session,
-                         CALL("move_subscription", subscription, at ? NUMBER(at->position) : NULL,
-                              at ? ID_OR_NULL(at->id) : NULL),
+                         CALL("move_subscription", shadow->projection,
+                              at ? NUMBER(at->position) : NULL, at ? ID_OR_NULL(at->id) : NULL),
                          NULL, error);
     if (!status &&
         (status = session_script(&shadow->session, "COMMIT", error)) == GESTA_UNAVAILABLE)

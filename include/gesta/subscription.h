@@ -77,6 +77,17 @@ GESTA_API GESTA_CHECKED gesta_status gesta_subscription_reset(gesta_store *store
                                                               const gesta_call *call,
                                                               gesta_error *error);
 
+/* An operator's word on a table, which is written as in SQL, with or without its schema. From now
+ * on its bare name stands for this table in the store's SQL, and it belongs to `projection`, which
+ * may delete every row that it has; with NULL it belongs to none. No row changes now. The former
+ * owner's workers fail from then on, in whichever store they are.
+ *
+ * GESTA_NOT_FOUND: there is no such table. GESTA_INCOMPATIBLE: it is the library's, or a view; or
+ * it is another's and `projection` has run without it, so that must be reset first. */
+GESTA_API GESTA_CHECKED gesta_status gesta_table_assign(gesta_store *store, const char *table,
+                                                        const char *projection,
+                                                        const gesta_call *call, gesta_error *error);
+
 /* Told how far a rebuild has got, in positions of the log. False abandons it. */
 typedef bool gesta_progress(void *context, int64_t position, int64_t last);
 

@@ -12,6 +12,9 @@ DECLARE
 BEGIN
     PERFORM be_durable(vouch => false);
     PERFORM FROM subscription WHERE name = wanted ORDER BY part FOR UPDATE;
+    IF reached = 0 AND FOUND THEN
+        PERFORM check_rows(wanted, NULL);
+    END IF;
     IF reached IS NULL THEN
         DELETE FROM subscription WHERE name = wanted;
         DELETE FROM subscriber WHERE name = wanted;

@@ -8,7 +8,7 @@ BEGIN
     IF NOT EXISTS (SELECT FROM sql_setup WHERE name = wanted) THEN
         INSERT INTO sql_setup (name, script) VALUES (wanted, statements) ON CONFLICT DO NOTHING;
         IF FOUND THEN
-            EXECUTE statements;
+            PERFORM record_setup(statements);
         END IF;
     END IF;
     IF (SELECT script FROM sql_setup WHERE name = wanted) <> statements THEN

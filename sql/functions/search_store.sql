@@ -1,16 +1,35 @@
--- Adds the store's schema to the end of the search path, for users' statements, until the
--- transaction ends. Unless it is the application's, they must not wait long for a lock.
+-- Sets the search path for users' statements, until the transaction ends or restore_path() is
+-- called. Unless the transaction is the application's, they must not wait long for a lock.
+--
+-- It cannot have a SET clause, which would undo its work on return, so it turns to the store itself.
 CREATE OR REPLACE FUNCTION search_store(identifier text, lock_ms int)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    path text := pg_catalog.current_setting('search_path');
+    given CONSTANT name[] := pg_catalog.current_schemas(false);
+    path name[];
+    home name;
+    setting text;
+    ignored text;
 BEGIN
-    IF pg_catalog.right(path, pg_catalog.length(identifier)) <> identifier THEN
-        path := pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', nullif(path, ''), identifier), true);
+    ignored := pg_catalog.set_config('gesta.path', pg_catalog.current_setting('search_path'), true);
+    ignored := pg_catalog.set_config('search_path', identifier || ', pg_temp', true);
+    path := usual_path(given);
+
+    -- Every commit with SQL comes here, so this only asks whether anything could be amiss.
+    IF EXISTS (SELECT FROM gesta_table t, unnest(path) other
+               WHERE t.home <> ALL (path)
+                  OR (other <> coalesce(t.home, current_schema)
+                      AND to_regclass(format('%I.%I', other, t.name)) IS NOT NULL)) THEN
+        path := mend_path(path);
     END IF;
+
+    FOREACH home IN ARRAY path LOOP
+        setting := concat_ws(', ', setting, quote_ident(home));
+    END LOOP;
     IF lock_ms IS NOT NULL THEN
-        path := pg_catalog.set_config('lock_timeout', lock_ms::text, true);
+        ignored := set_config('lock_timeout', lock_ms::text, true);
     END IF;
+    ignored := set_config('search_path', setting, true);
 END $$;

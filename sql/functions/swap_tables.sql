@@ -19,7 +19,7 @@ BEGIN
         live := full_names ->> i;
         SELECT string_agg(quote_ident(attname), ', ') INTO columns
         FROM pg_attribute WHERE attrelid = live AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
-        EXECUTE format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM pg_temp.%I',
+        EXECUTE format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM ONLY pg_temp.%I',
                        full_names ->> i, columns, (SELECT relname FROM pg_class WHERE oid = live));
         -- The copy's serial and identity columns have counted on sequences of their own.
         FOR counter IN SELECT attname FROM pg_attribute

@@ -212,7 +212,7 @@ static void a_missing_table_is_shown_and_waited_for(void **state)
     db_run(site->db, "ALTER TABLE line RENAME TO later");
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     db_await(site->db, "SELECT error LIKE '%\"line\"%' IS TRUE" LINES_ROW);
-    db_run(site->db, "INSERT INTO later (amount) VALUES (9); ALTER TABLE later RENAME TO line");
+    db_run(site->db, "ALTER TABLE later RENAME TO line");
     assert_catches_up(site, "lines");
     assert_string_equal(amounts(site), "1 2 3 4 5");
     gesta_worker_stop(worker);

@@ -1,0 +1,12 @@
+-- These tables with those that they are partitions or heirs of, at any depth.
+CREATE OR REPLACE FUNCTION tables_above(tables regclass[])
+RETURNS regclass[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT ARRAY(
+        WITH RECURSIVE above (member) AS (
+            SELECT unnest(tables)::oid
+            UNION
+            SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = member)
+        SELECT member::regclass FROM above)
+$$;

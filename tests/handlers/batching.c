@@ -1,0 +1,339 @@
+/* A listener's batch gives what its events give one at a time. Each deposit in a wallet stands for
+ * a deed, which the listener does to the club's members. */
+#include "tests/support/program.h"
+#include "tests/support/works.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MEMBERS = 6,
+    DEEDS = 120,
+    SEEDS = 3
+};
+
+static atomic_int batches;
+
+static gesta_status count_batch(UNUSED gesta_unit *unit)
+{
+    batches++;
+    return GESTA_OK;
+}
+
+static int64_t amount_of(const gesta_event *event)
+{
+    return GESTA_AS(event->body, moved)->amount;
+}
+
+/* The club, whose members can be deleted, with a listener to its wallets that parks what fails. */
+static void prepare(struct site *site, gesta_listener *listener)
+{
+    gesta_domain *domain = works_domain(site);
+    gesta_final_event(domain, &member_type, &closed_type);
+    gesta_subscribe(domain, &(gesta_subscription){.name = "deeds",
+                                                  .listener = listener,
+                                                  .aggregates = GESTA_TYPES(&wallet_type),
+                                                  .attempts = 1,
+                                                  .retry_ms = 1,
+                                                  .parks = true,
+                                                  .end_batch = count_batch});
+    db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE");
+    pooler_renew(site->db);
+    site->store = site_open(site, (gesta_options){0});
+    batches = 0;
+}
+
+/* Deposits 1 to `count`, each in a wallet of its own unless `wallet` names one for all. */
+static void deposit(struct site *site, int64_t count, uint64_t wallet)
+{
+    gesta_unit *unit = site_unit(site);
+    for (int64_t n = 1; n <= count; n++)
+        gesta_emit(unit, gesta_get(unit, &wallet_type, nth(wallet ? wallet : (uint64_t)n)),
+                   GESTA_VALUE(moved, .amount = n));
+    assert_string_equal(site_flush(site, unit), "Ok");
+}
+
+static void work_off(struct site *site)
+{
+    gesta_worker *worker =
+        works_start(site, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
+    assert_catches_up(site, "deeds");
+    db_await(site->db, "SELECT NOT EXISTS (SELECT FROM gesta.parked_event WHERE retry)");
+    gesta_worker_stop(worker);
+}
+
+static const char *parked(struct site *site)
+{
+    return db_text(site->db,
+                   "SELECT coalesce(string_agg(right(aggregate_id::text, 2) || ' ' || error,"
+                   "  E'\\n' ORDER BY aggregate_id), '') FROM gesta.parked_event");
+}
+
+static gesta_status note(gesta_unit *unit, int64_t number)
+{
+    return gesta_sql(unit, "INSERT INTO line (amount, wallet) VALUES ($1, $2)",
+                     GESTA_VALUE(moved, .amount = number), 1, NULL);
+}
+
+static const gesta_reason other_reason = {"OtherReason", "the deed's own reason"};
+static uint64_t deed_seed;
+
+static void look_around(gesta_unit *unit, const char *login, const char *team, gesta_id after)
+{
+    gesta_id page[2] = {0};
+    size_t found = gesta_members(unit, TEAM(team), after, page, COUNT(page));
+    note(unit, (int64_t)found * 100 + (int64_t)page[0].bytes[15] * 10 + page[1].bytes[15]);
+    note(unit, gesta_count(unit, TEAM(team)));
+    note(unit, gesta_owner(unit, LOGIN(login)).id.bytes[15]);
+    note(unit, gesta_owner(unit, GESTA_VALUE(unique_email, login)).id.bytes[15]);
+}
+
+static void do_one_thing(gesta_unit *unit, uint64_t *seed)
+{
+    static const char *const logins[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i"};
+    gesta_id id = nth(1 + random_below(seed, MEMBERS));
+    const char *login = logins[random_below(seed, COUNT(logins))];
+    const char *team = random_below(seed, 3) ? "red" : "blue";
+    const struct member *member = gesta_get(unit, &member_type, id);
+    int64_t version = gesta_version(unit, member);
+
+    size_t kind = random_below(seed, 40);
+    if (kind < 12)
+        look_around(unit, login, team, nth(random_below(seed, 3)));
+    else if (kind < 14)
+        note(unit, version * 1000 + *member->login);
+    else if (kind < 17)
+        gesta_expect(unit, &member_type, id, version);
+    else if (kind < 18 && !version)
+        gesta_create(unit, &member_type, id);
+    else if (kind < 20)
+        gesta_load(unit, &member_type, id);
+    else if (kind < 22)
+        gesta_on_violation(unit, &unique_login_type, &other_reason);
+    else if (kind < 24)
+        gesta_send(unit, PAY(0, 1, version), &(gesta_schedule){.name = login}, NULL);
+    else if (kind < 25)
+        gesta_cancel(unit, login);
+    else if (kind < 32 || !version)
+        gesta_emit(unit, member, GESTA_VALUE(joined, login, NULL, team));
+    else if (kind < 34)
+        gesta_emit(unit, member, NAMED(aliased, login));
+    else if (kind < 36)
+        gesta_emit(unit, member, NAMED(unaliased, login));
+    else if (kind < 39 || random_below(seed, 3))
+        gesta_emit(unit, member, GESTA_VALUE(readdressed, login));
+    else
+        gesta_emit(unit, member, GESTA_EMPTY(closed));
+}
+
+static gesta_status do_at_random(gesta_unit *unit, const gesta_event *event)
+{
+    uint64_t seed = deed_seed * 1000000 + (uint64_t)amount_of(event) * 1000;
+    for (size_t things = 1 + random_below(&seed, 2); things; things--)
+        do_one_thing(unit, &seed);
+    return gesta_unit_status(unit, NULL);
+}
+
+/* All that the deeds have left: what they saw, emitted and sent, and which failed with what. */
+static const char *outcome(struct site *site)
+{
+    const char *seen = text_of("%s", amounts(site));
+    const char *failed = text_of("%s", parked(site));
+    const char *emitted = text_of(
+        "%s",
+        db_text(site->db, "SELECT string_agg(concat(right(aggregate_id::text, 1), type, data), ' '"
+                          "  ORDER BY position) FROM gesta.event WHERE aggregate_type = 'Member'"));
+    const char *sent =
+        text_of("%s", db_text(site->db, "SELECT concat(string_agg(name || (command ->> 'amount'),"
+                                        "  ' ' ORDER BY name)) FROM gesta.scheduled_command"));
+    return text_of("%s\n%s\n%s\n%s\n%s", seen, failed, emitted, sent, row_counts(site));
+}
+
+/* Each deed is done, or parked, before the next is there to be read. */
+static void deliver_one_at_a_time(struct site *site)
+{
+    gesta_worker *worker =
+        works_start(site, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
+    for (int64_t n = 1; n <= DEEDS; n++) {
+        assert_runs(site, PAY(0, (uint64_t)n, n));
+        assert_catches_up(site, "deeds");
+    }
+    gesta_worker_stop(worker);
+}
+
+static void random_deeds_end_the_same_in_batches_as_one_at_a_time(void **state)
+{
+    struct site *site = *state;
+    const char *given = getenv("GESTA_TEST_SEED");
+    uint64_t first = given ? strtoull(given, NULL, 10) : 1;
+    for (deed_seed = first; deed_seed < first + SEEDS; deed_seed++) {
+        prepare(site, do_at_random);
+        deliver_one_at_a_time(site);
+        const char *alone = outcome(site);
+
+        prepare(site, do_at_random);
+        deposit(site, DEEDS, 0);
+        work_off(site);
+        const char *batched = outcome(site);
+        if (strcmp(alone, batched) != 0)
+            fail_msg("seed %" PRIu64 " gave\n%s\nand not\n%s", deed_seed, batched, alone);
+    }
+}
+
+static atomic_bool is_open_for_booking;
+
+static gesta_status book_one_of_three(gesta_unit *unit, UNUSED const gesta_event *event)
+{
+    if (!is_open_for_booking)
+        return GESTA_FAILED;
+    if (gesta_count(unit, TEAM("red")) >= 3)
+        return GESTA_OK;
+
+    gesta_id id = gesta_new_id(unit);
+    return gesta_emit(unit, gesta_create(unit, &member_type, id),
+                      GESTA_VALUE(joined, gesta_id_format(id).text, NULL, "red"));
+}
+
+static void a_limit_holds_within_one_batch(void **state)
+{
+    struct site *site = *state;
+    is_open_for_booking = true;
+    prepare(site, book_one_of_three);
+    deposit(site, 20, 0);
+    work_off(site);
+    assert_string_equal(row_counts(site), "23 3 3");
+    assert_true(batches < 5);
+}
+
+static void a_limit_holds_when_parked_events_are_replayed(void **state)
+{
+    struct site *site = *state;
+    is_open_for_booking = false;
+    prepare(site, book_one_of_three);
+    deposit(site, 20, 1);
+    work_off(site);
+
+    is_open_for_booking = true;
+    assert_status(gesta_retry(site->store, NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
+    work_off(site);
+    assert_string_equal(parked(site), "");
+    assert_string_equal(row_counts(site), "23 3 3");
+}
+
+static gesta_status borrow_a_login(gesta_unit *unit, const gesta_event *event)
+{
+    const void *member = gesta_load(unit, &member_type, nth(2));
+    return gesta_emit(unit, member,
+                      amount_of(event) == 2 ? NAMED(aliased, "ada") : NAMED(unaliased, "ada"));
+}
+
+static void a_taken_key_is_refused_though_the_next_event_gives_it_back(void **state)
+{
+    struct site *site = *state;
+    prepare(site, borrow_a_login);
+    assert_runs(site, JOIN(1, "ada"));
+    assert_runs(site, JOIN(2, "bob"));
+    deposit(site, 3, 0);
+    work_off(site);
+    assert_string_equal(parked(site),
+                        "02 LoginTaken: another aggregate holds this key of \"UniqueLogin\"");
+}
+
+static gesta_status enrol_and_note(gesta_unit *unit, const gesta_event *event)
+{
+    char login[24];
+    (void)snprintf(login, sizeof login, "m%" PRId64, amount_of(event));
+    note(unit, amount_of(event));
+    return gesta_emit(unit, gesta_get(unit, &member_type, nth(1)),
+                      GESTA_VALUE(joined, login, NULL, "red"));
+}
+
+static void a_listener_that_emits_and_writes_keeps_its_large_batches(void **state)
+{
+    struct site *site = *state;
+    prepare(site, enrol_and_note);
+    assert_runs(site, JOIN(1, "ada"));
+    db_run(site->db, "CREATE TABLE untouched (n int UNIQUE INITIALLY DEFERRED)");
+    deposit(site, 500, 1);
+    work_off(site);
+    db_run(site->db, "DROP TABLE untouched");
+    assert_login(site, 1, "m500");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM line"), 500);
+    assert_true(batches < 50);
+}
+
+/* The second deposit repeats the first one's line, and the third takes the original away. */
+static gesta_status repeat_then_mend(gesta_unit *unit, const gesta_event *event)
+{
+    if (amount_of(event) == 3)
+        return gesta_sql(unit, "DELETE FROM line WHERE n = (SELECT min(n) FROM line)",
+                         (gesta_value){0}, 1, NULL);
+    return note(unit, amount_of(event) == 2 ? 1 : amount_of(event));
+}
+
+static void a_deferred_constraint_judges_each_event_alone(void **state)
+{
+    struct site *site = *state;
+    prepare(site, repeat_then_mend);
+    db_run(site->db, "ALTER TABLE line ADD CONSTRAINT once UNIQUE (amount) INITIALLY DEFERRED");
+    deposit(site, 5, 0);
+    work_off(site);
+    assert_contains(parked(site), "02 ");
+    assert_contains(parked(site), "\"once\"");
+    assert_string_equal(amounts(site), "4 5");
+}
+
+struct person {
+    const char *name;
+};
+static GESTA_TYPE(person, "Person", GESTA_FIELD(person, name));
+struct baptised {
+    const char *name;
+};
+static GESTA_TYPE(baptised, "Baptised", GESTA_FIELD(baptised, name, .personal = true));
+
+static void apply_person(void *state, gesta_value event, UNUSED gesta_arena *arena)
+{
+    ((struct person *)state)->name = GESTA_AS(event, baptised)->name;
+}
+
+static gesta_status baptise_forget_recall(gesta_unit *unit, const gesta_event *event)
+{
+    if (amount_of(event) == 2)
+        return gesta_forget(unit, nth(7));
+
+    const struct person *person = gesta_get(unit, &person_type, nth(7));
+    if (amount_of(event) == 1)
+        return gesta_emit(unit, person, GESTA_VALUE(baptised, "Ada"));
+    return note(unit, gesta_is_erased(person->name));
+}
+
+static void an_event_after_an_erasure_reads_the_erased_state(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *domain = works_domain(site);
+    gesta_aggregate(domain, &person_type, apply_person, GESTA_TYPES(&baptised_type));
+    gesta_subscribe(domain, &(gesta_subscription){.name = "deeds",
+                                                  .listener = baptise_forget_recall,
+                                                  .events = GESTA_TYPES(&moved_type)});
+    site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16}});
+    deposit(site, 3, 0);
+    work_off(site);
+    assert_string_equal(amounts(site), "1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_limit_holds_within_one_batch),
+        BARE_TEST(a_limit_holds_when_parked_events_are_replayed),
+        BARE_TEST(a_taken_key_is_refused_though_the_next_event_gives_it_back),
+        BARE_TEST(a_listener_that_emits_and_writes_keeps_its_large_batches),
+        BARE_TEST(a_deferred_constraint_judges_each_event_alone),
+        BARE_TEST(an_event_after_an_erasure_reads_the_erased_state),
+        BARE_TEST(random_deeds_end_the_same_in_batches_as_one_at_a_time),
+    };
+    return RUN_SITE_TESTS(tests);
+}

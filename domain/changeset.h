@@ -90,6 +90,7 @@ struct change_statement {
     int value_count;
     int64_t rows; /* that it must affect, unless negative */
     const gesta_reason *reason;
+    struct stand_ins *stand_ins; /* NULL until the server has refused an erased text */
 };
 
 /* Why statements failed, beyond what the error says. */

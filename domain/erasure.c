@@ -1,6 +1,8 @@
 #include "domain/erasure.h"
 
 #include "domain/error.h"
+#include "domain/field.h"
+#include "domain/seal.h"
 
 #include <string.h>
 
@@ -10,6 +12,37 @@ GESTA_EMPTY_TYPE(gesta_subject, ERASURE_STREAM);
 static const gesta_type stored_type = {"Erasure", sizeof(struct gesta_forgotten),
                                        (const gesta_field[]){GESTA_FIELD(gesta_forgotten, subject)},
                                        1};
+
+bool erasure_respell(gesta_value value, const char *mark)
+{
+    bool has_any = false;
+    for (size_t i = 0; i < value.type->field_count; i++) {
+        const gesta_field *field = &value.type->fields[i];
+        if (!field->of && field->kind != GESTA_KIND_TEXT)
+            continue;
+
+        struct items items = field_items(field, value.data);
+        for (size_t k = 0; items.first && k < items.count; k++) {
+            char *item = (char *)items.first + k * field->size;
+            if (field->of) {
+                has_any |= erasure_respell((gesta_value){field->of, item}, mark);
+            } else if (gesta_is_erased(load_pointer(item))) {
+                store_pointer(item, mark);
+                has_any = true;
+            }
+        }
+    }
+    return has_any;
+}
+
+bool erasure_is_among(gesta_bytes keys)
+{
+    const struct wrapped_key *all = keys.data;
+    for (size_t i = 0; i < keys.size / sizeof *all; i++)
+        if (seal_is_forgotten(&all[i]))
+            return true;
+    return false;
+}
 
 bool subject_ids_have(struct subject_ids list, gesta_id subject)
 {

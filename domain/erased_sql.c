@@ -1,0 +1,109 @@
+#include "domain/erased_sql.h"
+
+#include "domain/error.h"
+
+#include <gesta/personal.h>
+
+#include <string.h>
+
+enum {
+    MOST_ERASED = 16, /* texts of one statement that are tried as NULL */
+    MOST_TRIES = 200
+};
+
+/* What a statement's erased texts are sent as. Statements that are alike share one. */
+struct stand_ins {
+    int places[MOST_ERASED]; /* among the parameters */
+    unsigned count;
+    uint32_t nulls; /* a bit for each of those that is NULL */
+    bool are_unique;
+    unsigned tries;
+    bool is_given_up; /* and the texts are as they were, so that the first failure comes again */
+};
+
+static struct stand_ins find_erased(const struct change_statement *statement)
+{
+    struct stand_ins found = {0};
+    for (int i = 0; i < statement->value_count && found.count < MOST_ERASED; i++)
+        if (gesta_is_erased(statement->values[i]))
+            found.places[found.count++] = i;
+    return found;
+}
+
+/* Statements are alike if they have the same SQL, and erased texts in the same places. */
+static struct stand_ins *share_among_alike(const struct changeset *changes, gesta_arena *arena,
+                                           const struct change_statement *failed)
+{
+    struct stand_ins found = find_erased(failed);
+    struct stand_ins *shared = found.count ? arena_copy(arena, &found, sizeof found) : NULL;
+    for (size_t i = 0; shared && i < changes->statement_count; i++) {
+        struct change_statement *other = &changes->statements[i];
+        if (other->stand_ins || strcmp(other->name, failed->name) != 0)
+            continue;
+        struct stand_ins own = find_erased(other);
+        if (own.count == found.count && memcmp(own.places, found.places, sizeof own.places) == 0)
+            other->stand_ins = shared;
+    }
+    return shared;
+}
+
+/* Goes through all choices of one NULL, then of two, and so on. False after the last. */
+static bool choose_next_nulls(struct stand_ins *stand_ins)
+{
+    uint32_t nulls = stand_ins->nulls;
+    for (int wanted = __builtin_popcount(nulls); wanted <= (int)stand_ins->count; wanted++) {
+        while (++nulls < 1U << stand_ins->count) {
+            if (__builtin_popcount(nulls) == wanted) {
+                stand_ins->nulls = nulls;
+                return true;
+            }
+        }
+        nulls = 0;
+    }
+    return false;
+}
+
+static void choose_next(struct stand_ins *stand_ins, const gesta_error *error)
+{
+    if (error_has_state(error, "23505") && !stand_ins->are_unique)
+        stand_ins->are_unique = true;
+    else if (++stand_ins->tries > MOST_TRIES || !choose_next_nulls(stand_ins))
+        stand_ins->is_given_up = true;
+}
+
+static const char *text_for(const struct stand_ins *stand_ins, unsigned n, gesta_arena *arena)
+{
+    if (stand_ins->is_given_up)
+        return GESTA_ERASED;
+    if (stand_ins->nulls & 1U << n)
+        return NULL;
+    return stand_ins->are_unique
+               ? arena_print(arena, GESTA_ERASED "%s", gesta_id_format(gesta_id_new()).text)
+               : GESTA_ERASED;
+}
+
+/* A value that its type cannot hold, or that a constraint refuses. */
+static bool is_about_a_value(const gesta_error *error)
+{
+    return strncmp(error->sqlstate, "22", 2) == 0 || strncmp(error->sqlstate, "23", 2) == 0;
+}
+
+bool erased_sql_adapt(const struct changeset *changes, gesta_arena *arena,
+                      const struct change_statement *failed, const gesta_error *error)
+{
+    if (!is_about_a_value(error))
+        return false;
+    struct stand_ins *stand_ins =
+        failed->stand_ins ? failed->stand_ins : share_among_alike(changes, arena, failed);
+    if (!stand_ins || stand_ins->is_given_up)
+        return false;
+
+    choose_next(stand_ins, error);
+    for (size_t i = 0; i < changes->statement_count; i++) {
+        const struct change_statement *statement = &changes->statements[i];
+        const char **values = (const char **)statement->values; /* which lie in the arena */
+        for (unsigned n = 0; statement->stand_ins == stand_ins && n < stand_ins->count; n++)
+            values[stand_ins->places[n]] = text_for(stand_ins, n, arena);
+    }
+    return !arena->failed;
+}

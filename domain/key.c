@@ -239,6 +239,8 @@ static gesta_bytes raw_part(const gesta_field *field, const void *data)
 {
     const char *item = field_items(field, data).first;
     gesta_bytes bytes = {item, field->size};
+    if (!item)
+        return (gesta_bytes){0};
 
     if (field->kind == GESTA_KIND_TEXT) {
         const char *text = load_pointer(item);

@@ -36,15 +36,22 @@ struct walk {
     void *context;
 };
 
-/* The aggregate whose set's code is in this column, and whose id is in the next. */
-static gesta_ref ref_at(const gesta_store *store, const PGresult *rows, int row, int column,
-                        const gesta_type **key)
+/* The aggregate whose set's code is in this column, and whose id is in the next. Its type is NULL
+ * if another program shares the constraint and this one lacks the type. */
+static gesta_ref any_ref_at(const gesta_store *store, const PGresult *rows, int row, int column)
 {
     const struct aggregate *type = NULL;
     const struct set *set = binding_set(&store->binding, column_int4(rows, row, column), &type);
-    if (set && key)
-        *key = set->key;
     return (gesta_ref){set ? type->state : NULL, column_id(rows, row, column + 1)};
+}
+
+/* The aggregate of a row that has one of this program's codes, and the set's key type. */
+static gesta_ref own_ref_at(const gesta_store *store, const PGresult *rows, int row,
+                            const gesta_type **key)
+{
+    const struct aggregate *type = NULL;
+    *key = binding_set(&store->binding, column_int4(rows, row, CODE), &type)->key;
+    return (gesta_ref){type->state, column_id(rows, row, ID)};
 }
 
 static struct placeholder placeholder_at(const gesta_store *store, const PGresult *rows, int row)
@@ -52,7 +59,7 @@ static struct placeholder placeholder_at(const gesta_store *store, const PGresul
     struct placeholder found = {.hash = column_id(rows, row, HASH),
                                 .code = column_int4(rows, row, CODE)};
     found.fault = key_fault_of(found.hash);
-    found.aggregate = ref_at(store, rows, row, CODE, &found.key);
+    found.aggregate = own_ref_at(store, rows, row, &found.key);
     return found;
 }
 
@@ -195,7 +202,7 @@ static bool tell_placeholder(void *context, const struct placeholder *placeholde
 {
     struct set_fault fault = {FAULT_UNFIT, placeholder->key, .aggregate = placeholder->aggregate};
     if (placeholder->fault == KEY_UNREADABLE) {
-        const gesta_error *failure = placeholder->past->failure;
+        const gesta_error *failure = placeholder->past ? placeholder->past->failure : NULL;
         fault.kind = FAULT_UNREADABLE;
         fault.cause = failure ? failure->message : "it has been mended since; run this again";
     }
@@ -222,9 +229,9 @@ static gesta_status tell_clashes(struct report *report, const char *codes, gesta
         more = row_count(rows);
         for (int row = 0; more && row < row_count(rows); row++) {
             struct set_fault fault = {FAULT_CLASH,
-                                      .holder = ref_at(store, rows, row, HOLDER_CODE, NULL),
+                                      .holder = any_ref_at(store, rows, row, HOLDER_CODE),
                                       .holder_type = column_bytes(rows, row, HOLDER_TYPE).data};
-            fault.aggregate = ref_at(store, rows, row, CODE, &fault.key);
+            fault.aggregate = own_ref_at(store, rows, row, &fault.key);
             code = column_int4(rows, row, CODE);
             id = fault.aggregate.id;
             hash = column_id(rows, row, HASH);
@@ -261,7 +268,7 @@ gesta_status set_faults_find_heir(struct history *history, gesta_id hash, gesta_
     gesta_status status = store_ask(store, CALL("find_heirs", gesta_id_format(hash).text),
                                     store_deadline_us(store, NULL), &heirs, error);
     for (int row = 0; !status && !*is_wanted && row < row_count(heirs->rows); row++) {
-        gesta_ref waiting = ref_at(store, heirs->rows, row, CODE, NULL);
+        gesta_ref waiting = any_ref_at(store, heirs->rows, row, CODE);
         status = history_wants_key(history, waiting, hash, is_wanted, error);
         if (*is_wanted)
             *heir = waiting;

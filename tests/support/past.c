@@ -43,24 +43,21 @@ void past_accept(struct site *site)
 
 const char *past_admin(struct site *site, int code, const char *const *words)
 {
-    char *texts[2] = {0};
-    size_t sizes[2] = {0};
-    FILE *out = open_memstream(&texts[0], &sizes[0]);
-    FILE *err = open_memstream(&texts[1], &sizes[1]);
+    char *text = NULL;
+    size_t size = 0;
+    FILE *both = open_memstream(&text, &size);
     int count = 0;
     while (words[count])
         count++;
 
     int given = gesta_admin(site->domain, &(gesta_options){.dsn = site->db->dsn}, count,
-                            (char *const *)words, out, err);
-    assert_int_equal(fclose(out) | fclose(err), 0);
-    const char *printed = text_of("%s", texts[0]);
-    const char *complaint = text_of("%s", texts[1]);
-    free(texts[0]);
-    free(texts[1]);
+                            (char *const *)words, both, both);
+    assert_int_equal(fclose(both), 0);
+    const char *printed = text_of("%s", text);
+    free(text);
 
     if (given != code)
-        fail_msg("expected exit code %d, got %d: %s%s", code, given, printed, complaint);
+        fail_msg("expected exit code %d, got %d: %s", code, given, printed);
     return printed;
 }
 

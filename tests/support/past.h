@@ -18,7 +18,7 @@ void past_insert(struct site *site, uint64_t member, const char *type, const cha
 gesta_status past_open(struct site *site, gesta_options options);
 void past_accept(struct site *site);
 
-/* Gives what gesta_admin() printed to its output, once it has given this exit code. */
+/* Gives all that gesta_admin() printed, once it has given this exit code. */
 const char *past_admin(struct site *site, int code, const char *const *words);
 
 const char *id_text(uint64_t n);

@@ -9,23 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-const struct subcommand *const subcommands[] = {&migrate_subcommand,
-                                                &schema_subcommand,
-                                                &read_subcommand,
-                                                &tail_subcommand,
-                                                &export_subcommand,
-                                                &import_subcommand,
-                                                &status_subcommand,
-                                                &verify_subcommand,
-                                                &reset_subcommand,
-                                                &retry_subcommand,
-                                                &retire_subcommand,
-                                                &recover_subcommand,
-                                                &lease_run_subcommand,
-                                                &dev_subcommand,
-                                                &manual_subcommand,
-                                                &completion_subcommand,
-                                                NULL};
+const struct subcommand *const subcommands[] = {
+    &migrate_subcommand, &schema_subcommand,     &read_subcommand,
+    &tail_subcommand,    &export_subcommand,     &import_subcommand,
+    &status_subcommand,  &verify_subcommand,     &reset_subcommand,
+    &assign_subcommand,  &retry_subcommand,      &retire_subcommand,
+    &recover_subcommand, &lease_run_subcommand,  &dev_subcommand,
+    &manual_subcommand,  &completion_subcommand, NULL};
 
 const struct own_option common_options[COMMON_OPTIONS] = {
     {"dsn", "DSN", "libpq connection string or URI; default: GESTA_DSN, else PGHOST etc."},

@@ -48,6 +48,7 @@ extern const struct subcommand read_subcommand;
 extern const struct subcommand tail_subcommand;
 extern const struct subcommand status_subcommand;
 extern const struct subcommand reset_subcommand;
+extern const struct subcommand assign_subcommand;
 extern const struct subcommand retry_subcommand;
 extern const struct subcommand recover_subcommand;
 extern const struct subcommand lease_run_subcommand;

@@ -31,7 +31,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_cloudevents_read(gesta_input *input,
                                                             void *context, gesta_error *error);
 
 /* Writes a stored record as one JSON object with no line break. As snprintf() does, it writes at
- * most `size` bytes, the NUL included, and gives the length of the whole. */
+ * most `size` bytes, the NUL included, and gives the length of the whole. The record's `keys` are
+ * written too, so clear them unless the text is for a backup or a copy. */
 GESTA_API size_t gesta_cloudevent_format(const gesta_record *record, char *text, size_t size);
 
 typedef struct gesta_aggregate_name {

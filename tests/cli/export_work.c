@@ -118,6 +118,17 @@ static void a_listener_counts_and_so_does_what_it_has_parked(void **state)
     assert_leaves(site, "1 parked event, 1 subscription with effects");
 }
 
+static void a_projection_does_not_count(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, PAY(0, 1, 5));
+    assert_catches_up(site, "lines");
+    gesta_worker_stop(worker);
+    assert_leaves_nothing(site);
+}
+
 static bool count(void *context, UNUSED const gesta_record *record)
 {
     return ++*(size_t *)context;
@@ -160,6 +171,7 @@ int main(void)
         SITE_TEST(a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told),
         BARE_TEST(a_saga_counts_until_it_has_ended),
         BARE_TEST(a_listener_counts_and_so_does_what_it_has_parked),
+        BARE_TEST(a_projection_does_not_count),
         SITE_TEST(the_library_refuses_before_the_first_event_while_a_token_lasts),
         cmocka_unit_test(a_share_in_doubt_counts),
     };

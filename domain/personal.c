@@ -1,5 +1,6 @@
 #include "domain/personal.h"
 
+#include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/field.h"
 #include "domain/type.h"
@@ -13,7 +14,7 @@ const gesta_reason gesta_subject_forgotten = {
 
 bool gesta_is_erased(const char *text)
 {
-    return text && strcmp(text, GESTA_ERASED) == 0;
+    return text && (strcmp(text, GESTA_ERASED) == 0 || strcmp(text, ERASED_OTHERWISE) == 0);
 }
 
 bool personal_has_erased(const gesta_type *type, const void *data)

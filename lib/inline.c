@@ -1,5 +1,6 @@
 #include "lib/inline.h"
 
+#include "domain/erased_sql.h"
 #include "domain/error.h"
 #include "domain/statement.h"
 
@@ -50,7 +51,15 @@ static bool write_script(struct batch *batch, bool borrowed, struct script *scri
             if (!add(batch, script, &changes->statements[k], i))
                 return false;
     }
-    return true;
+    if (!borrowed || !script->count)
+        return true;
+
+    /* The application's transaction goes on, and its own SQL must find what it found before. */
+    struct change_statement *restore = ARENA_NEW(&batch->arena, struct change_statement);
+    return restore &&
+           statement_for_call(&batch->arena, schema, (struct call){.function = "restore_path"},
+                              restore) &&
+           add(batch, script, restore, script->places[script->count - 1]);
 }
 
 /* Verdicts may have rested on what has been undone. */
@@ -128,8 +137,11 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
     } else if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status && status != GESTA_UNAVAILABLE && trip.count && trip.passed < script->count) {
-        blame(batch, script->places[trip.passed], connection, &error);
         struct job *job = batch->jobs[script->places[trip.passed]];
+        if (erased_sql_adapt(&job->changes, &job->arena, script->statements[trip.passed], &error))
+            take_back(batch);
+        else
+            blame(batch, script->places[trip.passed], connection, &error);
         job->rejection.statement = trip.passed ? script->statements[trip.passed] : NULL;
         note_constraint(job, &trip);
     } else if (status) {

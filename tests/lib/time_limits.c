@@ -77,6 +77,20 @@ static void a_migration_and_a_setup_outlast_the_limits_of_the_role(void **state)
     PQfinish(locker);
 }
 
+static void a_setup_that_meets_the_roles_lock_timeout_is_tried_again(void **state)
+{
+    struct site *site = *state;
+    gesta_sql_setup(works_domain(site), "alter", "ALTER TABLE public.line ADD note text");
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    PGconn *reader = db_connect(site->db);
+    limit_new_sessions(site);
+
+    lock_for_a_while(reader, "SELECT FROM line");
+    site->store = site_open(site, (gesta_options){0});
+    assert_int_equal(db_number(site->db, "SELECT count(note) FROM line"), 0);
+    PQfinish(reader);
+}
+
 static bool pause_once(void *has_paused, UNUSED int64_t position, UNUSED int64_t last)
 {
     if (!*(bool *)has_paused)
@@ -101,9 +115,9 @@ static void a_backfill_outlasts_the_limits_of_the_role(void **state)
                      "CREATE TRIGGER dawdle AFTER INSERT ON gesta.set_constraint REFERENCING NEW "
                      "TABLE AS added EXECUTE FUNCTION gesta.dawdle()");
     limit_new_sessions(site);
-    assert_status(
-        gesta_backfill(site->domain, &options, pause_once, NULL, &(bool){false}, &site->error),
-        GESTA_OK, site->error);
+    assert_status(gesta_backfill(works_domain(site), &options, pause_once, NULL, &(bool){false},
+                                 &site->error),
+                  GESTA_OK, site->error);
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 200);
 }
 
@@ -192,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(export_and_verify_outlast_the_limits_of_the_role),
         BARE_TEST(a_migration_and_a_setup_outlast_the_limits_of_the_role),
+        BARE_TEST(a_setup_that_meets_the_roles_lock_timeout_is_tried_again),
         BARE_TEST(a_backfill_outlasts_the_limits_of_the_role),
         BARE_TEST(a_rebuild_outlasts_the_limits_of_the_role),
         BARE_TEST(a_setup_that_is_given_up_leaves_the_queue_for_its_table),

@@ -3,6 +3,8 @@
 #include "domain/upcast.h"
 #include "domain/wiring.h"
 
+#include <gesta/personal.h>
+
 enum {
     LONGEST_NAME_BYTES = 150, /* which leaves room in the names of its leases */
     LONGEST_TABLE_BYTES = 63,
@@ -130,7 +132,9 @@ static bool copy_lists(gesta_domain *domain, struct subscription *kept)
     const char *name = given->name;
     size_t count = 0;
     for (const gesta_type *const *type = given->aggregates; type && *type; type++) {
-        if (!REQUIRE(domain, given->raw || domain_find(domain, *type, ROLE_AGGREGATE),
+        if (!REQUIRE(domain,
+                     given->raw || *type == &gesta_subject_type ||
+                         domain_find(domain, *type, ROLE_AGGREGATE),
                      "subscription \"%s\": \"%s\" is not an aggregate; declare it first", name,
                      (*type)->name))
             return false;
@@ -138,7 +142,8 @@ static bool copy_lists(gesta_domain *domain, struct subscription *kept)
     }
     count = 0;
     for (const gesta_type *const *type = given->events; type && *type; type++) {
-        if (!REQUIRE(domain, given->raw || is_heard(domain, kept, *type),
+        if (!REQUIRE(domain,
+                     given->raw || *type == &gesta_forgotten_type || is_heard(domain, kept, *type),
                      "subscription \"%s\": none of its aggregates has the event \"%s\"", name,
                      (*type)->name))
             return false;

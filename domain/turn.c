@@ -5,14 +5,10 @@
 #include "domain/keyring.h"
 #include "domain/lookup.h"
 
-#include <gesta/personal.h>
-
 struct turns {
-    size_t number; /* of the turn that is under way, from 1 */
+    size_t number;      /* of the turn that is under way, from 1 */
+    size_t event_count; /* that the unit had when that began */
     size_t work;
-
-    /* How many of each the unit had when that turn began. */
-    size_t event_count, subject_count;
 
     struct table by_hash;  /* of struct key_story */
     struct table by_entry; /* of struct ledger; by entry and hash, of struct turn_key */
@@ -163,7 +159,6 @@ static void begin_turn(gesta_unit *unit)
     unit->now = time_now();
     turns->number++;
     turns->event_count = unit->changes.event_count;
-    turns->subject_count = unit->changes.subject_count;
 }
 
 gesta_status turn_next(gesta_unit *unit)
@@ -183,19 +178,6 @@ gesta_status turn_finish(gesta_unit *unit)
     if (unit->turns)
         end_turn(unit);
     return unit->error.status;
-}
-
-bool turn_must_be_last(const gesta_unit *unit)
-{
-    const struct changeset *changes = &unit->changes;
-    const struct turns *turns = unit->turns ? unit->turns : &(struct turns){0};
-    for (size_t i = turns->subject_count; i < changes->subject_count; i++)
-        if (seal_is_forgotten(&changes->subjects[i]))
-            return true;
-    for (size_t i = turns->event_count; i < changes->event_count; i++)
-        if (strcmp(changes->events[i].type, gesta_forgotten_type.name) == 0)
-            return true;
-    return false;
 }
 
 size_t turn_work(const gesta_unit *unit)

@@ -6,6 +6,9 @@
  * - The commit checks only the net change of the keys. That can hide a violation: turn 1 claims a
  * key that is taken, and turn 2 releases it. So a key is checked before a second turn changes it.
  *
+ * No turn may follow one that erased a subject, since that changes what any state in the unit
+ * holds.
+ *
  * A failure here is not laid at any turn's door. The batch is cut shorter, until the event at fault
  * is alone and the commit itself refuses it. */
 #ifndef DOMAIN_TURN_H
@@ -28,10 +31,6 @@ gesta_status turn_next(gesta_unit *unit);
 
 /* Ends the last turn, unless it was the only one. */
 gesta_status turn_finish(gesta_unit *unit);
-
-/* Whether no other turn can follow this one: an erasure changes what any state in the unit holds.
- */
-bool turn_must_be_last(const gesta_unit *unit);
 
 /* How many keys the turns have gone through, which is a measure of their memory and time. */
 size_t turn_work(const gesta_unit *unit);

@@ -1,5 +1,6 @@
 #include "handlers/delivery.h"
 
+#include "domain/hearing.h"
 #include "domain/id.h"
 #include "domain/replay.h"
 #include "domain/turn.h"
@@ -85,6 +86,9 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                           ? NULL
                           : subscription_stored_names(&job->arena, delivery->store->binding.domain,
                                                       subscription)};
+    if (job)
+        job->page.aggregates = hearing_add_stream(&job->arena, delivery->store->binding.domain,
+                                                  subscription, job->page.aggregates);
     return store_run(delivery->store, NULL, page, deadline_us, error);
 }
 
@@ -110,7 +114,10 @@ static void tell(struct delivery *delivery, const gesta_event *event)
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
-    unit_accept(unit, given->listener(unit, event), given->name);
+    if (erasure_is_event(event->record->type))
+        hearing_tell(unit, delivery->subscription, *event);
+    else
+        unit_accept(unit, given->listener(unit, event), given->name);
 }
 
 static void handle_with_state(struct delivery *delivery, gesta_event *event, bool wanted)
@@ -138,8 +145,11 @@ static void handle(struct delivery *delivery, const gesta_record *record)
                          .aggregate = type ? type->state : NULL,
                          .id = record->id,
                          .record = record};
-    bool wanted = subscription_wants_record(unit->binding->domain, delivery->subscription, record);
-    if (given->needs_state)
+    const gesta_domain *domain = unit->binding->domain;
+    bool wanted = erasure_is_event(record->type)
+                      ? hearing_wants(domain, delivery->subscription, record)
+                      : subscription_wants_record(domain, delivery->subscription, record);
+    if (given->needs_state && type)
         handle_with_state(delivery, &event, wanted);
     else if (wanted && (!type || !replay_decode(unit->binding, &unit->arena, type, record,
                                                 &event.body, &unit->error)))
@@ -157,7 +167,7 @@ static bool has_room(const gesta_unit *unit)
 static bool may_go_on(struct delivery *delivery)
 {
     const gesta_unit *unit = delivery_unit(delivery);
-    return has_room(unit) && !turn_must_be_last(unit) &&
+    return has_room(unit) && !unit->erasure_count &&
            !(delivery->defers && unit->changes.statement_count);
 }
 
@@ -176,7 +186,7 @@ static void stage_checks(struct delivery *delivery)
     struct changeset *changes = &unit->changes;
 
     if (given->tables && changeset_writes(changes)) {
-        bool emits = changes->event_count || changes->subject_count;
+        bool emits = changes->event_count || unit->erasure_count;
         const char *staged = unit->send_count ? "commands" : emits ? "events" : NULL;
         statement_stage_call(unit,
                              CALL("note_effects", given->name, NUMBER(delivery->part),

@@ -1,5 +1,6 @@
 #include "lib/shadow.h"
 
+#include "domain/erased_sql.h"
 #include "domain/error.h"
 #include "lib/pipeline.h"
 
@@ -36,6 +37,30 @@ gesta_status shadow_open(struct shadow *shadow, const struct target *target, int
     return session_script(session, "SET default_transaction_read_only = on", error);
 }
 
+/* A failure undoes this trip alone: in the last step, which has a transaction, by a savepoint. */
+static gesta_status try_trip(struct connection *connection, struct trip *trip, gesta_error *error)
+{
+    if (PQtransactionStatus(connection->pg) == PQTRANS_IDLE)
+        return pipeline_run(connection, trip, error);
+
+    struct connection lent = {
+        .target = connection->target, .stop_fd = -1, .pg = connection->pg, .borrowed = true};
+    trip->frame = FRAME_BEGIN;
+    return pipeline_run(&lent, trip, error);
+}
+
+static gesta_status run_trip(struct connection *connection, const struct changeset *changes,
+                             gesta_arena *arena, struct trip *trip, gesta_error *error)
+{
+    for (;;) {
+        gesta_status status = try_trip(connection, trip, error);
+        if (!status || trip->passed == trip->count ||
+            !erased_sql_adapt(changes, arena, trip->statements[trip->passed], error))
+            return status;
+        error_clear(error);
+    }
+}
+
 gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes,
                           gesta_error *error)
 {
@@ -48,8 +73,9 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
                         .affected = arena_take(&arena, count * sizeof *trip.affected)};
     for (size_t i = 0; statements && i < count; i++)
         statements[i] = &changes->statements[i];
-    gesta_status status = arena.failed ? error_no_memory(error)
-                                       : pipeline_run(&shadow->session.connection, &trip, error);
+    gesta_status status =
+        arena.failed ? error_no_memory(error)
+                     : run_trip(&shadow->session.connection, changes, &arena, &trip, error);
     for (size_t i = 0; !status && i < count; i++)
         status = statement_check_rows(&changes->statements[i], trip.affected[i], error);
     if (status && error_has_state(error, "25006"))

@@ -13,6 +13,7 @@ BEGIN
     PERFORM FROM gesta_table WHERE projection = wanted ORDER BY name FOR UPDATE;
     is_sure := check_tables(wanted, owned_tables(wanted, names));
     PERFORM check_rows(wanted, names);
+    PERFORM forbid_hidden_rows(unnest(owned_tables(wanted, names)));
 
     filled := ARRAY(SELECT table_in(coalesce(home, current_schema), name) FROM gesta_table
                     WHERE projection = wanted AND contents = 'own');

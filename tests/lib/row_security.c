@@ -106,6 +106,28 @@ static void policies_on_an_applications_tables_hold_as_usual(void **state)
     assert_string_equal(amounts(site), "5 500");
 }
 
+static void a_projection_is_not_rebuilt_over_rows_that_a_policy_hides(void **state)
+{
+    struct site *site = *state;
+    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
+    db_run(site->db, "ALTER TABLE line ENABLE ROW LEVEL SECURITY;"
+                     "CREATE POLICY small ON line USING (amount < 100) WITH CHECK (true)");
+    open_as_plain_role(site);
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, PAY(0, 1, 500));
+    assert_catches_up(site, "lines");
+
+    gesta_store *direct = site_open(site, (gesta_options){.dsn = site->db->direct_dsn});
+    assert_denied(site, gesta_rebuild(direct, "lines", NULL, NULL, NULL, &site->error));
+    gesta_store_close(direct);
+
+    assert_status(gesta_subscription_reset(site->store, "lines", NULL, &site->error), GESTA_OK,
+                  site->error);
+    db_await(site->db, "SELECT error LIKE '%row-level security%' FROM gesta.subscription");
+    gesta_worker_stop(worker);
+    assert_string_equal(amounts(site), "500");
+}
+
 #define ROLE_TEST(name) cmocka_unit_test_teardown(name, drop_role)
 
 int main(void)
@@ -114,6 +136,7 @@ int main(void)
         ROLE_TEST(a_policy_on_events_fails_every_reader_of_an_open_store),
         ROLE_TEST(a_policy_on_keys_does_not_free_them),
         ROLE_TEST(policies_on_an_applications_tables_hold_as_usual),
+        ROLE_TEST(a_projection_is_not_rebuilt_over_rows_that_a_policy_hides),
     };
     return RUN_PLAIN_SITE_TESTS(tests);
 }

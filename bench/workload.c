@@ -199,10 +199,11 @@ static uint64_t catch_up(struct client *client, const struct op *op)
     return (uint64_t)seen;
 }
 
-static int64_t read_raw(struct client *client, const struct op *op, int64_t version)
+static int64_t read_raw(struct client *client, const char *type, const struct op *op,
+                        int64_t version)
 {
     gesta_error error;
-    must(gesta_raw_read(client->store, "User", op->order.id, version, NULL, count_record, &version,
+    must(gesta_raw_read(client->store, type, op->order.id, version, NULL, count_record, &version,
                         &error),
          &error);
     return version;
@@ -210,18 +211,19 @@ static int64_t read_raw(struct client *client, const struct op *op, int64_t vers
 
 static uint64_t raw_load(struct client *client, const struct op *op)
 {
-    if (read_raw(client, op, 0) != (int64_t)client->plan->depth)
+    if (read_raw(client, "User", op, 0) != (int64_t)client->plan->depth)
         die("a raw read gave the wrong number of events");
     return 1;
 }
 
+/* The domain has declared "User", so raw events go to a type of their own. */
 static uint64_t raw_hot(struct client *client, const struct op *op)
 {
     gesta_error error;
     gesta_status status = GESTA_CONFLICT;
     while (status == GESTA_CONFLICT) {
-        client->version = read_raw(client, op, client->version);
-        status = gesta_raw_append(client->store, "User", op->order.id, client->version,
+        client->version = read_raw(client, "RawUser", op, client->version);
+        status = gesta_raw_append(client->store, "RawUser", op->order.id, client->version,
                                   &(gesta_raw_event){"Updated", PAYLOAD}, 1, NULL, &error);
     }
     must(status, &error);

@@ -3,20 +3,29 @@
 #include "domain/error.h"
 #include "domain/subscription.h"
 
-#include <gesta/backfill.h>
 #include <gesta/query.h>
+#include <gesta/subscription.h>
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <utf8proc.h>
 
 static const char help[] =
     "Subcommands:\n"
     "  verify             hold every set against a replay, and list the keys that differ\n"
-    "  backfill           build new and changed sets, enforce nothing, and list every clash\n"
+    "  backfill           build new and changed sets, enforce nothing, and list every fault\n"
+    "  backfill --accept  put them in force despite the faults, so that commands can mend those\n"
     "  rebuild NAME       rebuild a projection\n"
     "  show ID [VERSION]  print the state of each aggregate with that id, as a line of JSON\n"
+    "  import [FILE]      store CloudEvents through the domain's rules; by default, standard "
+    "input\n"
+    "      --dry-run        write nothing, and list every bad line\n"
+    "      --leave-work     they are history: listeners with effects pass over them\n"
+    "      --run-listeners  they are news: those listeners act on them\n"
+    "      --other-types    store events of aggregate types that this program lacks, unchecked\n"
     "  help               show this text\n"
     "\n"
     "Exit codes: 0 success, 1 faults, clashes or no such aggregate, 2 usage, 3 any other "
@@ -50,39 +59,35 @@ gesta_status admin_open(struct admin *admin)
     return gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error);
 }
 
-bool admin_progress(void *context, int64_t position, int64_t last)
+void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)
 {
-    struct admin *admin = context;
-    int64_t percent = position < last ? 100 * position / last : 100;
+    int64_t percent = done < all ? 100 * done / all : 100;
     if (percent > admin->percent) {
-        admin_say(admin->err, "%3" PRId64 "%%: position %" PRId64 " of %" PRId64, percent, position,
-                  last);
+        admin_say(admin->err, "%3" PRId64 "%%: %s %" PRId64 " of %" PRId64, percent, unit, done,
+                  all);
         admin->percent = percent;
     }
+}
+
+bool admin_progress(void *context, int64_t position, int64_t last)
+{
+    admin_tell_percent(context, "position", position, last);
     return true;
 }
 
-static bool tell_clash(void *context, const gesta_type *key, gesta_ref first, gesta_ref second)
+bool admin_may_read(struct admin *admin, const char *path)
 {
-    struct admin *admin = context;
-    admin->clashes++;
-    admin_say(admin->out, "clash: %s: %s %s and %s %s", key->name, first.type->name,
-              gesta_id_format(first.id).text, second.type->name, gesta_id_format(second.id).text);
-    return !ferror(admin->out);
-}
-
-static int backfill(struct admin *admin)
-{
-    gesta_status status = gesta_backfill(admin->domain, &admin->options, admin_progress, tell_clash,
-                                         admin, &admin->error);
-    if (status && !(status == GESTA_INCOMPATIBLE && admin->clashes))
-        return admin_fail(admin, EXIT_FAILED);
-    if (status)
-        admin_say(admin->out, "clashes: %" PRId64 "; put them right, and run this again",
-                  admin->clashes);
-    else
-        admin_say(admin->out, "the sets are built; starting this program puts them in force");
-    return status ? EXIT_FOUND_WANTING : EXIT_OK;
+    struct stat file;
+    if (strcmp(path, "-") == 0)
+        return true;
+    if (stat(path, &file) == 0 && access(path, R_OK) == 0) {
+        if (!S_ISDIR(file.st_mode))
+            return true;
+        errno = EISDIR;
+    }
+    error_system(&admin->error, "cannot read the file");
+    admin_say(admin->err, "%s", admin->error.message);
+    return false;
 }
 
 static int list_projections(const struct admin *admin)
@@ -209,11 +214,9 @@ static int dispatch(struct admin *admin, const char *name)
         const char *name;
         int most_operands;
         int (*run)(struct admin *admin);
-    } subcommands[] = {{"verify", 0, admin_verify},
-                       {"backfill", 0, backfill},
-                       {"rebuild", 1, rebuild},
-                       {"show", 2, show},
-                       {"help", 0, show_help}};
+    } subcommands[] = {{"verify", 0, admin_verify}, {"backfill", 1, admin_backfill},
+                       {"rebuild", 1, rebuild},     {"show", 2, show},
+                       {"import", 5, admin_import}, {"help", 0, show_help}};
     if (domain_seal(admin->domain, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++)
@@ -221,7 +224,7 @@ static int dispatch(struct admin *admin, const char *name)
             return admin->count > subcommands[i].most_operands
                        ? admin_misuse(admin, "too many operands")
                        : subcommands[i].run(admin);
-    return admin_misuse(admin, "expected verify, backfill, rebuild, show or help");
+    return admin_misuse(admin, "expected one of these subcommands");
 }
 
 int gesta_admin(gesta_domain *domain, const gesta_options *options, int count, char *const *words,

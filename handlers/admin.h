@@ -19,7 +19,6 @@ struct admin {
     FILE *out, *err;
     gesta_store *store;
     int64_t percent; /* that was last told */
-    int64_t clashes;
     gesta_error error;
 };
 
@@ -37,9 +36,17 @@ int admin_misuse(const struct admin *admin, const char *problem);
  * built beside it, so this does neither. */
 gesta_status admin_open(struct admin *admin);
 
+/* Says why not. A mistyped name should not install a schema, so ask before opening. */
+bool admin_may_read(struct admin *admin, const char *path);
+
+/* Prints progress, at each new percent. */
+void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all);
+
 /* A gesta_progress, whose context is the admin. */
 bool admin_progress(void *context, int64_t position, int64_t last);
 
+int admin_backfill(struct admin *admin);
+int admin_import(struct admin *admin);
 int admin_verify(struct admin *admin);
 
 #endif

@@ -21,6 +21,10 @@ static void tell_finding(void *context, const struct audit_finding *finding)
                   gesta_id_format(finding->holder).text);
     if (finding->kind == AUDIT_UNREADABLE)
         admin_say(admin->out, "unreadable: %s %s: %s", type, id.text, finding->failure->message);
+    else if (finding->kind == AUDIT_UNFIT)
+        admin_say(admin->out,
+                  "unfit: %s: %s %s at version %" PRId64 " has a value that cannot be a key",
+                  finding->key->name, type, id.text, finding->version);
     else
         admin_say(admin->out, "%s: %s: %s %s at version %" PRId64 " %s %s%s", kinds[finding->kind],
                   finding->key->name, type, id.text, finding->version,

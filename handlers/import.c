@@ -1,113 +1,27 @@
-/* Importing. The caller checks and gathers one batch while a thread sends the one before. */
-#include "lib/import.h"
+/* Importing: what is checked of every record, and which of the two roads it takes. A store with a
+ * domain has handlers/intake.h, and a raw one handlers/import_raw.h. */
+#include "handlers/import.h"
 
+#include "domain/erasure.h"
 #include "domain/error.h"
-#include "domain/seal.h"
-#include "domain/trace.h"
-#include "domain/type.h"
-#include "handlers/store.h"
-#include "lib/thread.h"
+#include "domain/imported.h"
+#include "domain/saga.h"
+#include "handlers/import_raw.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct gesta_import {
-    struct import_batch gathered;
-    gesta_import_tally tally;
+    gesta_store *store;
+    struct intake intake;
+    struct rehearsal rehearsal;
+    struct raw_import raw;
+    bool was_raw; /* the last record; the other road holds none */
     gesta_error failure;
-    bool is_sending;
-    pthread_t thread;
 
-    /* The thread's, while it runs. */
-    struct import_sender sender;
-    struct import_batch sent;
-    gesta_error outcome;
+    gesta_arena scratch; /* of one record */
+    gesta_arena arena;
+    struct table sagas; /* that have begun and not ended */
 };
-
-static gesta_status check_json(const char *what, const char *json, bool is_object, size_t limit,
-                               gesta_error *error)
-{
-    struct json_text text = {json, json ? strnlen(json, limit + 1) : 0};
-    if (text.size > limit)
-        return error_set(error, GESTA_INVALID, "%s is over the limit of %zu bytes", what, limit);
-    gesta_status status = json || !is_object ? json_check(text, is_object, error) : GESTA_OK;
-    return status ? error_wrap(error, status, "%s", what) : GESTA_OK;
-}
-
-static bool are_keys(gesta_bytes keys)
-{
-    const size_t size = sizeof(struct wrapped_key);
-    const char *all = keys.data;
-    if (keys.size % size || keys.size > GESTA_MAX_FLUSH_ITEMS * size || (keys.size && !all))
-        return false;
-    for (size_t at = 0; at < keys.size; at += size) {
-        bool is_bad = memcmp(all + at, &(gesta_id){{0}}, sizeof(gesta_id)) == 0;
-        for (size_t before = 0; before < at; before += size)
-            is_bad |= memcmp(all + at, all + before, sizeof(gesta_id)) == 0;
-        if (is_bad)
-            return false;
-    }
-    return true;
-}
-
-static gesta_status check_record(const gesta_record *record, gesta_error *error)
-{
-    if (gesta_id_is_nil(record->id) || gesta_id_is_nil(record->aggregate_id))
-        return error_set(error, GESTA_INVALID, "the nil id names no event and no aggregate");
-    if (!are_keys(record->keys))
-        return error_set(error, GESTA_INVALID,
-                         "its keys are not %zu bytes each, for up to %d different subjects",
-                         sizeof(struct wrapped_key), GESTA_MAX_FLUSH_ITEMS);
-    if (record->version < 0)
-        return error_set(error, GESTA_INVALID, "there is no version %" PRId64, record->version);
-    if (!*gesta_time_format(record->time).text)
-        return error_set(error, GESTA_INVALID, "its time is outside the years 1 to 9999");
-    gesta_status status = type_check_name("its aggregate type", record->aggregate_type, error);
-    if (!status)
-        status = type_check_name("its type", record->type, error);
-    if (!status)
-        status = check_json("its data", record->json, false, GESTA_MAX_EVENT_BYTES, error);
-    if (!status)
-        status = check_json("its metadata", record->metadata, true, STORED_METADATA_BYTES, error);
-    if (!status)
-        status = check_json("the rest of its attributes", record->origin, true,
-                            GESTA_MAX_METADATA_BYTES, error);
-    return status;
-}
-
-static void *send_batch(void *context)
-{
-    gesta_import *import = context;
-    if (!import_batch_send(&import->sent, &import->sender, &import->outcome))
-        error_clear(&import->outcome);
-    import_batch_free(&import->sent);
-    return NULL;
-}
-
-static void await_batch(gesta_import *import)
-{
-    if (!import->is_sending)
-        return;
-    pthread_join(import->thread, NULL);
-    import->is_sending = false;
-    import->tally = import->sender.tally;
-    if (!import->failure.status)
-        import->failure = import->outcome;
-}
-
-static void start_batch(gesta_import *import)
-{
-    await_batch(import);
-    if (import->failure.status || !import->gathered.event_count)
-        return;
-    import->sent = import->gathered;
-    import->gathered = (struct import_batch){0};
-    errno = thread_start(&import->thread, send_batch, import);
-    import->is_sending = !errno;
-    if (!import->is_sending)
-        error_system(&import->failure, "cannot start a thread");
-}
 
 gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta_import **import,
                                gesta_error *error)
@@ -119,10 +33,12 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
     gesta_import *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_no_memory(error);
-    opened->sender.store = store->plan.store;
-    opened->sender.seeks_ids = true;
-    gesta_status status =
-        session_open(&opened->sender.session, &store->target, store_timeout_us(store, call), error);
+
+    int64_t timeout_us = store_timeout_us(store, call);
+    opened->store = store;
+    opened->intake = (struct intake){store, .timeout_us = timeout_us};
+    rehearsal_init(&opened->rehearsal);
+    gesta_status status = raw_import_open(&opened->raw, store, timeout_us, error);
     if (status)
         gesta_import_close(opened);
     else
@@ -130,37 +46,127 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
     return status;
 }
 
-gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, gesta_error *error)
+void gesta_import_configure(gesta_import *import, const gesta_import_options *options)
+{
+    import->intake.options = *options;
+}
+
+void import_rehearse(gesta_import *import, intake_fault_visitor *visit, void *context)
+{
+    import->intake.rehearsal = &import->rehearsal;
+    import->intake.visit = visit;
+    import->intake.context = context;
+}
+
+/* A saga's tasks and timers are not in its events, so one that the input leaves unfinished stays
+ * so.
+ */
+static gesta_status follow_saga(gesta_import *import, const gesta_record *record)
+{
+    bool starts = strcmp(record->type, saga_started_type.name) == 0;
+    bool ends = strcmp(record->type, saga_ended_type.name) == 0;
+    if (!starts && !ends)
+        return GESTA_OK;
+
+    struct table_key key =
+        table_key_for(gesta_id_from_name(record->aggregate_id, record->aggregate_type), NULL);
+    if (ends)
+        table_remove(&import->sagas, key);
+    else if (!table_put(&import->sagas, &import->arena, key))
+        return error_no_memory(&import->failure);
+    return GESTA_OK;
+}
+
+static bool goes_raw(const gesta_import *import, const gesta_record *record)
+{
+    const gesta_domain *domain = import->store->binding.domain;
+    if (!domain->aggregate_count)
+        return true;
+    return !import->intake.options.own_types_only &&
+           !imported_is_reserved(record->aggregate_type) &&
+           !domain_aggregate_named(domain, record->aggregate_type);
+}
+
+static gesta_status flush(gesta_import *import, bool is_last)
 {
     gesta_error *failure = &import->failure;
-    gesta_status status = failure->status ? GESTA_OK : check_record(record, error);
+    if (failure->status || raw_import_flush(&import->raw, failure))
+        return failure->status;
+    return intake_flush(&import->intake, is_last, failure);
+}
+
+static gesta_status route(gesta_import *import, const gesta_record *record)
+{
+    bool is_raw = goes_raw(import, record);
+    if (is_raw && import->intake.rehearsal)
+        return GESTA_OK;
+    if (is_raw != import->was_raw && flush(import, false))
+        return import->failure.status;
+
+    import->was_raw = is_raw;
+    return is_raw ? raw_import_add(&import->raw, record, &import->failure)
+                  : intake_add(&import->intake, record, NULL, &import->failure);
+}
+
+gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, gesta_error *error)
+{
+    if (import->failure.status)
+        return error_copy(error, &import->failure);
+
+    const gesta_import_options *options = &import->intake.options;
+    gesta_record taken = *record;
+    arena_reset(&import->scratch);
+    gesta_status status = imported_check(record, error);
+    if (!status && erasure_is_event(record->type)) /* of which every listener must hear */
+        status = imported_complete_erasure(&import->scratch, &taken, error);
+    else if (!status && options->leave_work && !options->run_listeners)
+        status = imported_mark_handled(&import->scratch, &taken, error);
     if (status)
         return status;
-    while (!failure->status &&
-           import_batch_add(&import->gathered, import->sender.store, record, failure) == GESTA_BUSY)
-        start_batch(import);
-    return error_copy(error, failure);
+
+    if (!follow_saga(import, &taken))
+        route(import, &taken);
+    return error_copy(error, &import->failure);
+}
+
+gesta_status import_add_fault(gesta_import *import, int64_t position, const char *fault,
+                              gesta_error *error)
+{
+    if (!import->failure.status)
+        intake_add(&import->intake, &(gesta_record){.position = position}, fault, &import->failure);
+    return error_copy(error, &import->failure);
 }
 
 gesta_status gesta_import_flush(gesta_import *import, gesta_error *error)
 {
-    start_batch(import);
-    await_batch(import);
+    flush(import, true);
+    return error_copy(error, &import->failure);
+}
+
+gesta_status import_flush_for_now(gesta_import *import, gesta_error *error)
+{
+    flush(import, false);
     return error_copy(error, &import->failure);
 }
 
 gesta_import_tally gesta_import_count(const gesta_import *import)
 {
-    return import->tally;
+    const gesta_import_tally *raw = &import->raw.tally;
+    const gesta_import_tally *ruled = &import->intake.tally;
+    return (gesta_import_tally){.stored = raw->stored + ruled->stored,
+                                .skipped = raw->skipped + ruled->skipped,
+                                .refused = raw->refused ? raw->refused : ruled->refused,
+                                .unfinished_sagas = (int64_t)import->sagas.count};
 }
 
 void gesta_import_close(gesta_import *import)
 {
     if (!import)
         return;
-    await_batch(import);
-    import_batch_free(&import->gathered);
-    import_batch_free(&import->sent);
-    session_close(&import->sender.session);
+    raw_import_close(&import->raw);
+    intake_free(&import->intake);
+    rehearsal_free(&import->rehearsal);
+    arena_free(&import->scratch);
+    arena_free(&import->arena);
     free(import);
 }

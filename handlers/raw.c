@@ -1,5 +1,6 @@
 #include "domain/error.h"
 #include "domain/id.h"
+#include "domain/imported.h"
 #include "domain/type.h"
 #include "handlers/store.h"
 
@@ -18,6 +19,15 @@ static gesta_status check_stream(const char *type, gesta_id id, int64_t version,
     return GESTA_OK;
 }
 
+static gesta_status check_not_reserved(const char *type, gesta_error *error)
+{
+    if (!imported_is_reserved(type))
+        return GESTA_OK;
+    return error_set(error, GESTA_INVALID,
+                     "only the library writes types whose names begin with \"gesta:\"; choose "
+                     "another name, or to erase a subject call gesta_forget()");
+}
+
 static const char *keep(struct job *job, const char *text)
 {
     return arena_text(&job->arena, text, strlen(text));
@@ -27,7 +37,7 @@ static gesta_status stage_event(struct job *job, gesta_raw_event event, int64_t 
                                 gesta_error *error)
 {
     gesta_status status = type_check_name("an event type", event.type, error);
-    if (status)
+    if (status || (status = check_not_reserved(event.type, error)))
         return status;
     if (!event.json)
         return error_set(error, GESTA_INVALID, "its JSON is NULL");
@@ -79,7 +89,7 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
                            const gesta_call *call, gesta_error *error)
 {
     gesta_status status = check_stream(aggregate_type, id, version, error);
-    if (status)
+    if (status || (status = check_not_reserved(aggregate_type, error)))
         return status;
     struct job *job = job_new(JOB_COMMIT);
     if (!job)

@@ -1,5 +1,6 @@
 #include "lib/import.h"
 
+#include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/id.h"
 #include "domain/seal.h"
@@ -19,11 +20,11 @@ enum {
     LIBRARY,
     STORE,
     SEEKS_IDS,
-    ERASURES_LOCK,
     LOCKS,
     AGGREGATES,
     SUBJECTS = AGGREGATES + 2,
-    EVENTS = SUBJECTS + 3,
+    KEYLESS = SUBJECTS + 3,
+    EVENTS = KEYLESS + 2,
     PARAMETERS = EVENTS + 10
 };
 
@@ -33,7 +34,8 @@ enum {
     CAUSE
 };
 
-static const char KEY_TAG = 0; /* tells a subject from an event among the places */
+static const char KEY_TAG = 0;  /* tells a subject from an event among the places */
+static const char SEEN_TAG = 0; /* and a subject from its key */
 
 struct imported_event {
     gesta_record record;
@@ -44,6 +46,11 @@ struct imported_event {
 struct imported_key {
     struct wrapped_key key;
     size_t event; /* the first to have it */
+};
+
+struct keyless_subject {
+    gesta_id id;
+    size_t event;
 };
 
 static const char *keep(struct import_batch *batch, const char *text)
@@ -85,27 +92,59 @@ static bool has_other_key(const struct import_batch *batch, gesta_bytes keys)
     return false;
 }
 
-/* For the last event. Gives its `subjects`. */
-static const char *add_keys(struct import_batch *batch, gesta_id store, gesta_bytes keys)
+/* Adds a subject to the last event's SQL array, which lacks its closing brace, unless it is there.
+ */
+static void list_subject(struct import_batch *batch, char **list, size_t *size, gesta_id subject)
 {
-    size_t count = keys.size / sizeof(struct wrapped_key);
-    char *list = count ? arena_take(&batch->arena, count * sizeof(gesta_id_text) + 2) : NULL;
-    char *end = list;
-    for (size_t i = 0; list && i < count; i++) {
-        struct wrapped_key key = key_at(keys, i * sizeof key);
-        end = stpcpy(stpcpy(end, i ? "," : "{"), gesta_id_format(key.subject).text);
-        union table_value *place =
-            table_put(&batch->places, &batch->arena, table_key_for(key.subject, &KEY_TAG));
-        if (!place || place->number || !ARENA_PUSH(&batch->arena, batch->keys, batch->key_count))
-            continue;
-        place->number = batch->key_count;
-        batch->keys[batch->key_count - 1] = (struct imported_key){key, batch->event_count};
-        add_lock(batch, subject_lock(store, key.subject));
+    union table_value *last_event =
+        table_put(&batch->places, &batch->arena, table_key_for(subject, &SEEN_TAG));
+    if (!last_event || last_event->number == batch->event_count)
+        return;
+    last_event->number = batch->event_count;
+    char *room = arena_extend(&batch->arena, (void *)list, size, sizeof(gesta_id_text), 1);
+    if (room) {
+        *room = room == *list ? '{' : ',';
+        memcpy(room + 1, gesta_id_format(subject).text, sizeof(gesta_id_text) - 1);
     }
-    if (list)
-        memcpy(end, "}", 2);
-    batch->bytes += keys.size;
-    return list;
+}
+
+static void add_key(struct import_batch *batch, gesta_id store, struct wrapped_key key)
+{
+    union table_value *place =
+        table_put(&batch->places, &batch->arena, table_key_for(key.subject, &KEY_TAG));
+    if (!place || place->number || !ARENA_PUSH(&batch->arena, batch->keys, batch->key_count))
+        return;
+    place->number = batch->key_count;
+    batch->keys[batch->key_count - 1] = (struct imported_key){key, batch->event_count};
+    add_lock(batch, subject_lock(store, key.subject));
+}
+
+/* For the last event: takes its keys, and notes the subjects whose keys the store must have
+ * already. Gives its `subjects`. */
+static const char *add_subjects(struct import_batch *batch, gesta_id store,
+                                const gesta_record *record)
+{
+    char *list = NULL;
+    size_t size = 0;
+    for (size_t offset = 0; offset < record->keys.size; offset += sizeof(struct wrapped_key)) {
+        struct wrapped_key key = key_at(record->keys, offset);
+        add_key(batch, store, key);
+        if (!erasure_is_format_1(record))
+            list_subject(batch, &list, &size, key.subject);
+    }
+    batch->bytes += record->keys.size;
+
+    gesta_id subject;
+    for (const char *at = record->json; (at = seal_find(at, &subject)); at++) {
+        if (at == record->json || at[-1] != '"')
+            continue; /* it is in the middle of a text */
+        list_subject(batch, &list, &size, subject);
+        if (!table_find(&batch->places, table_key_for(subject, &KEY_TAG)) &&
+            ARENA_PUSH(&batch->arena, batch->keyless, batch->keyless_count))
+            batch->keyless[batch->keyless_count - 1] =
+                (struct keyless_subject){subject, batch->event_count};
+    }
+    return list ? arena_print(&batch->arena, "%.*s}", (int)size, list) : NULL;
 }
 
 /* From 1, or 0 when out of memory. */
@@ -146,7 +185,7 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
         return error_no_memory(error);
     place->number = batch->event_count;
     *event = (struct imported_event){*record, place_aggregate(batch, store, record),
-                                     add_keys(batch, store, record->keys)};
+                                     add_subjects(batch, store, record)};
     if (!event->aggregate)
         return error_no_memory(error);
     event->record.aggregate_type = batch->aggregates[event->aggregate - 1].type;
@@ -176,7 +215,6 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
     wire_int4(&p[LIBRARY], LIBRARY_VERSION);
     wire_id(&p[STORE], sender->store);
     wire_bool(&p[SEEKS_IDS], sender->seeks_ids);
-    wire_int8(&p[ERASURES_LOCK], subject_lock(sender->store, ERASURES_LOOK.hash));
     for (size_t i = 0; i < batch->lock_count; i++)
         wire_int8(&p[LOCKS], batch->locks[i]);
     for (size_t i = 0; i < batch->aggregate_count; i++) {
@@ -188,6 +226,10 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
         wire_int4(&p[SUBJECTS], (int32_t)batch->keys[i].event);
         wire_id(&p[SUBJECTS + 1], key->subject);
         wire_bytes(&p[SUBJECTS + 2], (gesta_bytes){key->box, sizeof key->box});
+    }
+    for (size_t i = 0; i < batch->keyless_count; i++) {
+        wire_int4(&p[KEYLESS], (int32_t)batch->keyless[i].event);
+        wire_id(&p[KEYLESS + 1], batch->keyless[i].id);
     }
     for (size_t i = 0; i < batch->event_count; i++) {
         const gesta_record *record = &batch->events[i].record;
@@ -219,7 +261,9 @@ static gesta_status take_outcome(const struct import_batch *batch, PGresult *row
     gesta_status status = GESTA_OK;
     if (passed < batch->event_count) {
         tally->refused = batch->events[passed].record.position;
-        status = error_set(error, GESTA_CONFLICT, "%s", PQgetvalue(rows, 0, CAUSE));
+        const gesta_record *record = &batch->events[passed].record;
+        status = error_set(error, GESTA_CONFLICT, "%s (%s %s)", PQgetvalue(rows, 0, CAUSE),
+                           record->aggregate_type, gesta_id_format(record->aggregate_id).text);
     } else {
         tally->skipped += batch->repeats;
     }

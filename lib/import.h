@@ -11,8 +11,9 @@ struct import_batch {
     struct imported_event *events;
     struct change_aggregate *aggregates;
     struct imported_key *keys;
+    struct keyless_subject *keyless;
     int64_t *locks;
-    size_t event_count, aggregate_count, key_count, lock_count;
+    size_t event_count, aggregate_count, key_count, keyless_count, lock_count;
     struct table places; /* in those lists, from 1 */
     size_t bytes;
     int64_t repeats; /* of its own events, which were left out */

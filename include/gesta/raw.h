@@ -32,8 +32,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_raw_open(const gesta_options *options
                                                     gesta_store **store, gesta_error *error);
 
 /* Appends all the events or none, if the aggregate is at `version`, which is 0 for a new one.
- * GESTA_CONFLICT: it is not. GESTA_INCOMPATIBLE: its type has a constraint or an index, which only
- * a domain can keep. */
+ * GESTA_CONFLICT: it is not. GESTA_INCOMPATIBLE: a domain has declared its type, which is from then
+ * on written only through that domain's rules. Names that begin with "gesta:" are the library's. */
 GESTA_API GESTA_CHECKED gesta_status gesta_raw_append(gesta_store *store,
                                                       const char *aggregate_type, gesta_id id,
                                                       int64_t version,

@@ -1,14 +1,16 @@
 -- Stores events that come from elsewhere, in order, and passes over those that are there already;
 -- so it may be called again. Lists are as in commit_batch(). No id comes twice, and a NULL version
 -- is the aggregate's next. Nor does a subject, whose event is the first to have it. Locks are sorted.
+-- The `keyless` list has the subjects of encrypted texts that came without a key.
 --
 -- Without `seeks_ids` it is faster, but an id that was imported before may raise a unique violation.
 --
 -- It stops at an event that does not fit: `passed` counts those before it, and `cause` says why.
 CREATE OR REPLACE FUNCTION import_batch(
-    library int, store uuid, seeks_ids boolean, erasures_lock bigint,
+    library int, store uuid, seeks_ids boolean,
     lock_key bigint[], aggregate_name text[], aggregate_key uuid[],
     subject_event int[], subject_id uuid[], subject_key bytea[],
+    keyless_event int[], keyless_id uuid[],
     event_aggregate int[], event_id uuid[], event_version bigint[], event_time timestamptz[],
     event_type text[], event_data json[], event_metadata json[], event_origin json[],
     event_size int[], event_subjects text[], OUT stored int, OUT passed int, OUT cause text)
@@ -23,33 +25,36 @@ SET lock_timeout = '100ms'
 AS $$
 DECLARE
     forgotten CONSTANT bytea := decode(repeat('00', 72), 'hex');
+    cure CONSTANT text := 'import it with the application''s `admin import`';
     counts CONSTANT boolean := (0 < ALL (event_version)) IS NULL;
     heads bigint[];
     natives bigint[];
     matches bigint[];
     fresh int[] := '{}';
-    erasers int[];
+    declared text[];
+    has_personal_domain boolean;
     owner int;
 BEGIN
     PERFORM check_library(library);
     PERFORM refuse_shards('take an import', 'import into a store before it is distributed');
     PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128, lock_key, NULL);
     PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);
+    declared := declared_types(aggregate_name);
+    has_personal_domain := forgotten = ANY (subject_key) AND EXISTS (
+        SELECT FROM event_shape WHERE shape @? '$[*].fields.*.personal');
+    IF has_personal_domain THEN  -- an erasure reaches into its aggregates
+        declared := declared || 'gesta:Subject'::text;
+    END IF;
 
-    SELECT array_agg(coalesce(h.version, 0)), array_agg(coalesce(h.native, h.version, 0))
-    INTO heads, natives
-    FROM generate_series(1, cardinality(aggregate_key)) a
-    LEFT JOIN LATERAL (
-        SELECT e.version,
-               CASE WHEN counts THEN (SELECT native FROM imported_event WHERE id = e.id) END AS native
-        FROM event e WHERE e.aggregate_id = aggregate_key[a] AND e.aggregate_type = aggregate_name[a]
-        ORDER BY e.version DESC LIMIT 1) h ON true;
+    SELECT h.heads, h.natives INTO heads, natives FROM import_heads(counts, aggregate_name, aggregate_key) h;
     matches := match_imports(seeks_ids, aggregate_name, aggregate_key, heads, natives,
                              event_aggregate, event_id, event_version);
 
     -- The same data may be spelled another way, as after jq. jsonb cannot hold \u0000.
+    -- Two stores may each forget a subject by themselves, and so announce it with different events.
     SELECT i - 1, why INTO passed, cause
     FROM (SELECT i, CASE
+              WHEN aggregate_name[event_aggregate[i]] = 'gesta:Subject' THEN NULL
               WHEN e.id <> event_id[i] AND event_version[i] = matches[i]
               THEN format('its aggregate has another event, %s, as version %s', e.id, matches[i])
               WHEN e.id IS DISTINCT FROM event_id[i] THEN 'an event of another aggregate has its id'
@@ -70,6 +75,18 @@ BEGIN
           FROM generate_series(1, cardinality(subject_id)) i
           WHERE subject_key[i] <> forgotten
             AND (SELECT key FROM subject WHERE id = subject_id[i]) <> ALL (ARRAY[subject_key[i], forgotten])
+          UNION ALL
+          SELECT subject_event[i], format(
+              'it erases the subject %s, whose data a domain may have built keys and tables from; %s',
+              subject_id[i], cure)
+          FROM unnest(array_positions(subject_key, forgotten)) i
+          WHERE has_personal_domain AND (SELECT key FROM subject WHERE id = subject_id[i]) <> forgotten
+          UNION ALL
+          SELECT keyless_event[i], format(
+              'it has encrypted data of the subject %s but not its key; use `gesta export`, or --with-keys',
+              keyless_id[i])
+          FROM generate_series(1, cardinality(keyless_id)) i
+          WHERE NOT EXISTS (SELECT FROM subject WHERE id = keyless_id[i])
           OFFSET 0) judged
     WHERE why IS NOT NULL ORDER BY i LIMIT 1;
     passed := coalesce(passed, cardinality(event_id));
@@ -77,6 +94,12 @@ BEGIN
     FOR i IN 1 .. passed LOOP
         CONTINUE WHEN matches[i] IS NOT NULL;
         owner := event_aggregate[i];
+        IF aggregate_name[owner] = ANY (declared) THEN
+            cause := format('a domain has declared "%s", and raw events would slip past its rules; %s',
+                            aggregate_name[owner], cure);
+            passed := i - 1;
+            EXIT;
+        END IF;
         IF event_version[i] <> heads[owner] + 1 THEN
             cause := format('it is version %s, but its aggregate''s next is %s',
                             event_version[i], heads[owner] + 1);
@@ -93,14 +116,12 @@ BEGIN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
     IF subject_id IS NOT NULL THEN
-        erasers := import_keys(passed, erasures_lock, subject_event, subject_id, subject_key);
-    END IF;
-    IF NOT outdate_sets(ARRAY(SELECT DISTINCT aggregate_name[event_aggregate[i]]
-                              FROM unnest(fresh || erasers) i)) THEN
-        RAISE 'a commit under way holds the sets' USING ERRCODE = 'lock_not_available';
+        PERFORM import_keys(passed, subject_event, subject_id, subject_key);
     END IF;
     INSERT INTO imported_event (version, native, id)
     SELECT matches[i], natives[event_aggregate[i]], event_id[i] FROM unnest(fresh) i;
+
+    PERFORM check_positions();
 
     -- For horizon().
     PERFORM pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) FROM event_position;
@@ -111,4 +132,8 @@ BEGIN
            event_type[i], event_data[i], event_metadata[i], event_origin[i],
            event_subjects[i]::uuid[]
     FROM unnest(fresh) i;
+
+    -- This store may have aggregates with an erased subject's data that the other did not.
+    PERFORM announce_erasure(aggregate_key[event_aggregate[i]], NULL) FROM unnest(fresh) i
+    WHERE aggregate_name[event_aggregate[i]] = 'gesta:Subject';
 END $$;

@@ -8,10 +8,12 @@ SET search_path FROM CURRENT
 SET lock_timeout = '100ms'
 AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared('set_registry'::regclass::oid::int, 0);
+    PERFORM join_writers(types);
     IF EXISTS (SELECT FROM set_registry WHERE state = 'enforced' AND kind IN ('constraint', 'index')
                                           AND aggregate_type = ANY (types)) THEN
-        IF NOT lock_sets() THEN
+        IF NOT lock_sets(types, ARRAY(SELECT name FROM set_registry
+                                      WHERE state = 'enforced' AND kind IN ('constraint', 'index')
+                                        AND aggregate_type = ANY (types))) THEN
             RETURN false;
         END IF;
         UPDATE set_registry SET state = 'stale'

@@ -17,6 +17,13 @@ static struct program *import(const struct db *db, const char *schema, const cha
         (struct launch){.argv = IN(db, schema, gesta_program, "import", "-"), .input = lines});
 }
 
+/* Into a store that the program has opened. */
+static struct program *admin_import(const struct db *db, const char *schema, const char *lines)
+{
+    return program_run((struct launch){.argv = IN(db, schema, accounts_program, "admin", "import"),
+                                       .input = lines});
+}
+
 static struct program *enrol(const struct db *db, const char *schema, const char *login)
 {
     return RUN_IN(db, schema, accounts_program, "register", login,
@@ -53,14 +60,14 @@ static void an_erasure_travels_and_an_older_file_does_not_undo_it(void **state)
     const char *after = export(db, "c");
 
     size_t count;
-    assert_string_equal(import(db, "d", text_lines(after, &count)[0])->out,
-                        "0 imported, 1 already there\n");
-    assert_exit(RUN_IN(db, "d", accounts_program, "show", "ada"), 1);
-    int64_t mark = db_number(db, "SELECT erasures FROM d.gesta_store");
-    assert_true(mark > 0);
-    assert_exit(import(db, "d", text_of("%s%s%s", before, after, before)), 0);
+    const char *first = text_lines(after, &count)[0];
+    assert_contains(assert_exit(import(db, "d", first), 1)->err, "`admin import`");
+    assert_string_equal(admin_import(db, "d", first)->out, "0 imported, 1 already there\n");
+    assert_int_equal(
+        db_number(db, "SELECT count(*) FROM d.subject WHERE ltrim(key, '\\x00') <> ''"), 0);
+    assert_exit(admin_import(db, "d", text_of("%s%s%s", before, after, before)), 0);
     assert_string_equal(export(db, "d"), after);
-    assert_int_equal(db_number(db, "SELECT erasures FROM d.gesta_store"), mark);
+    assert_exit(enrol(db, "d", "ada"), 0);
 
     assert_exit(import(db, "e", text_of("%s%s", before, after)), 0);
     assert_string_equal(export(db, "e"), after);
@@ -78,10 +85,32 @@ static void another_key_for_a_subject_is_refused(void **state)
     assert_exit(RUN_IN(db, "g", accounts_program, "show", "ada"), 0);
 }
 
+static void encrypted_data_needs_its_key_unless_the_store_has_it(void **state)
+{
+    struct db *db = *state;
+    assert_exit(enrol(db, "h", "ada"), 0);
+    const char *keyed = export(db, "h");
+    assert_exit(RUN_IN(db, "h", accounts_program, "rename", "ada", "lovelace"), 0);
+    const char *keyless = assert_exit(RUN_IN(db, "h", gesta_program, "tail"), 0)->out;
+
+    struct program *(*const roads[])(const struct db *, const char *,
+                                     const char *) = {import, admin_import};
+    for (size_t i = 0; i < COUNT(roads); i++) {
+        const char *schema = text_of("i%zu", i);
+        const char *said = assert_exit(roads[i](db, schema, keyless), 1)->err;
+        assert_contains(said, "line 1: ");
+        assert_contains(said, "--with-keys");
+        assert_string_equal(export(db, schema), "");
+        assert_exit(roads[i](db, schema, text_of("%s%s", keyed, keyless)), 0);
+        assert_string_equal(export(db, schema), export(db, "h"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(accounts_survive_and_a_duplicate_is_refused),
+        cmocka_unit_test(encrypted_data_needs_its_key_unless_the_store_has_it),
         cmocka_unit_test(an_erasure_travels_and_an_older_file_does_not_undo_it),
         cmocka_unit_test(another_key_for_a_subject_is_refused),
     };

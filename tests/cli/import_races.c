@@ -107,26 +107,22 @@ static void readers_of_the_log_do_not_pass_a_batch_under_way(void **state)
     assert_int_equal(cursor.position, 2);
 }
 
-static void imported_keys_are_taken_and_no_writer_slips_past_them(void **state)
+static void a_declared_type_is_refused_and_its_writers_go_on(void **state)
 {
     struct site *site = *state;
-    gesta_store *source = site_open(site, (gesta_options){.schema = "source"});
-    assert_string_equal(run_on(source, JOIN(1, "ada")), "Ok");
-    gesta_store_close(source);
-    const char *lines = assert_exit(RUN_GESTA(site, "export", "--schema=source"), 0)->out;
     assert_runs(site, JOIN(2, "bob"));
-
-    assert_exit(import_text(site, lines), 0);
-    assert_outcome(site, JOIN(3, "Ada"), "Incompatible");
-    assert_runs(site, PAY(0, 9, 5));
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){0});
-    assert_outcome(site, JOIN(3, "Ada"), login_taken.name);
-    assert_outcome(site, JOIN(3, "Bob"), login_taken.name);
-
-    assert_string_equal(import_text(site, lines)->out, "0 imported, 1 already there\n");
-    assert_runs(site, RENAME(1, "lovelace"));
-    assert_runs(site, JOIN(3, "Ada"));
+    const char *own = exported(site);
+    const char *const types[] = {"Member", "Wallet"}; /* with sets, and without */
+    for (size_t i = 0; i < COUNT(types); i++) {
+        const char *lines = text_of(
+            "%s%s{\"specversion\":\"1.0\",\"id\":\"1\",\"source\":\"%s\",\"type\":\"Odd\"}\n%s",
+            own, foreign_lines(0, 1, 1), types[i], foreign_lines(1, 1, 1));
+        const char *said = assert_exit(import_text(site, lines), 1)->err;
+        assert_contains(said, text_of("line 3: a domain has declared \"%s\"", types[i]));
+        assert_contains(said, "`admin import`");
+    }
+    assert_int_equal(db_number(site->db, STORED), 2);
+    assert_runs(site, JOIN(3, "ada"));
     assert_no_faults(site);
 }
 
@@ -146,7 +142,7 @@ int main(void)
         SITE_TEST(a_lost_connection_doubles_nothing),
         SITE_TEST(it_waits_for_a_writer_of_its_aggregate),
         SITE_TEST(readers_of_the_log_do_not_pass_a_batch_under_way),
-        SITE_TEST(imported_keys_are_taken_and_no_writer_slips_past_them),
+        SITE_TEST(a_declared_type_is_refused_and_its_writers_go_on),
     };
     unsetenv("GESTA_SCHEMA");
     return RUN_PLAIN_SITE_TESTS(tests);

@@ -65,12 +65,15 @@ static void faults_are_printed_as_text_and_exit_with_1(void **state)
 {
     struct site *site = *state;
     fill(site);
-    db_run(site->db, "%s; %s", harms[5].sql, harms[16].sql);
+    db_run(site->db, "%s; %s", harms[4].sql, harms[16].sql);
     assert_string_equal(assert_exit(RUN_GESTA(site, "verify"), 1)->out,
-                        text_of("sequences: event_position is at 4, but the log is at 5\n"
+                        text_of("positions: 2 events are at position 2\n"
                                 "parked: ?[2J has parked version 2 of %s %s, which is not stored\n",
                                 wallet_type.name, gesta_id_format(nth(2)).text));
     assert_contains(assert_exit(RUN_GESTA(site, "verify", "--schema=typo"), 3)->err, "typo");
+
+    db_run(site->db, "%s", harms[5].sql);
+    assert_contains(assert_exit(RUN_GESTA(site, "verify"), 3)->err, "event_position is behind");
 }
 
 static void a_retired_set_loses_its_rows_and_its_writers(void **state)

@@ -1,4 +1,5 @@
 #include "tests/docs/race.h"
+#include "tests/support/plant.h"
 
 #include "changing.inc"
 
@@ -9,10 +10,8 @@ static void every_version_is_counted(void **state)
                                        {"Paid", "{\"amount\":350}"},
                                        {"PaymentTaken", "{\"cents\":7,\"currency\":\"EUR\"}"},
                                        {"PaymentTaken", "{\"cents\":9,\"currency\":\"USD\"}"}};
-    gesta_error error;
-    assert_status(gesta_raw_append(race->stores[0], "Till", id_of(0), 0, history, COUNT(history),
-                                   NULL, &error),
-                  GESTA_OK, error);
+    for (size_t i = 0; i < COUNT(history); i++)
+        plant_event(race->db, "Till", id_of(0), history[i]);
     const struct till *till = state_of(race, &till_type, id_of(0));
     assert_int_equal(till->euro_cents, 657);
 }

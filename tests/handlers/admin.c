@@ -1,41 +1,9 @@
 /* The subcommands that an application gets from gesta_admin(). */
-#include "tests/support/program.h"
+#include "tests/support/admin.h"
 #include "tests/support/works.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-
-struct said {
-    int code;
-    const char *out, *err;
-};
-
-static struct said admin_of(struct site *site, gesta_domain *domain, const char *const *words)
-{
-    char *texts[2] = {0};
-    size_t sizes[2] = {0};
-    FILE *out = open_memstream(&texts[0], &sizes[0]);
-    FILE *err = open_memstream(&texts[1], &sizes[1]);
-    int count = 0;
-    while (words[count])
-        count++;
-    int code = gesta_admin(domain, &(gesta_options){.dsn = site->db->dsn}, count,
-                           (char *const *)words, out, err);
-    assert_int_equal(fclose(out) | fclose(err), 0);
-    struct said said = {code, text_of("%s", texts[0]), text_of("%s", texts[1])};
-    free(texts[0]);
-    free(texts[1]);
-    return said;
-}
-
-static struct said expect(struct said said, int code)
-{
-    if (said.code != code)
-        fail_msg("expected exit code %d, got %d: %s%s", code, said.code, said.out, said.err);
-    return said;
-}
-#define ADMIN(site, code, ...) expect(admin_of(site, (site)->domain, WORDS(__VA_ARGS__)), code)
-#define ID(n) text_of("%s", gesta_id_format(nth(n)).text)
 
 static void verify_names_each_kind_of_fault(void **state)
 {
@@ -96,7 +64,7 @@ static void writers_cause_no_false_alarm_and_no_page_is_left_out(void **state)
     club_join_many(site->store, MEMBERS);
     struct scene scene = {.site = site};
     in_threads(3, verify_or_write, &scene);
-    assert_contains(expect(scene.said, 0).out, "aggregates: 2200,");
+    assert_contains(admin_expect(scene.said, 0).out, "aggregates: 2200,");
     assert_catches_up(site, "set:ByTeam");
     gesta_worker_stop(worker);
     db_run(site->db, "DELETE FROM gesta.set_secondary_index");
@@ -145,7 +113,8 @@ static void backfill_lists_every_clash_and_looking_changes_nothing(void **state)
                                           "clash: UniqueLogin: Member %s and Member %s\n"
                                           "clashes: 2; put them right, and run this again\n",
                                           ID(1), ID(2), ID(1), ID(3)));
-    assert_string_equal(said.err, "100%: position 3 of 3\n");
+    assert_string_equal(said.err, "100%: position 3 of 3\n"
+                                  "if no program can open the store to do that, add --accept\n");
     assert_runs(&old, RENAME(2, "bob"));
     assert_runs(&old, RENAME(3, "cy"));
     ADMIN(site, 0, "backfill");
@@ -198,7 +167,7 @@ static void bad_words_and_a_failed_write_are_failures(void **state)
                                 WORDS("show", ID(1), "99999999999999999999"),
                                 WORDS("rebuild")};
     for (size_t i = 0; i < COUNT(bad); i++)
-        assert_null(strstr(expect(admin_of(site, site->domain, bad[i]), 2).err, "secret"));
+        assert_null(strstr(admin_expect(admin_of(site, site->domain, bad[i]), 2).err, "secret"));
     FILE *full = fopen("/dev/full", "we");
     assert_int_equal(gesta_admin(site->domain, NULL, 1, (char *[]){"help"}, full, full), 3);
     (void)fclose(full);

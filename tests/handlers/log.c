@@ -1,4 +1,5 @@
 /* Reading the log. */
+#include "tests/support/plant.h"
 #include "tests/support/site.h"
 
 #include <stdatomic.h>
@@ -81,10 +82,8 @@ static void foreign_aggregates_are_passed_over_but_an_unreadable_event_stops_the
     struct site *site = *state;
     const char *const types[][2] = {{"Wallet", "Moved"}, {"Other", "Odd"}, {"Wallet", "Odd"}};
     for (uint64_t i = 0; i < COUNT(types); i++)
-        assert_int_equal(gesta_raw_append(site->store, types[i][0], nth(i + 1), 0,
-                                          &(gesta_raw_event){types[i][1], "{\"amount\":5}"}, 1,
-                                          NULL, NULL),
-                         GESTA_OK);
+        plant_event(site->db, types[i][0], nth(i + 1),
+                    (gesta_raw_event){types[i][1], "{\"amount\":5}"});
     struct reading reading = {0};
     assert_status(read_on(site, &reading), GESTA_INCOMPATIBLE, site->error);
     assert_contains(site->error.message, "\"Odd\"");

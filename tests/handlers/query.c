@@ -125,7 +125,7 @@ static void a_raw_append_checks_its_version_and_its_input(void **state)
                                      GESTA_CONFLICT, GESTA_CONFLICT, GESTA_OK};
     for (size_t i = 0; i < COUNT(versions); i++)
         assert_int_equal(
-            gesta_raw_append(site->store, "Wallet", nth(1), versions[i], events, 2, NULL, NULL),
+            gesta_raw_append(site->store, "Purse", nth(1), versions[i], events, 2, NULL, NULL),
             statuses[i]);
 
     const gesta_raw_event bad[] = {{"Moved", "{"},   {"Moved", "\"\xff\""},
@@ -134,11 +134,11 @@ static void a_raw_append_checks_its_version_and_its_input(void **state)
     for (size_t i = 0; i < COUNT(bad); i++) {
         events[1] = bad[i];
         assert_status(
-            gesta_raw_append(site->store, "Wallet", nth(1), 4, events, 2, NULL, &site->error),
+            gesta_raw_append(site->store, "Purse", nth(1), 4, events, 2, NULL, &site->error),
             GESTA_INVALID, site->error);
         assert_contains(site->error.message, "events[1]");
     }
-    assert_int_equal(balance_of(site->store, 1), 6);
+    assert_string_equal(row_counts(site), "4 0 0");
 }
 
 static void raw_events_cannot_slip_past_a_constraint(void **state)

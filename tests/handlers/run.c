@@ -1,4 +1,5 @@
 /* Commands, one at a time. */
+#include "tests/support/plant.h"
 #include "tests/support/site.h"
 
 #include <stdio.h>
@@ -284,9 +285,7 @@ static void an_event_that_cannot_be_read_is_named(void **state)
     const gesta_raw_event events[] = {{"Frozen", "{}"}, {"Moved", "{\"amount\":\"7\"}"}};
     const char *const causes[] = {"event 1 (\"Frozen\") of Wallet", "amount"};
     for (uint64_t i = 0; i < COUNT(events); i++) {
-        assert_status(gesta_raw_append(site->store, "Wallet", nth(i + 1), 0, &events[i], 1, NULL,
-                                       &site->error),
-                      GESTA_OK, site->error);
+        plant_event(site->db, "Wallet", nth(i + 1), events[i]);
         assert_outcome(site, PAY(0, i + 1, 5), "Incompatible");
         assert_contains(site->error.message, causes[i]);
     }

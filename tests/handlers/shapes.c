@@ -46,7 +46,8 @@ static void a_program_that_would_misread_the_new_events_is_fenced(void **state)
     gesta_load(reader, &till_type, nth(1));
     assert_string_equal(site_flush(site, reader), "Incompatible");
     gesta_raw_event raw = {"Paid", "{\"cents\":1}"};
-    assert_int_equal(gesta_raw_append(old, "Till", nth(2), 0, &raw, 1, NULL, NULL), GESTA_OK);
+    assert_int_equal(gesta_raw_append(old, "Till", nth(2), 0, &raw, 1, NULL, NULL),
+                     GESTA_INCOMPATIBLE);
 }
 
 static void no_program_takes_an_encrypted_text_for_a_plain_one(void **state)

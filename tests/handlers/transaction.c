@@ -127,7 +127,7 @@ static void locks_do_not_pile_up_past_the_limit(void **state)
                               "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' "
                               "AND pid = %d",
                               PQbackendPID(pg)),
-                    1, 4);
+                    1, 5);
     for (uint64_t id = 2; id <= GESTA_MAX_FLUSH_ITEMS; id++)
         assert_status(append(site, pg, id, 0), GESTA_OK, site->error);
     assert_status(append(site, pg, 5000, 0), GESTA_INVALID, site->error);

@@ -1,5 +1,6 @@
 /* Every reader of stored events sees current types. */
 #include "tests/handlers/tills.h"
+#include "tests/support/plant.h"
 
 #include <stdio.h>
 
@@ -65,8 +66,7 @@ static void a_subscription_gets_the_old_names_of_its_own_events(void **state)
                                                   .events = GESTA_TYPES(&settled_type),
                                                   .tables = GESTA_NAMES("seen")});
     gesta_store *store = start(site, with_upcaster(domain));
-    gesta_raw_event other = {"Paid", "{\"cents\":500}"};
-    assert_int_equal(gesta_raw_append(store, "Drawer", nth(1), 0, &other, 1, NULL, NULL), GESTA_OK);
+    plant_event(site->db, "Drawer", nth(1), (gesta_raw_event){"Paid", "{\"cents\":500}"});
     assert_pays(site, store, settled, "gas", "Ok");
 
     gesta_worker *worker = NULL;

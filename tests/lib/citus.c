@@ -123,9 +123,9 @@ static void half_a_flush_is_never_seen_or_built_on(void **state)
     assert_int_not_equal(gesta_query_state(rival, &wallet_type, nth(doubt.payer), NULL, IMPATIENT,
                                            &wallet, NULL, &site->error),
                          GESTA_OK);
-    assert_int_not_equal(gesta_raw_append(rival, "Wallet", nth(doubt.payer), 1,
-                                          &(gesta_raw_event){"Moved", "{\"amount\":-10}"}, 1,
-                                          IMPATIENT, &site->error),
+    assert_int_not_equal(gesta_execute(rival,
+                                       GESTA_VALUE(pay, .from = nth(doubt.payer), .amount = 10),
+                                       IMPATIENT, NULL, &site->error),
                          GESTA_OK);
     gesta_cursor cursor = {0};
     assert_int_not_equal(

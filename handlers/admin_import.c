@@ -1,0 +1,166 @@
+/* `admin import`. */
+#include "handlers/admin.h"
+
+#include "domain/error.h"
+#include "handlers/import.h"
+#include "handlers/sets.h"
+
+#include <gesta/cloudevents.h>
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* A pipe may go quiet in the middle of a swap. After this many pauses it is taken to have ended. */
+enum {
+    PATIENT_PAUSES = 5
+};
+
+struct importer {
+    struct admin *admin;
+    gesta_input input;
+    gesta_import_options options;
+    bool is_dry;
+    gesta_import *import;
+    int pauses;      /* in a row */
+    int64_t bad;     /* lines that a dry run has listed */
+    int64_t invalid; /* the place of the line that ended the read, or 0 */
+    gesta_error fault;
+};
+
+static bool parse_operands(struct importer *importer)
+{
+    const struct admin *admin = importer->admin;
+    for (int i = 0; i < admin->count; i++) {
+        const char *word = admin->operands[i];
+        if (strcmp(word, "--dry-run") == 0)
+            importer->is_dry = true;
+        else if (strcmp(word, "--leave-work") == 0)
+            importer->options.leave_work = importer->input.leave_work = true;
+        else if (strcmp(word, "--run-listeners") == 0)
+            importer->options.run_listeners = true;
+        else if (strcmp(word, "--other-types") == 0)
+            importer->options.own_types_only = false;
+        else if (strncmp(word, "--", 2) == 0 || importer->input.path)
+            return false;
+        else
+            importer->input.path = word;
+    }
+    if (!importer->input.path)
+        importer->input.path = "-";
+    return true;
+}
+
+static void list_fault(void *context, int64_t position, const char *fault)
+{
+    struct importer *importer = context;
+    importer->bad++;
+    admin_say(importer->admin->out, "%s %" PRId64 ": %s", importer->input.unit, position, fault);
+}
+
+static bool take_bad(void *context, int64_t place, const char *cause)
+{
+    struct importer *importer = context;
+    if (importer->is_dry)
+        return !import_add_fault(importer->import, place, cause, &importer->admin->error);
+    importer->invalid = place;
+    error_set(&importer->fault, GESTA_INVALID, "%s", cause);
+    return false;
+}
+
+static bool take_record(void *context, const gesta_record *record)
+{
+    struct importer *importer = context;
+    const gesta_input *input = &importer->input;
+    importer->pauses = 0;
+    if (input->size_bytes && isatty(fileno(importer->admin->err)))
+        admin_tell_percent(importer->admin, "byte", input->read_bytes, input->size_bytes);
+
+    gesta_error error;
+    gesta_status status = gesta_import_add(importer->import, record, &error);
+    if (status == GESTA_INVALID)
+        return take_bad(importer, record->position, error.message);
+    return !status && !ferror(importer->admin->out);
+}
+
+static bool take_pause(void *context)
+{
+    struct importer *importer = context;
+    gesta_error *error = &importer->admin->error;
+    return !(++importer->pauses > PATIENT_PAUSES ? gesta_import_flush(importer->import, error)
+                                                 : import_flush_for_now(importer->import, error));
+}
+
+/* A dry run must not declare the domain's types either, which would shut out `gesta import`. */
+static gesta_status open_import(struct importer *importer)
+{
+    struct admin *admin = importer->admin;
+    gesta_options options = admin->options;
+    options.no_migrate |= importer->is_dry;
+    options.no_snapshots |= importer->is_dry;
+    gesta_status status =
+        importer->is_dry ? open_store_with(admin->domain, &options, (struct set_wishes){0},
+                                           &admin->store, &admin->error)
+                         : gesta_store_open(admin->domain, &options, &admin->store, &admin->error);
+    if (status ||
+        (status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error)))
+        return status;
+
+    gesta_import_configure(importer->import, &importer->options);
+    if (importer->is_dry)
+        import_rehearse(importer->import, list_fault, importer);
+    return GESTA_OK;
+}
+
+static int report(struct importer *importer)
+{
+    struct admin *admin = importer->admin;
+    gesta_status status = gesta_import_flush(importer->import, &admin->error);
+    gesta_import_tally tally = gesta_import_count(importer->import);
+    if (importer->is_dry)
+        admin_say(admin->out, "%" PRId64 " to import, %" PRId64 " already there, %" PRId64 " bad",
+                  tally.stored, tally.skipped, importer->bad);
+    else
+        admin_say(admin->out, "%" PRId64 " imported, %" PRId64 " already there", tally.stored,
+                  tally.skipped);
+
+    /* What came before a fault of the input has been flushed, and may have an earlier one. */
+    int64_t place = status ? tally.refused : importer->invalid;
+    if (!status)
+        status = error_copy(&admin->error, &importer->fault);
+    if (place) {
+        admin_say(admin->err, "%s %" PRId64 ": %s", importer->input.unit, place,
+                  admin->error.message);
+        return EXIT_FOUND_WANTING;
+    }
+    if (status)
+        return admin_fail(admin, status == GESTA_INVALID || status == GESTA_REFUSED
+                                     ? EXIT_FOUND_WANTING
+                                     : EXIT_FAILED);
+
+    bool strands_sagas = tally.unfinished_sagas && !importer->options.leave_work;
+    if (strands_sagas)
+        admin_say(admin->err,
+                  "sagas that the input leaves unfinished, and that nothing will run on: %" PRId64
+                  "; import the rest once they have ended, or accept that with --leave-work",
+                  tally.unfinished_sagas);
+    return importer->bad || strands_sagas ? EXIT_FOUND_WANTING : EXIT_OK;
+}
+
+int admin_import(struct admin *admin)
+{
+    struct importer importer = {admin, .input = {.pause = take_pause, .bad = take_bad},
+                                .options = {.own_types_only = true}};
+    if (!parse_operands(&importer))
+        return admin_misuse(admin, "import takes one file, and the options below");
+    if (!admin_may_read(admin, importer.input.path))
+        return EXIT_USAGE;
+    if (open_import(&importer))
+        return admin_fail(admin, EXIT_FAILED);
+
+    gesta_error error;
+    if (gesta_cloudevents_read(&importer.input, take_record, &importer, &error))
+        importer.fault = error;
+    int code = report(&importer);
+    gesta_import_close(importer.import);
+    return code;
+}

@@ -1,0 +1,162 @@
+/* Committing a page's good lines, as many to a unit as a flush has room for. */
+#include "handlers/intake_page.h"
+
+#include "domain/erasure.h"
+#include "domain/error.h"
+#include "domain/forget.h"
+#include "domain/sql_array.h"
+#include "domain/subscription.h"
+#include "handlers/repository.h"
+
+enum {
+    CHUNK_ITEMS = GESTA_MAX_FLUSH_ITEMS * 9 / 10,
+    CHUNK_BYTES = 4 << 20
+};
+
+/* The announcement of an erasure gives an event to each aggregate that the store shows to lack one,
+ * so it shares a unit with no other kind of line. And a unit ends an aggregate with its erasure. */
+static bool must_begin_unit(const struct intake_page *page, size_t start, size_t place)
+{
+    const struct page_line *line = &page->lines[place];
+    for (size_t i = start; line->is_new && i < place; i++) {
+        const struct page_line *earlier = &page->lines[i];
+        if (!earlier->is_new)
+            continue;
+        if (line_announces_erasure(earlier) != line_announces_erasure(line) ||
+            (earlier->aggregate == line->aggregate && erasure_is_event(earlier->record.type)))
+            return true;
+    }
+    return false;
+}
+
+/* Where a unit that begins at `start` should end, with at most `most` lines if that can be done. */
+static size_t chunk_end(const struct intake_page *page, size_t start, size_t count, size_t most)
+{
+    size_t end = start;
+    size_t items = 0;
+    size_t bytes = 0;
+    for (; end < count && end - start < most && bytes < CHUNK_BYTES; end++) {
+        const struct page_line *line = &page->lines[end];
+        items += line->items + line->erases;
+        bytes += line->is_new ? strlen(line->record.json) : 0;
+        if (items > CHUNK_ITEMS || must_begin_unit(page, start, end))
+            break;
+    }
+
+    end = page_last_end(page, start, end);
+    if (end > start)
+        return end;
+    while (!page->lines[end].may_end)
+        end++;
+    return end + 1;
+}
+
+static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size_t end)
+{
+    struct table staged = {0};
+    struct sql_array types = {0};
+    struct sql_array aggregates = {0};
+    struct sql_array versions = {0};
+    struct sql_array ids = {0};
+    for (size_t i = start; i < end && !unit->error.status; i++) {
+        const struct page_line *line = &page->lines[i];
+        const gesta_record *record = &line->record;
+        if (line->is_new ? !erasure_is_event(record->type) : line->erases)
+            sealer_stage(&page->sealer, unit, &staged, record->keys);
+        if (!line->is_new || page_emit(unit, line) || line_announces_erasure(line))
+            continue;
+
+        /* An announcement may have given the aggregate an event that the page did not foresee. */
+        if (unit->changes.events[unit->changes.event_count - 1].version != record->version)
+            unit_fail(unit, GESTA_CONFLICT, "an erasure has changed an aggregate");
+        sql_array_add(&unit->arena, &types, record->aggregate_type);
+        sql_array_add(&unit->arena, &aggregates, gesta_id_format(record->aggregate_id).text);
+        sql_array_add(&unit->arena, &versions, NUMBER(record->version));
+        sql_array_add(&unit->arena, &ids, gesta_id_format(record->id).text);
+    }
+
+    if (unit->arena.failed || unit->outgoing.failed)
+        unit_fail(unit, GESTA_FAILED, "out of memory");
+    else if (ids.size)
+        statement_stage_call(
+            unit, CALL("note_imports", types.text, aggregates.text, versions.text, ids.text), 1);
+}
+
+/* The next unit starts from what this one has stored. */
+static gesta_status move_on(struct intake_page *page, const gesta_unit *unit, size_t start,
+                            size_t end, gesta_error *error)
+{
+    for (size_t i = 0; i < unit->entry_count; i++) {
+        const struct entry *entry = unit->entries[i];
+        struct page_aggregate *aggregate =
+            table_get(&page->by_identity, table_key_for(entry->id, entry->type));
+        if (entry->after) {
+            image_release(aggregate->stored);
+            aggregate->stored = image_retain(entry->after);
+        }
+    }
+
+    for (size_t i = start; i < end; i++)
+        if (page->lines[i].is_new || page->lines[i].erases)
+            sealer_note_stored(&page->sealer, page->lines[i].record.keys);
+    return page->arena.failed ? error_no_memory(error) : GESTA_OK;
+}
+
+/* GESTA_INVALID: the lines are at fault. GESTA_CONFLICT: the page is out of date. */
+static gesta_status commit_chunk(struct intake_page *page, size_t start, size_t end,
+                                 gesta_error *error)
+{
+    struct repository repository;
+    gesta_unit *unit = &repository.unit;
+    repository_init(&repository, page->store, NULL, (gesta_value){0});
+    repository.timeout_us = page->timeout_us;
+    repository.goes_alone = true;
+    facts_free(&page->facts); /* which the last unit may have outdated */
+    page_host(page, unit);
+    stage(page, unit, start, end);
+
+    gesta_status status = unit_finish(unit);
+    bool is_at_fault = status && status != GESTA_CONFLICT && !is_passing(status);
+    if (!status)
+        status = repository_commit(&repository);
+    error_copy(error, &unit->error);
+    if (!status)
+        status = move_on(page, unit, start, end, error);
+    else if (is_at_fault || (repository.rejected != NO_ITEM && !is_passing(status)))
+        status = error->status = GESTA_INVALID;
+    else if (status == GESTA_REFUSED) /* a key has been taken since it was judged */
+        status = error->status = GESTA_CONFLICT;
+    repository_free(&repository);
+    return status;
+}
+
+gesta_status page_commit(struct intake_page *page, size_t count, size_t *done, gesta_error *error)
+{
+    const struct monitor *monitor = &page->store->monitor;
+    page->is_committing = true;
+    *done = 0;
+    for (size_t most = count; *done < count;) {
+        size_t end = chunk_end(page, *done, count, most);
+        uint64_t lost_answers = counter_read(&monitor->lost_answers);
+        gesta_status status = commit_chunk(page, *done, end, error);
+
+        /* A lost answer is resolved by the first event's id, which another import of the same file
+         * may have stored instead. So look at all of them again. */
+        if (!status && counter_read(&monitor->lost_answers) != lost_answers)
+            return error_set(error, GESTA_CONFLICT, "the answer of a commit was lost");
+        if (!status) {
+            *done = end;
+            continue;
+        }
+        if (status != GESTA_INVALID)
+            return status;
+
+        /* A projection's SQL has failed, say. Halve the unit until the line is found. */
+        if (most == 1 || end - *done == 1) {
+            page->lines[*done].fault = arena_print(&page->arena, "%s", error->message);
+            return page->arena.failed ? error_no_memory(error) : GESTA_OK;
+        }
+        most = (end - *done < most ? end - *done : most) / 2;
+    }
+    return GESTA_OK;
+}

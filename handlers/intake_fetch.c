@@ -1,0 +1,274 @@
+/* Reading what the store has of a page's events, aggregates and subjects. */
+#include "handlers/intake_page.h"
+
+#include "domain/erasure.h"
+#include "domain/error.h"
+#include "domain/plain.h"
+#include "domain/sql_array.h"
+#include "handlers/rehearsal.h"
+
+/* The columns of sql/functions/find_imports.sql. */
+enum {
+    HEAD,
+    MATCH,
+    ID,
+    TYPE,
+    DATA
+};
+
+static const struct aggregate subject_stream = {.state = &gesta_subject_type};
+
+/* NULL when out of memory. */
+static struct page_aggregate *find_or_add(struct intake_page *page, const struct aggregate *type,
+                                          gesta_id id)
+{
+    union table_value *slot = table_put(&page->by_identity, &page->arena, table_key_for(id, type));
+    if (!slot || slot->pointer)
+        return slot ? slot->pointer : NULL;
+
+    struct page_aggregate *aggregate = ARENA_NEW(&page->arena, struct page_aggregate);
+    if (!aggregate || !ARENA_PUSH(&page->arena, page->aggregates, page->aggregate_count))
+        return NULL;
+    *aggregate = (struct page_aggregate){type, id, .place = page->aggregate_count - 1};
+    return slot->pointer = page->aggregates[aggregate->place] = aggregate;
+}
+
+static void find_aggregate(struct intake_page *page, struct page_line *line)
+{
+    const gesta_record *record = &line->record;
+    const struct aggregate *type =
+        strcmp(record->aggregate_type, ERASURE_STREAM) == 0
+            ? &subject_stream
+            : domain_aggregate_named(page->store->binding.domain, record->aggregate_type);
+    if (type)
+        line->aggregate = find_or_add(page, type, record->aggregate_id);
+    else
+        line->fault = arena_print(&page->arena,
+                                  "this program has no aggregate type \"%s\"; correct the source, "
+                                  "or give --other-types to store such events unchecked",
+                                  record->aggregate_type);
+}
+
+static gesta_status ask_matches(struct intake_page *page, struct job **answer, gesta_error *error)
+{
+    gesta_arena *arena = &page->arena;
+    struct sql_array types = {0};
+    struct sql_array ids = {0};
+    for (size_t i = 0; i < page->aggregate_count; i++) {
+        sql_array_add(arena, &types, page->aggregates[i]->type->state->name);
+        sql_array_add(arena, &ids, gesta_id_format(page->aggregates[i]->id).text);
+    }
+
+    struct sql_array places = {0};
+    struct sql_array events = {0};
+    struct sql_array versions = {0};
+    for (size_t i = 0; i < page->count; i++) {
+        const struct page_line *line = &page->lines[i];
+        if (!line->aggregate)
+            continue;
+        sql_array_add(arena, &places, NUMBER(line->aggregate->place + 1));
+        sql_array_add(arena, &events, gesta_id_format(line->record.id).text);
+        sql_array_add(arena, &versions, line->record.version ? NUMBER(line->record.version) : NULL);
+    }
+
+    if (arena->failed)
+        return error_no_memory(error);
+    return store_ask(
+        page->store,
+        CALL("find_imports", types.text, ids.text, places.text, events.text, versions.text),
+        page_deadline_us(page), answer, error);
+}
+
+static const char *keep_column(gesta_arena *arena, const PGresult *rows, int row, int column)
+{
+    gesta_bytes text = column_bytes(rows, row, column);
+    return text.data ? arena_text(arena, text.data, text.size) : NULL;
+}
+
+static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
+{
+    struct job *answer = NULL;
+    gesta_status status = ask_matches(page, &answer, error);
+    int row = 0;
+    for (size_t i = 0; !status && i < page->count; i++) {
+        struct page_line *line = &page->lines[i];
+        if (!line->aggregate)
+            continue;
+        line->aggregate->version = column_int8(answer->rows, row, HEAD);
+        line->match = column_int8(answer->rows, row, MATCH);
+        line->stored = (gesta_record){.id = column_id(answer->rows, row, ID),
+                                      .aggregate_id = line->aggregate->id,
+                                      .version = line->match,
+                                      .type = keep_column(&page->arena, answer->rows, row, TYPE),
+                                      .json = keep_column(&page->arena, answer->rows, row, DATA)};
+        if (page->rehearsal && !line->match)
+            rehearsal_match(page, line);
+        line->aggregate->is_needed |= !line->match && !line_announces_erasure(line);
+        row++;
+    }
+    job_free(answer);
+    return status;
+}
+
+static void take_fact(struct intake_page *page, struct page_aggregate *aggregate,
+                      const struct fact *fact)
+{
+    if (fact && fact->failure)
+        aggregate->failure = arena_copy(&page->arena, fact->failure, sizeof *fact->failure);
+    aggregate->stored = fact && !fact->failure ? image_retain(fact->image) : NULL;
+    aggregate->judged = image_retain(aggregate->stored);
+}
+
+/* The matches hold only for the versions that they were found at. */
+static gesta_status fetch_aggregates(struct intake_page *page, gesta_error *error)
+{
+    size_t count = page->aggregate_count; /* a listener may add more */
+    for (size_t i = 0; i < count; i++) {
+        const struct page_aggregate *aggregate = page->aggregates[i];
+        if (aggregate->is_needed && aggregate->version)
+            facts_want(&page->facts, aggregate->type, aggregate->id, NULL);
+    }
+    gesta_status status = facts_fetch(&page->facts, page_deadline_us(page), error);
+
+    for (size_t i = 0; !status && i < count; i++) {
+        struct page_aggregate *aggregate = page->aggregates[i];
+        if (!aggregate->is_needed)
+            continue;
+        take_fact(page, aggregate, facts_find(&page->facts, aggregate->type, aggregate->id));
+        if (!aggregate->failure && image_version(aggregate->stored) != aggregate->version)
+            status = error_set(error, GESTA_CONFLICT, "%s %s has changed since it was read",
+                               aggregate->type->state->name, gesta_id_format(aggregate->id).text);
+    }
+    for (size_t i = 0; !status && page->rehearsal && i < count; i++)
+        if (page->aggregates[i]->is_needed && !page->aggregates[i]->failure)
+            status = rehearsal_advance(page, page->aggregates[i], error);
+    return status;
+}
+
+static gesta_status fetch_keys(struct intake_page *page, gesta_error *error)
+{
+    struct sealer *sealer = &page->sealer;
+    size_t first = sealer->fetched;
+    gesta_status status = sealer_fetch(sealer, page_deadline_us(page), error);
+    for (size_t i = first; !status && page->rehearsal && i < sealer->count; i++)
+        status = rehearsal_subject(page, sealer->keys[i], error);
+    return status;
+}
+
+/* Subjects other than the aggregate are named in the JSON. */
+static void want_keys(struct intake_page *page, const struct page_line *line)
+{
+    const struct aggregate *type = line->aggregate->type;
+    sealer_want_for(&page->sealer, type, &line->record);
+    if (line->record.keys.size || !plain_concerns(page->store->binding.domain, type))
+        return;
+
+    gesta_error ignored; /* until it is judged */
+    struct plain_subjects found = {.arena = &page->arena};
+    plain_find(&page->store->binding, type, &line->record, &found, &ignored);
+    for (size_t i = 0; i < found.count; i++)
+        if (!gesta_id_is_nil(found.ids[i]))
+            sealer_want(&page->sealer, found.ids[i]);
+}
+
+gesta_status page_fetch(struct intake_page *page, gesta_error *error)
+{
+    page->facts = facts_for(page->store, NULL);
+    page->sealer = (struct sealer){page->store, &page->store->binding, .arena = &page->arena};
+    page->tenures = (struct tenures){.arena = &page->arena};
+    for (size_t i = 0; i < page->count; i++) {
+        struct page_line *line = &page->lines[i];
+        if (!line->fault)
+            find_aggregate(page, line);
+        if (line->aggregate)
+            want_keys(page, line);
+    }
+
+    gesta_status status = page->aggregate_count ? fetch_matches(page, error) : GESTA_OK;
+    if (!status)
+        status = fetch_aggregates(page, error);
+    return status ? status : fetch_keys(page, error);
+}
+
+gesta_status page_seal(struct intake_page *page, const struct aggregate *type, gesta_record *record,
+                       gesta_error *error)
+{
+    gesta_status status = GESTA_PENDING;
+    while (status == GESTA_PENDING) {
+        status = sealer_seal(&page->sealer, type, record, error);
+        if (status == GESTA_PENDING && fetch_keys(page, error))
+            return error->status;
+    }
+    return status;
+}
+
+/* A listener at flush may read aggregates that no line is about. */
+static gesta_status read_aggregate(void *context, const struct aggregate *type, gesta_id id,
+                                   bool creating, struct image **image, gesta_error *error)
+{
+    (void)creating;
+    struct intake_page *page = context;
+    struct page_aggregate *aggregate = find_or_add(page, type, id);
+    if (!aggregate)
+        return error_no_memory(error);
+
+    if (!aggregate->is_needed) {
+        const struct fact *fact = facts_want(&page->facts, type, id, NULL);
+        gesta_status status = facts_fetch(&page->facts, page_deadline_us(page), error);
+        if (status)
+            return status;
+        aggregate->is_needed = true;
+        take_fact(page, aggregate, fact);
+        if (page->rehearsal && (status = rehearsal_advance(page, aggregate, error)))
+            return status;
+    }
+
+    if (aggregate->failure)
+        return error_copy(error, aggregate->failure);
+    *image = image_retain(page->is_committing ? aggregate->stored : aggregate->judged);
+    return GESTA_OK;
+}
+
+static gesta_status read_look(void *context, struct look *look, gesta_error *error)
+{
+    struct intake_page *page = context;
+    return facts_look(&page->facts, look, page_deadline_us(page), error);
+}
+
+static gesta_status read_redactions(void *context, struct subject_ids erased,
+                                    struct redaction **wanted, size_t count, gesta_error *error)
+{
+    struct intake_page *page = context;
+    gesta_status status = facts_redact(&page->facts, erased, wanted, count, error);
+    if (status == GESTA_PENDING &&
+        !(status = facts_fetch(&page->facts, page_deadline_us(page), error)))
+        status = facts_redact(&page->facts, erased, wanted, count, error);
+    return status;
+}
+
+static gesta_id new_id(void *context, uint32_t n)
+{
+    (void)context;
+    (void)n;
+    return gesta_id_new();
+}
+
+void page_host(struct intake_page *page, gesta_unit *unit)
+{
+    static const struct unit_host host = {.aggregate = read_aggregate,
+                                          .look = read_look,
+                                          .new_id = new_id,
+                                          .redact = read_redactions};
+    unit->host = &host;
+    unit->context = page;
+}
+
+void page_free(struct intake_page *page)
+{
+    for (size_t i = 0; i < page->aggregate_count; i++) {
+        image_release(page->aggregates[i]->stored);
+        image_release(page->aggregates[i]->judged);
+    }
+    facts_free(&page->facts);
+    arena_free(&page->arena);
+}

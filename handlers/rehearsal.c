@@ -1,0 +1,172 @@
+#include "handlers/rehearsal.h"
+
+#include "domain/error.h"
+
+enum {
+    CACHE_BYTES = 16 << 20
+};
+
+/* The file's entries. */
+#define HEAD "head"       /* by aggregate: its version */
+#define VERSION "version" /* by an event's id */
+#define HOLDER "holder"   /* by a key's hash */
+#define SUBJECT "subject" /* by its id: the wrapped key */
+
+/* By aggregate and version. Its keys, its type and its JSON follow. */
+struct event_head {
+    gesta_id id;
+    gesta_time time;
+    size_t keys_size;
+};
+
+void rehearsal_init(struct rehearsal *rehearsal)
+{
+    *rehearsal = (struct rehearsal){0};
+    cache_init(&rehearsal->cache, CACHE_BYTES);
+}
+
+void rehearsal_free(struct rehearsal *rehearsal)
+{
+    spill_close(&rehearsal->spill);
+    cache_free(&rehearsal->cache);
+}
+
+static gesta_id name_of(const struct page_aggregate *aggregate)
+{
+    return gesta_id_from_name(aggregate->id, aggregate->type->state->name);
+}
+
+static void put(struct intake_page *page, gesta_id id, const char *kind, const void *data,
+                size_t size)
+{
+    spill_put(&page->rehearsal->spill, gesta_id_from_name(id, kind), (gesta_bytes){data, size});
+}
+
+/* Leaves `data` as it is if there is no such entry. */
+static bool get(struct intake_page *page, gesta_id id, const char *kind, void *data, size_t size)
+{
+    gesta_bytes value =
+        spill_get(&page->rehearsal->spill, gesta_id_from_name(id, kind), &page->arena);
+    if (value.data)
+        memcpy(data, value.data, size);
+    return value.data;
+}
+
+static void put_event(struct intake_page *page, const struct page_line *line)
+{
+    const gesta_record *record = &line->record;
+    struct event_head head = {record->id, record->time, record->keys.size};
+    size_t size = sizeof head + head.keys_size + strlen(record->type) + strlen(record->json) + 2;
+    char *packed = arena_take(&page->arena, size);
+    if (!packed)
+        return;
+
+    char *end = mempcpy(packed, &head, sizeof head);
+    if (head.keys_size)
+        end = mempcpy(end, record->keys.data, head.keys_size);
+    stpcpy(stpcpy(end, record->type) + 1, record->json);
+    put(page, name_of(line->aggregate), NUMBER(record->version), packed, size);
+    put(page, record->id, VERSION, &record->version, sizeof record->version);
+}
+
+/* Its id is nil if there is none, as where a line was at fault. */
+static gesta_record get_event(struct rehearsal *rehearsal, gesta_arena *arena,
+                              const struct page_aggregate *aggregate, int64_t version)
+{
+    gesta_id key = gesta_id_from_name(name_of(aggregate), NUMBER(version));
+    const struct event_head *head = spill_get(&rehearsal->spill, key, arena).data;
+    if (!head)
+        return (gesta_record){0};
+
+    const char *keys = (const char *)(head + 1);
+    const char *type = keys + head->keys_size;
+    return (gesta_record){.id = head->id,
+                          .aggregate_type = aggregate->type->state->name,
+                          .aggregate_id = aggregate->id,
+                          .version = version,
+                          .time = head->time,
+                          .type = type,
+                          .json = type + strlen(type) + 1,
+                          .keys = {keys, head->keys_size}};
+}
+
+void rehearsal_match(struct intake_page *page, struct page_line *line)
+{
+    if (!get(page, line->record.id, VERSION, &line->match, sizeof line->match))
+        return;
+    line->stored = get_event(page->rehearsal, &page->arena, line->aggregate, line->match);
+    if (!gesta_id_equal(line->stored.id, line->record.id))
+        line->stored = (gesta_record){0};
+}
+
+void rehearsal_holder(struct intake_page *page, struct contested_key *key)
+{
+    get(page, key->hash, HOLDER, &key->stored, sizeof key->stored);
+}
+
+gesta_status rehearsal_subject(struct intake_page *page, struct sealer_key *key, gesta_error *error)
+{
+    struct wrapped_key wrapped;
+    if (!get(page, key->subject.id, SUBJECT, &wrapped, sizeof wrapped))
+        return GESTA_OK;
+    return sealer_learn(&page->sealer, key, (gesta_bytes){&wrapped, sizeof wrapped}, error);
+}
+
+gesta_status rehearsal_advance(struct intake_page *page, struct page_aggregate *aggregate,
+                               gesta_error *error)
+{
+    int64_t version = image_version(aggregate->judged);
+    int64_t head = 0;
+    if (!get(page, name_of(aggregate), HEAD, &head, sizeof head) || head <= version)
+        return GESTA_OK;
+    aggregate->version = head;
+
+    struct image *cached = cache_get(&page->rehearsal->cache, aggregate->type, aggregate->id, NULL);
+    if (cached) {
+        image_release(aggregate->judged);
+        aggregate->judged = cached;
+        return GESTA_OK;
+    }
+
+    gesta_arena arena = {0};
+    gesta_status status = GESTA_OK;
+    while (!status && version < head) {
+        arena_reset(&arena);
+        struct page_line line = {get_event(page->rehearsal, &arena, aggregate, ++version),
+                                 .aggregate = aggregate};
+        if (line.record.json &&
+            !(status = replay_decode(&page->store->binding, &arena, aggregate->type, &line.record,
+                                     &line.event, error)))
+            status = page_apply(page, &line, error);
+    }
+    arena_free(&arena);
+    return status;
+}
+
+gesta_status rehearsal_keep(struct intake_page *page, gesta_error *error)
+{
+    for (size_t i = 0; i < page->count; i++)
+        if (page->lines[i].is_new)
+            put_event(page, &page->lines[i]);
+
+    for (size_t i = 0; i < page->aggregate_count; i++) {
+        const struct page_aggregate *aggregate = page->aggregates[i];
+        if (!aggregate->is_needed || aggregate->version <= image_version(aggregate->stored))
+            continue;
+        put(page, name_of(aggregate), HEAD, &aggregate->version, sizeof aggregate->version);
+        cache_confirm(&page->rehearsal->cache, aggregate->judged);
+    }
+
+    for (size_t i = 0; i < page->tenures.count; i++) {
+        struct key_holder holder = tenures_winner(page->tenures.keys[i]);
+        put(page, page->tenures.keys[i]->hash, HOLDER, &holder, sizeof holder);
+    }
+
+    for (size_t i = 0; i < page->sealer.count; i++) {
+        const struct sealer_key *key = page->sealer.keys[i];
+        if (key->subject.state != SUBJECT_UNKNOWN)
+            put(page, key->subject.id, SUBJECT, &key->wrapped, sizeof key->wrapped);
+    }
+    return page->arena.failed ? error_no_memory(error)
+                              : error_copy(error, &page->rehearsal->spill.failure);
+}

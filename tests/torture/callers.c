@@ -1,5 +1,8 @@
 #include "tests/torture/callers.h"
 
+#include "tests/torture/cards.h"
+#include "tests/torture/draw.h"
+
 #include <err.h>
 #include <poll.h>
 #include <stdio.h>
@@ -7,17 +10,9 @@
 #include <unistd.h>
 
 enum {
-    HOT_ACCOUNTS = 8,
-    HOT_LOGINS = 10,
-    HOT_TEAMS = 2,
     MOST_AT_ONCE = 256,
-    SPARE_CALLS = 100000 /* for calls under way and for greet_all() */
+    SPARE_CALLS = 1000000 /* for calls under way, greet_all() and recall_all() */
 };
-
-static int32_t below(struct caller *caller, int32_t bound)
-{
-    return (int32_t)(nrand48(caller->random) % bound);
-}
 
 static bool goes_on(const struct caller *caller)
 {
@@ -28,39 +23,6 @@ static bool goes_on(const struct caller *caller)
 static int32_t number_of(const struct caller *caller, const struct call *call)
 {
     return (int32_t)(call - caller->history->calls);
-}
-
-/* A new call with random arguments. */
-static struct call *draw(struct caller *caller, int store, enum kind kind)
-{
-    int32_t op = ++caller->history->last_call;
-    bool hot = !caller->is_calm && below(caller, 5) == 0;
-    struct request r = {.op = op, .kind = (int32_t)kind};
-    r.a = 1 + below(caller, hot ? HOT_ACCOUNTS : ACCOUNTS);
-    r.b = 1 + below(caller, hot ? HOT_ACCOUNTS : ACCOUNTS);
-    if (kind == RENAME || kind == GREET)
-        r.n = 1 + below(caller, hot ? HOT_LOGINS : LOGINS);
-    else if (kind == JOIN)
-        r.n = hot ? 1 + below(caller, HOT_TEAMS) : TEAMS - below(caller, TEAMS - HOT_TEAMS);
-    else
-        r.n = (1 + below(caller, OVERDRAFT)) * (kind == CROSS && below(caller, 2) ? -1 : 1);
-    if ((kind == RENAME && below(caller, 3) == 0) || (kind == JOIN && below(caller, 2) == 0))
-        r.n = 0; /* or soon every login would be taken, and every team full */
-    struct call *call = &caller->history->calls[op];
-    call->request = r;
-    call->store = store;
-    return call;
-}
-
-static struct call *draw_any(struct caller *caller, int store)
-{
-    static const enum kind common[] = {RENAME,   RENAME, SWAP, TRANSFER, TRANSFER,
-                                       TRANSFER, JOIN,   JOIN, GREET,    AUDIT};
-    int32_t rare = below(caller, 500);
-    return draw(caller, store,
-                rare == 0                ? SPOIL
-                : rare < 4 && store == 0 ? REMIT
-                                         : common[below(caller, sizeof common / sizeof *common)]);
 }
 
 /* Gives some payments a token: a new one, or the latest of any process, which may still be under
@@ -109,7 +71,8 @@ static void finish(struct call *call, const gesta_error *error, gesta_value repl
 
 static gesta_value command_of(const struct call *call)
 {
-    return (gesta_value){&request_type, &call->request};
+    return (gesta_value){call->request.kind < ENROL ? &request_type : &card_request_type,
+                         &call->request};
 }
 
 static void execute(struct caller *caller, struct call *call, const gesta_lease *lease)
@@ -147,10 +110,17 @@ void *call_singly(void *caller)
     return NULL;
 }
 
+/* Each payment is followed at once by a look at its account in the second store. */
 void *call_across_stores(void *caller)
 {
-    for (; goes_on(caller); usleep(10000))
-        execute_until_known(caller, draw(caller, 0, CROSS));
+    for (; goes_on(caller); usleep(10000)) {
+        struct call *payment = draw(caller, 0, CROSS);
+        execute_until_known(caller, payment);
+
+        struct call *audit = draw(caller, 1, AUDIT);
+        audit->request.a = payment->request.b;
+        execute(caller, audit, NULL);
+    }
     return NULL;
 }
 
@@ -190,14 +160,19 @@ void *call_under_leases(void *context)
     return NULL;
 }
 
+static bool is_about_account(const struct request *r)
+{
+    return r->kind != GREET && r->kind < ENROL;
+}
+
 static void execute_batch(struct call *const *calls, size_t count, gesta_call options)
 {
     gesta_value commands[MOST_AT_ONCE];
     gesta_result results[MOST_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
         const struct request *r = &calls[i]->request;
-        for (size_t j = 0; j < i && r->kind != GREET; j++)
-            if (calls[j]->request.kind != GREET && calls[j]->request.a == r->a)
+        for (size_t j = 0; j < i && is_about_account(r); j++)
+            if (is_about_account(&calls[j]->request) && calls[j]->request.a == r->a)
                 calls[i]->after = calls[j]->request.op;
         commands[i] = command_of(calls[i]);
         calls[i]->invoked_ns = history_now_ns();
@@ -229,6 +204,21 @@ void greet_all(struct caller *caller, int store)
         for (size_t i = 0; i < MOST_AT_ONCE; i++)
             (calls[i] = draw(caller, store, GREET))->request.n = login++;
         execute_batch(calls, MOST_AT_ONCE, (gesta_call){0});
+    }
+}
+
+void recall_all(struct caller *caller, int store)
+{
+    struct call *calls[MOST_AT_ONCE];
+    size_t count = 0;
+    for (int32_t op = caller->history->last_call; op > 0; op--) {
+        const struct call *call = &caller->history->calls[op];
+        if (call->invoked_ns && call->store == store && makes_card(call->request.kind))
+            calls[count++] = draw_recall(caller, call, RECALL);
+        if (count == MOST_AT_ONCE || (count && op == 1)) {
+            execute_batch(calls, count, (gesta_call){0});
+            count = 0;
+        }
     }
 }
 

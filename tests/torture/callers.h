@@ -23,4 +23,7 @@ void *call_through_queues(void *context);
 /* Greets each login, which makes the store show who it thinks has it. */
 void greet_all(struct caller *caller, int store);
 
+/* Recalls each card that anybody has tried to make. */
+void recall_all(struct caller *caller, int store);
+
 #endif

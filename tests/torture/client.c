@@ -71,6 +71,7 @@ static void call(gesta_coordinator *coordinator, unsigned long seed)
         pthread_join(threads[i], NULL);
     if (history->phase == SETTLING) {
         greet_all(&callers[0], slot);
+        recall_all(&callers[0], slot);
         history->settlers_done++;
     }
 }

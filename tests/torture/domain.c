@@ -1,5 +1,7 @@
 #include "tests/torture/domain.h"
 
+#include "tests/torture/cards.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +37,7 @@ static const gesta_reason too_poor = {"TooPoor", NULL}, team_full = {"TeamFull",
                           no_owner = {"NoOwner", NULL}, login_taken = {"LoginTaken", NULL},
                           not_approved = {"NotApproved", NULL};
 
-/* An id ends with its number. */
-static gesta_id id_of(int32_t number)
+gesta_id id_of(int32_t number)
 {
     return (gesta_id){{[12] = (uint8_t)(number >> 24),
                        (uint8_t)(number >> 16),
@@ -232,16 +233,20 @@ static const gesta_reason *decide(struct turn *turn)
     return NULL;
 }
 
+gesta_status domain_answer(gesta_unit *unit, const gesta_reason *refusal, const struct sight *sight)
+{
+    char text[64];
+    (void)snprintf(text, sizeof text, "%d %d %d %d %d", sight->versions[0], sight->versions[1],
+                   sight->versions[2], sight->look, sight->digest);
+    return refusal ? gesta_refuse_with(unit, refusal, "%s", text)
+                   : gesta_reply(unit, GESTA_VALUE(reply, text));
+}
+
 static gesta_status handle(gesta_unit *unit, gesta_value command)
 {
     struct turn turn = {.unit = unit, .request = GESTA_AS(command, request)};
     const gesta_reason *refusal = decide(&turn);
-    const struct sight *s = &turn.sight;
-    char text[64];
-    (void)snprintf(text, sizeof text, "%d %d %d %d %d", s->versions[0], s->versions[1],
-                   s->versions[2], s->look, s->digest);
-    return refusal ? gesta_refuse_with(unit, refusal, "%s", text)
-                   : gesta_reply(unit, GESTA_VALUE(reply, text));
+    return domain_answer(unit, refusal, &turn.sight);
 }
 
 static gesta_status mirror(gesta_unit *unit, const gesta_event *event)
@@ -260,12 +265,13 @@ gesta_domain *domain_new(int store)
     gesta_on_event(domain, &account_type, &joined, take_seat);
     gesta_on_command(domain, &request_type, handle);
     gesta_reply_type(domain, &reply_type);
+    cards_wire(domain);
     if (store == 0)
         gesta_declare_saga(domain, &remit);
     gesta_subscribe(domain, &(gesta_subscription){.name = "mirror",
                                                   .listener = mirror,
                                                   .raw = true,
-                                                  .attempts = 1000, /* each kill is one */
+                                                  .attempts = MOST_ATTEMPTS,
                                                   .retry_ms = 1});
     return domain;
 }
@@ -277,7 +283,10 @@ static enum outcome outcome_of(const gesta_error *error)
                                                           [NO_OWNER] = &no_owner,
                                                           [LOGIN_TAKEN] = &login_taken,
                                                           [TOKEN_MISMATCH] = &gesta_token_mismatch,
-                                                          [LEASE_LOST] = &gesta_lease_lost};
+                                                          [LEASE_LOST] = &gesta_lease_lost,
+                                                          [ALIAS_TAKEN] = &alias_taken,
+                                                          [BADGE_TAKEN] = &badge_taken,
+                                                          [FORGOTTEN] = &gesta_subject_forgotten};
     if (error->status == GESTA_OK)
         return DONE;
     if (error->status == GESTA_UNKNOWN)

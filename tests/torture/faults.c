@@ -9,7 +9,8 @@
 enum {
     TICK_MS = 50,
     MEAN_TICKS_BETWEEN = 12,
-    MOST_TICKS_HURT = 20
+    MOST_TICKS_HURT = 20,
+    LONG_OUTAGE_TICKS = 70 /* longer than any call waits */
 };
 
 enum harm {
@@ -19,6 +20,7 @@ enum harm {
     CRASH,
     FREEZE,
     CUT_OFF,
+    CANCEL,
     SPOIL_MESSAGE,
     HARMS
 };
@@ -26,6 +28,7 @@ enum harm {
 struct victim {
     enum harm harm;
     int until_tick;
+    PGconn *storm;
 };
 
 static void spoil_message(struct proxy *proxy, uint64_t *seed)
@@ -39,11 +42,12 @@ static void spoil_message(struct proxy *proxy, uint64_t *seed)
                                        "lease_batch",
                                        "save_checkpoint"};
     proxy_aim(proxy, aims[random_below(seed, COUNT(aims))]);
-    proxy_spoil(proxy, (enum fault)(1 + random_below(seed, FAULT_SILENCE)), 0, false);
+    proxy_spoil(proxy, (enum fault)(1 + random_below(seed, FAULT_LATE_ERROR)), 0, false);
 }
 
-static void hurt(struct rig *rig, enum harm harm, int which)
+static void hurt(struct rig *rig, struct victim *victim, int which, int ticks)
 {
+    enum harm harm = victim->harm;
     if (harm == KILL)
         rig_kill_client(rig, which);
     else if (harm == PAUSE)
@@ -52,12 +56,15 @@ static void hurt(struct rig *rig, enum harm harm, int which)
         server_kill(rig->servers[which]);
     else if (harm == FREEZE)
         server_freeze(rig->servers[which]);
+    else if (harm == CANCEL)
+        victim->storm = storm_start(rig->servers[which], ticks * TICK_MS);
     else
         proxy_refuse(rig->proxies[which], true);
 }
 
-static void heal(struct rig *rig, enum harm harm, int which)
+static void heal(struct rig *rig, const struct victim *victim, int which)
 {
+    enum harm harm = victim->harm;
     if (harm == KILL)
         rig_start_client(rig, which);
     else if (harm == PAUSE)
@@ -66,6 +73,8 @@ static void heal(struct rig *rig, enum harm harm, int which)
         server_restart(rig->servers[which]);
     else if (harm == FREEZE)
         server_thaw(rig->servers[which]);
+    else if (harm == CANCEL)
+        storm_await(victim->storm);
     else if (harm == CUT_OFF)
         proxy_refuse(rig->proxies[which], false);
 }
@@ -75,16 +84,16 @@ static void heal_due(struct rig *rig, struct victim *victims, int tick)
 {
     for (int i = 0; i < CLIENTS + STORES; i++)
         if (victims[i].until_tick <= tick) {
-            heal(rig, victims[i].harm, i < CLIENTS ? i : i - CLIENTS);
+            heal(rig, &victims[i], i < CLIENTS ? i : i - CLIENTS);
             victims[i].harm = UNHARMED;
         }
 }
 
 int rig_torment(struct rig *rig, int seconds)
 {
-    static const enum harm deck[] = {KILL,          SPOIL_MESSAGE, CRASH,  SPOIL_MESSAGE,
-                                     PAUSE,         SPOIL_MESSAGE, FREEZE, KILL,
-                                     SPOIL_MESSAGE, CUT_OFF,       PAUSE,  SPOIL_MESSAGE};
+    static const enum harm deck[] = {
+        KILL,   SPOIL_MESSAGE, CRASH,   CANCEL, SPOIL_MESSAGE, PAUSE, SPOIL_MESSAGE, FREEZE, KILL,
+        CANCEL, SPOIL_MESSAGE, CUT_OFF, PAUSE,  SPOIL_MESSAGE, CANCEL};
     struct victim victims[CLIENTS + STORES] = {0};
     int dealt[HARMS] = {0};
     uint64_t seed = random_next(&rig->seed);
@@ -101,8 +110,10 @@ int rig_torment(struct rig *rig, int seconds)
         if (harm == SPOIL_MESSAGE) {
             spoil_message(rig->proxies[which], &seed);
         } else if (!victim->harm) {
-            *victim = (struct victim){harm, tick + 1 + (int)random_below(&seed, MOST_TICKS_HURT)};
-            hurt(rig, harm, which);
+            bool is_long = (harm == CRASH || harm == CUT_OFF) && random_below(&seed, 4) == 0;
+            int ticks = is_long ? LONG_OUTAGE_TICKS : 1 + (int)random_below(&seed, MOST_TICKS_HURT);
+            *victim = (struct victim){.harm = harm, .until_tick = tick + ticks};
+            hurt(rig, victim, which, ticks);
             dealt[harm]++;
         }
     }
@@ -113,8 +124,8 @@ int rig_torment(struct rig *rig, int seconds)
     for (int harm = 0; harm < HARMS; harm++)
         total += dealt[harm];
     printf("%d faults: %d clients killed, %d paused; %d servers crashed, %d frozen, %d cut off; "
-           "%d messages lost or delayed\n",
+           "%d storms of cancels; %d messages lost or delayed\n",
            total, dealt[KILL], dealt[PAUSE], dealt[CRASH], dealt[FREEZE], dealt[CUT_OFF],
-           dealt[SPOIL_MESSAGE]);
+           dealt[CANCEL], dealt[SPOIL_MESSAGE]);
     return total;
 }

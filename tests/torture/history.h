@@ -6,6 +6,7 @@
 #define TESTS_TORTURE_HISTORY_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Accounts, logins, teams and calls are numbered from 1, and 0 is none. */
@@ -19,6 +20,7 @@ enum {
     OVERDRAFT = 50,
     LEASE_MS = 300,
     MOST_READS = 3,
+    RECENT_CARDS = 256,
     MOST_CALLS = 1 << 24,
     MOST_EVENTS = 1 << 25
 };
@@ -36,6 +38,14 @@ enum kind {
     CROSS,    /* one commit in which a of store 0 pays b of store 1 n, which may be negative */
     ACQUIRE,  /* lease n */
     RELEASE,
+
+    /* A card has an alias, which is personal, and a badge, which is not. Each is a unique key.
+     * Cards, subjects, aliases and badges have the numbers of the calls that first named them. */
+    ENROL,  /* makes a card with alias n and badge b that is its own subject */
+    ISSUE,  /* the same for subject a, who may have no card of their own */
+    FORGET, /* subject a */
+    RECALL, /* reads card a, and who holds its alias n and its badge b */
+    AMEND,  /* the same, with an event for the card if it exists */
     KINDS
 };
 
@@ -50,6 +60,9 @@ enum outcome {
     TOKEN_MISMATCH,
     LEASE_LOST,
     SPOILED,
+    ALIAS_TAKEN,
+    BADGE_TAKEN,
+    FORGOTTEN,
     UNEXPECTED,
     OUTCOMES
 };
@@ -76,6 +89,26 @@ struct sight {
     int32_t digest;               /* the sum of digest_of() those accounts */
 };
 
+/* What RECALL and AMEND put in place of versions, and what they can find in a card. */
+enum card_sight {
+    CARD_TEXT,
+    HOLDS_ALIAS,
+    HOLDS_BADGE
+};
+
+enum card_text {
+    NO_CARD,
+    ITS_TEXT,
+    ERASED_TEXT,
+    OTHER_TEXT
+};
+
+/* An alias is this text and its number. No encrypted text has a space. */
+#define ALIAS_PREFIX "Secret "
+
+/* The first byte of the ids of cards and subjects. That of all others is 0. */
+#define CARD_ID_BYTE 1
+
 struct call {
     _Atomic int64_t invoked_ns, returned_ns;
     int64_t fence; /* that ACQUIRE got */
@@ -90,13 +123,18 @@ struct call {
 
 enum phase {
     RUNNING,
-    SETTLING, /* clients only greet the first `greetings` logins, and let their workers finish */
+    SETTLING, /* clients greet the first `greetings` logins, recall each card, and let their
+                 workers finish */
     STOPPING
 };
 
 struct history {
     atomic_int phase, greetings, settlers_done;
     atomic_int last_call, last_with_token;
+    struct recent { /* a ring of the calls that were last drawn to make a card */
+        atomic_uint count;
+        atomic_int calls[RECENT_CARDS];
+    } recent[STORES];
     struct call calls[MOST_CALLS];
     struct trail { /* of a reader of the log, which its successor goes on from */
         atomic_int count;
@@ -121,6 +159,17 @@ static inline int32_t partner_of(int32_t account)
 static inline int is_special(int32_t amount)
 {
     return amount % 8 == 0;
+}
+
+static inline bool makes_card(int32_t kind)
+{
+    return kind == ENROL || kind == ISSUE;
+}
+
+/* Of a request that makes a card. */
+static inline int32_t subject_of(const struct request *request)
+{
+    return request->kind == ENROL ? request->op : request->a;
 }
 
 /* Creates the file if need be. It is sparse, and stays mapped. Any failure ends the program. */

@@ -17,11 +17,15 @@ volatile sig_atomic_t rig_interrupted;
 static const char client_program[] = PROGRAM_DIR "/torture-client";
 static const char checker_program[] = PROGRAM_DIR "/torture-check";
 
-/* A kill loses each commit that has not asked to be durable. Little WAL makes recovery quick. */
+/* A kill loses each commit that has not asked to be durable. Little WAL makes recovery quick.
+ *
+ * Each statement's duration is logged, although to nowhere. Having logged, the server looks for a
+ * cancel, and so may raise one for a transaction that has just committed. */
 static const char settings[] = "synchronous_commit = off\nwal_writer_delay = 10s\n"
                                "max_prepared_transactions = 50\nshared_buffers = 128MB\n"
                                "max_wal_size = 32MB\nfull_page_writes = off\n"
-                               "log_min_messages = fatal\n";
+                               "log_min_duration_statement = 0\nlog_parameter_max_length = 0\n"
+                               "log_min_messages = log\nlog_destination = ''\n";
 
 static void interrupt(UNUSED int signal)
 {
@@ -95,7 +99,9 @@ void rig_reset(struct rig *rig)
             gesta_schema_migrate(&(gesta_options){.dsn = db->dsn, .schema = "gesta"}, &error),
             GESTA_OK, error);
         db_run(db, "SET LOCAL synchronous_commit = on; CREATE TABLE gesta.receipt (op int);"
-                   "CREATE TABLE gesta.mirror (arrival bigserial, position bigint)");
+                   "CREATE TABLE gesta.mirror (arrival bigserial, position bigint);"
+                   "CREATE TABLE gesta.directory (card int, subject uuid, alias text);"
+                   "CREATE INDEX ON gesta.directory (subject)");
     }
 }
 
@@ -150,7 +156,7 @@ static bool is_settled(struct rig *rig, int store)
     int count = trail->count;
     return db_number(&rig->servers[store]->db,
                      "SELECT count(*) FROM (SELECT max(position) FROM gesta.event) last "
-                     "WHERE max = %lld AND max = (SELECT position FROM gesta.subscription) "
+                     "WHERE max = %lld AND max = (SELECT min(position) FROM gesta.subscription) "
                      "AND NOT EXISTS (SELECT FROM pg_prepared_xacts) "
                      "AND NOT EXISTS (SELECT FROM gesta.scheduled_command WHERE state = 'waiting')",
                      count ? (long long)trail->positions[count - 1] : 0);

@@ -42,6 +42,11 @@ void rig_kill_client(struct rig *rig, int slot);
 /* Runs the checker. */
 struct program *rig_check(struct rig *rig);
 
+/* Cancels what the server's other connections are doing, again and again, for this long; and waits
+ * until that has ended. */
+PGconn *storm_start(struct server *server, int milliseconds);
+void storm_await(PGconn *storm);
+
 /* Deals out the faults that the seed gives, heals them, and prints and returns how many. */
 int rig_torment(struct rig *rig, int seconds);
 

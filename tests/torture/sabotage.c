@@ -12,6 +12,8 @@ enum {
     MOST_CALLS_TRIED = 50000
 };
 
+#define SLOW_CALL_NS 5000000000
+
 /* With `cuts`, the answers to commits keep getting lost. */
 static void run(struct rig *rig, int calls, bool cuts)
 {
@@ -28,7 +30,21 @@ struct breakage {
     const char *function, *sound, *broken;
     const char *finding;
     bool needs_cuts;
+    const char *sql; /* breaks the store, if no function is given */
 };
+
+static void break_store(struct db *db, struct breakage breakage)
+{
+    if (breakage.sql) {
+        db_run(db, "%s", breakage.sql);
+        return;
+    }
+    const char *source = text_of("pg_get_functiondef('gesta.%s'::regproc)", breakage.function);
+    assert_contains(db_text(db, "SELECT %s", source), breakage.sound);
+    db_run(db, "DO $d$ BEGIN EXECUTE replace(%s, $$%s$$, $$%s$$); END $d$", source, breakage.sound,
+           breakage.broken);
+    db_run(db, "UPDATE gesta.gesta_store SET functions = '{}'"); /* or an open would mend it */
+}
 
 /* It takes a race to show, so a run that has had none is followed by a longer one. */
 static void assert_found(struct rig *rig, struct breakage breakage)
@@ -36,14 +52,8 @@ static void assert_found(struct rig *rig, struct breakage breakage)
     const struct program *checker = NULL;
     for (int calls = FIRST_CALLS; calls < MOST_CALLS_TRIED; calls *= 2) {
         rig_reset(rig);
-        for (int i = 0; i < STORES; i++) {
-            struct db *db = &rig->servers[i]->db;
-            const char *source =
-                text_of("pg_get_functiondef('gesta.%s'::regproc)", breakage.function);
-            assert_contains(db_text(db, "SELECT %s", source), breakage.sound);
-            db_run(db, "DO $d$ BEGIN EXECUTE replace(%s, $$%s$$, $$%s$$); END $d$", source,
-                   breakage.sound, breakage.broken);
-        }
+        for (int i = 0; i < STORES; i++)
+            break_store(&rig->servers[i]->db, breakage);
         run(rig, calls, breakage.needs_cuts);
         if (strstr((checker = rig_check(rig))->out, breakage.finding))
             break;
@@ -74,8 +84,30 @@ static void a_horizon_that_ignores_writers_is_found(void **state)
 
 static void a_lost_answer_that_is_taken_for_a_lost_commit_is_found(void **state)
 {
-    assert_found(*state, (struct breakage){"resolve_attempt", "WHERE c.event_id =",
-                                           "WHERE false AND c.event_id =", "Once: ", true});
+    assert_found(*state,
+                 (struct breakage){"resolve_attempt", "WHERE c.event_id =",
+                                   "WHERE false AND c.event_id =", "Once: ", .needs_cuts = true});
+}
+
+/* SQL that has the store skip some changes to a table in silence. */
+#define SKIP(changes)                                                                            \
+    "CREATE FUNCTION gesta.skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';" \
+    "CREATE TRIGGER skip BEFORE " changes " EXECUTE FUNCTION gesta.skip()"
+
+static void an_erasure_that_frees_no_keys_is_found(void **state)
+{
+    assert_found(*state,
+                 (struct breakage){
+                     .sql = SKIP("DELETE ON gesta.set_constraint FOR EACH ROW WHEN "
+                                 "(OLD.aggregate_id >= '01000000-0000-0000-0000-000000000000')"),
+                     .finding = "Erased: the key made of its alias is held without the alias"});
+}
+
+static void an_erasure_that_keeps_the_secret_is_found(void **state)
+{
+    assert_found(*state,
+                 (struct breakage){.sql = SKIP("UPDATE OR DELETE ON gesta.subject FOR EACH ROW"),
+                                   .finding = "Erased: it read an alias after its erasure"});
 }
 
 static void assert_finding(struct rig *rig, const char *finding)
@@ -95,13 +127,14 @@ static void assert_missed(struct rig *rig, const char *table, const char *condit
     db_run(db, "INSERT INTO gesta.%s TABLE gone; DROP TABLE gone", table);
 }
 
-/* The last call that had this outcome, of those without a token that saw an account's event. */
+/* The last call without a token that had this outcome. A success within one store must have seen
+ * an event. */
 static struct call *find(struct rig *rig, enum kind kind, enum outcome outcome)
 {
     struct call *call = &rig->history->calls[rig->history->last_call];
     for (; call > rig->history->calls; call--)
         if (call->request.kind == (int32_t)kind && call->outcome == (int32_t)outcome &&
-            !call->token && (outcome != DONE || call->sight.versions[0]))
+            !call->token && (outcome != DONE || kind == CROSS || call->sight.versions[0]))
             return call;
     fail_msg("no call of kind %d had outcome %d", kind, outcome);
     return call;
@@ -139,16 +172,57 @@ static void commit_half(struct rig *rig)
            1, op, 1);
 }
 
+/* A reader of the second store who, just after a slow commit across stores was acknowledged, sees
+ * the account as it was at first. */
+static void assert_stale_read_is_found(struct rig *rig)
+{
+    struct call *payment = find(rig, CROSS, DONE);
+    payment->invoked_ns -= SLOW_CALL_NS;
+    assert_exit(rig_check(rig), 0);
+
+    int32_t op = ++rig->history->last_call, account = payment->request.b;
+    struct call *audit = &rig->history->calls[op];
+    audit->request = (struct request){op, AUDIT, account, account, 0};
+    audit->store = 1;
+    audit->outcome = DONE;
+    audit->invoked_ns = audit->returned_ns = payment->returned_ns + 1;
+    assert_finding(rig, "had returned before");
+    audit->outcome = GIVEN_UP;
+}
+
+static void assert_added(struct rig *rig, const char *sql, const char *undo, const char *finding)
+{
+    db_run(&rig->servers[0]->db, "%s", sql);
+    assert_finding(rig, finding);
+    db_run(&rig->servers[0]->db, "%s", undo);
+}
+
+static void assert_erasures_are_checked(struct rig *rig)
+{
+    assert_missed(rig, "event", "aggregate_type = 'gesta:Subject'", "lacks the event that subject");
+    assert_missed(rig, "set_constraint", "aggregate_id::text LIKE '01%'", "its card holds");
+    assert_missed(rig, "directory", "true", "the directory lists its card 0 times");
+    assert_added(rig, "CREATE TABLE gesta.notes AS SELECT 'failed on " ALIAS_PREFIX "7' AS error",
+                 "DROP TABLE gesta.notes", "table notes of store 0 has an alias in plain text");
+    assert_forged(rig, &find(rig, RECALL, DONE)->sight.versions[HOLDS_BADGE], 0,
+                  "its badge, which is not personal, is free");
+}
+
 static void tampering_is_found(void **state)
 {
     struct rig *rig = *state;
     rig_reset(rig);
     rig_start(rig);
-    db_await(&rig->servers[0]->db, "SELECT count(*) > 1000 AND bool_or(type = 'SagaStarted') "
-                                   "AND EXISTS (SELECT FROM gesta.receipt) FROM gesta.event");
+    db_await(&rig->servers[0]->db,
+             "SELECT count(*) > 1000 AND bool_or(type = 'SagaStarted') "
+             "AND count(*) FILTER (WHERE aggregate_type = 'gesta:Subject') > 5 "
+             "AND (SELECT count(*) > 10 FROM gesta.decision) "
+             "AND (SELECT count(*) > 5 FROM gesta.directory) "
+             "AND EXISTS (SELECT FROM gesta.receipt) FROM gesta.event");
     rig_settle(rig, 0);
     assert_exit(rig_check(rig), 0);
-    assert_missed(rig, "set_constraint", "true", "logins of store 0 differ");
+    assert_missed(rig, "set_constraint", "aggregate_id::text LIKE '00%'",
+                  "logins of store 0 differ");
     assert_missed(rig, "set_secondary_index", "true", "teams of store 0 differ");
     assert_missed(rig, "receipt", "true", "has 0 receipts");
     assert_missed(rig, "mirror", "true", "Ordered: the subscription");
@@ -160,6 +234,8 @@ static void tampering_is_found(void **state)
     assert_forged(rig, &find(rig, AUDIT, DONE)->outcome, TOO_POOR, "with those versions");
     assert_too_early(rig, find(rig, AUDIT, DONE), "had returned before");
     assert_too_early(rig, find(rig, RENAME, LOGIN_TAKEN), "Serializable: ");
+    assert_erasures_are_checked(rig);
+    assert_stale_read_is_found(rig);
     commit_half(rig);
     assert_finding(rig, "only store 0 has it");
     assert_finding(rig, "the balances add up to 5");
@@ -172,6 +248,8 @@ int main(void)
         cmocka_unit_test(a_commit_that_does_not_check_look_ups_is_found),
         cmocka_unit_test(a_horizon_that_ignores_writers_is_found),
         cmocka_unit_test(a_lost_answer_that_is_taken_for_a_lost_commit_is_found),
+        cmocka_unit_test(an_erasure_that_frees_no_keys_is_found),
+        cmocka_unit_test(an_erasure_that_keeps_the_secret_is_found),
         cmocka_unit_test(tampering_is_found),
     };
     return cmocka_run_group_tests(tests, rig_setup, rig_teardown);

@@ -12,7 +12,6 @@
 struct op {
     int64_t invoked_ns;                /* the first call of the op that may have committed, or 0 */
     int64_t returned_ns;               /* the first that is known to have, or NEVER */
-    int64_t shown_ns;                  /* by when every store must show it, or NEVER */
     int32_t writer[STORES];            /* its node in each store whose log has it */
     int32_t node;                      /* of the call, if that had a result */
     int32_t winner;                    /* the op that committed with the token */
@@ -51,6 +50,28 @@ struct team {
     struct spells full;
 };
 
+/* SQL for the number that an id ends with, and for the lowest id of a card. */
+#define NUMBER_OF(id) "('x' || right(" id "::text, 8))::bit(32)::int"
+#define FIRST_CARD_ID "'01000000-0000-0000-0000-000000000000'"
+
+enum log_column {
+    LOG_POSITION,
+    LOG_NUMBER,
+    LOG_VERSION,
+    LOG_AGGREGATE,
+    LOG_TYPE,
+    LOG_OP,
+    LOG_VALUE,
+    LOG_STEP,
+    LOG_COMPLETED,
+    LOG_IS_ABOUT_CARDS
+};
+
+static inline bool is_about_cards(const PGresult *log, int row)
+{
+    return *PQgetvalue(log, row, LOG_IS_ABOUT_CARDS) == 't';
+}
+
 struct store {
     int number;
     PGconn *connection;
@@ -84,5 +105,8 @@ bool replay_log(struct store *store);
 void check_tables(const struct store *store, const struct trail *trail);
 void order_grants(struct store *store);
 size_t explain_results(struct store *store); /* how many look-ups fit more than one spell */
+
+/* Needs only the log that replay_log() has read. */
+void check_cards(const struct store *store);
 
 #endif

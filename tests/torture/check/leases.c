@@ -54,7 +54,8 @@ void order_grants(struct store *store)
         const struct call *call = &calls[i];
         if (call->store != store->number || !call->invoked_ns)
             continue;
-        if (call->request.kind >= ACQUIRE && outcome_of(call) == UNEXPECTED)
+        if ((call->request.kind == ACQUIRE || call->request.kind == RELEASE) &&
+            outcome_of(call) == UNEXPECTED)
             violate("Isolated", call, "it failed through no fault of its own");
         if (call->request.kind == ACQUIRE && outcome_of(call) == DONE)
             PUSH(grants, i);

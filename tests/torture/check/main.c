@@ -25,19 +25,13 @@ int64_t number_at(const PGresult *rows, int row, int column)
     return strtoll(PQgetvalue(rows, row, column), NULL, 10);
 }
 
-/* A commit across stores is acknowledged without a store that stays away for seconds. */
-static bool may_lag(const struct call *call)
-{
-    return call->request.kind == CROSS && call->returned_ns - call->invoked_ns > 1000000000;
-}
-
 /* An op took effect after the first of its calls that can have written it began, and before any of
- * them was acknowledged. */
+ * them was acknowledged. That holds in every store, for a commit across stores too. */
 static void time_ops(void)
 {
     ops = zeroed((size_t)last_call, sizeof *ops);
     for (int32_t i = 1; i <= last_call; i++)
-        ops[i].returned_ns = ops[i].shown_ns = NEVER;
+        ops[i].returned_ns = NEVER;
     for (int32_t i = 1; i <= last_call; i++) {
         const struct call *call = &calls[i];
         struct op *op = &ops[call->request.op];
@@ -47,8 +41,6 @@ static void time_ops(void)
             op->invoked_ns = call->invoked_ns;
         if (outcome_of(call) == DONE && op->returned_ns > call->returned_ns)
             op->returned_ns = call->returned_ns;
-        if (outcome_of(call) == DONE && op->shown_ns > call->returned_ns && !may_lag(call))
-            op->shown_ns = call->returned_ns;
     }
 }
 
@@ -103,8 +95,9 @@ static void print_totals(size_t unsure)
     printf("%d commands and %d lease calls; %d and %d events\nasked (written):",
            total - asked[ACQUIRE] - asked[RELEASE], asked[ACQUIRE] + asked[RELEASE],
            PQntuples(stores[0].log), PQntuples(stores[1].log));
-    for (int kind = 0; kind < ACQUIRE; kind++)
-        printf("%s %s %d (%d)", kind ? "," : "", kind_names[kind], asked[kind], written[kind]);
+    for (int kind = 0; kind < KINDS; kind++)
+        if (kind != ACQUIRE && kind != RELEASE)
+            printf("%s %s %d (%d)", kind ? "," : "", kind_names[kind], asked[kind], written[kind]);
     printf("\noutcomes:");
     for (int outcome = 0; outcome < OUTCOMES; outcome++)
         printf("%s %s %d", outcome ? "," : "", outcome_names[outcome], outcomes[outcome]);
@@ -136,6 +129,7 @@ int main(int count, char **words)
             order_grants(store);
             unsure += explain_results(store);
         }
+        check_cards(store);
         PQfinish(store->connection);
     }
     if (replayed == STORES)

@@ -4,21 +4,10 @@
 
 #include <string.h>
 
-enum column {
-    POSITION,
-    NUMBER,
-    VERSION,
-    TYPE,
-    OP,
-    VALUE,
-    STEP,
-    COMPLETED
-};
-
-static const char log_sql[] =
-    "SELECT position, ('x' || right(aggregate_id::text, 8))::bit(32)::int, version, type, "
-    "data->>'op', data->>'value', data->>'step', data->>'completed' "
-    "FROM gesta.event ORDER BY position";
+static const char log_sql[] = "SELECT position, " NUMBER_OF(
+    "aggregate_id") ", version, aggregate_type, type, "
+                    "data->>'op', data->>'value', data->>'step', data->>'completed', aggregate_id "
+                    ">= " FIRST_CARD_ID " FROM gesta.event ORDER BY position";
 
 static void pass_login(struct store *store, int32_t login, int32_t owner, int32_t node)
 {
@@ -104,7 +93,7 @@ static bool run_writer(struct store *store, const struct call *call, struct op *
         return violate("Unique", call, "account %d has that login", LAST(store->logins[r.n]).value);
 
     int32_t node = op->writer[store->number] =
-        graph_add(&store->graph, call, op->invoked_ns, op->shown_ns);
+        graph_add(&store->graph, call, op->invoked_ns, op->returned_ns);
     op->verdict = decide(store, &r, node);
     if (!op->verdict.changes[0].type)
         return violate("Serializable", call, "at its place in the log it is %s and writes nothing",
@@ -152,25 +141,25 @@ static bool run_step(struct store *store, const struct call *call, int64_t step,
 static bool replay_event(struct store *store, int row)
 {
     const PGresult *log = store->log;
-    const char *type = PQgetvalue(log, row, TYPE);
+    const char *type = PQgetvalue(log, row, LOG_TYPE);
     bool is_of_saga = *type == 'S';
-    int64_t number = number_at(log, row, is_of_saga ? NUMBER : OP);
+    int64_t number = number_at(log, row, is_of_saga ? LOG_NUMBER : LOG_OP);
     if (number < 1 || number > last_call || calls[number].request.op != number)
         return violate("Once", NULL, "nobody asked for the event at position %s",
-                       PQgetvalue(log, row, POSITION));
+                       PQgetvalue(log, row, LOG_POSITION));
     const struct call *call = &calls[number];
     struct op *op = &ops[number];
     if (is_of_saga) {
         op->starts += strcmp(type, "SagaStarted") == 0;
-        op->completions += strcmp(PQgetvalue(log, row, COMPLETED), "true") == 0;
-        op->compensations += strcmp(PQgetvalue(log, row, COMPLETED), "false") == 0;
+        op->completions += strcmp(PQgetvalue(log, row, LOG_COMPLETED), "true") == 0;
+        op->compensations += strcmp(PQgetvalue(log, row, LOG_COMPLETED), "false") == 0;
         return true;
     }
-    struct change event = {(int32_t)number_at(log, row, NUMBER),
-                           (int32_t)number_at(log, row, VERSION),
-                           (int32_t)number_at(log, row, VALUE), *type};
-    if (number_at(log, row, STEP))
-        return run_step(store, call, number_at(log, row, STEP), &event);
+    struct change event = {(int32_t)number_at(log, row, LOG_NUMBER),
+                           (int32_t)number_at(log, row, LOG_VERSION),
+                           (int32_t)number_at(log, row, LOG_VALUE), *type};
+    if (number_at(log, row, LOG_STEP))
+        return run_step(store, call, number_at(log, row, LOG_STEP), &event);
     return (op->writer[store->number] || run_writer(store, call, op)) &&
            strike_off(call, op, &event);
 }
@@ -183,7 +172,7 @@ bool replay_log(struct store *store)
         PUSH(store->logins[login], (struct spell){0});
     store->log = query(store, log_sql);
     for (int row = 0; row < PQntuples(store->log); row++)
-        if (!replay_event(store, row))
+        if (!is_about_cards(store->log, row) && !replay_event(store, row))
             return false;
     for (int32_t i = 1; i <= last_call; i++)
         if (ops[i].verdict.changes[0].type || ops[i].verdict.changes[1].type)

@@ -11,12 +11,13 @@ enum {
 
 size_t violations;
 
-const char *const kind_names[KINDS] = {"rename", "swap",  "transfer", "join",
-                                       "greet",  "audit", "spoil",    "stamp",
-                                       "remit",  "cross", "acquire",  "release"};
+const char *const kind_names[KINDS] = {
+    "rename", "swap",    "transfer", "join",  "greet", "audit",  "spoil",  "stamp", "remit",
+    "cross",  "acquire", "release",  "enrol", "issue", "forget", "recall", "amend"};
 const char *const outcome_names[OUTCOMES] = {
-    "unknown",     "done",           "given up",   "too poor", "team full", "no owner",
-    "login taken", "token mismatch", "lease lost", "spoiled",  "unexpected"};
+    "unknown",     "done",        "given up",       "too poor",   "team full",
+    "no owner",    "login taken", "token mismatch", "lease lost", "spoiled",
+    "alias taken", "badge taken", "forgotten",      "unexpected"};
 
 void describe(const struct call *call)
 {

@@ -33,7 +33,7 @@ static void explain_reader(struct store *store, const struct call *call, int32_t
                 outcome_names[verdict.outcome], verdict.sight.digest);
 }
 
-/* A used token comes before every other result. */
+/* A used token comes before every other result, even a refusal by another store than its own. */
 static void order_by_token(struct store *store, const struct call *call, int32_t node)
 {
     int32_t winner = ops[call->token].winner;
@@ -70,7 +70,7 @@ static int32_t explain(struct store *store, const struct call *call)
         return op->writer[store->number];
     }
     int32_t node = graph_add(&store->graph, call, call->invoked_ns, call->returned_ns);
-    if ((call->token || outcome == TOKEN_MISMATCH) && call->store == store->number)
+    if (call->token || outcome == TOKEN_MISMATCH)
         order_by_token(store, call, node);
     if (outcome == LOGIN_TAKEN && (call->request.kind != RENAME || !call->request.n))
         violate("Unique", call, "it claims no login that another has");

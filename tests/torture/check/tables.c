@@ -4,10 +4,9 @@
 #include <stdlib.h>
 
 /* Each account and a number for its hash. */
-#define KEYS_OF(table)                                                                         \
-    "SELECT ('x' || right(aggregate_id::text, 8))::bit(32)::int, dense_rank() OVER (ORDER BY " \
-    "hash) "                                                                                   \
-    "FROM gesta." table " ORDER BY 1"
+#define KEYS_OF(table)                                                                          \
+    "SELECT " NUMBER_OF("aggregate_id") ", dense_rank() OVER (ORDER BY hash) FROM gesta." table \
+                                        " WHERE aggregate_id < " FIRST_CARD_ID " ORDER BY 1"
 
 /* Without the hash function, this can tell that equal keys, and only those, have equal hashes. That
  * each is the right one shows in the look-ups with which a run ends. */

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-int admin_backfill(struct admin *admin);
-
 struct listing {
     struct admin *admin;
     int64_t clashes, others;

@@ -5,6 +5,7 @@ CREATE OR REPLACE FUNCTION mend_path(usual name[])
 RETURNS name[]
 LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT
+SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     whole CONSTANT name[] := usual || ARRAY(
@@ -31,13 +32,18 @@ BEGIN
 
     -- No other name may change its meaning. pg_class has no index by schema, but pg_depend has.
     FOR wrong IN
-        SELECT c.relname, meant
-        FROM pg_namespace n
-        JOIN pg_depend d ON (d.refclassid, d.refobjid, d.classid) = ('pg_namespace'::regclass, n.oid, 'pg_class'::regclass)
-        JOIN pg_class c ON c.oid = d.objid AND NOT c.relispartition,
-        find_table(c.relname, whole) meant
-        WHERE n.nspname = ANY (hidden) AND c.relname NOT IN (SELECT name FROM gesta_table)
-          AND CASE WHEN meant <> c.oid THEN meant <> find_table(c.relname, mended) AND NOT is_library_table(meant) END
+        SELECT meant
+        FROM (SELECT DISTINCT c.relname
+              FROM unnest(hidden) moved, unnest(whole) other,
+                   LATERAL (SELECT (SELECT relname FROM pg_class WHERE oid = objid AND NOT relispartition)
+                            FROM pg_depend
+                            WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, to_regnamespace(quote_ident(moved)))
+                              AND classid = 'pg_class'::regclass OFFSET 0) c
+              WHERE other <> moved AND to_regclass(quote_ident(other) || '.' || quote_ident(c.relname)) IS NOT NULL
+             ) shared (name),
+             find_table(name, whole) meant
+        WHERE name NOT IN (SELECT t.name FROM gesta_table t)
+          AND meant <> find_table(name, mended) AND NOT is_library_table(meant)
     LOOP
         RAISE 'a name is ambiguous: % hides a table of the store''s SQL, and searching % first would hide %; rename one of the two',
             (SELECT min(table_name(find_table(name, whole))) FROM gesta_table

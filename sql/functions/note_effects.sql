@@ -19,7 +19,8 @@ BEGIN
     END IF;
 
     IF seen IS NULL THEN
-        own := tables_below(owned_tables(wanted, names));
+        own := tables_below(ARRAY(SELECT table_in(coalesce(home, current_schema), name) FROM gesta_table
+                                  WHERE projection = wanted AND names::jsonb ? name));
         seen := CASE WHEN NOT written_tables() <@ own THEN 'tables' END;
     END IF;
     IF seen IS NOT NULL THEN

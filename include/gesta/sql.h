@@ -7,9 +7,13 @@
  *               GESTA_VALUE(line, event->aggregate_id, credited->cents), 1, NULL);
  *
  * Statements run in the order they were staged, once the unit's reads and keys have been checked,
- * with the connection's own role, and its search path followed by the store's schema. Commands may
- * share a transaction, so a statement must not read the store's tables or change a setting. Rows
- * that it returns are only counted. */
+ * with the connection's own role, in the time zone UTC and with PostgreSQL's default formats.
+ * Commands may share a transaction, so a statement must not use the library's tables or change a
+ * setting. Rows that it returns are only counted.
+ *
+ * The name of a table that a setup made, or that a projection lists, always means that table. Other
+ * names are looked for on the connection's search path, less the schemas of other stores, and then
+ * in the store's schema. GESTA_INCOMPATIBLE: no order of the schemas gives each name its table. */
 #ifndef GESTA_SQL_H
 #define GESTA_SQL_H
 
@@ -21,7 +25,9 @@
 /* Wiring: statements, such as CREATE TABLE, that a store runs once in its life, when a program that
  * has them first opens it without `no_migrate`. Each setup is one transaction, with only the
  * store's schema on the search path, and they run in the order they were wired. To change a table
- * later, add a setup: opening with other text under a name that has run is GESTA_INCOMPATIBLE. */
+ * later, add a setup: opening with other text under a name that has run is GESTA_INCOMPATIBLE. So
+ * is a setup that creates, alters, writes or drops a table with the name of one of the library's.
+ */
 GESTA_API void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql);
 
 /* Stages one INSERT, UPDATE, DELETE, MERGE, SELECT or WITH statement, which is copied.

@@ -1,8 +1,10 @@
 /* Subscriptions: named, durable readers of the log. A worker runs them: see worker.h.
  *
- * A listener gets the events in the log's order, in batches that share one unit. What it stages
- * there (SQL, events, commands to send) commits with the checkpoint, so exactly once. Anything else
- * that it does happens at least once; the event's id tells a repeat. It must not call the store.
+ * A listener gets the events in the log's order, in batches that share one unit. Each event gets
+ * the result that it would get alone: it sees what the earlier ones staged, in look-ups too. What
+ * it stages (SQL, events, commands to send) commits with the checkpoint, so exactly once. Anything
+ * else that it does happens at least once; the event's id tells a repeat. It must not call the
+ * store.
  *
  * Return GESTA_UNAVAILABLE or GESTA_BUSY to have the event tried again for as long as it takes. Any
  * other failure counts as an attempt, and so does the death of the process. */
@@ -23,8 +25,10 @@ typedef struct gesta_subscription {
     const gesta_type *const *events;     /* and of their events; default: all */
 
     /* Makes it a projection: the GESTA_NAMES() of tables that it alone writes, without a schema and
-     * each after those that it refers to. They are emptied whenever it starts from the beginning.
-     * gesta_sql_setup() can make them. */
+     * each after those that it refers to. gesta_sql_setup() can make them. They must be empty when
+     * a worker first runs it, and a reset or a rebuild deletes their rows. A table of the library's
+     * or of another projection's, a view and an ambiguous name are GESTA_INCOMPATIBLE, at open or
+     * when a worker starts: see gesta_table_assign(). */
     const char *const *tables;
 
     bool needs_state; /* else `event->state` is NULL */
@@ -71,8 +75,10 @@ GESTA_API GESTA_CHECKED gesta_status gesta_subscription_wait(gesta_store *store,
                                                              const gesta_call *call,
                                                              gesta_error *error);
 
-/* Has it start again from the beginning, with its tables emptied and nothing parked. A batch that
- * is under way is refused. GESTA_NOT_FOUND: no worker has run it. */
+/* Has it start again from the beginning, with its tables emptied and nothing parked. All that it
+ * has emitted, sent or done elsewhere will be done again. A batch that is under way is refused.
+ * GESTA_NOT_FOUND: no worker has run it. GESTA_INCOMPATIBLE: a table has rows that it may not have
+ * written. */
 GESTA_API GESTA_CHECKED gesta_status gesta_subscription_reset(gesta_store *store, const char *name,
                                                               const gesta_call *call,
                                                               gesta_error *error);
@@ -95,7 +101,8 @@ typedef bool gesta_progress(void *context, int64_t position, int64_t last);
  * tables, and then replaces their rows in one transaction. Until then readers see the old rows, and
  * the projection goes on; its writers wait only for that last step. After any failure nothing has
  * changed. The listener may stage only SQL, and must name its tables without a schema. Each step
- * has the call's timeout. `progress` may be NULL. */
+ * has the call's timeout. `progress` may be NULL. GESTA_INCOMPATIBLE: a table is not its own, or
+ * has rows that it may not have written. */
 GESTA_API GESTA_CHECKED gesta_status gesta_rebuild(gesta_store *store, const char *name,
                                                    gesta_progress *progress, void *context,
                                                    const gesta_call *call, gesta_error *error);

@@ -1,0 +1,89 @@
+/* Projections and tables that format 1 left, which recorded neither whose a table was nor what a
+ * subscription did. */
+#include "tests/support/tables.h"
+#include "tests/support/transfer.h"
+
+#define SETUP .setups = GESTA_NAMES(MAKE_LINE)
+#define DIRECT .settings = "" /* past any pooler, for a rebuild */
+
+#define RAN_SETUP MAKE_LINE "; INSERT INTO sql_setup VALUES ('setup 0', '" MAKE_LINE "');"
+#define RAN_LINES                                                                                 \
+    "INSERT INTO subscription (name, part, revision, position, fresh) VALUES ('lines', 0, 1, 0, " \
+    "false);"
+
+/* Makes the tables of format 1, runs `history` on the store's path, upgrades, and deposits 1. */
+static void upgrade_after(struct site *site, const char *history)
+{
+    skip_on_citus(site);
+    db_run(site->db,
+           "CREATE SCHEMA gesta; SET LOCAL search_path = gesta; SET LOCAL gesta.installed = 0;"
+           "%s; %s",
+           text_of_file(SOURCE_DIR "/sql/migrations/0001_core.sql"), history);
+    RELEASE(site, .has_no_projection = true);
+    assert_runs(site, PAY(0, 1, 1));
+}
+
+static void a_projection_that_has_run_keeps_its_rows_and_may_empty_them(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, MAKE_LINE "; INSERT INTO line (amount) VALUES (7);"
+                               "CREATE SCHEMA old; CREATE TABLE old.line (n int)");
+    upgrade_after(site, RAN_LINES);
+    RELEASE(site, .settings = "-c search_path=public,old");
+    assert_works(site, "lines");
+    assert_string_equal(amounts(site), "7 1");
+
+    assert_contains(assert_exit(RUN_GESTA(site, "reset", "lines"), 1)->err, "before its effects");
+    assert_exit(RUN_GESTA(site, "reset", "lines", "--yes"), 0);
+    assert_works(site, "lines");
+    assert_string_equal(amounts(site), "1");
+
+    /* That goes only for the tables that it had. */
+    db_run(site->db, "CREATE TABLE extra AS SELECT 99");
+    RELEASE(site, DIRECT, .projection = {.tables = GESTA_NAMES("line", "extra")});
+    assert_refused(site, rebuild_lines(site), "public.extra has rows");
+}
+
+static void one_that_has_not_run_gets_no_rows_from_the_upgrade(void **state)
+{
+    struct site *site = *state;
+    upgrade_after(site, RAN_SETUP "INSERT INTO line (amount) VALUES (99)");
+    RELEASE(site, SETUP);
+    assert_refused(site, release_work(site, "lines"), "gesta.line has rows");
+}
+
+static void one_at_flush_goes_on_in_its_setups_table_and_can_be_rebuilt(void **state)
+{
+    struct site *site = *state;
+    upgrade_after(site, RAN_SETUP "INSERT INTO line (amount) VALUES (7)");
+    RELEASE(site, SETUP, DIRECT, .projection = {.at_flush = true});
+    assert_runs(site, PAY(0, 1, 2));
+    assert_string_equal(amounts_in(site, "gesta.line"), "7 2");
+    assert_status(rebuild_lines(site), GESTA_OK, site->error);
+    assert_string_equal(amounts_in(site, "gesta.line"), "1 2");
+}
+
+static void one_that_wrote_the_wrong_table_does_not_go_on_without_its_rows(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, MAKE_LINE "; INSERT INTO line (amount) VALUES (7)");
+    upgrade_after(site, RAN_SETUP RAN_LINES);
+    assert_refused(site, TRY_RELEASE(site, SETUP), "may have written to public.line instead");
+
+    assert_exit(RUN_GESTA(site, "assign", "gesta.line", "lines"), 0);
+    RELEASE(site, SETUP, DIRECT);
+    assert_status(rebuild_lines(site), GESTA_OK, site->error);
+    assert_string_equal(amounts_in(site, "gesta.line"), "1");
+    assert_string_equal(amounts_in(site, "public.line"), "7");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TABLES_TEST(a_projection_that_has_run_keeps_its_rows_and_may_empty_them),
+        TABLES_TEST(one_that_has_not_run_gets_no_rows_from_the_upgrade),
+        TABLES_TEST(one_at_flush_goes_on_in_its_setups_table_and_can_be_rebuilt),
+        TABLES_TEST(one_that_wrote_the_wrong_table_does_not_go_on_without_its_rows),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

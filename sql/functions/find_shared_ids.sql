@@ -1,8 +1,9 @@
 -- A CloudEvent's id need only be unique within its source, but a stored event's is unique in the
 -- store. So an id belongs to the aggregate type under which it was first imported.
 --
--- The lists are those of import_batch(). This gives the places, from 1, of the events whose ids
--- belong to another type, in the store or earlier in the list. The importer gives those other ids.
+-- The lists are those of import_batch(). This gives in order the places, from 1, of the events
+-- whose ids belong to another type, in the store or earlier in the list. The importer gives
+-- those other ids.
 CREATE OR REPLACE FUNCTION find_shared_ids(
     aggregate_name text[], aggregate_key uuid[], event_aggregate int[], event_id uuid[])
 RETURNS SETOF int
@@ -44,5 +45,5 @@ BEGIN
                  coalesce(owner, found_owners ->> id::text,
                           first_value(aggregate_name[a]) OVER (PARTITION BY id ORDER BY i)) AS owner
           FROM unnest(event_aggregate, event_id, owners) WITH ORDINALITY s (a, id, owner, i)) judged
-    WHERE owner <> type;
+    WHERE owner <> type ORDER BY i;
 END $$;

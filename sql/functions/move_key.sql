@@ -1,6 +1,6 @@
 -- Makes one change, numbered as in commit_batch(), to an eventual set. It gives no row if another
--- aggregate holds the key, unless that is `loser`. Change 5 drops all the holder's keys. It runs
--- in a transaction of commit_batch(), which has readied the shards.
+-- aggregate holds the key, unless that is `loser`. It runs in a transaction of commit_batch(),
+-- which has readied the shards.
 CREATE OR REPLACE FUNCTION move_key(change int, set_code int, key uuid, holder uuid, loser uuid)
 RETURNS SETOF boolean
 LANGUAGE plpgsql
@@ -23,8 +23,6 @@ BEGIN
         END IF;
     WHEN 3 THEN
         DELETE FROM set_secondary_index WHERE hash = key AND aggregate_id = holder;
-    WHEN 5 THEN
-        PERFORM drop_holders(set_code, ARRAY[holder]);
     ELSE
         INSERT INTO set_secondary_index VALUES (key, holder, set_code) ON CONFLICT DO NOTHING;
     END CASE;

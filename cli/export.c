@@ -1,9 +1,9 @@
 /* `gesta export`: prints one consistent cut of the log.
  *
  * Work that is no event stays behind. That never withholds the events, since this may be the
- * night's backup, but unless --leave-work is given it is told in two ways: by the exit code, before
- * anyone drops the old store, and on the first line, which stops an import at the other end of a
- * pipe. */
+ * night's backup. The exit code tells of it unless --leave-work is given, before anyone drops the
+ * old store. The first line always does, since whoever imports it may be another person, years
+ * later. */
 #include "printer.h"
 #include "progress.h"
 #include "report.h"
@@ -23,7 +23,7 @@ struct run {
 static bool print_record(void *context, const gesta_record *record)
 {
     struct run *run = context;
-    if (!run->progress.events && *run->left.text && !run->leaves_work)
+    if (!run->progress.events && *run->left.text)
         run->printer.work_left = run->left.text;
     progress_count(&run->progress, 0, 0);
     return printer_print(&run->printer, record);
@@ -75,8 +75,8 @@ const struct subcommand export_subcommand = {
                "commit, in the log's order, as CloudEvents 1.0 JSON lines, and with the keys of\n"
                "personal data. Running sagas, timers, parked work, listeners' checkpoints and\n"
                "tokens are not events: if the store has any, it still prints every event, but\n"
-               "exits with 1, and an import refuses the output. pg_dump carries them all.\n"
-               "Changes nothing.",
-    .options = {[LEAVE_WORK] = {"leave-work", NULL, "the events are all that is wanted"}},
+               "exits with 1, and only import --leave-work takes the output. pg_dump carries\n"
+               "them all. Changes nothing.",
+    .options = {[LEAVE_WORK] = {"leave-work", NULL, "exit with 0 although such work stays behind"}},
     .run = run,
 };

@@ -12,7 +12,8 @@
 
 enum {
     MESSAGE_DB,
-    LEAVE_WORK
+    LEAVE_WORK,
+    RUN_LISTENERS
 };
 
 struct run {
@@ -56,7 +57,15 @@ static int finish(struct run *run)
         return report(EXIT_REFUSED, "%s %" PRId64 ": %s", unit, tally.refused, run->error.message);
     if (run->invalid)
         return report(EXIT_USAGE, "%s %" PRId64 ": %s", unit, run->invalid, run->error.message);
-    return run->error.status ? report_error(&run->error) : EXIT_OK;
+    if (run->error.status)
+        return report_error(&run->error);
+    if (tally.unfinished_sagas && !run->input.leave_work)
+        return report(
+            EXIT_REFUSED,
+            "sagas that the input leaves unfinished, and that nothing will run on: %" PRId64
+            "; import the rest once they have ended, or accept that with --leave-work",
+            tally.unfinished_sagas);
+    return EXIT_OK;
 }
 
 /* Sets errno if not. */
@@ -92,6 +101,9 @@ static int run(const struct arguments *arguments)
         return report_error(&run.error);
     }
 
+    gesta_import_configure(
+        run.import, &(gesta_import_options){.leave_work = run.input.leave_work,
+                                            .run_listeners = arguments->options[RUN_LISTENERS]});
     gesta_error fault;
     if (gesta_cloudevents_read(&run.input, take_record, &run, &fault) != GESTA_OK)
         run.error = fault;
@@ -108,11 +120,13 @@ const struct subcommand import_subcommand = {
     .details = "Stores CloudEvents 1.0 JSON, from gesta export or another system, with their\n"
                "ids, times, order, metadata and payloads. It skips events that are there\n"
                "already, so to resume, run it again. It stops at an event that is bad (2) or\n"
-               "does not fit the store (1), with all before it stored. Programs that have sets\n"
-               "over the imported aggregate types must then open the store again.",
+               "does not fit the store (1), with all before it stored. Aggregate types that a\n"
+               "domain has declared are refused: import those with its program's admin import.",
     .options = {[MESSAGE_DB] = {"message-db", "DSN", "read this Message DB instead of a file"},
                 [LEAVE_WORK] = {"leave-work", NULL,
-                                "take events without the sagas, timers and checkpoints they had"}},
+                                "they are history: leave sagas and timers, and repeat no effect"},
+                [RUN_LISTENERS] = {"run-listeners", NULL,
+                                   "they are news: let listeners with effects act on them"}},
     .optional_operand_count = 1,
     .takes_file = true,
     .run = run,

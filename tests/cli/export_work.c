@@ -38,12 +38,16 @@ static struct program *import_copy(struct site *site, const char *lines, const c
                                        .input = lines});
 }
 
+static void drop_copy(struct site *site)
+{
+    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA copy CASCADE");
+}
+
 static void a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told(void **state)
 {
     struct site *site = *state;
     assert_runs(site, PAY(0, 1, 5));
     assert_runs(site, PAY(0, 1, 6));
-    const char *plain = exported(site);
     assert_runs(site, SCRIPT(pay_later, NULL));
     assert_leaves(site, "1 timer or sent command");
 
@@ -52,10 +56,13 @@ static void a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told(void *
                     "1 timer or sent command");
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM copy.event"), 0);
     assert_exit(import_copy(site, marked, "--leave-work"), 0);
-    assert_string_equal(RUN_GESTA(site, "export", "--schema=copy")->out, plain);
+    const char *copied = assert_exit(RUN_GESTA(site, "export", "--schema=copy"), 0)->out;
+    assert_int_equal(count_lines(copied), 2);
+    assert_null(strstr(copied, "workleft"));
+    drop_copy(site);
 
     struct program *told = assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0);
-    assert_string_equal(told->out, plain);
+    assert_string_equal(told->out, marked);
     assert_contains(told->err, "left behind: 1 timer or sent command");
 
     db_run(site->db, "UPDATE gesta.scheduled_command SET state = 'parked'");
@@ -90,6 +97,12 @@ static void a_saga_counts_until_it_has_ended(void **state)
     assert_runs(site, SCRIPT(start_trip, NULL));
     assert_runs(site, SCRIPT(start_trip, NULL));
     assert_leaves(site, "2 running sagas");
+
+    /* A tail has no note of them, but an import sees that they have not ended. */
+    const char *log = assert_exit(RUN_GESTA(site, "tail"), 0)->out;
+    assert_contains(assert_exit(import_copy(site, log, NULL), 1)->err, "nothing will run on: 2");
+    assert_exit(import_copy(site, log, "--leave-work"), 0);
+    drop_copy(site);
 
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     db_await(site->db, "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state <> 'done'");

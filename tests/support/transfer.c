@@ -10,7 +10,8 @@ struct program *import_text(const struct site *site, const char *lines)
 
 const char *exported(const struct site *site)
 {
-    return assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0)->out;
+    const char *out = assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0)->out;
+    return *out ? text_of("{%s", strstr(out, "\"specversion\"")) : out;
 }
 
 const char *exported_by_copy(struct site *site, const char *lines)

@@ -10,7 +10,8 @@
 
 struct program *import_text(const struct site *site, const char *lines);
 
-/* What `gesta export --leave-work` prints; and the export of a new store with those lines. */
+/* What `gesta export` prints, without its note of work left behind; and the export of a new store
+ * that those lines are imported into. */
 const char *exported(const struct site *site);
 const char *exported_by_copy(struct site *site, const char *lines);
 

@@ -1,4 +1,5 @@
 #include "domain/subscription.h"
+#include "domain/imported.h"
 
 #include "domain/upcast.h"
 #include "domain/wiring.h"
@@ -36,6 +37,10 @@ bool subscription_wants(const struct subscription *subscription, const char *agg
 bool subscription_wants_record(const gesta_domain *domain, const struct subscription *subscription,
                                const gesta_record *record)
 {
+    bool has_only_effects = !subscription->given.tables && !subscription->set;
+    if (has_only_effects && imported_is_handled(record))
+        return false;
+
     const char *aggregate = record->aggregate_type;
     bool by_stored_name = subscription_wants(subscription, aggregate, record->type);
     const struct aggregate *type =

@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/id.h"
+#include "domain/imported.h"
 
 #include <string.h>
 
@@ -26,6 +27,7 @@ gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *aren
 void changeset_follow(struct changeset *changes, const gesta_record *record)
 {
     changes->metadata = (struct json_text){0};
+    changes->follows_history = record && imported_is_handled(record);
     changes->cause =
         record ? (struct cause){record->id, record->id, record->metadata} : (struct cause){0};
 }

@@ -70,8 +70,6 @@ struct look {
     gesta_bytes answer;
 };
 
-#define ERASURES_LOOK ((struct look){0})
-
 /* A subject is locked as an aggregate of this type would be. */
 #define SUBJECT_LOCK_TYPE ""
 
@@ -119,6 +117,7 @@ struct changeset {
     struct change_token token;
     struct json_text metadata; /* for the next event */
     struct cause cause;        /* the event that a listener is handling; else its id is nil */
+    bool follows_history; /* that event is imported history, whose effects must not be repeated */
     size_t bytes;
     gesta_id first_event_id;
 };

@@ -45,8 +45,9 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
 {
     struct changeset *changes = &unit->changes;
     struct entry *entry = ARENA_NEW(&unit->arena, struct entry);
-    void *state = value_copy(
-        &unit->arena, (gesta_value){type->state, base && !base->ended ? base->state : type->blank});
+    bool has_state = base && (!base->ended || unit->is_replay); /* an erasure comes after the end */
+    void *state =
+        value_copy(&unit->arena, (gesta_value){type->state, has_state ? base->state : type->blank});
     if (!entry || !state ||
         !ARENA_PUSH(&unit->outgoing, changes->aggregates, changes->aggregate_count))
         return NULL;
@@ -58,6 +59,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
                             .found_version = base && !base->ended ? base->version : GESTA_ABSENT,
                             .ended = base && base->ended,
                             .forgotten = base && base->forgotten,
+                            .has_erased = base && base->has_erased,
                             .replay_cost = base ? base->replay_cost : 0};
     changes->aggregates[entry->place] =
         (struct change_aggregate){.type = type->state->name, .id = id, .version = entry->version};
@@ -241,7 +243,7 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
         const struct subscription *subscription = domain->subscriptions[i];
         const gesta_subscription *given = &subscription->given;
         event.state = given->needs_state ? entry->state : NULL;
-        if (given->at_flush && (given->tables || !unit->imported) &&
+        if (given->at_flush && (given->tables || !unit->changes.follows_history) &&
             subscription_wants(subscription, event.aggregate->name, body.type->name))
             unit_accept(unit, given->listener(unit, &event), given->name);
     }
@@ -254,6 +256,8 @@ gesta_status gesta_emit(gesta_unit *unit, const void *state, gesta_value event)
     struct entry *entry = unit_is_open(unit) ? entry_of(unit, state, __func__) : NULL;
     if (entry && event.type == &gesta_forgotten_type)
         return unit_fail(unit, GESTA_MISUSE, "only gesta_forget() emits that event");
+    if (unit->changes.follows_history) /* what followed from it has been imported too */
+        return unit->error.status;
     return entry ? entry_emit(unit, entry, event) : unit->error.status;
 }
 

@@ -18,7 +18,9 @@ struct stand_ins {
     uint32_t nulls; /* a bit for each of those that is NULL */
     bool are_unique;
     unsigned tries;
-    bool is_given_up; /* and the texts are as they were, so that the first failure comes again */
+    uint32_t best_nulls; /* the first choice that got furthest, as `best_stage` says */
+    int best_stage;
+    bool is_given_up; /* that choice is sent once more, for the failure that stands */
 };
 
 static struct stand_ins find_erased(const struct change_statement *statement)
@@ -63,18 +65,37 @@ static bool choose_next_nulls(struct stand_ins *stand_ins)
     return false;
 }
 
+/* How far a row got before it was refused: the server reads its values, then checks for NULLs, then
+ * its CHECK constraints, and then compares it with other rows. 0 for any other failure. */
+static int stage_of(const gesta_error *error)
+{
+    if (strncmp(error->sqlstate, "22", 2) == 0)
+        return 1;
+    if (error_has_state(error, "23502"))
+        return 2;
+    if (error_has_state(error, "23514"))
+        return 3;
+    return strncmp(error->sqlstate, "23", 2) == 0 ? 4 : 0;
+}
+
 static void choose_next(struct stand_ins *stand_ins, const gesta_error *error)
 {
-    if (error_has_state(error, "23505") && !stand_ins->are_unique)
+    if (error_has_state(error, "23505") && !stand_ins->are_unique) {
         stand_ins->are_unique = true;
-    else if (++stand_ins->tries > MOST_TRIES || !choose_next_nulls(stand_ins))
-        stand_ins->is_given_up = true;
+        return;
+    }
+
+    if (stage_of(error) > stand_ins->best_stage) {
+        stand_ins->best_stage = stage_of(error);
+        stand_ins->best_nulls = stand_ins->nulls;
+    }
+    stand_ins->is_given_up = ++stand_ins->tries > MOST_TRIES || !choose_next_nulls(stand_ins);
+    if (stand_ins->is_given_up)
+        stand_ins->nulls = stand_ins->best_nulls;
 }
 
 static const char *text_for(const struct stand_ins *stand_ins, unsigned n, gesta_arena *arena)
 {
-    if (stand_ins->is_given_up)
-        return GESTA_ERASED;
     if (stand_ins->nulls & 1U << n)
         return NULL;
     return stand_ins->are_unique
@@ -82,16 +103,10 @@ static const char *text_for(const struct stand_ins *stand_ins, unsigned n, gesta
                : GESTA_ERASED;
 }
 
-/* A value that its type cannot hold, or that a constraint refuses. */
-static bool is_about_a_value(const gesta_error *error)
-{
-    return strncmp(error->sqlstate, "22", 2) == 0 || strncmp(error->sqlstate, "23", 2) == 0;
-}
-
 bool erased_sql_adapt(const struct changeset *changes, gesta_arena *arena,
                       const struct change_statement *failed, const gesta_error *error)
 {
-    if (!is_about_a_value(error))
+    if (!stage_of(error))
         return false;
     struct stand_ins *stand_ins =
         failed->stand_ins ? failed->stand_ins : share_among_alike(changes, arena, failed);

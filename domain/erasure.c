@@ -8,11 +8,6 @@
 
 GESTA_EMPTY_TYPE(gesta_subject, ERASURE_STREAM);
 
-/* The data of both events. Format 1 stored none. */
-static const gesta_type stored_type = {"Erasure", sizeof(struct gesta_forgotten),
-                                       (const gesta_field[]){GESTA_FIELD(gesta_forgotten, subject)},
-                                       1};
-
 bool erasure_respell(gesta_value value, const char *mark)
 {
     bool has_any = false;
@@ -71,7 +66,7 @@ static gesta_status read_subject(gesta_arena *arena, const gesta_record *record,
 
     void *data = NULL;
     struct json_text json = {record->json, strlen(record->json)};
-    gesta_status status = json_decode(arena, &stored_type, json, JSON_EVENT, &data, error);
+    gesta_status status = json_decode(arena, &gesta_forgotten_type, json, JSON_EVENT, &data, error);
     *subject = status ? (gesta_id){0} : ((const struct gesta_forgotten *)data)->subject;
     return status;
 }

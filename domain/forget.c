@@ -70,7 +70,7 @@ static gesta_status add_event(gesta_unit *unit, struct entry *entry, gesta_id su
 
     entry->version++;
     entry->forgotten |= gesta_id_equal(entry->id, subject);
-    entry->just_forgotten = true;
+    entry->just_forgotten = entry->has_erased = true;
     return GESTA_OK;
 }
 

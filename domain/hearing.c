@@ -99,7 +99,7 @@ bool hearing_needs_state_at_flush(const gesta_domain *domain, const struct aggre
     return false;
 }
 
-/* As sql/functions/read_log.sql judges it for the other subscriptions. */
+/* As sql/functions/read_page.sql judges it for the other subscriptions. */
 static bool has_heard(const gesta_unit *unit, const struct subscription *subscription,
                       gesta_id subject)
 {

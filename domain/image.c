@@ -43,6 +43,7 @@ gesta_status image_new(const struct image *model, struct image **image, gesta_er
                            .head = model->head,
                            .ended = model->ended,
                            .forgotten = model->forgotten,
+                           .has_erased = model->has_erased,
                            .subjects = arena_copy(&arena, model->subjects, subjects_size),
                            .subject_count = model->subject_count,
                            .state = value_copy(&arena, state),

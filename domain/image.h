@@ -14,9 +14,10 @@ struct image {
     const struct aggregate *type;
     gesta_id id;
     int64_t version;
-    gesta_id head;  /* the id of its last event */
-    bool ended;     /* that event is final */
-    bool forgotten; /* it has had the event of its own id's erasure */
+    gesta_id head;   /* the id of its last event */
+    bool ended;      /* that event is final */
+    bool forgotten;  /* it has had the event of its own id's erasure */
+    bool has_erased; /* some of its texts may be erased */
     /* Those whose plain text has gone into the state, each once. One that an import brought may
      * lack its key, and is then SUBJECT_UNKNOWN. */
     const struct subject *subjects;

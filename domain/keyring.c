@@ -21,6 +21,10 @@ struct gesta_sets {
     gesta_unit *unit;
     struct entry *entry;
     gesta_state_handler *of_state; /* the handler at work, or NULL for an event's */
+    const struct event_rule *rule; /* else it is all of this event's */
+    const gesta_event *event;
+    struct table *unerased; /* the keys that a probe gave, or NULL if there is none */
+    bool is_probe;
 };
 
 static struct ring_key *find_or_add(gesta_unit *unit, struct keyring *ring, struct held_key key)
@@ -109,6 +113,14 @@ static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
         return entry_blame(sets->entry, &unit->error);
     if (gesta_id_is_nil(changed.hash))
         return GESTA_OK;
+
+    struct table_key probed = table_key_for(changed.hash, NULL);
+    if (sets->is_probe)
+        return table_put(sets->unerased, &unit->arena, probed) ? GESTA_OK
+                                                               : error_no_memory(&unit->error);
+    if (sets->unerased && !table_find(sets->unerased, probed))
+        return GESTA_OK;
+
     struct ring_key *found = find_or_add(unit, ring, changed);
     if (!found)
         return error_no_memory(&unit->error);
@@ -130,7 +142,7 @@ gesta_status gesta_set_clear(gesta_sets *sets, const gesta_type *key)
 {
     size_t place = 0;
     gesta_status status = open_set(sets, key, &place);
-    if (!status)
+    if (!status && !sets->is_probe)
         sets->entry->keys->eras[place]++;
     return status;
 }
@@ -151,14 +163,49 @@ gesta_status keyring_drop_all(gesta_unit *unit, struct entry *entry)
     return GESTA_OK;
 }
 
+static void call_handlers(gesta_sets *sets)
+{
+    gesta_unit *unit = sets->unit;
+    const struct event_rule *rule = sets->rule;
+    if (sets->of_state)
+        unit_accept(unit, sets->of_state(sets, sets->entry->state), sets->entry->type->state->name);
+    for (size_t i = 0; rule && i < rule->handler_count && !unit->error.status; i++)
+        unit_accept(unit, rule->handlers[i](sets, sets->event), rule->type->name);
+}
+
+/* Gives whether the handlers' arguments have any erased text. */
+static bool spell_erased(const gesta_sets *sets, const char *mark)
+{
+    const struct entry *entry = sets->entry;
+    bool in_event = sets->event && erasure_respell(sets->event->body, mark);
+    bool in_state =
+        entry->has_erased && erasure_respell((gesta_value){entry->type->state, entry->state}, mark);
+    return in_event || in_state;
+}
+
+/* A handler may make a key out of a text in any way, by hashing it say, and all forgotten subjects
+ * would then want the same one. So where it meets erased texts it is first probed with another
+ * spelling of them. A key that differs between the two runs is made of erased data, and is absent.
+ */
+static void run_handlers(gesta_sets sets)
+{
+    struct table unerased = {0};
+    if (sets.entry->type->is_personal && spell_erased(&sets, ERASED_OTHERWISE)) {
+        sets.unerased = &unerased;
+        sets.is_probe = true;
+        call_handlers(&sets);
+        sets.is_probe = false;
+        spell_erased(&sets, GESTA_ERASED);
+    }
+    if (!sets.unit->error.status)
+        call_handlers(&sets);
+}
+
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
                               const gesta_event *event)
 {
-    gesta_sets sets = {unit, entry, NULL};
-    if (unit->is_replay && !unit->derived)
-        return unit->error.status;
-    for (size_t i = 0; i < rule->handler_count && !unit->error.status; i++)
-        unit_accept(unit, rule->handlers[i](&sets, event), rule->type->name);
+    if (rule->handler_count && (!unit->is_replay || unit->derived))
+        run_handlers((gesta_sets){unit, entry, .rule = rule, .event = event});
     return unit->error.status;
 }
 
@@ -167,7 +214,7 @@ static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
 {
     const struct aggregate *type = entry->type;
     for (size_t i = 0; entry->is_applied && i < type->set_count && !unit->error.status; i++) {
-        gesta_sets sets = {unit, entry, type->sets[i].of_state};
+        gesta_sets sets = {unit, entry, .of_state = type->sets[i].of_state};
         bool first = sets.of_state;
         for (size_t k = 0; k < i; k++)
             first = first && type->sets[k].of_state != sets.of_state;
@@ -176,7 +223,7 @@ static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
         for (size_t k = i; k < type->set_count; k++)
             if (type->sets[k].of_state == sets.of_state)
                 gesta_set_clear(&sets, type->sets[k].key);
-        unit_accept(unit, sets.of_state(&sets, entry->state), type->state->name);
+        run_handlers(sets);
     }
     return unit->error.status;
 }
@@ -187,18 +234,20 @@ gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const stru
         return unit->error.status;
     entry->is_applied = false;
 
-    struct table kept = {0};
-    for (size_t i = 0; i < image->key_count; i++)
-        table_put(&kept, &unit->arena, table_key_for(image->keys[i].hash, NULL));
-    if (!open_ring(unit, entry) || unit->arena.failed)
+    if (!open_ring(unit, entry))
         return error_no_memory(&unit->error);
 
-    for (size_t i = 0; i < entry->keys->count; i++) {
-        struct ring_key *key = &entry->keys->keys[i];
-        if (!table_find(&kept, table_key_for(key->key.hash, NULL)))
-            key->era = 0;
+    /* Each set starts a new era, into which the image's keys are carried over. */
+    struct keyring *ring = entry->keys;
+    for (size_t i = 0; i < image->key_count; i++) {
+        size_t set = image->keys[i].set;
+        struct ring_key *key = find_or_add(unit, ring, image->keys[i]);
+        if (!key)
+            return error_no_memory(&unit->error);
+        if (key->era == ring->eras[set] || !entry->type->sets[set].reason)
+            key->era = ring->eras[set] + 1;
     }
-    return GESTA_OK;
+    return keyring_drop_all(unit, entry);
 }
 
 static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct held_key key,

@@ -8,8 +8,8 @@
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
                               const gesta_event *event);
 
-/* These settle which keys the entry wants, until it gets another event: none, or only those of its
- * own that the image has too. */
+/* These settle which keys the entry wants, until it gets another event: none, or those of the image
+ * but for any key of a constraint that it did not want before. */
 gesta_status keyring_drop_all(gesta_unit *unit, struct entry *entry);
 gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const struct image *image);
 

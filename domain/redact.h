@@ -1,9 +1,9 @@
 /* What an erasure does to the aggregates that have keys, or that a listener at flush wants to see.
  *
  * Nothing stored says which key was made of which text. So each such aggregate is replayed from its
- * first event with the texts erased, as any later backfill or check will replay it. It keeps those
- * of its keys that this replay gives too, and frees the rest. It claims none, so no constraint can
- * refuse an erasure. */
+ * first event with the texts erased, as any later backfill or check will replay it, and ends up
+ * with the keys that this gives. But it claims no key of a constraint, so that none can refuse an
+ * erasure. */
 #ifndef DOMAIN_REDACT_H
 #define DOMAIN_REDACT_H
 

@@ -117,7 +117,6 @@ struct binding {
     bool has_previous;
     const int32_t *codes;                 /* by a set's number */
     const struct key_secret *set_secrets; /* likewise */
-    _Atomic int64_t erasures;             /* the store's mark, when it was last seen */
     uint32_t token_retention_s;
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };

@@ -38,6 +38,7 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
         next.now.head = base->head;
         next.now.ended = base->ended;
         next.now.forgotten = base->forgotten;
+        next.now.has_erased = base->has_erased;
         next.now.replay_cost = base->replay_cost;
     }
     replay_free(replay);
@@ -101,6 +102,7 @@ static void note_subjects(const struct binding *binding, struct replay *replay, 
             exposure_add_keys(&replay->subjects, &replay->arena, binding,
                               (gesta_bytes){&all[i], sizeof *all});
 
+    replay->now.has_erased |= erasure_is_among(keys);
     replay->now.subjects = replay->subjects.subjects;
     replay->now.subject_count = replay->subjects.count;
 }

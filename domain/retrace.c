@@ -30,6 +30,7 @@ static void retrace_event(gesta_unit *unit, struct entry *entry, const gesta_rec
                           gesta_value *event)
 {
     subject_note_stored(unit, entry, record->keys);
+    entry->has_erased |= erasure_is_among(record->keys);
     if (replay_decode(unit->binding, &unit->arena, entry->type, record, event, &unit->error))
         return;
     if (event->type != &gesta_forgotten_type) {

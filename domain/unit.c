@@ -231,6 +231,7 @@ static gesta_status picture(gesta_unit *unit, struct entry *entry)
                           .head = unit->changes.aggregates[entry->place].new_head,
                           .ended = entry->ended,
                           .forgotten = entry->forgotten,
+                          .has_erased = entry->has_erased,
                           .state = entry->state,
                           .replay_cost = entry->replay_cost};
     if (entry->type->is_personal)

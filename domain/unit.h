@@ -46,7 +46,7 @@ struct entry {
     int64_t version;
     int64_t found_version; /* what gesta_expect() compares: GESTA_ABSENT if it was deleted */
     size_t replay_cost;
-    bool created, ended, forgotten;
+    bool created, ended, forgotten, has_erased;
     bool
         just_forgotten; /* by its last event; until the unit finishes it still has the plain text */
     bool is_applied;    /* an event has changed its state, so its state handlers are due */
@@ -73,7 +73,7 @@ struct gesta_unit {
     bool is_replay; /* of stored events, for the state and the keys of `derived` alone */
     const gesta_type *const *derived; /* key types, ending with NULL; or NULL */
     /* The next event comes from an import, and is stored as this record has it, already encrypted.
-     * Of the listeners at flush, only projections get it. */
+     */
     const gesta_record *imported;
 
     gesta_arena arena;

@@ -23,11 +23,6 @@ void history_clear(struct history *history)
     cache_init(&history->cache, capacity);
 }
 
-void history_renew(struct history *history)
-{
-    (void)history;
-}
-
 static gesta_status replay(const struct history *history, struct past *past,
                            const gesta_record *records, size_t count, gesta_unit *unit,
                            gesta_value *event)

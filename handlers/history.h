@@ -31,8 +31,6 @@ void history_free(struct history *history);
 /* Forgets all, since the log may not be the one that it was. */
 void history_clear(struct history *history);
 
-void history_renew(struct history *history);
-
 /* Begins a batch. Of the versions that an aggregate is wanted at, the first counts. A type that
  * the domain lacks is ignored. */
 void history_want(struct history *history, const char *type, gesta_id id, int64_t version);

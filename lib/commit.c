@@ -191,21 +191,25 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
 }
 
+static void put_type_once(struct parameter *p, gesta_arena *arena, struct table *seen,
+                          const char *type)
+{
+    union table_value *times =
+        table_put(seen, arena, table_key_for(gesta_id_from_name((gesta_id){0}, type), NULL));
+    if (times && !times->number++)
+        wire_text(&p[WHOLE_TYPES], type);
+}
+
 static void put_whole_types(struct parameter *p, gesta_arena *arena,
                             const struct changeset *changes)
 {
-    const char **types = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < changes->aggregate_count + changes->erased_count; i++) {
-        const char *type = i < changes->aggregate_count
-                               ? changes->aggregates[i].type
-                               : changes->erased[i - changes->aggregate_count].type;
-        size_t place = 0;
-        while (place < count && strcmp(types[place], type) != 0)
-            place++;
-        if (place == count && ARENA_PUSH(arena, types, count))
-            wire_text(&p[WHOLE_TYPES], types[place] = type);
-    }
+    struct table seen = {0};
+    for (size_t i = 0; i < changes->aggregate_count; i++)
+        if (!gesta_id_is_nil(changes->aggregates[i].new_head))
+            put_type_once(p, arena, &seen, changes->aggregates[i].type);
+    for (size_t i = 0; i < changes->erased_count; i++)
+        if (strcmp(changes->erased[i].type, SUBJECT_LOCK_TYPE) != 0)
+            put_type_once(p, arena, &seen, changes->erased[i].type);
 }
 
 static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, struct sent *sent)
@@ -247,7 +251,8 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
 /* The server gives a slow statement up before the engine gives up on the server. */
 static int32_t statement_ms_of(const struct batch *batch)
 {
-    int64_t ms = batch->jobs[0]->slow ? batch->patience.silence_us / 1100 : BRIEF_STATEMENT_MS;
+    bool is_slow = batch->jobs[0]->slow || job_locks_types(batch->jobs[0]);
+    int64_t ms = is_slow ? batch->patience.silence_us / 1100 : BRIEF_STATEMENT_MS;
     return ms < INT32_MAX ? (int32_t)ms : INT32_MAX;
 }
 

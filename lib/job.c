@@ -191,7 +191,7 @@ bool job_prepare(struct job *job, gesta_id store)
         *lock++ = (struct lock){.key = aggregate_lock(store, &changes->aggregates[i]),
                                 .mode = read ? LOCK_READ : LOCK_WRITE,
                                 .shared = read,
-                                .is_of_type = true,
+                                .is_of_type = !read,
                                 .aggregate = i};
     }
     /* An index's writers are the many, so they share its lock, and a reader shuts them out. */

@@ -144,7 +144,7 @@ struct lock {
     int64_t key;
     enum lock_mode mode;
     bool shared;     /* on the server, which has only two modes */
-    bool is_of_type; /* a lock on the job's aggregate types would do in its place */
+    bool is_of_type; /* a lock on the types that it writes would do in its place */
     bool looked_up, released, claimed; /* of a key; a key that moves is released, then claimed */
     size_t aggregate;                  /* its place, or NO_ITEM for a key */
 };
@@ -245,7 +245,7 @@ static inline bool job_writes(const struct job *job)
 }
 
 /* Whether a commit has too many aggregates and keys for the server's lock table. It then goes
- * alone, and locks their types whole. */
+ * alone, and locks the types that it writes whole. */
 static inline bool job_locks_types(const struct job *job)
 {
     return job->lock_count > GESTA_MAX_FLUSH_ITEMS;

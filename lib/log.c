@@ -1,9 +1,10 @@
-/* Asking read_log() for a page. */
+/* Asking read_page() for a page. */
 #include "lib/batch.h"
 
 #include "domain/error.h"
+#include "lib/version.h"
 
-/* The columns of sql/functions/read_log.sql. */
+/* The columns of sql/functions/read_page.sql. */
 enum {
     POSITION,
     VERSION,
@@ -29,23 +30,24 @@ void log_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     struct log_page *page = &job->page;
-    struct parameter *p = wire_start(&connection->wire, 10, 8);
-    wire_int8(&p[0], page->after.position);
-    wire_id(&p[1], page->after.id);
-    wire_int4(&p[2], PAGE_EVENTS);
-    wire_int4(&p[3], PAGE_BYTES);
+    struct parameter *p = wire_start(&connection->wire, 11, 9);
+    wire_int4(&p[0], LIBRARY_VERSION);
+    wire_int8(&p[1], page->after.position);
+    wire_id(&p[2], page->after.id);
+    wire_int4(&p[3], PAGE_EVENTS);
+    wire_int4(&p[4], PAGE_BYTES);
     if (page->parts) {
-        wire_int4(&p[4], page->part);
-        wire_int4(&p[5], page->parts);
+        wire_int4(&p[5], page->part);
+        wire_int4(&p[6], page->parts);
     }
-    wire_bool(&p[6], page->past_horizon);
-    wire_bool(&p[7], page->is_guess);
+    wire_bool(&p[7], page->past_horizon);
+    wire_bool(&p[8], page->is_guess);
     for (const char *const *name = page->aggregates; name && *name; name++)
-        wire_text(&p[8], *name);
-    for (const char *const *name = page->events; name && *name; name++)
         wire_text(&p[9], *name);
+    for (const char *const *name = page->events; name && *name; name++)
+        wire_text(&p[10], *name);
     gesta_error error;
-    if (!pipeline_call(connection, "read_log", batch->patience, &job->rows, &error)) {
+    if (!pipeline_call(connection, "read_page", batch->patience, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);
         page->records = arena_take(&job->arena, page->count * sizeof *page->records);
         error_no_memory(&error);

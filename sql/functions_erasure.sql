@@ -14,6 +14,7 @@
 \ir functions/drop_unkept_keys.sql
 \ir functions/keep_keys.sql
 \ir functions/commit_batch.sql
+\ir functions/read_page.sql
 \ir functions/read_log.sql
 \ir functions/explain_key.sql
 \ir functions/import_keys.sql

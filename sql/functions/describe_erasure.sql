@@ -1,5 +1,5 @@
 -- The data of the event in a subject's own stream, once all other events of the erasure are stored.
--- It tells read_log() which types of aggregate have told of it by a gesta:Forgotten of their own, and
+-- It tells read_page() which types of aggregate have told of it by a gesta:Forgotten of their own, and
 -- whether others had the subject's data.
 CREATE OR REPLACE FUNCTION describe_erasure(who uuid)
 RETURNS text

@@ -20,9 +20,3 @@ BEGIN
     ON CONFLICT DO NOTHING;
     RETURN ARRAY(SELECT subject_event[i] FROM unnest(erased) i);
 END $$;
-
-CREATE OR REPLACE FUNCTION import_keys(
-    passed int, unused bigint, subject_event int[], subject_id uuid[], subject_key bytea[])
-RETURNS int[]
-LANGUAGE sql
-AS 'SELECT import_keys(passed, subject_event, subject_id, subject_key)';

@@ -1,5 +1,6 @@
--- Drops all that an aggregate has in an eventual set, or waits for, but the keys listed. It runs in a
--- transaction of commit_batch(), which has readied the shards.
+-- Leaves an aggregate with just these keys of an eventual index; or of an eventual constraint, with
+-- those of them that it holds or waits for already. It runs in a transaction of commit_batch(), which
+-- has readied the shards.
 CREATE OR REPLACE FUNCTION keep_keys(set_code int, holder uuid, keys json)
 RETURNS void
 LANGUAGE plpgsql
@@ -12,7 +13,12 @@ DECLARE
     kept CONSTANT uuid[] := ARRAY(SELECT json_array_elements_text(keys)::uuid);
     freed uuid[];
 BEGIN
-    DELETE FROM set_secondary_index WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept);
+    IF (SELECT kind FROM set_registry WHERE code = set_code) = 'index' THEN
+        DELETE FROM set_secondary_index WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept);
+        INSERT INTO set_secondary_index (hash, aggregate_id, code)
+        SELECT hash, holder, set_code FROM unnest(kept) hash ON CONFLICT DO NOTHING;
+        RETURN;
+    END IF;
 
     DELETE FROM set_clash WHERE code = set_code AND aggregate_id = holder AND hash <> ALL (kept);
     WITH gone AS (DELETE FROM set_constraint

@@ -1,0 +1,151 @@
+/* Projections get past erased texts, whatever their columns are. */
+#include "tests/support/crowd.h"
+#include "tests/support/program.h"
+
+struct resident {
+    gesta_id id;
+    const char *name, *born, *postcode, *email, *phone;
+};
+struct row {
+    gesta_id id;
+};
+static GESTA_TYPE(resident, "Resident", GESTA_FIELD(resident, id),
+                  GESTA_FIELD(resident, name, .personal = true),
+                  GESTA_FIELD(resident, born, .personal = true),
+                  GESTA_FIELD(resident, postcode, .personal = true),
+                  GESTA_FIELD(resident, email, .personal = true),
+                  GESTA_FIELD(resident, phone, .personal = true));
+static const gesta_type house_type = {"House", sizeof(struct row),
+                                      (const gesta_field[]){GESTA_FIELD(row, id)}, 1};
+static GESTA_TYPE(row, "Row", GESTA_FIELD(row, id));
+static const gesta_reason too_many = {"TooMany", NULL};
+
+static void ignore(UNUSED void *state, UNUSED gesta_value event, UNUSED gesta_arena *arena)
+{
+}
+
+static gesta_status move_in(gesta_unit *unit, void *argument)
+{
+    const struct resident *resident = argument;
+    return gesta_emit(unit, gesta_create(unit, &house_type, resident->id),
+                      (gesta_value){&resident_type, resident});
+}
+#define MOVE_IN(n, email) \
+    SCRIPT(move_in, (&(struct resident){nth(n), "Ada", "1815-12-10", "W1", email, "+44"}))
+
+static gesta_status project(gesta_unit *unit, const gesta_event *event)
+{
+    const struct gesta_forgotten *forgotten = GESTA_AS(event->body, gesta_forgotten);
+    if (forgotten)
+        return gesta_sql(unit, "DELETE FROM resident WHERE id = $1",
+                         GESTA_VALUE(row, forgotten->subject), 1, NULL);
+    return gesta_sql(unit, "INSERT INTO resident VALUES ($1, $2, $3, $4, $5, $6)", event->body, 1,
+                     NULL);
+}
+
+static void open_residents(struct site *site, gesta_subscription subscription)
+{
+    gesta_domain *domain = crowd_domain(site);
+    gesta_aggregate(domain, &house_type, ignore, GESTA_TYPES(&resident_type));
+    gesta_sql_setup(
+        domain, "resident",
+        "CREATE TABLE resident (id uuid CONSTRAINT once UNIQUE, name text NOT NULL, born date, "
+        "postcode varchar(8), email text NOT NULL UNIQUE, phone text CHECK (phone LIKE '+%'))");
+    gesta_sql_constraint(domain, "once", &too_many);
+    subscription.name = "residents";
+    subscription.listener = project;
+    subscription.aggregates = GESTA_TYPES(&house_type);
+    subscription.tables = GESTA_NAMES("resident");
+    gesta_subscribe(domain, &subscription);
+    site->store = site_open(site, (gesta_options){0});
+
+    assert_runs(site, MOVE_IN(1, "a@x"));
+    assert_runs(site, MOVE_IN(2, "b@x"));
+    assert_runs(site, MOVE_IN(3, "c@x"));
+    assert_runs(site, DO(FORGET, 1));
+    assert_runs(site, DO(FORGET, 2));
+    assert_runs(site, DO(FORGET, 9)); /* who has no row */
+}
+
+#define WHOLE "Ada,1815-12-10,W1,c@x,+44"
+#define BLANK GESTA_ERASED "," GESTA_ERASED
+
+static void assert_rows(struct site *site, const char *expected)
+{
+    assert_string_equal(
+        db_text(site->db,
+                "SELECT string_agg(concat_ws(',', left(name, 9), to_char(born, 'YYYY-MM-DD'), "
+                "postcode, left(email, 9), phone), ' ' ORDER BY id) FROM gesta.resident"),
+        expected);
+}
+
+static void rebuild(struct site *site, gesta_progress *progress)
+{
+    struct site direct = *site;
+    gesta_store *store = site_open(&direct, (gesta_options){.dsn = site->db->direct_dsn});
+    assert_status(gesta_rebuild(store, "residents", progress, site, NULL, &site->error), GESTA_OK,
+                  site->error);
+    gesta_store_close(store);
+}
+
+static void a_worker_and_a_rebuild_store_what_each_column_takes(void **state)
+{
+    struct site *site = *state;
+    open_residents(site,
+                   (gesta_subscription){.events = GESTA_TYPES(&resident_type), .attempts = 1});
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "residents");
+    gesta_worker_stop(worker);
+    assert_rows(site, BLANK " " BLANK " " WHOLE);
+
+    db_run(site->db, "DELETE FROM gesta.resident");
+    rebuild(site, NULL);
+    assert_rows(site, BLANK " " BLANK " " WHOLE);
+}
+
+/* Writes while the rebuild is about to take its last step. */
+static bool add_late_resident(void *context, int64_t position, int64_t last)
+{
+    struct site *site = context;
+    if (position == last &&
+        !db_number(site->db, "SELECT count(*) FROM gesta.subject WHERE id = '%s'",
+                   gesta_id_format(nth(4)).text)) {
+        assert_runs(site, MOVE_IN(4, "d@x"));
+        assert_runs(site, DO(FORGET, 4));
+    }
+    return true;
+}
+
+static void a_projection_that_deletes_the_forgotten_is_rebuilt_as_it_was(void **state)
+{
+    struct site *site = *state;
+    open_residents(site, (gesta_subscription){.at_flush = true});
+    assert_rows(site, WHOLE);
+    rebuild(site, add_late_resident);
+    assert_rows(site, WHOLE);
+}
+
+static gesta_status insert_again(gesta_unit *unit, UNUSED void *argument)
+{
+    return project(unit,
+                   &(gesta_event){.body = GESTA_VALUE(resident, nth(3), GESTA_ERASED, GESTA_ERASED,
+                                                      "W1", GESTA_ERASED, "+44")});
+}
+
+static void a_refusal_that_no_erased_text_caused_stands(void **state)
+{
+    struct site *site = *state;
+    open_residents(site, (gesta_subscription){.at_flush = true});
+    assert_outcome(site, SCRIPT(insert_again, NULL), "TooMany");
+    assert_rows(site, WHOLE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BARE_TEST(a_worker_and_a_rebuild_store_what_each_column_takes),
+        BARE_TEST(a_projection_that_deletes_the_forgotten_is_rebuilt_as_it_was),
+        BARE_TEST(a_refusal_that_no_erased_text_caused_stands),
+    };
+    return RUN_SITE_TESTS(tests);
+}

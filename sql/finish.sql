@@ -1,11 +1,15 @@
--- Records who installed the store and what its functions then were, for the check at open; puts its
--- sequences right; and after an upgrade gives roles their rights on what is new.
+-- Records who installed the store and what its functions then were, for the check at open, and puts
+-- its sequences right.
 DO $$
 DECLARE
     library CONSTANT int := current_setting('gesta.library');
-    installed_by CONSTANT int := current_setting('gesta.installed_by');
     behind record;
 BEGIN
+    -- A worker that is now too old may still hold a subscription, and would pass over events that it
+    -- does not know. With a new revision its next batch cannot commit, and open_checkpoint() refuses it.
+    UPDATE subscription SET revision = revision + 1
+    WHERE (SELECT s.oldest_library FROM gesta_store s) < oldest_library();
+
     -- The schema may hold users' functions too. The store's are those that this transaction wrote.
     UPDATE gesta_store
     SET installed_by = library,
@@ -21,17 +25,5 @@ BEGIN
         FOR behind IN SELECT * FROM find_sequences_behind() LOOP
             PERFORM setval(behind.sequence, behind.used);
         END LOOP;
-    END IF;
-
-    -- A role that can store events, or was given the readers' rights, keeps what it could do.
-    IF installed_by NOT IN (0, library) THEN
-        PERFORM grant_rights(CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END,
-                             bool_or(writes))
-        FROM (SELECT a.grantee, true AS writes FROM pg_class c, aclexplode(c.relacl) a
-              WHERE c.oid = 'event'::regclass AND a.privilege_type = 'INSERT' AND a.grantee <> c.relowner
-              UNION ALL
-              SELECT a.grantee, false FROM pg_proc p, aclexplode(p.proacl) a
-              WHERE p.oid = 'find_changes(text)'::regprocedure AND a.grantee NOT IN (0, p.proowner)) roles
-        GROUP BY grantee;
     END IF;
 END $$;

@@ -95,4 +95,5 @@ SET LOCAL gesta.citus = :'citus';
 \ir migrations/0002/past_erasures.sql
 \ir row_security.sql
 \ir finish.sql
+\ir keep_rights.sql
 COMMIT;

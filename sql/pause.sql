@@ -7,7 +7,8 @@ DO $$
 DECLARE
     installed_by CONSTANT int := current_setting('gesta.installed_by');
     wait_ms CONSTANT bigint := coalesce(nullif(current_setting('gesta.wait_ms', true), ''), '30000');
-    until CONSTANT timestamptz := clock_timestamp() + wait_ms * interval '1 ms';
+    -- From the transaction's start, or each installer in a queue would add its whole time to the next's.
+    until CONSTANT timestamptz := now() + wait_ms * interval '1 ms';
     lock_timeout CONSTANT text := current_setting('lock_timeout');
 BEGIN
     IF installed_by IN (0, current_setting('gesta.library')::int) THEN
@@ -27,7 +28,7 @@ BEGIN
             EXIT;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
             IF clock_timestamp() > until THEN
-                RAISE 'schema "%" cannot be upgraded while a dump, an export, or an open or prepared transaction uses it; let that end and try again',
+                RAISE 'schema "%" cannot be upgraded while a dump, an export, or an open or prepared transaction uses it; let that end, or settle what is in doubt with the installed version''s `gesta recover`, and try again',
                     current_schema USING ERRCODE = 'lock_not_available';
             END IF;
         END;

@@ -91,6 +91,8 @@ static void the_grants_suffice_where_functions_are_not_public(void **state)
     assert_exit(RUN_GESTA(site, "migrate"), 0);
     const char *dsn = grant(site, "off");
     db_run(site->db, "GRANT SELECT, INSERT, UPDATE, DELETE ON line TO %s", site->db->name);
+    db_run(site->db, "DROP FUNCTION gesta.commit_batch"); /* its rights must come back with it */
+    assert_exit(RUN_GESTA(site, "migrate"), 0);
     do_a_days_work(site, dsn);
     drop_role(site);
     db_run(site->db, "ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO PUBLIC");

@@ -147,11 +147,15 @@ static void its_events_and_snapshots_keep_their_bytes(void **state)
     assert_string_equal(db_text(site->db, "%s", contents), before);
 }
 
+static const char *as_role(struct site *site, const char *role)
+{
+    return text_of("%s options='-c role=%s'", site->db->dsn, role);
+}
+
 static void a_plain_role_is_told_what_to_run_and_keeps_its_rights(void **state)
 {
     struct site *site = *state;
-    gesta_options options =
-        bank_options(text_of("%s options='-c role=gesta_teller'", site->db->dsn));
+    gesta_options options = bank_options(as_role(site, "gesta_teller"));
     assert_status(open_with(site, options), GESTA_INCOMPATIBLE, site->error);
     assert_string_equal(site->error.message,
                         "schema \"gesta\" is at version 1 but this build knows "
@@ -160,6 +164,70 @@ static void a_plain_role_is_told_what_to_run_and_keeps_its_rights(void **state)
     migrate(site);
     assert_status(open_with(site, options), GESTA_OK, site->error);
     assert_all_holds(site);
+}
+
+static void drop_role(struct site *site, const char *role)
+{
+    db_run(site->db, "DROP OWNED BY %s CASCADE; DROP ROLE %s", role, role);
+}
+
+static void a_role_that_could_read_it_still_can(void **state)
+{
+    struct site *site = *state;
+    const char *role = site->db->name;
+    db_run(site->db,
+           "CREATE ROLE %s; GRANT USAGE ON SCHEMA gesta TO %s;"
+           "GRANT SELECT ON ALL TABLES IN SCHEMA gesta TO %s",
+           role, role, role);
+    migrate(site);
+    assert_exit(RUN(gesta_program, "--dsn", as_role(site, role), "status"), 0);
+    assert_string_equal(
+        db_text(site->db, "SELECT has_table_privilege('%s', 'gesta.event', 'INSERT')", role), "f");
+    drop_role(site, role);
+}
+
+static void a_role_that_could_not_read_it_still_cannot(void **state)
+{
+    struct site *site = *state;
+    const char *role = site->db->name;
+    db_run(site->db,
+           "CREATE ROLE %s; ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO %s;"
+           "GRANT USAGE ON SCHEMA gesta TO %s; GRANT SELECT ON gesta.event TO %s",
+           role, role, role, role);
+    migrate(site);
+    assert_string_equal(
+        db_text(site->db, "SELECT has_table_privilege('%s', 'gesta.subject', 'SELECT')", role),
+        "f");
+    drop_role(site, role);
+}
+
+static void it_stays_its_owners_when_a_superuser_upgrades_it(void **state)
+{
+    struct site *site = *state;
+    const char *owner = site->db->name;
+    db_run(
+        site->db,
+        "CREATE ROLE %s; ALTER SCHEMA gesta OWNER TO %s;"
+        "DO $$ DECLARE object text; BEGIN FOR object IN"
+        "  SELECT 'TABLE gesta.' || tablename FROM pg_tables WHERE schemaname = 'gesta' UNION ALL"
+        "  SELECT 'FUNCTION ' || oid::regprocedure FROM pg_proc"
+        "  WHERE pronamespace = 'gesta'::regnamespace "
+        "LOOP EXECUTE format('ALTER %%s OWNER TO %s', object); END LOOP; END $$",
+        owner, owner, owner);
+    migrate(site);
+
+    assert_exit(RUN(gesta_program, "--dsn", as_role(site, owner), "migrate"), 0);
+    assert_status(open_with(site, bank_options(as_role(site, owner))), GESTA_OK, site->error);
+    assert_all_holds(site);
+    drop_role(site, owner);
+}
+
+static void a_view_in_its_way_is_named(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "CREATE VIEW public.stuck AS SELECT name, error FROM gesta.subscription");
+    assert_status(open_with(site, bank_options(site->db->dsn)), GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "drop public.stuck, upgrade, and create it again");
 }
 
 static void no_tool_upgrades_it_in_passing(void **state)
@@ -238,6 +306,16 @@ static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(voi
     PQfinish(old);
 }
 
+static void a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "CREATE TABLE public.seen AS TABLE gesta.subscription");
+    migrate(site);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM public.seen, gesta.save_checkpoint("
+                                         "name, part, revision, 9999, NULL, 0, NULL, false)"),
+                     0);
+}
+
 static void *migrate_briefly(void *context)
 {
     struct site *site = context;
@@ -264,17 +342,42 @@ static void behind_a_dump_it_gives_up_and_holds_no_writer_for_long(void **state)
     migrate(site);
 }
 
+static void an_upgrade_in_a_queue_gives_up_at_its_own_timeout(void **state)
+{
+    struct site *site = *state;
+    PGconn *ahead = db_connect(site->db);
+    db_run_on(ahead, "SELECT pg_advisory_lock(x'67657331'::int, hashtext('gesta'));"
+                     "BEGIN; LOCK gesta.snapshot IN ACCESS SHARE MODE");
+    pthread_t upgrade;
+    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, site));
+    db_await(site->db,
+             "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'advisory'"
+             "  AND datname = current_database() AND xact_start < now() - interval '3 s'");
+
+    /* Were it to try for its whole timeout from here, it would outlast the dump, and succeed. */
+    db_run_on(ahead, "SELECT pg_advisory_unlock_all(); SELECT pg_sleep(2.5)");
+    PQfinish(ahead);
+    pthread_join(upgrade, NULL);
+    assert_int_equal(site->error.status, GESTA_BUSY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FORMAT_1_TEST(opening_upgrades_it_and_all_that_it_held_goes_on),
         FORMAT_1_TEST(its_events_and_snapshots_keep_their_bytes),
         FORMAT_1_TEST(a_plain_role_is_told_what_to_run_and_keeps_its_rights),
+        FORMAT_1_TEST(a_role_that_could_read_it_still_can),
+        FORMAT_1_TEST(a_role_that_could_not_read_it_still_cannot),
+        FORMAT_1_TEST(it_stays_its_owners_when_a_superuser_upgrades_it),
+        FORMAT_1_TEST(a_view_in_its_way_is_named),
         FORMAT_1_TEST(no_tool_upgrades_it_in_passing),
         FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),
         FORMAT_1_TEST(it_ends_up_like_a_new_store),
         FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),
+        FORMAT_1_TEST(a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read),
         FORMAT_1_TEST(behind_a_dump_it_gives_up_and_holds_no_writer_for_long),
+        FORMAT_1_TEST(an_upgrade_in_a_queue_gives_up_at_its_own_timeout),
     };
     unsetenv("GESTA_SCHEMA");
     return cmocka_run_group_tests(tests, NULL, NULL);

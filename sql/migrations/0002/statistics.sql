@@ -9,6 +9,7 @@ DECLARE
     target record;
     change text;
     failure text;
+    views text;
 BEGIN
     IF current_setting('gesta.installed')::int >= 2 THEN
         RETURN;
@@ -21,7 +22,7 @@ BEGIN
     END IF;
 
     FOR target IN
-        SELECT a.attrelid::regclass AS relation, a.attname, a.atttypid::regtype AS type
+        SELECT a.attrelid::regclass AS relation, a.attname, a.attnum, a.atttypid::regtype AS type
         FROM (VALUES ('subject', 'key'), ('set_constraint', 'hash'), ('set_secondary_index', 'hash'),
                      ('set_clash', 'hash'), ('token', 'hash'), ('token', 'request'),
                      ('lease', 'hash'), ('lease', 'name'), ('subscription', 'error'),
@@ -29,6 +30,15 @@ BEGIN
                      ('scheduled_command', 'message')) c (relation, name)
         JOIN pg_attribute a ON a.attrelid = c.relation::regclass AND a.attname = c.name
     LOOP
+        SELECT string_agg(DISTINCT r.ev_class::regclass::text, ', ') INTO views
+        FROM pg_depend d JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+        WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = target.relation
+          AND d.refobjsubid = target.attnum;
+        IF views IS NOT NULL THEN
+            RAISE 'the upgrade must alter %.%, which a view uses; drop %, upgrade, and create it again',
+                target.relation, target.attname, views USING ERRCODE = 'GE001';
+        END IF;
+
         -- The target of 0 stops new samples, and a dump carries it along. Changing a column to the
         -- type that it has deletes the old ones, needs no superuser, and rewrites no table or index.
         change := format('ALTER %1$I TYPE %2$s, ALTER %1$I SET STATISTICS 0', target.attname, target.type);

@@ -1,6 +1,7 @@
 /* Reading what the store has of a page's events, aggregates and subjects. */
 #include "handlers/intake_page.h"
 
+#include "domain/cloudevent.h"
 #include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/plain.h"
@@ -49,7 +50,9 @@ static void find_aggregate(struct intake_page *page, struct page_line *line)
                                   record->aggregate_type);
 }
 
-static gesta_status ask_matches(struct intake_page *page, struct job **answer, gesta_error *error)
+/* Calls find_imports() or find_shared_ids(), of which the second takes no versions. */
+static gesta_status ask_about_lines(struct intake_page *page, const char *function,
+                                    bool takes_versions, struct job **answer, gesta_error *error)
 {
     gesta_arena *arena = &page->arena;
     struct sql_array types = {0};
@@ -73,10 +76,32 @@ static gesta_status ask_matches(struct intake_page *page, struct job **answer, g
 
     if (arena->failed)
         return error_no_memory(error);
-    return store_ask(
-        page->store,
-        CALL("find_imports", types.text, ids.text, places.text, events.text, versions.text),
-        page_deadline_us(page), answer, error);
+    struct call call =
+        CALL(function, types.text, ids.text, places.text, events.text, versions.text);
+    if (!takes_versions)
+        call.count--;
+    return store_ask(page->store, call, page_deadline_us(page), answer, error);
+}
+
+/* Gives other ids to the events whose own belong to another aggregate type. */
+static gesta_status set_apart(struct intake_page *page, gesta_error *error)
+{
+    for (size_t i = 0; page->rehearsal && i < page->count; i++)
+        if (page->lines[i].aggregate && rehearsal_shares_id(page, &page->lines[i]))
+            cloudevent_set_apart(&page->arena, &page->lines[i].record);
+
+    struct job *answer = NULL;
+    gesta_status status = ask_about_lines(page, "find_shared_ids", false, &answer, error);
+    int row = 0;
+    int32_t place = 0;
+    for (size_t i = 0; !status && row < PQntuples(answer->rows) && i < page->count; i++) {
+        if (page->lines[i].aggregate && ++place == column_int4(answer->rows, row, 0)) {
+            cloudevent_set_apart(&page->arena, &page->lines[i].record);
+            row++;
+        }
+    }
+    job_free(answer);
+    return !status && page->arena.failed ? error_no_memory(error) : status;
 }
 
 static const char *keep_column(gesta_arena *arena, const PGresult *rows, int row, int column)
@@ -88,7 +113,9 @@ static const char *keep_column(gesta_arena *arena, const PGresult *rows, int row
 static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
 {
     struct job *answer = NULL;
-    gesta_status status = ask_matches(page, &answer, error);
+    gesta_status status = set_apart(page, error);
+    if (!status)
+        status = ask_about_lines(page, "find_imports", true, &answer, error);
     int row = 0;
     for (size_t i = 0; !status && i < page->count; i++) {
         struct page_line *line = &page->lines[i];

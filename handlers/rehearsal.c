@@ -9,6 +9,7 @@ enum {
 /* The file's entries. */
 #define HEAD "head"       /* by aggregate: its version */
 #define VERSION "version" /* by an event's id */
+#define TYPE "type"       /* by an event's id: its aggregate type's address */
 #define HOLDER "holder"   /* by a key's hash */
 #define SUBJECT "subject" /* by its id: the wrapped key */
 
@@ -67,6 +68,7 @@ static void put_event(struct intake_page *page, const struct page_line *line)
     stpcpy(stpcpy(end, record->type) + 1, record->json);
     put(page, name_of(line->aggregate), NUMBER(record->version), packed, size);
     put(page, record->id, VERSION, &record->version, sizeof record->version);
+    put(page, record->id, TYPE, &(uintptr_t){(uintptr_t)line->aggregate->type}, sizeof(uintptr_t));
 }
 
 /* Its id is nil if there is none, as where a line was at fault. */
@@ -88,6 +90,13 @@ static gesta_record get_event(struct rehearsal *rehearsal, gesta_arena *arena,
                           .type = type,
                           .json = type + strlen(type) + 1,
                           .keys = {keys, head->keys_size}};
+}
+
+bool rehearsal_shares_id(struct intake_page *page, const struct page_line *line)
+{
+    uintptr_t type = 0;
+    return get(page, line->record.id, TYPE, &type, sizeof type) &&
+           type != (uintptr_t)line->aggregate->type;
 }
 
 void rehearsal_match(struct intake_page *page, struct page_line *line)

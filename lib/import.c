@@ -1,5 +1,6 @@
 #include "lib/import.h"
 
+#include "domain/cloudevent.h"
 #include "domain/erasure.h"
 #include "domain/error.h"
 #include "domain/id.h"
@@ -166,14 +167,22 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
     return place ? place->number : 0;
 }
 
+/* An id names an event only within its aggregate type: see find_shared_ids(). */
+static struct table_key event_key(gesta_id store, const gesta_record *record)
+{
+    struct change_aggregate type_alone = {.type = record->aggregate_type};
+    struct table_key key = table_key_for(record->id, NULL);
+    key.words[2] = (uint64_t)aggregate_lock(store, &type_alone);
+    return key;
+}
+
 gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
                               const gesta_record *record, gesta_error *error)
 {
     if (batch->event_count == BATCH_EVENTS || batch->bytes >= BATCH_BYTES ||
         batch->lock_count >= GESTA_MAX_FLUSH_ITEMS || has_other_key(batch, record->keys))
         return GESTA_BUSY;
-    union table_value *place =
-        table_put(&batch->places, &batch->arena, table_key_for(record->id, NULL));
+    union table_value *place = table_put(&batch->places, &batch->arena, event_key(store, record));
     if (place && place->number) {
         if (!is_repeat(&batch->events[place->number - 1].record, record))
             return GESTA_BUSY; /* and the server will say how they differ */
@@ -249,6 +258,32 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
     }
 }
 
+/* Gives other ids to the events whose own belong to another aggregate type. */
+static gesta_status set_apart(struct import_batch *batch, struct connection *connection,
+                              struct patience patience, gesta_error *error)
+{
+    struct parameter *p = wire_start(&connection->wire, 4, 0);
+    for (size_t i = 0; i < batch->aggregate_count; i++) {
+        wire_text(&p[0], batch->aggregates[i].type);
+        wire_id(&p[1], batch->aggregates[i].id);
+    }
+    for (size_t i = 0; i < batch->event_count; i++) {
+        wire_int4(&p[2], (int32_t)batch->events[i].aggregate);
+        wire_id(&p[3], batch->events[i].record.id);
+    }
+
+    PGresult *rows = NULL;
+    gesta_status status = pipeline_call(connection, "find_shared_ids", patience, &rows, error);
+    for (int row = 0; !status && row < PQntuples(rows); row++) {
+        batch->has_shared_ids = true;
+        if (!cloudevent_set_apart(&batch->arena,
+                                  &batch->events[column_int4(rows, row, 0) - 1].record))
+            status = error_no_memory(error);
+    }
+    PQclear(rows);
+    return status;
+}
+
 static gesta_status take_outcome(const struct import_batch *batch, PGresult *rows,
                                  struct import_sender *sender, gesta_error *error)
 {
@@ -257,7 +292,7 @@ static gesta_status take_outcome(const struct import_batch *batch, PGresult *row
     size_t passed = (size_t)column_int4(rows, 0, PASSED);
     tally->stored += stored;
     tally->skipped += (int64_t)passed - stored;
-    sender->seeks_ids = passed > (size_t)stored;
+    sender->seeks_ids = passed > (size_t)stored || batch->has_shared_ids;
     gesta_status status = GESTA_OK;
     if (passed < batch->event_count) {
         tally->refused = batch->events[passed].record.position;
@@ -287,6 +322,8 @@ gesta_status import_batch_send(struct import_batch *batch, struct import_sender 
     for (unsigned tries = 0;; tries++) {
         gesta_status status =
             connection_probe(connection) ? GESTA_OK : connection_open(connection, patience, error);
+        if (!status && sender->seeks_ids) /* else a shared id raises a unique violation */
+            status = set_apart(batch, connection, patience, error);
         if (!status) {
             PGresult *rows = NULL;
             put_batch(sender, batch);

@@ -16,6 +16,7 @@ struct import_batch {
     size_t event_count, aggregate_count, key_count, keyless_count, lock_count;
     struct table places; /* in those lists, from 1 */
     size_t bytes;
+    bool has_shared_ids;
     int64_t repeats; /* of its own events, which were left out */
 };
 

@@ -118,8 +118,9 @@ BEGIN
     IF subject_id IS NOT NULL THEN
         PERFORM import_keys(passed, subject_event, subject_id, subject_key);
     END IF;
-    INSERT INTO imported_event (version, native, id)
-    SELECT matches[i], natives[event_aggregate[i]], event_id[i] FROM unnest(fresh) i;
+    INSERT INTO imported_event (version, native, id, aggregate_type)
+    SELECT matches[i], natives[event_aggregate[i]], event_id[i], aggregate_name[event_aggregate[i]]
+    FROM unnest(fresh) i;
 
     PERFORM check_positions();
 

@@ -47,6 +47,8 @@ static void watch_name(gesta_unit *unit)
 
 static gesta_status keep(gesta_unit *unit, struct send send)
 {
+    if (unit->changes.follows_history) /* the store that it came from has sent this */
+        return GESTA_OK;
     if (send.name && type_check_name("a sent command", send.name, &unit->error))
         return unit->error.status;
     if (send.name)

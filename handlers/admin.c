@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/subscription.h"
+#include "handlers/store.h"
 
 #include <gesta/query.h>
 #include <gesta/subscription.h>
@@ -15,17 +16,18 @@
 
 static const char help[] =
     "Subcommands:\n"
-    "  verify             hold every set against a replay, and list the keys that differ\n"
+    "  verify             read every event, hold every set against a replay, and list the faults\n"
     "  backfill           build new and changed sets, enforce nothing, and list every fault\n"
     "  backfill --accept  put them in force despite the faults, so that commands can mend those\n"
     "  rebuild NAME       rebuild a projection\n"
     "  show ID [VERSION]  print the state of each aggregate with that id, as a line of JSON\n"
-    "  import [FILE]      store CloudEvents through the domain's rules; by default, standard "
-    "input\n"
+    "  import [FILE]      store CloudEvents, or standard input's, through the domain's rules\n"
     "      --dry-run        write nothing, and list every bad line\n"
     "      --leave-work     they are history: listeners with effects pass over them\n"
     "      --run-listeners  they are news: those listeners act on them\n"
     "      --other-types    store events of aggregate types that this program lacks, unchecked\n"
+    "  mend [FILE]        as the owner: replace unreadable events by those with their ids\n"
+    "  encrypt            as the owner: encrypt the personal text that is stored unencrypted\n"
     "  help               show this text\n"
     "\n"
     "Exit codes: 0 success, 1 faults, clashes or no such aggregate, 2 usage, 3 any other "
@@ -57,6 +59,23 @@ gesta_status admin_open(struct admin *admin)
 {
     admin->options.no_migrate = admin->options.no_backfill = true;
     return gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error);
+}
+
+gesta_status admin_open_raw(struct admin *admin, struct binding *binding)
+{
+    admin->options.no_migrate = true;
+    gesta_status status = gesta_raw_open(&admin->options, &admin->store, &admin->error);
+    if (status)
+        return status;
+
+    *binding = admin->store->binding;
+    binding->domain = admin->domain;
+    if (!admin->domain->has_personal)
+        return GESTA_OK;
+    return store_ask(admin->store,
+                     CALL("confirm_secret", gesta_id_format(binding->secret_check).text,
+                          ID_OR_NULL(binding->previous_check)),
+                     store_deadline_us(admin->store, NULL), NULL, &admin->error);
 }
 
 void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)
@@ -214,9 +233,10 @@ static int dispatch(struct admin *admin, const char *name)
         const char *name;
         int most_operands;
         int (*run)(struct admin *admin);
-    } subcommands[] = {{"verify", 0, admin_verify}, {"backfill", 1, admin_backfill},
-                       {"rebuild", 1, rebuild},     {"show", 2, show},
-                       {"import", 5, admin_import}, {"help", 0, show_help}};
+    } subcommands[] = {{"verify", 0, admin_verify},   {"backfill", 1, admin_backfill},
+                       {"rebuild", 1, rebuild},       {"show", 2, show},
+                       {"import", 5, admin_import},   {"mend", 1, admin_mend},
+                       {"encrypt", 0, admin_encrypt}, {"help", 0, show_help}};
     if (domain_seal(admin->domain, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++)

@@ -36,6 +36,11 @@ int admin_misuse(const struct admin *admin, const char *problem);
  * built beside it, so this does neither. */
 gesta_status admin_open(struct admin *admin);
 
+/* Opens `admin->store` raw, which no stored event can prevent, and gives a binding that has the
+ * domain but not its sets. */
+struct binding;
+gesta_status admin_open_raw(struct admin *admin, struct binding *binding);
+
 /* Says why not. A mistyped name should not install a schema, so ask before opening. */
 bool admin_may_read(struct admin *admin, const char *path);
 
@@ -46,7 +51,9 @@ void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int
 bool admin_progress(void *context, int64_t position, int64_t last);
 
 int admin_backfill(struct admin *admin);
+int admin_encrypt(struct admin *admin);
 int admin_import(struct admin *admin);
+int admin_mend(struct admin *admin);
 int admin_verify(struct admin *admin);
 
 #endif

@@ -3,8 +3,27 @@
 
 #include "domain/error.h"
 #include "handlers/audit.h"
+#include "handlers/inspect.h"
 
 #include <inttypes.h>
+
+struct verifier {
+    struct admin *admin;
+    struct inspection inspection;
+    int64_t repeated; /* the audit's faults that the inspection has told */
+};
+
+static void tell_event(void *context, const char *kind, const char *fault)
+{
+    const struct verifier *verifier = context;
+    admin_say(verifier->admin->out, "%s: %s", kind, fault);
+}
+
+static bool is_told(const struct verifier *verifier, const struct audit_finding *finding)
+{
+    return finding->kind == AUDIT_UNREADABLE && verifier->inspection.unreadable &&
+           finding->failure->status == GESTA_INCOMPATIBLE && finding->failure->aggregate;
+}
 
 static void tell_finding(void *context, const struct audit_finding *finding)
 {
@@ -12,7 +31,13 @@ static void tell_finding(void *context, const struct audit_finding *finding)
                                         [AUDIT_MISHELD] = "misheld",
                                         [AUDIT_SURPLUS] = "surplus",
                                         [AUDIT_UNSETTLED] = "unsettled"};
-    const struct admin *admin = context;
+    struct verifier *verifier = context;
+    if (is_told(verifier, finding)) {
+        verifier->repeated++;
+        return;
+    }
+
+    const struct admin *admin = verifier->admin;
     const char *type = finding->aggregate.type->name;
     gesta_id_text id = gesta_id_format(finding->aggregate.id);
     gesta_error holder = {0};
@@ -32,15 +57,42 @@ static void tell_finding(void *context, const struct audit_finding *finding)
                   gesta_id_format(finding->hash).text, holder.message);
 }
 
+static gesta_status inspect_events(struct verifier *verifier)
+{
+    struct admin *admin = verifier->admin;
+    struct binding binding;
+    gesta_status status = admin_open_raw(admin, &binding);
+    if (!status)
+        status = inspection_run(&verifier->inspection, admin->store, &binding, &admin->error);
+    gesta_store_close(admin->store);
+    admin->store = NULL;
+    return status;
+}
+
+/* The events come first, since a bad one may be why the store does not open. */
 int admin_verify(struct admin *admin)
 {
-    struct audit audit = {tell_finding, .context = admin};
-    if (admin_open(admin) || audit_run(&audit, admin->store, &admin->error))
+    struct verifier verifier = {admin, .inspection = {tell_event, .context = &verifier}};
+    if (inspect_events(&verifier))
         return admin_fail(admin, EXIT_FAILED);
+
+    int64_t faults = verifier.inspection.faults;
+    gesta_status status = admin_open(admin);
+    if (status == GESTA_INCOMPATIBLE) {
+        admin_say(admin->out, "unbuilt: the sets cannot be checked: %s", admin->error.message);
+        admin_say(admin->out, "faults: %" PRId64 "; `admin backfill` lists any clashes",
+                  faults + 1);
+        return EXIT_FOUND_WANTING;
+    }
+
+    struct audit audit = {tell_finding, .context = &verifier};
+    if (status || audit_run(&audit, admin->store, &admin->error))
+        return admin_fail(admin, EXIT_FAILED);
+    faults += audit.faults - verifier.repeated;
     if (audit.behind)
         admin_say(admin->out, "not checked, since an eventual set has yet to catch up: %" PRId64,
                   audit.behind);
     admin_say(admin->out, "sets: %zu, aggregates: %" PRId64 ", keys: %" PRId64 ", faults: %" PRId64,
-              admin->domain->set_count, audit.aggregates, audit.keys, audit.faults);
-    return audit.faults ? EXIT_FOUND_WANTING : EXIT_OK;
+              admin->domain->set_count, audit.aggregates, audit.keys, faults);
+    return faults ? EXIT_FOUND_WANTING : EXIT_OK;
 }

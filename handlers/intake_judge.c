@@ -30,8 +30,10 @@ gesta_status page_emit(gesta_unit *unit, const struct page_line *line)
         return erasure_import(unit, entry, &line->record);
 
     unit->imported = &line->record;
+    unit->changes.follows_history = imported_is_handled(&line->record);
     entry_emit(unit, entry, line->event);
     unit->imported = NULL;
+    unit->changes.follows_history = false;
     return unit->error.status;
 }
 

@@ -8,3 +8,13 @@
 \ir functions/find_imports.sql
 \ir functions/note_imports.sql
 \ir functions/find_faults.sql
+\ir functions/begin_plain_search.sql
+\ir functions/note_plain.sql
+\ir functions/refuse_plain.sql
+\ir functions/end_encrypt.sql
+\ir functions/read_commands.sql
+\ir functions/rewrite_event.sql
+\ir functions/rewrite_command.sql
+\ir functions/note_rewrite.sql
+\ir functions/find_late_events.sql
+\ir functions/confirm_secret.sql

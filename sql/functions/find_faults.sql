@@ -57,6 +57,26 @@ BEGIN
     LIMIT most;
 
     RETURN QUERY
+    SELECT 'types', format('%s events of %s have the type %s, which no program has known, from position %s on',
+                           count(*), e.aggregate_type, e.type, min(e.position))
+    FROM event e
+    WHERE e.aggregate_type IN (SELECT aggregate_type FROM event_shape)
+      AND e.type NOT IN ('gesta:Forgotten', 'gesta:Redacted')
+      AND NOT EXISTS (SELECT FROM event_shape s WHERE (s.aggregate_type, s.type) = (e.aggregate_type, e.type))
+    GROUP BY e.aggregate_type, e.type LIMIT most;
+    RETURN QUERY
+    SELECT 'plain', format('%s has personal text of %s subjects that is not encrypted; run `admin encrypt`',
+                           p.name, count(*))
+    FROM plain_subject p GROUP BY p.name LIMIT most;
+
+    RETURN QUERY
+    SELECT 'sets', format('%s of %s must be built again; if the program does not open, run `admin verify`',
+                          r.name, r.aggregate_type)
+    FROM set_registry r WHERE r.state = 'stale' LIMIT most;
+    RETURN QUERY
+    SELECT 'clashes', format('%s %s wants a key of %s that another holds', r.aggregate_type, c.aggregate_id, r.name)
+    FROM set_clash c JOIN set_registry r USING (code) WHERE r.state <> 'retired' LIMIT most;
+    RETURN QUERY
     WITH keys AS NOT MATERIALIZED (
         SELECT 'constraint' AS kind, code, aggregate_id FROM set_constraint
         UNION ALL SELECT 'index', code, aggregate_id FROM set_secondary_index)

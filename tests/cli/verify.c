@@ -28,6 +28,11 @@ static const struct harm {
     {"parked", "UPDATE parked_event SET version = 2, subscription = E'\\033[2J'"},
     {"snapshots", "UPDATE snapshot SET head = gen_random_uuid()"},
     {"subjects", "UPDATE event SET subjects = ARRAY[id] WHERE position = 1"},
+    {"types", "UPDATE event SET type = 'Movd' WHERE position = 2"},
+    {"plain", "INSERT INTO plain_subject VALUES (gen_random_uuid(), 'Member')"},
+    {"sets", "UPDATE set_registry SET state = 'stale' WHERE name = 'ByTeam'"},
+    {"clashes", "INSERT INTO set_clash (code, aggregate_id, hash) "
+                "SELECT code, aggregate_id, hash FROM set_constraint"},
 };
 
 static void fill(struct site *site)

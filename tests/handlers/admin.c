@@ -26,7 +26,7 @@ static void verify_names_each_kind_of_fault(void **state)
     assert_contains(out, text_of(", which Member %s holds\n", ID(3)));
     assert_contains(out, text_of("surplus: UniqueLogin: Member %s at version 1 holds ", ID(3)));
     assert_contains(out, text_of("surplus: ByTeam: Member %s at version 0 holds ", ID(4)));
-    assert_contains(out, text_of("unreadable: Member %s: event 1", ID(5)));
+    assert_contains(out, text_of("unreadable: event 1 (\"Joined\") of Member %s: login", ID(5)));
     assert_contains(out, "faults: 6\n");
 }
 
@@ -118,7 +118,7 @@ static void backfill_lists_every_clash_and_looking_changes_nothing(void **state)
     assert_runs(&old, RENAME(2, "bob"));
     assert_runs(&old, RENAME(3, "cy"));
     ADMIN(site, 0, "backfill");
-    ADMIN(site, 3, "verify");
+    assert_contains(ADMIN(site, 1, "verify").out, "unbuilt: ");
     assert_runs(&old, RENAME(3, "di"));
     gesta_store_close(old.store);
     gesta_domain_free(old.domain);

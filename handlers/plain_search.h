@@ -1,0 +1,28 @@
+/* Searching a store for personal text that is not encrypted: from a raw import, or from before its
+ * field was personal. Destroying a key would leave such text as it is, so the subjects that are
+ * found cannot be forgotten until `admin encrypt` has run: see sql/functions/refuse_plain.sql. */
+#ifndef HANDLERS_PLAIN_SEARCH_H
+#define HANDLERS_PLAIN_SEARCH_H
+
+#include "domain/sql_array.h"
+#include "handlers/stored.h"
+
+/* For a store that is opening, once its shapes are recorded. Each aggregate type and command is
+ * searched once for its personal fields. Unless it `may_take_long`, only a short log is, and nobody
+ * can be forgotten meanwhile. */
+gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_error *error);
+
+/* Subjects with such text, and where it is, as the SQL functions take them. */
+struct plain_findings {
+    gesta_arena arena;
+    struct sql_array subjects, names;
+};
+
+gesta_status plain_findings_add(struct plain_findings *findings, const struct binding *binding,
+                                const gesta_record *record, gesta_error *error);
+
+/* Records that all such text in the store's domain has been encrypted, but for what is `left`. */
+gesta_status plain_search_end(gesta_store *store, const struct plain_findings *left,
+                              gesta_error *error);
+
+#endif

@@ -1,0 +1,120 @@
+#include "handlers/stored.h"
+
+#include "domain/error.h"
+#include "domain/sql_array.h"
+#include "domain/type.h"
+
+#include <inttypes.h>
+
+enum {
+    PAGE_COMMANDS = 100
+};
+
+/* The columns of sql/functions/read_commands.sql. */
+enum {
+    ID,
+    TYPE,
+    COMMAND
+};
+
+/* A job may outlive its sender's wait, so it has its own list. The names are the domain's. */
+static struct job *job_for_page(const char *const *types, int64_t after)
+{
+    struct job *job = job_new(JOB_LOG);
+    size_t count = 0;
+    while (types[count])
+        count++;
+    if (job)
+        job->page = (struct log_page){
+            .after = {.position = after},
+            .parts = 1,
+            .past_horizon = true,
+            .aggregates = arena_copy(&job->arena, types, (count + 1) * sizeof *types)};
+    return job;
+}
+
+gesta_status stored_events(gesta_store *store, const char *const *types, int64_t after,
+                           struct stored_visitor visitor, gesta_error *error)
+{
+    gesta_status status = GESTA_OK;
+    for (bool more = *types; more && !status;) {
+        struct job *job = job_for_page(types, after);
+        if ((status = store_run(store, NULL, &job, store_deadline_us(store, NULL), error)))
+            break;
+
+        const struct log_page *page = &job->page;
+        after = page->last.position;
+        more = page->more;
+        status = visitor.visit(
+            visitor.context, &(struct stored_page){page->records, page->count, after, more}, error);
+        job_free(job);
+    }
+    return status;
+}
+
+gesta_status stored_personal_commands(gesta_store *store, const gesta_domain *domain,
+                                      struct stored_visitor visitor, gesta_error *error)
+{
+    gesta_arena arena = {0};
+    struct sql_array types = {0};
+    for (size_t i = 0; i < domain->command_count; i++)
+        if (type_is_personal(domain->commands[i]->type))
+            sql_array_add(&arena, &types, domain->commands[i]->type->name);
+    gesta_record *records = arena_take(&arena, PAGE_COMMANDS * sizeof *records);
+
+    gesta_status status = arena.failed ? error_no_memory(error) : GESTA_OK;
+    gesta_id after = {0};
+    for (bool more = types.size; more && !status;) {
+        struct job *job = NULL;
+        status = store_ask(
+            store,
+            CALL("read_commands", types.text, gesta_id_format(after).text, NUMBER(PAGE_COMMANDS)),
+            store_deadline_us(store, NULL), &job, error);
+        int count = status ? 0 : row_count(job->rows);
+        for (int row = 0; row < count; row++) {
+            after = column_id(job->rows, row, ID);
+            records[row] = (gesta_record){.id = after,
+                                          .type = column_bytes(job->rows, row, TYPE).data,
+                                          .json = column_bytes(job->rows, row, COMMAND).data};
+        }
+
+        more = count == PAGE_COMMANDS;
+        if (count)
+            status = visitor.visit(visitor.context,
+                                   &(struct stored_page){records, (size_t)count, 0, more}, error);
+        job_free(job);
+    }
+    arena_free(&arena);
+    return status;
+}
+
+const char *const *stored_types(gesta_arena *arena, const gesta_domain *domain, bool only_personal)
+{
+    const char **names = gesta_arena_alloc(arena, (domain->aggregate_count + 1) * sizeof *names);
+    for (size_t i = 0, count = 0; names && i < domain->aggregate_count; i++)
+        if (!only_personal || plain_concerns(domain, domain->aggregates[i]))
+            names[count++] = domain->aggregates[i]->state->name;
+    return names;
+}
+
+gesta_status stored_find_plain(const struct binding *binding, const gesta_record *record,
+                               struct plain_subjects *found, gesta_error *error)
+{
+    const gesta_domain *domain = binding->domain;
+    if (!record->aggregate_type)
+        return plain_find_in_value(domain_command_named(domain, record->type), record->json, found,
+                                   error);
+    const struct aggregate *type = domain_aggregate_named(domain, record->aggregate_type);
+    return type ? plain_find(binding, type, record, found, error) : GESTA_OK;
+}
+
+const char *stored_describe(gesta_arena *arena, const gesta_record *record)
+{
+    const char *text = record->aggregate_type
+                           ? arena_print(arena, "event %" PRId64 " (\"%s\") of %s %s",
+                                         record->version, record->type, record->aggregate_type,
+                                         gesta_id_format(record->aggregate_id).text)
+                           : arena_print(arena, "sent command %s (\"%s\")",
+                                         gesta_id_format(record->id).text, record->type);
+    return text ? text : record->type;
+}

@@ -11,7 +11,7 @@ DECLARE
         'SELECT ON gesta_store, event, imported_event, abandoned_attempt, set_registry, event_shape,
                    set_constraint, set_secondary_index, set_clash, snapshot, subject, token, token_sweep,
                    lease, decision, sql_setup, subscription, subscriber, parked_event, scheduled_command,
-                   gesta_table',
+                   plain_search, plain_subject, gesta_table',
         'SELECT ON SEQUENCE event_position, lease_fence, set_registry_code_seq, event_shape_id_seq',
         (SELECT 'EXECUTE ON FUNCTION ' || string_agg(function::regprocedure::text, ', ')
          FROM function_digests(current_schema), gesta_store WHERE functions ? signature)];
@@ -20,9 +20,9 @@ BEGIN
     IF writes THEN
         rights := rights || ARRAY[
             'UPDATE (listened_until, secret_check, previous_check, erasures) ON gesta_store',
-            'INSERT ON event, imported_event, abandoned_attempt',
+            'INSERT ON event, imported_event, abandoned_attempt, plain_subject',
             'INSERT, DELETE ON set_constraint, set_secondary_index, set_clash, decision',
-            'INSERT, UPDATE ON set_registry, event_shape, snapshot, subject, gesta_table',
+            'INSERT, UPDATE ON set_registry, event_shape, snapshot, subject, gesta_table, plain_search',
             'UPDATE ON token_sweep',
             'INSERT, UPDATE, DELETE ON token, lease, subscription, subscriber, parked_event, scheduled_command',
             'USAGE ON SEQUENCE event_position',

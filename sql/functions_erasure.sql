@@ -1,7 +1,7 @@
 -- Included by install.sql.
 \ir functions/look.sql
 \ir functions/read_batch.sql
-\ir functions/find_stale.sql
+\ir functions/find_outdated.sql
 \ir functions/admit_batch.sql
 \ir functions/lock_types.sql
 \ir functions/find_holders.sql

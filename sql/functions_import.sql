@@ -3,7 +3,7 @@
 \ir functions/import_heads.sql
 \ir functions/check_writer.sql
 \ir functions/outdate_sets.sql
-\ir functions/match_imports.sql
+\ir functions/match_events.sql
 \ir functions/import_batch.sql
 \ir functions/find_imports.sql
 \ir functions/note_imports.sql

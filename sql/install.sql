@@ -88,7 +88,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir citus/gate.sql
 \ir citus/write_shards.sql
 \ir citus/look_shards.sql
-\ir citus/find_stale.sql
+\ir citus/find_outdated.sql
 \ir citus/read_batch.sql
 \ir citus/drop_keys.sql
 \ir citus/settings.sql

@@ -116,9 +116,9 @@ BEGIN
            f.aggregates, f.looks, listened_until > now(), distributed
     INTO STRICT suspect, stale, changed, listened, sharded
     FROM gesta_store,
-         find_stale(store, aggregate_name, aggregate_key, aggregate_version, aggregate_head,
-                    look_command <@ lock_command, look_answer, look_kind, look_code, look_hash,
-                    look_after, look_limit) f;
+         find_outdated(store, aggregate_name, aggregate_key, aggregate_version, aggregate_head,
+                       look_command <@ lock_command, look_answer, look_kind, look_code, look_hash,
+                       look_after, look_limit) f;
     IF suspect THEN
         PERFORM check_library(library);
         PERFORM check_writer(store, attempt, known_codes, aggregate_name, event_aggregate, event_type);

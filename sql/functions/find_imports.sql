@@ -1,5 +1,5 @@
 -- For an import through a domain, whose lists are those of import_batch(). Gives a row for each event,
--- in order: its aggregate's last version, and what match_imports() finds in its place.
+-- in order: its aggregate's last version, and what match_events() finds in its place.
 CREATE OR REPLACE FUNCTION find_imports(
     aggregate_name text[], aggregate_key uuid[],
     event_aggregate int[], event_id uuid[], event_version bigint[])
@@ -19,8 +19,8 @@ BEGIN
     PERFORM refuse_shards('take an import', 'import into a store before it is distributed');
     SELECT h.heads, h.natives INTO heads, natives
     FROM import_heads((0 < ALL (event_version)) IS NULL, aggregate_name, aggregate_key) h;
-    matches := match_imports(true, aggregate_name, aggregate_key, heads, natives,
-                             event_aggregate, event_id, event_version);
+    matches := match_events(true, aggregate_name, aggregate_key, heads, natives,
+                            event_aggregate, event_id, event_version);
     RETURN QUERY
     SELECT heads[event_aggregate[i]], matches[i], e.id, e.type::text, e.data
     FROM generate_series(1, cardinality(event_id)) i

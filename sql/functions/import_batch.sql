@@ -47,8 +47,8 @@ BEGIN
     END IF;
 
     SELECT h.heads, h.natives INTO heads, natives FROM import_heads(counts, aggregate_name, aggregate_key) h;
-    matches := match_imports(seeks_ids, aggregate_name, aggregate_key, heads, natives,
-                             event_aggregate, event_id, event_version);
+    matches := match_events(seeks_ids, aggregate_name, aggregate_key, heads, natives,
+                            event_aggregate, event_id, event_version);
 
     -- The same data may be spelled another way, as after jq. jsonb cannot hold \u0000.
     -- Two stores may each forget a subject by themselves, and so announce it with different events.

@@ -1,4 +1,4 @@
--- For match_imports(): each aggregate's last version, and the last that imported_event may lack.
+-- For match_events(): each aggregate's last version, and the last that imported_event may lack.
 -- The second is worked out only if `counts`, that is, if some event comes without a version.
 CREATE OR REPLACE FUNCTION import_heads(
     counts boolean, aggregate_name text[], aggregate_key uuid[], OUT heads bigint[], OUT natives bigint[])

@@ -274,36 +274,68 @@ static void it_ends_up_like_a_new_store(void **state)
     assert_string_equal(describe(site, "gesta"), describe(site, "fresh"));
 }
 
-/* What a running process of format 1 calls, with the number of its arguments. */
-static const struct {
+/* What a running process of format 1 calls, with the number of its arguments. The first two write
+ * events, and take the store's id first. */
+static const struct old_call {
     const char *name;
     int count;
-} old_calls[] = {{"commit_batch", 50},  {"read_batch", 17},     {"lease_batch", 8},
-                 {"import_batch", 19},  {"open_checkpoint", 7}, {"attend", 4},
+} old_calls[] = {{"commit_batch", 50},  {"import_batch", 19},   {"read_batch", 17},
+                 {"lease_batch", 8},    {"open_checkpoint", 7}, {"attend", 4},
                  {"claim_commands", 5}, {"save_snapshots", 7}};
+
+static void prepare_call(PGconn *old, struct old_call call)
+{
+    const char *places = "$1";
+    for (int n = 2; n <= call.count; n++)
+        places = text_of("%s,$%d", places, n);
+    const char *sql = text_of("SELECT * FROM gesta.%s(%s)", call.name, places);
+    PQclear(PQprepare(old, call.name, sql, 0, NULL));
+}
+
+/* The other arguments are NULL. */
+static PGresult *make_call(PGconn *old, struct old_call call, const char *first)
+{
+    const char *const arguments[50] = {first};
+    return PQexecPrepared(old, call.name, call.count, arguments, NULL, NULL, 0);
+}
+
+static void assert_refused_as_old(PGresult *result)
+{
+    assert_contains(PQresultErrorMessage(result), "upgrade the application");
+    assert_string_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "GE001");
+    PQclear(result);
+}
 
 static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(void **state)
 {
     struct site *site = *state;
     PGconn *old = db_connect(site->db);
-    for (size_t i = 0; i < COUNT(old_calls); i++) {
-        const char *places = "$1";
-        for (int n = 2; n <= old_calls[i].count; n++)
-            places = text_of("%s,$%d", places, n);
-        const char *sql = text_of("SELECT * FROM gesta.%s(%s)", old_calls[i].name, places);
-        PQclear(PQprepare(old, old_calls[i].name, sql, 0, NULL));
+    for (size_t i = 0; i < COUNT(old_calls); i++)
+        prepare_call(old, old_calls[i]);
+
+    migrate(site);
+    for (size_t i = 0; i < COUNT(old_calls); i++)
+        assert_refused_as_old(make_call(old, old_calls[i], NULL));
+    PQfinish(old);
+}
+
+static void a_transaction_of_format_1_that_began_before_writes_nothing_after(void **state)
+{
+    struct site *site = *state;
+    const char *store = text_of("%s", db_text(site->db, "SELECT id FROM gesta.gesta_store"));
+    PGconn *old[2];
+    for (size_t i = 0; i < COUNT(old); i++) {
+        old[i] = db_connect(site->db);
+        prepare_call(old[i], old_calls[i]);
+        PQclear(make_call(old[i], old_calls[i], store)); /* so that its backend has the function */
+        db_run_on(old[i], "BEGIN");
     }
 
     migrate(site);
-    const char *const nulls[50] = {0};
-    for (size_t i = 0; i < COUNT(old_calls); i++) {
-        PGresult *result =
-            PQexecPrepared(old, old_calls[i].name, old_calls[i].count, nulls, NULL, NULL, 0);
-        assert_contains(PQresultErrorMessage(result), "upgrade the application");
-        assert_string_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "GE001");
-        PQclear(result);
+    for (size_t i = 0; i < COUNT(old); i++) {
+        assert_refused_as_old(make_call(old[i], old_calls[i], store));
+        PQfinish(old[i]);
     }
-    PQfinish(old);
 }
 
 static void a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read(void **state)
@@ -375,6 +407,7 @@ int main(void)
         FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),
         FORMAT_1_TEST(it_ends_up_like_a_new_store),
         FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),
+        FORMAT_1_TEST(a_transaction_of_format_1_that_began_before_writes_nothing_after),
         FORMAT_1_TEST(a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read),
         FORMAT_1_TEST(behind_a_dump_it_gives_up_and_holds_no_writer_for_long),
         FORMAT_1_TEST(an_upgrade_in_a_queue_gives_up_at_its_own_timeout),

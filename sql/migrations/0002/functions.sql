@@ -3,6 +3,10 @@
 -- A format-1 process that is still running cannot say which library it has. So the functions that it
 -- lives by stay, with a body that refuses it. They keep their result types, so that the statements
 -- which it has prepared get that refusal too, rather than an error about a plan.
+--
+-- A backend hears of a changed function only when it begins a transaction or locks another table. So
+-- the old commit_batch() or import_batch() can still start after the upgrade. Each locks a table and
+-- then calls find_stale() or match_imports() before it writes, which is why those two refuse as well.
 DO $$
 DECLARE
     refused CONSTANT text[] := ARRAY[
@@ -13,9 +17,12 @@ DECLARE
             uuid[], int[], int[], int[], int[], uuid[], uuid[], int[], int[], int[], uuid[], uuid[],
             bigint[], text[], json[], int[], uuid[], bytea[], int[], uuid[], bigint[], text[], json[],
             int[], int[], text[])',
+        'find_stale(uuid, text[], uuid[], bigint[], uuid[], bool, bytea[], int[], int[], uuid[], uuid[],
+            int[])',
         'import_batch(uuid, bool, bigint, bigint[], text[], uuid[], int[], uuid[], bytea[], int[],
             uuid[], bigint[], timestamptz[], text[], json[], json[], json[], int[], text[])',
         'lease_batch(int[], uuid[], bigint[], text[], text[], bigint[], bigint[], uuid[])',
+        'match_imports(bool, text[], uuid[], bigint[], bigint[], int[], uuid[], bigint[])',
         'open_checkpoint(text, int, int, bigint, bool, int, int[])',
         'read_batch(uuid, int, int, bool, text[], uuid[], bigint[], int[], uuid[], int[], uuid[],
             bool[], int[], int[], uuid[], uuid[], int[])',
@@ -46,8 +53,6 @@ DECLARE
         'find_fed_change(set_registry[], jsonb, bigint)',
         'find_parked(text, json, int, int)',
         'find_rebuilt(set_registry[])',
-        'find_stale(uuid, text[], uuid[], bigint[], uuid[], bool, bytea[], int[], int[], uuid[], uuid[],
-            int[])',
         'find_touched(json, bigint, bigint, int)',
         'finish_command(uuid, text, bigint, int, int, text, text, text, json)',
         'forbid_cascades(json)',
@@ -62,7 +67,6 @@ DECLARE
         'list_clashes(int[], int, uuid, uuid, int)',
         'lock_sets()',
         'look(uuid, int[], int[], uuid[], uuid[], int[])',
-        'match_imports(bool, text[], uuid[], bigint[], bigint[], int[], uuid[], bigint[])',
         'match_sets(uuid, jsonb)',
         'may_share(set_registry, set_registry)',
         'move_key(int, int, uuid, uuid, uuid)',

@@ -1,9 +1,9 @@
--- As functions/find_stale.sql. Versions only rise, so aggregates that are unchanged after the wait
+-- As functions/find_outdated.sql. Versions only rise, so aggregates that are unchanged after the wait
 -- were so all along, and need no common snapshot. The answer of a look-up can change and change back,
 -- so those do unless they are locked.
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
-CREATE OR REPLACE FUNCTION find_stale(
+CREATE OR REPLACE FUNCTION find_outdated(
     store uuid, types text[], ids uuid[], versions bigint[], heads uuid[], looks_locked boolean,
     answers bytea[], kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
 RETURNS TABLE (aggregates int[], looks int[])

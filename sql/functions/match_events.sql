@@ -1,7 +1,7 @@
 -- For import_batch(), whose lists these are: the version under which each event, or another in its
 -- place, is stored already; or NULL. `heads` has each aggregate's last version, and `natives` the
 -- last that imported_event may lack.
-CREATE OR REPLACE FUNCTION match_imports(
+CREATE OR REPLACE FUNCTION match_events(
     seeks_ids boolean, aggregate_name text[], aggregate_key uuid[], heads bigint[], natives bigint[],
     event_aggregate int[], event_id uuid[], event_version bigint[])
 RETURNS bigint[]

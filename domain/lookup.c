@@ -66,34 +66,51 @@ size_t look_members(const struct look *look, gesta_id *ids)
     return count;
 }
 
-void look_ask(gesta_unit *unit, struct look *look)
+/* False if the unit has not asked this before. */
+static bool recall(const gesta_unit *unit, struct look *look)
+{
+    const union table_value *known = table_find(&unit->look_places, look_identity(look));
+    if (known)
+        look->answer = unit->changes.looks[known->number].answer;
+    return known;
+}
+
+/* Makes the answer a condition of the commit. */
+static void keep(gesta_unit *unit, const struct look *look)
 {
     struct changeset *changes = &unit->changes;
-    const union table_value *known = table_find(&unit->look_places, look_identity(look));
-    if (known) {
-        look->answer = changes->looks[known->number].answer;
-        return;
-    }
-    if (!unit_has_room(unit, 1))
-        return;
-    gesta_error failure;
-    gesta_status status = unit->host->look(unit->context, look, &failure);
-    if (status) {
-        unit_take_failure(unit, status, &failure);
-        return;
-    }
     struct look kept = *look;
     kept.answer.data = arena_copy(&unit->outgoing, look->answer.data, look->answer.size);
     if (!kept.answer.data || !ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count)) {
         error_no_memory(&unit->error);
         return;
     }
+
     changes->looks[changes->look_count - 1] = kept;
     union table_value *place = table_put(&unit->look_places, &unit->arena, look_identity(look));
     if (place)
         place->number = changes->look_count - 1;
     else
         error_no_memory(&unit->error);
+}
+
+void look_ask(gesta_unit *unit, struct look *look)
+{
+    if (recall(unit, look) || !unit_has_room(unit, 1))
+        return;
+
+    gesta_error failure;
+    gesta_status status = unit->host->look(unit->context, look, &failure);
+    if (status)
+        unit_take_failure(unit, status, &failure);
+    else
+        keep(unit, look);
+}
+
+void look_assume(gesta_unit *unit, struct look *look)
+{
+    if (!recall(unit, look) && unit_has_room(unit, 1))
+        keep(unit, look);
 }
 
 static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct look *look)

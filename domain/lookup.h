@@ -16,6 +16,10 @@ gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t
 /* Gives a complete look-up its answer, and makes that a condition of the unit's commit. */
 void look_ask(gesta_unit *unit, struct look *look);
 
+/* The same without a round trip: unless the unit has asked already, it takes the answer that the
+ * look-up comes with. If that is wrong, its commit is a conflict. */
+void look_assume(gesta_unit *unit, struct look *look);
+
 /* Equal for those that ask the same. */
 struct table_key look_identity(const struct look *look);
 

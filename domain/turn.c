@@ -37,8 +37,8 @@ static void *find_or_add(gesta_unit *unit, struct table *table, struct table_key
     return NULL;
 }
 
-/* Fails the unit unless one aggregate at most holds a constraint's key, as the turns have left it.
- */
+/* Fails the unit, or its commit, unless one aggregate at most holds a constraint's key as the turns
+ * have left it. */
 static void check_holders(gesta_unit *unit, const struct key_story *story)
 {
     const struct change_key *claim = NULL;
@@ -54,7 +54,7 @@ static void check_holders(gesta_unit *unit, const struct key_story *story)
 
     if (holders == 1 && !is_released) {
         struct look stored = {.kind = LOOK_OWNER, .code = claim->code, .hash = claim->hash};
-        look_ask(unit, &stored);
+        look_assume(unit, &stored); /* that nobody has it */
         holders += stored.answer.size > 0;
     }
     if (holders > 1)

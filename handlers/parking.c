@@ -112,7 +112,10 @@ static gesta_status replay_page(struct checkpoint *checkpoint, const struct stre
     for (size_t count = checkpoint_share(checkpoint, passed);; count /= 2) {
         if (!replay(checkpoint, held, count, more || count < passed, error))
             return GESTA_OK;
-        if (!checkpoint->is_open || is_passing(error->status) || error->status == GESTA_CONFLICT)
+
+        /* Among several events a conflict may come every time, from what one of them assumed. */
+        bool is_rivals = error->status == GESTA_CONFLICT && count <= 1;
+        if (!checkpoint->is_open || is_passing(error->status) || is_rivals)
             return error->status;
         if (count <= 1)
             return park_again(checkpoint, held, error->message, error);

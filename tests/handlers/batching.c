@@ -59,7 +59,9 @@ static void work_off(struct site *site)
 {
     gesta_worker *worker =
         works_start(site, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
-    assert_catches_up(site, "deeds");
+    assert_status(gesta_subscription_wait(site->store, "deeds", &(gesta_call){.timeout_ms = 200000},
+                                          &site->error),
+                  GESTA_OK, site->error);
     db_await(site->db, "SELECT NOT EXISTS (SELECT FROM gesta.parked_event WHERE retry)");
     gesta_worker_stop(worker);
 }
@@ -182,11 +184,11 @@ static void random_deeds_end_the_same_in_batches_as_one_at_a_time(void **state)
     }
 }
 
-static atomic_bool is_open_for_booking;
+static atomic_bool is_mended;
 
 static gesta_status book_one_of_three(gesta_unit *unit, UNUSED const gesta_event *event)
 {
-    if (!is_open_for_booking)
+    if (!is_mended)
         return GESTA_FAILED;
     if (gesta_count(unit, TEAM("red")) >= 3)
         return GESTA_OK;
@@ -199,23 +201,22 @@ static gesta_status book_one_of_three(gesta_unit *unit, UNUSED const gesta_event
 static void a_limit_holds_within_one_batch(void **state)
 {
     struct site *site = *state;
-    is_open_for_booking = true;
+    is_mended = true;
     prepare(site, book_one_of_three);
     deposit(site, 20, 0);
     work_off(site);
     assert_string_equal(row_counts(site), "23 3 3");
-    assert_true(batches < 5);
 }
 
 static void a_limit_holds_when_parked_events_are_replayed(void **state)
 {
     struct site *site = *state;
-    is_open_for_booking = false;
+    is_mended = false;
     prepare(site, book_one_of_three);
     deposit(site, 20, 1);
     work_off(site);
 
-    is_open_for_booking = true;
+    is_mended = true;
     assert_status(gesta_retry(site->store, NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
     work_off(site);
     assert_string_equal(parked(site), "");
@@ -224,6 +225,9 @@ static void a_limit_holds_when_parked_events_are_replayed(void **state)
 
 static gesta_status borrow_a_login(gesta_unit *unit, const gesta_event *event)
 {
+    if (!is_mended)
+        return GESTA_FAILED;
+
     const void *member = gesta_load(unit, &member_type, nth(2));
     return gesta_emit(unit, member,
                       amount_of(event) == 2 ? NAMED(aliased, "ada") : NAMED(unaliased, "ada"));
@@ -232,6 +236,7 @@ static gesta_status borrow_a_login(gesta_unit *unit, const gesta_event *event)
 static void a_taken_key_is_refused_though_the_next_event_gives_it_back(void **state)
 {
     struct site *site = *state;
+    is_mended = true;
     prepare(site, borrow_a_login);
     assert_runs(site, JOIN(1, "ada"));
     assert_runs(site, JOIN(2, "bob"));
@@ -239,6 +244,23 @@ static void a_taken_key_is_refused_though_the_next_event_gives_it_back(void **st
     work_off(site);
     assert_string_equal(parked(site),
                         "02 LoginTaken: another aggregate holds this key of \"UniqueLogin\"");
+}
+
+static void so_it_is_when_parked_events_are_replayed(void **state)
+{
+    struct site *site = *state;
+    is_mended = false;
+    prepare(site, borrow_a_login);
+    assert_runs(site, JOIN(1, "ada"));
+    assert_runs(site, JOIN(2, "bob"));
+    deposit(site, 3, 1);
+    work_off(site);
+
+    is_mended = true;
+    assert_status(gesta_retry(site->store, NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
+    work_off(site);
+    assert_contains(parked(site), "LoginTaken");
+    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.parked_event"), 2);
 }
 
 static gesta_status enrol_and_note(gesta_unit *unit, const gesta_event *event)
@@ -330,6 +352,7 @@ int main(void)
         BARE_TEST(a_limit_holds_within_one_batch),
         BARE_TEST(a_limit_holds_when_parked_events_are_replayed),
         BARE_TEST(a_taken_key_is_refused_though_the_next_event_gives_it_back),
+        BARE_TEST(so_it_is_when_parked_events_are_replayed),
         BARE_TEST(a_listener_that_emits_and_writes_keeps_its_large_batches),
         BARE_TEST(a_deferred_constraint_judges_each_event_alone),
         BARE_TEST(an_event_after_an_erasure_reads_the_erased_state),

@@ -1,6 +1,7 @@
 /* Opening and closing a store. */
 #include "domain/error.h"
 #include "domain/subscription.h"
+#include "handlers/plain_search.h"
 #include "handlers/sets.h"
 #include "handlers/shapes.h"
 #include "handlers/tables.h"
@@ -99,6 +100,8 @@ static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_erro
         return status;
     if (!sets->wishes.may_enforce ||
         (!are_recorded && (status = shapes_record(store, fences, error))))
+        return status;
+    if ((status = plain_search_at_open(store, sets->wishes.may_build, error)))
         return status;
     return take_projections_in(store, sets->wishes.may_build, error);
 }

@@ -114,8 +114,8 @@ static gesta_status replay_page(struct checkpoint *checkpoint, const struct stre
             return GESTA_OK;
 
         /* Among several events a conflict may come every time, from what one of them assumed. */
-        bool is_rivals = error->status == GESTA_CONFLICT && count <= 1;
-        if (!checkpoint->is_open || is_passing(error->status) || is_rivals)
+        bool lost_race = error->status == GESTA_CONFLICT && count <= 1;
+        if (!checkpoint->is_open || is_passing(error->status) || lost_race)
             return error->status;
         if (count <= 1)
             return park_again(checkpoint, held, error->message, error);

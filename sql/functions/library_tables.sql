@@ -4,7 +4,7 @@ RETURNS name[]
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT '{abandoned_attempt, commit_gate, commit_ticket, decision, event, event_shape, gesta_store,
-             gesta_table, imported_event, lease, parked_event, scheduled_command, set_clash,
-             set_constraint, set_registry, set_secondary_index, snapshot, sql_setup, subject, subscriber,
-             subscription, token, token_sweep}'::name[]
+             gesta_table, imported_event, lease, parked_event, plain_search, plain_subject,
+             scheduled_command, set_clash, set_constraint, set_registry, set_secondary_index, snapshot,
+             sql_setup, subject, subscriber, subscription, token, token_sweep}'::name[]
 $$;

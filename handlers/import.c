@@ -15,7 +15,8 @@ struct gesta_import {
     struct intake intake;
     struct rehearsal rehearsal;
     struct raw_import raw;
-    bool was_raw; /* the last record; the other road holds none */
+    bool was_raw;         /* the last record; the other road holds none */
+    bool has_no_listener; /* that would act on a raw event, as the store has said */
     gesta_error failure;
 
     gesta_arena scratch; /* of one record */
@@ -95,12 +96,32 @@ static gesta_status flush(gesta_import *import, bool is_last)
     return intake_flush(&import->intake, is_last, failure);
 }
 
+static gesta_status check_raw_effects(gesta_import *import, const gesta_record *record)
+{
+    if (import->has_no_listener || import->intake.options.run_listeners ||
+        imported_is_handled(record) || erasure_is_event(record->type))
+        return GESTA_OK;
+
+    struct job *answer = NULL;
+    gesta_error *failure = &import->failure;
+    if (store_ask(import->store, (struct call){.function = "acting_subscription"},
+                  time_monotonic_us() + import->intake.timeout_us, &answer, failure))
+        return failure->status;
+    const char *name = column_bytes(answer->rows, 0, 0).data;
+    import->has_no_listener = !name;
+    if (name)
+        imported_refuse_effects(name, failure);
+    job_free(answer);
+    return failure->status;
+}
+
 static gesta_status route(gesta_import *import, const gesta_record *record)
 {
     bool is_raw = goes_raw(import, record);
     if (is_raw && import->intake.rehearsal)
         return GESTA_OK;
-    if (is_raw != import->was_raw && flush(import, false))
+    if ((is_raw != import->was_raw && flush(import, false)) ||
+        (is_raw && check_raw_effects(import, record)))
         return import->failure.status;
 
     import->was_raw = is_raw;

@@ -18,3 +18,4 @@
 \ir functions/note_rewrite.sql
 \ir functions/find_late_events.sql
 \ir functions/confirm_secret.sql
+\ir functions/acting_subscription.sql

@@ -59,6 +59,10 @@ static void history_from_a_raw_import_is_not_acted_on_either(void **state)
     assert_catches_up(site, "payer");
     gesta_worker_stop(worker);
     assert_int_equal(payments(site), 1);
+
+    /* Now that the store knows of the listener, it asks what is meant. */
+    assert_contains(assert_exit(import_text(site, foreign_lines(0, 1, 1)), 1)->err,
+                    "\"payer\" would");
 }
 
 static void a_saga_that_the_input_leaves_unfinished_is_a_failure(void **state)

@@ -7,7 +7,7 @@
  * names, in the same struct, or else the event's aggregate. Sent commands, sagas' data and replies
  * that are kept have no aggregate, so they must name it. Handlers see plain text throughout. An
  * aggregate with personal events gets no snapshots. What you copy elsewhere, such as to your own
- * tables, a message or a field that is not personal, is yours to erase. */
+ * tables or a field that is not personal, is yours to erase: see docs/erasure.md. */
 #ifndef GESTA_PERSONAL_H
 #define GESTA_PERSONAL_H
 

@@ -120,7 +120,8 @@ void cache_confirm(struct cache *cache, struct image *image)
 {
     if (!image)
         return;
-    bool fits = SLOT_BYTES + image->size <= cache->capacity / 2;
+    bool is_shunned = cache->shuns_personal && (image->type->is_personal || image->type->is_saga);
+    bool fits = !is_shunned && SLOT_BYTES + image->size <= cache->capacity / 2;
     pthread_mutex_lock(&cache->mutex);
     struct cache_slot *slot =
         fits ? find_or_add(cache, image) : find(cache, image->type, image->id);

@@ -18,6 +18,9 @@ struct cache {
     struct cache_slot *newest, *oldest; /* of those with a confirmed image */
     size_t bytes, capacity;
     uint64_t chains;
+    /* Set at open, if the store has personal text that is not encrypted. A state does not know
+     * whose such text it holds, so it would outlive their erasure. */
+    bool shuns_personal;
 };
 
 void cache_init(struct cache *cache, size_t capacity);

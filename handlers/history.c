@@ -8,6 +8,7 @@ void history_init(struct history *history, gesta_store *store, const gesta_type 
 {
     *history = (struct history){.store = store, .sets = sets};
     cache_init(&history->cache, cache_bytes);
+    history->cache.shuns_personal = store->cache.shuns_personal;
 }
 
 void history_free(struct history *history)
@@ -21,6 +22,7 @@ void history_clear(struct history *history)
     size_t capacity = history->cache.capacity;
     cache_free(&history->cache);
     cache_init(&history->cache, capacity);
+    history->cache.shuns_personal = history->store->cache.shuns_personal;
 }
 
 static gesta_status replay(const struct history *history, struct past *past,

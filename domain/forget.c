@@ -2,6 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/hearing.h"
+#include "domain/id_array.h"
 #include "domain/lookup.h"
 #include "domain/redact.h"
 #include "domain/statement.h"
@@ -74,11 +75,6 @@ static gesta_status add_event(gesta_unit *unit, struct entry *entry, gesta_id su
     return GESTA_OK;
 }
 
-static const char *subjects_of(gesta_unit *unit, gesta_id subject)
-{
-    return arena_print(&unit->outgoing, "{%s}", gesta_id_format(subject).text);
-}
-
 gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
                                 const struct erasure *erasure)
 {
@@ -91,7 +87,7 @@ gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
                                                        : ERASURE_REDACTED,
                                            .json = {json, json ? strlen(json) : 0},
                                            .metadata = erasure->metadata,
-                                           .subjects = subjects_of(unit, subject)});
+                                           .subjects = id_array(&unit->outgoing, &subject, 1)});
 }
 
 /* NULL after a failure. All the reads come first, so that a host can fetch them together. */
@@ -147,7 +143,8 @@ gesta_status erasure_import(gesta_unit *unit, struct entry *entry, const gesta_r
 
     struct change_event event = changeset_imported_event(&unit->outgoing, record);
     if (entry) {
-        event.subjects = erasure_is_format_1(record) ? NULL : subjects_of(unit, subject);
+        event.subjects =
+            erasure_is_format_1(record) ? NULL : id_array(&unit->outgoing, &subject, 1);
         return add_event(unit, entry, subject, event);
     }
 

@@ -3,6 +3,7 @@
 #include "domain/error.h"
 #include "domain/forget.h"
 #include "domain/hearing.h"
+#include "domain/id_array.h"
 #include "domain/keyring.h"
 #include "domain/retrace.h"
 #include "domain/statement.h"
@@ -197,9 +198,9 @@ static void drop_unkept_keys(const struct redactor *redactor, const struct aggre
             ids[count - 1] = work->stored.id;
     }
 
-    const char *json = count ? json_of_ids(&unit->arena, ids, count) : NULL;
-    if (!unit_accept(unit, GESTA_OK, "") && json)
-        statement_stage_call(unit, CALL("drop_unkept_keys", type->state->name, json),
+    const char *list = count ? id_array(&unit->arena, ids, count) : NULL;
+    if (!unit_accept(unit, GESTA_OK, "") && list)
+        statement_stage_call(unit, CALL("drop_unkept_keys", type->state->name, list),
                              GESTA_ANY_ROWS);
 }
 

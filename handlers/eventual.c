@@ -1,5 +1,6 @@
 #include "handlers/eventual.h"
 
+#include "domain/id_array.h"
 #include "domain/lookup.h"
 #include "domain/personal.h"
 #include "handlers/set_faults.h"
@@ -54,13 +55,13 @@ static void keep_wanted_keys(struct delivery *delivery, const gesta_event *event
     gesta_id *hashes = arena_take(&unit->arena, image->key_count * sizeof *hashes);
     for (size_t i = 0; hashes && i < image->key_count; i++)
         hashes[i] = image->keys[i].hash;
-    const char *json = hashes ? json_of_ids(&unit->arena, hashes, image->key_count) : NULL;
+    const char *kept = hashes ? id_array(&unit->arena, hashes, image->key_count) : NULL;
     if (unit_accept(unit, GESTA_OK, ""))
         return;
 
     int32_t code = unit->binding->codes[aggregate_set(type, delivery->subscription->set)->number];
     statement_stage_call(
-        unit, CALL("keep_keys", NUMBER(code), gesta_id_format(event->aggregate_id).text, json), 1);
+        unit, CALL("keep_keys", NUMBER(code), gesta_id_format(event->aggregate_id).text, kept), 1);
 }
 
 void eventual_move(struct delivery *delivery, const struct changeset *changes,

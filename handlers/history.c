@@ -1,6 +1,7 @@
 #include "handlers/history.h"
 
 #include "domain/error.h"
+#include "domain/id_array.h"
 #include "domain/retrace.h"
 
 void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
@@ -152,7 +153,7 @@ static const char *list_subjects(gesta_arena *arena, struct past *const *pasts, 
         for (size_t k = 0; pasts[i]->image && k < pasts[i]->image->subject_count; k++)
             if (ARENA_PUSH(arena, ids, id_count))
                 ids[id_count - 1] = pasts[i]->image->subjects[k].id;
-    return id_count ? json_of_ids(arena, ids, id_count) : NULL;
+    return id_count ? id_array(arena, ids, id_count) : NULL;
 }
 
 static bool has_any_subject(const struct image *image, const struct table *subjects)

@@ -23,7 +23,7 @@ BEGIN
     distinct_types := ARRAY(SELECT DISTINCT unnest(types));
     IF ids IS NOT NULL THEN
         PERFORM join_writers(distinct_types);
-        PERFORM drop_unkept_keys(h.type, json_agg(h.id)) FROM unnest(types, ids) h (type, id) GROUP BY h.type;
+        PERFORM drop_unkept_keys(h.type, array_agg(h.id)) FROM unnest(types, ids) h (type, id) GROUP BY h.type;
         PERFORM append_erasure(who, types, ids, format('{"subject":"%s"}', who), metadata, NULL, recorded);
     END IF;
 

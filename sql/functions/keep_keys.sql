@@ -1,7 +1,7 @@
 -- Leaves an aggregate with just these keys of an eventual index; or of an eventual constraint, with
 -- those of them that it holds or waits for already. It runs in a transaction of commit_batch(), which
 -- has readied the shards.
-CREATE OR REPLACE FUNCTION keep_keys(set_code int, holder uuid, keys json)
+CREATE OR REPLACE FUNCTION keep_keys(set_code int, holder uuid, kept uuid[])
 RETURNS void
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -10,7 +10,6 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 DECLARE
-    kept CONSTANT uuid[] := ARRAY(SELECT json_array_elements_text(keys)::uuid);
     freed uuid[];
 BEGIN
     IF (SELECT kind FROM set_registry WHERE code = set_code) = 'index' THEN

@@ -14,6 +14,7 @@
 
 enum {
     MOST_LINKS = 4096,
+    LATE_ANSWER_MS = 5000,
     BUFFER_BYTES = 1 << 20
 };
 
@@ -75,7 +76,9 @@ static bool relay_up(struct link *link, char *bytes)
     if (link->fault == FAULT_HOLD_BACK) {
         shutdown(link->client, SHUT_RDWR);
         sleep(1);
-        if (send_all(link->server, bytes, size))
+        /* These bytes may be only the start of a large commit, which is then never answered. */
+        if (send_all(link->server, bytes, size) &&
+            poll(&(struct pollfd){link->server, POLLIN, 0}, 1, LATE_ANSWER_MS) > 0)
             (void)!recv(link->server, bytes, BUFFER_BYTES, 0);
         return false;
     }

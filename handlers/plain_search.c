@@ -153,6 +153,7 @@ gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_
     arena_free(&search.arena);
 
     if (!status && (search.has_found || search.is_cut_short)) {
+        store->cache.shuns_personal = true;
         monitor_log(&store->monitor, GESTA_WARNING,
                     "the store %s personal text that is not encrypted, so its subjects cannot be "
                     "forgotten and no personal state is cached; run `admin encrypt`, and restart",

@@ -164,11 +164,12 @@ int admin_encrypt(struct admin *admin)
     struct counts counts = encryption.counts;
     admin_say(admin->out, "encrypted: %" PRId64 ", erased: %" PRId64 ", left: %" PRId64,
               counts.encrypted - counts.erased, counts.erased, encryption.failures);
-    if (counts.encrypted > counts.erased)
+    (void)fflush(admin->out);
+    if (counts.encrypted)
         admin_say(admin->err, "restart the programs, which cache no personal state until then");
     if (counts.erased)
-        admin_say(admin->out, "the text of subjects who were forgotten before is gone; restart the "
-                              "programs, and rebuild the projections that had it");
+        admin_say(admin->err, "the text of subjects who were forgotten before is gone; rebuild the "
+                              "projections that had it");
     if (status)
         return admin_fail(admin, EXIT_FAILED);
     return encryption.failures ? EXIT_FOUND_WANTING : EXIT_OK;

@@ -15,6 +15,11 @@ enum {
     PATIENT_PAUSES = 5
 };
 
+/* Most aggregates of an import come once, and would only fill a cache of the usual size. */
+enum {
+    CACHE_BYTES = 8 << 20
+};
+
 struct importer {
     struct admin *admin;
     gesta_input input;
@@ -95,6 +100,7 @@ static gesta_status open_import(struct importer *importer)
 {
     struct admin *admin = importer->admin;
     gesta_options options = admin->options;
+    options.cache_bytes = options.cache_bytes ? options.cache_bytes : CACHE_BYTES;
     options.no_migrate |= importer->is_dry;
     options.no_snapshots |= importer->is_dry;
     gesta_status status =

@@ -3,7 +3,7 @@
 #include "domain/error.h"
 
 enum {
-    CACHE_BYTES = 16 << 20
+    CACHE_BYTES = 8 << 20
 };
 
 /* The file's entries. */

@@ -1,4 +1,4 @@
--- For whoever stores events of these aggregate types without keeping their sets, in the same
+-- For whoever changes events of these aggregate types without keeping their sets, in the same
 -- transaction. The sets can then be neither read nor written until a program has built them again.
 -- False if a commit under way could not be waited for.
 CREATE OR REPLACE FUNCTION outdate_sets(types text[])

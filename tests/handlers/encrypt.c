@@ -2,6 +2,8 @@
 #include "tests/support/admin.h"
 #include "tests/support/plant.h"
 
+#include <stdio.h>
+
 struct guest {
     const char *name;
 };
@@ -26,6 +28,11 @@ static const gesta_type booked_types[] = {{"Booked", sizeof(struct booked), book
                                           {"Booked", sizeof(struct booked), booked_fields[1], 2}};
 static const gesta_type remind_types[] = {{"Remind", sizeof(struct booked), booked_fields[0], 2},
                                           {"Remind", sizeof(struct booked), booked_fields[1], 2}};
+static const gesta_type stay_types[] = {{"Stay", sizeof(struct booked), booked_fields[0], 2},
+                                        {"Stay", sizeof(struct booked), booked_fields[1], 2}};
+static const gesta_step stay_steps[] = {{.name = "leave", .awaits = true}};
+static const gesta_saga stays[] = {{.data = &stay_types[0], .steps = stay_steps, .step_count = 1},
+                                   {.data = &stay_types[1], .steps = stay_steps, .step_count = 1}};
 static const gesta_type came_type = {"Came", sizeof(struct guest), name_fields[0], 1};
 
 static void apply_guest(void *state, gesta_value event, UNUSED gesta_arena *arena)
@@ -64,6 +71,7 @@ static void use_hotel(struct site *site, bool is_personal)
     gesta_constraint(domain, &guest_type, &unique_login_type, &login_taken);
     gesta_on_state(domain, &guest_type, keep_name, GESTA_TYPES(&unique_login_type));
     gesta_aggregate(domain, &room_type, apply_room, GESTA_TYPES(&booked_types[is_personal]));
+    gesta_declare_saga(domain, &stays[is_personal]);
     gesta_on_command(domain, &remind_types[is_personal], ignore);
 }
 
@@ -150,9 +158,11 @@ static void text_from_before_its_field_was_personal_must_be_encrypted_first(void
     gesta_unit *unit = site_unit(site);
     gesta_send(unit, (gesta_value){&remind_types[0], &(struct booked){nth(3), "~road"}},
                &(gesta_schedule){.after_ms = 3600000}, NULL);
+    gesta_saga_start(unit, &stays[0], nth(8),
+                     (gesta_value){&stay_types[0], &(struct booked){nth(5), "~street"}});
     assert_string_equal(site_flush(site, unit), "Ok");
     db_run(site->db, "INSERT INTO gesta.snapshot SELECT version, aggregate_id, id, id, id, "
-                     "aggregate_type, data FROM gesta.event");
+                     "aggregate_type, data FROM gesta.event WHERE version = 1");
 
     open_hotel(site, true);
     assert_string_equal(text_in(site, &guest_type, 1), "~ada"); /* which no cache may keep */
@@ -161,15 +171,17 @@ static void text_from_before_its_field_was_personal_must_be_encrypted_first(void
         assert_string_equal(forget(site, guest), "Incompatible");
         assert_contains(site->error.message, "`admin encrypt`");
     }
+    assert_string_equal(forget(site, 5), "Incompatible");
     assert_string_equal(forget(site, 4), "Ok");
     const char *said = ADMIN(site, 1, "verify").out;
     assert_contains(said, text_of("plain: event 1 (\"Came\") of Guest %s\n", ID(2)));
     assert_contains(said, "plain: sent command ");
 
-    assert_string_equal(ADMIN(site, 0, "encrypt").out, "encrypted: 4, erased: 0, left: 0\n");
+    assert_string_equal(ADMIN(site, 0, "encrypt").out, "encrypted: 5, erased: 0, left: 0\n");
     assert_string_equal(ADMIN(site, 0, "encrypt").out, "encrypted: 0, erased: 0, left: 0\n");
     assert_history_is_erasable(site);
     assert_string_equal(forget(site, 3), "Ok");
+    assert_string_equal(forget(site, 5), "Ok");
 }
 
 static void text_of_a_subject_who_was_forgotten_before_is_erased(void **state)
@@ -210,6 +222,26 @@ static void nobody_is_forgotten_while_a_long_log_is_unsearched(void **state)
     assert_string_equal(ADMIN(site, 0, "encrypt").out, "encrypted: 1500, erased: 0, left: 0\n");
     assert_string_equal(forget(site, 1500), "Ok");
     assert_string_equal(text_in(site, &room_type, 9), GESTA_ERASED);
+}
+
+static void the_applications_role_imports_but_only_the_owner_encrypts(void **state)
+{
+    struct site *site = *state;
+    if (site->db->pooler)
+        skip(); /* which knows only its own role */
+    open_hotel(site, false);
+    const char *role = text_of("%s_app", site->db->name);
+    db_run(site->db, "CREATE ROLE %s LOGIN; SELECT gesta.grant_rights('%s', true)", role, role);
+    struct db as_role = *site->db;
+    (void)snprintf(as_role.dsn, sizeof as_role.dsn, "%.900s user=%s", site->db->dsn, role);
+
+    struct site app = {.db = &as_role, .domain = site->domain};
+    ADMIN(&app, 0, "import", FILE_OF(history()));
+    use_hotel(site, true);
+    app.domain = site->domain;
+    assert_contains(ADMIN(&app, 3, "encrypt").err, "as the store's owner");
+    assert_int_equal(plain_rows(site), 3);
+    db_run(site->db, "DROP OWNED BY %s; DROP ROLE %s", role, role);
 }
 
 static void arrive(struct site *site, uint64_t guest, const char *name)
@@ -261,6 +293,7 @@ int main(void)
         HOTEL_TEST(text_from_before_its_field_was_personal_must_be_encrypted_first),
         HOTEL_TEST(text_of_a_subject_who_was_forgotten_before_is_erased),
         HOTEL_TEST(nobody_is_forgotten_while_a_long_log_is_unsearched),
+        HOTEL_TEST(the_applications_role_imports_but_only_the_owner_encrypts),
         HOTEL_TEST(an_export_with_erased_subjects_and_plain_text_imports_whole),
     };
     return RUN_PLAIN_SITE_TESTS(tests);

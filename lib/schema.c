@@ -124,7 +124,6 @@ static bool take_row(const PGresult *row, struct installed *installed)
     installed->oldest = column_int4(row, 0, PQfnumber(row, "oldest_library"));
     installed->script = column_id(row, 0, PQfnumber(row, "script"));
     identity->id = column_id(row, 0, 1);
-    identity->erasures = column_int8(row, 0, PQfnumber(row, "erasures"));
     identity->distributed = column_bool(row, 0, PQfnumber(row, "distributed"));
     memcpy(identity->salt, PQgetvalue(row, 0, 2), sizeof identity->salt);
     return true;

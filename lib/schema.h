@@ -7,7 +7,6 @@
 struct identity {
     gesta_id id;
     uint8_t salt[32];
-    int64_t erasures;
     bool distributed; /* by Citus */
 };
 

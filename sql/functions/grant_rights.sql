@@ -19,7 +19,7 @@ DECLARE
 BEGIN
     IF writes THEN
         rights := rights || ARRAY[
-            'UPDATE (listened_until, secret_check, previous_check, erasures) ON gesta_store',
+            'UPDATE (listened_until, secret_check, previous_check) ON gesta_store',
             'INSERT ON event, imported_event, abandoned_attempt, plain_subject',
             'INSERT, DELETE ON set_constraint, set_secondary_index, set_clash, decision',
             'INSERT, UPDATE ON set_registry, event_shape, snapshot, subject, gesta_table, plain_search',

@@ -9,6 +9,8 @@ BEGIN
     ALTER TABLE gesta_store ADD PRIMARY KEY (id);
     ALTER TABLE token_sweep REPLICA IDENTITY FULL;
 
+    ALTER TABLE gesta_store DROP erasures;  -- each is an event now
+
     -- finish.sql fills these in. Libraries are numbered as in prepare.sql.
     ALTER TABLE gesta_store
         ADD oldest_library int NOT NULL DEFAULT 0,  -- that may use the store

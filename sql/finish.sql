@@ -5,11 +5,6 @@ DECLARE
     library CONSTANT int := current_setting('gesta.library');
     behind record;
 BEGIN
-    -- A worker that is now too old may still hold a subscription, and would pass over events that it
-    -- does not know. With a new revision its next batch cannot commit, and open_checkpoint() refuses it.
-    UPDATE subscription SET revision = revision + 1
-    WHERE (SELECT s.oldest_library FROM gesta_store s) < oldest_library();
-
     -- The schema may hold users' functions too. The store's are those that this transaction wrote.
     UPDATE gesta_store
     SET installed_by = library,

@@ -338,16 +338,6 @@ static void a_transaction_of_format_1_that_began_before_writes_nothing_after(voi
     }
 }
 
-static void a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read(void **state)
-{
-    struct site *site = *state;
-    db_run(site->db, "CREATE TABLE public.seen AS TABLE gesta.subscription");
-    migrate(site);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM public.seen, gesta.save_checkpoint("
-                                         "name, part, revision, 9999, NULL, 0, NULL, false)"),
-                     0);
-}
-
 static void *migrate_briefly(void *context)
 {
     struct site *site = context;
@@ -408,7 +398,6 @@ int main(void)
         FORMAT_1_TEST(it_ends_up_like_a_new_store),
         FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),
         FORMAT_1_TEST(a_transaction_of_format_1_that_began_before_writes_nothing_after),
-        FORMAT_1_TEST(a_worker_of_format_1_cannot_commit_the_batch_that_it_has_read),
         FORMAT_1_TEST(behind_a_dump_it_gives_up_and_holds_no_writer_for_long),
         FORMAT_1_TEST(an_upgrade_in_a_queue_gives_up_at_its_own_timeout),
     };

@@ -222,6 +222,15 @@ static void it_stays_its_owners_when_a_superuser_upgrades_it(void **state)
     drop_role(site, owner);
 }
 
+static void a_view_of_the_log_survives(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db,
+           "CREATE VIEW public.oldest AS SELECT * FROM gesta.read_log(0, NULL, 3, 99999)");
+    migrate(site);
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM public.oldest"), 3);
+}
+
 static void a_view_in_its_way_is_named(void **state)
 {
     struct site *site = *state;
@@ -392,6 +401,7 @@ int main(void)
         FORMAT_1_TEST(a_role_that_could_read_it_still_can),
         FORMAT_1_TEST(a_role_that_could_not_read_it_still_cannot),
         FORMAT_1_TEST(it_stays_its_owners_when_a_superuser_upgrades_it),
+        FORMAT_1_TEST(a_view_of_the_log_survives),
         FORMAT_1_TEST(a_view_in_its_way_is_named),
         FORMAT_1_TEST(no_tool_upgrades_it_in_passing),
         FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),

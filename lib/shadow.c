@@ -3,6 +3,7 @@
 #include "domain/erased_sql.h"
 #include "domain/error.h"
 #include "lib/pipeline.h"
+#include "lib/version.h"
 
 gesta_status shadow_open(struct shadow *shadow, const struct target *target, int64_t timeout_us,
                          const gesta_subscription *projection, gesta_error *error)
@@ -95,8 +96,9 @@ gesta_status shadow_lock(struct shadow *shadow, gesta_error *error)
             session_call(&shadow->session, CALL("move_subscription", shadow->projection, "0", NULL),
                          NULL, error);
     if (!status)
-        status = session_call(&shadow->session, CALL("swap_tables", shadow->full_names, "false"),
-                              NULL, error);
+        status = session_call(
+            &shadow->session,
+            CALL("swap_tables", NUMBER(LIBRARY_VERSION), shadow->full_names, "false"), NULL, error);
     if (!status)
         status =
             session_call(&shadow->session,
@@ -110,8 +112,9 @@ gesta_status shadow_commit(struct shadow *shadow, const gesta_cursor *at, gesta_
 {
     gesta_status status = session_script(&shadow->session, "RELEASE filling", error);
     if (!status)
-        status = session_call(&shadow->session, CALL("swap_tables", shadow->full_names, "true"),
-                              NULL, error);
+        status = session_call(
+            &shadow->session,
+            CALL("swap_tables", NUMBER(LIBRARY_VERSION), shadow->full_names, "true"), NULL, error);
     if (!status)
         status =
             session_call(&shadow->session,

@@ -1,6 +1,6 @@
 -- Given the result of shadow_tables(), shuts out the tables' writers or, with `copy`, replaces their
 -- rows by those of the copies. Readers are never held up, and grants, views and keys stay.
-CREATE OR REPLACE FUNCTION swap_tables(full_names json, copy boolean)
+CREATE OR REPLACE FUNCTION swap_tables(library int, full_names json, copy boolean)
 RETURNS void
 LANGUAGE plpgsql
 SET lock_timeout = '10s'
@@ -11,6 +11,7 @@ DECLARE
     columns text;
     counter text;
 BEGIN
+    PERFORM check_library(library);
     FOR i IN REVERSE last .. 0 LOOP
         EXECUTE format(CASE WHEN copy THEN 'DELETE FROM %s' ELSE 'LOCK %s IN EXCLUSIVE MODE' END,
                        full_names ->> i);

@@ -290,7 +290,7 @@ static const struct old_call {
     int count;
 } old_calls[] = {{"commit_batch", 50},  {"import_batch", 19},   {"read_batch", 17},
                  {"lease_batch", 8},    {"open_checkpoint", 7}, {"attend", 4},
-                 {"claim_commands", 5}, {"save_snapshots", 7}};
+                 {"claim_commands", 5}, {"save_snapshots", 7},  {"swap_tables", 2}};
 
 static void prepare_call(PGconn *old, struct old_call call)
 {

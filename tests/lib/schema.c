@@ -250,7 +250,8 @@ static void a_registration_behind_a_stuck_commit_gives_up_and_leaves_no_queue(vo
     gesta_domain *handled = club_new();
     gesta_on_event(handled, &member_type, &readdressed_type, no_keys);
     PGconn *stuck = db_connect(site->db);
-    db_run_on(stuck, "SELECT pg_advisory_lock_shared('gesta.set_registry'::regclass::oid::int, 0)");
+    db_run_on(stuck, "BEGIN; SET LOCAL search_path = gesta; SELECT join_writers('{%s}')",
+              member_type.name);
     assert_status(try_open(site, handled, (gesta_options){.timeout_ms = 1200}), GESTA_BUSY,
                   site->error);
     assert_runs(site, JOIN(1, "ada"));

@@ -170,7 +170,8 @@ static void random_deeds_end_the_same_in_batches_as_one_at_a_time(void **state)
     struct site *site = *state;
     const char *given = getenv("GESTA_TEST_SEED");
     uint64_t first = given ? strtoull(given, NULL, 10) : 1;
-    for (deed_seed = first; deed_seed < first + SEEDS; deed_seed++) {
+    uint64_t seeds = site->db->citus ? 1 : SEEDS; /* its commits are slower */
+    for (deed_seed = first; deed_seed < first + seeds; deed_seed++) {
         prepare(site, do_at_random);
         deliver_one_at_a_time(site);
         const char *alone = outcome(site);

@@ -172,7 +172,10 @@ static size_t stored_members(gesta_unit *unit, struct look look, const struct tu
     size_t count = 0;
     for (;;) {
         const gesta_id *stored = look.answer.data;
-        size_t stored_count = stored ? look.answer.size / sizeof *stored : 0;
+        if (!stored) /* the unit has failed */
+            return count;
+
+        size_t stored_count = look.answer.size / sizeof *stored;
         for (size_t i = 0; i < stored_count && count < capacity; i++)
             if (!has_left(changes, stored[i]))
                 ids[count++] = stored[i];

@@ -8,6 +8,7 @@
 enum json_mode {
     JSON_EVENT,   /* unknown members are skipped, and a missing list is empty */
     JSON_COMMAND, /* the same, but unknown and repeated members are refused */
+    JSON_ROW,     /* as a command, but with times as PostgreSQL writes them */
     JSON_STATE    /* as an event, but any text, and any JSON that is not in a list or behind a
                      pointer, may be NULL and comes back so */
 };

@@ -1,6 +1,7 @@
 #include "domain/json_tree.h"
 
 #include "domain/error.h"
+#include "domain/sql_time.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -14,6 +15,11 @@ struct decoder {
     int depth;
     gesta_error *error;
 };
+
+static bool is_strict(enum json_mode mode)
+{
+    return mode == JSON_COMMAND || mode == JSON_ROW;
+}
 
 static gesta_status expected(struct decoder *d, const char *what, const json_t *node,
                              const struct path *path)
@@ -73,7 +79,7 @@ static gesta_status read_time(struct decoder *d, const char *text, void *item,
                               const struct path *path)
 {
     gesta_time time;
-    if (!gesta_time_parse(text, &time))
+    if (!(d->mode == JSON_ROW ? sql_time_parse : gesta_time_parse)(text, &time))
         return PATH_INVALID(d->error, path, "is not an RFC 3339 time, like 2024-05-31T09:30:00Z");
     memcpy(item, &time, sizeof time);
     return GESTA_OK;
@@ -251,7 +257,7 @@ static gesta_status read_struct(struct decoder *d, const gesta_type *type, json_
     }
     d->depth--;
     /* A misspelt name explains a missing member, so it is the one to report. */
-    if (d->mode == JSON_COMMAND && known < json_object_size(object) &&
+    if (is_strict(d->mode) && known < json_object_size(object) &&
         refuse_strangers(d, type, object, up) != GESTA_OK)
         return GESTA_INVALID;
     return status;
@@ -280,7 +286,7 @@ gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json
                          enum json_mode mode, void **data, gesta_error *error)
 {
     struct json_tree tree;
-    size_t flags = mode == JSON_COMMAND ? JSON_REJECT_DUPLICATES : 0;
+    size_t flags = is_strict(mode) ? JSON_REJECT_DUPLICATES : 0;
     gesta_status status = json_tree_parse(json, flags, NULL, &tree, error);
     if (status == GESTA_OK)
         status = json_tree_read(arena, type, tree, mode, data, error);

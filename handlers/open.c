@@ -6,6 +6,7 @@
 #include "handlers/shapes.h"
 #include "handlers/tables.h"
 #include "lib/schema.h"
+#include "lib/settings.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -48,6 +49,7 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     gesta_status status = connection_open(connection, patience, error);
     if (status ||
         (status = schema_open(connection, !options->no_migrate, patience, &identity, error)) ||
+        (status = settings_read(&store->target, connection, patience, error)) ||
         (status = sets_declare(store, sets, error)))
         return status;
     bind_store(store, options, &identity);

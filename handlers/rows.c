@@ -35,7 +35,7 @@ static gesta_status visit_rows(const PGresult *rows, const gesta_type *type,
         gesta_bytes json = column_bytes(rows, row, 0);
         void *data = NULL;
         arena_reset(&arena);
-        status = json_decode(&arena, type, (struct json_text){json.data, json.size}, JSON_COMMAND,
+        status = json_decode(&arena, type, (struct json_text){json.data, json.size}, JSON_ROW,
                              &data, error);
         if (!status)
             visit(context, (gesta_value){type, data});

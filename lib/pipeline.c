@@ -119,7 +119,7 @@ static bool send_all(struct sending *sending, const struct trip *trip, struct va
     }
     sent = sent && (!trip->function || send_call(sending, trip, call));
     if (sent && sets && borrowed)
-        sent = send_word(sending, settings_to_restore().text);
+        sent = send_word(sending, settings_to_restore(connection).text);
 
     sending->before_commit = sending->count;
     const char *end = trip->end ? trip->end : borrowed ? "RELEASE gesta" : "COMMIT";

@@ -1,6 +1,9 @@
 #include "lib/settings.h"
 
+#include "domain/error.h"
 #include "domain/id.h"
+#include "lib/batch.h"
+#include "lib/pipeline.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -16,11 +19,11 @@ enum {
  * defaults. The last has the server notice that a connection was closed, and cancel what runs
  * there, even in a wait for a lock. Unlike a cancel request, that cannot block the client or hit a
  * later statement, and it works when the program is killed. */
-#define COMMON_SETTINGS                                                               \
-    "('TimeZone', 'UTC'), ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), " \
-    "('extra_float_digits', '1'), ('bytea_output', 'hex'), ('array_nulls', 'on'), "   \
-    "('standard_conforming_strings', 'on'), ('transform_null_equals', 'off'), "       \
-    "('quote_all_identifiers', 'off'), ('client_connection_check_interval', '100ms')"
+#define COMMON_SETTINGS                                                                     \
+    "('IntervalStyle', 'postgres'), ('extra_float_digits', '1'), ('bytea_output', 'hex'), " \
+    "('array_nulls', 'on'), ('standard_conforming_strings', 'on'), "                        \
+    "('transform_null_equals', 'off'), ('quote_all_identifiers', 'off'), "                  \
+    "('client_connection_check_interval', '100ms')"
 
 /* A server on Windows refuses to check its clients. */
 #define END_OF_SETTINGS                                                       \
@@ -35,6 +38,11 @@ __attribute__((format(printf, 2, 3))) static void append(struct settings_sql *sq
     va_start(args, format);
     (void)vsnprintf(sql->text + used, sizeof sql->text - used, format, args);
     va_end(args);
+}
+
+static void add_common(struct settings_sql *sql, const struct connection *connection)
+{
+    append(sql, "%s" COMMON_SETTINGS, connection->target->own_settings);
 }
 
 /* Replaces the role's limits. `statement_ms` may be 0, for none. */
@@ -60,7 +68,7 @@ struct settings_sql settings_for_session(const struct connection *connection,
 {
     struct settings_sql sql = {"SELECT pg_catalog.set_config(name, value, false) FROM (VALUES "
                                "('default_transaction_isolation', 'read committed'), "};
-    append(&sql, COMMON_SETTINGS);
+    add_common(&sql, connection);
     if (patience.is_long) {
         add_time_limits(&sql, connection, 0);
         append(&sql,
@@ -78,16 +86,48 @@ struct settings_sql settings_for_transaction(const struct connection *connection
     if (connection->borrowed)
         append(&sql, "pg_catalog.set_config('gesta.saved_' || name, "
                      "pg_catalog.current_setting(name), true), ");
-    append(&sql, "pg_catalog.set_config(name, value, true) FROM (VALUES " COMMON_SETTINGS);
+    append(&sql, "pg_catalog.set_config(name, value, true) FROM (VALUES ");
+    add_common(&sql, connection);
     if (patience.is_long)
         add_time_limits(&sql, connection, statement_ms_of(patience));
     append(&sql, END_OF_SETTINGS);
     return sql;
 }
 
-struct settings_sql settings_to_restore(void)
+struct settings_sql settings_to_restore(const struct connection *connection)
 {
-    return (struct settings_sql){
-        "SELECT pg_catalog.set_config(name, pg_catalog.current_setting('gesta.saved_' || name), "
-        "true) FROM (VALUES " COMMON_SETTINGS END_OF_SETTINGS};
+    struct settings_sql sql = {"SELECT pg_catalog.set_config(name, "
+                               "pg_catalog.current_setting('gesta.saved_' || name), true) "
+                               "FROM (VALUES "};
+    add_common(&sql, connection);
+    append(&sql, END_OF_SETTINGS);
+    return sql;
+}
+
+/* Setting the values has the server judge them too. They come back quoted, for the lists above. */
+gesta_status settings_read(struct target *target, struct connection *connection,
+                           struct patience patience, gesta_error *error)
+{
+    const char *is_local = connection->direct ? "false" : "true";
+    struct settings_sql sql = {""};
+    append(&sql,
+           "SELECT pg_catalog.format($$('TimeZone', %%L), ('DateStyle', %%L), $$, "
+           "pg_catalog.set_config('TimeZone', time_zone, %s), "
+           "pg_catalog.set_config('DateStyle', date_style, %s)) FROM %s.gesta_store",
+           is_local, is_local, target->identifier);
+    const struct change_statement *query = &(struct change_statement){.sql = sql.text};
+    struct trip trip = {
+        .frame = FRAME_WHOLE, .patience = patience, .statements = &query, .count = 1};
+    if (pipeline_run(connection, &trip, error))
+        return error_wrap(error, error_has_state(error, BUSY_STATES) ? GESTA_BUSY : error->status,
+                          "cannot use the time zone and date style in gesta_store");
+
+    gesta_bytes list = column_bytes(trip.rows, 0, 0);
+    bool fits = list.data && list.size < sizeof target->own_settings;
+    if (fits)
+        memcpy(target->own_settings, list.data, list.size + 1);
+    PQclear(trip.rows);
+    return fits ? GESTA_OK
+                : error_set(error, GESTA_INCOMPATIBLE,
+                            "the time zone in gesta_store is too long; give its usual name");
 }

@@ -6,9 +6,15 @@
 
 #include "lib/connection.h"
 
+/* Reads the time zone and the date style that the store records for users' SQL. They hold for this
+ * connection and for the target's later ones; until then, those two are left as a session has them.
+ */
+gesta_status settings_read(struct target *target, struct connection *connection,
+                           struct patience patience, gesta_error *error);
+
 /* One SELECT. */
 struct settings_sql {
-    char text[1280];
+    char text[1536];
 };
 
 /* For a new connection. It changes nothing behind a pooler, whose sessions others share. */
@@ -19,6 +25,6 @@ struct settings_sql settings_for_session(const struct connection *connection,
  * replaces, for settings_to_restore() to put back. */
 struct settings_sql settings_for_transaction(const struct connection *connection,
                                              struct patience patience);
-struct settings_sql settings_to_restore(void);
+struct settings_sql settings_to_restore(const struct connection *connection);
 
 #endif

@@ -17,6 +17,7 @@ struct target {
     char identifier[2 * SCHEMA_BYTES + 3]; /* the schema, quoted for SQL */
     char literal[2 * SCHEMA_BYTES + 4];    /* and as a string constant */
     bool citus;                            /* the store is to be distributed */
+    char own_settings[256];                /* the store's, once read by settings_read() */
 };
 
 /* GESTA_INVALID for a bad schema name. The server is left out. */

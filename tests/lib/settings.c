@@ -35,13 +35,11 @@ static void keep_row(void *kept, gesta_value row)
     *(struct row *)kept = (struct row){given->at, text_of("%s", given->sample)};
 }
 
-static void a_query_gives_the_same_under_any_settings(void **state)
+/* Gives the sample, and checks on the way that times come back as they were sent. */
+static const char *query_sample(struct site *site)
 {
-    struct site *site = *state;
-    set_for_new_sessions(site, ODD_FORMATS);
-    site->store = site_open(site, (gesta_options){0});
-
-    const char *const times[] = {"1935-06-01T00:00:00Z", "9999-12-31T23:59:59Z",
+    const char *last = NULL;
+    const char *const times[] = {"1935-06-01T00:00:00Z", "9999-12-31T23:59:59.999999Z",
                                  "0001-01-01T00:00:00Z"};
     for (size_t i = 0; i < COUNT(times); i++) {
         gesta_time at;
@@ -52,8 +50,17 @@ static void a_query_gives_the_same_under_any_settings(void **state)
                           GESTA_VALUE(row, at, ""), &row_type, NULL, keep_row, &got, &site->error),
                       GESTA_OK, site->error);
         assert_int_equal(got.at.unix_us, at.unix_us);
-        assert_string_equal(got.sample, SAMPLE_VALUE);
+        last = got.sample;
     }
+    return last;
+}
+
+static void a_query_gives_the_same_under_any_settings(void **state)
+{
+    struct site *site = *state;
+    set_for_new_sessions(site, ODD_FORMATS);
+    site->store = site_open(site, (gesta_options){0});
+    assert_string_equal(query_sample(site), SAMPLE_VALUE);
 }
 
 static gesta_status add_sample(gesta_unit *unit, UNUSED void *argument)
@@ -85,6 +92,110 @@ static void setups_and_statements_write_the_same_under_any_settings(void **state
     assert_string_equal(
         db_text(site->db, "SELECT string_agg(DISTINCT text, '; ') FROM gesta.sample"),
         SAMPLE_VALUE);
+}
+
+/* Installs the store, and records a time zone and the order day, month, year. */
+static void record_zone(struct site *site, const char *zone)
+{
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    db_run(site->db, "UPDATE gesta.gesta_store SET time_zone = '%s', date_style = 'ISO, DMY'",
+           zone);
+}
+
+static void a_query_runs_in_the_stores_time_zone(void **state)
+{
+    struct site *site = *state;
+    const char *const days[][2] = {{"Europe/Amsterdam", "2024-04-01 | 2020-02-01"},
+                                   {"America/New_York", "2024-03-31 | 2020-02-01"}};
+    for (size_t i = 0; i < COUNT(days); i++) {
+        record_zone(site, days[i][0]);
+        gesta_store_close(site->store);
+        site->store = site_open(site, (gesta_options){0});
+        assert_contains(query_sample(site), days[i][1]);
+    }
+}
+
+static gesta_status project_sample(gesta_unit *unit, UNUSED const gesta_event *event)
+{
+    return gesta_sql(unit, "INSERT INTO projected VALUES (" SAMPLE ")", (gesta_value){0}, 1, NULL);
+}
+
+static void every_kind_of_statement_runs_in_the_stores_time_zone(void **state)
+{
+    struct site *site = *state;
+    record_zone(site, "Asia/Tokyo");
+    gesta_domain *domain = works_domain(site);
+    gesta_sql_setup(domain, "sample",
+                    "CREATE TABLE sample AS SELECT " SAMPLE " AS text;"
+                    "CREATE TABLE projected (text text)");
+    gesta_subscription projection = *LINES(.listener = project_sample);
+    projection.tables = WORDS("projected");
+    gesta_subscribe(domain, &projection);
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_runs(site, SCRIPT(add_sample, NULL));
+    assert_runs(site, PAY(0, 1, 1));
+    assert_catches_up(site, "lines");
+    gesta_worker_stop(worker);
+
+    PGconn *own = db_connect(site->db);
+    db_run_on(own, "BEGIN; SET LOCAL TimeZone = 'America/Lima'");
+    assert_string_equal(run_with(site, (gesta_call){.transaction = own}, SCRIPT(add_sample, NULL)),
+                        "Ok");
+    assert_string_equal(PQparameterStatus(own, "TimeZone"), "America/Lima");
+    db_run_on(own, "COMMIT");
+    PQfinish(own);
+
+    const char *count = "SELECT count(*) FROM (TABLE gesta.sample UNION ALL TABLE gesta.projected) "
+                        "rows WHERE starts_with(text, '2024-04-01 | 2020-02-01')";
+    assert_int_equal(db_number(site->db, "%s", count), 4);
+
+    gesta_store *direct = site_open(site, (gesta_options){.dsn = site->db->direct_dsn});
+    assert_status(gesta_rebuild(direct, "lines", NULL, NULL, NULL, &site->error), GESTA_OK,
+                  site->error);
+    gesta_store_close(direct);
+    assert_int_equal(db_number(site->db, "%s", count), 4);
+}
+
+static void a_time_zone_that_does_not_exist_is_refused_at_open(void **state)
+{
+    struct site *site = *state;
+    record_zone(site, "Europe/Atlantis");
+    gesta_options options = {.dsn = site->db->dsn};
+    assert_status(gesta_store_open(works_domain(site), &options, &site->store, &site->error),
+                  GESTA_FAILED, site->error);
+    assert_contains(site->error.message, "gesta_store");
+    assert_contains(site->error.message, "Europe/Atlantis");
+}
+
+/* Installs format 1, upgrades it, and gives what it then records. */
+static const char *upgrade_after(struct site *site, const char *sql)
+{
+    db_run(site->db, "DO $$ BEGIN CREATE ROLE gesta_teller LOGIN;"
+                     "EXCEPTION WHEN duplicate_object THEN END $$");
+    assert_exit(RUN("psql", "-Xq1", "-d", site->db->direct_dsn, "-v", "ON_ERROR_STOP=on", "-f",
+                    text_of("%s/tests/upgrade/format1.dump", SOURCE_DIR), "-c", sql),
+                0);
+    set_for_new_sessions(site, WORDS("TimeZone = 'Europe/Amsterdam'", "DateStyle = 'ISO, DMY'"));
+
+    assert_status(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, &site->error),
+                  GESTA_OK, site->error);
+    return db_text(site->db, "SELECT time_zone || '; ' || date_style FROM gesta.gesta_store");
+}
+
+static void an_upgraded_store_keeps_the_time_zone_of_its_database(void **state)
+{
+    assert_string_equal(upgrade_after(*state, "SELECT"), "Europe/Amsterdam; ISO, DMY");
+}
+
+static void an_upgraded_store_keeps_the_time_zone_of_the_role_that_writes_to_it(void **state)
+{
+    struct site *site = *state;
+    const char *alter = "ALTER ROLE gesta_teller IN DATABASE";
+    const char *name = site->db->name;
+    const char *kept =
+        upgrade_after(site, text_of("%s %s SET timezone = 'Asia/Tokyo'", alter, name));
+    db_run(site->db, "%s %s RESET timezone", alter, name);
+    assert_string_equal(kept, "Asia/Tokyo; ISO, DMY");
 }
 
 static bool count_record(void *count, UNUSED const gesta_record *record)
@@ -126,6 +237,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_query_gives_the_same_under_any_settings),
         BARE_TEST(setups_and_statements_write_the_same_under_any_settings),
+        BARE_TEST(a_query_runs_in_the_stores_time_zone),
+        BARE_TEST(every_kind_of_statement_runs_in_the_stores_time_zone),
+        BARE_TEST(a_time_zone_that_does_not_exist_is_refused_at_open),
+        BARE_TEST(an_upgraded_store_keeps_the_time_zone_of_its_database),
+        BARE_TEST(an_upgraded_store_keeps_the_time_zone_of_the_role_that_writes_to_it),
         BARE_TEST(a_reload_of_the_default_isolation_level_disturbs_nothing),
     };
     return RUN_PLAIN_SITE_TESTS(tests);

@@ -1,2 +1,0 @@
--- Included by install.sql.
-\ir migrations/0002/sets.sql

@@ -117,6 +117,7 @@ struct binding {
     bool has_previous;
     const int32_t *codes;                 /* by a set's number */
     const struct key_secret *set_secrets; /* likewise */
+    bool may_have_clashes; /* so that a key which is released may pass to another aggregate */
     uint32_t token_retention_s;
     const char *schema; /* quoted for SQL; NULL in a scenario */
 };

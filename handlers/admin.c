@@ -2,7 +2,7 @@
 
 #include "domain/error.h"
 #include "domain/subscription.h"
-#include "handlers/store.h"
+#include "handlers/sets.h"
 
 #include <gesta/query.h>
 #include <gesta/subscription.h>
@@ -55,10 +55,11 @@ int admin_misuse(const struct admin *admin, const char *problem)
     return EXIT_USAGE;
 }
 
-gesta_status admin_open(struct admin *admin)
+gesta_status admin_open_to_look(struct admin *admin)
 {
-    admin->options.no_migrate = admin->options.no_backfill = true;
-    return gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error);
+    admin->options.no_migrate = admin->options.no_snapshots = true;
+    return open_store_with(admin->domain, &admin->options, (struct set_wishes){0}, &admin->store,
+                           &admin->error);
 }
 
 gesta_status admin_open_raw(struct admin *admin, struct binding *binding)
@@ -132,7 +133,10 @@ static int rebuild(struct admin *admin)
     if (!found || !found->given.tables)
         return list_projections(admin);
     const char *name = found->given.name;
-    if (admin_open(admin) ||
+
+    /* It must not create a store, or put a set in force that is being built beside it. */
+    admin->options.no_migrate = admin->options.no_backfill = true;
+    if (gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error) ||
         gesta_rebuild(admin->store, name, admin_progress, admin, NULL, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
     admin_say(admin->out, "rebuilt: %s", name);
@@ -204,7 +208,7 @@ static int show(struct admin *admin)
         return admin_misuse(admin, "show takes an aggregate's id, which is a UUID");
     if (admin->count > 1 && !parse_version(admin->operands[1], &version))
         return admin_misuse(admin, "a version is a whole number from 1");
-    if (admin_open(admin))
+    if (admin_open_to_look(admin))
         return admin_fail(admin, EXIT_FAILED);
     int code = EXIT_FOUND_WANTING;
     for (size_t i = 0; i < admin->domain->aggregate_count; i++) {

@@ -32,9 +32,9 @@ int admin_fail(const struct admin *admin, int code);
  * password. */
 int admin_misuse(const struct admin *admin, const char *problem);
 
-/* Opens `admin->store`. Looking at a store must not create one, or put a set in force that is being
- * built beside it, so this does neither. */
-gesta_status admin_open(struct admin *admin);
+/* Opens `admin->store` and records nothing, so that running programs go on whatever this one
+ * declares. A set that is new, and that no stored event would feed, has the code 0. */
+gesta_status admin_open_to_look(struct admin *admin);
 
 /* Opens `admin->store` raw, which no stored event can prevent, and gives a binding that has the
  * domain but not its sets. */

@@ -3,7 +3,6 @@
 
 #include "domain/error.h"
 #include "handlers/import.h"
-#include "handlers/sets.h"
 
 #include <gesta/cloudevents.h>
 
@@ -99,14 +98,11 @@ static bool take_pause(void *context)
 static gesta_status open_import(struct importer *importer)
 {
     struct admin *admin = importer->admin;
-    gesta_options options = admin->options;
-    options.cache_bytes = options.cache_bytes ? options.cache_bytes : CACHE_BYTES;
-    options.no_migrate |= importer->is_dry;
-    options.no_snapshots |= importer->is_dry;
+    gesta_options *options = &admin->options;
+    options->cache_bytes = options->cache_bytes ? options->cache_bytes : CACHE_BYTES;
     gesta_status status =
-        importer->is_dry ? open_store_with(admin->domain, &options, (struct set_wishes){0},
-                                           &admin->store, &admin->error)
-                         : gesta_store_open(admin->domain, &options, &admin->store, &admin->error);
+        importer->is_dry ? admin_open_to_look(admin)
+                         : gesta_store_open(admin->domain, options, &admin->store, &admin->error);
     if (status ||
         (status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error)))
         return status;

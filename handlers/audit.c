@@ -194,7 +194,10 @@ gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *err
         return GESTA_OK;
     gesta_arena arena = {0};
     struct auditor auditor = {audit, store, .error = error};
-    auditor.codes = sets_list_codes(&arena, store->binding.codes, domain->set_count, NULL);
+    bool *is_in_force = gesta_arena_alloc(&arena, domain->set_count * sizeof *is_in_force);
+    for (size_t i = 0; is_in_force && i < domain->set_count; i++)
+        is_in_force[i] = store->binding.codes[i] != 0;
+    auditor.codes = sets_list_codes(&arena, store->binding.codes, domain->set_count, is_in_force);
     history_init(&auditor.history, store, sets_list_keys(&arena, domain), 0);
     gesta_status status = arena.failed ? error_no_memory(error) : check_pages(&auditor);
     history_free(&auditor.history);

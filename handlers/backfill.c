@@ -277,7 +277,7 @@ static gesta_status enforce(const struct backfill *backfill, struct session *ses
 static gesta_status conclude(const struct backfill *backfill, struct session *session,
                              bool *is_refused, gesta_error *error)
 {
-    const struct set_plan *plan = backfill->plan;
+    struct set_plan *plan = backfill->plan;
     gesta_bytes faults = {0};
     gesta_status status =
         session_call(session, CALL("settle_clashes", backfill->building), &faults, error);
@@ -285,6 +285,7 @@ static gesta_status conclude(const struct backfill *backfill, struct session *se
         return status;
 
     bool has_faults = number_in(faults) > 0;
+    plan->may_have_faults |= has_faults;
     *is_refused = plan->wishes.may_enforce && has_faults && !plan->accepts_faults;
     if (plan->wishes.may_enforce && !*is_refused)
         status = enforce(backfill, session, has_faults, error);

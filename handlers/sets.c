@@ -282,6 +282,9 @@ gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
     if (plan->count &&
         !(store->known_codes = sets_list_codes(&store->arena, plan->codes, plan->count, NULL)))
         return error_no_memory(error);
+    store->binding.may_have_clashes = plan->may_have_faults;
+    if (!wishes->may_build && !wishes->may_enforce)
+        return GESTA_OK;
 
     /* Only now, since a program that was refused must not keep older ones from opening. */
     if (wishes->may_enforce && plan->is_unicode_newer)

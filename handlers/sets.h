@@ -12,7 +12,7 @@ struct set_fault;
 typedef bool set_fault_visitor(void *context, const struct set_fault *fault);
 
 struct set_wishes {
-    bool may_build, may_enforce;
+    bool may_build, may_enforce; /* with neither, the store is only looked at */
     gesta_progress *progress;
     gesta_clash_visitor *visit;
     void *context;

@@ -10,8 +10,8 @@
  *     encrypt            encrypts the personal text that is stored unencrypted
  *     help
  *
- * All are safe while others write. `mend` and `encrypt` need the store's owner. See
- * docs/operations.md and docs/moving-data.md. */
+ * All are safe while others write, and `verify` and `show` only read. `mend` and `encrypt` need the
+ * store's owner. See docs/operations.md and docs/moving-data.md. */
 #ifndef GESTA_ADMIN_H
 #define GESTA_ADMIN_H
 

@@ -124,6 +124,34 @@ static void backfill_lists_every_clash_and_looking_changes_nothing(void **state)
     gesta_domain_free(old.domain);
 }
 
+static const char *declarations(struct site *site)
+{
+    return text_of("%s",
+                   db_text(site->db, "SELECT concat(ARRAY(SELECT r FROM gesta.set_registry r),"
+                                     "              ARRAY(SELECT s FROM gesta.event_shape s))"));
+}
+
+static void looking_with_a_newer_version_shuts_no_older_one_out(void **state)
+{
+    struct site *site = *state;
+    skip_on_citus(site);
+    works_domain(site);
+    struct site old = {.db = site->db, .domain = club_without_sets()};
+    old.store = site_open(&old, (gesta_options){0});
+    assert_runs(&old, PAY(0, 1, 5));
+    const char *before = declarations(site);
+
+    /* No member is stored, so opening would put the new sets in force at once. */
+    assert_string_equal(ADMIN(site, 0, "verify").out,
+                        "sets: 3, aggregates: 0, keys: 0, faults: 0\n");
+    assert_contains(ADMIN(site, 0, "show", ID(1)).out, "\"balance\":5");
+    assert_string_equal(declarations(site), before);
+    assert_runs(&old, JOIN(1, "ada"));
+
+    gesta_store_close(old.store);
+    gesta_domain_free(old.domain);
+}
+
 static void rebuild_repairs_a_projection_and_names_those_there_are(void **state)
 {
     struct site *site = *state;
@@ -180,6 +208,7 @@ int main(void)
         BARE_TEST(writers_cause_no_false_alarm_and_no_page_is_left_out),
         BARE_TEST(lag_and_lost_claims_in_an_eventual_set_are_no_faults),
         BARE_TEST(backfill_lists_every_clash_and_looking_changes_nothing),
+        BARE_TEST(looking_with_a_newer_version_shuts_no_older_one_out),
         BARE_TEST(rebuild_repairs_a_projection_and_names_those_there_are),
         SITE_TEST(show_gives_a_past_state_in_which_text_stays_text),
         BARE_TEST(bad_words_and_a_failed_write_are_failures),

@@ -139,13 +139,16 @@ static void a_library_with_an_older_unicode_is_refused(void **state)
     assert_outcome(site, JOIN(2, "ada"), "LoginTaken");
 }
 
-static void opening_records_a_newer_unicode_and_only_building_does_not(void **state)
+static void opening_records_a_newer_unicode_and_building_or_looking_does_not(void **state)
 {
     struct site *site = *state;
     assert_runs(site, JOIN(1, "ada"));
     db_run(site->db, "UPDATE gesta.set_registry SET unicode = '{9, 0, 0}'");
 
     past_admin(site, 0, WORDS("backfill"));
+    past_admin(site, 0, WORDS("show", id_text(1)));
+    if (!site->db->citus)
+        past_admin(site, 0, WORDS("verify"));
     assert_string_equal(unicode_of_logins(site), "9.0.0");
     assert_status(past_open(site, (gesta_options){.no_backfill = true}), GESTA_OK, site->error);
     assert_string_equal(unicode_of_logins(site), utf8proc_unicode_version());
@@ -200,7 +203,7 @@ int main(void)
         BARE_TEST(a_build_names_each_value_that_cannot_be_a_key),
         BARE_TEST(such_a_value_may_be_kept_or_given_up_but_not_taken),
         SITE_TEST(an_unreadable_aggregate_keeps_its_earlier_keys_and_lets_the_others_work),
-        SITE_TEST(opening_records_a_newer_unicode_and_only_building_does_not),
+        SITE_TEST(opening_records_a_newer_unicode_and_building_or_looking_does_not),
         BARE_TEST(a_newer_unicode_claims_the_keys_that_an_older_could_not_make),
         BARE_TEST(a_library_with_an_older_unicode_is_refused),
         BARE_TEST(a_program_that_can_read_it_builds_the_sets_again),

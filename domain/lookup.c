@@ -138,7 +138,8 @@ gesta_ref gesta_owner(gesta_unit *unit, gesta_value key)
         gesta_ref changer = {it->entry->type->state, it->entry->id};
         if (it->stands && it->key.change == KEY_CLAIM)
             return changer;
-        if (it->stands && owner.type == changer.type && gesta_id_equal(owner.id, changer.id))
+        if (it->stands && owner.type == changer.type && gesta_id_equal(owner.id, changer.id) &&
+            turn_may_follow_release(unit))
             owner = (gesta_ref){0};
     }
     return owner;

@@ -43,6 +43,13 @@ static bool are_one(struct key_holder a, struct key_holder b)
     return a.code == b.code && gesta_id_equal(a.id, b.id);
 }
 
+void tenures_wait(struct tenures *tenures, gesta_id hash, struct key_holder holder)
+{
+    struct contested_key *key = open_key(tenures, hash);
+    if (key && !are_one(key->stored, holder))
+        append(tenures->arena, key, (struct tenure){.holder = holder});
+}
+
 void tenures_release(struct tenures *tenures, gesta_id hash, struct key_holder holder, size_t line)
 {
     struct contested_key *key = open_key(tenures, hash);
@@ -67,7 +74,7 @@ struct key_holder tenures_winner(const struct contested_key *key)
 
 bool tenure_is_lost(const struct contested_key *key, const struct tenure *tenure)
 {
-    return !tenure->until && tenure != first_lasting(key);
+    return tenure->from && !tenure->until && tenure != first_lasting(key);
 }
 
 const int *tenures_overlaps(const struct tenures *tenures, size_t lines)
@@ -85,7 +92,7 @@ const int *tenures_overlaps(const struct tenures *tenures, size_t lines)
             if (tenure_is_lost(key, tenure))
                 continue;
             size_t until = tenure->until ? tenure->until : past_the_end;
-            if (tenure->from < held_until) {
+            if (tenure->from && tenure->from < held_until) {
                 overlaps[tenure->from]++;
                 overlaps[until < held_until ? until : held_until]--;
             }

@@ -43,12 +43,16 @@ struct tenures {
 /* Finds or adds a key. NULL when out of memory. */
 struct contested_key *tenures_key(struct tenures *tenures, gesta_id hash);
 
+/* For an aggregate that waits for the key in a clash, once that has its `stored` holder. It keeps
+ * the key from newcomers as a holder does. */
+void tenures_wait(struct tenures *tenures, gesta_id hash, struct key_holder holder);
+
 /* In the order of the lines, once every key has its `stored` holder. */
 void tenures_claim(struct tenures *tenures, gesta_id hash, const struct set *set,
                    struct key_holder holder, size_t line);
 void tenures_release(struct tenures *tenures, gesta_id hash, struct key_holder holder, size_t line);
 
-/* Who has the key at the end. Any other tenure that still lasts is lost. */
+/* Who has the key at the end. Any other claim that still lasts is lost. */
 struct key_holder tenures_winner(const struct contested_key *key);
 bool tenure_is_lost(const struct contested_key *key, const struct tenure *tenure);
 

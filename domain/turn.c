@@ -37,6 +37,14 @@ static void *find_or_add(gesta_unit *unit, struct table *table, struct table_key
     return NULL;
 }
 
+bool turn_may_follow_release(gesta_unit *unit)
+{
+    if (!unit->binding->may_have_clashes)
+        return true;
+    unit_fail(unit, GESTA_FAILED, "an event of the batch released a key that may have an heir");
+    return false;
+}
+
 /* Fails the unit, or its commit, unless one aggregate at most holds a constraint's key as the turns
  * have left it. */
 static void check_holders(gesta_unit *unit, const struct key_story *story)
@@ -52,6 +60,8 @@ static void check_holders(gesta_unit *unit, const struct key_story *story)
         }
     }
 
+    if (is_released && !turn_may_follow_release(unit))
+        return;
     if (holders == 1 && !is_released) {
         struct look stored = {.kind = LOOK_OWNER, .code = claim->code, .hash = claim->hash};
         look_assume(unit, &stored); /* that nobody has it */

@@ -5,6 +5,8 @@
  * - gesta_expect() sees the versions that they left, and an aggregate that they deleted is blank.
  * - The commit checks only the net change of the keys. That can hide a violation: turn 1 claims a
  * key that is taken, and turn 2 releases it. So a key is checked before a second turn changes it.
+ * - Where the store has clashes, only the server knows who gets a key that is released. So no later
+ * turn may look it up or change it.
  *
  * No turn may follow one that erased a subject, since that changes what any state in the unit
  * holds.
@@ -34,6 +36,9 @@ gesta_status turn_finish(gesta_unit *unit);
 
 /* How many keys the turns have gone through, which is a measure of their memory and time. */
 size_t turn_work(const gesta_unit *unit);
+
+/* Whether the unit can tell who has a key that an earlier turn released. If not, it has failed. */
+bool turn_may_follow_release(gesta_unit *unit);
 
 /* The changes of earlier turns to this key, linked by `next_of_hash`; or NULL. */
 const struct turn_key *turn_keys(const gesta_unit *unit, gesta_id hash);

@@ -2,6 +2,7 @@
 #include "handlers/intake_page.h"
 
 #include "domain/error.h"
+#include "domain/id_array.h"
 #include "handlers/rehearsal.h"
 
 #include <endian.h>
@@ -42,6 +43,35 @@ static gesta_status fetch_holders(struct intake_page *page, gesta_error *error)
     for (size_t i = 0; !status && page->rehearsal && i < page->tenures.count; i++)
         rehearsal_holder(page, page->tenures.keys[i]);
     facts_free(&facts);
+    return status;
+}
+
+static gesta_status fetch_waiters(struct intake_page *page, gesta_error *error)
+{
+    enum {
+        CODE,
+        ID,
+        HASH
+    };
+    struct tenures *tenures = &page->tenures;
+    gesta_id *hashes = arena_take(&page->arena, (tenures->count + 1) * sizeof *hashes);
+    for (size_t i = 0; hashes && i < tenures->count; i++)
+        hashes[i] = tenures->keys[i]->hash;
+    const char *list = hashes ? id_array(&page->arena, hashes, tenures->count) : NULL;
+    if (!list)
+        return error_no_memory(error);
+
+    struct job *answer = NULL;
+    gesta_status status =
+        store_ask(page->store, CALL("find_waiting", list), page_deadline_us(page), &answer, error);
+    for (int row = 0; !status && row < row_count(answer->rows); row++) {
+        const PGresult *rows = answer->rows;
+        struct key_holder waiter = {column_int4(rows, row, CODE), column_id(rows, row, ID)};
+        gesta_id hash = column_id(rows, row, HASH);
+        if (!page->rehearsal || !rehearsal_has_let_go(page, hash, waiter))
+            tenures_wait(tenures, hash, waiter);
+    }
+    job_free(answer);
     return status;
 }
 
@@ -96,6 +126,8 @@ gesta_status page_judge_keys(struct intake_page *page, size_t sure, size_t *usab
                              gesta_error *error)
 {
     gesta_status status = fetch_holders(page, error);
+    if (!status && page->store->binding.may_have_clashes)
+        status = fetch_waiters(page, error);
     if (status)
         return status;
     follow_moves(page);

@@ -11,6 +11,7 @@ enum {
 #define VERSION "version" /* by an event's id */
 #define TYPE "type"       /* by an event's id: its aggregate type's address */
 #define HOLDER "holder"   /* by a key's hash */
+#define LET_GO "let go"   /* by a key's hash and an aggregate, where there are clashes */
 #define SUBJECT "subject" /* by its id: the wrapped key */
 
 /* By aggregate and version. Its keys, its type and its JSON follow. */
@@ -113,6 +114,27 @@ void rehearsal_holder(struct intake_page *page, struct contested_key *key)
     get(page, key->hash, HOLDER, &key->stored, sizeof key->stored);
 }
 
+static gesta_id name_of_tenure(gesta_id hash, struct key_holder holder)
+{
+    return gesta_id_from_name(gesta_id_from_name(hash, NUMBER(holder.code)),
+                              gesta_id_format(holder.id).text);
+}
+
+bool rehearsal_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter)
+{
+    return get(page, name_of_tenure(hash, waiter), LET_GO, &(bool){false}, sizeof(bool));
+}
+
+static void put_key(struct intake_page *page, const struct contested_key *key)
+{
+    struct key_holder holder = tenures_winner(key);
+    put(page, key->hash, HOLDER, &holder, sizeof holder);
+
+    for (const struct tenure *it = key->tenures; it; it = it->next)
+        if (page->store->binding.may_have_clashes && !it->from && it->until)
+            put(page, name_of_tenure(key->hash, it->holder), LET_GO, &(bool){true}, sizeof(bool));
+}
+
 gesta_status rehearsal_subject(struct intake_page *page, struct sealer_key *key, gesta_error *error)
 {
     struct wrapped_key wrapped;
@@ -166,10 +188,8 @@ gesta_status rehearsal_keep(struct intake_page *page, gesta_error *error)
         cache_confirm(&page->rehearsal->cache, aggregate->judged);
     }
 
-    for (size_t i = 0; i < page->tenures.count; i++) {
-        struct key_holder holder = tenures_winner(page->tenures.keys[i]);
-        put(page, page->tenures.keys[i]->hash, HOLDER, &holder, sizeof holder);
-    }
+    for (size_t i = 0; i < page->tenures.count; i++)
+        put_key(page, page->tenures.keys[i]);
 
     for (size_t i = 0; i < page->sealer.count; i++) {
         const struct sealer_key *key = page->sealer.keys[i];

@@ -25,6 +25,9 @@ gesta_status rehearsal_advance(struct intake_page *page, struct page_aggregate *
 /* In place of the commit of a whole page. It reports a failure of the file in any of the above. */
 gesta_status rehearsal_keep(struct intake_page *page, gesta_error *error);
 
+/* Whether an earlier page had an aggregate give up a key that it waits for in the store. */
+bool rehearsal_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter);
+
 /* Whether an earlier page had the line's id under another aggregate type. */
 bool rehearsal_shares_id(struct intake_page *page, const struct page_line *line);
 

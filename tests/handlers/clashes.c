@@ -1,4 +1,5 @@
 /* A constraint that is in force although stored aggregates share some of its keys. */
+#include "tests/support/admin.h"
 #include "tests/support/past.h"
 
 #include <stdatomic.h>
@@ -173,6 +174,13 @@ static void a_batch_gives_what_its_commands_give_one_at_a_time(void **state)
 {
     struct site *site = *state;
     accept_a_crowd(site);
+
+    /* The unique index would fail a batch that let a duplicate in, and have it go again in pieces.
+     * Without the index, it is the batch's own checks that are tested. */
+    if (!site->db->citus)
+        db_run(site->db, "ALTER TABLE gesta.set_constraint DROP CONSTRAINT set_constraint_pkey;"
+                         "CREATE INDEX ON gesta.set_constraint (hash)");
+
     struct model model = {0};
     for (uint64_t n = MEMBERS; n; n--) {
         model.logins[n] = (n - 1) % SHARED_LOGINS;
@@ -199,6 +207,89 @@ static void a_batch_gives_what_its_commands_give_one_at_a_time(void **state)
         assert_string_equal(gesta_error_name(&results[i].error), succeeds[i] ? "Ok" : "LoginTaken");
     for (size_t login = 0; login < LOGINS; login++)
         assert_int_equal(owner_of(site, LOGIN(login_text(login))), model.holders[login]);
+}
+
+/* A deposit of 1 renames the holder of "ada", 2 notes who has it then, and 3 has the former holder
+ * take it back. */
+static gesta_status hand_ada_on(gesta_unit *unit, const gesta_event *event)
+{
+    int64_t deed = GESTA_AS(event->body, moved)->amount;
+    if (deed != 2)
+        return gesta_emit(unit, gesta_load(unit, &member_type, nth(1)),
+                          NAMED(renamed, deed == 1 ? "eve" : "ada"));
+
+    gesta_ref owner = gesta_owner(unit, LOGIN("ada"));
+    return gesta_sql(unit, "INSERT INTO line (amount, wallet) VALUES ($1, $2)",
+                     GESTA_VALUE(moved, .amount = owner.id.bytes[15]), 1, NULL);
+}
+
+static void hand_on_and_then(struct site *site, int64_t deed)
+{
+    gesta_subscribe(works_domain(site),
+                    &(gesta_subscription){.name = "deeds",
+                                          .listener = hand_ada_on,
+                                          .aggregates = GESTA_TYPES(&wallet_type),
+                                          .attempts = 1,
+                                          .parks = true});
+    accept_three_adas(site);
+    assert_runs(site, PAY(0, 1, 1));
+    assert_runs(site, PAY(0, 2, deed));
+
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "deeds");
+    gesta_worker_stop(worker);
+}
+
+static void a_listeners_batch_sees_the_key_pass_to_its_heir(void **state)
+{
+    struct site *site = *state;
+    hand_on_and_then(site, 2);
+    assert_string_equal(amounts(site), "2");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.parked_event"), 0);
+}
+
+static void a_listeners_batch_cannot_take_the_key_back_from_its_heir(void **state)
+{
+    struct site *site = *state;
+    hand_on_and_then(site, 3);
+    assert_int_equal(owner_of(site, LOGIN("ada")), 2);
+    assert_contains(db_text(site->db, "SELECT error FROM gesta.parked_event"), "LoginTaken");
+}
+
+static const char *renamed_line(uint64_t member, const char *login)
+{
+    return line_of(member, "Member", member, "Renamed", text_of("{'login':'%s'}", login));
+}
+
+static void an_import_gets_the_key_only_once_all_have_let_go(void **state)
+{
+    struct site *site = *state;
+    works_domain(site);
+    accept_three_adas(site);
+    const char *takes = renamed_line(4, "ada");
+    const char *two_go = text_of("%s%s", renamed_line(1, "eve"), renamed_line(2, "bob"));
+    const char *blame = text_of("line 1: LoginTaken: Member %s holds this key", ID(3));
+
+    const char *file = FILE_OF(takes, two_go);
+    assert_contains(ADMIN(site, 1, "import", "--dry-run", file).out, blame);
+    assert_contains(ADMIN(site, 1, "import", file).err, blame);
+    assert_int_equal(owner_of(site, LOGIN("ada")), 1);
+
+    /* A dry run remembers from one page to the next who has let go. */
+    const char *filler = "";
+    for (uint64_t n = 0; n < 21; n++) {
+        const char *hundred = "";
+        for (uint64_t event = 100 * n + 100; event < 100 * n + 200; event++)
+            hundred =
+                text_of("%s%s", hundred, line_of(event, "Wallet", 1, "Moved", "{'amount':1}"));
+        filler = text_of("%s%s", filler, hundred);
+    }
+    ADMIN(site, 1, "import", "--dry-run", FILE_OF(two_go, filler, takes));
+    file = FILE_OF(two_go, filler, takes, renamed_line(3, "cy"));
+    ADMIN(site, 0, "import", "--dry-run", file);
+    ADMIN(site, 0, "import", file);
+    assert_int_equal(owner_of(site, LOGIN("ada")), 4);
+    assert_int_equal(clash_count(site), 0);
 }
 
 struct race {
@@ -309,6 +400,9 @@ int main(void)
         BARE_TEST(the_key_passes_to_a_loser_that_another_process_has_cached),
         BARE_TEST(one_command_hands_the_key_on_only_if_all_let_go),
         BARE_TEST(a_batch_gives_what_its_commands_give_one_at_a_time),
+        BARE_TEST(a_listeners_batch_sees_the_key_pass_to_its_heir),
+        BARE_TEST(a_listeners_batch_cannot_take_the_key_back_from_its_heir),
+        BARE_TEST(an_import_gets_the_key_only_once_all_have_let_go),
         BARE_TEST(newcomers_that_race_get_a_key_only_after_all_have_let_go),
         BARE_TEST(deleting_a_loser_or_the_holder_keeps_the_key_taken),
         BARE_TEST(an_eventual_constraint_passes_the_key_to_a_loser_too),

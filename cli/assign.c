@@ -28,12 +28,11 @@ const struct subcommand assign_subcommand = {
     .synopsis = "assign TABLE [PROJECTION]",
     .summary = "give a table to a projection",
     .details =
-        "Gives TABLE, which is written as in SQL, to PROJECTION with all its rows: that may "
-        "delete\n"
-        "them when it starts, is reset or is rebuilt. Without PROJECTION, the table belongs to\n"
-        "none. Either way its bare name stands for this table from now on, and the workers of its\n"
-        "former owner fail. No row changes now. Exits with 1 if there is no such table, or it\n"
-        "cannot be given.",
+        "Gives TABLE, which is written as in SQL, to PROJECTION with all its rows: that may\n"
+        "delete them when it starts, is reset or is rebuilt. Its former owner's workers fail.\n"
+        "Without PROJECTION, the table belongs to none until a projection claims it. Either way\n"
+        "its bare name stands for this table from now on. No row changes now. Exits with 1 if\n"
+        "there is no such table, or it cannot be given.",
     .operand_count = 1,
     .optional_operand_count = 1,
     .run = run,

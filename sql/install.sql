@@ -116,6 +116,8 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/restore_path.sql
 \ir functions/table_in.sql
 \ir functions/table_name.sql
+\ir functions/table_of.sql
+\ir functions/shell_word.sql
 \ir functions/tables_above.sql
 \ir functions/tables_below.sql
 \ir functions/tables_made_by.sql

@@ -85,8 +85,9 @@ GESTA_API GESTA_CHECKED gesta_status gesta_subscription_reset(gesta_store *store
 
 /* An operator's word on a table, which is written as in SQL, with or without its schema. From now
  * on its bare name stands for this table in the store's SQL, and it belongs to `projection`, which
- * may delete every row that it has; with NULL it belongs to none. No row changes now. The former
- * owner's workers fail from then on, in whichever store they are.
+ * may delete every row that it has. The former owner's workers fail from then on, in whichever
+ * store they are. With NULL it belongs to none, until a projection that lists it claims it as it
+ * would a new table. No row changes now.
  *
  * GESTA_NOT_FOUND: there is no such table. GESTA_INCOMPATIBLE: it is the library's, or a view; or
  * it is another's and `projection` has run without it, so that must be reset first. */

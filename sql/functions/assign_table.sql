@@ -24,7 +24,7 @@ BEGIN
         IF (owner.store, owner.projection) <> (current_schema, wanted)
            AND EXISTS (SELECT FROM subscription WHERE name = wanted AND NOT fresh) THEN
             RAISE 'projection "%" has run while "%" kept this table; stop its workers and run `gesta reset %` first',
-                wanted, owner.projection, wanted USING ERRCODE = 'GE001';
+                wanted, owner.projection, shell_word(wanted) USING ERRCODE = 'GE001';
         END IF;
         EXECUTE format('SELECT %I.release_table($1)', owner.store) USING assigned;
     END LOOP;

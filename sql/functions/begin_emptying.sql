@@ -15,8 +15,7 @@ BEGIN
     PERFORM check_rows(wanted, names);
     PERFORM forbid_hidden_rows(unnest(owned_tables(wanted, names)));
 
-    filled := ARRAY(SELECT table_in(coalesce(home, current_schema), name) FROM gesta_table
-                    WHERE projection = wanted AND contents = 'own');
+    filled := ARRAY(SELECT table_of(gesta_table) FROM gesta_table WHERE projection = wanted AND contents = 'own');
     UPDATE gesta_table SET contents = 'own'
     WHERE is_sure AND projection = wanted AND contents <> 'own' AND names::jsonb ? name;
     RETURN filled;

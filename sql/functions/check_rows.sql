@@ -6,7 +6,7 @@ LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT
 AS $$
 BEGIN
-    PERFORM refuse_rows(wanted, table_in(coalesce(home, current_schema), name), if_unreadable => true)
+    PERFORM refuse_rows(wanted, table_of(gesta_table), if_unreadable => true)
     FROM gesta_table
     WHERE projection = wanted AND contents <> 'own' AND (names IS NULL OR names::jsonb ? name);
 END $$;

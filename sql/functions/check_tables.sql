@@ -32,8 +32,8 @@ BEGIN
             is_sure := false;
         ELSIF (owner.store, owner.projection) <> (current_schema, wanted) THEN
             RAISE '% belongs to projection "%" of schema "%"; use another table, or stop that projection and run `gesta assign % %`',
-                table_name(owner.owned), owner.projection, owner.store, table_name(owner.owned), wanted
-                USING ERRCODE = 'GE001';
+                table_name(owner.owned), owner.projection, owner.store,
+                shell_word(table_name(owner.owned)), shell_word(wanted) USING ERRCODE = 'GE001';
         END IF;
     END LOOP;
     RETURN is_sure;

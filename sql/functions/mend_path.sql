@@ -11,8 +11,14 @@ DECLARE
     whole CONSTANT name[] := usual || ARRAY(
         SELECT DISTINCT nspname FROM gesta_table JOIN pg_namespace n ON nspname = home::name
         WHERE nspname <> ALL (usual) AND has_schema_privilege(n.oid, 'USAGE') ORDER BY 1);
+    -- Only a name with a namesake can find the wrong table, and this test is the cheapest by far.
+    doubtful CONSTANT text[] := ARRAY(
+        SELECT name FROM gesta_table, unnest(whole) other
+        WHERE other <> coalesce(home, current_schema) AND to_regclass(format('%I.%I', other, name)) IS NOT NULL);
     hidden CONSTANT name[] := ARRAY(
-        SELECT DISTINCT place FROM gesta_table, coalesce(home::name, current_schema) place
+        SELECT DISTINCT place
+        FROM (SELECT * FROM gesta_table WHERE name = ANY (doubtful) OFFSET 0) t,
+             coalesce(home::name, current_schema) place
         WHERE place = ANY (whole) AND find_table(name, whole) <> table_in(place, name) ORDER BY 1);
     mended CONSTANT name[] := hidden || whole;
     wrong record;
@@ -20,7 +26,8 @@ BEGIN
     -- A projection's table that has been dropped must not give way to another of its name.
     FOR wrong IN
         SELECT name, place, reached
-        FROM gesta_table, coalesce(home, current_schema) place, find_table(name, mended) reached
+        FROM (SELECT * FROM gesta_table WHERE name = ANY (doubtful) OFFSET 0) t,
+             coalesce(home, current_schema) place, find_table(name, mended) reached
         WHERE reached <> table_in(place, name)
            OR (reached IS NOT NULL AND table_in(place, name) IS NULL AND projection IS NOT NULL
                AND to_regnamespace(quote_ident(place)) IS NOT NULL)

@@ -4,7 +4,7 @@
 --     events, commands  it has emitted, or sent
 --     tables            it has written a table that it does not list
 --     outside           it is of a kind that may act outside the database: see subscribe()
---     unknown           it ran before these were recorded
+--     unknown           it ran before these were recorded, and has not started afresh since
 CREATE OR REPLACE FUNCTION note_effects(wanted text, number int, names json, staged text)
 RETURNS void
 LANGUAGE plpgsql
@@ -19,7 +19,7 @@ BEGIN
     END IF;
 
     IF seen IS NULL THEN
-        own := tables_below(ARRAY(SELECT table_in(coalesce(home, current_schema), name) FROM gesta_table
+        own := tables_below(ARRAY(SELECT table_of(gesta_table) FROM gesta_table
                                   WHERE projection = wanted AND names::jsonb ? name));
         seen := CASE WHEN NOT written_tables() <@ own THEN 'tables' END;
     END IF;

@@ -11,7 +11,7 @@ BEGIN
         RAISE 'table "%" has been dropped, or assigned to another projection than "%"', lost, wanted
             USING ERRCODE = 'GE001';
     END IF;
-    RETURN ARRAY(SELECT table_in(coalesce(home, current_schema), name)
+    RETURN ARRAY(SELECT table_of(gesta_table)
                  FROM json_array_elements_text(names) WITH ORDINALITY listed (name, place)
                  JOIN gesta_table USING (name) ORDER BY place);
 END $$;

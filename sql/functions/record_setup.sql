@@ -8,8 +8,7 @@ AS $$
 DECLARE
     store CONSTANT oid := to_regnamespace(quote_ident(current_schema));
     former_names CONSTANT name[] := ARRAY(SELECT relname FROM pg_class WHERE relnamespace = store);
-    former_tables CONSTANT jsonb := (
-        SELECT jsonb_object_agg(name, table_in(coalesce(home, current_schema), name)::oid) FROM gesta_table);
+    former_tables CONSTANT jsonb := (SELECT jsonb_object_agg(name, table_of(gesta_table)::oid) FROM gesta_table);
     gone gesta_table;
     made name;
     other regclass;
@@ -17,8 +16,7 @@ BEGIN
     PERFORM guard_setup(statements);
 
     FOR gone IN DELETE FROM gesta_table
-                WHERE former_tables ->> name IS NOT NULL
-                  AND table_in(coalesce(home, current_schema), name) IS NULL
+                WHERE former_tables ->> name IS NOT NULL AND table_of(gesta_table) IS NULL
                 RETURNING * LOOP
         INSERT INTO gesta_table (name, home, projection, contents)
         SELECT relname, nullif(nspname, current_schema), gone.projection, gone.contents

@@ -8,6 +8,7 @@ AS $$
 BEGIN
     IF checked IS NOT NULL AND coalesce(has_rows(checked), if_unreadable) THEN
         RAISE '% has rows that projection "%" may not have written; empty it, or let them be deleted with `gesta assign % %`',
-            table_name(checked), wanted, table_name(checked), wanted USING ERRCODE = 'GE001';
+            table_name(checked), wanted, shell_word(table_name(checked)), shell_word(wanted)
+            USING ERRCODE = 'GE001';
     END IF;
 END $$;

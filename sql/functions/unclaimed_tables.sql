@@ -8,6 +8,5 @@ BEGIN
     RETURN QUERY
     SELECT listed FROM json_array_elements_text(names) listed
     WHERE NOT EXISTS (SELECT FROM gesta_table
-                      WHERE (name, projection) = (listed, wanted)
-                        AND table_in(coalesce(home, current_schema), name) IS NOT NULL);
+                      WHERE (name, projection) = (listed, wanted) AND table_of(gesta_table) IS NOT NULL);
 END $$;

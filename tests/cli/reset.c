@@ -160,6 +160,40 @@ static void assign_gives_a_table_away_or_names_what_is_wrong(void **state)
     assert_null(strstr(bad, "hunter"));
 }
 
+/* Gives the command that the last refusal suggests to a shell, as an operator would. */
+static void paste_suggestion(struct site *site)
+{
+    const char *start = strstr(site->error.message, "`gesta ");
+    assert_non_null(start);
+    start += strlen("`gesta ");
+    const char *line = text_of("exec \"$0\" %.*s --dsn \"$1\"", (int)strcspn(start, "`"), start);
+    assert_exit(RUN("sh", "-c", line, gesta_program, site->db->dsn), 0);
+}
+
+static void the_commands_that_refusals_suggest_can_be_pasted(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "CREATE TABLE \"My Lines\" AS SELECT 1");
+    struct release first = {
+        .projection = {"Ada's $lines", do_nothing, .tables = GESTA_NAMES("My Lines")}};
+    struct release second = first;
+    second.projection.name = "new lines";
+
+    assert_status(release_try(site, first), GESTA_OK, site->error);
+    assert_runs(site, PAY(0, 1, 1));
+    assert_refused(site, release_work(site, first.projection.name), "has rows");
+    paste_suggestion(site);
+    assert_works(site, first.projection.name);
+
+    assert_refused(site, release_try(site, second), "belongs to");
+    paste_suggestion(site);
+    assert_status(release_try(site, second), GESTA_OK, site->error);
+
+    assert_refused(site, assign(site, "\"My Lines\"", first.projection.name), "has run while");
+    paste_suggestion(site);
+    assert_true(is_reset(site));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +202,7 @@ int main(void)
         TABLES_TEST(a_listener_without_tables_needs_yes_and_an_index_does_not),
         TABLES_TEST(at_a_terminal_it_asks),
         TABLES_TEST(assign_gives_a_table_away_or_names_what_is_wrong),
+        TABLES_TEST(the_commands_that_refusals_suggest_can_be_pasted),
     };
     unsetenv("GESTA_SCHEMA");
     return cmocka_run_group_tests(tests, NULL, NULL);

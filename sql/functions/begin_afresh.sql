@@ -1,5 +1,6 @@
 -- For the first part of a subscription that starts from the beginning: deletes the rows of the set
--- that it keeps, if any, and lets the other parts begin.
+-- that it keeps, if any, and lets the other parts begin. All that it did before effects were recorded
+-- is about to be done again, and noted this time.
 CREATE OR REPLACE FUNCTION begin_afresh(wanted text, set_name text)
 RETURNS void
 LANGUAGE plpgsql
@@ -13,5 +14,5 @@ BEGIN
     DELETE FROM set_constraint WHERE code = ANY (codes);
     DELETE FROM set_secondary_index WHERE code = ANY (codes);
     DELETE FROM set_clash WHERE code = ANY (codes);
-    UPDATE subscription SET fresh = false WHERE name = wanted AND fresh;
+    UPDATE subscription SET fresh = false, effects = nullif(effects, 'unknown') WHERE name = wanted AND fresh;
 END $$;

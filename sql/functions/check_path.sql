@@ -1,7 +1,7 @@
 -- For a program that opens the store: raises an error if its SQL could not reach its tables.
 --
--- Version 1 searched the store last, and so wrote to whatever hid a setup's table. If the rows seem
--- to be there, going on in the setup's table would lose sight of them.
+-- Version 1 searched the store last, and so wrote to whatever hid a setup's table. If that has rows,
+-- going on in the setup's table could lose sight of them.
 CREATE OR REPLACE FUNCTION check_path(given name[] DEFAULT current_schemas(false))
 RETURNS void
 LANGUAGE plpgsql STABLE
@@ -10,11 +10,11 @@ AS $$
 DECLARE
     pair record;
 BEGIN
-    FOR pair IN SELECT table_in(current_schema, name) AS made, find_table(name, given) AS hiding
+    FOR pair IN SELECT table_of(gesta_table) AS made, find_table(name, given) AS hiding
                 FROM gesta_table WHERE contents = 'unknown' LOOP
         CONTINUE WHEN (pair.made <> pair.hiding) IS NOT TRUE;
-        IF NOT has_rows(pair.made) AND has_rows(pair.hiding) AND EXISTS (SELECT FROM event) THEN
-            RAISE 'a setup made %, which is empty, and the former version may have written to % instead; choose one with `gesta assign`, then rebuild its projection',
+        IF has_rows(pair.hiding) AND EXISTS (SELECT FROM event) THEN
+            RAISE 'a setup made %, but the former version may have written to % instead; choose one with `gesta assign`, then rebuild its projection',
                 table_name(pair.made), table_name(pair.hiding) USING ERRCODE = 'GE001';
         END IF;
     END LOOP;

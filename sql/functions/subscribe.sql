@@ -14,7 +14,8 @@ DECLARE
 BEGIN
     PERFORM pg_advisory_xact_lock('subscription'::regclass::oid::int, hashtext(wanted));
     IF (SELECT count(*) FROM subscription WHERE name = wanted) = parts THEN
-        UPDATE subscription SET effects = noted WHERE may_act AND (name, part) = (wanted, 0) AND effects IS NULL;
+        UPDATE subscription SET effects = noted
+        WHERE may_act AND (name, part) = (wanted, 0) AND nullif(effects, 'unknown') IS NULL;
         RETURN;
     END IF;
     PERFORM FROM subscription WHERE name = wanted ORDER BY part FOR UPDATE;
@@ -29,7 +30,8 @@ BEGIN
         SELECT position, id INTO start.position, start.event_id
         FROM event WHERE position <= settled ORDER BY position DESC LIMIT 1;
     END IF;
-    noted := coalesce((SELECT min(effects) FROM subscription WHERE name = wanted), noted);
+    SELECT coalesce(min(nullif(effects, 'unknown')), noted, min(effects)) INTO noted
+    FROM subscription WHERE name = wanted;
     DELETE FROM subscription WHERE name = wanted;
     INSERT INTO subscription (name, part, position, event_id, revision, fresh, effects, predates_claims)
     SELECT wanted, p, coalesce(start.position, 0), start.event_id, coalesce(start.revision + 1, 0),

@@ -38,10 +38,37 @@ static void a_projection_that_has_run_keeps_its_rows_and_may_empty_them(void **s
     assert_works(site, "lines");
     assert_string_equal(amounts(site), "1");
 
-    /* That goes only for the tables that it had. */
+    /* The replay has shown that it does nothing else. */
+    assert_exit(RUN_GESTA(site, "reset", "lines"), 0);
+    assert_works(site, "lines");
+
+    /* It may empty only the tables that it had. */
     db_run(site->db, "CREATE TABLE extra AS SELECT 99");
     RELEASE(site, DIRECT, .projection = {.tables = GESTA_NAMES("line", "extra")});
     assert_refused(site, rebuild_lines(site), "public.extra has rows");
+}
+
+static gesta_status wait_for_queue(UNUSED gesta_unit *unit)
+{
+    return GESTA_OK;
+}
+
+static void one_that_may_act_outside_needs_yes_for_every_reset(void **state)
+{
+    struct site *site = *state;
+    upgrade_after(site, RAN_SETUP RAN_LINES "UPDATE subscription SET name = 'one';" RAN_LINES);
+    assert_exit(RUN_GESTA(site, "reset", "lines", "--yes"), 0);
+    assert_exit(RUN_GESTA(site, "reset", "one", "--yes"), 0);
+
+    const gesta_subscription kinds[] = {{"one", .end_batch = wait_for_queue},
+                                        {"lines", .end_batch = wait_for_queue, .parts = 2}};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        assert_status(assign(site, "line", kinds[i].name), GESTA_OK, site->error);
+        RELEASE(site, SETUP, .projection = kinds[i]);
+        assert_works(site, kinds[i].name);
+        assert_contains(assert_exit(RUN_GESTA(site, "reset", kinds[i].name), 1)->err,
+                        "may do more than keep tables");
+    }
 }
 
 static void one_that_has_not_run_gets_no_rows_from_the_upgrade(void **state)
@@ -77,13 +104,23 @@ static void one_that_wrote_the_wrong_table_does_not_go_on_without_its_rows(void 
     assert_string_equal(amounts_in(site, "public.line"), "7");
 }
 
+static void nor_does_one_whose_table_was_hidden_midway(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, MAKE_LINE "; INSERT INTO line (amount) VALUES (7)");
+    upgrade_after(site, RAN_SETUP RAN_LINES "INSERT INTO line (amount) VALUES (6)");
+    assert_refused(site, TRY_RELEASE(site, SETUP), "may have written to public.line instead");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TABLES_TEST(a_projection_that_has_run_keeps_its_rows_and_may_empty_them),
+        TABLES_TEST(one_that_may_act_outside_needs_yes_for_every_reset),
         TABLES_TEST(one_that_has_not_run_gets_no_rows_from_the_upgrade),
         TABLES_TEST(one_at_flush_goes_on_in_its_setups_table_and_can_be_rebuilt),
         TABLES_TEST(one_that_wrote_the_wrong_table_does_not_go_on_without_its_rows),
+        TABLES_TEST(nor_does_one_whose_table_was_hidden_midway),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,12 @@
 -- For import_batch(), whose lists these are: the version under which each event, or another in its
 -- place, is stored already; or NULL. `heads` has each aggregate's last version, and `natives` the
--- last that imported_event may lack.
+-- last that imported_event may lack. It is STABLE so as to share the snapshot of find_imports(), which
+-- holds no locks and could not find an event that was matched in a later one.
 CREATE OR REPLACE FUNCTION match_events(
     seeks_ids boolean, aggregate_name text[], aggregate_key uuid[], heads bigint[], natives bigint[],
     event_aggregate int[], event_id uuid[], event_version bigint[])
 RETURNS bigint[]
-LANGUAGE plpgsql
+LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     matches bigint[] := ARRAY(

@@ -202,6 +202,20 @@ static void two_imports_beside_a_writer_store_each_event_once(void **state)
     assert_int_equal(balance_of(race.site->store, 1), 100030);
 }
 
+/* The statement's own insert stands in for another import's commit: neither is in its snapshot. */
+static void a_page_is_matched_in_one_snapshot(void **state)
+{
+    struct site *site = *state;
+    assert_int_equal(
+        db_number(site->db,
+                  "WITH other AS (INSERT INTO gesta.imported_event (version, native, id) "
+                  "               VALUES (1, 0, '%s') RETURNING id) "
+                  "SELECT count(*) FILTER (WHERE match IS NULL) FROM other, gesta.find_imports("
+                  "    '{Wallet}', ARRAY[other.id], '{1}', ARRAY[other.id], '{NULL}')",
+                  ID(1)),
+        1);
+}
+
 static void a_lost_answer_doubles_and_loses_nothing(void **state)
 {
     struct site *site = *state;
@@ -247,6 +261,7 @@ int main(void)
         BARE_TEST(projections_at_flush_and_eventual_sets_come_out_right),
         SITE_TEST(other_types_go_in_unchecked_only_if_asked),
         SITE_TEST(two_imports_beside_a_writer_store_each_event_once),
+        SITE_TEST(a_page_is_matched_in_one_snapshot),
         SITE_TEST(a_lost_answer_doubles_and_loses_nothing),
         SITE_TEST(memory_does_not_grow_with_the_input),
     };

@@ -63,9 +63,10 @@ static const char *keep(struct import_batch *batch, const char *text)
 
 static bool is_repeat(const gesta_record *a, const gesta_record *b)
 {
-    return gesta_id_equal(a->aggregate_id, b->aggregate_id) && a->version == b->version &&
-           strcmp(a->aggregate_type, b->aggregate_type) == 0 && strcmp(a->type, b->type) == 0 &&
-           a->keys.size == b->keys.size && strcmp(a->json, b->json) == 0;
+    return gesta_id_equal(a->id, b->id) && gesta_id_equal(a->aggregate_id, b->aggregate_id) &&
+           a->version == b->version && strcmp(a->aggregate_type, b->aggregate_type) == 0 &&
+           strcmp(a->type, b->type) == 0 && a->keys.size == b->keys.size &&
+           strcmp(a->json, b->json) == 0;
 }
 
 static void add_lock(struct import_batch *batch, int64_t key)
@@ -167,11 +168,14 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
     return place ? place->number : 0;
 }
 
-/* An id names an event only within its aggregate type: see find_shared_ids(). */
+/* An id names an event only within its aggregate type: see find_shared_ids(). An export's event
+ * that was given another id goes by its original one, or set_apart() could make two of a batch
+ * equal. */
 static struct table_key event_key(gesta_id store, const gesta_record *record)
 {
     struct change_aggregate type_alone = {.type = record->aggregate_type};
-    struct table_key key = table_key_for(record->id, NULL);
+    gesta_id original = cloudevent_spelled_id(members_find(record->origin, "id"));
+    struct table_key key = table_key_for(gesta_id_is_nil(original) ? record->id : original, NULL);
     key.words[2] = (uint64_t)aggregate_lock(store, &type_alone);
     return key;
 }

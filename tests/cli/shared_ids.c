@@ -47,6 +47,23 @@ static void each_source_has_its_own_ids(void **state)
     }
 }
 
+static void an_event_may_come_both_as_it_was_and_as_it_was_exported(void **state)
+{
+    struct site *site = *state;
+    const char *a = line_from("/a", "o", SHARED);
+    const char *b = line_from("/b", "o", SHARED);
+    assert_imports(site, text_of("%s%s", a, b), "2 imported, 0 already there\n");
+
+    const char *const inputs[] = {text_of("%s%s", exported(site), b),
+                                  text_of("%s%s%s", a, b, exported(site))};
+    for (size_t i = 0; i < COUNT(inputs); i++) {
+        const char *schema = text_of("--schema=both%zu", i);
+        struct launch launch = {.argv = GESTA(site, "import", schema, "-"), .input = inputs[i]};
+        assert_string_equal(assert_exit(program_run(launch), 0)->out,
+                            text_of("2 imported, %zu already there\n", i + 1));
+    }
+}
+
 static void that_holds_for_what_version_0_1_imported(void **state)
 {
     struct site *site = *state;
@@ -102,6 +119,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(each_source_has_its_own_ids),
+        SITE_TEST(an_event_may_come_both_as_it_was_and_as_it_was_exported),
         SITE_TEST(that_holds_for_what_version_0_1_imported),
         SITE_TEST(it_holds_across_batches_through_a_domain_and_in_a_dry_run),
     };

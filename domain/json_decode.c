@@ -213,7 +213,7 @@ static gesta_status read_missing(struct decoder *d, const gesta_field *field, ch
     return status;
 }
 
-static json_t *find_member(const json_t *object, const gesta_field *field)
+json_t *json_tree_member(const json_t *object, const gesta_field *field)
 {
     json_t *node = json_object_get(object, field->name);
     return node || !field->was ? node : json_object_get(object, field->was);
@@ -249,7 +249,7 @@ static gesta_status read_struct(struct decoder *d, const gesta_type *type, json_
     d->depth++;
     for (size_t i = 0; i < type->field_count && status == GESTA_OK; i++) {
         const gesta_field *field = &type->fields[i];
-        json_t *node = find_member(object, field);
+        json_t *node = json_tree_member(object, field);
         struct path path = {up, field->name, 0};
         known += node != NULL;
         status =

@@ -29,6 +29,9 @@ bool json_tree_is_short(json_t *node);
 gesta_status json_tree_print(gesta_arena *arena, const json_t *node, bool is_short, size_t limit,
                              struct json_text *json, gesta_error *error);
 
+/* The member that a field is read from, under its name or else its former one; or NULL. */
+json_t *json_tree_member(const json_t *object, const gesta_field *field);
+
 /* json_decode(), after the parse. */
 gesta_status json_tree_read(gesta_arena *arena, const gesta_type *type, struct json_tree tree,
                             enum json_mode mode, void **data, gesta_error *error);

@@ -7,7 +7,8 @@
 #include "domain/type.h"
 #include "domain/upcast.h"
 
-/* Over a JSON tree and the struct that it decodes as, side by side. */
+/* Over a JSON tree and its field table. The tree need not decode: a text is no less personal for a
+ * member that is missing beside it. */
 struct walk {
     gesta_arena *arena;
     struct rewriter rewriter;
@@ -31,43 +32,51 @@ static gesta_status walk_text(struct walk *walk, const gesta_field *field, json_
         return error_wrap(walk->error, status, "%s", field->name);
     if (text == before)
         return GESTA_OK;
+    if (strlen(before) != json_string_length(node)) /* so the rewriter saw only its start */
+        return error_set(walk->error, GESTA_INVALID,
+                         "%s: has \\u0000, which a C string cannot hold", field->name);
 
     walk->has_changed = true;
     return text && json_string_set(node, text) == 0 ? GESTA_OK : error_no_memory(walk->error);
 }
 
-/* The member that a field is read from. One under its former name is never read beside that, and
- * is dropped, since it would keep the text. */
-static json_t *member_of(struct walk *walk, json_t *object, const gesta_field *field)
+/* A member under its former name is never read beside the present one, and would keep the text. */
+static void drop_former(struct walk *walk, json_t *object, const gesta_field *field)
 {
-    json_t *member = json_object_get(object, field->name);
-    if (!field->was)
-        return member;
-    if (!member)
-        return json_object_get(object, field->was);
-    walk->has_changed |= json_object_del(object, field->was) == 0;
-    return member;
+    if (field->was && json_object_get(object, field->name))
+        walk->has_changed |= json_object_del(object, field->was) == 0;
+}
+
+/* What an id field reads as; nil if it does not. */
+static gesta_id id_in(const json_t *object, const gesta_field *field)
+{
+    const json_t *member = json_tree_member(object, field);
+    json_t *fallback =
+        member || !field->fallback ? NULL : json_loads(field->fallback, JSON_DECODE_ANY, NULL);
+    gesta_id id = {0};
+    bool is_id = gesta_id_parse(json_string_value(member ? member : fallback), &id);
+    json_decref(fallback);
+    return is_id ? id : (gesta_id){0};
 }
 
 static gesta_status walk_struct(struct walk *walk, const gesta_type *type, json_t *object,
-                                const char *data, gesta_id own)
+                                gesta_id own)
 {
     gesta_status status = GESTA_OK;
     for (size_t i = 0; i < type->field_count && !status; i++) {
         const gesta_field *field = &type->fields[i];
         bool is_personal = field->of ? type_is_personal(field->of) : field->personal;
-        json_t *member = is_personal ? member_of(walk, object, field) : NULL;
+        json_t *member = is_personal ? json_tree_member(object, field) : NULL;
         if (!member)
             continue;
 
-        gesta_id subject = own;
-        if (field->subject)
-            memcpy(&subject, data + type_field_named(type, field->subject)->offset, sizeof subject);
-        struct items items = field_items(field, data);
-        for (size_t k = 0; k < items.count && !status; k++) {
-            json_t *node = field->shape == GESTA_SHAPE_LIST ? json_array_get(member, k) : member;
-            status = field->of ? walk_struct(walk, field->of, node, items.first + k * field->size,
-                                             subject)
+        drop_former(walk, object, field);
+        gesta_id subject =
+            field->subject ? id_in(object, type_field_named(type, field->subject)) : own;
+        bool is_list = json_is_array(member);
+        for (size_t k = 0; k < (is_list ? json_array_size(member) : 1) && !status; k++) {
+            json_t *node = is_list ? json_array_get(member, k) : member;
+            status = field->of ? walk_struct(walk, field->of, node, subject)
                                : walk_text(walk, field, node, subject);
         }
     }
@@ -79,17 +88,13 @@ static gesta_status walk_json(struct walk *walk, const gesta_type *type, const c
                               gesta_id own, const char **json)
 {
     struct json_tree tree = {0};
-    void *data = NULL;
     gesta_status status =
         json_tree_parse((struct json_text){*json, strlen(*json)}, 0, NULL, &tree, walk->error);
     json_t *object = member ? json_object_get(tree.root, member) : tree.root;
-    if (!status && object)
-        status = json_tree_read(walk->arena, type, (struct json_tree){object, tree.rounded},
-                                JSON_EVENT, &data, walk->error);
     if (status == GESTA_INVALID)
         status = error_clear(walk->error);
-    else if (!status && object)
-        status = walk_struct(walk, type, object, data, own);
+    else if (!status)
+        status = walk_struct(walk, type, object, own);
 
     struct json_text printed = {*json, 0};
     if (!status && walk->has_changed)

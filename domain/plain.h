@@ -20,8 +20,8 @@ bool plain_concerns(const gesta_domain *domain, const struct aggregate *type);
 gesta_status plain_rewrite_value(gesta_arena *arena, const gesta_type *type, const char **json,
                                  struct rewriter rewriter, gesta_error *error);
 
-/* The same for `record->json`, by the type that it is stored as. An event that does not decode is
- * left as it is, for replay_decode() to name. */
+/* The same for `record->json`, by the type that it is stored as. The texts of an event that does
+ * not decode are rewritten too; one of an unknown type has none. */
 gesta_status plain_rewrite(const gesta_domain *domain, gesta_arena *arena,
                            const struct aggregate *type, gesta_record *record,
                            struct rewriter rewriter, gesta_error *error);

@@ -146,7 +146,8 @@ static gesta_status seal(void *context, gesta_id subject, bool is_sealed, const 
     struct sealing *sealing = context;
     const struct binding *binding = sealing->sealer->binding;
     if (gesta_id_is_nil(subject))
-        return error_set(error, GESTA_INVALID, "it is personal, but its subject is the nil id");
+        return error_set(error, GESTA_INVALID,
+                         "it is personal, but the id of its subject is missing, malformed or nil");
     struct sealer_key *key = need(sealing, subject);
     if (!key)
         return GESTA_OK;

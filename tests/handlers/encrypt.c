@@ -1,6 +1,7 @@
 /* Personal text that comes, or was stored, unencrypted. */
 #include "tests/support/admin.h"
 #include "tests/support/plant.h"
+#include "tests/support/transfer.h"
 
 #include <stdio.h>
 
@@ -146,6 +147,8 @@ static void an_import_encrypts_old_event_types_too(void **state)
 {
     struct site *site = *state;
     open_hotel(site, true);
+    const char *cut = line_of(1, "Guest", 1, "Arrived", "{'name':'~a\\u0000da'}");
+    assert_contains(ADMIN(site, 1, "import", FILE_OF(cut)).err, "name: has \\u0000");
     ADMIN(site, 0, "import", FILE_OF(history()));
     assert_history_is_erasable(site);
 }
@@ -203,6 +206,38 @@ static void text_of_a_subject_who_was_forgotten_before_is_erased(void **state)
     assert_string_equal(text_in(site, &guest_type, 1), GESTA_ERASED);
     assert_string_equal(text_in(site, &room_type, 9), GESTA_ERASED);
     ADMIN(site, 0, "verify");
+}
+
+struct held {
+    gesta_id guest;
+    const char *address;
+    int64_t nights;
+};
+static GESTA_TYPE(held, "Held", GESTA_FIELD(held, guest, .was = "who"),
+                  GESTA_FIELD(held, address, .personal = true, .subject = "guest"),
+                  GESTA_FIELD(held, nights));
+static const gesta_type suite_type = {"Suite", sizeof(struct guest), guest_fields, 1};
+
+static void apply_suite(void *state, gesta_value event, UNUSED gesta_arena *arena)
+{
+    ((struct guest *)state)->name = GESTA_AS(event, held)->address;
+}
+
+static void text_in_an_event_that_does_not_decode_counts_too(void **state)
+{
+    struct site *site = *state;
+    use_hotel(site, true);
+    gesta_aggregate(site->domain, &suite_type, apply_suite, GESTA_TYPES(&held_type));
+
+    const char *lacks_nights = text_of("{'who':'%s','address':'~lane'}", ID(1));
+    assert_exit(import_text(site, line_of(1, "Suite", 9, "Held", lacks_nights)), 0);
+    site->store = site_open(site, (gesta_options){0});
+    assert_string_equal(forget(site, 1), "Incompatible");
+    assert_contains(site->error.message, "`admin encrypt`");
+
+    assert_string_equal(ADMIN(site, 0, "encrypt").out, "encrypted: 1, erased: 0, left: 0\n");
+    assert_int_equal(plain_rows(site), 0);
+    assert_string_equal(db_text(site->db, "SELECT subjects[1] FROM gesta.event"), ID(1));
 }
 
 static void nobody_is_forgotten_while_a_long_log_is_unsearched(void **state)
@@ -292,6 +327,7 @@ int main(void)
         HOTEL_TEST(an_import_encrypts_old_event_types_too),
         HOTEL_TEST(text_from_before_its_field_was_personal_must_be_encrypted_first),
         HOTEL_TEST(text_of_a_subject_who_was_forgotten_before_is_erased),
+        HOTEL_TEST(text_in_an_event_that_does_not_decode_counts_too),
         HOTEL_TEST(nobody_is_forgotten_while_a_long_log_is_unsearched),
         HOTEL_TEST(the_applications_role_imports_but_only_the_owner_encrypts),
         HOTEL_TEST(an_export_with_erased_subjects_and_plain_text_imports_whole),

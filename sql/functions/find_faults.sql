@@ -77,6 +77,13 @@ BEGIN
     SELECT 'clashes', format('%s %s wants a key of %s that another holds', r.aggregate_type, c.aggregate_id, r.name)
     FROM set_clash c JOIN set_registry r USING (code) WHERE r.state <> 'retired' LIMIT most;
     RETURN QUERY
+    SELECT DISTINCT p.fault,
+           format('%s %s %s; run `admin verify`', r.aggregate_type, p.id,
+                  CASE p.fault WHEN 'unfit' THEN format('has a value that cannot be a key of %s', r.name)
+                               ELSE 'has an event that its program could not read' END)
+    FROM find_placeholders(ARRAY(SELECT code FROM set_registry WHERE state <> 'retired'), NULL, most) p
+    JOIN set_registry r USING (code);
+    RETURN QUERY
     WITH keys AS NOT MATERIALIZED (
         SELECT 'constraint' AS kind, code, aggregate_id FROM set_constraint
         UNION ALL SELECT 'index', code, aggregate_id FROM set_secondary_index)

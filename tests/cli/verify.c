@@ -33,6 +33,8 @@ static const struct harm {
     {"sets", "UPDATE set_registry SET state = 'stale' WHERE name = 'ByTeam'"},
     {"clashes", "INSERT INTO set_clash (code, aggregate_id, hash) "
                 "SELECT code, aggregate_id, hash FROM set_constraint"},
+    {"unfit", "UPDATE set_constraint SET hash = '6e6f206b-6579-3a01-0000-000000000001'"},
+    {"unreadable", "UPDATE set_secondary_index SET hash = '6e6f206b-6579-3a02-0000-000000000001'"},
 };
 
 static void fill(struct site *site)

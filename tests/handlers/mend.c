@@ -20,6 +20,8 @@ static void bad_events_are_found_and_mended_although_the_store_does_not_open(voi
                                    &site->error),
                   GESTA_INCOMPATIBLE, site->error);
     assert_contains(site->error.message, "login: is missing");
+    assert_contains(assert_exit(RUN_GESTA(site, "verify"), 1)->out,
+                    text_of("unreadable: Member %s ", ID(2)));
 
     const char *said = ADMIN(site, 1, "verify").out;
     assert_contains(said, text_of("late: event 3 (\"Renamed\") of Member %s\n", ID(1)));

@@ -2,6 +2,7 @@
 
 #include "domain/erasure.h"
 #include "domain/error.h"
+#include "domain/members.h"
 #include "domain/seal.h"
 #include "domain/trace.h"
 #include "domain/type.h"
@@ -118,7 +119,10 @@ gesta_status imported_complete_erasure(gesta_arena *arena, gesta_record *record,
 
 bool imported_is_handled(const gesta_record *record)
 {
-    return record->origin && strstr(record->origin, HANDLED);
+    for (struct members each = {.at = record->origin}; members_next(&each);)
+        if (span_is(members_whole(&each), HANDLED))
+            return true;
+    return false;
 }
 
 gesta_status imported_mark_handled(gesta_arena *arena, gesta_record *record, gesta_error *error)

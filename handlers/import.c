@@ -59,9 +59,8 @@ void import_rehearse(gesta_import *import, intake_fault_visitor *visit, void *co
     import->intake.context = context;
 }
 
-/* A saga's tasks and timers are not in its events, so one that the input leaves unfinished stays
- * so.
- */
+/* A saga's tasks and timers are not in its events, so nothing runs on one that the input leaves
+ * unfinished. */
 static gesta_status follow_saga(gesta_import *import, const gesta_record *record)
 {
     bool starts = strcmp(record->type, saga_started_type.name) == 0;
@@ -108,9 +107,14 @@ static gesta_status check_raw_effects(gesta_import *import, const gesta_record *
                   time_monotonic_us() + import->intake.timeout_us, &answer, failure))
         return failure->status;
     const char *name = column_bytes(answer->rows, 0, 0).data;
-    import->has_no_listener = !name;
     if (name)
         imported_refuse_effects(name, failure);
+    else if (column_bool(answer->rows, 0, 1))
+        error_set(failure, GESTA_REFUSED,
+                  "the store's last events were imported as history, but listeners would act on "
+                  "these; give --leave-work if they are history too, or --run-listeners if they "
+                  "are new");
+    import->has_no_listener = !failure->status;
     job_free(answer);
     return failure->status;
 }

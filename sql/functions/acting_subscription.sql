@@ -1,9 +1,16 @@
--- For a raw import: a subscription that has effects beyond its tables, or NULL. The store does not
--- know which events it wants, so it is taken to want all.
-CREATE OR REPLACE FUNCTION acting_subscription()
-RETURNS text
-LANGUAGE sql STABLE
+-- For a raw import: who might act on its events. `acting` is a subscription that has effects beyond its
+-- tables; the store does not know which events it wants, so it is taken to want all. A store that no
+-- worker has run knows of none, but if its log ends in history, the old store had some.
+CREATE OR REPLACE FUNCTION acting_subscription(OUT acting text, OUT ends_in_history boolean)
+LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT
+SET jit = off
 AS $$
-    SELECT min(name) FROM subscription WHERE effects IS NOT NULL AND name NOT LIKE 'set:%'
-$$;
+BEGIN
+    SELECT min(name) INTO acting FROM subscription WHERE effects IS NOT NULL AND name NOT LIKE 'set:%';
+
+    -- Erasures are never marked. The origin is searched as text, since it may hold \u0000.
+    SELECT origin::text LIKE '%"gestahandled":true%' INTO ends_in_history
+    FROM event WHERE type NOT LIKE 'gesta:%' ORDER BY position DESC LIMIT 1;
+    ends_in_history := ends_in_history IS TRUE;
+END $$;

@@ -32,6 +32,9 @@ static void listeners_act_on_imported_events_only_if_told_to(void **state)
         gesta_worker *worker = works_start(site, (gesta_worker_options){0});
 
         assert_contains(ADMIN(site, 1, "import", FILE_OF(MOVED(1, 5))).err, "\"payer\" would act");
+        const char *quotes_the_mark =
+            text_of("{\"of\":{\"gestahandled\":true},%s", MOVED(1, 5) + 1);
+        assert_contains(ADMIN(site, 1, "import", FILE_OF(quotes_the_mark)).err, "would act");
         assert_string_equal(row_counts(site), "0 0 0");
         ADMIN(site, 0, "import", "--leave-work", FILE_OF(MOVED(1, 5)));
         ADMIN(site, 0, "import", "--run-listeners", FILE_OF(MOVED(2, 7)));
@@ -54,6 +57,8 @@ static void history_from_a_raw_import_is_not_acted_on_either(void **state)
     assert_exit(program_run((struct launch){.argv = GESTA(site, "import", "--leave-work", "-"),
                                             .input = MOVED(1, 5)}),
                 0);
+    /* What follows on from the old store's log must not pass for news unasked. */
+    assert_contains(assert_exit(import_text(site, MOVED(2, 7)), 1)->err, "give --leave-work");
     gesta_worker *worker = works_start(site, (gesta_worker_options){0});
     assert_runs(site, PAY(0, 1, 1));
     assert_catches_up(site, "payer");

@@ -185,6 +185,8 @@ gesta_status turn_next(gesta_unit *unit)
 
 gesta_status turn_finish(gesta_unit *unit)
 {
+    if (unit->erasure_count && turn_work(unit))
+        return unit_fail(unit, GESTA_FAILED, "an erasure follows changes of keys in its batch");
     if (unit->turns)
         end_turn(unit);
     return unit->error.status;

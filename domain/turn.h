@@ -9,10 +9,11 @@
  * turn may look it up or change it.
  *
  * No turn may follow one that erased a subject, since that changes what any state in the unit
- * holds.
+ * holds. Nor may an erasure follow changes of keys: it frees keys only after the last turn, too
+ * late for the check above.
  *
  * A failure here is not laid at any turn's door. The batch is cut shorter, until the event at fault
- * is alone and the commit itself refuses it. */
+ * is alone and the commit itself judges it. */
 #ifndef DOMAIN_TURN_H
 #define DOMAIN_TURN_H
 

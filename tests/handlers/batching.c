@@ -347,6 +347,53 @@ static void an_event_after_an_erasure_reads_the_erased_state(void **state)
     assert_string_equal(amounts(site), "1");
 }
 
+struct person_name {
+    const char *name;
+};
+static GESTA_TYPE(person_name, "PersonName", GESTA_KEY(person_name, name, GESTA_EXACT));
+
+static gesta_status hold_name(gesta_sets *sets, const void *state)
+{
+    return gesta_set_insert(sets, GESTA_VALUE(person_name, ((const struct person *)state)->name));
+}
+
+/* In each pair of deposits, a newcomer takes a name that is held, and then one of the two is
+ * forgotten: first the newcomer, and then the holder. */
+static gesta_status take_name_then_forget(gesta_unit *unit, const gesta_event *event)
+{
+    int64_t n = amount_of(event);
+    if (n % 2 == 0)
+        return gesta_forget(unit, nth(n == 2 ? 11 : 7));
+    return gesta_emit(unit, gesta_get(unit, &person_type, nth(10 + (uint64_t)n)),
+                      GESTA_VALUE(baptised, "Ada"));
+}
+
+static void a_taken_key_is_refused_though_the_next_event_erases_it(void **state)
+{
+    struct site *site = *state;
+    gesta_domain *domain = works_domain(site);
+    gesta_aggregate(domain, &person_type, apply_person, GESTA_TYPES(&baptised_type));
+    gesta_constraint(domain, &person_type, &person_name_type, &other_reason);
+    gesta_on_state(domain, &person_type, hold_name, GESTA_TYPES(&person_name_type));
+    gesta_subscribe(domain, &(gesta_subscription){.name = "deeds",
+                                                  .listener = take_name_then_forget,
+                                                  .events = GESTA_TYPES(&moved_type),
+                                                  .attempts = 1,
+                                                  .parks = true});
+    site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16}});
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_get(unit, &person_type, nth(7)), GESTA_VALUE(baptised, "Ada"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+
+    for (int64_t n = 1; n <= 4; n++) {
+        assert_runs(site, PAY(0, (uint64_t)n, n));
+        if (n % 2 == 0)
+            work_off(site);
+    }
+    assert_string_equal(parked(site), "01 the deed's own reason\n03 the deed's own reason");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -357,6 +404,7 @@ int main(void)
         BARE_TEST(a_listener_that_emits_and_writes_keeps_its_large_batches),
         BARE_TEST(a_deferred_constraint_judges_each_event_alone),
         BARE_TEST(an_event_after_an_erasure_reads_the_erased_state),
+        BARE_TEST(a_taken_key_is_refused_though_the_next_event_erases_it),
         BARE_TEST(random_deeds_end_the_same_in_batches_as_one_at_a_time),
     };
     return RUN_SITE_TESTS(tests);

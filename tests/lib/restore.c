@@ -29,16 +29,19 @@ static void the_documented_restore_works_in_a_cluster_without_the_roles(void **s
     gesta_store *old = open_at(site, text_of("%s options='-c role=%s'", site->db->dsn, owner));
     assert_string_equal(run_on(old, JOIN(1, "ada")), "Ok");
     take_fence(old);
+    db_run(site->db, "CREATE PUBLICATION everything FOR ALL TABLES"); /* only a superuser may */
     assert_exit(RUN("pg_dump", "-Fc", "-d", site->db->dsn, "-f", dump), 0);
     int64_t after_the_dump = take_fence(old);
     gesta_store_close(old);
-    db_run(site->db, "DROP OWNED BY %s; DROP ROLE %s", owner, owner);
+    db_run(site->db, "DROP PUBLICATION everything; DROP OWNED BY %s; DROP ROLE %s", owner, owner);
 
     struct server *server = server_create("");
-    const char *dsn = server->db.dsn;
-    assert_exit(
-        RUN("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", "-d", dsn, dump),
-        0);
+    db_run(&server->db, "CREATE ROLE heir; GRANT CREATE ON DATABASE %s TO heir",
+           text_of("%s", db_text(&server->db, "SELECT current_database()")));
+    const char *dsn = text_of("%s options='-c role=heir'", server->db.dsn);
+    assert_exit(RUN("pg_restore", "--single-transaction", "--no-owner", "--no-privileges",
+                    "--no-publications", "--no-subscriptions", "-d", dsn, dump),
+                0);
     assert_exit(RUN(gesta_program, "verify", "--dsn", dsn), 0);
     gesta_store *restored = open_at(site, dsn);
     assert_string_equal(run_on(restored, JOIN(2, "ada")), "LoginTaken");

@@ -1,7 +1,9 @@
 #include "domain/keyring.h"
 
 #include "domain/error.h"
+#include "domain/fold.h"
 #include "domain/lookup.h"
+#include "domain/statement.h"
 
 /* A key is wanted while it has its set's era, so dropping all of a set's keys takes one step. */
 struct ring_key {
@@ -228,6 +230,18 @@ static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
     return unit->error.status;
 }
 
+/* A placeholder that the aggregate does not hold may stand for a key that it does, which a program
+ * with a newer Unicode made. That key would be freed with the erased ones. */
+static void stage_unicode_check(gesta_unit *unit, const struct set *set)
+{
+    const struct binding *binding = unit->binding;
+    if (binding->schema)
+        statement_stage_call(
+            unit,
+            CALL("confirm_unicode", NUMBER(binding->codes[set->number]), fold_unicode_version()),
+            GESTA_ANY_ROWS);
+}
+
 gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const struct image *image)
 {
     if (!entry->ended && run_state_handlers(unit, entry))
@@ -244,6 +258,8 @@ gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const stru
         struct ring_key *key = find_or_add(unit, ring, image->keys[i]);
         if (!key)
             return error_no_memory(&unit->error);
+        if (!key->held && key_fault_of(key->key.hash) == KEY_UNFIT)
+            stage_unicode_check(unit, &entry->type->sets[set]);
         if (key->era == ring->eras[set] || !entry->type->sets[set].reason)
             key->era = ring->eras[set] + 1;
     }

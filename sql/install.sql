@@ -202,6 +202,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/lock_build.sql
 \ir functions/is_folded.sql
 \ir functions/check_unicode.sql
+\ir functions/confirm_unicode.sql
 \ir functions/record_unicode.sql
 \ir functions/find_waiting.sql
 \ir citus/distribute.sql

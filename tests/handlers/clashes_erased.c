@@ -2,9 +2,10 @@
 #include "tests/support/past.h"
 
 struct named_person {
-    const char *login;
+    const char *login, *desk; /* only the first is personal */
 };
-static GESTA_TYPE(named_person, "PersonNamed", GESTA_FIELD(named_person, login, .personal = true));
+static GESTA_TYPE(named_person, "PersonNamed", GESTA_FIELD(named_person, login, .personal = true),
+                  GESTA_OPTIONAL(named_person, desk));
 
 struct person {
     const char *login;
@@ -34,7 +35,8 @@ static void wire(struct site *site, bool has_constraint)
 static const char *name(struct site *site, uint64_t person, const char *login)
 {
     gesta_unit *unit = site_unit(site);
-    gesta_emit(unit, gesta_get(unit, &person_type, nth(person)), GESTA_VALUE(named_person, login));
+    gesta_emit(unit, gesta_get(unit, &person_type, nth(person)),
+               GESTA_VALUE(named_person, .login = login));
     return site_flush(site, unit);
 }
 
@@ -85,11 +87,45 @@ static void the_placeholder_of_an_erased_text_is_erased_too(void **state)
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 0);
 }
 
+static gesta_status claim_desk(gesta_sets *sets, const gesta_event *event)
+{
+    return gesta_set_update(sets,
+                            GESTA_VALUE(unique_email, GESTA_AS(event->body, named_person)->desk));
+}
+
+static void an_older_unicode_does_not_free_a_key_that_it_cannot_make(void **state)
+{
+    struct site *site = *state;
+    wire(site, true);
+    gesta_constraint(site->domain, &person_type, &unique_email_type, &email_taken);
+    gesta_on_event(site->domain, &person_type, &named_person_type, claim_desk);
+    site->store = site_open(site, (gesta_options){.no_cache = true});
+    gesta_unit *unit = site_unit(site);
+    gesta_emit(unit, gesta_get(unit, &person_type, nth(1)),
+               GESTA_VALUE(named_person, "ada", "the desk"));
+    assert_string_equal(site_flush(site, unit), "Ok");
+
+    /* As if a newer program had opened the store since, and stored a desk with U+50000. */
+    db_run(site->db,
+           "UPDATE gesta.set_registry SET unicode = '{100, 0, 0}';"
+           "UPDATE gesta.event SET data = replace(data::text, 'the desk', chr(327680))::json");
+    unit = site_unit(site);
+    gesta_forget(unit, nth(1));
+    assert_string_equal(site_flush(site, unit), "Incompatible");
+    assert_contains(site->error.message, "upgrade utf8proc");
+    assert_string_equal(row_counts(site), "1 2 0");
+
+    /* Where no program could make the key, there is none to lose. */
+    db_run(site->db, "UPDATE gesta.set_registry SET unicode = '{9, 0, 0}'");
+    forget(site, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(forgetting_a_loser_leaves_the_key_and_forgetting_its_holder_passes_it_on),
         BARE_TEST(the_placeholder_of_an_erased_text_is_erased_too),
+        BARE_TEST(an_older_unicode_does_not_free_a_key_that_it_cannot_make),
     };
     return RUN_SITE_TESTS(tests);
 }

@@ -112,13 +112,19 @@ static void a_worker_listens_to_one_of_several_distant_hosts(void **state)
     proxy_stop(proxy);
 }
 
+/* Stands in for OpenSSL's. The latest releases of libpq ask it for the rest of a record, and with
+ * this answer they leave that where it is, as all earlier ones do. */
+int SSL_pending(const void *tls);
+int SSL_pending(UNUSED const void *tls)
+{
+    return 0;
+}
+
 #define WIDE_QUERIES \
     "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT repeat%'"
 
 /* The answer comes in two records. The first leaves half a row in libpq's buffer of 16 KiB, so the
- * second does not fit, and nothing follows it that would make the socket readable again. The
- * latest releases of libpq see to this themselves, so only an older one puts the library to the
- * test. */
+ * second does not fit, and nothing follows it that would make the socket readable again. */
 static void the_end_of_an_answer_is_not_left_in_the_tls_library(void **state)
 {
     struct site *site = *state;

@@ -45,6 +45,7 @@ endforeach()
 # Plain flags rather than targets, so that an installed copy needs nothing found for it.
 set(dependency_flags ${GESTA_DEPS_LDFLAGS} -lm -pthread)
 target_link_libraries(gesta PRIVATE ${dependency_flags})
+target_link_options(gesta PRIVATE LINKER:-z,nodelete) # a thread of lib/lookup.c may outlive a store
 target_link_libraries(gesta_static INTERFACE ${dependency_flags})
 
 # Before 1.0 each minor version may change the ABI.

@@ -1,8 +1,8 @@
 #include "lib/addresses.h"
 
 #include "domain/error.h"
+#include "lib/lookup.h"
 
-#include <netdb.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -22,8 +22,9 @@ static struct address describe(const struct host *host, const struct addrinfo *f
     return address;
 }
 
-gesta_status addresses_of(const struct host *host, uint64_t preferred, gesta_arena *arena,
-                          struct address **addresses, size_t *count, gesta_error *error)
+gesta_status addresses_of(const struct connection *connection, const struct host *host,
+                          int64_t deadline_us, gesta_arena *arena, struct address **addresses,
+                          size_t *count, gesta_error *error)
 {
     *addresses = NULL;
     *count = 0;
@@ -35,13 +36,11 @@ gesta_status addresses_of(const struct host *host, uint64_t preferred, gesta_are
     }
 
     struct addrinfo *found = NULL;
-    int failure =
-        getaddrinfo(host->lookup, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (failure)
-        return error_set(error, GESTA_UNAVAILABLE,
-                         "cannot connect: could not translate host name \"%s\" to address: %s",
-                         host->lookup, gai_strerror(failure));
+    gesta_status status = lookup_run(connection, host->lookup, deadline_us, &found, error);
+    if (status)
+        return status;
 
+    uint64_t preferred = connection->target->route->preferred;
     for (const struct addrinfo *next = found; next && ARENA_PUSH(arena, *addresses, *count);
          next = next->ai_next) {
         struct address address = describe(host, next, arena);

@@ -3,7 +3,7 @@
 #ifndef LIB_ADDRESSES_H
 #define LIB_ADDRESSES_H
 
-#include "lib/route.h"
+#include "lib/connection.h"
 
 struct address {
     struct host host; /* with the address filled in */
@@ -11,8 +11,9 @@ struct address {
     uint64_t hash;
 };
 
-/* Lists at least one, in the arena, or fails. One whose hash is `preferred` comes first. */
-gesta_status addresses_of(const struct host *host, uint64_t preferred, gesta_arena *arena,
-                          struct address **addresses, size_t *count, gesta_error *error);
+/* Lists at least one, in the arena, or fails. The one that the route prefers comes first. */
+gesta_status addresses_of(const struct connection *connection, const struct host *host,
+                          int64_t deadline_us, gesta_arena *arena, struct address **addresses,
+                          size_t *count, gesta_error *error);
 
 #endif

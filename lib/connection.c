@@ -92,6 +92,11 @@ bool connection_await_input(const struct connection *connection, int64_t until_u
     return await(connection, PQsocket(connection->pg), POLLIN, until_us) > 0;
 }
 
+void connection_await_other(const struct connection *connection, int fd, int64_t until_us)
+{
+    await(connection, fd, POLLIN, until_us);
+}
+
 static bool reports(const struct connection *connection, const char *setting)
 {
     const char *value = PQparameterStatus(connection->pg, setting);

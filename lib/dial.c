@@ -166,7 +166,8 @@ static bool try_host(struct round *round, const struct host *host, size_t later_
     struct address *addresses = NULL;
     size_t count = 0;
     gesta_error failure;
-    if (addresses_of(host, route->preferred, &arena, &addresses, &count, &failure)) {
+    if (addresses_of(round->connection, host, round->patience.deadline_us, &arena, &addresses,
+                     &count, &failure)) {
         note_failure(round, &failure);
         count = 0;
     }

@@ -14,6 +14,9 @@ void connection_mute(struct connection *connection);
 gesta_status connection_wait(struct connection *connection, short events, struct patience patience,
                              gesta_error *error);
 
+/* Waits until another descriptor is readable, or until `until_us`, or until told to stop. */
+void connection_await_other(const struct connection *connection, int fd, int64_t until_us);
+
 /* As connection_script(), but keeps the last rows, for PQclear(). */
 gesta_status connection_query(struct connection *connection, const char *sql,
                               struct patience patience, PGresult **rows, gesta_error *error);

@@ -12,9 +12,26 @@
 
 #define TWO_ADDRESSES "two.test"
 #define UNKNOWN_NAME "none.test"
+#define STUCK_NAME "stuck.test"
 #define SILENT_ADDRESS "127.0.0.2"
 
-/* Stands in for the C library's, for libpq too, and knows two more names. */
+/* While it is held, STUCK_NAME gets no answer, for at most STUCK_US. */
+static atomic_bool is_resolver_held;
+static atomic_int stuck_lookups;
+enum {
+    STUCK_US = 20000000
+};
+
+static void get_stuck(void)
+{
+    stuck_lookups++;
+    for (int64_t end_us = time_monotonic_us() + STUCK_US;
+         is_resolver_held && time_monotonic_us() < end_us;)
+        usleep(1000);
+    stuck_lookups--;
+}
+
+/* Stands in for the C library's, for libpq too, and knows three more names. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found)
@@ -25,6 +42,10 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
 
     if (name && strcmp(name, UNKNOWN_NAME) == 0)
         return EAI_NONAME;
+    if (name && strcmp(name, STUCK_NAME) == 0) {
+        get_stuck();
+        return look_up("127.0.0.1", service, hints, found);
+    }
     if (!name || strcmp(name, TWO_ADDRESSES) != 0)
         return look_up(name, service, hints, found);
     int failure = look_up(SILENT_ADDRESS, service, hints, found);
@@ -88,6 +109,33 @@ static void a_failure_names_each_host_and_address(void **state)
     assert_contains(site->error.message, TWO_ADDRESSES " (" SILENT_ADDRESS ")");
     assert_contains(site->error.message, TWO_ADDRESSES " (127.0.0.1)");
     close(silent);
+    proxy_stop(proxy);
+}
+
+static void a_resolver_that_does_not_answer_holds_up_neither_a_call_nor_a_close(void **state)
+{
+    struct site *site = *state;
+    struct proxy *proxy = proxy_start(site->db);
+    gesta_options options = {.dsn = text_of("%s host=" STUCK_NAME, proxy_dsn(proxy))};
+    gesta_store *store = site_open(site, options);
+
+    is_resolver_held = true;
+    options.timeout_ms = 200;
+    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_UNAVAILABLE, site->error);
+    assert_contains(site->error.message, STUCK_NAME "\" to address: the resolver did not answer");
+    assert_int_equal(stuck_lookups, 1);
+
+    /* The store's own thread is left looking for a new connection. */
+    proxy_refuse(proxy, true);
+    gesta_call brief = {.timeout_ms = 200};
+    for (int tries = 0; stuck_lookups < 2 && tries < 50; tries++)
+        assert_int_not_equal(gesta_execute(store, PAY(0, 1, 1), &brief, NULL, NULL), GESTA_OK);
+    gesta_store_close(store);
+    assert_true(stuck_lookups >= 2);
+
+    is_resolver_held = false;
+    while (stuck_lookups)
+        usleep(1000);
     proxy_stop(proxy);
 }
 
@@ -161,6 +209,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_name_whose_first_address_is_silent_is_reached_by_its_second),
         BARE_TEST(a_failure_names_each_host_and_address),
+        BARE_TEST(a_resolver_that_does_not_answer_holds_up_neither_a_call_nor_a_close),
         BARE_TEST(a_worker_listens_to_one_of_several_distant_hosts),
         BARE_TEST(the_end_of_an_answer_is_not_left_in_the_tls_library),
     };

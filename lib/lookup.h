@@ -1,0 +1,14 @@
+/* Resolving a host's name within a deadline, which the C library has no call for. */
+#ifndef LIB_LOOKUP_H
+#define LIB_LOOKUP_H
+
+#include "lib/connection.h"
+
+#include <netdb.h>
+
+/* Waits until the deadline, or until the connection is told to stop. On success, pass `*found` to
+ * freeaddrinfo(). */
+gesta_status lookup_run(const struct connection *connection, const char *name, int64_t deadline_us,
+                        struct addrinfo **found, gesta_error *error);
+
+#endif

@@ -48,8 +48,11 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     struct identity identity;
     gesta_status status = connection_open(connection, patience, error);
     if (status ||
-        (status = schema_open(connection, !options->no_migrate, patience, &identity, error)) ||
-        (status = settings_read(&store->target, connection, patience, error)) ||
+        (status = schema_open(connection, !options->no_migrate, patience, &identity, error)))
+        return status;
+
+    patience = patience_until(store_deadline_us(store, NULL)); /* an upgrade may have used it up */
+    if ((status = settings_read(&store->target, connection, patience, error)) ||
         (status = sets_declare(store, sets, error)))
         return status;
     bind_store(store, options, &identity);

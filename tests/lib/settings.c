@@ -167,14 +167,19 @@ static void a_time_zone_that_does_not_exist_is_refused_at_open(void **state)
     assert_contains(site->error.message, "Europe/Atlantis");
 }
 
-/* Installs format 1, upgrades it, and gives what it then records. */
-static const char *upgrade_after(struct site *site, const char *sql)
+static void install_format_1(struct site *site, const char *then_sql)
 {
     db_run(site->db, "DO $$ BEGIN CREATE ROLE gesta_teller LOGIN;"
                      "EXCEPTION WHEN duplicate_object THEN END $$");
     assert_exit(RUN("psql", "-Xq1", "-d", site->db->direct_dsn, "-v", "ON_ERROR_STOP=on", "-f",
-                    text_of("%s/tests/upgrade/format1.dump", SOURCE_DIR), "-c", sql),
+                    text_of("%s/tests/upgrade/format1.dump", SOURCE_DIR), "-c", then_sql),
                 0);
+}
+
+/* Installs format 1, upgrades it, and gives what it then records. */
+static const char *upgrade_after(struct site *site, const char *sql)
+{
+    install_format_1(site, sql);
     set_for_new_sessions(site, WORDS("TimeZone = 'Europe/Amsterdam'", "DateStyle = 'ISO, DMY'"));
 
     assert_status(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, &site->error),
@@ -196,6 +201,20 @@ static void an_upgraded_store_keeps_the_time_zone_of_the_role_that_writes_to_it(
         upgrade_after(site, text_of("%s %s SET timezone = 'Asia/Tokyo'", alter, name));
     db_run(site->db, "%s %s RESET timezone", alter, name);
     assert_string_equal(kept, "Asia/Tokyo; ISO, DMY");
+}
+
+/* The upgrade takes longer than the open's timeout, which must not count against what follows. */
+static void a_store_opens_after_a_long_upgrade(void **state)
+{
+    struct site *site = *state;
+    install_format_1(
+        site, "CREATE FUNCTION public.dawdle() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN "
+              "IF nextval('public.steps') = 1 THEN PERFORM pg_sleep(2.5); END IF; END $$;"
+              "CREATE SEQUENCE public.steps;"
+              "CREATE EVENT TRIGGER dawdle ON ddl_command_end WHEN TAG IN ('ALTER TABLE') "
+              "EXECUTE FUNCTION public.dawdle()");
+    gesta_options options = {.dsn = site->db->dsn, .timeout_ms = 2000};
+    assert_status(gesta_raw_open(&options, &site->store, &site->error), GESTA_OK, site->error);
 }
 
 static bool count_record(void *count, UNUSED const gesta_record *record)
@@ -242,6 +261,7 @@ int main(void)
         BARE_TEST(a_time_zone_that_does_not_exist_is_refused_at_open),
         BARE_TEST(an_upgraded_store_keeps_the_time_zone_of_its_database),
         BARE_TEST(an_upgraded_store_keeps_the_time_zone_of_the_role_that_writes_to_it),
+        BARE_TEST(a_store_opens_after_a_long_upgrade),
         BARE_TEST(a_reload_of_the_default_isolation_level_disturbs_nothing),
     };
     return RUN_PLAIN_SITE_TESTS(tests);

@@ -30,7 +30,7 @@ foreach(source IN LISTS programs)
   # `ctest -C Pooled` runs these through PgBouncer too. The others are about sessions or servers of
   # their own, or have no store.
   if(name MATCHES "^(handlers|lib)-" AND NOT name MATCHES
-     "-(admin|backlog|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby|versions)$")
+     "-(admin|backlog|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby)$")
     add_test(NAME pooled-${name} COMMAND ${name} CONFIGURATIONS Pooled)
     set_tests_properties(pooled-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GESTA_TEST_POOLER=1)
   endif()

@@ -7,8 +7,8 @@
 #include "lib/connection.h"
 
 /* Reads the time zone and the date style that the store records for users' SQL. They hold for this
- * connection and for the target's later ones; until then, those two are left as a session has them.
- */
+ * connection and for the target's later ones. Until then a session keeps its own, which is how an
+ * upgrade from format 1 learns them. */
 gesta_status settings_read(struct target *target, struct connection *connection,
                            struct patience patience, gesta_error *error);
 

@@ -7,9 +7,11 @@
  *               GESTA_VALUE(line, event->aggregate_id, credited->cents), 1, NULL);
  *
  * Statements run in the order they were staged, once the unit's reads and keys have been checked,
- * with the connection's own role, in the time zone UTC and with PostgreSQL's default formats.
- * Commands may share a transaction, so a statement must not use the library's tables or change a
- * setting. Rows that it returns are only counted.
+ * with the connection's own role. Commands may share a transaction, so a statement must not use the
+ * library's tables or change a setting. Rows that it returns are only counted.
+ *
+ * Statements, queries and setups run in the time zone and date style that the store records, UTC
+ * and ISO for a new one, whatever the session has: see docs/transactions.md.
  *
  * The name of a table that a setup made, or that a projection lists, always means that table. Other
  * names are looked for on the connection's search path, less the schemas of other stores, and then

@@ -7,15 +7,23 @@
 #include <string.h>
 
 enum {
-    MOST_ERASED = 16, /* texts of one statement that are tried as NULL */
-    MOST_TRIES = 200
+    MOST_ERASED = 16,  /* texts of one statement that are tried as NULL */
+    MOST_TRIES = 1100, /* enough for every choice of NULLs among ten */
+    BLANK_COUNT = 4,
+    RANDOM_PART = 19 /* where an id's text has left its time behind */
 };
+
+/* In place of a text that its column refuses: NULL, and else a short text, a number or a date. */
+static const char *const blanks[BLANK_COUNT] = {NULL, "", "0", "-infinity"};
 
 /* What a statement's erased texts are sent as. Statements that are alike share one. */
 struct stand_ins {
     int places[MOST_ERASED]; /* among the parameters */
     unsigned count;
-    uint32_t nulls; /* a bit for each of those that is NULL */
+    uint32_t nulls; /* a bit for each of those that is NULL, or a blank in its place */
+    unsigned blanks[MOST_ERASED]; /* which one */
+    const char *null_refusal;     /* the server's message, while blanks are sought */
+    unsigned blanked;             /* the text that is tried as a blank meanwhile */
     bool are_unique;
     unsigned tries;
     uint32_t best_nulls; /* the first choice that got furthest, as `best_stage` says */
@@ -78,15 +86,56 @@ static int stage_of(const gesta_error *error)
     return strncmp(error->sqlstate, "23", 2) == 0 ? 4 : 0;
 }
 
-static void choose_next(struct stand_ins *stand_ins, const gesta_error *error)
+/* Gives the first blank to the next NULL from `n` on. False if there is none. */
+static bool blank_next_null(struct stand_ins *stand_ins, unsigned n)
 {
+    while (n < stand_ins->count && (!(stand_ins->nulls & 1U << n) || stand_ins->blanks[n]))
+        n++;
+    if (n == stand_ins->count)
+        return false;
+
+    stand_ins->blanked = n;
+    stand_ins->blanks[n] = 1;
+    return true;
+}
+
+/* The first choice of NULLs that the server can read has just those that are needed. Where a column
+ * then refuses NULL, each is tried in turn as a blank, and stays one only if that changes the
+ * refusal, which names the column. False if no blank is to be tried. */
+static bool choose_next_blank(struct stand_ins *stand_ins, gesta_arena *arena,
+                              const gesta_error *error)
+{
+    const char *before = stand_ins->null_refusal;
+    bool refuses_null = error_has_state(error, "23502");
+    if (refuses_null &&
+        (before ? strcmp(before, error->message) != 0 : stand_ins->best_stage < 2)) {
+        stand_ins->null_refusal = arena_text(arena, error->message, strlen(error->message));
+        return blank_next_null(stand_ins, 0);
+    }
+    if (!before || (!refuses_null && stage_of(error) != 1))
+        return false;
+
+    unsigned *blank = &stand_ins->blanks[stand_ins->blanked];
+    *blank = refuses_null ? 0 : (*blank + 1) % BLANK_COUNT;
+    return *blank || blank_next_null(stand_ins, stand_ins->blanked + 1);
+}
+
+static void choose_next(struct stand_ins *stand_ins, gesta_arena *arena, const gesta_error *error)
+{
+    if (choose_next_blank(stand_ins, arena, error))
+        return;
+
+    /* If the last blank could not be read, the row without it gets as far as it did before. */
+    int stage = stand_ins->null_refusal && stage_of(error) == 1 ? 2 : stage_of(error);
+    stand_ins->null_refusal = NULL;
+
     if (error_has_state(error, "23505") && !stand_ins->are_unique) {
         stand_ins->are_unique = true;
         return;
     }
 
-    if (stage_of(error) > stand_ins->best_stage) {
-        stand_ins->best_stage = stage_of(error);
+    if (stage > stand_ins->best_stage) {
+        stand_ins->best_stage = stage;
         stand_ins->best_nulls = stand_ins->nulls;
     }
     stand_ins->is_given_up = ++stand_ins->tries > MOST_TRIES || !choose_next_nulls(stand_ins);
@@ -97,10 +146,10 @@ static void choose_next(struct stand_ins *stand_ins, const gesta_error *error)
 static const char *text_for(const struct stand_ins *stand_ins, unsigned n, gesta_arena *arena)
 {
     if (stand_ins->nulls & 1U << n)
-        return NULL;
-    return stand_ins->are_unique
-               ? arena_print(arena, GESTA_ERASED "%s", gesta_id_format(gesta_id_new()).text)
-               : GESTA_ERASED;
+        return blanks[stand_ins->blanks[n]];
+    return stand_ins->are_unique ? arena_print(arena, GESTA_ERASED "%s",
+                                               gesta_id_format(gesta_id_new()).text + RANDOM_PART)
+                                 : GESTA_ERASED;
 }
 
 bool erased_sql_adapt(const struct changeset *changes, gesta_arena *arena,
@@ -113,7 +162,7 @@ bool erased_sql_adapt(const struct changeset *changes, gesta_arena *arena,
     if (!stand_ins || stand_ins->is_given_up)
         return false;
 
-    choose_next(stand_ins, error);
+    choose_next(stand_ins, arena, error);
     for (size_t i = 0; i < changes->statement_count; i++) {
         const struct change_statement *statement = &changes->statements[i];
         const char **values = (const char **)statement->values; /* which lie in the arena */

@@ -3,8 +3,8 @@
  * meets every text that was ever erased, and must get past them.
  *
  * Only the server knows which column a parameter ends up in. So a statement that it refuses is sent
- * again with other stand-ins: NULL for as few of the erased texts as will do, and after a
- * duplicate, the mark with an id behind it. */
+ * again with other stand-ins: NULL for as few of the erased texts as will do; a blank value where
+ * the column refuses NULL too; and after a duplicate, the mark with random digits behind it. */
 #ifndef DOMAIN_ERASED_SQL_H
 #define DOMAIN_ERASED_SQL_H
 

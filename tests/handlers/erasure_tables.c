@@ -43,14 +43,11 @@ static gesta_status project(gesta_unit *unit, const gesta_event *event)
                      NULL);
 }
 
-static void open_residents(struct site *site, gesta_subscription subscription)
+static void open_with_table(struct site *site, gesta_subscription subscription, const char *table)
 {
     gesta_domain *domain = crowd_domain(site);
     gesta_aggregate(domain, &house_type, ignore, GESTA_TYPES(&resident_type));
-    gesta_sql_setup(
-        domain, "resident",
-        "CREATE TABLE resident (id uuid CONSTRAINT once UNIQUE, name text NOT NULL, born date, "
-        "postcode varchar(8), email text NOT NULL UNIQUE, phone text CHECK (phone LIKE '+%'))");
+    gesta_sql_setup(domain, "resident", table);
     gesta_sql_constraint(domain, "once", &too_many);
     subscription.name = "residents";
     subscription.listener = project;
@@ -65,6 +62,14 @@ static void open_residents(struct site *site, gesta_subscription subscription)
     assert_runs(site, DO(FORGET, 1));
     assert_runs(site, DO(FORGET, 2));
     assert_runs(site, DO(FORGET, 9)); /* who has no row */
+}
+
+static void open_residents(struct site *site, gesta_subscription subscription)
+{
+    open_with_table(
+        site, subscription,
+        "CREATE TABLE resident (id uuid CONSTRAINT once UNIQUE, name text NOT NULL, born date, "
+        "postcode varchar(8), email text NOT NULL UNIQUE, phone text CHECK (phone LIKE '+%'))");
 }
 
 #define WHOLE "Ada,1815-12-10,W1,c@x,+44"
@@ -101,6 +106,41 @@ static void a_worker_and_a_rebuild_store_what_each_column_takes(void **state)
     db_run(site->db, "DELETE FROM gesta.resident");
     rebuild(site, NULL);
     assert_rows(site, BLANK " " BLANK " " WHOLE);
+}
+
+static void only_a_column_that_refuses_null_too_gets_a_blank_value(void **state)
+{
+    struct site *site = *state;
+    open_with_table(site,
+                    (gesta_subscription){.events = GESTA_TYPES(&resident_type), .attempts = 1},
+                    "CREATE TABLE resident (id uuid, name varchar(8), born date NOT NULL, "
+                    "postcode varchar(8) NOT NULL, email varchar(30) NOT NULL UNIQUE, "
+                    "phone bigint NOT NULL)");
+    const char *rows = "SELECT string_agg(format('%L %s %L %s %s', name, to_json(born), postcode, "
+                       "left(email, 8), phone), ', ' ORDER BY id) FROM gesta.resident";
+    const char *expected = "NULL \"-infinity\" '' [erased] 0, NULL \"-infinity\" '' [erased] 0, "
+                           "'Ada' \"1815-12-10\" 'W1' c@x 44";
+    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_catches_up(site, "residents");
+    gesta_worker_stop(worker);
+    assert_string_equal(db_text(site->db, "%s", rows), expected);
+
+    db_run(site->db, "DELETE FROM gesta.resident");
+    rebuild(site, NULL);
+    assert_string_equal(db_text(site->db, "%s", rows), expected);
+}
+
+static void a_column_that_takes_no_stand_in_is_named(void **state)
+{
+    struct site *site = *state;
+    open_with_table(site, (gesta_subscription){.at_flush = true},
+                    "CREATE TABLE resident (id uuid, name text, born date NOT NULL, "
+                    "postcode text, email text, phone text NOT NULL CHECK (phone LIKE '+%'))");
+    gesta_store *store = site_open(site, (gesta_options){.dsn = site->db->direct_dsn});
+    assert_int_equal(gesta_rebuild(store, "residents", NULL, NULL, NULL, &site->error),
+                     GESTA_FAILED);
+    assert_contains(site->error.message, "phone");
+    gesta_store_close(store);
 }
 
 /* Writes while the rebuild is about to take its last step. */
@@ -144,6 +184,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_worker_and_a_rebuild_store_what_each_column_takes),
+        BARE_TEST(only_a_column_that_refuses_null_too_gets_a_blank_value),
+        BARE_TEST(a_column_that_takes_no_stand_in_is_named),
         BARE_TEST(a_projection_that_deletes_the_forgotten_is_rebuilt_as_it_was),
         BARE_TEST(a_refusal_that_no_erased_text_caused_stands),
     };

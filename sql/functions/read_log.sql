@@ -1,5 +1,6 @@
 -- read_page(), for readers without the library. Their views and calls depend on its parameters and its
--- result, so those never change.
+-- result, so those never change. Such a reader may start from horizon(), which can lie beyond the last
+-- event; it is the anchor that tells it of a restore.
 CREATE OR REPLACE FUNCTION read_log(
     after bigint, anchor uuid, max_rows int, max_bytes int, part int DEFAULT NULL,
     parts int DEFAULT NULL, past_horizon boolean DEFAULT false, aggregate_types text[] DEFAULT NULL,
@@ -10,6 +11,6 @@ RETURNS TABLE ("position" bigint, version bigint, recorded_at timestamptz, id uu
 LANGUAGE sql
 SET search_path FROM CURRENT
 AS $$
-    SELECT * FROM read_page(NULL, after, anchor, max_rows, max_bytes, part, parts, past_horizon, false,
+    SELECT * FROM read_page(NULL, after, anchor, max_rows, max_bytes, part, parts, past_horizon, true,
                             aggregate_types, event_types)
 $$;

@@ -83,6 +83,16 @@ static void the_log_is_not_read_in_a_snapshot_older_than_the_horizon(void **stat
     PQfinish(reader);
 }
 
+/* A reader in SQL may start from the horizon, which a commit that was undone has moved on. */
+static void sql_reads_an_empty_page_beyond_the_last_event(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "SELECT nextval('gesta.event_position')");
+    assert_int_equal(
+        db_number(site->db, "SELECT count(*) FROM gesta.read_log(gesta.horizon(), NULL, 10, 1000)"),
+        0);
+}
+
 static void the_log_is_not_read_on_a_standby(UNUSED void **state)
 {
     struct server *primary = server_create("");
@@ -100,6 +110,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_release_comes_before_the_claim_that_follows_it),
         SITE_TEST(the_log_is_not_read_in_a_snapshot_older_than_the_horizon),
+        SITE_TEST(sql_reads_an_empty_page_beyond_the_last_event),
         cmocka_unit_test(the_log_is_not_read_on_a_standby),
     };
     return RUN_SITE_TESTS(tests);

@@ -26,6 +26,7 @@ static const char help[] =
     "      --leave-work     they are history: listeners with effects pass over them\n"
     "      --run-listeners  they are news: those listeners act on them\n"
     "      --other-types    store events of aggregate types that this program lacks, unchecked\n"
+    "      --message-db DSN read that Message DB instead of a file\n"
     "  mend [FILE]        as the owner: replace unreadable events by those with their ids\n"
     "  encrypt            as the owner: encrypt the personal text that is stored unencrypted\n"
     "  help               show this text\n"
@@ -239,7 +240,7 @@ static int dispatch(struct admin *admin, const char *name)
         int (*run)(struct admin *admin);
     } subcommands[] = {{"verify", 0, admin_verify},   {"backfill", 1, admin_backfill},
                        {"rebuild", 1, rebuild},       {"show", 2, show},
-                       {"import", 5, admin_import},   {"mend", 1, admin_mend},
+                       {"import", 6, admin_import},   {"mend", 1, admin_mend},
                        {"encrypt", 0, admin_encrypt}, {"help", 0, show_help}};
     if (domain_seal(admin->domain, &admin->error))
         return admin_fail(admin, EXIT_FAILED);

@@ -44,11 +44,15 @@ static bool parse_operands(struct importer *importer)
             importer->options.run_listeners = true;
         else if (strcmp(word, "--other-types") == 0)
             importer->options.own_types_only = false;
+        else if (strcmp(word, "--message-db") == 0 && i + 1 < admin->count)
+            importer->input.message_db = admin->operands[++i];
         else if (strncmp(word, "--", 2) == 0 || importer->input.path)
             return false;
         else
             importer->input.path = word;
     }
+    if (importer->input.message_db)
+        return !importer->input.path;
     if (!importer->input.path)
         importer->input.path = "-";
     return true;
@@ -153,8 +157,8 @@ int admin_import(struct admin *admin)
     struct importer importer = {admin, .input = {.pause = take_pause, .bad = take_bad},
                                 .options = {.own_types_only = true}};
     if (!parse_operands(&importer))
-        return admin_misuse(admin, "import takes one file, and the options below");
-    if (!admin_may_read(admin, importer.input.path))
+        return admin_misuse(admin, "import takes one file or Message DB, and the options below");
+    if (importer.input.path && !admin_may_read(admin, importer.input.path))
         return EXIT_USAGE;
     if (open_import(&importer))
         return admin_fail(admin, EXIT_FAILED);

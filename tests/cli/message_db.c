@@ -1,5 +1,6 @@
 /* `gesta import --message-db`. GESTA_TEST_MESSAGE_DB may hold the DSN of a real Message DB that is
  * there for tests, and gets a few messages. */
+#include "tests/support/admin.h"
 #include "tests/support/server.h"
 #include "tests/support/transfer.h"
 
@@ -78,6 +79,30 @@ static void streams_that_have_lost_messages_are_numbered_anew(void **state)
     db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA message_store CASCADE");
 }
 
+static void declared_types_go_through_their_domain(void **state)
+{
+    struct site *site = *state;
+    const char *dsn = site->db->dsn;
+    db_run(site->db, MESSAGES "INSERT INTO message_store.messages VALUES"
+                              "    (1, 'Member-a', 0, '{\"login\":\"ada\"}'),"
+                              "    (4, 'Member-b', 0, '{\"login\":\"ADA\"}');"
+                              "UPDATE message_store.messages SET type = 'Joined'");
+    assert_contains(assert_exit(RUN_GESTA(site, "import", "--message-db", dsn), 1)->err,
+                    "`admin import`");
+    ADMIN(site, 2, "import", "--message-db");
+    ADMIN(site, 2, "import", "--message-db", dsn, "-");
+
+    const char *clash = "global position 4: LoginTaken";
+    assert_contains(ADMIN(site, 1, "import", "--dry-run", "--message-db", dsn).out, clash);
+    assert_contains(ADMIN(site, 1, "import", "--message-db", dsn).err, clash);
+    db_run(site->db, "UPDATE message_store.messages SET data = '{\"login\":\"bob\"}' "
+                     "WHERE global_position = 4");
+    assert_string_equal(ADMIN(site, 0, "import", "--message-db", dsn).out,
+                        "1 imported, 1 already there\n");
+    assert_outcome(site, JOIN(1, "bob"), "LoginTaken");
+    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA message_store CASCADE");
+}
+
 static void a_replica_will_do(void **state)
 {
     struct site *site = *state;
@@ -128,6 +153,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(messages_become_events_of_their_streams),
         SITE_TEST(streams_that_have_lost_messages_are_numbered_anew),
+        SITE_TEST(declared_types_go_through_their_domain),
         SITE_TEST(a_replica_will_do),
         SITE_TEST(a_real_message_db_moves_in),
     };

@@ -328,6 +328,23 @@ static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(voi
     PQfinish(old);
 }
 
+/* It could not commit, so whatever its listeners did would be done again by the next version. */
+static void a_worker_of_format_1_gets_no_more_events_but_a_users_query_does(void **state)
+{
+    struct site *site = *state;
+    const char *const page_of_a_part[] = {"0", NULL, "10", "99999", "0", "1", "f", NULL, NULL};
+    PGconn *old = db_connect(site->db);
+    PQclear(PQprepare(old, "read_log",
+                      "SELECT * FROM \"gesta\".read_log($1,$2,$3,$4,$5,$6,$7,$8,$9)", 0, NULL));
+
+    migrate(site);
+    assert_refused_as_old(PQexecPrepared(old, "read_log", 9, page_of_a_part, NULL, NULL, 0));
+    PQfinish(old);
+    assert_int_equal(
+        db_number(site->db, "SELECT count(type) FROM gesta.read_log(0, NULL, 10, 99999, 0, 1)"),
+        10);
+}
+
 static void a_transaction_of_format_1_that_began_before_writes_nothing_after(void **state)
 {
     struct site *site = *state;
@@ -407,6 +424,7 @@ int main(void)
         FORMAT_1_TEST(it_upgrades_in_a_database_that_publishes_its_tables),
         FORMAT_1_TEST(it_ends_up_like_a_new_store),
         FORMAT_1_TEST(a_process_of_format_1_that_still_runs_is_refused_with_the_reason),
+        FORMAT_1_TEST(a_worker_of_format_1_gets_no_more_events_but_a_users_query_does),
         FORMAT_1_TEST(a_transaction_of_format_1_that_began_before_writes_nothing_after),
         FORMAT_1_TEST(behind_a_dump_it_gives_up_and_holds_no_writer_for_long),
         FORMAT_1_TEST(an_upgrade_in_a_queue_gives_up_at_its_own_timeout),

@@ -11,6 +11,7 @@ DECLARE
     head record;
     versions bigint[];
     event_ids uuid[];
+    holds CONSTANT text := 'gesta.holds_' || 'event_position'::regclass::oid;
     drawn bigint;
 BEGIN
     FOR i IN 1 .. cardinality(ids) LOOP
@@ -22,11 +23,15 @@ BEGIN
             encode(substr(sha256(uuid_send(who) || coalesce(uuid_send(head.id), '')), 1, 16), 'hex')::uuid);
     END LOOP;
 
-    -- For horizon(), as in commit_batch().
-    SELECT last_value INTO drawn FROM event_position
-    WHERE pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) IS NOT NULL;
-    IF drawn = 0 THEN
-        PERFORM check_positions();
+    -- For horizon(), as in commit_batch(). One lock does for a whole transaction, which may have more
+    -- erasures than the server has room for locks.
+    IF current_setting(holds, true) IS DISTINCT FROM 'on' THEN
+        PERFORM set_config(holds, 'on', true);
+        SELECT last_value INTO drawn FROM event_position
+        WHERE pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) IS NOT NULL;
+        IF drawn = 0 THEN
+            PERFORM check_positions();
+        END IF;
     END IF;
 
     recorded := coalesce(recorded, clock_timestamp());

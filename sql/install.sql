@@ -167,6 +167,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/note_plain.sql
 \ir functions/refuse_plain.sql
 \ir functions/end_encrypt.sql
+\ir functions/remove_plain_messages.sql
 \ir functions/read_commands.sql
 \ir functions/rewrite_event.sql
 \ir functions/rewrite_command.sql

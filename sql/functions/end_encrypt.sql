@@ -9,6 +9,10 @@ SET search_path FROM CURRENT
 SET jit = off
 AS $$
 BEGIN
+    IF EXISTS (SELECT FROM plain_subject) OR EXISTS (SELECT FROM plain_search WHERE NOT is_done) THEN
+        PERFORM remove_plain_messages();
+    END IF;
+
     DELETE FROM plain_search
     WHERE name = ANY (known) AND (name, fields) NOT IN (SELECT * FROM unnest(names, hashes));
     DELETE FROM plain_subject WHERE name = ANY (known);

@@ -73,7 +73,7 @@ static void add_messages(struct db *db)
 {
     db_run(db, "UPDATE gesta.subscription SET error = 'no TURING';"
                "UPDATE gesta.parked_event SET error = 'no TURING';"
-               "UPDATE gesta.scheduled_command SET message = 'no TURING';"
+               "UPDATE gesta.scheduled_command SET message = 'no TURING', name = 'wake TURING';"
                "INSERT INTO gesta.parked_event VALUES"
                " ('ledger', " OTHER ", 'Trip', 1, 'no TURING', now(), false);"
                "INSERT INTO gesta.token (expires_at, hash, reply_type, reply) VALUES"
@@ -125,6 +125,7 @@ static void a_store_without_personal_data_keeps_its_messages(void **state)
 
     migrate(db);
     assert_string_equal(db_text(db, "SELECT error FROM gesta.parked_event"), "no TURING");
+    assert_string_equal(db_text(db, "SELECT name FROM gesta.scheduled_command"), "wake TURING");
     assert_int_equal(db_number(db, "SELECT count(*) FROM gesta.event WHERE data::text ~ 'TURING'"),
                      2);
 }
@@ -132,11 +133,24 @@ static void a_store_without_personal_data_keeps_its_messages(void **state)
 static void a_timer_of_format_1_is_still_found_by_its_name(void **state)
 {
     struct db *db = *state;
-    const char *timers = "SELECT count(*) FROM gesta.scheduled_command WHERE name = 'later'";
+    const char *timers = "SELECT count(*) FROM gesta.scheduled_command WHERE type = 'Deposit'";
     migrate(db);
     assert_int_equal(db_number(db, "%s", timers), 1);
     db_run(db, "SELECT gesta.schedule_command(NULL, 'later', NULL, NULL, NULL, 0, 0, NULL)");
     assert_int_equal(db_number(db, "%s", timers), 0);
+}
+
+/* The server has room for a few thousand locks in all, so there must not be one for each. */
+static void past_erasures_are_completed_under_one_lock(void **state)
+{
+    struct db *db = *state;
+    migrate(db);
+    db_run(db, "BEGIN; SELECT gesta.announce_erasure(gen_random_uuid(), NULL)"
+               " FROM generate_series(1, 50)");
+    assert_int_equal(db_number(db, "SELECT count(*) FROM pg_locks"
+                                   " WHERE pid = pg_backend_pid() AND locktype = 'advisory'"),
+                     1);
+    db_run(db, "ROLLBACK");
 }
 
 #define FORMAT_1_TEST(name) cmocka_unit_test_setup_teardown(name, restore, db_teardown)
@@ -148,6 +162,7 @@ int main(void)
         FORMAT_1_TEST(messages_that_may_quote_a_subject_are_removed),
         FORMAT_1_TEST(a_store_without_personal_data_keeps_its_messages),
         FORMAT_1_TEST(a_timer_of_format_1_is_still_found_by_its_name),
+        FORMAT_1_TEST(past_erasures_are_completed_under_one_lock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

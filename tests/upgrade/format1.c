@@ -97,7 +97,7 @@ static void assert_work_goes_on(struct site *site)
                   site->error);
     assert_runs(site, GESTA_VALUE(approve, ID(20)));
     db_run(site->db, "UPDATE gesta.scheduled_command SET due_at = now(), try_at = now() "
-                     "WHERE name = 'later'");
+                     "WHERE name_hash = sha256('later')");
     bank_is_mended = true;
     int64_t retried = 0;
     assert_false(gesta_retry(site->store, NULL, NULL, &retried, NULL));

@@ -1,8 +1,8 @@
 -- Version 2: the messages of failures and the names of sent commands may quote personal data.
 --
 -- Format 1 stored messages in plain text, and did not record whose data they might quote. They only
--- explain a failure, and nothing is decided by them. So a store that has personal data loses them
--- here; what still fails gets a new message, sealed, at its next try.
+-- explain a failure, and nothing is decided by them. So a store that has personal data loses them:
+-- those of sagas here, and the others in past_erasures.sql.
 DO $$
 DECLARE
     removed CONSTANT text := 'the upgrade removed this message, which might have quoted personal data';
@@ -29,9 +29,6 @@ BEGIN
         RETURN;
     END IF;
 
-    UPDATE subscription SET error = removed WHERE error IS NOT NULL;
-    UPDATE parked_event SET error = removed;
-    UPDATE scheduled_command SET message = removed WHERE message IS NOT NULL;
     DELETE FROM token WHERE expires_at <= now();
 
     -- A saga's state is made without the message, so its history means what it did. An

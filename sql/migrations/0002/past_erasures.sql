@@ -11,6 +11,10 @@ BEGIN
         RETURN;
     END IF;
 
+    IF EXISTS (SELECT FROM subject) THEN
+        PERFORM remove_plain_messages();
+    END IF;
+
     FOR who IN SELECT id FROM subject WHERE key = decode(repeat('00', 72), 'hex') ORDER BY id LOOP
         types := ARRAY(SELECT DISTINCT unnest(types || announce_erasure(who, NULL)));
     END LOOP;

@@ -1,4 +1,4 @@
-/* A program from before a field became personal may still read, and has the plain text cached. */
+/* What a program from before a field became personal has stored, or still has in its cache. */
 #include "tests/support/crowd.h"
 
 #include <stdio.h>
@@ -72,10 +72,41 @@ static void an_older_program_puts_no_erased_text_into_a_snapshot(void **state)
     gesta_domain_free(older.domain);
 }
 
+static void its_messages_and_names_go_when_the_text_is_encrypted(void **state)
+{
+    struct site *site = *state;
+    open_version(site, &plainly_christened_type);
+    emit(site, &human_type, (gesta_value){&plainly_christened_type, &(struct human){"Lovelace"}},
+         1);
+    gesta_unit *unit = site_unit(site);
+    gesta_send(unit, PAY(0, 1, 1), &(gesta_schedule){.name = "pay Lovelace"}, NULL);
+    assert_string_equal(site_flush(site, unit), "Ok");
+    db_run(site->db, "UPDATE gesta.scheduled_command SET message = 'no Lovelace';"
+                     "INSERT INTO gesta.subscription (name, part, revision, position, fresh, error)"
+                     " VALUES ('ears', 0, 1, 0, false, 'no Lovelace');"
+                     "SELECT gesta.park('ears', 'Person', gen_random_uuid(), 1, 'no Lovelace')");
+
+    open_version(site, &christened_type);
+    encrypt_all(site);
+    assert_runs(site, DO(FORGET, 1));
+    assert_nowhere(site, "Lovelace");
+
+    unit = site_unit(site);
+    gesta_cancel(unit, "pay Lovelace");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.scheduled_command"), 1);
+    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.scheduled_command"), 0);
+
+    db_run(site->db, "UPDATE gesta.parked_event SET error = 'later'");
+    encrypt_all(site);
+    assert_string_equal(db_text(site->db, "SELECT error FROM gesta.parked_event"), "later");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(an_older_program_puts_no_erased_text_into_a_snapshot),
+        BARE_TEST(its_messages_and_names_go_when_the_text_is_encrypted),
     };
     return RUN_PLAIN_SITE_TESTS(tests);
 }

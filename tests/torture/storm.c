@@ -1,5 +1,6 @@
 /* A storm of cancels, as from an operator's script or a watchdog. It runs on the server, so as to
- * be dense enough to hit the moment between a commit and its answer. */
+ * be dense enough to hit the moment between a commit and its answer. It spares most
+ * other statements, or few transactions would get as far as their commit. */
 #include "tests/support/test.h"
 #include "tests/torture/rig.h"
 
@@ -14,7 +15,7 @@ PGconn *storm_start(struct server *server, int milliseconds)
                 "    PERFORM pg_stat_clear_snapshot(), pg_sleep(0.001);"
                 "    PERFORM pg_cancel_backend(pid) FROM pg_stat_activity"
                 "    WHERE backend_type = 'client backend' AND pid NOT IN (pg_backend_pid(), %d)"
-                "      AND random() < 0.3;"
+                "      AND (random() < 0.05 OR state = 'active' AND query ~ '^(COMMIT|PREPARE)');"
                 "  END LOOP;"
                 "END $$",
                 milliseconds, PQbackendPID(server->db.admin))));

@@ -15,7 +15,8 @@ BEGIN
 
     SELECT reached INTO other
     FROM tables_made_by(statements) made, find_table(made, usual_path(given)) reached
-    WHERE reached IS NOT NULL AND made NOT IN (SELECT name FROM gesta_table);
+    WHERE reached IS NOT NULL AND made NOT IN (SELECT name FROM gesta_table)
+    LIMIT 1;
     IF FOUND THEN
         RAISE 'it has not run, so % would be taken for its table; open the store once as its owner, without no_migrate',
             table_name(other) USING ERRCODE = 'GE001';

@@ -33,7 +33,8 @@ BEGIN
 
     SELECT kind, name, aggregate_type, state INTO unknown FROM set_registry
     WHERE kind = 'shape' AND state = 'enforced' AND code <> ALL (known_codes)
-      AND aggregate_type = ANY (aggregate_types);
+      AND aggregate_type = ANY (aggregate_types)
+    LIMIT 1;
     IF FOUND THEN
         RAISE 'another program has changed the events of "%" so that the two cannot run side by side; upgrade or restart this one',
             unknown.aggregate_type USING ERRCODE = 'GE001';

@@ -22,7 +22,8 @@ BEGIN
       AND (present.kind, present.definition) <> (w.kind, w.definition)
       AND (w.kind <> 'handler' OR NOT EXISTS (
           SELECT FROM unnest(wanted) s
-          WHERE s.kind <> 'handler' AND s.code IS NULL AND s.aggregate_type = w.aggregate_type));
+          WHERE s.kind <> 'handler' AND s.code IS NULL AND s.aggregate_type = w.aggregate_type))
+    LIMIT 1;
     IF FOUND THEN
         RAISE 'a newer program has changed "%" of "%"; upgrade this one or, to go back, retire the sets concerned or raise their revisions',
             fault.name, fault.aggregate_type USING ERRCODE = 'GE001';
@@ -31,7 +32,8 @@ BEGIN
     FROM set_registry r
     WHERE r.kind IN ('constraint', 'index') AND r.state IN ('enforced', 'stale') AND r.name = ANY (names)
       AND (r.name, r.aggregate_type) NOT IN (SELECT name, aggregate_type FROM unnest(wanted)
-                                             WHERE kind <> 'handler');
+                                             WHERE kind <> 'handler')
+    LIMIT 1;
     IF FOUND THEN
         RAISE 'set "%" must be built again, but the store has it for "%" too; declare that, give this set another name, or retire it first',
             fault.name, fault.aggregate_type USING ERRCODE = 'GE001';

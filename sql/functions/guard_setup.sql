@@ -14,7 +14,7 @@ DECLARE
 BEGIN
     IF mistaken IS NULL THEN
         EXECUTE statements;
-        SELECT name INTO mistaken
+        SELECT min(name) INTO mistaken
         FROM pg_locks, LATERAL (SELECT names[array_position(tables, relation)]) touched (name)
         WHERE pid = pg_backend_pid() AND relation = ANY (tables)
           AND (mode = 'AccessExclusiveLock' OR (mode = 'RowExclusiveLock' AND name <> 'sql_setup'));

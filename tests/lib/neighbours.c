@@ -83,6 +83,18 @@ static void all_works_with_the_extra_errors_of_plpgsql(void **state)
     do_a_days_work(site, site->db->dsn);
 }
 
+/* With those errors on, a check that finds two faults must not fail on "more than one row". */
+static void a_refusal_keeps_its_cause_with_the_extra_errors_of_plpgsql(void **state)
+{
+    struct site *site = *state;
+    db_run(site->db, "ALTER DATABASE %s SET plpgsql.extra_errors = 'all'", site->db->name);
+    gesta_sql_setup(works_domain(site), "tidy", "TRUNCATE gesta.token, gesta.lease");
+    gesta_options options = {.dsn = site->db->dsn};
+    assert_status(gesta_store_open(site->domain, &options, &site->store, &site->error),
+                  GESTA_INCOMPATIBLE, site->error);
+    assert_contains(site->error.message, "one of the library's own tables");
+}
+
 static void the_grants_suffice_where_functions_are_not_public(void **state)
 {
     struct site *site = *state;
@@ -126,6 +138,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(all_works_where_every_table_is_published),
         BARE_TEST(all_works_with_the_extra_errors_of_plpgsql),
+        BARE_TEST(a_refusal_keeps_its_cause_with_the_extra_errors_of_plpgsql),
         BARE_TEST(the_grants_suffice_where_functions_are_not_public),
         SITE_TEST(a_read_only_role_can_look_at_everything_and_change_nothing),
     };

@@ -167,7 +167,7 @@ static bool is_about_account(const struct request *r)
 
 static void execute_batch(struct call *const *calls, size_t count, gesta_call options)
 {
-    gesta_value commands[MOST_AT_ONCE];
+    gesta_value commands[MOST_AT_ONCE] = {0};
     gesta_result results[MOST_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
         const struct request *r = &calls[i]->request;

@@ -1,6 +1,6 @@
 /* `gesta lease run`: holds a lease around a command, and ends as the command did. */
 #include "duration.h"
-#include "lease/warden.h"
+#include "lease/supervisor.h"
 #include "process.h"
 #include "store.h"
 

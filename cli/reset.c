@@ -11,7 +11,7 @@ enum {
     YES
 };
 
-/* The values are those of sql/functions/note_effects.sql. */
+/* The values are those of sql/functions/subscription/note_effects.sql. */
 static const char *describe(const char *effects)
 {
     if (strcmp(effects, "commands") == 0)

@@ -125,9 +125,10 @@ const struct subcommand status_subcommand = {
     .name = "status",
     .synopsis = "status [--json]",
     .summary = "show subscriptions and what is stuck",
-    .details = "Shows each subscription's owner, lag and error, parked events and commands, stuck\n"
-               "sagas, overdue commands, clashes and other faults in sets, and the transactions\n"
-               "that hold readers of the log back. Exits with 0 whatever it finds. Changes nothing.",
+    .details =
+        "Shows each subscription's owner, lag and error, parked events and commands, stuck\n"
+        "sagas, overdue commands, clashes and other faults in sets, and the transactions\n"
+        "that hold readers of the log back. Exits with 0 whatever it finds. Changes nothing.",
     .options = {[JSON] = {"json", NULL, "print one line of JSON in place of tables"}},
     .run = run,
 };

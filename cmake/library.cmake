@@ -1,5 +1,5 @@
 # The library, compiled once for the shared and the static form.
-file(GLOB sources CONFIGURE_DEPENDS domain/*.c lib/*.c handlers/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS domain/*.c lib/*.c handlers/*.c)
 include(${CMAKE_CURRENT_LIST_DIR}/embed_sql.cmake)
 
 add_library(gesta_objects OBJECT ${sources})
@@ -45,7 +45,7 @@ endforeach()
 # Plain flags rather than targets, so that an installed copy needs nothing found for it.
 set(dependency_flags ${GESTA_DEPS_LDFLAGS} -lm -pthread)
 target_link_libraries(gesta PRIVATE ${dependency_flags})
-target_link_options(gesta PRIVATE LINKER:-z,nodelete) # a thread of lib/lookup.c may outlive a store
+target_link_options(gesta PRIVATE LINKER:-z,nodelete) # a thread of lib/pg/resolver.c may outlive a store
 target_link_libraries(gesta_static INTERFACE ${dependency_flags})
 
 # Before 1.0 each minor version may change the ABI.

@@ -1,12 +1,12 @@
 /* Opening and closing a store. */
-#include "domain/error.h"
-#include "domain/subscription.h"
-#include "handlers/plain_search.h"
-#include "handlers/sets.h"
-#include "handlers/shapes.h"
-#include "handlers/tables.h"
-#include "lib/schema.h"
-#include "lib/settings.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "handlers/repair/plaintext_search.h"
+#include "handlers/sets/register.h"
+#include "handlers/sets/shapes.h"
+#include "handlers/subscription/tables.h"
+#include "lib/admin/schema.h"
+#include "lib/pg/settings.h"
 
 #include <inttypes.h>
 #include <sodium.h>

@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# Each tests/FOLDER/NAME.c is the program and the test FOLDER-NAME. They link the library's objects,
+# Each tests/A/B/NAME.c is the program and the test A-B-NAME. They link the library's objects,
 # so they can call its private functions, and take what they use from support/.
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(gesta_test_support STATIC ${support} $<TARGET_OBJECTS:gesta_objects>)
@@ -12,13 +12,14 @@ target_link_options(gesta_test_support PUBLIC -fno-lto) # or each test optimises
 target_compile_definitions(gesta_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
-file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      domain/*.c lib/*.c handlers/*.c memory/*.c cli/*.c examples/*.c)
 if(NOT TARGET wallet)
   list(FILTER programs EXCLUDE REGEX "^examples/wallet")
 endif()
 foreach(source IN LISTS programs)
-  string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1-\\2" name ${source})
+  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REPLACE "/" "-" name ${name})
   add_executable(${name} ${source})
   target_link_libraries(${name} gesta_test_support)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -36,9 +37,9 @@ foreach(source IN LISTS programs)
   endif()
 endforeach()
 
-set_tests_properties(lib-citus PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(lib-ops-citus PROPERTIES SKIP_RETURN_CODE 77)
 
-target_link_options(handlers-skew PRIVATE LINKER:--wrap=clock_gettime)
+target_link_options(handlers-store-skew PRIVATE LINKER:--wrap=clock_gettime)
 
 # See support/famine.h.
 set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create arena_over

@@ -1,4 +1,4 @@
-#include "lease/warden.h"
+#include "lease/supervisor.h"
 
 #include "process.h"
 

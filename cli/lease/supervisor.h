@@ -1,8 +1,8 @@
 /* The warden is a process between `gesta lease run` and its command. It ends the command, and all
  * that the command has started, before the lease can expire. It never talks to the server, so it
  * does that even when its parent hangs, is stopped or is killed. */
-#ifndef CLI_LEASE_WARDEN_H
-#define CLI_LEASE_WARDEN_H
+#ifndef CLI_LEASE_SUPERVISOR_H
+#define CLI_LEASE_SUPERVISOR_H
 
 #include <gesta/lease.h>
 

@@ -1,6 +1,6 @@
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
-#include "domain/table.h"
+#include "domain/base/hashmap.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Memory that is freed all at once. A zeroed arena is empty and ready. */
-#ifndef DOMAIN_ARENA_H
-#define DOMAIN_ARENA_H
+#ifndef DOMAIN_BASE_ARENA_H
+#define DOMAIN_BASE_ARENA_H
 
 #include <gesta/domain.h>
 

@@ -1,4 +1,4 @@
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <gesta/lease.h>
 

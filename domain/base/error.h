@@ -1,6 +1,6 @@
 /* Filling in errors. `error` may be NULL throughout, and each function returns the status. */
-#ifndef DOMAIN_ERROR_H
-#define DOMAIN_ERROR_H
+#ifndef DOMAIN_BASE_ERROR_H
+#define DOMAIN_BASE_ERROR_H
 
 #include <gesta/error.h>
 

@@ -1,4 +1,4 @@
-#include "domain/table.h"
+#include "domain/base/hashmap.h"
 
 enum {
     FIRST_CAPACITY = 4

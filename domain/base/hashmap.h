@@ -1,8 +1,8 @@
 /* A hash table whose slots live in an arena. A zeroed table is empty and ready. */
-#ifndef DOMAIN_TABLE_H
-#define DOMAIN_TABLE_H
+#ifndef DOMAIN_BASE_HASHMAP_H
+#define DOMAIN_BASE_HASHMAP_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <string.h>
 

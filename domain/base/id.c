@@ -1,4 +1,4 @@
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <endian.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Making ids cheaply, and reading the clocks. */
-#ifndef DOMAIN_ID_H
-#define DOMAIN_ID_H
+#ifndef DOMAIN_BASE_ID_H
+#define DOMAIN_BASE_ID_H
 
 #include <gesta/id.h>
 #include <gesta/time.h>

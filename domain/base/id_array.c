@@ -1,4 +1,4 @@
-#include "domain/id_array.h"
+#include "domain/base/id_array.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Any number of ids as one argument of an SQL function. */
-#ifndef DOMAIN_ID_ARRAY_H
-#define DOMAIN_ID_ARRAY_H
+#ifndef DOMAIN_BASE_ID_ARRAY_H
+#define DOMAIN_BASE_ID_ARRAY_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 /* The text of a uuid[]. NULL when out of memory. */
 const char *id_array(gesta_arena *arena, const gesta_id *ids, size_t count);

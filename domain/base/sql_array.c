@@ -1,4 +1,4 @@
-#include "domain/sql_array.h"
+#include "domain/base/sql_array.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* An SQL array as text, for an argument of a call. */
-#ifndef DOMAIN_SQL_ARRAY_H
-#define DOMAIN_SQL_ARRAY_H
+#ifndef DOMAIN_BASE_SQL_ARRAY_H
+#define DOMAIN_BASE_SQL_ARRAY_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 /* A zeroed one is empty, and its NULL text is SQL's NULL. */
 struct sql_array {

@@ -1,6 +1,6 @@
 /* The calendar is worked out here because gmtime_r() and timegm() take a process-wide lock, and
  * count leap seconds when TZ names a "right/" zone. */
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <time.h>
 

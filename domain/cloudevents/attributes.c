@@ -1,7 +1,7 @@
-#include "domain/attributes.h"
+#include "domain/cloudevents/attributes.h"
 
-#include "domain/error.h"
-#include "domain/json_tree.h"
+#include "domain/base/error.h"
+#include "domain/json/tree.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The text of one CloudEvent, split into its attributes. A function that gives false has described
  * the failure in `error`. */
-#ifndef DOMAIN_ATTRIBUTES_H
-#define DOMAIN_ATTRIBUTES_H
+#ifndef DOMAIN_CLOUDEVENTS_ATTRIBUTES_H
+#define DOMAIN_CLOUDEVENTS_ATTRIBUTES_H
 
-#include "domain/cloudevent.h"
+#include "domain/cloudevents/cloudevent.h"
 
 struct attributes {
     gesta_arena *arena;

@@ -1,7 +1,7 @@
 /* What reading and printing CloudEvents agree on. */
-#include "domain/cloudevent.h"
+#include "domain/cloudevents/cloudevent.h"
 
-#include "domain/trace.h"
+#include "domain/model/trace.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -7,11 +7,11 @@
  *
  * What CloudEvents has no place for is printed twice: in a valid form under the usual name, and
  * exactly in an extension. The exact form counts only while the two agree, so an edit wins. */
-#ifndef DOMAIN_CLOUDEVENT_H
-#define DOMAIN_CLOUDEVENT_H
+#ifndef DOMAIN_CLOUDEVENTS_CLOUDEVENT_H
+#define DOMAIN_CLOUDEVENTS_CLOUDEVENT_H
 
-#include "domain/arena.h"
-#include "domain/members.h"
+#include "domain/base/arena.h"
+#include "domain/json/scanner.h"
 
 #include <gesta/cloudevents.h>
 

@@ -1,5 +1,5 @@
 /* Printing a record as a CloudEvent. */
-#include "domain/cloudevent.h"
+#include "domain/cloudevents/cloudevent.h"
 
 #include <inttypes.h>
 #include <sodium.h>

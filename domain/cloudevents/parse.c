@@ -1,8 +1,8 @@
 /* Making a record of a CloudEvent's attributes. */
-#include "domain/attributes.h"
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/json.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/cloudevents/attributes.h"
+#include "domain/json/json.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Times as other systems write them. Each is respelled as RFC 3339, which gesta_time_parse() then
  * judges. One without a zone is refused, since any guess might be hours out. */
-#include "domain/cloudevent.h"
+#include "domain/cloudevents/cloudevent.h"
 
 #include <stdio.h>
 #include <string.h>

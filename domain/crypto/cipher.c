@@ -1,4 +1,4 @@
-#include "domain/seal.h"
+#include "domain/crypto/cipher.h"
 
 #include <sodium.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* The cryptography of personal data. Its encodings are part of the stored format: see
  * docs/format.md. */
-#ifndef DOMAIN_SEAL_H
-#define DOMAIN_SEAL_H
+#ifndef DOMAIN_CRYPTO_CIPHER_H
+#define DOMAIN_CRYPTO_CIPHER_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 /* A subject's key, or what such keys are wrapped with. */
 struct seal_key {

@@ -1,4 +1,4 @@
-#include "domain/envelope.h"
+#include "domain/crypto/envelope.h"
 
 /* An envelope is a sealed text of its last subject, after the id and a comma for each other one. */
 enum {

@@ -1,9 +1,9 @@
 /* A text that is sealed under the keys of several subjects together, so that forgetting any one of
  * them destroys it. For one subject it is an ordinary sealed text. See docs/format.md. */
-#ifndef DOMAIN_ENVELOPE_H
-#define DOMAIN_ENVELOPE_H
+#ifndef DOMAIN_CRYPTO_ENVELOPE_H
+#define DOMAIN_CRYPTO_ENVELOPE_H
 
-#include "domain/exposure.h"
+#include "domain/model/exposure.h"
 
 /* NULL if the key of one of the subjects is not at hand, or when out of memory. */
 const char *envelope_seal(gesta_arena *arena, const struct exposure *exposure, const char *text);

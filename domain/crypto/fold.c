@@ -1,7 +1,7 @@
-#include "domain/fold.h"
+#include "domain/crypto/fold.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
+#include "domain/base/error.h"
+#include "domain/type/field.h"
 
 #include <stdlib.h>
 #include <utf8proc.h>

@@ -1,6 +1,6 @@
 /* Folding the text of keys. The result is part of the stored format: see docs/format.md. */
-#ifndef DOMAIN_FOLD_H
-#define DOMAIN_FOLD_H
+#ifndef DOMAIN_CRYPTO_FOLD_H
+#define DOMAIN_CRYPTO_FOLD_H
 
 #include <gesta/error.h>
 

@@ -1,8 +1,8 @@
-#include "domain/key.h"
+#include "domain/crypto/key_hash.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/fold.h"
+#include "domain/base/error.h"
+#include "domain/crypto/fold.h"
+#include "domain/type/field.h"
 
 #include <gesta/personal.h>
 

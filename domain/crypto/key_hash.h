@@ -1,8 +1,8 @@
 /* The hashes of keys. This encoding is part of the stored format: see docs/format.md. */
-#ifndef DOMAIN_KEY_H
-#define DOMAIN_KEY_H
+#ifndef DOMAIN_CRYPTO_KEY_HASH_H
+#define DOMAIN_CRYPTO_KEY_HASH_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <gesta/unit.h>
 
@@ -34,7 +34,7 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
 
 /* A stored aggregate may want a key that cannot be made. Its set then has a placeholder instead: a
  * hash of its own that nobody can claim or look up, and that shows the fault for as long as the
- * aggregate holds it. sql/functions/find_placeholders.sql knows these numbers. */
+ * aggregate holds it. sql/functions/sets/find_placeholders.sql knows these numbers. */
 enum key_fault {
     KEY_SOUND,     /* it is no placeholder */
     KEY_UNFIT,     /* for a value that key_hash() refuses */

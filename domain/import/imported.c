@@ -1,11 +1,11 @@
-#include "domain/imported.h"
+#include "domain/import/imported.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/members.h"
-#include "domain/seal.h"
-#include "domain/trace.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/crypto/cipher.h"
+#include "domain/json/scanner.h"
+#include "domain/model/erasure.h"
+#include "domain/model/trace.h"
+#include "domain/type/type.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What holds for an event from elsewhere, whether or not a domain takes it in. */
-#ifndef DOMAIN_IMPORTED_H
-#define DOMAIN_IMPORTED_H
+#ifndef DOMAIN_IMPORT_IMPORTED_H
+#define DOMAIN_IMPORT_IMPORTED_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <gesta/raw.h>
 

@@ -1,4 +1,4 @@
-#include "domain/tenure.h"
+#include "domain/import/key_holders.h"
 
 struct contested_key *tenures_key(struct tenures *tenures, gesta_id hash)
 {

@@ -7,10 +7,10 @@
  *
  * Such lines are sound, but can only be committed together. A claim is lost if the key still has an
  * earlier holder at the end of the page. */
-#ifndef DOMAIN_TENURE_H
-#define DOMAIN_TENURE_H
+#ifndef DOMAIN_IMPORT_KEY_HOLDERS_H
+#define DOMAIN_IMPORT_KEY_HOLDERS_H
 
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
 struct key_holder {
     int32_t code; /* of the set, which tells the aggregate's type */

@@ -1,11 +1,11 @@
-#include "domain/plain.h"
+#include "domain/import/plaintext.h"
 
-#include "domain/error.h"
-#include "domain/json_tree.h"
-#include "domain/replay.h"
-#include "domain/saga.h"
-#include "domain/type.h"
-#include "domain/upcast.h"
+#include "domain/base/error.h"
+#include "domain/json/tree.h"
+#include "domain/model/replay.h"
+#include "domain/model/upcast.h"
+#include "domain/saga/saga.h"
+#include "domain/type/type.h"
 
 /* Over a JSON tree and its field table. The tree need not decode: a text is no less personal for a
  * member that is missing beside it. */

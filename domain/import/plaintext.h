@@ -1,10 +1,10 @@
 /* Personal text that is not encrypted: as an import brings it, or as it was stored before its field
  * became personal. This works on the JSON and not on the struct, so that members which the field
  * table lacks are kept. */
-#ifndef DOMAIN_PLAIN_H
-#define DOMAIN_PLAIN_H
+#ifndef DOMAIN_IMPORT_PLAINTEXT_H
+#define DOMAIN_IMPORT_PLAINTEXT_H
 
-#include "domain/personal.h"
+#include "domain/model/personal.h"
 
 /* Gets each personal text that is not erased, encrypted or not, and may point it to another. */
 struct rewriter {

@@ -1,6 +1,6 @@
-#include "domain/json_tree.h"
+#include "domain/json/tree.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 static const char name_member[] = "command";
 static const char token_member[] = "token";

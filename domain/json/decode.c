@@ -1,7 +1,7 @@
-#include "domain/json_tree.h"
+#include "domain/json/tree.h"
 
-#include "domain/error.h"
-#include "domain/sql_time.h"
+#include "domain/base/error.h"
+#include "domain/json/sql_time.h"
 
 #include <inttypes.h>
 #include <sodium.h>

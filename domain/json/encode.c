@@ -1,7 +1,7 @@
-#include "domain/json_tree.h"
+#include "domain/json/tree.h"
 
-#include "domain/error.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Users' structs to and from JSON. Their types have passed type_check(). Messages name the field
  * by its path: `lines[2].price: expected an integer, found a string`. */
-#ifndef DOMAIN_JSON_H
-#define DOMAIN_JSON_H
+#ifndef DOMAIN_JSON_JSON_H
+#define DOMAIN_JSON_JSON_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 enum json_mode {
     JSON_EVENT,   /* unknown members are skipped, and a missing list is empty */

@@ -1,4 +1,4 @@
-#include "domain/members.h"
+#include "domain/json/scanner.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Finding where JSON values begin and end, for callers that need their own bytes, which a parser
  * would not give. What is within a value is not checked. Every text here ends in a NUL. */
-#ifndef DOMAIN_MEMBERS_H
-#define DOMAIN_MEMBERS_H
+#ifndef DOMAIN_JSON_SCANNER_H
+#define DOMAIN_JSON_SCANNER_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
-#include "domain/sql_time.h"
+#include "domain/json/sql_time.h"
 
-#include "domain/cloudevent.h"
+#include "domain/cloudevents/cloudevent.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* jansson seeds its hash tables on first use, atomically, so threads need no set-up here. */
-#include "domain/json_tree.h"
+#include "domain/json/tree.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <errno.h>
 #include <float.h>

@@ -2,8 +2,8 @@
 #ifndef DOMAIN_JSON_TREE_H
 #define DOMAIN_JSON_TREE_H
 
-#include "domain/field.h"
-#include "domain/json.h"
+#include "domain/json/json.h"
+#include "domain/type/field.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
-#include "domain/image.h"
+#include "domain/model/aggregate.h"
 
-#include "domain/error.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/type/value.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* An aggregate at one version, with the keys that it holds: one block, shared between threads by
  * counting references. Nothing changes an image once it is shared. */
-#ifndef DOMAIN_IMAGE_H
-#define DOMAIN_IMAGE_H
+#ifndef DOMAIN_MODEL_AGGREGATE_H
+#define DOMAIN_MODEL_AGGREGATE_H
 
-#include "domain/personal.h"
+#include "domain/model/personal.h"
 
 struct held_key {
     gesta_id hash;

@@ -1,8 +1,8 @@
-#include "domain/erasure.h"
+#include "domain/model/erasure.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/seal.h"
+#include "domain/base/error.h"
+#include "domain/crypto/cipher.h"
+#include "domain/type/field.h"
 
 #include <string.h>
 

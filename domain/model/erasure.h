@@ -7,10 +7,10 @@
  *
  * So the aggregate id of a gesta:Forgotten is always the subject. Every aggregate whose state
  * changes gets a new version, which outdates whatever any process has cached of it. */
-#ifndef DOMAIN_ERASURE_H
-#define DOMAIN_ERASURE_H
+#ifndef DOMAIN_MODEL_ERASURE_H
+#define DOMAIN_MODEL_ERASURE_H
 
-#include "domain/json.h"
+#include "domain/json/json.h"
 
 #include <gesta/personal.h>
 #include <gesta/raw.h>

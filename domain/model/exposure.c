@@ -1,6 +1,6 @@
-#include "domain/exposure.h"
+#include "domain/model/exposure.h"
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct subject *subject)
 {

@@ -1,11 +1,11 @@
 /* The subjects whose personal data some code has had in plain text. Whatever that code gives back,
  * such as a message or a reply, may quote their data in any form, so it is stored in an envelope:
- * see envelope.h. */
-#ifndef DOMAIN_EXPOSURE_H
-#define DOMAIN_EXPOSURE_H
+ * see domain/crypto/envelope.h. */
+#ifndef DOMAIN_MODEL_EXPOSURE_H
+#define DOMAIN_MODEL_EXPOSURE_H
 
-#include "domain/image.h"
-#include "domain/personal.h"
+#include "domain/model/aggregate.h"
+#include "domain/model/personal.h"
 
 /* A zeroed one is empty and ready. */
 struct exposure {

@@ -1,9 +1,9 @@
-#include "domain/personal.h"
+#include "domain/model/personal.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/model/erasure.h"
+#include "domain/type/field.h"
+#include "domain/type/type.h"
 
 /* Format 1 stored this event without a subject. */
 GESTA_TYPE(gesta_forgotten, "gesta:Forgotten",

@@ -1,8 +1,8 @@
 /* Finding the personal texts of a value, to seal or open them. */
-#ifndef DOMAIN_PERSONAL_H
-#define DOMAIN_PERSONAL_H
+#ifndef DOMAIN_MODEL_PERSONAL_H
+#define DOMAIN_MODEL_PERSONAL_H
 
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
 #include <gesta/personal.h>
 #include <gesta/raw.h>

@@ -1,8 +1,8 @@
 /* Finding things in a domain. It is built in wiring.c. */
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
-#include "domain/error.h"
-#include "domain/send.h"
+#include "domain/base/error.h"
+#include "domain/unit/schedule.h"
 
 void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role)
 {

@@ -1,11 +1,11 @@
 /* A domain as it was wired, and its sets as one store knows them. */
-#ifndef DOMAIN_REGISTRY_H
-#define DOMAIN_REGISTRY_H
+#ifndef DOMAIN_MODEL_REGISTRY_H
+#define DOMAIN_MODEL_REGISTRY_H
 
-#include "domain/arena.h"
-#include "domain/key.h"
-#include "domain/seal.h"
-#include "domain/table.h"
+#include "domain/base/arena.h"
+#include "domain/base/hashmap.h"
+#include "domain/crypto/cipher.h"
+#include "domain/crypto/key_hash.h"
 
 #include <stdatomic.h>
 

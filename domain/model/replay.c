@@ -1,11 +1,11 @@
-#include "domain/replay.h"
+#include "domain/model/replay.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/json.h"
-#include "domain/personal.h"
-#include "domain/upcast.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/json/json.h"
+#include "domain/model/erasure.h"
+#include "domain/model/personal.h"
+#include "domain/model/upcast.h"
+#include "domain/type/value.h"
 
 #include <inttypes.h>
 

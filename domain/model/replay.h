@@ -1,10 +1,10 @@
 /* Rebuilding an aggregate from stored events, in memory that follows the size of its state and not
  * the length of its history. */
-#ifndef DOMAIN_REPLAY_H
-#define DOMAIN_REPLAY_H
+#ifndef DOMAIN_MODEL_REPLAY_H
+#define DOMAIN_MODEL_REPLAY_H
 
-#include "domain/exposure.h"
-#include "domain/image.h"
+#include "domain/model/aggregate.h"
+#include "domain/model/exposure.h"
 
 #include <gesta/raw.h>
 

@@ -1,8 +1,8 @@
-#include "domain/subscription.h"
-#include "domain/imported.h"
+#include "domain/model/subscription.h"
+#include "domain/import/imported.h"
 
-#include "domain/upcast.h"
-#include "domain/wiring.h"
+#include "domain/model/upcast.h"
+#include "domain/model/wiring.h"
 
 #include <gesta/personal.h>
 

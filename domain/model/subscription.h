@@ -1,8 +1,8 @@
 /* A subscription as it was wired, with its defaults filled in. */
-#ifndef DOMAIN_SUBSCRIPTION_H
-#define DOMAIN_SUBSCRIPTION_H
+#ifndef DOMAIN_MODEL_SUBSCRIPTION_H
+#define DOMAIN_MODEL_SUBSCRIPTION_H
 
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
 #include <gesta/subscription.h>
 

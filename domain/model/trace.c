@@ -1,7 +1,7 @@
-#include "domain/trace.h"
+#include "domain/model/trace.h"
 
-#include "domain/error.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
 
 #include <stdio.h>
 #include <string.h>

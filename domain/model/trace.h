@@ -1,10 +1,10 @@
 /* The members of metadata that tie an event to what led to it: see docs/format.md. They are spliced
  * into the text, so that the caller's own members keep their bytes. */
-#ifndef DOMAIN_TRACE_H
-#define DOMAIN_TRACE_H
+#ifndef DOMAIN_MODEL_TRACE_H
+#define DOMAIN_MODEL_TRACE_H
 
-#include "domain/json.h"
-#include "domain/members.h"
+#include "domain/json/json.h"
+#include "domain/json/scanner.h"
 
 #include <gesta/store.h>
 

@@ -1,9 +1,9 @@
-#include "domain/upcast.h"
+#include "domain/model/upcast.h"
 
-#include "domain/personal.h"
-#include "domain/type.h"
-#include "domain/value.h"
-#include "domain/wiring.h"
+#include "domain/model/personal.h"
+#include "domain/model/wiring.h"
+#include "domain/type/type.h"
+#include "domain/type/value.h"
 
 static const struct former *former_named(const struct aggregate *type, const char *name)
 {

@@ -1,8 +1,8 @@
 /* Reading events that are stored under names which a domain no longer writes. */
-#ifndef DOMAIN_UPCAST_H
-#define DOMAIN_UPCAST_H
+#ifndef DOMAIN_MODEL_UPCAST_H
+#define DOMAIN_MODEL_UPCAST_H
 
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
 #include <gesta/upcast.h>
 

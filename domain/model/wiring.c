@@ -1,9 +1,9 @@
 /* The calls that build a domain, and their checks. */
-#include "domain/wiring.h"
+#include "domain/model/wiring.h"
 
-#include "domain/personal.h"
-#include "domain/type.h"
-#include "domain/value.h"
+#include "domain/model/personal.h"
+#include "domain/type/type.h"
+#include "domain/type/value.h"
 
 #include <gesta/sql.h>
 

@@ -1,9 +1,9 @@
 /* What the calls that build a domain share. */
-#ifndef DOMAIN_WIRING_H
-#define DOMAIN_WIRING_H
+#ifndef DOMAIN_MODEL_WIRING_H
+#define DOMAIN_MODEL_WIRING_H
 
-#include "domain/error.h"
-#include "domain/registry.h"
+#include "domain/base/error.h"
+#include "domain/model/registry.h"
 
 /* Notes a mistake unless `fine`, and tells whether wiring may go on. */
 #define REQUIRE(domain, fine, ...) \

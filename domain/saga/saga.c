@@ -1,11 +1,11 @@
 /* What a saga does next. */
-#include "domain/saga.h"
+#include "domain/saga/saga.h"
 
-#include "domain/error.h"
-#include "domain/send.h"
-#include "domain/subject.h"
-#include "domain/subscription.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "domain/type/value.h"
+#include "domain/unit/schedule.h"
+#include "domain/unit/subject.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* Sagas, as aggregates and the tasks that they send themselves. Whoever runs sent commands calls
  * saga_perform() for a task, or does its work in another store, and then saga_report() unless that
  * has committed. */
-#ifndef DOMAIN_SAGA_H
-#define DOMAIN_SAGA_H
+#ifndef DOMAIN_SAGA_SAGA_H
+#define DOMAIN_SAGA_SAGA_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 #include <gesta/saga.h>
 

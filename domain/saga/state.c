@@ -1,7 +1,7 @@
 /* A saga's declaration, its events and the state that they give. */
-#include "domain/saga.h"
+#include "domain/saga/saga.h"
 
-#include "domain/wiring.h"
+#include "domain/model/wiring.h"
 
 enum {
     LONGEST_SAGA_BYTES = 100, /* both fit in the name of a timeout */

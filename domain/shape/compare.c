@@ -1,9 +1,9 @@
 /* Whether one shape can read what another wrote. */
-#include "domain/shape.h"
+#include "domain/shape/shape.h"
 
-#include "domain/arena.h"
-#include "domain/error.h"
-#include "domain/field.h"
+#include "domain/base/arena.h"
+#include "domain/base/error.h"
+#include "domain/type/field.h"
 
 #define NEW_VERSION "give the type a new name and read the old one with gesta_upcast()"
 

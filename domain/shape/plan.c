@@ -1,8 +1,8 @@
-#include "domain/shape_plan.h"
+#include "domain/shape/plan.h"
 
-#include "domain/error.h"
-#include "domain/shape.h"
-#include "domain/upcast.h"
+#include "domain/base/error.h"
+#include "domain/model/upcast.h"
+#include "domain/shape/shape.h"
 
 #include <gesta/personal.h>
 

@@ -2,11 +2,11 @@
 #ifndef DOMAIN_SHAPE_PLAN_H
 #define DOMAIN_SHAPE_PLAN_H
 
-#include "domain/registry.h"
+#include "domain/model/registry.h"
 
 #include <jansson.h>
 
-/* `recorded` is the list of shapes from sql/functions/read_shapes.sql. Gives the plan for
+/* `recorded` is the list of shapes from sql/functions/shapes/read_shapes.sql. Gives the plan for
  * register_shapes.sql, for json_decref(), with one more list: "reasons", a message for each misfit.
  * NULL when out of memory. */
 json_t *shape_plan(const gesta_domain *domain, const json_t *recorded);

@@ -1,7 +1,7 @@
-#include "domain/shape.h"
+#include "domain/shape/shape.h"
 
-#include "domain/field.h"
-#include "domain/type.h"
+#include "domain/type/field.h"
+#include "domain/type/type.h"
 
 static const char *kind_name(const gesta_field *field)
 {

@@ -1,7 +1,7 @@
 /* A shape is what a field table says about stored JSON, in a form that outlives the program: a
  * list of structs, the event's own first, whose fields refer to others by their place in it. */
-#ifndef DOMAIN_SHAPE_H
-#define DOMAIN_SHAPE_H
+#ifndef DOMAIN_SHAPE_SHAPE_H
+#define DOMAIN_SHAPE_SHAPE_H
 
 #include <gesta/type.h>
 

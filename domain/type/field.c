@@ -1,6 +1,6 @@
-#include "domain/field.h"
+#include "domain/type/field.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <stdio.h>
 #include <utf8proc.h>

@@ -1,7 +1,7 @@
 /* Reaching the members of users' structs, and naming them in messages. Access is by memcpy(),
  * because a table does not say which of C's types a member has. */
-#ifndef DOMAIN_FIELD_H
-#define DOMAIN_FIELD_H
+#ifndef DOMAIN_TYPE_FIELD_H
+#define DOMAIN_TYPE_FIELD_H
 
 #include <gesta/type.h>
 

@@ -1,7 +1,7 @@
-#include "domain/layout.h"
+#include "domain/type/layout.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
+#include "domain/base/error.h"
+#include "domain/type/field.h"
 
 /* Field i has spans 2i, its member, and 2i + 1, a list's count. Other fields' second is empty. */
 struct span {

@@ -1,6 +1,6 @@
 /* The part of type_check() that compares a table with the bytes of its struct. */
-#ifndef DOMAIN_LAYOUT_H
-#define DOMAIN_LAYOUT_H
+#ifndef DOMAIN_TYPE_LAYOUT_H
+#define DOMAIN_TYPE_LAYOUT_H
 
 #include <gesta/type.h>
 

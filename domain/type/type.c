@@ -1,9 +1,9 @@
-#include "domain/type.h"
+#include "domain/type/type.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/json.h"
-#include "domain/layout.h"
+#include "domain/base/error.h"
+#include "domain/json/json.h"
+#include "domain/type/field.h"
+#include "domain/type/layout.h"
 
 #include <endian.h>
 #include <sodium.h>

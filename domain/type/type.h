@@ -1,6 +1,6 @@
 /* Checking and describing field tables. */
-#ifndef DOMAIN_TYPE_H
-#define DOMAIN_TYPE_H
+#ifndef DOMAIN_TYPE_TYPE_H
+#define DOMAIN_TYPE_TYPE_H
 
 #include <gesta/type.h>
 

@@ -1,7 +1,7 @@
-#include "domain/value.h"
+#include "domain/type/value.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
+#include "domain/base/error.h"
+#include "domain/type/field.h"
 
 #include <stdlib.h>
 

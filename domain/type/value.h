@@ -1,8 +1,8 @@
 /* Copying users' structs, with all that they point to. Their types have passed type_check(). */
-#ifndef DOMAIN_VALUE_H
-#define DOMAIN_VALUE_H
+#ifndef DOMAIN_TYPE_VALUE_H
+#define DOMAIN_TYPE_VALUE_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 /* Zeros, with "" in each text and "null" in each JSON member that is not optional, in nested
  * structs too. `data` has room for the type. */

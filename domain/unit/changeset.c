@@ -1,8 +1,8 @@
-#include "domain/changeset.h"
+#include "domain/unit/changeset.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/imported.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/import/imported.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* What a unit of work hands to the store: all that it read and all that it would write, as plain
  * values that refer to no user's struct. */
-#ifndef DOMAIN_CHANGESET_H
-#define DOMAIN_CHANGESET_H
+#ifndef DOMAIN_UNIT_CHANGESET_H
+#define DOMAIN_UNIT_CHANGESET_H
 
-#include "domain/seal.h"
-#include "domain/trace.h"
+#include "domain/crypto/cipher.h"
+#include "domain/model/trace.h"
 
 #include <gesta/raw.h>
 
@@ -30,7 +30,7 @@ struct change_event {
     bool is_erasure;           /* it comes with its metadata, and no limit refuses it */
 };
 
-/* The numbers are those of sql/functions/commit_batch.sql. */
+/* The numbers are those of sql/functions/commit/commit_batch.sql. */
 enum key_change {
     KEY_RELEASE = 1, /* of a constraint */
     KEY_CLAIM,
@@ -50,7 +50,7 @@ static inline bool key_is_added(const struct change_key *key)
     return key->change == KEY_CLAIM || key->change == KEY_ENTER;
 }
 
-/* The numbers and the answers are those of sql/functions/look.sql. */
+/* The numbers and the answers are those of sql/functions/read/lookup.sql. */
 enum look_kind {
     LOOK_OWNER = 1,
     LOOK_COUNT,

@@ -1,14 +1,14 @@
 /* The aggregates in a unit: reading them and emitting their events. */
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
-#include "domain/error.h"
-#include "domain/failure.h"
-#include "domain/keyring.h"
-#include "domain/subject.h"
-#include "domain/subscription.h"
-#include "domain/type.h"
-#include "domain/upcast.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "domain/model/upcast.h"
+#include "domain/type/type.h"
+#include "domain/type/value.h"
+#include "domain/unit/failure.h"
+#include "domain/unit/keys.h"
+#include "domain/unit/subject.h"
 
 #include <inttypes.h>
 

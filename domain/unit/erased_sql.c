@@ -1,6 +1,6 @@
-#include "domain/erased_sql.h"
+#include "domain/unit/erased_sql.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <gesta/personal.h>
 

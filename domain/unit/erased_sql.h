@@ -5,10 +5,10 @@
  * Only the server knows which column a parameter ends up in. So a statement that it refuses is sent
  * again with other stand-ins: NULL for as few of the erased texts as will do; a blank value where
  * the column refuses NULL too; and after a duplicate, the mark with random digits behind it. */
-#ifndef DOMAIN_ERASED_SQL_H
-#define DOMAIN_ERASED_SQL_H
+#ifndef DOMAIN_UNIT_ERASED_SQL_H
+#define DOMAIN_UNIT_ERASED_SQL_H
 
-#include "domain/changeset.h"
+#include "domain/unit/changeset.h"
 
 /* After one of the changeset's statements has failed and all were undone: changes its erased texts,
  * and those of the statements like it, if that may help. False if the failure stands. `arena` is

@@ -1,6 +1,6 @@
-#include "domain/hearing.h"
+#include "domain/unit/erasure_delivery.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <gesta/sql.h>
 
@@ -99,7 +99,7 @@ bool hearing_needs_state_at_flush(const gesta_domain *domain, const struct aggre
     return false;
 }
 
-/* As sql/functions/read_page.sql judges it for the other subscriptions. */
+/* As sql/functions/log/read_page.sql judges it for the other subscriptions. */
 static bool has_heard(const gesta_unit *unit, const struct subscription *subscription,
                       gesta_id subject)
 {

@@ -7,11 +7,11 @@
  *
  * With states, it hears from each of its aggregates whose state has changed. The subject's stream
  * has no state to give, so it must ask for that. */
-#ifndef DOMAIN_HEARING_H
-#define DOMAIN_HEARING_H
+#ifndef DOMAIN_UNIT_ERASURE_DELIVERY_H
+#define DOMAIN_UNIT_ERASURE_DELIVERY_H
 
-#include "domain/subscription.h"
-#include "domain/unit.h"
+#include "domain/model/subscription.h"
+#include "domain/unit/unit.h"
 
 /* The names of aggregate types, which end with NULL, with the subject's stream added if the
  * subscription hears from it. NULL, which stands for all, stays so. */

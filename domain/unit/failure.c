@@ -1,6 +1,6 @@
-#include "domain/failure.h"
+#include "domain/unit/failure.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <stdlib.h>
 

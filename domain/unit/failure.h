@@ -1,8 +1,8 @@
 /* The list of all that failed in a unit, kept for a caller who asks for it. */
-#ifndef DOMAIN_FAILURE_H
-#define DOMAIN_FAILURE_H
+#ifndef DOMAIN_UNIT_FAILURE_H
+#define DOMAIN_UNIT_FAILURE_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 /* Lists a failure, if the unit is thorough. */
 void failure_list(gesta_unit *unit, const gesta_error *failure);

@@ -1,12 +1,12 @@
-#include "domain/forget.h"
+#include "domain/unit/forget.h"
 
-#include "domain/error.h"
-#include "domain/hearing.h"
-#include "domain/id_array.h"
-#include "domain/lookup.h"
-#include "domain/redact.h"
-#include "domain/statement.h"
-#include "domain/subject.h"
+#include "domain/base/error.h"
+#include "domain/base/id_array.h"
+#include "domain/unit/erasure_delivery.h"
+#include "domain/unit/lookup.h"
+#include "domain/unit/redact.h"
+#include "domain/unit/statement.h"
+#include "domain/unit/subject.h"
 
 bool holders_next(gesta_bytes *holders, struct holder *holder)
 {

@@ -1,14 +1,15 @@
-/* Forgetting subjects in a unit. The events that this leaves are described in erasure.h.
+/* Forgetting subjects in a unit. The events that this leaves are described in
+ * domain/model/erasure.h.
  *
  * The aggregates that have a subject's data, its holders, are a look-up. The commit checks that
  * again under the subject's lock, which every writer of their data holds shared, so none is missed.
  *
  * A holder with keys is replayed in the unit, as it will read afterwards: see redact.h. The others
- * are only locked, and get their events from sql/functions/forget_subject.sql. */
-#ifndef DOMAIN_FORGET_H
-#define DOMAIN_FORGET_H
+ * are only locked, and get their events from sql/functions/erasure/forget_subject.sql. */
+#ifndef DOMAIN_UNIT_FORGET_H
+#define DOMAIN_UNIT_FORGET_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 struct erasure {
     gesta_id subject;

@@ -1,9 +1,9 @@
-#include "domain/keyring.h"
+#include "domain/unit/keys.h"
 
-#include "domain/error.h"
-#include "domain/fold.h"
-#include "domain/lookup.h"
-#include "domain/statement.h"
+#include "domain/base/error.h"
+#include "domain/crypto/fold.h"
+#include "domain/unit/lookup.h"
+#include "domain/unit/statement.h"
 
 /* A key is wanted while it has its set's era, so dropping all of a set's keys takes one step. */
 struct ring_key {

@@ -1,8 +1,8 @@
 /* The keys of the aggregates in a unit: running set handlers, and working out the net change. */
-#ifndef DOMAIN_KEYRING_H
-#define DOMAIN_KEYRING_H
+#ifndef DOMAIN_UNIT_KEYS_H
+#define DOMAIN_UNIT_KEYS_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 /* Runs the set handlers of an event that has just been applied. */
 gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,

@@ -1,7 +1,7 @@
-#include "domain/lookup.h"
+#include "domain/unit/lookup.h"
 
-#include "domain/error.h"
-#include "domain/turn.h"
+#include "domain/base/error.h"
+#include "domain/unit/turn.h"
 
 #include <endian.h>
 

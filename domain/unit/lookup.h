@@ -1,10 +1,10 @@
 /* Look-ups of keys: making the questions and reading the answers, in units and in queries. */
-#ifndef DOMAIN_LOOKUP_H
-#define DOMAIN_LOOKUP_H
+#ifndef DOMAIN_UNIT_LOOKUP_H
+#define DOMAIN_UNIT_LOOKUP_H
 
-#include "domain/changeset.h"
-#include "domain/registry.h"
-#include "domain/table.h"
+#include "domain/base/hashmap.h"
+#include "domain/model/registry.h"
+#include "domain/unit/changeset.h"
 
 #include <gesta/unit.h>
 

@@ -1,7 +1,7 @@
-#include "domain/message.h"
+#include "domain/unit/message.h"
 
-#include "domain/envelope.h"
-#include "domain/error.h"
+#include "domain/base/error.h"
+#include "domain/crypto/envelope.h"
 
 #define WITHHELD "the message may quote personal data, so see the worker's log"
 

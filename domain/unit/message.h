@@ -5,10 +5,10 @@
  *     a summary that is made only of names and codes, a newline, and the message in an envelope
  *
  * or as the summary alone where it cannot be sealed. A message itself never has a newline. */
-#ifndef DOMAIN_MESSAGE_H
-#define DOMAIN_MESSAGE_H
+#ifndef DOMAIN_UNIT_MESSAGE_H
+#define DOMAIN_UNIT_MESSAGE_H
 
-#include "domain/exposure.h"
+#include "domain/model/exposure.h"
 
 #define MESSAGE_SEPARATOR '\n'
 

@@ -1,10 +1,10 @@
-#include "domain/guard.h"
+#include "domain/unit/precondition.h"
 
-#include "domain/error.h"
-#include "domain/lookup.h"
-#include "domain/send.h"
-#include "domain/type.h"
-#include "domain/unit.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
+#include "domain/unit/lookup.h"
+#include "domain/unit/schedule.h"
+#include "domain/unit/unit.h"
 
 #include <endian.h>
 #include <sodium.h>

@@ -1,11 +1,11 @@
 /* A call's token and lease. Each is a look-up that a unit makes before its handler runs, and so is
  * checked again, under its lock, when the unit commits. */
-#ifndef DOMAIN_GUARD_H
-#define DOMAIN_GUARD_H
+#ifndef DOMAIN_UNIT_PRECONDITION_H
+#define DOMAIN_UNIT_PRECONDITION_H
 
-#include "domain/changeset.h"
-#include "domain/registry.h"
-#include "domain/reply.h"
+#include "domain/model/registry.h"
+#include "domain/unit/changeset.h"
+#include "domain/unit/reply.h"
 
 #include <gesta/lease.h>
 

@@ -1,14 +1,14 @@
-#include "domain/redact.h"
+#include "domain/unit/redact.h"
 
-#include "domain/error.h"
-#include "domain/forget.h"
-#include "domain/hearing.h"
-#include "domain/id_array.h"
-#include "domain/keyring.h"
-#include "domain/retrace.h"
-#include "domain/statement.h"
-#include "domain/subject.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/base/id_array.h"
+#include "domain/type/value.h"
+#include "domain/unit/erasure_delivery.h"
+#include "domain/unit/forget.h"
+#include "domain/unit/keys.h"
+#include "domain/unit/retrace.h"
+#include "domain/unit/statement.h"
+#include "domain/unit/subject.h"
 
 /* One aggregate to redact. */
 struct work {

@@ -4,10 +4,10 @@
  * first event with the texts erased, as any later backfill or check will replay it, and ends up
  * with the keys that this gives. But it claims no key of a constraint, so that none can refuse an
  * erasure. */
-#ifndef DOMAIN_REDACT_H
-#define DOMAIN_REDACT_H
+#ifndef DOMAIN_UNIT_REDACT_H
+#define DOMAIN_UNIT_REDACT_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 /* Brings those aggregates into the unit, and gives each its events, its new state and its keys. */
 gesta_status redact_holders(gesta_unit *unit);

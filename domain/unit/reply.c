@@ -1,10 +1,10 @@
-#include "domain/reply.h"
+#include "domain/unit/reply.h"
 
-#include "domain/envelope.h"
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/subject.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/crypto/envelope.h"
+#include "domain/type/field.h"
+#include "domain/type/value.h"
+#include "domain/unit/subject.h"
 
 enum {
     MOST_CHECKED_KEYS = 100

@@ -7,10 +7,10 @@
  *     [the reply with all of those erased, the whole reply in an envelope]
  *
  * A reader takes the second for as long as it opens, and then the first. */
-#ifndef DOMAIN_REPLY_H
-#define DOMAIN_REPLY_H
+#ifndef DOMAIN_UNIT_REPLY_H
+#define DOMAIN_UNIT_REPLY_H
 
-#include "domain/json.h"
+#include "domain/json/json.h"
 
 #include <gesta/unit.h>
 

@@ -1,9 +1,9 @@
-#include "domain/retrace.h"
+#include "domain/unit/retrace.h"
 
-#include "domain/error.h"
-#include "domain/keyring.h"
-#include "domain/replay.h"
-#include "domain/subject.h"
+#include "domain/base/error.h"
+#include "domain/model/replay.h"
+#include "domain/unit/keys.h"
+#include "domain/unit/subject.h"
 
 static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
                            struct image **image, gesta_error *error)

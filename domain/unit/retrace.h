@@ -1,10 +1,10 @@
 /* Replaying stored events through the set handlers, for the keys that an aggregate wants as well as
  * its state. The events are emitted anew in a unit that is never committed, so that the handlers
  * see just what they would see in a flush. */
-#ifndef DOMAIN_RETRACE_H
-#define DOMAIN_RETRACE_H
+#ifndef DOMAIN_UNIT_RETRACE_H
+#define DOMAIN_UNIT_RETRACE_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 struct retrace {
     const struct binding *binding;

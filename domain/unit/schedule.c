@@ -1,10 +1,10 @@
-#include "domain/send.h"
+#include "domain/unit/schedule.h"
 
-#include "domain/error.h"
-#include "domain/saga.h"
-#include "domain/statement.h"
-#include "domain/subject.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/saga/saga.h"
+#include "domain/type/type.h"
+#include "domain/unit/statement.h"
+#include "domain/unit/subject.h"
 
 GESTA_TYPE(errand, "Errand", GESTA_FIELD(errand, label));
 GESTA_TYPE(called_off, "gesta_called_off", GESTA_FIELD(called_off, reason),

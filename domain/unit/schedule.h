@@ -1,8 +1,8 @@
 /* The commands that a unit sends and cancels. In a store they become statements. */
-#ifndef DOMAIN_SEND_H
-#define DOMAIN_SEND_H
+#ifndef DOMAIN_UNIT_SCHEDULE_H
+#define DOMAIN_UNIT_SCHEDULE_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 #include <gesta/send.h>
 

@@ -1,9 +1,9 @@
-#include "domain/statement.h"
+#include "domain/unit/statement.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/type.h"
-#include "domain/wiring.h"
+#include "domain/base/error.h"
+#include "domain/model/wiring.h"
+#include "domain/type/field.h"
+#include "domain/type/type.h"
 
 #include <inttypes.h>
 #include <sodium.h>

@@ -1,8 +1,8 @@
 /* SQL that a unit stages: what it becomes in the changeset, and what its failure means. */
-#ifndef DOMAIN_STATEMENT_H
-#define DOMAIN_STATEMENT_H
+#ifndef DOMAIN_UNIT_STATEMENT_H
+#define DOMAIN_UNIT_STATEMENT_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 #include <gesta/sql.h>
 

@@ -1,8 +1,8 @@
-#include "domain/subject.h"
+#include "domain/unit/subject.h"
 
-#include "domain/error.h"
-#include "domain/lookup.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/type/value.h"
+#include "domain/unit/lookup.h"
 
 static struct table_key key_of(const gesta_unit *unit, gesta_id subject)
 {

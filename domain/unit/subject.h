@@ -1,11 +1,11 @@
 /* The subjects whose personal data a unit deals with. A key is a look-up, and so is checked again
  * when the unit commits: of two first writes for one subject, one is stale and takes the other's
  * key. */
-#ifndef DOMAIN_SUBJECT_H
-#define DOMAIN_SUBJECT_H
+#ifndef DOMAIN_UNIT_SUBJECT_H
+#define DOMAIN_UNIT_SUBJECT_H
 
-#include "domain/personal.h"
-#include "domain/unit.h"
+#include "domain/model/personal.h"
+#include "domain/unit/unit.h"
 
 /* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
 gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing);

@@ -1,9 +1,9 @@
-#include "domain/turn.h"
+#include "domain/unit/turn.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/keyring.h"
-#include "domain/lookup.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/unit/keys.h"
+#include "domain/unit/lookup.h"
 
 struct turns {
     size_t number;      /* of the turn that is under way, from 1 */

@@ -14,10 +14,10 @@
  *
  * A failure here is not laid at any turn's door. The batch is cut shorter, until the event at fault
  * is alone and the commit itself judges it. */
-#ifndef DOMAIN_TURN_H
-#define DOMAIN_TURN_H
+#ifndef DOMAIN_UNIT_TURN_H
+#define DOMAIN_UNIT_TURN_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 /* One aggregate's change of one key, against what is stored. */
 struct turn_key {

@@ -1,13 +1,13 @@
 /* A unit's life and its outcome. What a handler reads is in entry.c and lookup.c. */
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
-#include "domain/error.h"
-#include "domain/failure.h"
-#include "domain/forget.h"
-#include "domain/keyring.h"
-#include "domain/subject.h"
-#include "domain/type.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
+#include "domain/type/value.h"
+#include "domain/unit/failure.h"
+#include "domain/unit/forget.h"
+#include "domain/unit/keys.h"
+#include "domain/unit/subject.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
 /* The unit of work: one run of a handler. It does no I/O. It asks its host for what it reads, and
  * ends as a changeset. */
-#ifndef DOMAIN_UNIT_H
-#define DOMAIN_UNIT_H
+#ifndef DOMAIN_UNIT_UNIT_H
+#define DOMAIN_UNIT_UNIT_H
 
-#include "domain/erasure.h"
-#include "domain/exposure.h"
-#include "domain/guard.h"
-#include "domain/image.h"
+#include "domain/model/aggregate.h"
+#include "domain/model/erasure.h"
+#include "domain/model/exposure.h"
+#include "domain/unit/precondition.h"
 
 #include <gesta/unit.h>
 

@@ -1,6 +1,6 @@
 /* `admin backfill [--accept]`. */
-#include "handlers/admin.h"
-#include "handlers/set_faults.h"
+#include "handlers/admin/subcommands.h"
+#include "handlers/sets/faults.h"
 
 #include <inttypes.h>
 

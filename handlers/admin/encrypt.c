@@ -1,9 +1,9 @@
 /* `admin encrypt`: encrypts, where it is stored, the personal text that is not. */
-#include "handlers/admin.h"
+#include "handlers/admin/subcommands.h"
 
-#include "domain/error.h"
-#include "handlers/plain_search.h"
-#include "handlers/rewrite.h"
+#include "domain/base/error.h"
+#include "handlers/repair/plaintext_search.h"
+#include "handlers/repair/rewrite.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* Reading a whole store as of one moment, which takes too long for one of the engine's connections.
  */
-#include "domain/error.h"
-#include "handlers/store.h"
-#include "lib/export.h"
-#include "lib/verify.h"
+#include "lib/admin/export.h"
+#include "domain/base/error.h"
+#include "handlers/store/store.h"
+#include "lib/admin/verify.h"
 
 const gesta_reason gesta_work_left = {"WorkLeft", "the store has work that an export would leave"};
 

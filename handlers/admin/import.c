@@ -1,8 +1,8 @@
 /* `admin import`. */
-#include "handlers/admin.h"
+#include "handlers/admin/subcommands.h"
 
-#include "domain/error.h"
-#include "handlers/import.h"
+#include "domain/base/error.h"
+#include "handlers/import/import.h"
 
 #include <gesta/cloudevents.h>
 

@@ -1,12 +1,12 @@
 /* `admin mend`: replaces stored events that the domain cannot take, as a raw import may have left
  * them. It works on a store that the program cannot open, since such an event may be why. */
-#include "handlers/admin.h"
+#include "handlers/admin/subcommands.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/imported.h"
-#include "domain/upcast.h"
-#include "handlers/rewrite.h"
+#include "domain/base/error.h"
+#include "domain/import/imported.h"
+#include "domain/model/erasure.h"
+#include "domain/model/upcast.h"
+#include "handlers/repair/rewrite.h"
 
 #include <gesta/cloudevents.h>
 

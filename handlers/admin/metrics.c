@@ -1,9 +1,9 @@
 /* A store's counts as samples. */
 #include <gesta/metrics.h>
 
-#include "domain/id.h"
-#include "domain/subscription.h"
-#include "handlers/store.h"
+#include "domain/base/id.h"
+#include "domain/model/subscription.h"
+#include "handlers/store/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -130,7 +130,7 @@ static bool needs_worker(const gesta_domain *domain)
 /* Only the server knows the lag of a subscription whose worker is stuck, dead or elsewhere. */
 static void read_lags(struct reading *reading, gesta_store *store)
 {
-    /* The columns of sql/functions/lags.sql, after the name. */
+    /* The columns of sql/functions/status/subscription_lags.sql, after the name. */
     static const struct {
         const char *name, *help;
         double per_unit;

@@ -1,7 +1,7 @@
 /* Samples in version 0.0.4 of Prometheus's text format. */
 #include <gesta/metrics.h>
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
-#include "handlers/admin.h"
+#include "handlers/admin/subcommands.h"
 
-#include "domain/error.h"
-#include "domain/subscription.h"
-#include "handlers/sets.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "handlers/sets/register.h"
 
 #include <gesta/query.h>
 #include <gesta/subscription.h>

@@ -1,6 +1,6 @@
 /* What the subcommands of gesta_admin() share. Each gives an exit code. */
-#ifndef HANDLERS_ADMIN_H
-#define HANDLERS_ADMIN_H
+#ifndef HANDLERS_ADMIN_SUBCOMMANDS_H
+#define HANDLERS_ADMIN_SUBCOMMANDS_H
 
 #include <gesta/admin.h>
 

@@ -1,9 +1,9 @@
 /* `admin verify`. */
-#include "handlers/admin.h"
+#include "handlers/admin/subcommands.h"
 
-#include "domain/error.h"
-#include "handlers/audit.h"
-#include "handlers/inspect.h"
+#include "domain/base/error.h"
+#include "handlers/repair/inspect.h"
+#include "handlers/sets/audit.h"
 
 #include <inttypes.h>
 

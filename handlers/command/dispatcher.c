@@ -1,8 +1,8 @@
-#include "handlers/port.h"
+#include "handlers/command/dispatcher.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/type/value.h"
 
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
  * In an ordered port a run goes to commit only after all earlier ones have, on the state that they
  * will leave, and the engine's line keeps that order. Runs further back scout, so that their
  * fetches overlap. When the line breaks, all that are unfinished go again, in order. */
-#ifndef HANDLERS_PORT_H
-#define HANDLERS_PORT_H
+#ifndef HANDLERS_COMMAND_DISPATCHER_H
+#define HANDLERS_COMMAND_DISPATCHER_H
 
-#include "handlers/run.h"
+#include "handlers/command/run.h"
 
 #include <gesta/queue.h>
 

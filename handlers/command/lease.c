@@ -1,7 +1,7 @@
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/type.h"
-#include "handlers/store.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/type/type.h"
+#include "handlers/store/store.h"
 
 enum {
     DEFAULT_TTL_MS = 30000,

@@ -1,8 +1,8 @@
 /* The two public faces of a port: the batch call, and the queue with its descriptor. */
-#include "handlers/port.h"
+#include "handlers/command/dispatcher.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>

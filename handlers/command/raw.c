@@ -1,8 +1,8 @@
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/imported.h"
-#include "domain/type.h"
-#include "handlers/store.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/import/imported.h"
+#include "domain/type/type.h"
+#include "handlers/store/store.h"
 
 #include <inttypes.h>
 

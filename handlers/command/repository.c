@@ -1,9 +1,9 @@
-#include "handlers/repository.h"
+#include "handlers/command/repository.h"
 
-#include "domain/error.h"
-#include "domain/failure.h"
-#include "domain/id.h"
-#include "domain/statement.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/unit/failure.h"
+#include "domain/unit/statement.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* A unit of work that waits for what it reads, and leaves a conflict to whoever holds it. */
-#ifndef HANDLERS_REPOSITORY_H
-#define HANDLERS_REPOSITORY_H
+#ifndef HANDLERS_COMMAND_REPOSITORY_H
+#define HANDLERS_COMMAND_REPOSITORY_H
 
-#include "handlers/facts.h"
+#include "handlers/store/loader.h"
 
 struct repository {
     gesta_unit unit;

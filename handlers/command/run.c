@@ -1,9 +1,9 @@
-#include "handlers/run.h"
+#include "handlers/command/run.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/statement.h"
-#include "handlers/repository.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/unit/statement.h"
+#include "handlers/command/repository.h"
 
 #include <stdlib.h>
 

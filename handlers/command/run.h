@@ -3,10 +3,10 @@
  *     READY -> FETCHING -> READY -> COMMITTING -> DONE        stale -> FETCHING
  *
  * While it is FETCHING or COMMITTING its job is with the engine and will come to its inbox. */
-#ifndef HANDLERS_RUN_H
-#define HANDLERS_RUN_H
+#ifndef HANDLERS_COMMAND_RUN_H
+#define HANDLERS_COMMAND_RUN_H
 
-#include "handlers/facts.h"
+#include "handlers/store/loader.h"
 
 enum run_stage {
     RUN_READY,

@@ -1,6 +1,6 @@
-#include "handlers/intake.h"
+#include "handlers/import/checked.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* An import through a domain's rules. It holds records until it has a page of them, and stores that
- * through ordinary commits: see intake_page.h. */
-#ifndef HANDLERS_INTAKE_H
-#define HANDLERS_INTAKE_H
+ * through ordinary commits: see page.h. */
+#ifndef HANDLERS_IMPORT_CHECKED_H
+#define HANDLERS_IMPORT_CHECKED_H
 
-#include "handlers/rehearsal.h"
+#include "handlers/import/dry_run.h"
 
 /* Gets each bad line of a dry run, in order. */
 typedef void intake_fault_visitor(void *context, int64_t position, const char *fault);

@@ -1,7 +1,7 @@
 /* Reading the CloudEvents of a file, a pipe or a Message DB as records. */
-#include "domain/cloudevent.h"
-#include "domain/error.h"
-#include "lib/objects.h"
+#include "domain/base/error.h"
+#include "domain/cloudevents/cloudevent.h"
+#include "lib/os/json_stream.h"
 
 #include <gesta/transfer.h>
 

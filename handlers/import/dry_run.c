@@ -1,6 +1,6 @@
-#include "handlers/rehearsal.h"
+#include "handlers/import/dry_run.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 enum {
     CACHE_BYTES = 8 << 20

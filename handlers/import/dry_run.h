@@ -1,10 +1,10 @@
 /* What a dry run would have stored so far. It lies over what a page reads from the store, and is
  * kept in a temporary file, where personal text is encrypted as it would be in the store. */
-#ifndef HANDLERS_REHEARSAL_H
-#define HANDLERS_REHEARSAL_H
+#ifndef HANDLERS_IMPORT_DRY_RUN_H
+#define HANDLERS_IMPORT_DRY_RUN_H
 
-#include "handlers/intake_page.h"
-#include "handlers/spill.h"
+#include "handlers/import/page.h"
+#include "handlers/import/spill.h"
 
 struct rehearsal {
     struct spill spill;

@@ -1,12 +1,12 @@
 /* Importing: what is checked of every record, and which of the two roads it takes. A store with a
- * domain has handlers/intake.h, and a raw one handlers/import_raw.h. */
-#include "handlers/import.h"
+ * domain has handlers/import/checked.h, and a raw one handlers/import/raw.h. */
+#include "handlers/import/import.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/imported.h"
-#include "domain/saga.h"
-#include "handlers/import_raw.h"
+#include "domain/base/error.h"
+#include "domain/import/imported.h"
+#include "domain/model/erasure.h"
+#include "domain/saga/saga.h"
+#include "handlers/import/raw.h"
 
 #include <stdlib.h>
 

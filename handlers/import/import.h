@@ -1,8 +1,8 @@
 /* What `admin import` needs of an import beyond <gesta/transfer.h>. */
-#ifndef HANDLERS_IMPORT_H
-#define HANDLERS_IMPORT_H
+#ifndef HANDLERS_IMPORT_IMPORT_H
+#define HANDLERS_IMPORT_IMPORT_H
 
-#include "handlers/intake.h"
+#include "handlers/import/checked.h"
 
 /* Makes it a dry run, before the first record. It then stores nothing, and goes on past bad lines.
  */

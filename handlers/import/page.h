@@ -1,20 +1,20 @@
 /* A page of an import through a domain's rules: some consecutive records, what the store has of
  * them, and the verdict on each.
  *
- *     fetch   what is stored already, the aggregates, and the subjects' keys   intake_fetch.c
- *     judge   each line in a unit of its own                                   intake_judge.c
- *             the keys that they claim, all together                           intake_keys.c
- *     commit  the good lines, many to a unit                                   intake_commit.c
+ *     fetch   what is stored already, the aggregates, and the subjects' keys   page_fetch.c
+ *     judge   each line in a unit of its own                                   page_judge.c
+ *             the keys that they claim, all together                           page_keys.c
+ *     commit  the good lines, many to a unit                                   page_commit.c
  *
  * The verdicts rest on reads that hold no locks. The commit checks those again, as it does for any
  * command, and after a conflict the page is made anew. */
-#ifndef HANDLERS_INTAKE_PAGE_H
-#define HANDLERS_INTAKE_PAGE_H
+#ifndef HANDLERS_IMPORT_PAGE_H
+#define HANDLERS_IMPORT_PAGE_H
 
-#include "domain/id.h"
-#include "domain/tenure.h"
-#include "handlers/facts.h"
-#include "handlers/sealer.h"
+#include "domain/base/id.h"
+#include "domain/import/key_holders.h"
+#include "handlers/repair/encrypter.h"
+#include "handlers/store/loader.h"
 
 #include <gesta/transfer.h>
 

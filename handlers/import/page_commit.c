@@ -1,12 +1,12 @@
 /* Committing a page's good lines, as many to a unit as a flush has room for. */
-#include "handlers/intake_page.h"
+#include "handlers/import/page.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/forget.h"
-#include "domain/sql_array.h"
-#include "domain/subscription.h"
-#include "handlers/repository.h"
+#include "domain/base/error.h"
+#include "domain/base/sql_array.h"
+#include "domain/model/erasure.h"
+#include "domain/model/subscription.h"
+#include "domain/unit/forget.h"
+#include "handlers/command/repository.h"
 
 enum {
     CHUNK_ITEMS = GESTA_MAX_FLUSH_ITEMS * 9 / 10,

@@ -1,14 +1,14 @@
 /* Reading what the store has of a page's events, aggregates and subjects. */
-#include "handlers/intake_page.h"
+#include "handlers/import/page.h"
 
-#include "domain/cloudevent.h"
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/plain.h"
-#include "domain/sql_array.h"
-#include "handlers/rehearsal.h"
+#include "domain/base/error.h"
+#include "domain/base/sql_array.h"
+#include "domain/cloudevents/cloudevent.h"
+#include "domain/import/plaintext.h"
+#include "domain/model/erasure.h"
+#include "handlers/import/dry_run.h"
 
-/* The columns of sql/functions/find_imports.sql. */
+/* The columns of sql/functions/import/find_imports.sql. */
 enum {
     HEAD,
     MATCH,

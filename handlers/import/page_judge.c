@@ -1,12 +1,12 @@
 /* The verdict on each line of a page. A line at fault has no effect on those after it, but for the
  * version that it takes up, so a dry run can list them all. */
-#include "handlers/intake_page.h"
+#include "handlers/import/page.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/forget.h"
-#include "domain/imported.h"
-#include "domain/subscription.h"
+#include "domain/base/error.h"
+#include "domain/import/imported.h"
+#include "domain/model/erasure.h"
+#include "domain/model/subscription.h"
+#include "domain/unit/forget.h"
 
 #include <inttypes.h>
 

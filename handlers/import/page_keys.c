@@ -1,9 +1,9 @@
-/* Judging the keys that a page's lines claim: see domain/tenure.h. */
-#include "handlers/intake_page.h"
+/* Judging the keys that a page's lines claim: see domain/import/key_holders.h. */
+#include "handlers/import/page.h"
 
-#include "domain/error.h"
-#include "domain/id_array.h"
-#include "handlers/rehearsal.h"
+#include "domain/base/error.h"
+#include "domain/base/id_array.h"
+#include "handlers/import/dry_run.h"
 
 #include <endian.h>
 

@@ -1,7 +1,7 @@
-#include "handlers/import_raw.h"
+#include "handlers/import/raw.h"
 
-#include "domain/error.h"
-#include "lib/thread.h"
+#include "domain/base/error.h"
+#include "lib/os/thread.h"
 
 #include <errno.h>
 

@@ -2,8 +2,8 @@
 #ifndef HANDLERS_IMPORT_RAW_H
 #define HANDLERS_IMPORT_RAW_H
 
-#include "handlers/store.h"
-#include "lib/import.h"
+#include "handlers/store/store.h"
+#include "lib/admin/import.h"
 
 struct raw_import {
     struct import_batch gathered;

@@ -1,9 +1,9 @@
 /* The file starts with a table of buckets, each the offset of its newest entry or 0. Entries
  * follow, each with the offset of the one before it in its bucket. Most of the table stays a hole.
  */
-#include "handlers/spill.h"
+#include "handlers/import/spill.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>

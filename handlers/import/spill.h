@@ -1,10 +1,10 @@
 /* A map in a temporary file, for what would not fit in flat memory. A zeroed one is empty and
  * ready.
  */
-#ifndef HANDLERS_SPILL_H
-#define HANDLERS_SPILL_H
+#ifndef HANDLERS_IMPORT_SPILL_H
+#define HANDLERS_IMPORT_SPILL_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 struct spill {
     bool is_open;

@@ -1,10 +1,10 @@
 /* Reading the log. While the visitor works on one page the next is fetched, and the one after that
  * on a guess of where it starts: positions seldom have gaps. */
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/replay.h"
-#include "handlers/store.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/model/erasure.h"
+#include "domain/model/replay.h"
+#include "handlers/store/store.h"
 
 #include <inttypes.h>
 

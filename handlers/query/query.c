@@ -1,7 +1,7 @@
-#include "domain/error.h"
-#include "domain/lookup.h"
-#include "domain/value.h"
-#include "handlers/facts.h"
+#include "domain/base/error.h"
+#include "domain/type/value.h"
+#include "domain/unit/lookup.h"
+#include "handlers/store/loader.h"
 
 #include <inttypes.h>
 

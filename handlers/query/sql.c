@@ -1,8 +1,8 @@
 /* Reading users' tables into their structs. */
-#include "domain/error.h"
-#include "domain/json.h"
-#include "domain/type.h"
-#include "handlers/store.h"
+#include "domain/base/error.h"
+#include "domain/json/json.h"
+#include "domain/type/type.h"
+#include "handlers/store/store.h"
 
 #include <string.h>
 

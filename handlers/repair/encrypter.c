@@ -1,9 +1,9 @@
-#include "handlers/sealer.h"
+#include "handlers/repair/encrypter.h"
 
-#include "domain/error.h"
-#include "domain/forget.h"
-#include "domain/plain.h"
-#include "handlers/facts.h"
+#include "domain/base/error.h"
+#include "domain/import/plaintext.h"
+#include "domain/unit/forget.h"
+#include "handlers/store/loader.h"
 
 /* The work on one record. */
 struct sealing {

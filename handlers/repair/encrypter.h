@@ -1,10 +1,10 @@
 /* Encrypting the personal text of a page of records, under the keys that the store has for their
  * subjects. A subject that the store lacks gets the key that came with a record, or else a new one.
  * Nothing is written here: whoever stores the records stores those keys with them. */
-#ifndef HANDLERS_SEALER_H
-#define HANDLERS_SEALER_H
+#ifndef HANDLERS_REPAIR_ENCRYPTER_H
+#define HANDLERS_REPAIR_ENCRYPTER_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 struct sealer_key {
     struct subject subject;

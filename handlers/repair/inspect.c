@@ -1,12 +1,12 @@
-#include "handlers/inspect.h"
+#include "handlers/repair/inspect.h"
 
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/replay.h"
-#include "domain/sql_array.h"
-#include "handlers/stored.h"
+#include "domain/base/error.h"
+#include "domain/base/sql_array.h"
+#include "domain/model/erasure.h"
+#include "domain/model/replay.h"
+#include "handlers/repair/stored.h"
 
-/* The columns of sql/functions/find_late_events.sql. */
+/* The columns of sql/functions/repair/find_late_events.sql. */
 enum {
     PLACE,
     VERSION,

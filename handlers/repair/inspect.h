@@ -1,9 +1,9 @@
 /* Reading every stored event of a domain as the domain would, to find those that slipped past its
  * rules. It needs no sets, and so works on a store that the program cannot open. */
-#ifndef HANDLERS_INSPECT_H
-#define HANDLERS_INSPECT_H
+#ifndef HANDLERS_REPAIR_INSPECT_H
+#define HANDLERS_REPAIR_INSPECT_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 struct inspection {
     /* `kind` is "unreadable", "late" or "plain": see docs/moving-data.md. */

@@ -1,11 +1,11 @@
-#include "handlers/plain_search.h"
+#include "handlers/repair/plaintext_search.h"
 
-#include "domain/error.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
 
 #define COMMAND_PREFIX "command:"
 
-/* The columns of sql/functions/begin_plain_search.sql. */
+/* The columns of sql/functions/repair/begin_plain_search.sql. */
 enum {
     NAME,
     REACHED

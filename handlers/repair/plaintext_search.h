@@ -1,11 +1,12 @@
 /* Searching a store for personal text that is not encrypted: from a raw import, or from before its
  * field was personal. Destroying a key would leave such text as it is, so the subjects that are
- * found cannot be forgotten until `admin encrypt` has run: see sql/functions/refuse_plain.sql. */
-#ifndef HANDLERS_PLAIN_SEARCH_H
-#define HANDLERS_PLAIN_SEARCH_H
+ * found cannot be forgotten until `admin encrypt` has run: see
+ * sql/functions/erasure/refuse_plain.sql. */
+#ifndef HANDLERS_REPAIR_PLAINTEXT_SEARCH_H
+#define HANDLERS_REPAIR_PLAINTEXT_SEARCH_H
 
-#include "domain/sql_array.h"
-#include "handlers/stored.h"
+#include "domain/base/sql_array.h"
+#include "handlers/repair/stored.h"
 
 /* For a store that is opening, once its shapes are recorded. Each aggregate type and command is
  * searched once for its personal fields. Unless it `may_take_long`, only a short log is, and nobody

@@ -1,6 +1,6 @@
-#include "handlers/rewrite.h"
+#include "handlers/repair/rewrite.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #define NO_PRIVILEGE "42501"
 

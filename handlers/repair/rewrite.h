@@ -1,10 +1,10 @@
 /* Replacing the JSON of stored events and sent commands, which only `admin encrypt` and `admin
  * mend` do. Ids, versions, positions and times stay, and so do all checkpoints. */
-#ifndef HANDLERS_REWRITE_H
-#define HANDLERS_REWRITE_H
+#ifndef HANDLERS_REPAIR_REWRITE_H
+#define HANDLERS_REPAIR_REWRITE_H
 
-#include "handlers/repository.h"
-#include "handlers/sealer.h"
+#include "handlers/command/repository.h"
+#include "handlers/repair/encrypter.h"
 
 /* One transaction. */
 struct rewrite {
@@ -18,15 +18,15 @@ struct rewrite {
 void rewrite_init(struct rewrite *rewrite, gesta_store *store, const struct binding *binding);
 void rewrite_free(struct rewrite *rewrite);
 
-/* sealer_seal(), for an event or a command as handlers/stored.h gives them, with whatever fetch
- * that takes. */
+/* sealer_seal(), for an event or a command as handlers/repair/stored.h gives them, with whatever
+ * fetch that takes. */
 gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_error *error);
 
 /* Stages a sealed record in place of the stored one. */
 void rewrite_stage(struct rewrite *rewrite, const gesta_record *record);
 
 /* Says that the record's aggregate now reads otherwise: because the text of a `forgotten` subject
- * has gone or, if that is nil, for any other reason. See sql/functions/note_rewrite.sql. */
+ * has gone or, if that is nil, for any other reason. See sql/functions/repair/note_rewrite.sql. */
 void rewrite_note_change(struct rewrite *rewrite, const gesta_record *record, gesta_id forgotten);
 
 /* GESTA_CONFLICT: a subject's key has changed meanwhile. */

@@ -1,8 +1,8 @@
-#include "handlers/stored.h"
+#include "handlers/repair/stored.h"
 
-#include "domain/error.h"
-#include "domain/sql_array.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/base/sql_array.h"
+#include "domain/type/type.h"
 
 #include <inttypes.h>
 
@@ -10,7 +10,7 @@ enum {
     PAGE_COMMANDS = 100
 };
 
-/* The columns of sql/functions/read_commands.sql. */
+/* The columns of sql/functions/repair/read_commands.sql. */
 enum {
     ID,
     TYPE,

@@ -1,10 +1,10 @@
 /* Reading the events and the sent commands that a store holds, a page at a time and beside writers.
  * A command comes as a record with no aggregate type, and only its id, its type and its JSON. */
-#ifndef HANDLERS_STORED_H
-#define HANDLERS_STORED_H
+#ifndef HANDLERS_REPAIR_STORED_H
+#define HANDLERS_REPAIR_STORED_H
 
-#include "domain/plain.h"
-#include "handlers/store.h"
+#include "domain/import/plaintext.h"
+#include "handlers/store/store.h"
 
 struct stored_page {
     const gesta_record *records;

@@ -1,10 +1,10 @@
-#include "handlers/courier.h"
+#include "handlers/scheduler/poller.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "handlers/claim.h"
-#include "handlers/sets.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "handlers/scheduler/task.h"
+#include "handlers/sets/register.h"
+#include "lib/pg/version.h"
 
 enum {
     MOST_CLAIMS = 256,

@@ -1,10 +1,10 @@
 /* The threads that claim and run sent commands and sagas' tasks. One runs many at a time through a
  * queue. Those that wait for another store have a team of threads for each store. */
-#ifndef HANDLERS_COURIER_H
-#define HANDLERS_COURIER_H
+#ifndef HANDLERS_SCHEDULER_POLLER_H
+#define HANDLERS_SCHEDULER_POLLER_H
 
-#include "domain/saga.h"
-#include "handlers/hand.h"
+#include "domain/saga/saga.h"
+#include "handlers/store/worker_thread.h"
 
 #include <gesta/queue.h>
 

@@ -1,12 +1,12 @@
 /* A saga's step in another store. It runs there under a token. Before the saga takes it to have
  * failed, that token is used up, so that a try which is still on its way cannot land afterwards. */
-#include "handlers/claim.h"
+#include "handlers/scheduler/task.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/message.h"
-#include "domain/subscription.h"
-#include "handlers/repository.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/model/subscription.h"
+#include "domain/unit/message.h"
+#include "handlers/command/repository.h"
 
 enum {
     TOKEN_RETENTION_S = 366 * 24 * 60 * 60

@@ -1,15 +1,15 @@
-#include "handlers/claim.h"
+#include "handlers/scheduler/task.h"
 
-#include "domain/error.h"
-#include "domain/message.h"
-#include "domain/reply.h"
-#include "domain/subject.h"
-#include "domain/subscription.h"
-#include "domain/value.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "domain/type/value.h"
+#include "domain/unit/message.h"
+#include "domain/unit/reply.h"
+#include "domain/unit/subject.h"
 
 #include <stdlib.h>
 
-/* The columns of sql/functions/claim_commands.sql. */
+/* The columns of sql/functions/scheduler/claim_commands.sql. */
 enum {
     ID,
     TYPE,
@@ -19,7 +19,7 @@ enum {
     CLAIMS
 };
 
-/* See sql/functions/finish_command.sql. A negative pause is left to it. */
+/* See sql/functions/scheduler/finish_command.sql. A negative pause is left to it. */
 struct ending {
     const char *state;
     int64_t pause_ms;

@@ -2,12 +2,12 @@
  * library's own, whose first statement settles the claim, so that of two workers only one commits:
  *
  *     PERFORM -> REPORT, to its saga, of a failure -> RECORD, of a failure */
-#ifndef HANDLERS_CLAIM_H
-#define HANDLERS_CLAIM_H
+#ifndef HANDLERS_SCHEDULER_TASK_H
+#define HANDLERS_SCHEDULER_TASK_H
 
-#include "domain/saga.h"
-#include "domain/send.h"
-#include "handlers/store.h"
+#include "domain/saga/saga.h"
+#include "domain/unit/schedule.h"
+#include "handlers/store/store.h"
 
 enum claim_stage {
     CLAIM_PERFORM,
@@ -34,7 +34,7 @@ struct claim {
     struct errand errand;
 };
 
-/* From a row of sql/functions/claim_commands.sql. NULL when out of memory. */
+/* From a row of sql/functions/scheduler/claim_commands.sql. NULL when out of memory. */
 struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row);
 void claim_free(struct claim *claim);
 

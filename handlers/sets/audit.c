@@ -1,10 +1,10 @@
 /* A page's rows and versions come from one snapshot, and events never change. So a replay to those
  * versions must give those rows, whatever has been written since, unless that is an erasure. */
-#include "handlers/audit.h"
+#include "handlers/sets/audit.h"
 
-#include "domain/error.h"
-#include "handlers/history.h"
-#include "handlers/sets.h"
+#include "domain/base/error.h"
+#include "handlers/sets/register.h"
+#include "handlers/sets/replayer.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ enum {
     PAGE_AGGREGATES = 1000
 };
 
-/* The columns of sql/functions/audit_sets.sql, and of explain_key.sql. */
+/* The columns of sql/functions/sets/audit_sets.sql, and of explain_key.sql. */
 enum {
     CODE,
     ID,

@@ -1,8 +1,8 @@
 /* Holding a store's sets against a replay of its aggregates, while others write. */
-#ifndef HANDLERS_AUDIT_H
-#define HANDLERS_AUDIT_H
+#ifndef HANDLERS_SETS_AUDIT_H
+#define HANDLERS_SETS_AUDIT_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 enum audit_kind {
     AUDIT_MISSING,    /* the aggregate wants a key that nobody holds */

@@ -2,14 +2,14 @@
  * it is written meanwhile. The last of those are done with the writers of their types shut out.
  *
  * Nothing that an aggregate wants is dropped: a key that another has goes into set_clash, and one
- * that cannot be made becomes a placeholder. See set_faults.h. */
-#include "handlers/sets.h"
+ * that cannot be made becomes a placeholder. See faults.h. */
+#include "handlers/sets/register.h"
 
-#include "domain/error.h"
-#include "domain/subscription.h"
-#include "handlers/history.h"
-#include "handlers/set_faults.h"
-#include "lib/session.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "handlers/sets/faults.h"
+#include "handlers/sets/replayer.h"
+#include "lib/pg/session.h"
 
 #include <endian.h>
 
@@ -33,7 +33,7 @@ struct backfill {
     int64_t final; /* position up to which those aggregates' events are final; or 0 */
 };
 
-/* See sql/functions/put_keys.sql. */
+/* See sql/functions/sets/put_keys.sql. */
 struct packed_key {
     uint32_t code;
     gesta_id id, hash;

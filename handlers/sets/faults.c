@@ -1,12 +1,12 @@
-#include "handlers/set_faults.h"
+#include "handlers/sets/faults.h"
 
-#include "domain/error.h"
-#include "domain/fold.h"
+#include "domain/base/error.h"
+#include "domain/crypto/fold.h"
 
 #include <inttypes.h>
 
-/* The columns of sql/functions/list_clashes.sql. Those of find_placeholders.sql and find_heirs.sql
- * begin in the same way. */
+/* The columns of sql/functions/sets/list_clashes.sql. Those of find_placeholders.sql and
+ * find_heirs.sql begin in the same way. */
 enum {
     CODE,
     ID,

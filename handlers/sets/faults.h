@@ -4,13 +4,13 @@
  * for it in set_clash. So commands treat the loser of a clash like any other aggregate, and no
  * cache goes stale when a key passes from one to another: only the server knows who the holder is.
  *
- * A key that cannot be made has a placeholder in the set (see domain/key.h), which the aggregate
- * gives up as it would the key. */
-#ifndef HANDLERS_SET_FAULTS_H
-#define HANDLERS_SET_FAULTS_H
+ * A key that cannot be made has a placeholder in the set (see domain/crypto/key_hash.h), which the
+ * aggregate gives up as it would the key. */
+#ifndef HANDLERS_SETS_FAULTS_H
+#define HANDLERS_SETS_FAULTS_H
 
-#include "handlers/history.h"
-#include "handlers/sets.h"
+#include "handlers/sets/register.h"
+#include "handlers/sets/replayer.h"
 
 enum set_fault_kind {
     FAULT_CLASH,     /* the aggregate waits for a key that another holds */

@@ -1,12 +1,12 @@
-#include "handlers/sets.h"
+#include "handlers/sets/register.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
-#include "domain/fold.h"
-#include "domain/id.h"
-#include "domain/type.h"
-#include "domain/upcast.h"
-#include "handlers/set_faults.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/crypto/fold.h"
+#include "domain/model/upcast.h"
+#include "domain/type/field.h"
+#include "domain/type/type.h"
+#include "handlers/sets/faults.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,7 +119,7 @@ gesta_status sets_back_off(int64_t deadline_us, gesta_error *error)
         "the sets cannot be changed while a commit is unfinished, or another deploy is under way");
 }
 
-/* The columns of sql/functions/plan_sets.sql. */
+/* The columns of sql/functions/sets/plan_sets.sql. */
 enum {
     CODE,
     GENERATION,

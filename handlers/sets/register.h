@@ -1,8 +1,8 @@
 /* Bringing a store's sets into line with its domain, as it opens. */
-#ifndef HANDLERS_SETS_H
-#define HANDLERS_SETS_H
+#ifndef HANDLERS_SETS_REGISTER_H
+#define HANDLERS_SETS_REGISTER_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 #include <gesta/backfill.h>
 
@@ -19,7 +19,7 @@ struct set_wishes {
     set_fault_visitor *visit_fault; /* gets every kind of fault, and not just clashes */
 };
 
-/* What sql/functions/plan_sets.sql has said. */
+/* What sql/functions/sets/plan_sets.sql has said. */
 struct set_plan {
     gesta_store *store;
     struct set_wishes wishes;

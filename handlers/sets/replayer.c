@@ -1,8 +1,8 @@
-#include "handlers/history.h"
+#include "handlers/sets/replayer.h"
 
-#include "domain/error.h"
-#include "domain/id_array.h"
-#include "domain/retrace.h"
+#include "domain/base/error.h"
+#include "domain/base/id_array.h"
+#include "domain/unit/retrace.h"
 
 void history_init(struct history *history, gesta_store *store, const gesta_type *const *sets,
                   size_t cache_bytes)

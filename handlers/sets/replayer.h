@@ -1,10 +1,10 @@
 /* Aggregates as they were at each event that a subscription or a backfill deals with, with the keys
  * that they then wanted in some sets. Those of a batch are fetched together, and kept for the next
  * in a cache. */
-#ifndef HANDLERS_HISTORY_H
-#define HANDLERS_HISTORY_H
+#ifndef HANDLERS_SETS_REPLAYER_H
+#define HANDLERS_SETS_REPLAYER_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 struct past {
     const struct aggregate *type;

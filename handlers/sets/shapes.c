@@ -1,8 +1,8 @@
-#include "handlers/shapes.h"
+#include "handlers/sets/shapes.h"
 
-#include "domain/error.h"
-#include "domain/json_tree.h"
-#include "domain/shape_plan.h"
+#include "domain/base/error.h"
+#include "domain/json/tree.h"
+#include "domain/shape/plan.h"
 
 enum {
     LONGEST_PAUSE_US = 800000

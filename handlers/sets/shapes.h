@@ -1,8 +1,8 @@
 /* Checking and recording the shapes of a domain's events when a store opens. */
-#ifndef HANDLERS_SHAPES_H
-#define HANDLERS_SHAPES_H
+#ifndef HANDLERS_SETS_SHAPES_H
+#define HANDLERS_SETS_SHAPES_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 /* Changes nothing in the store. GESTA_INCOMPATIBLE if the domain could not read stored events.
  * If `*are_recorded`, then `fences`, which has a zero for each aggregate type, has been given the

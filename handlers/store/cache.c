@@ -1,6 +1,6 @@
-#include "handlers/cache.h"
+#include "handlers/store/cache.h"
 
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <stdlib.h>
 

@@ -4,10 +4,10 @@
  * Beside the confirmed image of an aggregate stands the pending one, as it will be if the commits
  * under way succeed. Commands build on that, and so commit together instead of fighting. Images
  * that build on one another share a chain, which is dropped whole when one of them fails. */
-#ifndef HANDLERS_CACHE_H
-#define HANDLERS_CACHE_H
+#ifndef HANDLERS_STORE_CACHE_H
+#define HANDLERS_STORE_CACHE_H
 
-#include "domain/unit.h"
+#include "domain/unit/unit.h"
 
 #include <pthread.h>
 

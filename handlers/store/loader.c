@@ -1,10 +1,10 @@
-#include "handlers/facts.h"
+#include "handlers/store/loader.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/lookup.h"
-#include "domain/retrace.h"
-#include "handlers/snapshot.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/unit/lookup.h"
+#include "domain/unit/retrace.h"
+#include "handlers/store/snapshot.h"
 
 /* Each is asked for again until it is complete, and one answer cannot complete many more. */
 enum {

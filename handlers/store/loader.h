@@ -1,10 +1,10 @@
 /* What one command or query has asked of the server, and the answers: aggregates, replayed page by
  * page from the cache or a snapshot, and look-ups. All that is open is fetched in one job. */
-#ifndef HANDLERS_FACTS_H
-#define HANDLERS_FACTS_H
+#ifndef HANDLERS_STORE_LOADER_H
+#define HANDLERS_STORE_LOADER_H
 
-#include "domain/replay.h"
-#include "handlers/store.h"
+#include "domain/model/replay.h"
+#include "handlers/store/store.h"
 
 #include <gesta/query.h>
 

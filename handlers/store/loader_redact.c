@@ -1,8 +1,8 @@
 /* Fetching aggregates for an erasure. One reading of the events gives both the aggregate as it is
  * and as it will be. */
-#include "handlers/facts.h"
+#include "handlers/store/loader.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 static void keep_subjects(struct facts *facts, struct subject_ids erased)
 {

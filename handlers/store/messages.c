@@ -1,8 +1,8 @@
-#include "handlers/messages.h"
+#include "handlers/store/messages.h"
 
-#include "domain/envelope.h"
-#include "domain/error.h"
-#include "domain/message.h"
+#include "domain/base/error.h"
+#include "domain/crypto/envelope.h"
+#include "domain/unit/message.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
-#include "handlers/snapshot.h"
+#include "handlers/store/snapshot.h"
 
-#include "domain/value.h"
+#include "domain/type/value.h"
 
 #include <endian.h>
 #include <sodium.h>

@@ -1,9 +1,9 @@
 /* Snapshots: a state as JSON, saved in the background and used only if it proves sound. */
-#ifndef HANDLERS_SNAPSHOT_H
-#define HANDLERS_SNAPSHOT_H
+#ifndef HANDLERS_STORE_SNAPSHOT_H
+#define HANDLERS_STORE_SNAPSHOT_H
 
-#include "domain/replay.h"
-#include "lib/engine.h"
+#include "domain/model/replay.h"
+#include "lib/engine/engine.h"
 
 /* Does nothing for a state that JSON would not bring back whole. */
 void snapshot_save(struct engine *engine, const struct image *image);

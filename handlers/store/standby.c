@@ -1,7 +1,7 @@
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 #include <stdio.h>
 

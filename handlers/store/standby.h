@@ -1,8 +1,8 @@
 /* Sending a query's reads to a standby, and to the primary when that will not do. */
-#ifndef HANDLERS_STANDBY_H
-#define HANDLERS_STANDBY_H
+#ifndef HANDLERS_STORE_STANDBY_H
+#define HANDLERS_STORE_STANDBY_H
 
-#include "lib/engine.h"
+#include "lib/engine/engine.h"
 
 #include <pthread.h>
 
@@ -18,7 +18,7 @@ void standby_close(struct standby *standby);
 /* How one query reads. Zeros mean from the primary. */
 struct reading_plan {
     gesta_source source;
-    char bookmark[80]; /* see sql/functions/bookmark.sql */
+    char bookmark[80]; /* see sql/functions/read/bookmark.sql */
     int64_t wait_until_us;
     unsigned waits;
 };

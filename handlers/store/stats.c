@@ -1,9 +1,9 @@
-#include "handlers/tally.h"
+#include "handlers/store/stats.h"
 
-#include "domain/id.h"
-#include "domain/saga.h"
-#include "domain/send.h"
-#include "domain/statement.h"
+#include "domain/base/id.h"
+#include "domain/saga/saga.h"
+#include "domain/unit/schedule.h"
+#include "domain/unit/statement.h"
 
 static void enter(struct tally *tally, gesta_arena *arena, const gesta_type *type, enum role role,
                   void *series)

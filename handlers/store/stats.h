@@ -1,10 +1,10 @@
 /* What a store counts of its commands. Every series exists from the start, so that counting takes
  * no lock and no memory, and labels are bounded by the domain. */
-#ifndef HANDLERS_TALLY_H
-#define HANDLERS_TALLY_H
+#ifndef HANDLERS_STORE_STATS_H
+#define HANDLERS_STORE_STATS_H
 
-#include "domain/registry.h"
-#include "lib/meter.h"
+#include "domain/model/registry.h"
+#include "lib/os/meter.h"
 
 enum {
     OUTCOMES = GESTA_PENDING

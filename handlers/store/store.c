@@ -1,11 +1,11 @@
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/value.h"
-#include "handlers/snapshot.h"
-#include "lib/guest.h"
-#include "lib/schema.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/type/value.h"
+#include "handlers/store/snapshot.h"
+#include "lib/admin/schema.h"
+#include "lib/engine/caller_transaction.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,13 +1,13 @@
 /* What the hosts of users' handlers share. */
-#ifndef HANDLERS_STORE_H
-#define HANDLERS_STORE_H
+#ifndef HANDLERS_STORE_STORE_H
+#define HANDLERS_STORE_STORE_H
 
-#include "domain/statement.h"
-#include "handlers/cache.h"
-#include "handlers/standby.h"
-#include "handlers/tally.h"
-#include "lib/engine.h"
-#include "lib/querier.h"
+#include "domain/unit/statement.h"
+#include "handlers/store/cache.h"
+#include "handlers/store/standby.h"
+#include "handlers/store/stats.h"
+#include "lib/engine/engine.h"
+#include "lib/pg/query_connection.h"
 
 struct gesta_store {
     struct binding binding;

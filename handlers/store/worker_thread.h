@@ -1,8 +1,8 @@
 /* One of a worker's threads, and what they all share. */
-#ifndef HANDLERS_HAND_H
-#define HANDLERS_HAND_H
+#ifndef HANDLERS_STORE_WORKER_THREAD_H
+#define HANDLERS_STORE_WORKER_THREAD_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 struct crew {
     gesta_store *store;

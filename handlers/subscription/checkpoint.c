@@ -1,13 +1,13 @@
-#include "handlers/checkpoint.h"
+#include "handlers/subscription/checkpoint.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/pg/version.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The columns of sql/functions/open_checkpoint.sql. */
+/* The columns of sql/functions/subscription/open_checkpoint.sql. */
 enum {
     REVISION,
     POSITION,

@@ -1,10 +1,10 @@
 /* What one part of a subscription holds and stores: its lease, and how far it has got. */
-#ifndef HANDLERS_CHECKPOINT_H
-#define HANDLERS_CHECKPOINT_H
+#ifndef HANDLERS_SUBSCRIPTION_CHECKPOINT_H
+#define HANDLERS_SUBSCRIPTION_CHECKPOINT_H
 
-#include "handlers/delivery.h"
-#include "handlers/hand.h"
-#include "handlers/setback.h"
+#include "handlers/store/worker_thread.h"
+#include "handlers/subscription/delivery.h"
+#include "handlers/subscription/last_failure.h"
 
 struct mark {
     gesta_cursor cursor;

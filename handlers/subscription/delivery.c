@@ -1,10 +1,10 @@
-#include "handlers/delivery.h"
+#include "handlers/subscription/delivery.h"
 
-#include "domain/hearing.h"
-#include "domain/id.h"
-#include "domain/replay.h"
-#include "domain/turn.h"
-#include "handlers/eventual.h"
+#include "domain/base/id.h"
+#include "domain/model/replay.h"
+#include "domain/unit/erasure_delivery.h"
+#include "domain/unit/turn.h"
+#include "handlers/subscription/eventual.h"
 
 /* A batch ends well short of the limits of a flush, and before a slow listener has much to lose. */
 enum {

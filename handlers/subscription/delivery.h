@@ -1,11 +1,11 @@
 /* Reading a subscription's events and giving them to its listener, a batch to a unit. What becomes
  * of the unit is up to the caller: a worker commits it, and a rebuild takes its statements. */
-#ifndef HANDLERS_DELIVERY_H
-#define HANDLERS_DELIVERY_H
+#ifndef HANDLERS_SUBSCRIPTION_DELIVERY_H
+#define HANDLERS_SUBSCRIPTION_DELIVERY_H
 
-#include "domain/subscription.h"
-#include "handlers/history.h"
-#include "handlers/repository.h"
+#include "domain/model/subscription.h"
+#include "handlers/command/repository.h"
+#include "handlers/sets/replayer.h"
 
 struct delivery {
     gesta_store *store;

@@ -1,9 +1,9 @@
-#include "handlers/eventual.h"
+#include "handlers/subscription/eventual.h"
 
-#include "domain/id_array.h"
-#include "domain/lookup.h"
-#include "domain/personal.h"
-#include "handlers/set_faults.h"
+#include "domain/base/id_array.h"
+#include "domain/model/personal.h"
+#include "domain/unit/lookup.h"
+#include "handlers/sets/faults.h"
 
 static gesta_status find_holder(gesta_store *store, const struct change_key *key, gesta_ref *holder,
                                 gesta_error *error)

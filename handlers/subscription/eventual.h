@@ -1,8 +1,8 @@
 /* Keeping a set from a subscription. */
-#ifndef HANDLERS_EVENTUAL_H
-#define HANDLERS_EVENTUAL_H
+#ifndef HANDLERS_SUBSCRIPTION_EVENTUAL_H
+#define HANDLERS_SUBSCRIPTION_EVENTUAL_H
 
-#include "handlers/delivery.h"
+#include "handlers/subscription/delivery.h"
 
 /* Stages an event's change of keys. Claims are taken to succeed, and fail the batch if they do not.
  * Those of a batch's first event are judged beforehand, against what is stored. */

@@ -1,7 +1,7 @@
-#include "handlers/setback.h"
+#include "handlers/subscription/last_failure.h"
 
-#include "domain/error.h"
-#include "domain/message.h"
+#include "domain/base/error.h"
+#include "domain/unit/message.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* The last batch of a subscription that failed, and whose personal data it had in hand. Its message
- * is recorded by a later batch, and must then be sealed: see domain/message.h. */
-#ifndef HANDLERS_SETBACK_H
-#define HANDLERS_SETBACK_H
+ * is recorded by a later batch, and must then be sealed: see domain/unit/message.h. */
+#ifndef HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
+#define HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
 
-#include "handlers/delivery.h"
+#include "handlers/subscription/delivery.h"
 
 /* A zeroed one stands for none. */
 struct setback {

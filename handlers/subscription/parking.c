@@ -1,8 +1,8 @@
-#include "handlers/parking.h"
+#include "handlers/subscription/parking.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
-/* The columns of sql/functions/find_parked.sql. */
+/* The columns of sql/functions/subscription/find_parked.sql. */
 enum {
     ID,
     TYPE,

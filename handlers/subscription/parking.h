@@ -1,8 +1,8 @@
 /* Events that a subscription has given up on, and those that are held behind them. */
-#ifndef HANDLERS_PARKING_H
-#define HANDLERS_PARKING_H
+#ifndef HANDLERS_SUBSCRIPTION_PARKING_H
+#define HANDLERS_SUBSCRIPTION_PARKING_H
 
-#include "handlers/checkpoint.h"
+#include "handlers/subscription/checkpoint.h"
 
 #define DEATH_MESSAGE "a worker died, and may have been handling this event"
 

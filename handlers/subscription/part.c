@@ -1,9 +1,9 @@
-#include "handlers/part.h"
+#include "handlers/subscription/part.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "handlers/parking.h"
-#include "handlers/tables.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "handlers/subscription/parking.h"
+#include "handlers/subscription/tables.h"
 
 enum {
     BATCH_EVERY_US = 25000, /* beside busy writers, whom each batch costs a commit */

@@ -1,8 +1,8 @@
 /* The thread that runs one part of a subscription, for as long as it is this worker's share. */
-#ifndef HANDLERS_PART_H
-#define HANDLERS_PART_H
+#ifndef HANDLERS_SUBSCRIPTION_PART_H
+#define HANDLERS_SUBSCRIPTION_PART_H
 
-#include "handlers/checkpoint.h"
+#include "handlers/subscription/checkpoint.h"
 
 struct part {
     struct hand hand;

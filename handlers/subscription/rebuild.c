@@ -1,9 +1,9 @@
 /* Rebuilding a projection beside the tables that are in use. */
-#include "domain/error.h"
-#include "domain/id.h"
-#include "handlers/delivery.h"
-#include "handlers/tables.h"
-#include "lib/shadow.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "handlers/subscription/delivery.h"
+#include "handlers/subscription/tables.h"
+#include "lib/admin/shadow_tables.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
-#include "handlers/tables.h"
+#include "handlers/subscription/tables.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/type.h"
-#include "lib/session.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/type/type.h"
+#include "lib/pg/session.h"
 
 enum {
     LONGEST_PAUSE_US = 200000

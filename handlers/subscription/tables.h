@@ -3,11 +3,11 @@
  * The store records which table each name stands for and which projection owns it, in gesta_table.
  * All of users' SQL runs on a search path that agrees with that record (search_store.sql), and only
  * a table's owner may empty it (begin_emptying.sql). */
-#ifndef HANDLERS_TABLES_H
-#define HANDLERS_TABLES_H
+#ifndef HANDLERS_SUBSCRIPTION_TABLES_H
+#define HANDLERS_SUBSCRIPTION_TABLES_H
 
-#include "domain/subscription.h"
-#include "handlers/store.h"
+#include "domain/model/subscription.h"
+#include "handlers/store/store.h"
 
 /* Runs the setups that have not run or, if it may not, checks that no other table would be taken
  * for one of theirs. */
@@ -16,7 +16,8 @@ gesta_status tables_set_up(gesta_store *store, bool may_migrate, gesta_error *er
 /* For a store that is opening, after its setups: checks its path and its projections' tables. */
 gesta_status tables_open(gesta_store *store, gesta_error *error);
 
-/* See sql/functions/claim_tables.sql. Only at AT_RUN is a table that does not exist a failure. */
+/* See sql/functions/tables/claim_tables.sql. Only at AT_RUN is a table that does not exist a
+ * failure. */
 enum occasion {
     AT_OPEN,
     AT_START,

@@ -1,10 +1,10 @@
 /* A scenario's stand-in for the stored events and keys that an erasure works from. */
-#include "handlers/world.h"
+#include "handlers/testkit/memory_store.h"
 
-#include "domain/error.h"
-#include "domain/forget.h"
-#include "domain/retrace.h"
-#include "domain/subject.h"
+#include "domain/base/error.h"
+#include "domain/unit/forget.h"
+#include "domain/unit/retrace.h"
+#include "domain/unit/subject.h"
 
 static void keep_record(struct world *world, gesta_record record)
 {

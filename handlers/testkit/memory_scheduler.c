@@ -1,11 +1,11 @@
 /* A scenario's stand-in for workers: running what was sent, in the order it falls due. */
-#include "handlers/world.h"
+#include "handlers/testkit/memory_store.h"
 
-#include "domain/error.h"
-#include "domain/saga.h"
-#include "domain/subscription.h"
+#include "domain/base/error.h"
+#include "domain/model/subscription.h"
+#include "domain/saga/saga.h"
 
-/* As in sql/functions/finish_command.sql. */
+/* As in sql/functions/scheduler/finish_command.sql. */
 enum {
     SHORTEST_PAUSE_MS = 100,
     LONGEST_PAUSE_MS = 30000

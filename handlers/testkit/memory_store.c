@@ -1,6 +1,6 @@
-#include "handlers/world.h"
+#include "handlers/testkit/memory_store.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <gesta/personal.h>
 #include <gesta/scenario.h>

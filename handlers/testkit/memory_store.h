@@ -1,9 +1,9 @@
 /* The past of a scenario: the aggregates and keys that its given events leave, in memory. It hosts
  * units as a store would. */
-#ifndef HANDLERS_WORLD_H
-#define HANDLERS_WORLD_H
+#ifndef HANDLERS_TESTKIT_MEMORY_STORE_H
+#define HANDLERS_TESTKIT_MEMORY_STORE_H
 
-#include "domain/send.h"
+#include "domain/unit/schedule.h"
 
 struct world {
     struct binding binding;

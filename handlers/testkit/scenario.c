@@ -2,11 +2,11 @@
  * and shown side by side. */
 #include <gesta/scenario.h>
 
-#include "domain/error.h"
-#include "domain/saga.h"
-#include "domain/statement.h"
-#include "domain/type.h"
-#include "handlers/world.h"
+#include "domain/base/error.h"
+#include "domain/saga/saga.h"
+#include "domain/type/type.h"
+#include "domain/unit/statement.h"
+#include "handlers/testkit/memory_store.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* The three phases of a commit across stores: ask, prepare, decide. */
-#include "handlers/round.h"
+#include "handlers/twophase/round.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/subscription.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/model/subscription.h"
 
 enum {
     TRUSTED_US = 45000000 /* an abort any later may follow a commit that has been swept away */

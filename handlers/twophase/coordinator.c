@@ -1,10 +1,10 @@
 /* A coordinator's life, and the flush of units through it. */
-#include "handlers/coordinator.h"
+#include "handlers/twophase/coordinator.h"
 
-#include "domain/error.h"
-#include "domain/failure.h"
-#include "domain/id.h"
-#include "handlers/recovery.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/unit/failure.h"
+#include "handlers/twophase/recovery.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* A coordinator: its stores, and the lease that shows it to be alive. */
-#ifndef HANDLERS_COORDINATOR_H
-#define HANDLERS_COORDINATOR_H
+#ifndef HANDLERS_TWOPHASE_COORDINATOR_H
+#define HANDLERS_TWOPHASE_COORDINATOR_H
 
-#include "handlers/hand.h"
-#include "handlers/repository.h"
+#include "handlers/command/repository.h"
+#include "handlers/store/worker_thread.h"
 
 #include <gesta/coordinator.h>
 

@@ -1,9 +1,9 @@
 /* gesta_execute_together(): one command in each store, under one token. */
-#include "handlers/coordinator.h"
+#include "handlers/twophase/coordinator.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "handlers/recovery.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "handlers/twophase/recovery.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-#include "handlers/share.h"
+#include "handlers/twophase/participant.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <gesta/coordinator.h>
 

@@ -1,10 +1,10 @@
 /* One store's share of a transaction across stores, once it may be prepared. */
-#ifndef HANDLERS_SHARE_H
-#define HANDLERS_SHARE_H
+#ifndef HANDLERS_TWOPHASE_PARTICIPANT_H
+#define HANDLERS_TWOPHASE_PARTICIPANT_H
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
-/* See sql/functions/in_doubt.sql. */
+/* See sql/functions/twophase/in_doubt.sql. */
 struct joint {
     gesta_id id;
     gesta_store *decider;
@@ -19,7 +19,7 @@ const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *s
 struct job *share_ending(const gesta_store *store, struct joint joint, bool commits);
 bool share_has_ended(const struct job *job);
 
-/* The columns of sql/functions/in_doubt.sql. */
+/* The columns of sql/functions/twophase/in_doubt.sql. */
 enum {
     SHARE_ID,
     SHARE_DECIDER,
@@ -27,7 +27,8 @@ enum {
     SHARE_SINCE
 };
 
-/* The job that calls sql/functions/durably_in_doubt.sql, and whether its answer has this share. */
+/* The job that calls sql/functions/twophase/durably_in_doubt.sql, and whether its answer has this
+ * share. */
 struct job *share_roll_call(const gesta_store *store);
 bool share_is_listed(const struct job *roll_call, struct joint joint);
 
@@ -41,7 +42,7 @@ enum decision {
     DECISION_ABORT
 };
 
-/* As sql/functions/decide.sql. */
+/* As sql/functions/twophase/decide_transaction.sql. */
 gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
                           int64_t deadline_us, enum decision *decision, gesta_error *error);
 

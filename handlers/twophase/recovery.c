@@ -1,8 +1,8 @@
-#include "handlers/recovery.h"
+#include "handlers/twophase/recovery.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "handlers/share.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "handlers/twophase/participant.h"
 
 enum {
     LONGEST_PAUSE_US = 20000

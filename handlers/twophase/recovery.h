@@ -1,6 +1,6 @@
 /* Finishing what coordinators have left prepared. */
-#ifndef HANDLERS_RECOVERY_H
-#define HANDLERS_RECOVERY_H
+#ifndef HANDLERS_TWOPHASE_RECOVERY_H
+#define HANDLERS_TWOPHASE_RECOVERY_H
 
 #include <gesta/coordinator.h>
 

@@ -1,7 +1,7 @@
-#include "handlers/round.h"
+#include "handlers/twophase/round.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 enum {
     LONGEST_PAUSE_US = 20000

@@ -1,9 +1,9 @@
 /* One try at a commit across stores: its parties, and the jobs that go to all of them at once. */
-#ifndef HANDLERS_ROUND_H
-#define HANDLERS_ROUND_H
+#ifndef HANDLERS_TWOPHASE_ROUND_H
+#define HANDLERS_TWOPHASE_ROUND_H
 
-#include "handlers/coordinator.h"
-#include "handlers/share.h"
+#include "handlers/twophase/coordinator.h"
+#include "handlers/twophase/participant.h"
 
 enum {
     TIDY_US = 2000000 /* for ending what was prepared, even past the deadline */

@@ -1,13 +1,13 @@
 /* Calls that ask after the workers' work, or steer it, from any process. */
 #include <gesta/gesta.h>
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/saga.h"
-#include "domain/type.h"
-#include "domain/value.h"
-#include "handlers/delivery.h"
-#include "handlers/messages.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/saga/saga.h"
+#include "domain/type/type.h"
+#include "domain/type/value.h"
+#include "handlers/store/messages.h"
+#include "handlers/subscription/delivery.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -117,7 +117,7 @@ gesta_status gesta_query_status(gesta_store *store, const gesta_call *call, char
     return status;
 }
 
-/* The columns of sql/functions/command_outcome.sql. */
+/* The columns of sql/functions/scheduler/command_outcome.sql. */
 enum {
     STATE,
     STATUS,

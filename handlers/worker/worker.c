@@ -2,14 +2,14 @@
  * a watcher that rings when there may be news. */
 #include <gesta/worker.h>
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/type.h"
-#include "handlers/courier.h"
-#include "handlers/part.h"
-#include "handlers/tables.h"
-#include "lib/listener.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/type/type.h"
+#include "handlers/scheduler/poller.h"
+#include "handlers/subscription/part.h"
+#include "handlers/subscription/tables.h"
+#include "lib/pg/notify.h"
+#include "lib/pg/version.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* A cut at a position would not do: two flushes can draw their positions in turns. */
-#include "lib/export.h"
+#include "lib/admin/export.h"
 
-#include "domain/error.h"
-#include "lib/batch.h"
+#include "domain/base/error.h"
+#include "lib/engine/batch.h"
 
 #include <stdio.h>
 

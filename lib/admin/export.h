@@ -1,8 +1,8 @@
 /* Reading the whole log in one snapshot. */
-#ifndef LIB_EXPORT_H
-#define LIB_EXPORT_H
+#ifndef LIB_ADMIN_EXPORT_H
+#define LIB_ADMIN_EXPORT_H
 
-#include "lib/session.h"
+#include "lib/pg/session.h"
 
 #include <gesta/export.h>
 

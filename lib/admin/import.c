@@ -1,12 +1,12 @@
-#include "lib/import.h"
+#include "lib/admin/import.h"
 
-#include "domain/cloudevent.h"
-#include "domain/erasure.h"
-#include "domain/error.h"
-#include "domain/id.h"
-#include "domain/seal.h"
-#include "lib/batch.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "domain/cloudevents/cloudevent.h"
+#include "domain/crypto/cipher.h"
+#include "domain/model/erasure.h"
+#include "lib/engine/batch.h"
+#include "lib/pg/version.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ enum {
     LONGEST_BACKOFF_US = 50000
 };
 
-/* The parameters and columns of sql/functions/import_batch.sql. */
+/* The parameters and columns of sql/functions/import/import_batch.sql. */
 enum {
     LIBRARY,
     STORE,

@@ -1,8 +1,8 @@
 /* A batch of events from elsewhere, and its way to the server. A zeroed batch is empty. */
-#ifndef LIB_IMPORT_H
-#define LIB_IMPORT_H
+#ifndef LIB_ADMIN_IMPORT_H
+#define LIB_ADMIN_IMPORT_H
 
-#include "lib/session.h"
+#include "lib/pg/session.h"
 
 #include <gesta/transfer.h>
 

@@ -1,7 +1,7 @@
 /* Reading a Message DB: one query, so one snapshot, whose rows come one at a time. */
-#include "domain/error.h"
-#include "lib/schema.h"
-#include "lib/session.h"
+#include "domain/base/error.h"
+#include "lib/admin/schema.h"
+#include "lib/pg/session.h"
 
 #include <gesta/transfer.h>
 

@@ -8,12 +8,12 @@
  *     an older one did                        upgraded
  *     this one did                            installed again if a function or a sequence is amiss
  */
-#include "lib/schema.h"
+#include "lib/admin/schema.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/batch.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/engine/batch.h"
+#include "lib/pg/version.h"
 
 #include <inttypes.h>
 #include <sodium.h>

@@ -1,8 +1,8 @@
 /* Installing the schema, and what a store reads when it opens. */
-#ifndef LIB_SCHEMA_H
-#define LIB_SCHEMA_H
+#ifndef LIB_ADMIN_SCHEMA_H
+#define LIB_ADMIN_SCHEMA_H
 
-#include "lib/connection.h"
+#include "lib/pg/connection.h"
 
 struct identity {
     gesta_id id;

@@ -1,9 +1,9 @@
-#include "lib/shadow.h"
+#include "lib/admin/shadow_tables.h"
 
-#include "domain/erased_sql.h"
-#include "domain/error.h"
-#include "lib/pipeline.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/unit/erased_sql.h"
+#include "lib/pg/pipeline.h"
+#include "lib/pg/version.h"
 
 gesta_status shadow_open(struct shadow *shadow, const struct target *target, int64_t timeout_us,
                          const gesta_subscription *projection, gesta_error *error)

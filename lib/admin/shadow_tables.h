@@ -1,10 +1,10 @@
 /* Filling temporary copies of users' tables on a connection of its own, and then swapping their
  * rows in. While they fill, the transactions are read-only, which lets only temporary tables be
  * written. */
-#ifndef LIB_SHADOW_H
-#define LIB_SHADOW_H
+#ifndef LIB_ADMIN_SHADOW_TABLES_H
+#define LIB_ADMIN_SHADOW_TABLES_H
 
-#include "lib/session.h"
+#include "lib/pg/session.h"
 
 #include <gesta/log.h>
 #include <gesta/subscription.h>

@@ -1,6 +1,6 @@
-#include "lib/verify.h"
+#include "lib/admin/verify.h"
 
-#include "lib/pipeline.h"
+#include "lib/pg/pipeline.h"
 
 gesta_status verify_store(struct session *session, gesta_fault_visitor *visit, void *context,
                           gesta_error *error)

@@ -1,8 +1,8 @@
 /* Asking find_faults(). */
-#ifndef LIB_VERIFY_H
-#define LIB_VERIFY_H
+#ifndef LIB_ADMIN_VERIFY_H
+#define LIB_ADMIN_VERIFY_H
 
-#include "lib/session.h"
+#include "lib/pg/session.h"
 
 #include <gesta/verify.h>
 

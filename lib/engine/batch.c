@@ -1,7 +1,7 @@
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 enum {
     LONGEST_BACKOFF_US = 50000,

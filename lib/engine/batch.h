@@ -1,16 +1,16 @@
 /* Jobs of one kind that go to the server as one statement, and what to do when that fails. */
-#ifndef LIB_BATCH_H
-#define LIB_BATCH_H
+#ifndef LIB_ENGINE_BATCH_H
+#define LIB_ENGINE_BATCH_H
 
-#include "domain/table.h"
-#include "lib/engine.h"
-#include "lib/pipeline.h"
+#include "domain/base/hashmap.h"
+#include "lib/engine/engine.h"
+#include "lib/pg/pipeline.h"
 
 enum {
     MOST_JOBS = 512 /* in a batch */
 };
 
-/* The numbers are those of sql/functions/commit_batch.sql. */
+/* The numbers are those of sql/functions/commit/commit_batch.sql. */
 enum follow_kind {
     FOLLOW_ORDER = 1,
     FOLLOW_BUILD,
@@ -69,7 +69,7 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
 /* Serialization failure, deadlock, lock timeout, cancellation, and a full lock table. */
 #define BUSY_STATES "40001 40P01 55P03 57014 53200"
 
-/* Adds a look-up to the five lists that sql/functions/look.sql takes. */
+/* Adds a look-up to the five lists that sql/functions/read/lookup.sql takes. */
 void put_look(struct parameter *list, const struct look *look);
 
 /* Gives verdicts after a statement failed and did nothing. Jobs are retried in smaller company

@@ -1,4 +1,4 @@
-#include "lib/gather.h"
+#include "lib/engine/batcher.h"
 
 enum {
     AMPLE_LOCKS = 192,

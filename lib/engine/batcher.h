@@ -1,8 +1,8 @@
 /* Choosing which waiting jobs share a batch. The engine's lock is held throughout. */
-#ifndef LIB_GATHER_H
-#define LIB_GATHER_H
+#ifndef LIB_ENGINE_BATCHER_H
+#define LIB_ENGINE_BATCHER_H
 
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
 /* In the order of submission. */
 struct job_queue {

@@ -1,8 +1,8 @@
-#include "lib/guest.h"
+#include "lib/engine/caller_transaction.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/batch.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/engine/batch.h"
 
 static gesta_status check(PGconn *pg, gesta_error *error)
 {

@@ -1,8 +1,8 @@
 /* Running one job inside a transaction that the application owns, on its connection and thread. */
-#ifndef LIB_GUEST_H
-#define LIB_GUEST_H
+#ifndef LIB_ENGINE_CALLER_TRANSACTION_H
+#define LIB_ENGINE_CALLER_TRANSACTION_H
 
-#include "lib/engine.h"
+#include "lib/engine/engine.h"
 
 /* As engine_run(), for reads and commits. */
 gesta_status guest_run(const struct engine_plan *plan, PGconn *pg, struct job **job,

@@ -1,6 +1,6 @@
-#include "lib/inbox.h"
+#include "lib/engine/completion.h"
 
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <errno.h>
 #include <linux/futex.h>

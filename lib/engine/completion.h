@@ -1,9 +1,9 @@
 /* Where answered jobs arrive. Any thread delivers and one takes. It may be freed as soon as its
  * last job has been taken. */
-#ifndef LIB_INBOX_H
-#define LIB_INBOX_H
+#ifndef LIB_ENGINE_COMPLETION_H
+#define LIB_ENGINE_COMPLETION_H
 
-#include "lib/job.h"
+#include "lib/engine/job.h"
 
 #include <stdatomic.h>
 

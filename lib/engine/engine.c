@@ -1,8 +1,8 @@
-#include "lib/lanes.h"
+#include "lib/engine/pool.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/thread.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/os/thread.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
  * sender who is alone does the talking itself.
  *
  * It retries a job for as long as that can help. Deadlines are the senders' business. */
-#ifndef LIB_ENGINE_H
-#define LIB_ENGINE_H
+#ifndef LIB_ENGINE_ENGINE_H
+#define LIB_ENGINE_ENGINE_H
 
-#include "lib/connection.h"
-#include "lib/inbox.h"
+#include "lib/engine/completion.h"
+#include "lib/pg/connection.h"
 
 struct engine;
 

@@ -1,7 +1,7 @@
-#include "lib/job.h"
+#include "lib/engine/job.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* A job is one request to the engine, which merges it with others of its kind, and its answer. It
  * owns all that it points to but names from the domain, so its sender can walk away from it. */
-#ifndef LIB_JOB_H
-#define LIB_JOB_H
+#ifndef LIB_ENGINE_JOB_H
+#define LIB_ENGINE_JOB_H
 
-#include "domain/changeset.h"
+#include "domain/unit/changeset.h"
 
 #include <gesta/log.h>
 
@@ -28,7 +28,7 @@ enum verdict {
 
 #define NO_ITEM SIZE_MAX
 
-/* The verdicts of sql/functions/commit_batch.sql. */
+/* The verdicts of sql/functions/commit/commit_batch.sql. */
 enum finding {
     FOUND_STALE_AGGREGATE = 1,
     FOUND_STALE_LOOK,
@@ -46,7 +46,7 @@ struct objection {
     size_t item;          /* a place among the changeset's aggregates, look-ups or keys */
 };
 
-/* The numbers are those of sql/functions/lease_batch.sql. */
+/* The numbers are those of sql/functions/lease/lease_batch.sql. */
 enum lease_action {
     LEASE_ACQUIRE = 1,
     LEASE_RENEW,

@@ -1,7 +1,7 @@
-#include "lib/lanes.h"
+#include "lib/engine/pool.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
 
 enum {
     LONG_QUEUE = 64,

@@ -1,10 +1,10 @@
 /* The inside of the engine, shared by its senders' side (engine.c) and its connections' side
- * (lanes.c). The mutex guards all of it but a busy lane, which belongs to its thread. */
-#ifndef LIB_LANES_H
-#define LIB_LANES_H
+ * (pool.c). The mutex guards all of it but a busy lane, which belongs to its thread. */
+#ifndef LIB_ENGINE_POOL_H
+#define LIB_ENGINE_POOL_H
 
-#include "lib/engine.h"
-#include "lib/gather.h"
+#include "lib/engine/batcher.h"
+#include "lib/engine/engine.h"
 
 #include <pthread.h>
 

@@ -1,9 +1,9 @@
 /* Sending a statement of the library's own that is never merged with another. After a lost answer
  * it is sent again, so it must either be harmless to repeat, or have an id in `job->once`. */
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "domain/error.h"
-#include "domain/statement.h"
+#include "domain/base/error.h"
+#include "domain/unit/statement.h"
 
 /* Runs one statement, whose rows replace `*rows`. */
 static gesta_status run(const struct batch *batch, struct connection *connection, enum frame frame,

@@ -1,12 +1,13 @@
 /* Sending changesets to commit_batch(). */
-#include "lib/inline.h"
-#include "lib/verdict.h"
+#include "lib/ops/commit_sql.h"
+#include "lib/ops/verdict.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/pg/version.h"
 
-/* The parameters of sql/functions/commit_batch.sql. Each name is the first column of a list. */
+/* The parameters of sql/functions/commit/commit_batch.sql. Each name is the first column of a list.
+ */
 enum {
     LIBRARY,
     STORE,
@@ -30,7 +31,7 @@ enum {
     PARAMETERS = EVENTS + 10
 };
 
-/* See sql/functions/admit_batch.sql. */
+/* See sql/functions/commit/admit_batch.sql. */
 enum {
     FREE_LOCKS = 32,
     LOCKS_PER_PERMIT = 128

@@ -1,8 +1,8 @@
-#include "lib/inline.h"
+#include "lib/ops/commit_sql.h"
 
-#include "domain/erased_sql.h"
-#include "domain/error.h"
-#include "domain/statement.h"
+#include "domain/base/error.h"
+#include "domain/unit/erased_sql.h"
+#include "domain/unit/statement.h"
 
 enum {
     TRIES_BEFORE_SLOW = 2

@@ -1,10 +1,10 @@
 /* Commits that hold users' statements, or go to a borrowed connection. Their transaction stays open
  * across round trips: the checks and writes, then the statements of those that passed, and then,
  * once the rows have been counted, the commit. */
-#ifndef LIB_INLINE_H
-#define LIB_INLINE_H
+#ifndef LIB_OPS_COMMIT_SQL_H
+#define LIB_OPS_COMMIT_SQL_H
 
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
 /* Goes on from where the jobs have the verdicts of their checks. `defers` is what keep_open()
  * said. */

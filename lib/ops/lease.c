@@ -1,8 +1,8 @@
 /* Sending requests for leases to lease_batch(). */
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "domain/error.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "lib/pg/version.h"
 
 void lease_batch(struct batch *batch, struct connection *connection)
 {

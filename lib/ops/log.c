@@ -1,10 +1,10 @@
 /* Asking read_page() for a page. */
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "domain/error.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "lib/pg/version.h"
 
-/* The columns of sql/functions/read_page.sql. */
+/* The columns of sql/functions/log/read_page.sql. */
 enum {
     POSITION,
     VERSION,

@@ -1,12 +1,12 @@
 /* Sending needs to read_batch(), and sharing out its rows. */
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "domain/error.h"
-#include "lib/version.h"
+#include "domain/base/error.h"
+#include "lib/pg/version.h"
 
 #include <inttypes.h>
 
-/* The parameters, parts and columns of sql/functions/read_batch.sql. */
+/* The parameters, parts and columns of sql/functions/read/read_batch.sql. */
 enum {
     LIBRARY,
     STORE,

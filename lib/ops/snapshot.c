@@ -1,7 +1,7 @@
 /* Sending snapshots to save_snapshots(). */
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
-#include "lib/version.h"
+#include "lib/pg/version.h"
 
 void save_batch(struct batch *batch, struct connection *connection)
 {

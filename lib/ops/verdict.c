@@ -1,6 +1,6 @@
-#include "lib/verdict.h"
+#include "lib/ops/verdict.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <stdlib.h>
 

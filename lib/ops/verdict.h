@@ -1,8 +1,8 @@
 /* Reading the result of commit_batch() as a verdict for each job. */
-#ifndef LIB_VERDICT_H
-#define LIB_VERDICT_H
+#ifndef LIB_OPS_VERDICT_H
+#define LIB_OPS_VERDICT_H
 
-#include "lib/batch.h"
+#include "lib/engine/batch.h"
 
 /* What a job sent, and what came back. */
 struct sent {

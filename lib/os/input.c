@@ -1,6 +1,6 @@
-#include "lib/input.h"
+#include "lib/os/input.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>

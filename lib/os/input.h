@@ -1,6 +1,6 @@
 /* Text from a file or a pipe, as UTF-8 and in bounded memory. */
-#ifndef LIB_INPUT_H
-#define LIB_INPUT_H
+#ifndef LIB_OS_INPUT_H
+#define LIB_OS_INPUT_H
 
 #include <gesta/error.h>
 

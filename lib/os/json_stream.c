@@ -1,6 +1,6 @@
-#include "lib/objects.h"
+#include "lib/os/json_stream.h"
 
-#include "domain/error.h"
+#include "domain/base/error.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* The JSON objects of an input, one at a time. They follow one another or stand in arrays, with any
  * white space between and within them. Only one is in memory, however long an array is. */
-#ifndef LIB_OBJECTS_H
-#define LIB_OBJECTS_H
+#ifndef LIB_OS_JSON_STREAM_H
+#define LIB_OS_JSON_STREAM_H
 
-#include "domain/members.h"
-#include "lib/input.h"
+#include "domain/json/scanner.h"
+#include "lib/os/input.h"
 
 enum objects_place {
     OBJECTS_OUTSIDE, /* of any array */

@@ -1,6 +1,6 @@
 /* Counters and histograms that any thread adds to without a lock. Zeroed ones are ready. */
-#ifndef LIB_METER_H
-#define LIB_METER_H
+#ifndef LIB_OS_METER_H
+#define LIB_OS_METER_H
 
 #include <stdatomic.h>
 #include <stdint.h>

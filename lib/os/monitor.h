@@ -2,10 +2,10 @@
  *
  * Lines go through a queue to a thread of their own. So they may be posted with any lock held, and
  * a slow logger holds nothing up. */
-#ifndef LIB_MONITOR_H
-#define LIB_MONITOR_H
+#ifndef LIB_OS_MONITOR_H
+#define LIB_OS_MONITOR_H
 
-#include "lib/meter.h"
+#include "lib/os/meter.h"
 
 #include <gesta/store.h>
 

@@ -1,4 +1,4 @@
-#include "lib/thread.h"
+#include "lib/os/thread.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 /* Starting the library's own threads. */
-#ifndef LIB_THREAD_H
-#define LIB_THREAD_H
+#ifndef LIB_OS_THREAD_H
+#define LIB_OS_THREAD_H
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
-#include "lib/addresses.h"
+#include "lib/pg/addresses.h"
 
-#include "domain/error.h"
-#include "lib/lookup.h"
+#include "domain/base/error.h"
+#include "lib/pg/resolver.h"
 
 #include <sodium.h>
 #include <string.h>

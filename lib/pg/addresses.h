@@ -1,9 +1,9 @@
 /* The addresses of a host's name. libpq would try them in turn, but where it does not block it
  * waits for ever on one that is silent. So they are looked up here, and given to it one by one. */
-#ifndef LIB_ADDRESSES_H
-#define LIB_ADDRESSES_H
+#ifndef LIB_PG_ADDRESSES_H
+#define LIB_PG_ADDRESSES_H
 
-#include "lib/connection.h"
+#include "lib/pg/connection.h"
 
 struct address {
     struct host host; /* with the address filled in */

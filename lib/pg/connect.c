@@ -1,10 +1,10 @@
 /* Finding a host that is fit for a connection. */
-#include "lib/dial.h"
+#include "lib/pg/connect.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/addresses.h"
-#include "lib/settings.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/pg/addresses.h"
+#include "lib/pg/settings.h"
 
 #include <poll.h>
 #include <stdio.h>

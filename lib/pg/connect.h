@@ -1,8 +1,8 @@
-/* The two halves of a connection: finding a host (dial.c), and talking to it (connection.c). */
-#ifndef LIB_DIAL_H
-#define LIB_DIAL_H
+/* The two halves of a connection: finding a host (connect.c), and talking to it (connection.c). */
+#ifndef LIB_PG_CONNECT_H
+#define LIB_PG_CONNECT_H
 
-#include "lib/connection.h"
+#include "lib/pg/connection.h"
 
 /* Opens it to a host that suits its route. `error` is not NULL. */
 gesta_status dial(struct connection *connection, struct patience patience, gesta_error *error);

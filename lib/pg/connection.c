@@ -1,8 +1,8 @@
-#include "lib/dial.h"
+#include "lib/pg/connect.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/outcome.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/pg/outcome.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,12 +1,12 @@
 /* One connection to the server. No call here waits past its patience, and after GESTA_UNAVAILABLE
  * the connection is closed. The server then cancels whatever still runs there: see settings.c. */
-#ifndef LIB_CONNECTION_H
-#define LIB_CONNECTION_H
+#ifndef LIB_PG_CONNECTION_H
+#define LIB_PG_CONNECTION_H
 
-#include "domain/table.h"
-#include "lib/monitor.h"
-#include "lib/target.h"
-#include "lib/wire.h"
+#include "domain/base/hashmap.h"
+#include "lib/os/monitor.h"
+#include "lib/pg/target.h"
+#include "lib/pg/wire.h"
 
 struct patience {
     int64_t deadline_us; /* by time_monotonic_us() */
@@ -60,7 +60,8 @@ gesta_status connection_drain(struct connection *connection, struct patience pat
 gesta_status connection_next(struct connection *connection, struct patience patience,
                              PGresult **result, gesta_error *error);
 
-/* Describes a result that is a failure. Whether that was a rollback is for lib/outcome.h to say. */
+/* Describes a result that is a failure. Whether that was a rollback is for lib/pg/outcome.h to say.
+ */
 gesta_status connection_describe(const PGresult *result, gesta_error *error);
 
 /* Runs several statements that take no parameters. If they fail within a transaction, the

@@ -1,4 +1,4 @@
-#include "lib/route.h"
+#include "lib/pg/hosts.h"
 
 #include <libpq-fe.h>
 #include <sodium.h>

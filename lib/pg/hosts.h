@@ -1,8 +1,8 @@
 /* The hosts that a connection string names, and which of them is in use. Threads share it. */
-#ifndef LIB_ROUTE_H
-#define LIB_ROUTE_H
+#ifndef LIB_PG_HOSTS_H
+#define LIB_PG_HOSTS_H
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <stdatomic.h>
 

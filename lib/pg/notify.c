@@ -1,6 +1,6 @@
-#include "lib/listener.h"
+#include "lib/pg/notify.h"
 
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <stdio.h>
 

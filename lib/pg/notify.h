@@ -1,8 +1,8 @@
 /* Hearing writers' notices that there is something new. They are hints: any may be lost. */
-#ifndef LIB_LISTENER_H
-#define LIB_LISTENER_H
+#ifndef LIB_PG_NOTIFY_H
+#define LIB_PG_NOTIFY_H
 
-#include "lib/engine.h"
+#include "lib/engine/engine.h"
 
 /* Zero it, and set the connection's target, monitor and stop descriptor. Close that after. */
 struct listener {

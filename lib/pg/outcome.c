@@ -1,7 +1,7 @@
-#include "lib/outcome.h"
+#include "lib/pg/outcome.h"
 
-#include "domain/error.h"
-#include "lib/connection.h"
+#include "domain/base/error.h"
+#include "lib/pg/connection.h"
 
 #include <string.h>
 

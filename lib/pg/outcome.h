@@ -11,8 +11,8 @@
  *
  * A failure that follows the server's word that it has committed is no failure. Any other is in
  * doubt, and is reported as a lost answer is, by GESTA_UNAVAILABLE. */
-#ifndef LIB_OUTCOME_H
-#define LIB_OUTCOME_H
+#ifndef LIB_PG_OUTCOME_H
+#define LIB_PG_OUTCOME_H
 
 #include <gesta/gesta.h>
 

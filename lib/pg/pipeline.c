@@ -1,8 +1,8 @@
-#include "lib/pipeline.h"
+#include "lib/pg/pipeline.h"
 
-#include "domain/error.h"
-#include "lib/outcome.h"
-#include "lib/settings.h"
+#include "domain/base/error.h"
+#include "lib/pg/outcome.h"
+#include "lib/pg/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

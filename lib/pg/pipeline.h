@@ -1,13 +1,14 @@
 /* Running SQL on a connection: any number of statements in one round trip.
  *
  * Each call ends in one of three ways: GESTA_OK; GESTA_UNAVAILABLE, and the connection is closed
- * with the outcome unknown; or any other status, and its transaction has been undone. lib/outcome.h
- * says how they are told apart. On a borrowed connection a savepoint stands for the transaction. */
-#ifndef LIB_PIPELINE_H
-#define LIB_PIPELINE_H
+ * with the outcome unknown; or any other status, and its transaction has been undone.
+ * lib/pg/outcome.h says how they are told apart. On a borrowed connection a savepoint stands for
+ * the transaction. */
+#ifndef LIB_PG_PIPELINE_H
+#define LIB_PG_PIPELINE_H
 
-#include "domain/changeset.h"
-#include "lib/connection.h"
+#include "domain/unit/changeset.h"
+#include "lib/pg/connection.h"
 
 /* Which ends of a transaction a round trip has. */
 enum frame {

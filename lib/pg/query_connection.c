@@ -1,9 +1,9 @@
-#include "lib/querier.h"
+#include "lib/pg/query_connection.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/batch.h"
-#include "lib/pipeline.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/engine/batch.h"
+#include "lib/pg/pipeline.h"
 
 enum {
     CANCEL_US = 250000 /* for the server to say that it has given up */

@@ -1,9 +1,9 @@
 /* A connection outside the engine, on which users' queries take turns. It opens when first used. */
-#ifndef LIB_QUERIER_H
-#define LIB_QUERIER_H
+#ifndef LIB_PG_QUERY_CONNECTION_H
+#define LIB_PG_QUERY_CONNECTION_H
 
-#include "domain/statement.h"
-#include "lib/connection.h"
+#include "domain/unit/statement.h"
+#include "lib/pg/connection.h"
 
 #include <pthread.h>
 

@@ -1,10 +1,10 @@
 /* getaddrinfo() runs on a thread of its own. If the caller gives up, that thread goes on until the
  * resolver's own timeout, and then frees what the two shared. */
-#include "lib/lookup.h"
+#include "lib/pg/resolver.h"
 
-#include "domain/error.h"
-#include "lib/dial.h"
-#include "lib/thread.h"
+#include "domain/base/error.h"
+#include "lib/os/thread.h"
+#include "lib/pg/connect.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Resolving a host's name within a deadline, which the C library has no call for. */
-#ifndef LIB_LOOKUP_H
-#define LIB_LOOKUP_H
+#ifndef LIB_PG_RESOLVER_H
+#define LIB_PG_RESOLVER_H
 
-#include "lib/connection.h"
+#include "lib/pg/connection.h"
 
 #include <netdb.h>
 

@@ -1,9 +1,9 @@
-#include "lib/session.h"
+#include "lib/pg/session.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/pipeline.h"
-#include "lib/settings.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/pg/pipeline.h"
+#include "lib/pg/settings.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* A connection outside the engine, for work that keeps a transaction open over several calls.
  * The role's limits on statements, transactions and idleness do not hold there; its lock_timeout
  * does. Closing it drops whatever was not committed. */
-#ifndef LIB_SESSION_H
-#define LIB_SESSION_H
+#ifndef LIB_PG_SESSION_H
+#define LIB_PG_SESSION_H
 
-#include "domain/statement.h"
-#include "lib/connection.h"
+#include "domain/unit/statement.h"
+#include "lib/pg/connection.h"
 
 struct session {
     struct connection connection;

@@ -1,9 +1,9 @@
-#include "lib/settings.h"
+#include "lib/pg/settings.h"
 
-#include "domain/error.h"
-#include "domain/id.h"
-#include "lib/batch.h"
-#include "lib/pipeline.h"
+#include "domain/base/error.h"
+#include "domain/base/id.h"
+#include "lib/engine/batch.h"
+#include "lib/pg/pipeline.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

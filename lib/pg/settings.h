@@ -1,10 +1,10 @@
 /* The server's settings that the library's work rests on. A database, a role, the environment or a
  * reload of the server may have given them any value, so the library sets its own: for the session
  * where it has one to itself, and otherwise for each transaction that needs them. */
-#ifndef LIB_SETTINGS_H
-#define LIB_SETTINGS_H
+#ifndef LIB_PG_SETTINGS_H
+#define LIB_PG_SETTINGS_H
 
-#include "lib/connection.h"
+#include "lib/pg/connection.h"
 
 /* Reads the time zone and the date style that the store records for users' SQL. They hold for this
  * connection and for the target's later ones. Until then a session keeps its own, which is how an

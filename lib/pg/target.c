@@ -1,7 +1,7 @@
-#include "lib/target.h"
+#include "lib/pg/target.h"
 
-#include "domain/error.h"
-#include "domain/type.h"
+#include "domain/base/error.h"
+#include "domain/type/type.h"
 
 #include <libpq-fe.h>
 #include <sodium.h>

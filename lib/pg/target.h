@@ -1,8 +1,8 @@
 /* Where a store is: a server and a schema, from the options or the environment. */
-#ifndef LIB_TARGET_H
-#define LIB_TARGET_H
+#ifndef LIB_PG_TARGET_H
+#define LIB_PG_TARGET_H
 
-#include "lib/route.h"
+#include "lib/pg/hosts.h"
 
 #include <gesta/store.h>
 

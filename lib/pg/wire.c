@@ -1,4 +1,4 @@
-#include "lib/wire.h"
+#include "lib/pg/wire.h"
 
 #include <endian.h>
 #include <stdlib.h>

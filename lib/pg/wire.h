@@ -1,6 +1,6 @@
 /* PostgreSQL's binary formats: the parameters of a statement, and the columns of its result. */
-#ifndef LIB_WIRE_H
-#define LIB_WIRE_H
+#ifndef LIB_PG_WIRE_H
+#define LIB_PG_WIRE_H
 
 #include <gesta/type.h>
 

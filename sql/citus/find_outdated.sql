@@ -1,4 +1,4 @@
--- As functions/find_outdated.sql. Versions only rise, so aggregates that are unchanged after the wait
+-- As functions/commit/find_outdated.sql. Versions only rise, so aggregates that are unchanged after the wait
 -- were so all along, and need no common snapshot. The answer of a look-up can change and change back,
 -- so those do unless they are locked.
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN

@@ -1,4 +1,4 @@
--- As functions/read_batch.sql, with a query for each stream, which Citus sends to its one shard.
+-- As functions/read/read_batch.sql, with a query for each stream, which Citus sends to its one shard.
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
 CREATE OR REPLACE FUNCTION read_batch(

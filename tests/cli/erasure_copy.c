@@ -79,10 +79,10 @@ static void open_half_forgotten(struct site *site)
 
 static void assert_wholly_forgotten(struct site *site)
 {
-    assert_string_equal(
-        db_text(site->db, "SELECT string_agg(aggregate_type || ' ' || type, ', ' ORDER BY "
-                          "position) FROM gesta.event WHERE type <> 'Placed'"),
-        "Order gesta:Redacted, gesta:Subject gesta:Forgotten");
+    assert_string_equal(db_text(site->db,
+                                "SELECT string_agg(aggregate_type || ' ' || type, ', ' ORDER BY "
+                                "position) FROM gesta.event WHERE type <> 'Placed'"),
+                        "Order gesta:Redacted, gesta:Subject gesta:Forgotten");
     assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_secondary_index"), 1);
     assert_keys_agree(site);
 }

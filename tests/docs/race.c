@@ -1,6 +1,6 @@
 #include "tests/docs/race.h"
 
-#include "domain/value.h"
+#include "domain/type/value.h"
 #include "tests/support/threads.h"
 
 static struct race the_race;

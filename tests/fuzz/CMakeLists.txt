@@ -2,8 +2,8 @@
 # as a test. To search for longer:
 #
 #     build/asan/bin/fuzz-json -dict=tests/fuzz/words.dict -max_total_time=600
-file(GLOB domain CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/domain/*.c)
-set(others lib/batch.c lib/job.c lib/read.c lib/verdict.c lib/wire.c)
+file(GLOB_RECURSE domain CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/domain/*.c)
+set(others lib/engine/batch.c lib/engine/job.c lib/ops/read.c lib/ops/verdict.c lib/pg/wire.c)
 list(TRANSFORM others PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gesta_fuzzed STATIC EXCLUDE_FROM_ALL ${domain} ${others})
 target_compile_options(gesta_fuzzed PUBLIC -fsanitize=fuzzer-no-link)

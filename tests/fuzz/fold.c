@@ -1,8 +1,8 @@
 /* A folded text is UTF-8, is not empty, agrees with utf8proc, and folds to itself. */
 #include "tests/fuzz/fuzz.h"
 
-#include "domain/field.h"
-#include "domain/fold.h"
+#include "domain/crypto/fold.h"
+#include "domain/type/field.h"
 
 #include <utf8proc.h>
 

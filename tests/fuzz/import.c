@@ -1,8 +1,8 @@
 /* A line that can be imported comes out of an export as one that imports the same. */
 #include "tests/fuzz/fuzz.h"
 
-#include "domain/cloudevent.h"
-#include "domain/json.h"
+#include "domain/cloudevents/cloudevent.h"
+#include "domain/json/json.h"
 
 #define HEAD "{\"specversion\":\"1.0\",\"id\":\"1\",\"source\":\"s\",\"type\":\"t\""
 

@@ -1,5 +1,5 @@
 /* What the codec reads it can write, and what it writes it reads back unchanged. */
-#include "tests/domain/codec.h"
+#include "tests/domain/json/codec.h"
 #include "tests/fuzz/fuzz.h"
 
 static void go_round(const gesta_type *type, struct json_text json, enum json_mode mode)

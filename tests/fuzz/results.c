@@ -1,8 +1,8 @@
 /* Whatever rows come back for a read or a commit, each job gets a verdict that is safe to use. The
- * input takes the place of lib/pipeline.c. */
+ * input takes the place of lib/pg/pipeline.c. */
 #include "tests/fuzz/fuzz.h"
 
-#include "lib/verdict.h"
+#include "lib/ops/verdict.h"
 
 #include <endian.h>
 

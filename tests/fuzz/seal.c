@@ -1,7 +1,7 @@
 /* A sealed text opens as it was, and nothing opens as another text. */
 #include "tests/fuzz/fuzz.h"
 
-#include "domain/seal.h"
+#include "domain/crypto/cipher.h"
 
 #include <sodium.h>
 

@@ -2,7 +2,7 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "domain/trace.h"
+#include "domain/model/trace.h"
 
 static void splice_into(const char *text, gesta_call call)
 {

@@ -2,7 +2,7 @@
 #ifndef TESTS_MEMORY_SCHOOL_H
 #define TESTS_MEMORY_SCHOOL_H
 
-#include "tests/support/famine.h"
+#include "tests/support/allocation_faults.h"
 #include "tests/support/server.h"
 #include "tests/support/works.h"
 

@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_ADMIN_H
 #define TESTS_SUPPORT_ADMIN_H
 
+#include "tests/support/fixture.h"
 #include "tests/support/program.h"
-#include "tests/support/site.h"
 
 struct said {
     int code;

@@ -1,8 +1,8 @@
-#include "tests/support/famine.h"
+#include "tests/support/allocation_faults.h"
 
 #include "tests/support/test.h"
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -9,8 +9,8 @@
  * An allocation is a call by the library, on any thread, for memory from the heap or from an arena,
  * or for a thread; jansson's count too. The program must be linked with the wrappers
  * that tests/CMakeLists.txt lists. */
-#ifndef TESTS_SUPPORT_FAMINE_H
-#define TESTS_SUPPORT_FAMINE_H
+#ifndef TESTS_SUPPORT_ALLOCATION_FAULTS_H
+#define TESTS_SUPPORT_ALLOCATION_FAULTS_H
 
 #include <gesta/error.h>
 

@@ -1,6 +1,6 @@
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 #include <endian.h>
 #include <inttypes.h>

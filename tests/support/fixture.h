@@ -1,8 +1,8 @@
 /* A store of the club's on a real server, and shorthands for testing it. The tests of one program
  * share a database, and each finds it empty. It is on the Citus cluster that
  * GESTA_TEST_CITUS_DSN names, if that is set. */
-#ifndef TESTS_SUPPORT_SITE_H
-#define TESTS_SUPPORT_SITE_H
+#ifndef TESTS_SUPPORT_FIXTURE_H
+#define TESTS_SUPPORT_FIXTURE_H
 
 #include "tests/support/club.h"
 #include "tests/support/db.h"

@@ -1,7 +1,7 @@
 #include "tests/support/gate.h"
 
-#include "handlers/store.h"
-#include "lib/lanes.h"
+#include "handlers/store/store.h"
+#include "lib/engine/pool.h"
 
 /* The engine is told that all its connections are busy with commits. */
 void hold_commits(gesta_store *store, bool held)

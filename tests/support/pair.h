@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_PAIR_H
 #define TESTS_SUPPORT_PAIR_H
 
+#include "tests/support/fixture.h"
 #include "tests/support/server.h"
-#include "tests/support/site.h"
 
 struct pair {
     struct site site; /* first, so that a test's state is both; its store is open on `dsn` */

@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_TRANSFER_H
 #define TESTS_SUPPORT_TRANSFER_H
 
+#include "tests/support/fixture.h"
 #include "tests/support/program.h"
-#include "tests/support/site.h"
 
 #define GESTA(site, ...) WORDS(gesta_program, "--dsn", (site)->db->dsn, __VA_ARGS__)
 #define RUN_GESTA(site, ...) program_run((struct launch){.argv = GESTA(site, __VA_ARGS__)})

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_WORKS_H
 #define TESTS_SUPPORT_WORKS_H
 
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 /* Gives the site a new club, to add wiring to, and an empty table `line`. */
 gesta_domain *works_domain(struct site *site);

@@ -1,6 +1,6 @@
 -- A page of the placeholders in these sets, after the hash given, which may be NULL: the rows that
 -- stand for keys which cannot be made. Their hashes begin with "no key:", and then the byte 1 for a
--- value that cannot be a key, or 2 for an aggregate that cannot be replayed. See domain/key.h.
+-- value that cannot be a key, or 2 for an aggregate that cannot be replayed. See domain/crypto/key_hash.h.
 CREATE OR REPLACE FUNCTION find_placeholders(codes int[], after uuid, most bigint)
 RETURNS TABLE (code int, id uuid, hash uuid, fault text)
 LANGUAGE plpgsql STABLE

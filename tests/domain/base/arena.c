@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 static void allocations_are_aligned_zeroed_and_apart(UNUSED void **state)
 {

@@ -1,7 +1,7 @@
 #include "tests/support/test.h"
 
-#include "domain/error.h"
-#include "domain/field.h"
+#include "domain/base/error.h"
+#include "domain/type/field.h"
 
 static void a_message_is_one_printable_line(UNUSED void **state)
 {

@@ -1,7 +1,7 @@
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-#include "domain/table.h"
+#include "domain/base/hashmap.h"
 
 static void an_empty_table_finds_and_removes_nothing(UNUSED void **state)
 {

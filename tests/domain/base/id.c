@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "domain/id.h"
+#include "domain/base/id.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "tests/domain/locales.h"
+#include "tests/domain/crypto/locales.h"
 #include "tests/support/random.h"
 
-#include "domain/fold.h"
+#include "domain/crypto/fold.h"
 
 #include <ctype.h>
 #include <utf8proc.h>

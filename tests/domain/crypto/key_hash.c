@@ -1,7 +1,7 @@
-#include "tests/domain/sample.h"
+#include "tests/domain/type/sample.h"
 
-#include "domain/key.h"
-#include "domain/type.h"
+#include "domain/crypto/key_hash.h"
+#include "domain/type/type.h"
 
 struct login {
     const char *login;

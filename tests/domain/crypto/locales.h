@@ -1,6 +1,6 @@
 /* Runs a test under a locale that need not be installed: only its source must be. */
-#ifndef TESTS_DOMAIN_LOCALES_H
-#define TESTS_DOMAIN_LOCALES_H
+#ifndef TESTS_DOMAIN_CRYPTO_LOCALES_H
+#define TESTS_DOMAIN_CRYPTO_LOCALES_H
 
 #include "tests/support/test.h"
 

@@ -1,10 +1,10 @@
 /* Short ways to call the JSON codec. Results live in `scratch`. */
-#ifndef TESTS_DOMAIN_CODEC_H
-#define TESTS_DOMAIN_CODEC_H
+#ifndef TESTS_DOMAIN_JSON_CODEC_H
+#define TESTS_DOMAIN_JSON_CODEC_H
 
-#include "tests/domain/sample.h"
+#include "tests/domain/type/sample.h"
 
-#include "domain/json.h"
+#include "domain/json/json.h"
 
 static gesta_arena scratch;
 

@@ -1,5 +1,5 @@
 /* Reading JSON that someone else wrote. */
-#include "tests/domain/codec.h"
+#include "tests/domain/json/codec.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* Writing JSON, and the round trip. */
-#include "tests/domain/codec.h"
-#include "tests/domain/locales.h"
+#include "tests/domain/crypto/locales.h"
+#include "tests/domain/json/codec.h"
 
-#include "domain/value.h"
+#include "domain/type/value.h"
 
 #include <float.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* Former names, fallbacks and upcasters, without a store. */
-#include "tests/domain/codec.h"
+#include "tests/domain/json/codec.h"
 
-#include "domain/replay.h"
-#include "domain/type.h"
-#include "domain/upcast.h"
+#include "domain/model/replay.h"
+#include "domain/model/upcast.h"
+#include "domain/type/type.h"
 
 struct paid {
     int64_t cents;

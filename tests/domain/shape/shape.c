@@ -1,7 +1,7 @@
 /* Which changes to a field table can read what was stored before. */
-#include "tests/domain/codec.h"
+#include "tests/domain/json/codec.h"
 
-#include "domain/shape.h"
+#include "domain/shape/shape.h"
 
 /* Only what JSON can show goes into a shape, so these tables need no structs. */
 #define TYPE(...)                                        \

@@ -1,11 +1,11 @@
 /* A type with every kind and shape of field, a recursive one, and seeded random values. */
-#ifndef TESTS_DOMAIN_SAMPLE_H
-#define TESTS_DOMAIN_SAMPLE_H
+#ifndef TESTS_DOMAIN_TYPE_SAMPLE_H
+#define TESTS_DOMAIN_TYPE_SAMPLE_H
 
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-#include "domain/arena.h"
+#include "domain/base/arena.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
-#include "tests/domain/sample.h"
+#include "tests/domain/type/sample.h"
 
-#include "domain/type.h"
+#include "domain/type/type.h"
 
 /* A table for `struct TAG`, made on the spot. */
 #define TABLE(tag, ...)                                                               \

@@ -1,6 +1,6 @@
-#include "tests/domain/sample.h"
+#include "tests/domain/type/sample.h"
 
-#include "domain/value.h"
+#include "domain/type/value.h"
 
 static void assert_unwalkable(gesta_value value, bool strict, const char *message)
 {

@@ -1,7 +1,7 @@
 /* Pairs of commands for write skew and phantoms. Each side reads what the other writes, and is
  * refused if the other has committed. */
-#ifndef TESTS_HANDLERS_ANOMALIES_H
-#define TESTS_HANDLERS_ANOMALIES_H
+#ifndef TESTS_HANDLERS_COMMAND_ANOMALIES_H
+#define TESTS_HANDLERS_COMMAND_ANOMALIES_H
 
 #include "tests/support/club.h"
 

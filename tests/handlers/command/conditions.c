@@ -1,5 +1,5 @@
 /* gesta_expect() and the list of failures. */
-#include "tests/handlers/plan.h"
+#include "tests/handlers/command/plan.h"
 
 static void conditions_that_hold_let_the_command_through(void **state)
 {

@@ -1,5 +1,5 @@
 /* What a domain has declared is written only through its rules. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <pthread.h>
 

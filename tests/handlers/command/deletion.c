@@ -1,5 +1,5 @@
 /* Final events. */
-#include "tests/handlers/plan.h"
+#include "tests/handlers/command/plan.h"
 
 static void a_final_event_frees_all_keys_and_keeps_the_events(void **state)
 {

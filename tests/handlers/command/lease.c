@@ -1,5 +1,5 @@
 /* Acquiring, renewing and releasing leases, by the server's clock. */
-#include "tests/handlers/lease.h"
+#include "tests/handlers/command/lease.h"
 
 #include <stdio.h>
 

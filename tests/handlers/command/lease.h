@@ -1,8 +1,8 @@
 /* Shorthands for the tests of leases. Each request gives the name of its outcome. */
-#ifndef TESTS_HANDLERS_LEASE_H
-#define TESTS_HANDLERS_LEASE_H
+#ifndef TESTS_HANDLERS_COMMAND_LEASE_H
+#define TESTS_HANDLERS_COMMAND_LEASE_H
 
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 enum {
     HOUR_MS = 3600000

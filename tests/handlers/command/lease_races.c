@@ -1,5 +1,5 @@
 /* Leases among rivals, and over connections that fail. */
-#include "tests/handlers/lease.h"
+#include "tests/handlers/command/lease.h"
 #include "tests/support/forks.h"
 #include "tests/support/proxy.h"
 

@@ -1,5 +1,5 @@
 /* Writes that are made under a lease. */
-#include "tests/handlers/lease.h"
+#include "tests/handlers/command/lease.h"
 
 static gesta_status record(gesta_unit *unit, UNUSED void *argument)
 {

@@ -1,5 +1,5 @@
 /* Input far past a limit is refused without being read to its end or kept. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,10 +1,10 @@
 /* A command written as a list of steps, run in each calling style, on a club in which "Closed" is a
  * final event. Members 1 and 2 exist at version 1 and 2, and member 3 has been deleted. */
-#ifndef TESTS_HANDLERS_PLAN_H
-#define TESTS_HANDLERS_PLAN_H
+#ifndef TESTS_HANDLERS_COMMAND_PLAN_H
+#define TESTS_HANDLERS_COMMAND_PLAN_H
 
+#include "tests/support/fixture.h"
 #include "tests/support/program.h"
-#include "tests/support/site.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Batches and queues. */
+#include "tests/support/fixture.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Many callers at once. Two stores stand for two processes: they share nothing but the server. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The unit of work used directly, and the limits of a flush. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>

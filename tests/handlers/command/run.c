@@ -1,6 +1,6 @@
 /* Commands, one at a time. */
+#include "tests/support/fixture.h"
 #include "tests/support/plant.h"
-#include "tests/support/site.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Each test forces one interleaving on every anomaly, in both orders. Only the first side may pass.
  */
-#include "tests/handlers/anomalies.h"
+#include "tests/handlers/command/anomalies.h"
+#include "tests/support/fixture.h"
 #include "tests/support/gate.h"
-#include "tests/support/site.h"
 
 #include <unistd.h>
 

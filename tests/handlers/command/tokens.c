@@ -1,5 +1,5 @@
+#include "tests/support/fixture.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

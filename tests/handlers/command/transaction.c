@@ -1,5 +1,5 @@
 /* Calls that join a transaction which the application owns. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 static PGconn *begin(struct site *site)
 {

@@ -1,6 +1,6 @@
 /* Reading the log. */
+#include "tests/support/fixture.h"
 #include "tests/support/plant.h"
-#include "tests/support/site.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 /* What the log's order rests on, and where it cannot be had. */
+#include "tests/support/fixture.h"
 #include "tests/support/server.h"
-#include "tests/support/site.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Reading aggregates, typed and raw. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 static gesta_status state_as_of(struct site *site, gesta_as_of as_of, int64_t *balance,
                                 int64_t *version)

@@ -1,5 +1,5 @@
 /* Making an application's own tables, and reading them. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdatomic.h>
 

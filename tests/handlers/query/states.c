@@ -1,5 +1,5 @@
 /* gesta_query_states(): many aggregates at one instant. */
-#include "tests/handlers/plan.h"
+#include "tests/handlers/command/plan.h"
 
 #include <stdatomic.h>
 

@@ -1,5 +1,5 @@
 /* Every reader of stored events sees current types. */
-#include "tests/handlers/tills.h"
+#include "tests/handlers/sets/tills.h"
 #include "tests/support/plant.h"
 
 #include <stdio.h>

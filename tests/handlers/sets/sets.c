@@ -1,5 +1,5 @@
 /* Constraints and indexes, through the repository. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* No program that opens a store, or goes on writing to it, misreads its events. */
-#include "tests/handlers/tills.h"
+#include "tests/handlers/sets/tills.h"
 
 static void assert_refused(struct site *site, gesta_domain *domain, const char *part)
 {

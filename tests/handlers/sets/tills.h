@@ -1,8 +1,8 @@
 /* Successive versions of a program with one aggregate type, each with a store of its own. */
-#ifndef TESTS_HANDLERS_TILLS_H
-#define TESTS_HANDLERS_TILLS_H
+#ifndef TESTS_HANDLERS_SETS_TILLS_H
+#define TESTS_HANDLERS_SETS_TILLS_H
 
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 /* All versions have the same layout. */
 struct paid {

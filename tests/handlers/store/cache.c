@@ -1,7 +1,7 @@
 /* The cache is never the reason for a wrong answer. */
-#include "handlers/store.h"
+#include "handlers/store/store.h"
+#include "tests/support/fixture.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
 
 static void a_cached_command_costs_one_round_trip(void **state)
 {

@@ -1,5 +1,5 @@
 /* What a forked child may do with its parent's store. */
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 #include "tests/support/works.h"
 
 #include <sys/wait.h>

@@ -3,7 +3,7 @@
 #include "tests/support/proxy.h"
 #include "tests/support/works.h"
 
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 
 #include <stdio.h>
 #include <unistd.h>

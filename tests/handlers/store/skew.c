@@ -1,5 +1,5 @@
 /* A client whose clock is wrong. This program is linked with --wrap=clock_gettime. */
-#include "tests/handlers/lease.h"
+#include "tests/handlers/command/lease.h"
 
 #include <stdatomic.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 /* Whatever a snapshot holds, a state equals a full replay. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 struct ledger {
     int64_t sum;

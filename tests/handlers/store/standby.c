@@ -1,5 +1,5 @@
 /* Queries that a standby answers. */
-#include "handlers/store.h"
+#include "handlers/store/store.h"
 #include "tests/support/pair.h"
 
 #include <unistd.h>

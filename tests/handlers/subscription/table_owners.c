@@ -18,7 +18,7 @@ static void no_table_of_the_library_can_be_listed(void **state)
                    &count);
     assert_true(count > 20);
 
-    /* A new table fails here until it is in sql/functions/library_tables.sql. */
+    /* A new table fails here until it is in sql/functions/schema/library_tables.sql. */
     for (size_t i = 0; i < count; i++) {
         const char *message = text_of("gesta.%s is one of the library's own", tables[i]);
         assert_refused(site, TRY_RELEASE(site, LISTING(tables[i])), message);

@@ -1,5 +1,5 @@
 /* The test kit, which needs no database. */
-#include "tests/support/site.h"
+#include "tests/support/fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>

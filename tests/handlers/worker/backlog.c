@@ -1,6 +1,6 @@
 /* What workers' statements cost the server as their tables grow. */
+#include "tests/support/fixture.h"
 #include "tests/support/program.h"
-#include "tests/support/site.h"
 
 #define ID "'00000000-0000-0000-0000-000000000001'"
 #define SEND(type) "SELECT schedule_command(" ID ", 'a', '" type "', '{}', NULL, 0, 0, NULL)"

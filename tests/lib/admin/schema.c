@@ -1,7 +1,7 @@
 /* Installing the schema, and opening a store on it. */
+#include "tests/support/fixture.h"
 #include "tests/support/forks.h"
 #include "tests/support/program.h"
-#include "tests/support/site.h"
 
 #include <stdio.h>
 

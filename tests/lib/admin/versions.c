@@ -1,6 +1,6 @@
 /* One store under several versions of the library. The others are stood in for by what they would
  * have recorded. */
-#include "lib/version.h"
+#include "lib/pg/version.h"
 #include "tests/support/transfer.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Lost connections and errors from the server. */
+#include "tests/support/fixture.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* What the store costs the server: buffers as the tables grow, and room in its lock table. */
+#include "tests/support/fixture.h"
 #include "tests/support/forks.h"
-#include "tests/support/site.h"
 
 #include <stdio.h>
 

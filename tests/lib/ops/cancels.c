@@ -1,6 +1,6 @@
 /* Errors that arrive with a commit: some follow it, and only those that precede it are rollbacks.
  */
-#include "lib/session.h"
+#include "lib/pg/session.h"
 #include "tests/support/proxy.h"
 #include "tests/support/works.h"
 

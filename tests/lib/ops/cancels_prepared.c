@@ -1,7 +1,7 @@
 /* Errors that arrive with PREPARE TRANSACTION and COMMIT PREPARED. */
+#include "tests/support/fixture.h"
 #include "tests/support/proxy.h"
 #include "tests/support/server.h"
-#include "tests/support/site.h"
 
 #include <stdlib.h>
 

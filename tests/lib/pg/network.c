@@ -1,9 +1,9 @@
 /* Hosts that are silent or far away, and TLS. */
-#include "domain/id.h"
-#include "lib/listener.h"
+#include "domain/base/id.h"
+#include "lib/pg/notify.h"
+#include "tests/support/fixture.h"
 #include "tests/support/program.h"
 #include "tests/support/proxy.h"
-#include "tests/support/site.h"
 
 #include <arpa/inet.h>
 #include <dlfcn.h>

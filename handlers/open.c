@@ -81,7 +81,7 @@ static gesta_status take_projections_in(gesta_store *store, bool may_build, gest
         struct job *progress = NULL;
         if (!given->at_flush || !given->tables)
             continue;
-        status = store_ask(store, CALL("progress", given->name, NULL),
+        status = store_ask(store, CALL("subscription_progress", given->name, NULL),
                            store_deadline_us(store, NULL), &progress, error);
         if (!status && column_bytes(progress->rows, 0, 1).data)
             status = may_build ? gesta_rebuild(store, given->name, NULL, NULL, NULL, error)

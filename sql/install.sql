@@ -210,7 +210,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir citus/await_shards.sql
 \ir citus/gate.sql
 \ir citus/write_shards.sql
-\ir citus/look_shards.sql
+\ir citus/lookup_shards.sql
 \ir citus/find_outdated.sql
 \ir citus/read_batch.sql
 \ir citus/drop_keys.sql

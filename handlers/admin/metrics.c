@@ -141,7 +141,7 @@ static void read_lags(struct reading *reading, gesta_store *store)
         {"gesta_subscription_parked_aggregates", "Aggregates whose events are parked.", 1}};
     struct job *job = NULL;
     gesta_error error;
-    if (store_ask(store, (struct call){.function = "lags"}, time_monotonic_us() + LAG_WAIT_US, &job,
+    if (store_ask(store, (struct call){.function = "subscription_lags"}, time_monotonic_us() + LAG_WAIT_US, &job,
                   &error)) {
         monitor_nag(&store->monitor, "cannot measure subscriptions' lag: %s", error.message);
         return;

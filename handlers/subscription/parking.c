@@ -14,7 +14,7 @@ static gesta_status commit(struct checkpoint *checkpoint, struct mark mark, cons
                            gesta_id id, int64_t since, const char *failure, gesta_error *error)
 {
     statement_stage_call(delivery_unit(&checkpoint->delivery),
-                         CALL("park", checkpoint_given(checkpoint)->name, type,
+                         CALL("park_event", checkpoint_given(checkpoint)->name, type,
                               gesta_id_format(id).text, since ? NUMBER(since) : NULL,
                               setback_to_store(&checkpoint->setback, failure)),
                          GESTA_ANY_ROWS);

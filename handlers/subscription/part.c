@@ -184,7 +184,7 @@ static gesta_status begin_afresh(struct checkpoint *checkpoint, gesta_error *err
                               json_of_names(&unit->arena, subscription->given.tables)),
                          GESTA_ANY_ROWS);
     statement_stage_call(unit,
-                         CALL("begin_afresh", subscription->given.name,
+                         CALL("restart_subscription", subscription->given.name,
                               subscription->set ? subscription->set->name : NULL),
                          GESTA_ANY_ROWS);
     checkpoint->fresh = checkpoint_commit(checkpoint, checkpoint->mark, NULL, error);

@@ -63,7 +63,7 @@ gesta_status joint_decide(struct joint joint, const char *participants, bool unl
 {
     struct job *answer = NULL;
     gesta_status status = store_ask(joint.decider,
-                                    CALL("decide", gesta_id_format(joint.id).text, participants,
+                                    CALL("decide_transaction", gesta_id_format(joint.id).text, participants,
                                          unless_alive ? NUMBER(joint.fence) : NULL),
                                     deadline_us, &answer, error);
     *decision = DECISION_NONE;

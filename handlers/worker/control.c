@@ -62,7 +62,7 @@ gesta_status gesta_subscription_wait(gesta_store *store, const char *name, const
         return status;
     for (unsigned tries = 2;; tries++) {
         struct job *answer = NULL;
-        status = store_ask(store, CALL("progress", name, target < 0 ? NULL : NUMBER(target)),
+        status = store_ask(store, CALL("subscription_progress", name, target < 0 ? NULL : NUMBER(target)),
                            deadline_us + LAST_ASK_US, &answer, error);
         if (!status)
             status = check_progress(store, name, answer, &target, error);
@@ -93,7 +93,7 @@ gesta_status gesta_retry(gesta_store *store, const char *name, const gesta_call 
     gesta_status status = begin(name, call, error);
     if (!status)
         status =
-            store_tell(store, CALL("retry", name), store_deadline_us(store, call), &answer, error);
+            store_tell(store, CALL("retry_parked", name), store_deadline_us(store, call), &answer, error);
     if (count)
         *count = status ? 0 : column_int8(answer->rows, 0, 0);
     job_free(answer);

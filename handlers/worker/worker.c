@@ -40,7 +40,7 @@ static gesta_status attend(gesta_worker *worker, uint32_t ttl_ms, struct job **r
                            gesta_error *error)
 {
     return store_ask(worker->crew.store,
-                     CALL("attend", NUMBER(LIBRARY_VERSION), gesta_id_format(worker->id).text,
+                     CALL("worker_heartbeat", NUMBER(LIBRARY_VERSION), gesta_id_format(worker->id).text,
                           worker->names, worker->counts, NUMBER(ttl_ms)),
                      crew_deadline_us(&worker->crew), ranks, error);
 }
@@ -89,7 +89,7 @@ static void *keep(void *context)
 static int64_t last_position(const gesta_worker *worker)
 {
     struct job *answer = NULL;
-    if (!worker->part_count || store_ask(worker->crew.store, CALL("progress", NULL, NULL),
+    if (!worker->part_count || store_ask(worker->crew.store, CALL("subscription_progress", NULL, NULL),
                                          crew_deadline_us(&worker->crew), &answer, NULL))
         return 0;
     int64_t last = column_int8(answer->rows, 0, 0);

@@ -22,7 +22,7 @@ gesta_status shadow_open(struct shadow *shadow, const struct target *target, int
     const char *settings =
         arena_print(&session->arena,
                     "SET default_transaction_isolation = 'read committed';"
-                    "SELECT %s.search_store(pg_catalog.quote_ident(%s), NULL);"
+                    "SELECT %s.extend_search_path(pg_catalog.quote_ident(%s), NULL);"
                     "SELECT pg_catalog.set_config('search_path', "
                     "'pg_temp, ' || pg_catalog.current_setting('search_path'), false)",
                     target->identifier, target->literal);

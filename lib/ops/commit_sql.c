@@ -35,12 +35,12 @@ static bool add(struct batch *batch, struct script *script,
 
 static bool write_script(struct batch *batch, bool borrowed, struct script *script)
 {
-    /* Not in keep_open(): commit_batch() restores these settings when it returns. */
+    /* Not in prepare_user_sql(): commit_batch() restores these settings when it returns. */
     const char *schema = batch->plan->target->identifier;
     struct change_statement *settings = ARENA_NEW(&batch->arena, struct change_statement);
     if (!settings ||
         !statement_for_call(&batch->arena, schema,
-                            CALL("search_store", schema, borrowed ? NULL : "20"), settings))
+                            CALL("extend_search_path", schema, borrowed ? NULL : "20"), settings))
         return false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct changeset *changes = &batch->jobs[i]->changes;

@@ -16,7 +16,7 @@ BEGIN
     aggregates := '{}';
     PERFORM read_shards(still => kinds IS NOT NULL AND looks_locked IS NOT TRUE);
     IF kinds IS NOT NULL THEN
-        looks := ARRAY(SELECT l.item FROM look_shards(store, kinds, codes, hashes, afters, limits) l
+        looks := ARRAY(SELECT l.item FROM lookup_shards(store, kinds, codes, hashes, afters, limits) l
                        WHERE l.answer IS DISTINCT FROM answers[l.item]);
     END IF;
     FOR alike IN SELECT types[i] AS type, versions[i] AS version, array_agg(ids[i]) AS ids,

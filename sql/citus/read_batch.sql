@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION read_batch(
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
-    look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[])
+    lookup_kind int[], lookup_code int[], lookup_hash uuid[], lookup_after uuid[], lookup_limit int[])
 RETURNS TABLE (part int, item int, version bigint, id uuid, "position" bigint,
                recorded_at timestamptz, type text, data json, metadata json, origin json, answer bytea)
 LANGUAGE plpgsql
@@ -25,7 +25,7 @@ BEGIN
         PERFORM check_library(library);
     END IF;
     PERFORM read_shards(still => streams + coalesce(cardinality(held_id), 0)
-                                         + coalesce(cardinality(look_kind), 0) > 1);
+                                         + coalesce(cardinality(lookup_kind), 0) > 1);
     FOR i IN 1 .. coalesce(cardinality(stream_shape), 0) LOOP
         SELECT 1, i, p.version, p.head, p.state, uuid_send(p.checksum)
         INTO part, item, version, id, data, answer FROM snapshot p
@@ -88,11 +88,11 @@ BEGIN
         ORDER BY i;
     END IF;
 
-    IF look_kind IS NOT NULL THEN
+    IF lookup_kind IS NOT NULL THEN
         RETURN QUERY
         SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
                NULL::json, NULL::json, NULL::json, l.answer
-        FROM look_shards(store, look_kind, look_code, look_hash, look_after, look_limit) l;
+        FROM lookup_shards(store, lookup_kind, lookup_code, lookup_hash, lookup_after, lookup_limit) l;
     END IF;
     RAISE SQLSTATE 'GE100';  -- which opens the gate; the rows stay
 EXCEPTION WHEN SQLSTATE 'GE100' THEN

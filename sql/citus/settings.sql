@@ -10,7 +10,7 @@ BEGIN
                  WHERE pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema)
                    AND proname IN ('commit_batch', 'read_batch', 'read_log', 'resolve_attempt',
                                    'find_touched', 'put_keys', 'move_key', 'settle_clashes',
-                                   'sweep_sets', 'begin_afresh', 'find_placeholders', 'read_page',
+                                   'sweep_sets', 'restart_subscription', 'find_placeholders', 'read_page',
                                    'forget_subject', 'drop_unkept_keys', 'keep_keys') LOOP
         EXECUTE format('ALTER FUNCTION %s SET plan_cache_mode = auto '
                        'SET citus.max_adaptive_executor_pool_size = 1 '

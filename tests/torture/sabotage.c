@@ -72,7 +72,7 @@ static void a_commit_that_takes_no_locks_is_found(void **state)
 static void a_commit_that_does_not_check_look_ups_is_found(void **state)
 {
     assert_found(*state,
-                 (struct breakage){"changed_looks", "WHERE ", "WHERE kinds[l.item] > 3 AND ",
+                 (struct breakage){"changed_lookups", "WHERE ", "WHERE kinds[l.item] > 3 AND ",
                                    .finding = "Serializable: "});
 }
 

@@ -14,7 +14,7 @@
 --                              is 1 if all writers are shut out.
 --     6 taken    a key         another aggregate holds it
 --
--- Two more come for command 0 and are no verdicts: 7, see keep_open(); and 8, workers listen.
+-- Two more come for command 0 and are no verdicts: 7, see prepare_user_sql(); and 8, workers listen.
 --
 -- `attempt` is NULL in a transaction that the application owns. `statement_ms` is NULL unless the
 -- caller will go on with users' statements in a transaction of its own. `whole_types` is NULL unless
@@ -43,7 +43,7 @@ CREATE OR REPLACE FUNCTION commit_batch(
     aggregate_command int[], aggregate_name text[], aggregate_key uuid[],
     aggregate_version bigint[], aggregate_head uuid[],
     look_command int[], look_answer bytea[],
-    look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[],
+    lookup_kind int[], lookup_code int[], lookup_hash uuid[], lookup_after uuid[], lookup_limit int[],
     key_aggregate int[], key_change int[], key_code int[], key_hash uuid[], key_checked uuid[],
     undo_command int[], undo_key int[],
     token_command int[], token_hash uuid[], token_request uuid[], token_keep_s bigint[],
@@ -99,7 +99,7 @@ BEGIN
             PERFORM lock_types(whole_types);
         END IF;
         paused := find_paused(lock_command, aggregate_command, aggregate_name,
-                              look_command, look_kind, look_code);
+                              look_command, lookup_kind, lookup_code);
         busy := ARRAY(
             SELECT lock_command[i] FROM generate_series(1, cardinality(lock_key)) i
             WHERE NOT CASE WHEN lock_shared[i] THEN pg_try_advisory_xact_lock_shared(lock_key[i])
@@ -117,8 +117,8 @@ BEGIN
     INTO STRICT suspect, stale, changed, listened, sharded
     FROM gesta_store,
          find_outdated(store, aggregate_name, aggregate_key, aggregate_version, aggregate_head,
-                       look_command <@ lock_command, look_answer, look_kind, look_code, look_hash,
-                       look_after, look_limit) f;
+                       look_command <@ lock_command, look_answer, lookup_kind, lookup_code, lookup_hash,
+                       lookup_after, lookup_limit) f;
     IF suspect THEN
         PERFORM check_library(library);
         PERFORM check_writer(store, attempt, known_codes, aggregate_name, event_aggregate, event_type);
@@ -169,7 +169,7 @@ BEGIN
         findings := findings || '{0, 8, 0}'::int[];
     END IF;
     IF statement_ms IS NOT NULL THEN
-        IF keep_open(statement_ms, commands > 1) THEN
+        IF prepare_user_sql(statement_ms, commands > 1) THEN
             findings := findings || '{0, 7, 0}'::int[];
         END IF;
     END IF;

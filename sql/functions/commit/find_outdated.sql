@@ -16,6 +16,6 @@ AS $$
                       ORDER BY e.version DESC LIMIT 1),
                      versions[i] <> 0)),
            CASE WHEN kinds IS NOT NULL THEN
-               changed_looks(store, answers, kinds, codes, hashes, afters, limits)
+               changed_lookups(store, answers, kinds, codes, hashes, afters, limits)
            END
 $$;

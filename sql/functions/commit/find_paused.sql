@@ -6,7 +6,7 @@
 -- finding the distinct ones. A command without locks only reads, and is never kept out.
 CREATE OR REPLACE FUNCTION find_paused(
     lock_command int[], aggregate_command int[], aggregate_name text[],
-    look_command int[], look_kind int[], look_code int[])
+    look_command int[], lookup_kind int[], lookup_code int[])
 RETURNS int[]
 LANGUAGE plpgsql
 AS $$
@@ -21,9 +21,9 @@ BEGIN
         END IF;
     END LOOP;
 
-    FOR i IN 1 .. coalesce(cardinality(look_kind), 0) LOOP
-        CONTINUE WHEN look_kind[i] > 3;  -- it is not in a set
-        CONTINUE WHEN pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, -look_code[i]);
+    FOR i IN 1 .. coalesce(cardinality(lookup_kind), 0) LOOP
+        CONTINUE WHEN lookup_kind[i] > 3;  -- it is not in a set
+        CONTINUE WHEN pg_try_advisory_xact_lock_shared('set_registry'::regclass::oid::int, -lookup_code[i]);
         IF look_command[i] = ANY (lock_command) THEN
             findings := findings || ARRAY[look_command[i], 4, -1];
         END IF;

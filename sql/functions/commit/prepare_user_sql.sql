@@ -2,7 +2,7 @@
 -- stalls must not hold its locks, and a statement that is slow or blocked must not hold up the other
 -- commands. The result tells whether the database has constraints that are checked only at the
 -- commit, which commands must not share.
-CREATE OR REPLACE FUNCTION keep_open(statement_ms int, shared boolean)
+CREATE OR REPLACE FUNCTION prepare_user_sql(statement_ms int, shared boolean)
 RETURNS boolean
 LANGUAGE plpgsql
 SET enable_seqscan = on

@@ -1,5 +1,5 @@
 -- How long ago the first event after a position was recorded; 0 if there is none.
-CREATE OR REPLACE FUNCTION wait_after(reached bigint)
+CREATE OR REPLACE FUNCTION age_after(reached bigint)
 RETURNS interval
 LANGUAGE plpgsql STABLE
 AS $$

@@ -6,5 +6,5 @@ AS $$
 BEGIN
     PERFORM pg_catalog.set_config('statement_timeout', statement_ms::text, true),
             pg_catalog.set_config('transaction_read_only', 'on', true);
-    EXECUTE pg_catalog.format('SELECT %s.search_store($1, NULL)', identifier) USING identifier;
+    EXECUTE pg_catalog.format('SELECT %s.extend_search_path($1, NULL)', identifier) USING identifier;
 END $$;

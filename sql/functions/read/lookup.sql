@@ -11,7 +11,7 @@
 --
 -- in binary, or NULL if the set is no longer enforced or the store is not the caller's, whose
 -- hashes would then mean nothing. Rows come in no order. It runs under its callers' settings.
-CREATE OR REPLACE FUNCTION look(
+CREATE OR REPLACE FUNCTION lookup(
     store uuid, kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
 RETURNS TABLE (item int, answer bytea)
 LANGUAGE plpgsql STABLE

@@ -19,7 +19,7 @@ CREATE OR REPLACE FUNCTION read_batch(
     stream_type text[], stream_id uuid[], stream_after bigint[], stream_limit int[],
     stream_shape uuid[],
     held_code int[], held_id uuid[], held_unique boolean[],
-    look_kind int[], look_code int[], look_hash uuid[], look_after uuid[], look_limit int[])
+    lookup_kind int[], lookup_code int[], lookup_hash uuid[], lookup_after uuid[], lookup_limit int[])
 RETURNS TABLE (part int, item int, version bigint, id uuid, "position" bigint,
                recorded_at timestamptz, type text, data json, metadata json, origin json, answer bytea)
 LANGUAGE plpgsql STABLE
@@ -102,10 +102,10 @@ BEGIN
         FROM generate_series(1, cardinality(held_id)) i;
     END IF;
 
-    IF look_kind IS NOT NULL THEN
+    IF lookup_kind IS NOT NULL THEN
         RETURN QUERY
         SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
                NULL::json, NULL::json, NULL::json, l.answer
-        FROM look(store, look_kind, look_code, look_hash, look_after, look_limit) l;
+        FROM lookup(store, lookup_kind, lookup_code, lookup_hash, lookup_after, lookup_limit) l;
     END IF;
 END $$;

@@ -40,7 +40,7 @@ BEGIN
         SELECT item.kind, item.name, item.aggregate_type, item.definition, item.secret_check,
                item.unicode, 'building',
                coalesce(max(r.generation) FILTER (
-                            WHERE r.code = ANY (added) OR (rebuilt = '{}' AND may_share(r, item))),
+                            WHERE r.code = ANY (added) OR (rebuilt = '{}' AND set_may_share_keys(r, item))),
                         max(r.generation) + 1, 0),
                begun
         FROM set_registry r WHERE r.name = item.name AND r.kind IN ('constraint', 'index')

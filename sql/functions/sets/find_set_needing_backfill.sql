@@ -1,6 +1,6 @@
 -- Describes a declaration that is new or changed, and that an event after this position would have
 -- fed; or gives NULL.
-CREATE OR REPLACE FUNCTION find_fed_change(wanted set_registry[], declared jsonb, after bigint)
+CREATE OR REPLACE FUNCTION find_set_needing_backfill(wanted set_registry[], declared jsonb, after bigint)
 RETURNS text
 LANGUAGE plpgsql
 AS $$
@@ -16,7 +16,7 @@ BEGIN
         types := item.aggregate_type || ARRAY(
             SELECT r.aggregate_type FROM set_registry r
             WHERE item.kind <> 'handler' AND r.kind IN ('constraint', 'index') AND r.name = item.name
-              AND r.state IN ('enforced', 'stale') AND NOT may_share(r, item));
+              AND r.state IN ('enforced', 'stale') AND NOT set_may_share_keys(r, item));
         events := ARRAY(SELECT jsonb_array_elements_text(declared -> i - 1 -> 'events'));
         IF EXISTS (SELECT 1 FROM event e
                    WHERE e.position > after AND e.aggregate_type = ANY (types)

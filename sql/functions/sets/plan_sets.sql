@@ -40,7 +40,7 @@ BEGIN
             CONTINUE;
         END IF;
         since := horizon();
-        cause := find_fed_change(wanted, declared, scanned);
+        cause := find_set_needing_backfill(wanted, declared, scanned);
         scanned := since;
         EXIT WHEN cause IS NOT NULL OR NOT may_enforce;
         IF pass = 2 THEN

@@ -1,5 +1,5 @@
 -- Whether a set that is wanted can have its keys among those of a row of the same name.
-CREATE OR REPLACE FUNCTION may_share(present set_registry, wanted set_registry)
+CREATE OR REPLACE FUNCTION set_may_share_keys(present set_registry, wanted set_registry)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$

@@ -37,7 +37,7 @@ BEGIN
             SELECT json_build_object(
                 'name', s.name, 'part', s.part, 'owner', l.owner, 'position', s.position::text,
                 'lag', greatest(0, last - s.position),
-                'lag_ms', (1000 * extract(epoch FROM wait_after(s.position)))::bigint,
+                'lag_ms', (1000 * extract(epoch FROM age_after(s.position)))::bigint,
                 'state', CASE WHEN s.stopped THEN 'stopped' WHEN l.name IS NULL THEN 'unattended'
                               WHEN s.error IS NOT NULL THEN 'failing' ELSE 'running' END,
                 'stopped', s.stopped, 'attempts', s.attempts, 'error', s.error,

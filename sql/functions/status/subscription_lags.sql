@@ -1,5 +1,5 @@
 -- How far each subscription's slowest part is behind the log, and what holds it up.
-CREATE OR REPLACE FUNCTION lags()
+CREATE OR REPLACE FUNCTION subscription_lags()
 RETURNS TABLE (subscription text, positions bigint, age_us bigint, stopped_parts bigint, parked bigint)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -10,7 +10,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT s.name, greatest(0, last - s.reached),
-           (1000000 * extract(epoch FROM wait_after(s.reached)))::bigint,
+           (1000000 * extract(epoch FROM age_after(s.reached)))::bigint,
            s.stops, (SELECT count(*) FROM parked_event p WHERE p.subscription = s.name)
     FROM (SELECT name, min(position) AS reached, count(*) FILTER (WHERE stopped) AS stops
           FROM subscription GROUP BY name) s

@@ -1,6 +1,6 @@
 -- Holds an aggregate's events back from a subscription, from a version on; with a NULL version, no
 -- longer. Without a failure they are being replayed, and have got that far.
-CREATE OR REPLACE FUNCTION park(wanted text, type text, id uuid, since bigint, failure text)
+CREATE OR REPLACE FUNCTION park_event(wanted text, type text, id uuid, since bigint, failure text)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

@@ -1,7 +1,7 @@
 -- For the first part of a subscription that starts from the beginning: deletes the rows of the set
 -- that it keeps, if any, and lets the other parts begin. All that it did before effects were recorded
 -- is about to be done again, and noted this time.
-CREATE OR REPLACE FUNCTION begin_afresh(wanted text, set_name text)
+CREATE OR REPLACE FUNCTION restart_subscription(wanted text, set_name text)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

@@ -1,5 +1,5 @@
 -- Lets workers try again what has stopped or is parked under this name, or under any if it is NULL.
-CREATE OR REPLACE FUNCTION retry(wanted text)
+CREATE OR REPLACE FUNCTION retry_parked(wanted text)
 RETURNS bigint
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

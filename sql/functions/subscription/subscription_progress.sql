@@ -1,7 +1,7 @@
 -- The position of the last event that is committed; how far all parts of a subscription have got, or
 -- NULL if it has no rows; and of those that are short of `target`, or of that event, whether one has
 -- stopped, and an error or the lack of a worker.
-CREATE OR REPLACE FUNCTION progress(wanted text, target bigint, OUT last bigint, OUT reached bigint,
+CREATE OR REPLACE FUNCTION subscription_progress(wanted text, target bigint, OUT last bigint, OUT reached bigint,
                                     OUT has_stopped boolean, OUT failure text)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

@@ -2,7 +2,7 @@
 -- gives the worker's rank by seniority among those that run it, from 0, and their number; or zeros
 -- if the subscription no longer has the worker's number of `parts`. It also tells writers, through
 -- gesta_store, that somebody listens.
-CREATE OR REPLACE FUNCTION attend(library int, me uuid, names json, parts json, ttl_ms bigint)
+CREATE OR REPLACE FUNCTION worker_heartbeat(library int, me uuid, names json, parts json, ttl_ms bigint)
 RETURNS TABLE (seniority int, workers int)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

@@ -2,7 +2,7 @@
 -- called. Unless the transaction is the application's, they must not wait long for a lock.
 --
 -- It cannot have a SET clause, which would undo its work on return, so it turns to the store itself.
-CREATE OR REPLACE FUNCTION search_store(identifier text, lock_ms int)
+CREATE OR REPLACE FUNCTION extend_search_path(identifier text, lock_ms int)
 RETURNS void
 LANGUAGE plpgsql
 AS $$

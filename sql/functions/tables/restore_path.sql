@@ -1,4 +1,4 @@
--- Gives the application's transaction the search path that it had before search_store().
+-- Gives the application's transaction the search path that it had before extend_search_path().
 CREATE OR REPLACE FUNCTION restore_path()
 RETURNS text
 LANGUAGE sql

@@ -1,7 +1,7 @@
 -- Whether a transaction across stores commits. The first to say decides: its coordinator, who gives
 -- the `participants` to commit, or anybody who gives none to abort. With `unless_alive`, the fence of
 -- the coordinator's lease, nothing is decided while that is held, and the result may be NULL.
-CREATE OR REPLACE FUNCTION decide(wanted uuid, participants json, unless_alive bigint)
+CREATE OR REPLACE FUNCTION decide_transaction(wanted uuid, participants json, unless_alive bigint)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path FROM CURRENT

@@ -33,19 +33,32 @@ DECLARE
         'save_snapshots(text[], uuid[], bigint[], uuid[], uuid[], uuid[], json[])',
         'swap_tables(json, bool)'];
     dropped CONSTANT text[] := ARRAY[
+        'begin_afresh(text, text)',
         'begin_sets(set_registry[], text[])',
+        'changed_looks(uuid, bytea[], int[], int[], uuid[], uuid[], int[])',
+        'decide(uuid, json, bigint)',
         'drop_keys(uuid[], uuid[], uuid[], int[])',
         'empty_tables(json)',
+        'find_fed_change(set_registry[], jsonb, bigint)',
         'forbid_cascades(json)',
         'forget_subjects(uuid[], text[])',
         'import_keys(int, bigint, int[], uuid[], bytea[])',
+        'keep_open(int, bool)',
+        'lags()',
         'list_clashes(int[], int, uuid, uuid, int)',
         'lock_sets()',
+        'look(uuid, int[], int[], uuid[], uuid[], int[])',
+        'look_shards(uuid, int[], int[], uuid[], uuid[], int[])',
         'match_sets(uuid, jsonb)',
         'may_share(set_registry, set_registry)',  -- its old body keeps set_registry from being altered
+        'park(text, text, uuid, bigint, text)',
+        'progress(text, bigint)',
+        'retry(text)',
         'schedule_command(uuid, text, text, json, timestamptz, bigint, int, json)',
+        'search_store(text, int)',
         'shadow_tables(json)',
-        'subscribe(text, int, bool)'];
+        'subscribe(text, int, bool)',
+        'wait_after(bigint)'];
     propagates CONSTANT text := current_setting('citus.enable_ddl_propagation', true);
     old regprocedure;
 BEGIN

@@ -84,7 +84,7 @@ static void its_messages_and_names_go_when_the_text_is_encrypted(void **state)
     db_run(site->db, "UPDATE gesta.scheduled_command SET message = 'no Lovelace';"
                      "INSERT INTO gesta.subscription (name, part, revision, position, fresh, error)"
                      " VALUES ('ears', 0, 1, 0, false, 'no Lovelace');"
-                     "SELECT gesta.park('ears', 'Person', gen_random_uuid(), 1, 'no Lovelace')");
+                     "SELECT gesta.park_event('ears', 'Person', gen_random_uuid(), 1, 'no Lovelace')");
 
     open_version(site, &christened_type);
     encrypt_all(site);

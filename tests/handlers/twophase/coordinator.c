@@ -540,7 +540,7 @@ static void a_token_of_format_1_still_matches(UNUSED void **state)
 
 static void a_lost_answer_in_any_phase_is_resolved_without_recovery(UNUSED void **state)
 {
-    static const char *const phases[] = {"PREPARE TRANSACTION", "decide", "COMMIT PREPARED",
+    static const char *const phases[] = {"PREPARE TRANSACTION", "decide_transaction", "COMMIT PREPARED",
                                          "durably_in_doubt"};
     stop_recovery();
     gesta_coordinator_close(pair.coordinator);

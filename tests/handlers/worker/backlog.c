@@ -7,10 +7,10 @@
 
 /* In an order that leaves nothing behind. */
 static const char *const statements[] = {
-    "SELECT park('s', 'Wallet', " ID ", 1, NULL)",
+    "SELECT park_event('s', 'Wallet', " ID ", 1, NULL)",
     "SELECT find_parked('s', json_build_array(" ID "), 0, 1)",
     "SELECT find_parked('s', NULL, 0, 1)",
-    "SELECT park('s', 'Wallet', " ID ", NULL, NULL)",
+    "SELECT park_event('s', 'Wallet', " ID ", NULL, NULL)",
     "SELECT open_checkpoint(oldest_library(), 's', 0, 1, 1, false, NULL, NULL)",
     "SELECT open_checkpoint(oldest_library(), 't', 0, 1, 1, false, NULL, NULL)",
     "SELECT move_key(2, 1, " ID ", " ID ", " ID ")",

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define RECORD "UPDATE gesta.gesta_store SET "
-#define CHANGE_A_FUNCTION "ALTER FUNCTION gesta.decide SET lock_timeout = 0"
+#define CHANGE_A_FUNCTION "ALTER FUNCTION gesta.decide_transaction SET lock_timeout = 0"
 
 static gesta_status try_open(struct site *site, gesta_options options)
 {
@@ -25,7 +25,7 @@ static struct program *install_by_psql(struct site *site)
 /* Changes whenever the functions are written. */
 static int64_t installation(struct site *site)
 {
-    return db_number(site->db, "SELECT xmin FROM pg_proc WHERE oid = 'gesta.decide'::regproc");
+    return db_number(site->db, "SELECT xmin FROM pg_proc WHERE oid = 'gesta.decide_transaction'::regproc");
 }
 
 static void the_library_and_its_sql_agree_on_the_version(void **state)
@@ -86,9 +86,9 @@ static void open_notices_functions_that_are_not_its_own(void **state)
     static const char *const changes[][2] = {
         {RECORD "installed_by = installed_by - 1", "another build"},
         {RECORD "script = gen_random_uuid()", "another build"},
-        {CHANGE_A_FUNCTION, "decide() is not as it was installed"},
+        {CHANGE_A_FUNCTION, "decide_transaction() is not as it was installed"},
         {"CREATE OR REPLACE FUNCTION gesta.horizon() RETURNS bigint RETURN 0", "horizon()"},
-        {"DROP FUNCTION gesta.lags", "lags()"},
+        {"DROP FUNCTION gesta.subscription_lags", "subscription_lags()"},
         {"DROP FUNCTION gesta.find_changes", "lacks one of its functions"}};
     for (size_t i = 0; i < COUNT(changes); i++) {
         db_run(site->db, "%s", changes[i][0]);

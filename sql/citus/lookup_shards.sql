@@ -1,7 +1,7 @@
--- As look(), which is left the kinds that the coordinator's own tables answer.
+-- As lookup(), which is left the kinds that the coordinator's own tables answer.
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
-CREATE OR REPLACE FUNCTION look_shards(
+CREATE OR REPLACE FUNCTION lookup_shards(
     store uuid, kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
 RETURNS TABLE (item int, answer bytea)
 LANGUAGE plpgsql
@@ -36,7 +36,7 @@ BEGIN
         kinds[i] := 0;
     END LOOP;
     IF 3 < ANY (kinds) THEN
-        RETURN QUERY SELECT * FROM look(store, kinds, codes, hashes, afters, limits);
+        RETURN QUERY SELECT * FROM lookup(store, kinds, codes, hashes, afters, limits);
     END IF;
 END $$;
 

@@ -28,7 +28,7 @@ struct holder {
     gesta_store *store;
     gesta_lease lease;
     gesta_call call; /* for renewals and the release */
-    struct warden warden;
+    struct supervisor supervisor;
     int64_t held_since_ms; /* when the last renewal that succeeded was sent */
     gesta_error renewal;   /* how the last one ended */
     pthread_t renewer;
@@ -37,7 +37,7 @@ struct holder {
 
 static gesta_status renew(struct holder *holder)
 {
-    int64_t sent_ms = warden_clock_ms();
+    int64_t sent_ms = supervisor_clock_ms();
     gesta_status status =
         gesta_lease_renew(holder->store, &holder->lease, &holder->call, &holder->renewal);
     if (status == GESTA_OK)
@@ -48,9 +48,9 @@ static gesta_status renew(struct holder *holder)
 /* Waits until a renewal is due. False once the command is done. */
 static bool await_renewal(struct holder *holder)
 {
-    int64_t due_ms = holder->renewal.status ? warden_clock_ms() + RETRY_MS
+    int64_t due_ms = holder->renewal.status ? supervisor_clock_ms() + RETRY_MS
                                             : holder->held_since_ms + holder->lease.ttl_ms / 3;
-    int64_t left_ms = due_ms - warden_clock_ms();
+    int64_t left_ms = due_ms - supervisor_clock_ms();
     struct pollfd done = {.fd = holder->done, .events = POLLIN};
     return poll(&done, 1, left_ms > 0 ? (int)left_ms : 0) <= 0;
 }
@@ -60,10 +60,10 @@ static void *keep_renewing(void *context)
     struct holder *holder = context;
     while (await_renewal(holder)) {
         if (renew(holder) == GESTA_REFUSED) {
-            warden_revoke(&holder->warden);
+            supervisor_revoke(&holder->supervisor);
             break;
         }
-        warden_extend(&holder->warden, holder->held_since_ms);
+        supervisor_extend(&holder->supervisor, holder->held_since_ms);
     }
     return NULL;
 }
@@ -83,7 +83,7 @@ static int take(struct holder *holder, const gesta_options *options, uint32_t wa
     if (renew(holder))
         return report(EXIT_FAILED, "cannot renew lease \"%s\": %s", holder->lease.name,
                       holder->renewal.message);
-    warden_extend(&holder->warden, holder->held_since_ms);
+    supervisor_extend(&holder->supervisor, holder->held_since_ms);
     holder->done = eventfd(0, EFD_CLOEXEC);
     if (holder->done < 0 ||
         (errno = pthread_create(&holder->renewer, NULL, keep_renewing, holder))) {
@@ -97,7 +97,7 @@ static int take(struct holder *holder, const gesta_options *options, uint32_t wa
 static int hold(struct holder *holder)
 {
     int status = 0;
-    bool has_ended = warden_run(&holder->warden, holder->lease.fence, &status);
+    bool has_ended = supervisor_run(&holder->supervisor, holder->lease.fence, &status);
     eventfd_write(holder->done, 1);
     pthread_join(holder->renewer, NULL);
 
@@ -134,13 +134,13 @@ static int run(const struct arguments *arguments)
     struct holder holder = {
         .lease = {.name = arguments->operands[0], .owner = owner, .ttl_ms = ttl_ms},
         .call.timeout_ms = ttl_ms / 2 < LONGEST_REQUEST_MS ? ttl_ms / 2 : LONGEST_REQUEST_MS};
-    if (!warden_start(&holder.warden, &holder.lease, arguments->operands + 1))
+    if (!supervisor_start(&holder.supervisor, &holder.lease, arguments->operands + 1))
         return EXIT_FAILED;
 
     int code = take(&holder, &arguments->store, wait_ms);
     int status = code == EXIT_OK ? hold(&holder) : W_EXITCODE(code, 0);
     if (code != EXIT_OK)
-        warden_dismiss(&holder.warden);
+        supervisor_dismiss(&holder.supervisor);
     gesta_store_close(holder.store);
     return process_end_like(status);
 }

@@ -31,11 +31,11 @@ static void bind_store(gesta_store *store, const gesta_options *options,
     binding->common = key_secret_derive(identity->salt, (gesta_bytes){0});
     binding->secret_check = key_secret_check(&binding->secret);
     binding->has_previous = options->previous_secret;
-    binding->wrapper = seal_wrapper(options->secret);
+    binding->wrapper = cipher_wrapper(options->secret);
     if (binding->has_previous) {
         binding->previous = key_secret_derive(identity->salt, *options->previous_secret);
         binding->previous_check = key_secret_check(&binding->previous);
-        binding->previous_wrapper = seal_wrapper(*options->previous_secret);
+        binding->previous_wrapper = cipher_wrapper(*options->previous_secret);
     }
     binding->token_retention_s =
         options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
@@ -44,19 +44,19 @@ static void bind_store(gesta_store *store, const gesta_options *options,
 static gesta_status start(gesta_store *store, const gesta_options *options, struct set_plan *sets,
                           struct connection *connection, gesta_error *error)
 {
-    struct patience patience = patience_until(store_deadline_us(store, NULL));
+    struct timeouts timeouts = timeouts_until(store_deadline_us(store, NULL));
     struct identity identity;
-    gesta_status status = connection_open(connection, patience, error);
+    gesta_status status = connection_open(connection, timeouts, error);
     if (status ||
-        (status = schema_open(connection, !options->no_migrate, patience, &identity, error)))
+        (status = schema_open(connection, !options->no_migrate, timeouts, &identity, error)))
         return status;
 
-    patience = patience_until(store_deadline_us(store, NULL)); /* an upgrade may have used it up */
-    if ((status = settings_read(&store->target, connection, patience, error)) ||
+    timeouts = timeouts_until(store_deadline_us(store, NULL)); /* an upgrade may have used it up */
+    if ((status = settings_read(&store->target, connection, timeouts, error)) ||
         (status = sets_declare(store, sets, error)))
         return status;
     bind_store(store, options, &identity);
-    tally_init(&store->tally, &store->arena, store->binding.domain);
+    stats_init(&store->stats, &store->arena, store->binding.domain);
     if (store->arena.failed)
         return error_no_memory(error);
     store->plan = (struct engine_plan){
@@ -81,8 +81,8 @@ static gesta_status take_projections_in(gesta_store *store, bool may_build, gest
         struct job *progress = NULL;
         if (!given->at_flush || !given->tables)
             continue;
-        status = store_ask(store, CALL("subscription_progress", given->name, NULL),
-                           store_deadline_us(store, NULL), &progress, error);
+        status = store_call(store, CALL("subscription_progress", given->name, NULL),
+                            store_deadline_us(store, NULL), &progress, error);
         if (!status && column_bytes(progress->rows, 0, 1).data)
             status = may_build ? gesta_rebuild(store, given->name, NULL, NULL, NULL, error)
                                : error_set(error, GESTA_INCOMPATIBLE,
@@ -130,7 +130,7 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
 {
     *store = NULL;
     error_clear(error);
-    gesta_status status = domain_seal(domain, error);
+    gesta_status status = domain_freeze(domain, error);
     if (status || (status = check_options(given, error)))
         return status;
     gesta_store *opened = calloc(1, sizeof *opened);
@@ -138,7 +138,7 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
         return error_no_memory(error);
     opened->pid = getpid();
     opened->standby.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    querier_init(&opened->querier, &opened->target);
+    query_connection_init(&opened->query_connection, &opened->target);
     opened->binding.domain = domain;
     opened->timeout_ms = given->timeout_ms;
     opened->snapshots = !given->no_snapshots;
@@ -201,7 +201,7 @@ void gesta_store_close(gesta_store *store)
     if (!store || store_check(store, NULL))
         return;
     standby_close(&store->standby);
-    querier_close(&store->querier);
+    query_connection_close(&store->query_connection);
     if (store->engine)
         engine_close(store->engine);
     monitor_close(&store->monitor);

@@ -20,7 +20,7 @@ enum {
     POLL_US = 2000
 };
 
-/* SIGCHLD tells the warden to look at this again, and comes too when its parent dies. */
+/* SIGCHLD tells the supervisor to look at this again, and comes too when its parent dies. */
 struct watch {
     const gesta_lease *lease; /* each process has a copy of its own at this address */
     pid_t parent;
@@ -29,7 +29,7 @@ struct watch {
     atomic_int status; /* once the command has ended by itself */
 };
 
-int64_t warden_clock_ms(void)
+int64_t supervisor_clock_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
@@ -58,11 +58,12 @@ static bool has_children(void)
 /* For a subreaper, to which orphans pass: once it has no child, it has no descendant. */
 static void end_descendants(const struct watch *watch, int64_t grace_ms)
 {
-    int64_t kill_ms = warden_clock_ms() + grace_ms;
+    int64_t kill_ms = supervisor_clock_ms() + grace_ms;
     if (has_children())
         process_signal_descendants(SIGTERM);
     for (; has_children(); usleep(POLL_US))
-        if (warden_clock_ms() >= kill_ms || warden_clock_ms() >= time_at(watch, KILL_PERCENT))
+        if (supervisor_clock_ms() >= kill_ms ||
+            supervisor_clock_ms() >= time_at(watch, KILL_PERCENT))
             process_signal_descendants(SIGKILL);
 }
 
@@ -71,7 +72,7 @@ static void watch_over(struct watch *watch, pid_t command)
     for (;;) {
         int status = 0;
         pid_t reaped = waitpid(-1, &status, WNOHANG);
-        int64_t left_ms = time_at(watch, TERM_PERCENT) - warden_clock_ms();
+        int64_t left_ms = time_at(watch, TERM_PERCENT) - supervisor_clock_ms();
         if (reaped == command) {
             watch->status = status;
             watch->has_ended = true;
@@ -92,7 +93,7 @@ static bool await_admission(const struct watch *watch)
     sigaddset(&news, SIGCHLD);
     while (!watch->fence && !is_called_off(watch))
         sigwaitinfo(&news, NULL);
-    return !is_called_off(watch) && warden_clock_ms() < time_at(watch, TERM_PERCENT);
+    return !is_called_off(watch) && supervisor_clock_ms() < time_at(watch, TERM_PERCENT);
 }
 
 static void serve(struct watch *watch, char **command)
@@ -119,7 +120,7 @@ static void serve(struct watch *watch, char **command)
         watch->has_ended = true;
 }
 
-bool warden_start(struct warden *warden, const gesta_lease *lease, char **command)
+bool supervisor_start(struct supervisor *supervisor, const gesta_lease *lease, char **command)
 {
     if (access("/proc/self/stat", R_OK) != 0) {
         report_errno("cannot watch a command without /proc");
@@ -132,42 +133,42 @@ bool warden_start(struct warden *warden, const gesta_lease *lease, char **comman
         return false;
     }
     *watch = (struct watch){.lease = lease, .parent = getpid(), .status = STATUS_FAILED};
-    prctl(PR_SET_CHILD_SUBREAPER, 1); /* to take over if the warden is killed */
-    *warden = (struct warden){.pid = process_fork(SIGCHLD), .watch = watch};
-    if (warden->pid == 0) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* to take over if the supervisor is killed */
+    *supervisor = (struct supervisor){.pid = process_fork(SIGCHLD), .watch = watch};
+    if (supervisor->pid == 0) {
         serve(watch, command);
         _exit(EXIT_OK);
     }
-    return warden->pid > 0;
+    return supervisor->pid > 0;
 }
 
-void warden_dismiss(const struct warden *warden)
+void supervisor_dismiss(const struct supervisor *supervisor)
 {
-    warden_revoke(warden);
-    waitpid(warden->pid, NULL, 0);
+    supervisor_revoke(supervisor);
+    waitpid(supervisor->pid, NULL, 0);
 }
 
-void warden_extend(const struct warden *warden, int64_t held_since_ms)
+void supervisor_extend(const struct supervisor *supervisor, int64_t held_since_ms)
 {
-    warden->watch->held_since_ms = held_since_ms;
+    supervisor->watch->held_since_ms = held_since_ms;
 }
 
-void warden_revoke(const struct warden *warden)
+void supervisor_revoke(const struct supervisor *supervisor)
 {
-    warden->watch->is_revoked = true;
-    kill(warden->pid, SIGCHLD);
+    supervisor->watch->is_revoked = true;
+    kill(supervisor->pid, SIGCHLD);
 }
 
-bool warden_run(const struct warden *warden, int64_t fence, int *status)
+bool supervisor_run(const struct supervisor *supervisor, int64_t fence, int *status)
 {
-    warden->watch->fence = fence;
-    kill(warden->pid, SIGCHLD);
-    if (WIFSIGNALED(process_await(warden->pid))) {
-        end_descendants(warden->watch, GRACE_MS);
+    supervisor->watch->fence = fence;
+    kill(supervisor->pid, SIGCHLD);
+    if (WIFSIGNALED(process_await(supervisor->pid))) {
+        end_descendants(supervisor->watch, GRACE_MS);
         *status = STATUS_FAILED;
         report(EXIT_FAILED, "the command was stopped, because gesta-warden was killed");
         return true;
     }
-    *status = warden->watch->status;
-    return warden->watch->has_ended;
+    *status = supervisor->watch->status;
+    return supervisor->watch->has_ended;
 }

@@ -120,14 +120,14 @@ void *gesta_arena_grow(gesta_arena *arena, const void *items, size_t count, size
 {
     if (count > SIZE_MAX / 4)
         return fail(arena);
-    if (!arena->growing && !(arena->growing = ARENA_NEW(arena, struct table)))
+    if (!arena->growing && !(arena->growing = ARENA_NEW(arena, struct hashmap)))
         return NULL;
     char *list = (char *)items;
-    const union table_value *capacity = table_find(arena->growing, table_key_of(list, size));
+    const union hashmap_value *capacity = hashmap_find(arena->growing, hashmap_key_of(list, size));
     if (!capacity || count >= capacity->number) {
         list = move_list(arena, items, count, capacity_for(count + 1), size);
-        union table_value *slot =
-            list ? table_put(arena->growing, arena, table_key_of(list, size)) : NULL;
+        union hashmap_value *slot =
+            list ? hashmap_put(arena->growing, arena, hashmap_key_of(list, size)) : NULL;
         if (!slot)
             return NULL;
         slot->number = capacity_for(count + 1);

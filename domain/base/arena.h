@@ -7,9 +7,9 @@
 struct gesta_arena {
     struct arena_block *blocks;
     char *next, *end;
-    size_t size;           /* of all blocks */
-    bool failed;           /* an allocation has failed since the last reset */
-    struct table *growing; /* the capacities of lists from gesta_arena_grow() */
+    size_t size;             /* of all blocks */
+    bool failed;             /* an allocation has failed since the last reset */
+    struct hashmap *growing; /* the capacities of lists from gesta_arena_grow() */
 };
 
 #define ARENA_ALIGN(size) (((size) + 15) & ~(size_t)15)

@@ -4,9 +4,9 @@ enum {
     FIRST_CAPACITY = 4
 };
 
-struct table_slot {
-    struct table_key key;
-    union table_value value;
+struct hashmap_slot {
+    struct hashmap_key key;
+    union hashmap_value value;
     uint64_t hash; /* 0 in a free slot */
 };
 
@@ -18,33 +18,34 @@ static uint64_t mix(uint64_t x)
 }
 
 /* Callers choose ids, so the tag goes in first: it is an address, which they cannot know. */
-static uint64_t hash_of(struct table_key key)
+static uint64_t hash_of(struct hashmap_key key)
 {
     return mix(mix(key.words[2] * 0x9e3779b97f4a7c15U ^ key.words[0]) ^ key.words[1]) | 1ULL << 63;
 }
 
-static struct table_slot *slot_for(const struct table *table, struct table_key key, uint64_t hash)
+static struct hashmap_slot *slot_for(const struct hashmap *table, struct hashmap_key key,
+                                     uint64_t hash)
 {
     size_t mask = table->capacity - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {
-        struct table_slot *slot = &table->slots[i];
+        struct hashmap_slot *slot = &table->slots[i];
         if (!slot->hash || (slot->hash == hash && memcmp(&slot->key, &key, sizeof key) == 0))
             return slot;
     }
 }
 
-union table_value *table_find(const struct table *table, struct table_key key)
+union hashmap_value *hashmap_find(const struct hashmap *table, struct hashmap_key key)
 {
     if (!table->count)
         return NULL;
-    struct table_slot *slot = slot_for(table, key, hash_of(key));
+    struct hashmap_slot *slot = slot_for(table, key, hash_of(key));
     return slot->hash ? &slot->value : NULL;
 }
 
-static bool grow(struct table *table, gesta_arena *arena)
+static bool grow(struct hashmap *table, gesta_arena *arena)
 {
-    struct table larger = {.count = table->count,
-                           .capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY};
+    struct hashmap larger = {.count = table->count,
+                             .capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY};
     larger.slots = gesta_arena_alloc(arena, larger.capacity * sizeof *larger.slots);
     if (!larger.slots)
         return false;
@@ -55,22 +56,22 @@ static bool grow(struct table *table, gesta_arena *arena)
     return true;
 }
 
-union table_value *table_put(struct table *table, gesta_arena *arena, struct table_key key)
+union hashmap_value *hashmap_put(struct hashmap *table, gesta_arena *arena, struct hashmap_key key)
 {
     if (table->count * 4 >= table->capacity * 3 && !grow(table, arena))
         return NULL;
     uint64_t hash = hash_of(key);
-    struct table_slot *slot = slot_for(table, key, hash);
+    struct hashmap_slot *slot = slot_for(table, key, hash);
     if (!slot->hash) {
-        *slot = (struct table_slot){.key = key, .hash = hash};
+        *slot = (struct hashmap_slot){.key = key, .hash = hash};
         table->count++;
     }
     return &slot->value;
 }
 
-void table_remove(struct table *table, struct table_key key)
+void hashmap_remove(struct hashmap *table, struct hashmap_key key)
 {
-    struct table_slot *slot = table->count ? slot_for(table, key, hash_of(key)) : NULL;
+    struct hashmap_slot *slot = table->count ? slot_for(table, key, hash_of(key)) : NULL;
     if (!slot || !slot->hash)
         return;
     /* Close the hole with each later slot whose search would otherwise stop at it. */

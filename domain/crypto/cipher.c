@@ -16,12 +16,12 @@ enum {
 };
 
 _Static_assert(sizeof(struct wrapped_key) ==
-                   sizeof(gesta_id) + OVERHEAD_BYTES + sizeof(struct seal_key),
+                   sizeof(gesta_id) + OVERHEAD_BYTES + sizeof(struct cipher_key),
                "wrapped keys are read and written as bytes");
 
 /* A box is a random nonce and then the ciphertext, bound to its subject. */
 static void close_box(uint8_t *box, const void *plain, size_t size, gesta_id subject,
-                      const struct seal_key *key)
+                      const struct cipher_key *key)
 {
     randombytes_buf(box, NONCE_BYTES);
     crypto_aead_xchacha20poly1305_ietf_encrypt(box + NONCE_BYTES, NULL, plain, size, subject.bytes,
@@ -29,58 +29,58 @@ static void close_box(uint8_t *box, const void *plain, size_t size, gesta_id sub
 }
 
 static bool open_box(void *plain, const uint8_t *box, size_t size, gesta_id subject,
-                     const struct seal_key *key)
+                     const struct cipher_key *key)
 {
     return size >= OVERHEAD_BYTES && crypto_aead_xchacha20poly1305_ietf_decrypt(
                                          plain, NULL, NULL, box + NONCE_BYTES, size - NONCE_BYTES,
                                          subject.bytes, sizeof subject, box, key->bytes) == 0;
 }
 
-struct seal_key seal_wrapper(gesta_bytes secret)
+struct cipher_key cipher_wrapper(gesta_bytes secret)
 {
     static const uint8_t purpose[] = "gesta personal keys";
-    struct seal_key wrapper;
+    struct cipher_key wrapper;
     crypto_generichash(wrapper.bytes, sizeof wrapper, secret.data, secret.size, purpose,
                        sizeof purpose - 1);
     return wrapper;
 }
 
-struct seal_key seal_key_new(void)
+struct cipher_key cipher_key_new(void)
 {
-    struct seal_key key;
+    struct cipher_key key;
     crypto_aead_xchacha20poly1305_ietf_keygen(key.bytes);
     return key;
 }
 
-struct seal_key seal_key_join(const struct seal_key *first, const struct seal_key *second)
+struct cipher_key cipher_key_join(const struct cipher_key *first, const struct cipher_key *second)
 {
-    struct seal_key joined;
+    struct cipher_key joined;
     crypto_generichash(joined.bytes, sizeof joined, second->bytes, sizeof *second, first->bytes,
                        sizeof *first);
     return joined;
 }
 
-struct wrapped_key seal_wrap(const struct seal_key *wrapper, gesta_id subject,
-                             const struct seal_key *key)
+struct wrapped_key cipher_wrap(const struct cipher_key *wrapper, gesta_id subject,
+                               const struct cipher_key *key)
 {
     struct wrapped_key wrapped = {.subject = subject};
     close_box(wrapped.box, key, sizeof *key, subject, wrapper);
     return wrapped;
 }
 
-bool seal_unwrap(const struct seal_key *wrapper, const struct wrapped_key *wrapped,
-                 struct seal_key *key)
+bool cipher_unwrap(const struct cipher_key *wrapper, const struct wrapped_key *wrapped,
+                   struct cipher_key *key)
 {
     return open_box(key, wrapped->box, sizeof wrapped->box, wrapped->subject, wrapper);
 }
 
-bool seal_is_forgotten(const struct wrapped_key *wrapped)
+bool cipher_is_forgotten(const struct wrapped_key *wrapped)
 {
     return sodium_is_zero(wrapped->box, sizeof wrapped->box);
 }
 
-const char *seal_text(gesta_arena *arena, gesta_id subject, const struct seal_key *key,
-                      const char *text)
+const char *cipher_encrypt(gesta_arena *arena, gesta_id subject, const struct cipher_key *key,
+                           const char *text)
 {
     size_t size = strlen(text);
     size_t room = sodium_base64_ENCODED_LEN(OVERHEAD_BYTES + size, BASE64);
@@ -94,7 +94,7 @@ const char *seal_text(gesta_arena *arena, gesta_id subject, const struct seal_ke
     return sealed;
 }
 
-bool seal_subject_of(const char *text, gesta_id *subject)
+bool cipher_subject_of(const char *text, gesta_id *subject)
 {
     gesta_id_text id = {""};
     if (strncmp(text, MARK, MARK_BYTES) != 0 || strnlen(text, HEAD_BYTES) < HEAD_BYTES ||
@@ -104,17 +104,17 @@ bool seal_subject_of(const char *text, gesta_id *subject)
     return gesta_id_parse(id.text, subject);
 }
 
-const char *seal_find(const char *json, gesta_id *subject)
+const char *cipher_find(const char *json, gesta_id *subject)
 {
-    while ((json = strstr(json, MARK)) && !seal_subject_of(json, subject))
+    while ((json = strstr(json, MARK)) && !cipher_subject_of(json, subject))
         json++;
     return json;
 }
 
-const char *seal_open(gesta_arena *arena, const struct seal_key *key, const char *sealed)
+const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, const char *sealed)
 {
     gesta_id subject;
-    if (!seal_subject_of(sealed, &subject))
+    if (!cipher_subject_of(sealed, &subject))
         return NULL;
     size_t length = strlen(sealed + HEAD_BYTES);
     size_t size = 0;

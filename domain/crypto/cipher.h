@@ -6,7 +6,7 @@
 #include "domain/base/arena.h"
 
 /* A subject's key, or what such keys are wrapped with. */
-struct seal_key {
+struct cipher_key {
     uint8_t bytes[32];
 };
 
@@ -18,30 +18,30 @@ struct wrapped_key {
 
 /* From the application's secret, which may be empty, and nothing of the store's: keys stay valid in
  * another that they are imported into. */
-struct seal_key seal_wrapper(gesta_bytes secret);
+struct cipher_key cipher_wrapper(gesta_bytes secret);
 
-struct seal_key seal_key_new(void);
+struct cipher_key cipher_key_new(void);
 
 /* A key that only someone with both of these can derive. */
-struct seal_key seal_key_join(const struct seal_key *first, const struct seal_key *second);
+struct cipher_key cipher_key_join(const struct cipher_key *first, const struct cipher_key *second);
 
-struct wrapped_key seal_wrap(const struct seal_key *wrapper, gesta_id subject,
-                             const struct seal_key *key);
-bool seal_unwrap(const struct seal_key *wrapper, const struct wrapped_key *wrapped,
-                 struct seal_key *key);
-bool seal_is_forgotten(const struct wrapped_key *wrapped);
+struct wrapped_key cipher_wrap(const struct cipher_key *wrapper, gesta_id subject,
+                               const struct cipher_key *key);
+bool cipher_unwrap(const struct cipher_key *wrapper, const struct wrapped_key *wrapped,
+                   struct cipher_key *key);
+bool cipher_is_forgotten(const struct wrapped_key *wrapped);
 
 /* NULL when out of memory. */
-const char *seal_text(gesta_arena *arena, gesta_id subject, const struct seal_key *key,
-                      const char *text);
+const char *cipher_encrypt(gesta_arena *arena, gesta_id subject, const struct cipher_key *key,
+                           const char *text);
 
 /* Whether a text, which need not end there, starts as a sealed one does. */
-bool seal_subject_of(const char *text, gesta_id *subject);
+bool cipher_subject_of(const char *text, gesta_id *subject);
 
 /* The next sealed text within JSON, or NULL. */
-const char *seal_find(const char *json, gesta_id *subject);
+const char *cipher_find(const char *json, gesta_id *subject);
 
 /* NULL if it was not sealed with this key, or when out of memory. */
-const char *seal_open(gesta_arena *arena, const struct seal_key *key, const char *sealed);
+const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, const char *sealed);
 
 #endif

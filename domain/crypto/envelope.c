@@ -6,25 +6,25 @@ enum {
     LISTED_BYTES = ID_BYTES + 1
 };
 
-static bool join_keys(const struct exposure *exposure, struct seal_key *key)
+static bool join_keys(const struct exposure *exposure, struct cipher_key *key)
 {
     for (size_t i = 0; i < exposure->count; i++) {
         const struct subject *subject = &exposure->subjects[i];
         if (subject->state != SUBJECT_KNOWN)
             return false;
-        *key = i ? seal_key_join(key, &subject->key) : subject->key;
+        *key = i ? cipher_key_join(key, &subject->key) : subject->key;
     }
     return exposure->count && !exposure->has_others;
 }
 
-const char *envelope_seal(gesta_arena *arena, const struct exposure *exposure, const char *text)
+const char *envelope_encrypt(gesta_arena *arena, const struct exposure *exposure, const char *text)
 {
-    struct seal_key key;
+    struct cipher_key key;
     if (!join_keys(exposure, &key))
         return NULL;
 
     size_t others = exposure->count - 1;
-    const char *sealed = seal_text(arena, exposure->subjects[others].id, &key, text);
+    const char *sealed = cipher_encrypt(arena, exposure->subjects[others].id, &key, text);
     size_t size = sealed ? strlen(sealed) + 1 : 0;
     char *envelope = sealed ? arena_take(arena, others * LISTED_BYTES + size) : NULL;
     if (!envelope)
@@ -55,16 +55,17 @@ struct exposure envelope_subjects(gesta_arena *arena, const char *envelope)
     for (; read_listed(envelope, &subject.id); envelope += LISTED_BYTES)
         exposure_add(&exposure, arena, &subject);
 
-    if (!seal_subject_of(envelope, &subject.id))
+    if (!cipher_subject_of(envelope, &subject.id))
         return (struct exposure){0};
     exposure_add(&exposure, arena, &subject);
     return exposure;
 }
 
-const char *envelope_open(gesta_arena *arena, const struct exposure *exposure, const char *envelope)
+const char *envelope_decrypt(gesta_arena *arena, const struct exposure *exposure,
+                             const char *envelope)
 {
-    struct seal_key key;
+    struct cipher_key key;
     if (!join_keys(exposure, &key))
         return NULL;
-    return seal_open(arena, &key, envelope + (exposure->count - 1) * LISTED_BYTES);
+    return cipher_decrypt(arena, &key, envelope + (exposure->count - 1) * LISTED_BYTES);
 }

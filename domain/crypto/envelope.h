@@ -6,14 +6,14 @@
 #include "domain/model/exposure.h"
 
 /* NULL if the key of one of the subjects is not at hand, or when out of memory. */
-const char *envelope_seal(gesta_arena *arena, const struct exposure *exposure, const char *text);
+const char *envelope_encrypt(gesta_arena *arena, const struct exposure *exposure, const char *text);
 
 /* The subjects that an envelope names, with only their ids. None if it is malformed. */
 struct exposure envelope_subjects(gesta_arena *arena, const char *envelope);
 
 /* Takes those subjects with their keys. NULL if one lacks its key or has another by now, or when
  * out of memory. */
-const char *envelope_open(gesta_arena *arena, const struct exposure *exposure,
-                          const char *envelope);
+const char *envelope_decrypt(gesta_arena *arena, const struct exposure *exposure,
+                             const char *envelope);
 
 #endif

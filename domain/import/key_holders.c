@@ -2,8 +2,8 @@
 
 struct contested_key *tenures_key(struct tenures *tenures, gesta_id hash)
 {
-    union table_value *slot =
-        table_put(&tenures->by_hash, tenures->arena, table_key_for(hash, NULL));
+    union hashmap_value *slot =
+        hashmap_put(&tenures->by_hash, tenures->arena, hashmap_key_for(hash, NULL));
     if (!slot || slot->pointer)
         return slot ? slot->pointer : NULL;
 

@@ -37,7 +37,7 @@ struct tenures {
     gesta_arena *arena;
     struct contested_key **keys;
     size_t count;
-    struct table by_hash;
+    struct hashmap by_hash;
 };
 
 /* Finds or adds a key. NULL when out of memory. */

@@ -25,7 +25,7 @@ static gesta_status walk_text(struct walk *walk, const gesta_field *field, json_
 
     const char *text = before;
     gesta_id sealed_for;
-    bool is_sealed = seal_subject_of(text, &sealed_for);
+    bool is_sealed = cipher_subject_of(text, &sealed_for);
     gesta_status status = walk->rewriter.rewrite(
         walk->rewriter.context, is_sealed ? sealed_for : subject, is_sealed, &text, walk->error);
     if (status)
@@ -110,7 +110,7 @@ static gesta_status walk_json(struct walk *walk, const gesta_type *type, const c
 
 /* The type of a saga's data, if the aggregate is a saga and that is personal. */
 static const gesta_type *personal_saga_data(const gesta_domain *domain,
-                                            const struct aggregate *type)
+                                            const struct aggregate_type *type)
 {
     for (size_t i = 0; type->is_saga && i < domain->saga_count; i++) {
         const struct saga *saga = domain->sagas[i];
@@ -120,7 +120,7 @@ static const gesta_type *personal_saga_data(const gesta_domain *domain,
     return NULL;
 }
 
-bool plain_concerns(const gesta_domain *domain, const struct aggregate *type)
+bool plain_concerns(const gesta_domain *domain, const struct aggregate_type *type)
 {
     return type->is_saga ? personal_saga_data(domain, type) != NULL : type->is_personal;
 }
@@ -133,7 +133,7 @@ gesta_status plain_rewrite_value(gesta_arena *arena, const gesta_type *type, con
 }
 
 gesta_status plain_rewrite(const gesta_domain *domain, gesta_arena *arena,
-                           const struct aggregate *type, gesta_record *record,
+                           const struct aggregate_type *type, gesta_record *record,
                            struct rewriter rewriter, gesta_error *error)
 {
     struct walk walk = {arena, rewriter, .error = error};
@@ -172,7 +172,7 @@ static gesta_status note_subject(void *context, gesta_id subject, bool is_sealed
 }
 
 static gesta_status make_current(const struct binding *binding, gesta_arena *arena,
-                                 const struct aggregate *type, gesta_record *record,
+                                 const struct aggregate_type *type, gesta_record *record,
                                  gesta_error *error)
 {
     gesta_value event;
@@ -195,7 +195,8 @@ static bool upcasts_to_personal(const struct former *former)
 }
 
 gesta_status plain_upcast(const struct binding *binding, gesta_arena *arena,
-                          const struct aggregate *type, gesta_record *record, gesta_error *error)
+                          const struct aggregate_type *type, gesta_record *record,
+                          gesta_error *error)
 {
     const struct former *former = NULL;
     upcast_stored_type(type, record->type, &former);
@@ -215,7 +216,7 @@ gesta_status plain_upcast(const struct binding *binding, gesta_arena *arena,
     return is_erasable ? GESTA_OK : make_current(binding, arena, type, record, error);
 }
 
-gesta_status plain_find(const struct binding *binding, const struct aggregate *type,
+gesta_status plain_find(const struct binding *binding, const struct aggregate_type *type,
                         const gesta_record *record, struct plain_subjects *found,
                         gesta_error *error)
 {
@@ -269,7 +270,7 @@ gesta_id plain_fields_of(const gesta_type *type)
     return sum;
 }
 
-gesta_id plain_fields_of_aggregate(const gesta_domain *domain, const struct aggregate *type)
+gesta_id plain_fields_of_aggregate(const gesta_domain *domain, const struct aggregate_type *type)
 {
     const gesta_type *saga_data = personal_saga_data(domain, type);
     if (saga_data)

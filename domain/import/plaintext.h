@@ -14,7 +14,7 @@ struct rewriter {
 };
 
 /* Whether the events of this aggregate type can have personal text. A saga's data counts. */
-bool plain_concerns(const gesta_domain *domain, const struct aggregate *type);
+bool plain_concerns(const gesta_domain *domain, const struct aggregate_type *type);
 
 /* Rewrites the JSON of a value outside any event. `*json` stays as it is unless a text changes. */
 gesta_status plain_rewrite_value(gesta_arena *arena, const gesta_type *type, const char **json,
@@ -23,14 +23,15 @@ gesta_status plain_rewrite_value(gesta_arena *arena, const gesta_type *type, con
 /* The same for `record->json`, by the type that it is stored as. The texts of an event that does
  * not decode are rewritten too; one of an unknown type has none. */
 gesta_status plain_rewrite(const gesta_domain *domain, gesta_arena *arena,
-                           const struct aggregate *type, gesta_record *record,
+                           const struct aggregate_type *type, gesta_record *record,
                            struct rewriter rewriter, gesta_error *error);
 
 /* An upcaster may fill a personal field from one that its old type does not mark, which no erasure
  * would reach. If so, this makes the record one of the current type, with all its text in plain.
  * Its `keys` must open it. */
 gesta_status plain_upcast(const struct binding *binding, gesta_arena *arena,
-                          const struct aggregate *type, gesta_record *record, gesta_error *error);
+                          const struct aggregate_type *type, gesta_record *record,
+                          gesta_error *error);
 
 /* The subjects of unencrypted texts, with repeats. The nil id stands for a text that has none. */
 struct plain_subjects {
@@ -40,7 +41,7 @@ struct plain_subjects {
 };
 
 /* These add to `found`. */
-gesta_status plain_find(const struct binding *binding, const struct aggregate *type,
+gesta_status plain_find(const struct binding *binding, const struct aggregate_type *type,
                         const gesta_record *record, struct plain_subjects *found,
                         gesta_error *error);
 gesta_status plain_find_in_value(const gesta_type *type, const char *json,
@@ -49,6 +50,6 @@ gesta_status plain_find_in_value(const gesta_type *type, const char *json,
 /* Each stands for which fields are personal, and whose: of a type, or of an aggregate's events. The
  * order of fields and of wiring does not count. */
 gesta_id plain_fields_of(const gesta_type *type);
-gesta_id plain_fields_of_aggregate(const gesta_domain *domain, const struct aggregate *type);
+gesta_id plain_fields_of_aggregate(const gesta_domain *domain, const struct aggregate_type *type);
 
 #endif

@@ -10,8 +10,8 @@ struct held_key {
     size_t set; /* a place in the aggregate type's sets */
 };
 
-struct image {
-    const struct aggregate *type;
+struct aggregate {
+    const struct aggregate_type *type;
     gesta_id id;
     int64_t version;
     gesta_id head;   /* the id of its last event */
@@ -25,34 +25,35 @@ struct image {
     const void *state;
     const struct held_key *keys;
     size_t key_count;
-    size_t replay_cost; /* of the events since the last snapshot, from image_cost() */
+    size_t replay_cost; /* of the events since the last snapshot, from event_replay_cost() */
     bool snapshot_due;  /* then `replay_cost` starts again at 0 */
     size_t size;        /* of the block */
     atomic_size_t references;
 };
 
-static inline size_t image_cost(size_t event_bytes)
+static inline size_t event_replay_cost(size_t event_bytes)
 {
     return event_bytes + 100;
 }
 
 /* As value_measure(). GESTA_MISUSE if an apply function left a state that cannot be copied. */
-gesta_status state_measure(const struct aggregate *type, const void *state, size_t *size,
+gesta_status state_measure(const struct aggregate_type *type, const void *state, size_t *size,
                            gesta_error *error);
 
 /* Measures and copies `model`, its state and its keys. The image has one reference. */
-gesta_status image_new(const struct image *model, struct image **image, gesta_error *error);
+gesta_status aggregate_new(const struct aggregate *model, struct aggregate **aggregate,
+                           gesta_error *error);
 
 /* NULL unless the subject is among those of the image, which may be NULL. */
-const struct subject *image_subject(const struct image *image, gesta_id subject);
+const struct subject *aggregate_subject(const struct aggregate *aggregate, gesta_id subject);
 
 /* Both accept NULL. */
-struct image *image_retain(struct image *image);
-void image_release(struct image *image);
+struct aggregate *aggregate_retain(struct aggregate *aggregate);
+void aggregate_release(struct aggregate *aggregate);
 
-static inline int64_t image_version(const struct image *image)
+static inline int64_t aggregate_version(const struct aggregate *aggregate)
 {
-    return image ? image->version : 0;
+    return aggregate ? aggregate->version : 0;
 }
 
 #endif

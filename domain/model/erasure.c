@@ -34,7 +34,7 @@ bool erasure_is_among(gesta_bytes keys)
 {
     const struct wrapped_key *all = keys.data;
     for (size_t i = 0; i < keys.size / sizeof *all; i++)
-        if (seal_is_forgotten(&all[i]))
+        if (cipher_is_forgotten(&all[i]))
             return true;
     return false;
 }

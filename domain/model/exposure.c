@@ -4,8 +4,8 @@
 
 void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct subject *subject)
 {
-    union table_value *place =
-        table_put(&exposure->places, arena, table_key_for(subject->id, NULL));
+    union hashmap_value *place =
+        hashmap_put(&exposure->places, arena, hashmap_key_for(subject->id, NULL));
     if (place && place->number)
         return;
 
@@ -29,10 +29,11 @@ void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const stru
     }
 }
 
-void exposure_add_image(struct exposure *exposure, gesta_arena *arena, const struct image *image)
+void exposure_add_aggregate(struct exposure *exposure, gesta_arena *arena,
+                            const struct aggregate *aggregate)
 {
-    for (size_t i = 0; image && i < image->subject_count; i++)
-        exposure_add(exposure, arena, &image->subjects[i]);
+    for (size_t i = 0; aggregate && i < aggregate->subject_count; i++)
+        exposure_add(exposure, arena, &aggregate->subjects[i]);
 }
 
 void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit)
@@ -43,11 +44,12 @@ void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gest
 
     /* What new events brought into a state has been sealed, and so is listed already. */
     for (size_t i = 0; i < unit->entry_count; i++)
-        exposure_add_image(exposure, arena, unit->entries[i]->base);
+        exposure_add_aggregate(exposure, arena, unit->entries[i]->base);
 }
 
 const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject)
 {
-    const union table_value *place = table_find(&exposure->places, table_key_for(subject, NULL));
+    const union hashmap_value *place =
+        hashmap_find(&exposure->places, hashmap_key_for(subject, NULL));
     return place && place->number ? &exposure->subjects[place->number - 1] : NULL;
 }

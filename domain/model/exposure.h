@@ -11,8 +11,8 @@
 struct exposure {
     struct subject *subjects; /* each once */
     size_t count;
-    struct table places; /* by id: the place in `subjects`, plus one */
-    bool has_others;     /* that are not listed: of another store, or for lack of memory */
+    struct hashmap places; /* by id: the place in `subjects`, plus one */
+    bool has_others;       /* that are not listed: of another store, or for lack of memory */
 };
 
 static inline bool exposure_is_empty(const struct exposure *exposure)
@@ -28,7 +28,8 @@ void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const stru
                        gesta_bytes keys);
 
 /* Adds those whose data went into a state. `image` may be NULL. */
-void exposure_add_image(struct exposure *exposure, gesta_arena *arena, const struct image *image);
+void exposure_add_aggregate(struct exposure *exposure, gesta_arena *arena,
+                            const struct aggregate *aggregate);
 
 /* Adds those of the states that a unit has read, and of the texts that it has sealed or opened. */
 void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit);

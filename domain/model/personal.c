@@ -70,7 +70,7 @@ static gesta_status seal(struct walk *walk, const gesta_field *field, const char
         return error_refuse(walk->error, &gesta_subject_forgotten);
     *text = walk->subject.state == SUBJECT_FORGOTTEN
                 ? GESTA_ERASED
-                : seal_text(walk->cipher->arena, subject, &walk->subject.key, *text);
+                : cipher_encrypt(walk->cipher->arena, subject, &walk->subject.key, *text);
     return *text ? GESTA_OK : error_no_memory(walk->error);
 }
 
@@ -79,10 +79,10 @@ static gesta_status unseal(struct walk *walk, const gesta_field *field, const ch
 {
     gesta_id subject;
     gesta_status status = GESTA_OK;
-    if (!seal_subject_of(*text, &subject) || (status = turn_to(walk, subject)))
+    if (!cipher_subject_of(*text, &subject) || (status = turn_to(walk, subject)))
         return status;
     *text = walk->subject.state == SUBJECT_KNOWN
-                ? seal_open(walk->cipher->arena, &walk->subject.key, *text)
+                ? cipher_decrypt(walk->cipher->arena, &walk->subject.key, *text)
             : walk->subject.state == SUBJECT_FORGOTTEN ? GESTA_ERASED
                                                        : NULL;
     if (*text || walk->cipher->arena->failed)
@@ -135,14 +135,14 @@ static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const
     return status;
 }
 
-gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta_id own,
-                           gesta_error *error)
+gesta_status personal_encrypt(const struct cipher *cipher, gesta_value value, gesta_id own,
+                              gesta_error *error)
 {
     return walk_struct(&(struct walk){cipher, TO_SEAL, .error = error}, value.type, value.data,
                        own);
 }
 
-gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error)
+gesta_status personal_decrypt(const struct cipher *cipher, gesta_value value, gesta_error *error)
 {
     return walk_struct(&(struct walk){cipher, TO_OPEN, .error = error}, value.type, value.data,
                        (gesta_id){0});
@@ -161,11 +161,11 @@ gesta_status personal_find(const struct binding *binding, gesta_bytes keys, stru
     for (size_t i = 0; i < keys.size / sizeof *all; i++) {
         if (!gesta_id_equal(all[i].subject, subject->id))
             continue;
-        subject->state = seal_is_forgotten(&all[i]) ? SUBJECT_FORGOTTEN : SUBJECT_KNOWN;
+        subject->state = cipher_is_forgotten(&all[i]) ? SUBJECT_FORGOTTEN : SUBJECT_KNOWN;
         if (subject->state == SUBJECT_FORGOTTEN ||
-            seal_unwrap(&binding->wrapper, &all[i], &subject->key) ||
+            cipher_unwrap(&binding->wrapper, &all[i], &subject->key) ||
             (binding->has_previous &&
-             seal_unwrap(&binding->previous_wrapper, &all[i], &subject->key)))
+             cipher_unwrap(&binding->previous_wrapper, &all[i], &subject->key)))
             break;
         return error_set(error, GESTA_INCOMPATIBLE,
                          "the key of subject %s is wrapped by another secret than this program's",
@@ -190,23 +190,23 @@ static gesta_status find_in_record(const struct cipher *cipher, struct subject *
 gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
                                   gesta_arena *arena, gesta_value event, gesta_error *error)
 {
-    return personal_open(&(struct cipher){find_in_record,
-                                          &(struct record_keys){binding, record->keys},
-                                          .arena = arena},
-                         event, error);
+    return personal_decrypt(&(struct cipher){find_in_record,
+                                             &(struct record_keys){binding, record->keys},
+                                             .arena = arena},
+                            event, error);
 }
 
 const char *personal_subjects(gesta_arena *arena, const char *json)
 {
-    struct table seen = {0};
+    struct hashmap seen = {0};
     gesta_id first = {0};
     char *list = NULL;
     size_t size = 0;
-    for (gesta_id subject; (json = seal_find(json, &subject)); json++) {
+    for (gesta_id subject; (json = cipher_find(json, &subject)); json++) {
         if (size && gesta_id_equal(subject, first))
             continue; /* most have but one, and need no table */
-        union table_value *slot =
-            size ? table_put(&seen, arena, table_key_for(subject, NULL)) : NULL;
+        union hashmap_value *slot =
+            size ? hashmap_put(&seen, arena, hashmap_key_for(subject, NULL)) : NULL;
         first = size ? first : subject;
         char *room = slot && slot->number++
                          ? NULL
@@ -222,7 +222,7 @@ const char *personal_subjects(gesta_arena *arena, const char *json)
     return end ? list : NULL;
 }
 
-void personal_note_event(gesta_domain *domain, struct aggregate *type, const gesta_type *event)
+void personal_note_event(gesta_domain *domain, struct aggregate_type *type, const gesta_type *event)
 {
     if (type->is_personal || !type_is_personal(event) ||
         !ARENA_PUSH(&domain->arena, type->events, type->event_count))

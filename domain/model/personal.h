@@ -14,7 +14,7 @@ struct subject {
         SUBJECT_KNOWN,
         SUBJECT_FORGOTTEN
     } state;
-    struct seal_key key;
+    struct cipher_key key;
 };
 
 struct cipher {
@@ -27,9 +27,9 @@ struct cipher {
 };
 
 /* Both change the value's own structs in place. `own` is the default subject, or nil. */
-gesta_status personal_seal(const struct cipher *cipher, gesta_value value, gesta_id own,
-                           gesta_error *error);
-gesta_status personal_open(const struct cipher *cipher, gesta_value value, gesta_error *error);
+gesta_status personal_encrypt(const struct cipher *cipher, gesta_value value, gesta_id own,
+                              gesta_error *error);
+gesta_status personal_decrypt(const struct cipher *cipher, gesta_value value, gesta_error *error);
 
 /* Only finds, as if to seal, each subject that a personal text of the value names. */
 gesta_status personal_visit(const struct cipher *cipher, gesta_value value, gesta_error *error);
@@ -41,7 +41,7 @@ bool personal_has_erased(const gesta_type *type, const void *data);
 gesta_status personal_find(const struct binding *binding, gesta_bytes keys, struct subject *subject,
                            gesta_error *error);
 
-/* personal_open() with the keys that came with a record. */
+/* personal_decrypt() with the keys that came with a record. */
 gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
                                   gesta_arena *arena, gesta_value event, gesta_error *error);
 
@@ -49,6 +49,7 @@ gesta_status personal_open_record(const struct binding *binding, const gesta_rec
 const char *personal_subjects(gesta_arena *arena, const char *json);
 
 /* Wiring: notes that an aggregate's events may be stored as this type. */
-void personal_note_event(gesta_domain *domain, struct aggregate *type, const gesta_type *event);
+void personal_note_event(gesta_domain *domain, struct aggregate_type *type,
+                         const gesta_type *event);
 
 #endif

@@ -6,11 +6,11 @@
 
 void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role)
 {
-    return table_get(&domain->by_type, table_key_of(type, role));
+    return hashmap_get(&domain->by_type, hashmap_key_of(type, role));
 }
 
 gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state, gesta_id id,
-                             const struct aggregate **type, gesta_error *error)
+                             const struct aggregate_type **type, gesta_error *error)
 {
     *type = domain_find(domain, state, ROLE_AGGREGATE);
     if (!*type)
@@ -22,7 +22,7 @@ gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state
     return GESTA_OK;
 }
 
-const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const char *name)
+const struct aggregate_type *domain_aggregate_named(const gesta_domain *domain, const char *name)
 {
     for (size_t i = 0; i < domain->aggregate_count; i++)
         if (strcmp(domain->aggregates[i]->state->name, name) == 0)
@@ -32,19 +32,20 @@ const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const
 
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type)
 {
-    return type == &errand_type ? &errand_command : domain_find(domain, type, ROLE_COMMAND);
+    return type == &internal_command_type ? &internal_command_handler
+                                          : domain_find(domain, type, ROLE_COMMAND);
 }
 
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key)
 {
-    const struct aggregate *type = domain_find(domain, key, ROLE_KEY);
-    return type ? aggregate_set(type, key) : NULL;
+    const struct aggregate_type *type = domain_find(domain, key, ROLE_KEY);
+    return type ? aggregate_type_set(type, key) : NULL;
 }
 
 uint32_t domain_revision(const gesta_domain *domain, const gesta_type *type)
 {
-    const union table_value *found =
-        table_find(&domain->by_type, table_key_of(type, ROLE_REVISION));
+    const union hashmap_value *found =
+        hashmap_find(&domain->by_type, hashmap_key_of(type, ROLE_REVISION));
     return found ? (uint32_t)found->number : 0;
 }
 
@@ -57,7 +58,8 @@ const gesta_type *domain_command_named(const void *domain, const char *name)
     return NULL;
 }
 
-const struct event_rule *aggregate_event(const struct aggregate *type, const gesta_type *event)
+const struct event_rule *aggregate_type_event(const struct aggregate_type *type,
+                                              const gesta_type *event)
 {
     for (size_t i = 0; i < type->event_count; i++)
         if (type->events[i].type == event)
@@ -65,7 +67,8 @@ const struct event_rule *aggregate_event(const struct aggregate *type, const ges
     return NULL;
 }
 
-const struct event_rule *aggregate_event_named(const struct aggregate *type, const char *name)
+const struct event_rule *aggregate_type_event_named(const struct aggregate_type *type,
+                                                    const char *name)
 {
     for (size_t i = 0; i < type->event_count; i++)
         if (strcmp(type->events[i].type->name, name) == 0)
@@ -73,7 +76,7 @@ const struct event_rule *aggregate_event_named(const struct aggregate *type, con
     return NULL;
 }
 
-const struct set *aggregate_set(const struct aggregate *type, const gesta_type *key)
+const struct set *aggregate_type_set(const struct aggregate_type *type, const gesta_type *key)
 {
     for (size_t i = 0; i < type->set_count; i++)
         if (type->sets[i].key == key)
@@ -98,7 +101,7 @@ const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *co
 }
 
 const struct set *binding_set(const struct binding *binding, int32_t code,
-                              const struct aggregate **type)
+                              const struct aggregate_type **type)
 {
     for (size_t a = 0; a < binding->domain->aggregate_count; a++) {
         *type = binding->domain->aggregates[a];

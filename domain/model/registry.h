@@ -24,7 +24,7 @@ struct event_rule {
     bool final, is_personal;
 };
 
-struct aggregate {
+struct aggregate_type {
     const gesta_type *state;
     gesta_apply *apply;
     const void *blank;
@@ -56,7 +56,7 @@ struct sql_constraint {
 struct gesta_domain {
     gesta_arena arena;
     void *context;
-    struct aggregate **aggregates;
+    struct aggregate_type **aggregates;
     size_t aggregate_count;
     struct command **commands;
     size_t command_count;
@@ -71,7 +71,7 @@ struct gesta_domain {
     struct sql_setup *setups;
     size_t setup_count;
     size_t set_count;
-    struct table by_type; /* a type, and what is sought of it */
+    struct hashmap by_type; /* a type, and what is sought of it */
     bool has_personal;
     atomic_bool sealed;
     gesta_error error;
@@ -87,24 +87,26 @@ enum role {
 
 /* Each gives NULL if the domain has no such thing. */
 void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role);
-const struct aggregate *domain_aggregate_named(const gesta_domain *domain, const char *name);
+const struct aggregate_type *domain_aggregate_named(const gesta_domain *domain, const char *name);
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type);
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key); /* the first */
 const gesta_type *domain_command_named(const void *domain, const char *name);
 const gesta_type *domain_reply_named(const gesta_domain *domain, const char *name);
 const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint);
-const struct event_rule *aggregate_event(const struct aggregate *type, const gesta_type *event);
-const struct event_rule *aggregate_event_named(const struct aggregate *type, const char *name);
-const struct set *aggregate_set(const struct aggregate *type, const gesta_type *key);
+const struct event_rule *aggregate_type_event(const struct aggregate_type *type,
+                                              const gesta_type *event);
+const struct event_rule *aggregate_type_event_named(const struct aggregate_type *type,
+                                                    const char *name);
+const struct set *aggregate_type_set(const struct aggregate_type *type, const gesta_type *key);
 
 /* Gives the aggregate type, or refuses it. The id may be refused after that. */
 gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state, gesta_id id,
-                             const struct aggregate **type, gesta_error *error);
+                             const struct aggregate_type **type, gesta_error *error);
 
 uint32_t domain_revision(const gesta_domain *domain, const gesta_type *type);
 
 /* Ends the wiring, and reports its first mistake. `domain` may be NULL, from a lack of memory. */
-gesta_status domain_seal(gesta_domain *domain, gesta_error *error);
+gesta_status domain_freeze(gesta_domain *domain, gesta_error *error);
 
 /* A domain with what a store, or a scenario, adds to it. */
 struct binding {
@@ -113,7 +115,7 @@ struct binding {
     struct key_secret common; /* of the salt alone, for what every program must hash alike */
     gesta_id secret_check, previous_check; /* the second is nil without a previous secret */
     struct key_secret previous;
-    struct seal_key wrapper, previous_wrapper;
+    struct cipher_key wrapper, previous_wrapper;
     bool has_previous;
     const int32_t *codes;                 /* by a set's number */
     const struct key_secret *set_secrets; /* likewise */
@@ -124,6 +126,6 @@ struct binding {
 
 /* The set that has this code, and its aggregate type; or NULL. */
 const struct set *binding_set(const struct binding *binding, int32_t code,
-                              const struct aggregate **type);
+                              const struct aggregate_type **type);
 
 #endif

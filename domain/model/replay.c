@@ -13,8 +13,8 @@ enum {
     COMPACT_BYTES = 64 * 1024
 };
 
-gesta_status replay_start(struct replay *replay, const struct aggregate *type, gesta_id id,
-                          const struct image *base, gesta_error *error)
+gesta_status replay_start(struct replay *replay, const struct aggregate_type *type, gesta_id id,
+                          const struct aggregate *base, gesta_error *error)
 {
     gesta_arena arena = {0};
     void *state = value_copy(&arena, (gesta_value){type->state, base ? base->state : type->blank});
@@ -49,14 +49,14 @@ gesta_status replay_start(struct replay *replay, const struct aggregate *type, g
 /* Drops the events that the state no longer points into. */
 static gesta_status compact(struct replay *replay, gesta_error *error)
 {
-    const struct image *now = &replay->now;
+    const struct aggregate *now = &replay->now;
     size_t size = 0;
     gesta_status status = state_measure(now->type, now->state, &size, error);
     return status ? status : replay_start(replay, now->type, now->id, now, error);
 }
 
 static gesta_status decode(const struct binding *binding, gesta_arena *arena,
-                           const struct aggregate *type, const gesta_record *record,
+                           const struct aggregate_type *type, const gesta_record *record,
                            gesta_value *event, gesta_error *error)
 {
     const struct former *former = NULL;
@@ -76,7 +76,7 @@ static gesta_status decode(const struct binding *binding, gesta_arena *arena,
 
 /* An erasure can reach a type that only another program knows to be personal. */
 gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
-                           const struct aggregate *type, const gesta_record *record,
+                           const struct aggregate_type *type, const gesta_record *record,
                            gesta_value *event, gesta_error *error)
 {
     gesta_status status = erasure_is_event(record->type)
@@ -110,7 +110,7 @@ static void note_subjects(const struct binding *binding, struct replay *replay, 
 gesta_status replay_event(const struct binding *binding, struct replay *replay,
                           const gesta_record *record, gesta_error *error)
 {
-    struct image *now = &replay->now;
+    struct aggregate *now = &replay->now;
     gesta_value event;
     gesta_status status = replay_decode(binding, &replay->arena, now->type, record, &event, error);
     if (status)
@@ -121,13 +121,13 @@ gesta_status replay_event(const struct binding *binding, struct replay *replay,
         now->forgotten |= gesta_id_equal(GESTA_AS(event, gesta_forgotten)->subject, now->id);
     } else {
         now->type->apply((void *)now->state, event, &replay->arena);
-        now->ended |= now->type->can_end && aggregate_event(now->type, event.type)->final;
+        now->ended |= now->type->can_end && aggregate_type_event(now->type, event.type)->final;
     }
     if (replay->arena.failed)
         return error_no_memory(error);
     now->version = record->version;
     now->head = record->id;
-    now->replay_cost += image_cost(strlen(record->json));
+    now->replay_cost += event_replay_cost(strlen(record->json));
     return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
 }
 

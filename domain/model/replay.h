@@ -9,20 +9,20 @@
 #include <gesta/raw.h>
 
 struct replay {
-    struct image now; /* its state is in the arena */
+    struct aggregate now; /* its state is in the arena */
     gesta_arena arena;
     struct exposure subjects; /* those of `now` */
     size_t compact_at_bytes;
 };
 
 /* Starts, or starts again, from `base`: from a blank state if that is NULL. Zero it first. */
-gesta_status replay_start(struct replay *replay, const struct aggregate *type, gesta_id id,
-                          const struct image *base, gesta_error *error);
+gesta_status replay_start(struct replay *replay, const struct aggregate_type *type, gesta_id id,
+                          const struct aggregate *base, gesta_error *error);
 
 /* Reads a stored event, as a current type. GESTA_INCOMPATIBLE if its type is unknown or it does not
  * decode. */
 gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
-                           const struct aggregate *type, const gesta_record *record,
+                           const struct aggregate_type *type, const gesta_record *record,
                            gesta_value *event, gesta_error *error);
 
 /* Decodes and applies the next event. */

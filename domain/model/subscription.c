@@ -43,7 +43,7 @@ bool subscription_wants_record(const gesta_domain *domain, const struct subscrip
 
     const char *aggregate = record->aggregate_type;
     bool by_stored_name = subscription_wants(subscription, aggregate, record->type);
-    const struct aggregate *type =
+    const struct aggregate_type *type =
         subscription->events ? domain_aggregate_named(domain, aggregate) : NULL;
     const char *successor = type ? upcast_successor(type, record->type) : NULL;
     if (!successor || (by_stored_name && subscription->given.raw))
@@ -76,7 +76,7 @@ const char *const *subscription_stored_names(gesta_arena *arena, const gesta_dom
     for (const char **name = subscription->events; name && *name; name++)
         add_name(arena, &names, &length, *name);
     for (size_t a = 0; names && a < domain->aggregate_count; a++) {
-        const struct aggregate *type = domain->aggregates[a];
+        const struct aggregate_type *type = domain->aggregates[a];
         for (size_t i = 0; i < type->former_count; i++)
             if (subscription_wants(subscription, type->state->name,
                                    type->formers[i]->current->name))
@@ -90,7 +90,7 @@ static bool is_heard(const gesta_domain *domain, const struct subscription *subs
 {
     for (size_t i = 0; i < domain->aggregate_count; i++)
         if (names_admit(subscription->aggregates, domain->aggregates[i]->state->name) &&
-            aggregate_event(domain->aggregates[i], event))
+            aggregate_type_event(domain->aggregates[i], event))
             return true;
     return false;
 }
@@ -211,7 +211,7 @@ void gesta_eventually(gesta_domain *domain, const gesta_type *key, gesta_compens
     kept->given.needs_state = true;
     size_t count = 0;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
-        struct set *set = (struct set *)aggregate_set(domain->aggregates[i], key);
+        struct set *set = (struct set *)aggregate_type_set(domain->aggregates[i], key);
         if (!set)
             continue;
         set->is_eventual = true;

@@ -38,7 +38,7 @@ const char *const *subscription_stored_names(gesta_arena *arena, const gesta_dom
 int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures);
 
 /* Whether a failure says nothing of the work, which may succeed later as it is. */
-static inline bool is_passing(gesta_status status)
+static inline bool is_transient(gesta_status status)
 {
     return status == GESTA_BUSY || status == GESTA_UNAVAILABLE || status == GESTA_UNKNOWN;
 }

@@ -5,7 +5,7 @@
 #include "domain/type/type.h"
 #include "domain/type/value.h"
 
-static const struct former *former_named(const struct aggregate *type, const char *name)
+static const struct former *former_named(const struct aggregate_type *type, const char *name)
 {
     for (size_t i = 0; name && i < type->former_count; i++)
         if (strcmp(type->formers[i]->name, name) == 0)
@@ -13,10 +13,10 @@ static const struct former *former_named(const struct aggregate *type, const cha
     return NULL;
 }
 
-const gesta_type *upcast_stored_type(const struct aggregate *type, const char *name,
+const gesta_type *upcast_stored_type(const struct aggregate_type *type, const char *name,
                                      const struct former **former)
 {
-    const struct event_rule *rule = aggregate_event_named(type, name);
+    const struct event_rule *rule = aggregate_type_event_named(type, name);
     *former = rule ? NULL : former_named(type, name);
     return rule ? rule->type : *former ? (*former)->type : NULL;
 }
@@ -40,13 +40,13 @@ gesta_status upcast_run(gesta_arena *arena, const struct former *former, gesta_v
     return GESTA_OK;
 }
 
-const char *upcast_successor(const struct aggregate *type, const char *name)
+const char *upcast_successor(const struct aggregate_type *type, const char *name)
 {
     const struct former *former = former_named(type, name);
     return former ? former->current->name : NULL;
 }
 
-const char *const *upcast_stored_names(gesta_arena *arena, const struct aggregate *type,
+const char *const *upcast_stored_names(gesta_arena *arena, const struct aggregate_type *type,
                                        const gesta_type *event)
 {
     const char **names = gesta_arena_alloc(arena, (type->former_count + 2) * sizeof *names);
@@ -67,7 +67,7 @@ static void mix(gesta_id *shape, const char *name, const gesta_type *type, const
         shape->bytes[i] ^= part.bytes[i];
 }
 
-void wiring_reshape(const gesta_domain *domain, struct aggregate *type)
+void wiring_reshape(const gesta_domain *domain, struct aggregate_type *type)
 {
     type->shape = type_fingerprint(type->state, domain_revision(domain, type->state));
     for (size_t i = 0; i < type->event_count; i++) {
@@ -82,7 +82,7 @@ void wiring_reshape(const gesta_domain *domain, struct aggregate *type)
 }
 
 /* Since `target` must be known already, no chain can loop. */
-static void add_former(gesta_domain *domain, struct aggregate *type, struct former added,
+static void add_former(gesta_domain *domain, struct aggregate_type *type, struct former added,
                        const gesta_type *target, const char *call)
 {
     const struct former *taken = NULL;
@@ -108,7 +108,7 @@ static void add_former(gesta_domain *domain, struct aggregate *type, struct form
 void gesta_upcast(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *old_type,
                   const gesta_type *new_type, gesta_upcaster *upcaster)
 {
-    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    struct aggregate_type *type = wiring_aggregate(domain, aggregate, __func__);
     if (type && wiring_accepts(domain, old_type, __func__) &&
         wiring_accepts(domain, new_type, __func__) &&
         REQUIRE(domain, upcaster, "event \"%s\" has a NULL upcaster", old_type->name))
@@ -120,7 +120,7 @@ void gesta_upcast(gesta_domain *domain, const gesta_type *aggregate, const gesta
 void gesta_event_was(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event,
                      const char *old_name)
 {
-    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    struct aggregate_type *type = wiring_aggregate(domain, aggregate, __func__);
     if (type && wiring_accepts(domain, event, __func__) &&
         wiring_accepts_name(domain, "an old event type", old_name, GESTA_MAX_NAME_BYTES))
         add_former(domain, type, (struct former){.name = old_name, .type = event}, event, __func__);

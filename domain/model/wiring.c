@@ -55,18 +55,20 @@ bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *nam
 }
 
 static void remember(gesta_domain *domain, const gesta_type *type, enum role role,
-                     union table_value value)
+                     union hashmap_value value)
 {
-    union table_value *slot = table_put(&domain->by_type, &domain->arena, table_key_of(type, role));
+    union hashmap_value *slot =
+        hashmap_put(&domain->by_type, &domain->arena, hashmap_key_of(type, role));
     if (slot)
         *slot = value;
 }
 
-struct aggregate *wiring_aggregate(gesta_domain *domain, const gesta_type *state, const char *call)
+struct aggregate_type *wiring_aggregate(gesta_domain *domain, const gesta_type *state,
+                                        const char *call)
 {
     if (!wiring_accepts(domain, state, call))
         return NULL;
-    struct aggregate *type = domain_find(domain, state, ROLE_AGGREGATE);
+    struct aggregate_type *type = domain_find(domain, state, ROLE_AGGREGATE);
     if (!type)
         error_set(&domain->error, GESTA_MISUSE,
                   "%s(): \"%s\" is not an aggregate; call gesta_aggregate() for it first", call,
@@ -74,12 +76,12 @@ struct aggregate *wiring_aggregate(gesta_domain *domain, const gesta_type *state
     return type;
 }
 
-static struct event_rule *declared_event(gesta_domain *domain, struct aggregate *type,
+static struct event_rule *declared_event(gesta_domain *domain, struct aggregate_type *type,
                                          const gesta_type *event, const char *call)
 {
     if (!type || !wiring_accepts(domain, event, call))
         return NULL;
-    struct event_rule *rule = (struct event_rule *)aggregate_event(type, event);
+    struct event_rule *rule = (struct event_rule *)aggregate_type_event(type, event);
     if (!rule)
         error_set(&domain->error, GESTA_MISUSE,
                   "\"%s\" is not among the events of aggregate \"%s\"", event->name,
@@ -98,15 +100,15 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
     if (!REQUIRE(domain, !domain_aggregate_named(domain, state->name),
                  "two aggregate types are named \"%s\"", state->name))
         return;
-    struct aggregate *type = ARENA_NEW(&domain->arena, struct aggregate);
+    struct aggregate_type *type = ARENA_NEW(&domain->arena, struct aggregate_type);
     void *blank = gesta_arena_alloc(&domain->arena, state->size);
     if (!type || !blank)
         return;
     value_blank(state, blank);
-    *type = (struct aggregate){.state = state, .apply = apply, .blank = blank};
+    *type = (struct aggregate_type){.state = state, .apply = apply, .blank = blank};
     for (; *events; events++) {
         if (!wiring_accepts(domain, *events, __func__) ||
-            !REQUIRE(domain, !aggregate_event_named(type, (*events)->name),
+            !REQUIRE(domain, !aggregate_type_event_named(type, (*events)->name),
                      "aggregate \"%s\" has two event types named \"%s\"", state->name,
                      (*events)->name))
             return;
@@ -116,11 +118,11 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
         personal_note_event(domain, type, *events);
     }
     wiring_reshape(domain, type);
-    struct aggregate **slot =
+    struct aggregate_type **slot =
         ARENA_PUSH(&domain->arena, domain->aggregates, domain->aggregate_count);
     if (slot)
         *slot = type;
-    remember(domain, state, ROLE_AGGREGATE, (union table_value){type});
+    remember(domain, state, ROLE_AGGREGATE, (union hashmap_value){type});
 }
 
 void gesta_on_command(gesta_domain *domain, const gesta_type *command,
@@ -138,12 +140,12 @@ void gesta_on_command(gesta_domain *domain, const gesta_type *command,
         return;
     *wired = (struct command){command, handler};
     *slot = wired;
-    remember(domain, command, ROLE_COMMAND, (union table_value){wired});
+    remember(domain, command, ROLE_COMMAND, (union hashmap_value){wired});
 }
 
 /* Whether `added` to `type` may stand beside the sets that `other` has. */
-static bool fits_beside(gesta_domain *domain, const struct aggregate *type, struct set added,
-                        const struct aggregate *other)
+static bool fits_beside(gesta_domain *domain, const struct aggregate_type *type, struct set added,
+                        const struct aggregate_type *other)
 {
     const char *name = added.key->name;
     for (size_t i = 0; i < other->set_count; i++) {
@@ -163,7 +165,7 @@ static bool fits_beside(gesta_domain *domain, const struct aggregate *type, stru
 static void add_set(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
                     const gesta_reason *reason, const char *call)
 {
-    struct aggregate *type = wiring_aggregate(domain, aggregate, call);
+    struct aggregate_type *type = wiring_aggregate(domain, aggregate, call);
     if (!type || !wiring_accepts(domain, key, call) ||
         key_check_type(key, &domain->error) != GESTA_OK)
         return;
@@ -181,7 +183,7 @@ static void add_set(gesta_domain *domain, const gesta_type *aggregate, const ges
     *slot = added;
     domain->set_count++;
     if (!domain_find(domain, key, ROLE_KEY))
-        remember(domain, key, ROLE_KEY, (union table_value){type});
+        remember(domain, key, ROLE_KEY, (union hashmap_value){type});
 }
 
 void gesta_constraint(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *key,
@@ -213,13 +215,13 @@ void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const ges
 void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_state_handler *handler,
                     const gesta_type *const *keys)
 {
-    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    struct aggregate_type *type = wiring_aggregate(domain, aggregate, __func__);
     if (!type || !REQUIRE(domain, handler && keys && *keys,
                           "gesta_on_state() for \"%s\" needs a handler and at least one key type",
                           aggregate->name))
         return;
     for (; *keys; keys++) {
-        struct set *set = (struct set *)aggregate_set(type, *keys);
+        struct set *set = (struct set *)aggregate_type_set(type, *keys);
         if (!REQUIRE(domain, set,
                      "\"%s\" is not a set of aggregate \"%s\"; call gesta_constraint() or "
                      "gesta_index() for it first",
@@ -232,7 +234,7 @@ void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_sta
 
 void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate, const gesta_type *event)
 {
-    struct aggregate *type = wiring_aggregate(domain, aggregate, __func__);
+    struct aggregate_type *type = wiring_aggregate(domain, aggregate, __func__);
     struct event_rule *rule = declared_event(domain, type, event, __func__);
     if (!rule)
         return;
@@ -268,17 +270,17 @@ void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revis
 {
     if (!wiring_accepts(domain, type, __func__))
         return;
-    struct aggregate *aggregate = domain_find(domain, type, ROLE_AGGREGATE);
+    struct aggregate_type *aggregate = domain_find(domain, type, ROLE_AGGREGATE);
     if (!REQUIRE(domain, aggregate || domain_set(domain, type),
                  "gesta_revision(): \"%s\" has not been declared as an aggregate or a set",
                  type->name))
         return;
-    remember(domain, type, ROLE_REVISION, (union table_value){.number = revision});
+    remember(domain, type, ROLE_REVISION, (union hashmap_value){.number = revision});
     if (aggregate)
         wiring_reshape(domain, aggregate);
 }
 
-static gesta_status check_sets_are_kept(const struct aggregate *type, gesta_error *error)
+static gesta_status check_sets_are_kept(const struct aggregate_type *type, gesta_error *error)
 {
     for (size_t i = 0; i < type->event_count; i++)
         if (type->events[i].handler_count)
@@ -292,7 +294,7 @@ static gesta_status check_sets_are_kept(const struct aggregate *type, gesta_erro
     return GESTA_OK;
 }
 
-gesta_status domain_seal(gesta_domain *domain, gesta_error *error)
+gesta_status domain_freeze(gesta_domain *domain, gesta_error *error)
 {
     if (!domain || domain->arena.failed)
         return error_no_memory(error);

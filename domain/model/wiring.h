@@ -15,9 +15,10 @@ bool wiring_accepts(gesta_domain *domain, const gesta_type *type, const char *ca
 bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *name, size_t most);
 
 /* The aggregate type that `call` names, or NULL after a mistake. */
-struct aggregate *wiring_aggregate(gesta_domain *domain, const gesta_type *state, const char *call);
+struct aggregate_type *wiring_aggregate(gesta_domain *domain, const gesta_type *state,
+                                        const char *call);
 
 /* Brings `type->shape` up to date. */
-void wiring_reshape(const gesta_domain *domain, struct aggregate *type);
+void wiring_reshape(const gesta_domain *domain, struct aggregate_type *type);
 
 #endif

@@ -139,7 +139,7 @@ void gesta_declare_saga(gesta_domain *domain, const gesta_saga *saga)
     gesta_aggregate(domain, &kept->state, apply,
                     GESTA_TYPES(&saga_started_type, &step_changed_type, &step_signalled_type,
                                 &saga_ended_type));
-    struct aggregate *type = domain_find(domain, &kept->state, ROLE_AGGREGATE);
+    struct aggregate_type *type = domain_find(domain, &kept->state, ROLE_AGGREGATE);
     if (!type)
         return;
     type->is_saga = true;

@@ -14,7 +14,7 @@ struct pair {
 
 struct field {
     const char *type, *name;
-    const json_t *facts;
+    const json_t *loader;
 };
 
 struct comparison {
@@ -28,9 +28,9 @@ struct comparison {
     gesta_error *why;
 };
 
-static const json_t *fact(struct field field, const char *name)
+static const json_t *loaded(struct field field, const char *name)
 {
-    return json_object_get(field.facts, name);
+    return json_object_get(field.loader, name);
 }
 
 static const char *text_of(const json_t *object, const char *name)
@@ -41,22 +41,22 @@ static const char *text_of(const json_t *object, const char *name)
 
 static json_int_t number(struct field field, const char *name)
 {
-    return json_integer_value(fact(field, name));
+    return json_integer_value(loaded(field, name));
 }
 
 static bool is(struct field field, const char *kind)
 {
-    return strcmp(text_of(field.facts, "kind"), kind) == 0;
+    return strcmp(text_of(field.loader, "kind"), kind) == 0;
 }
 
 static bool has_stand_in(struct field field)
 {
-    return fact(field, "fallback") && strcmp(text_of(field.facts, "fallback"), "null") != 0;
+    return loaded(field, "fallback") && strcmp(text_of(field.loader, "fallback"), "null") != 0;
 }
 
 static bool may_be_left_out(struct field written)
 {
-    return fact(written, "optional") && !has_stand_in(written);
+    return loaded(written, "optional") && !has_stand_in(written);
 }
 
 __attribute__((format(printf, 4, 5))) static void note(struct comparison *c, enum misfit misfit,
@@ -83,9 +83,9 @@ static void meet(struct comparison *c, struct pair pair)
 
 static void compare_names(struct comparison *c, struct field written, struct field read)
 {
-    const json_t *known = fact(read, "names");
-    for (size_t i = 0; i < json_array_size(fact(written, "names")); i++) {
-        const json_t *name = json_array_get(fact(written, "names"), i);
+    const json_t *known = loaded(read, "names");
+    for (size_t i = 0; i < json_array_size(loaded(written, "names")); i++) {
+        const json_t *name = json_array_get(loaded(written, "names"), i);
         size_t j = 0;
         while (j < json_array_size(known) && !json_equal(name, json_array_get(known, j)))
             j++;
@@ -107,12 +107,12 @@ static void compare_other_kinds(struct comparison *c, struct field written, stru
         (is(written, "bytes") && is(read, "text")) || (is(written, "text") && is(read, "bytes"));
     note(c, is_number || is_base64 ? MISFIT_SILENT : MISFIT_LOUD, read,
          "it is stored as %s but read as %s; change it back, or " NEW_VERSION,
-         text_of(written.facts, "kind"), text_of(read.facts, "kind"));
+         text_of(written.loader, "kind"), text_of(read.loader, "kind"));
 }
 
 static void compare_values(struct comparison *c, struct field written, struct field read)
 {
-    if (!is(read, text_of(written.facts, "kind")))
+    if (!is(read, text_of(written.loader, "kind")))
         compare_other_kinds(c, written, read);
     else if (is(read, "struct"))
         meet(c, (struct pair){(size_t)number(written, "of"), (size_t)number(read, "of")});
@@ -126,19 +126,19 @@ static void compare_values(struct comparison *c, struct field written, struct fi
 
 static void compare_fields(struct comparison *c, struct field written, struct field read)
 {
-    bool is_filled = may_be_left_out(written) && fact(read, "fallback");
-    if (fact(written, "list") != fact(read, "list"))
+    bool is_filled = may_be_left_out(written) && loaded(read, "fallback");
+    if (loaded(written, "list") != loaded(read, "list"))
         note(c, MISFIT_LOUD, read, "it is stored as %s; change it back, or " NEW_VERSION,
-             fact(written, "list") ? "a list" : "one value");
-    else if (fact(written, "optional") && !fact(read, "optional") && !is_filled)
+             loaded(written, "list") ? "a list" : "one value");
+    else if (loaded(written, "optional") && !loaded(read, "optional") && !is_filled)
         note(c, MISFIT_LOUD, read, "it is stored as an optional; keep it so, or %s",
              may_be_left_out(written) ? "add a .fallback" : NEW_VERSION);
-    else if (is_filled && fact(read, "optional") && has_stand_in(read))
+    else if (is_filled && loaded(read, "optional") && has_stand_in(read))
         note(c, MISFIT_SILENT, read,
              "where it was stored as absent it would read as its .fallback; drop that, "
              "or " NEW_VERSION);
     /* A struct with personal texts is marked too, since it could be read whole as JSON. */
-    if (fact(written, "personal") && !fact(read, "personal") && !is(read, "struct"))
+    if (loaded(written, "personal") && !loaded(read, "personal") && !is(read, "struct"))
         note(c, MISFIT_SILENT, read,
              "it is stored encrypted and would be read as it is; keep its text .personal");
     compare_values(c, written, read);
@@ -154,7 +154,7 @@ static struct field struct_at(const json_t *shape, size_t place)
 /* Moves `*field`, which starts as zeros, to the struct's next. False after the last. */
 static bool next_field(struct field type, struct field *field)
 {
-    json_t *fields = (json_t *)type.facts;
+    json_t *fields = (json_t *)type.loader;
     void *at = field->name ? json_object_iter_next(fields, json_object_key_to_iter(field->name))
                            : json_object_iter(fields);
     *field = (struct field){type.type, json_object_iter_key(at), json_object_iter_value(at)};
@@ -164,7 +164,7 @@ static bool next_field(struct field type, struct field *field)
 static bool is_read(struct field reader, const char *name)
 {
     for (struct field read = {0}; next_field(reader, &read);)
-        if (strcmp(read.name, name) == 0 || strcmp(text_of(read.facts, "was"), name) == 0)
+        if (strcmp(read.name, name) == 0 || strcmp(text_of(read.loader, "was"), name) == 0)
             return true;
     return false;
 }
@@ -175,14 +175,14 @@ static void suspect_rename(struct comparison *c, struct field read, struct field
          "it is not stored, while %s.%s is and would be ignored; if it was renamed add .was = "
          "\"%s\", and if it is new %s",
          written.type, written.name, written.name,
-         fact(read, "fallback") ? "keep the old field too" : "add .fallback = \"null\"");
+         loaded(read, "fallback") ? "keep the old field too" : "add .fallback = \"null\"");
 }
 
 static void compare_missing(struct comparison *c, struct field writer, struct field reader,
                             struct field read)
 {
-    if (!fact(read, "fallback")) {
-        if (!fact(read, "optional") && !fact(read, "list")) {
+    if (!loaded(read, "fallback")) {
+        if (!loaded(read, "optional") && !loaded(read, "list")) {
             note(c, MISFIT_LOUD, read,
                  "it is not stored; if it was renamed add .was, and if it is new add a .fallback");
             return;
@@ -193,11 +193,11 @@ static void compare_missing(struct comparison *c, struct field writer, struct fi
     for (struct field written = {0}; next_field(writer, &written);) {
         if (is_read(reader, written.name))
             continue;
-        if (strcmp(text_of(written.facts, "was"), read.name) == 0)
+        if (strcmp(text_of(written.loader, "was"), read.name) == 0)
             note(c, MISFIT_SILENT, read, "a later program stores it as \"%s\"; upgrade this one",
                  written.name);
-        else if (json_equal(fact(written, "fallback"), fact(read, "fallback")) &&
-                 is(read, text_of(written.facts, "kind")))
+        else if (json_equal(loaded(written, "fallback"), loaded(read, "fallback")) &&
+                 is(read, text_of(written.loader, "kind")))
             suspect_rename(c, read, written);
     }
 }
@@ -207,14 +207,14 @@ static void compare_structs(struct comparison *c, struct pair pair)
     struct field writer = struct_at(c->writer, pair.writer);
     struct field reader = struct_at(c->reader, pair.reader);
     for (struct field field = {0}; next_field(reader, &field);) {
-        const char *was = text_of(field.facts, "was");
-        struct field same = {writer.type, field.name, fact(writer, field.name)};
-        struct field former = {writer.type, was, fact(writer, was)};
-        if (same.facts)
+        const char *was = text_of(field.loader, "was");
+        struct field same = {writer.type, field.name, loaded(writer, field.name)};
+        struct field former = {writer.type, was, loaded(writer, was)};
+        if (same.loader)
             compare_fields(c, same, field);
-        if (former.facts && (!same.facts || may_be_left_out(same)))
+        if (former.loader && (!same.loader || may_be_left_out(same)))
             compare_fields(c, former, field);
-        if (!same.facts && !former.facts)
+        if (!same.loader && !former.loader)
             compare_missing(c, writer, reader, field);
     }
     for (struct field field = {0}; next_field(writer, &field);)

@@ -110,7 +110,7 @@ static void plan_recorded(struct planner *p, const json_t *row)
     p->fences |= has(row, "in_use");
 }
 
-static void gather(struct planner *p, const struct aggregate *type, const json_t *recorded)
+static void gather(struct planner *p, const struct aggregate_type *type, const json_t *recorded)
 {
     for (size_t i = 0; i < type->event_count; i++)
         describe(p, type->events[i].type->name, type->events[i].type, true);
@@ -126,7 +126,7 @@ static void gather(struct planner *p, const struct aggregate *type, const json_t
     }
 }
 
-static bool plan_aggregate(json_t *plan, const struct aggregate *type, const json_t *recorded)
+static bool plan_aggregate(json_t *plan, const struct aggregate_type *type, const json_t *recorded)
 {
     struct planner p = {.plan = plan,
                         .aggregate = json_string(type->state->name),

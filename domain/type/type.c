@@ -169,7 +169,7 @@ static gesta_status check_past(const gesta_type *type, const gesta_field *field,
                : status;
 }
 
-static gesta_status check_pasts(const gesta_type *type, gesta_error *error)
+static gesta_status check_replayed(const gesta_type *type, gesta_error *error)
 {
     for (size_t i = 0; i < type->field_count; i++) {
         gesta_status status = check_past(type, &type->fields[i], error);
@@ -214,7 +214,7 @@ gesta_status type_check(const gesta_type *type, gesta_error *error)
     for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
         status = layout_check_gaps(family.types[i], error);
     for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
-        status = check_pasts(family.types[i], error);
+        status = check_replayed(family.types[i], error);
     return status;
 }
 

@@ -51,18 +51,18 @@ static inline bool key_is_added(const struct change_key *key)
 }
 
 /* The numbers and the answers are those of sql/functions/read/lookup.sql. */
-enum look_kind {
-    LOOK_OWNER = 1,
-    LOOK_COUNT,
-    LOOK_MEMBERS,
-    LOOK_TOKEN,
-    LOOK_LEASE,
-    LOOK_SUBJECT,
-    LOOK_HOLDERS
+enum lookup_kind {
+    LOOKUP_OWNER = 1,
+    LOOKUP_COUNT,
+    LOOKUP_MEMBERS,
+    LOOKUP_TOKEN,
+    LOOKUP_LEASE,
+    LOOKUP_SUBJECT,
+    LOOKUP_HOLDERS
 };
 
-struct look {
-    enum look_kind kind;
+struct lookup {
+    enum lookup_kind kind;
     int32_t code;
     gesta_id hash;
     gesta_id after;
@@ -101,8 +101,8 @@ struct rejection {
 struct changeset {
     struct change_aggregate *aggregates;
     size_t aggregate_count;
-    struct look *looks;
-    size_t look_count;
+    struct lookup *lookups;
+    size_t lookup_count;
     struct change_key *keys;
     size_t key_count;
     struct change_event *events;

@@ -31,17 +31,17 @@ static const void *stand_in(gesta_unit *unit, const gesta_type *type)
     return blank;
 }
 
-static bool index_entry(gesta_unit *unit, struct table_key key, struct entry *entry)
+static bool index_entry(gesta_unit *unit, struct hashmap_key key, struct entry *entry)
 {
-    union table_value *slot = table_put(&unit->by_identity, &unit->arena, key);
+    union hashmap_value *slot = hashmap_put(&unit->by_identity, &unit->arena, key);
     if (slot)
         slot->pointer = entry;
     return slot;
 }
 
 /* Takes over the reference to `base`, unless memory runs out. */
-static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, gesta_id id,
-                               struct image *base)
+static struct entry *add_entry(gesta_unit *unit, const struct aggregate_type *type, gesta_id id,
+                               struct aggregate *base)
 {
     struct changeset *changes = &unit->changes;
     struct entry *entry = ARENA_NEW(&unit->arena, struct entry);
@@ -55,7 +55,7 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
                             .id = id,
                             .place = unit->entry_count,
                             .state = state,
-                            .version = image_version(base),
+                            .version = aggregate_version(base),
                             .found_version = base && !base->ended ? base->version : GESTA_ABSENT,
                             .ended = base && base->ended,
                             .forgotten = base && base->forgotten,
@@ -65,8 +65,8 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
         (struct change_aggregate){.type = type->state->name, .id = id, .version = entry->version};
     if (base)
         changes->aggregates[entry->place].head = base->head;
-    if (!index_entry(unit, table_key_for(id, type), entry) ||
-        !index_entry(unit, table_key_of(state, 0), entry) ||
+    if (!index_entry(unit, hashmap_key_for(id, type), entry) ||
+        !index_entry(unit, hashmap_key_of(state, 0), entry) ||
         !ARENA_PUSH(&unit->arena, unit->entries, unit->entry_count)) {
         changes->aggregate_count--;
         return NULL;
@@ -77,12 +77,12 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate *type, g
 }
 
 /* A pending unit goes on asking, so that its host can fetch all that it needs at once. */
-static struct entry *read_entry(gesta_unit *unit, const struct aggregate *type, gesta_id id,
+static struct entry *read_entry(gesta_unit *unit, const struct aggregate_type *type, gesta_id id,
                                 enum wish wish)
 {
     if (!unit_may_read(unit) || !unit_has_room(unit, 1))
         return NULL;
-    struct image *base = NULL;
+    struct aggregate *base = NULL;
     gesta_error failure;
     gesta_status status =
         unit->host->aggregate(unit->context, type, id, wish == WISH_NEW, &base, &failure);
@@ -92,7 +92,7 @@ static struct entry *read_entry(gesta_unit *unit, const struct aggregate *type, 
     }
     struct entry *entry = add_entry(unit, type, id, base);
     if (!entry) {
-        image_release(base);
+        aggregate_release(base);
         error_no_memory(&unit->error);
         return NULL;
     }
@@ -128,13 +128,13 @@ static void hold_to(gesta_unit *unit, struct entry *entry, enum wish wish)
         unit->missing_place = unit->failures.count;
     }
     entry->listed = true;
-    unit->may_read_on = unit->is_thorough;
+    unit->may_read_on = unit->collect_failures;
     failure_add(unit, &failure);
 }
 
 /* NULL after a failure. `*type` is NULL too if it is not an aggregate's. */
 static struct entry *reach(gesta_unit *unit, const gesta_type *state, gesta_id id, enum wish wish,
-                           const struct aggregate **type)
+                           const struct aggregate_type **type)
 {
     gesta_error failure;
     gesta_status status = domain_identify(unit->binding->domain, state, id, type, &failure);
@@ -142,7 +142,7 @@ static struct entry *reach(gesta_unit *unit, const gesta_type *state, gesta_id i
         unit_take_failure(unit, status, &failure);
         return NULL;
     }
-    struct entry *entry = table_get(&unit->by_identity, table_key_for(id, *type));
+    struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_for(id, *type));
     return entry ? entry : read_entry(unit, *type, id, wish);
 }
 
@@ -153,7 +153,7 @@ static bool may_judge(gesta_unit *unit)
 
 static const void *obtain(gesta_unit *unit, const gesta_type *state, gesta_id id, enum wish wish)
 {
-    const struct aggregate *type = NULL;
+    const struct aggregate_type *type = NULL;
     struct entry *entry = reach(unit, state, id, wish, &type);
     if (!entry)
         return type ? type->blank : stand_in(unit, state);
@@ -166,7 +166,7 @@ gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id,
 {
     if (version < GESTA_EXISTS)
         return unit_fail(unit, GESTA_INVALID, "there is no version %" PRId64, version);
-    const struct aggregate *aggregate = NULL;
+    const struct aggregate_type *aggregate = NULL;
     const struct entry *entry = reach(unit, type, id, WISH_EITHER, &aggregate);
     if (!entry || !may_judge(unit))
         return unit->error.status;
@@ -207,7 +207,7 @@ const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_id id)
 
 static struct entry *entry_of(gesta_unit *unit, const void *state, const char *call)
 {
-    struct entry *entry = table_get(&unit->by_identity, table_key_of(state, 0));
+    struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_of(state, 0));
     if (!entry)
         unit_fail(unit, GESTA_MISUSE,
                   "%s() needs a state that this unit's gesta_create(), gesta_load() or gesta_get() "
@@ -235,7 +235,7 @@ static gesta_status announce(gesta_unit *unit, struct entry *entry, const struct
                          .aggregate = entry->type->state,
                          .id = unit->changes.aggregates[entry->place].new_head,
                          .record = unit->imported};
-    keyring_on_event(unit, entry, rule, &event);
+    key_set_on_event(unit, entry, rule, &event);
     if (unit->is_replay || entry->type->is_saga)
         return unit->error.status;
     unit->listening = true;
@@ -272,7 +272,7 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
         hold_to(unit, entry, WISH_EXISTING);
         return unit->error.status;
     }
-    const struct event_rule *rule = aggregate_event(entry->type, event.type);
+    const struct event_rule *rule = aggregate_type_event(entry->type, event.type);
     const char *successor =
         rule || !event.type ? NULL : upcast_successor(entry->type, event.type->name);
     if (successor)
@@ -312,7 +312,7 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
     entry->version++;
     entry->is_applied = true;
     entry->ended |= rule->final;
-    entry->replay_cost += image_cost(staged.json.size);
+    entry->replay_cost += event_replay_cost(staged.json.size);
     if (unit_accept(unit, GESTA_OK, staged.type))
         return unit->error.status;
     return announce(unit, entry, rule, event);

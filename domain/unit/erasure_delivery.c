@@ -13,7 +13,7 @@ static bool has_personal_aggregate(const gesta_domain *domain,
                                    const struct subscription *subscription)
 {
     for (size_t i = 0; i < domain->aggregate_count; i++) {
-        const struct aggregate *type = domain->aggregates[i];
+        const struct aggregate_type *type = domain->aggregates[i];
         if (type->is_personal && names_admit(subscription->aggregates, type->state->name))
             return true;
     }
@@ -35,7 +35,7 @@ static bool hears_stream(const gesta_domain *domain, const struct subscription *
            !has_personal_aggregate(domain, subscription);
 }
 
-const char *const *hearing_add_stream(gesta_arena *arena, const gesta_domain *domain,
+const char *const *erasure_add_stream(gesta_arena *arena, const gesta_domain *domain,
                                       const struct subscription *subscription,
                                       const char *const *aggregates)
 {
@@ -53,8 +53,8 @@ const char *const *hearing_add_stream(gesta_arena *arena, const gesta_domain *do
     return names;
 }
 
-bool hearing_wants(const gesta_domain *domain, const struct subscription *subscription,
-                   const gesta_record *record)
+bool erasure_is_wanted(const gesta_domain *domain, const struct subscription *subscription,
+                       const gesta_record *record)
 {
     if (subscription->given.raw &&
         subscription_wants(subscription, record->aggregate_type, record->type))
@@ -79,7 +79,7 @@ static void call(gesta_unit *unit, const struct subscription *subscription,
         changes->statements[i].rows = GESTA_ANY_ROWS;
 }
 
-void hearing_tell(gesta_unit *unit, const struct subscription *subscription, gesta_event event)
+void erasure_deliver(gesta_unit *unit, const struct subscription *subscription, gesta_event event)
 {
     bool is_raw = subscription->given.raw;
     if (!is_raw && !event.aggregate)
@@ -88,12 +88,12 @@ void hearing_tell(gesta_unit *unit, const struct subscription *subscription, ges
         call(unit, subscription, &event);
 }
 
-bool hearing_needs_state_at_flush(const gesta_domain *domain, const struct aggregate *type)
+bool erasure_needs_state_at_flush(const gesta_domain *domain, const struct aggregate_type *type)
 {
     const gesta_record redacted = {.aggregate_type = type->state->name, .type = ERASURE_REDACTED};
     for (size_t i = 0; i < domain->subscription_count; i++) {
         const struct subscription *subscription = domain->subscriptions[i];
-        if (subscription->given.at_flush && hearing_wants(domain, subscription, &redacted))
+        if (subscription->given.at_flush && erasure_is_wanted(domain, subscription, &redacted))
             return true;
     }
     return false;
@@ -105,8 +105,8 @@ static bool has_heard(const gesta_unit *unit, const struct subscription *subscri
 {
     const gesta_domain *domain = unit->binding->domain;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
-        const struct aggregate *type = domain->aggregates[i];
-        const struct entry *entry = table_get(&unit->by_identity, table_key_for(subject, type));
+        const struct aggregate_type *type = domain->aggregates[i];
+        const struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_for(subject, type));
         if (entry && entry->forgotten && names_admit(subscription->aggregates, type->state->name))
             return true;
     }
@@ -126,7 +126,7 @@ static void announce(gesta_unit *unit, const gesta_record *record, const struct 
     unit->listening = true;
     for (size_t i = 0; i < domain->subscription_count && !unit->error.status; i++) {
         const struct subscription *subscription = domain->subscriptions[i];
-        if (!subscription->given.at_flush || !hearing_wants(domain, subscription, record) ||
+        if (!subscription->given.at_flush || !erasure_is_wanted(domain, subscription, record) ||
             (!entry && has_heard(unit, subscription, record->aggregate_id)))
             continue;
         event.state = entry && subscription->given.needs_state ? entry->state : NULL;
@@ -135,12 +135,12 @@ static void announce(gesta_unit *unit, const gesta_record *record, const struct 
     unit->listening = false;
 }
 
-void hearing_announce_event(gesta_unit *unit, const struct entry *entry, const gesta_record *record)
+void erasure_deliver_event(gesta_unit *unit, const struct entry *entry, const gesta_record *record)
 {
     announce(unit, record, entry);
 }
 
-void hearing_announce_subject(gesta_unit *unit, gesta_id subject, gesta_id event_id)
+void erasure_deliver_subject(gesta_unit *unit, gesta_id subject, gesta_id event_id)
 {
     announce(unit, &(gesta_record){event_id, ERASURE_STREAM, subject, 1, .type = ERASURE_FORGOTTEN},
              NULL);

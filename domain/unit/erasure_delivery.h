@@ -15,23 +15,22 @@
 
 /* The names of aggregate types, which end with NULL, with the subject's stream added if the
  * subscription hears from it. NULL, which stands for all, stays so. */
-const char *const *hearing_add_stream(gesta_arena *arena, const gesta_domain *domain,
+const char *const *erasure_add_stream(gesta_arena *arena, const gesta_domain *domain,
                                       const struct subscription *subscription,
                                       const char *const *aggregates);
 
 /* Whether the listener gets a stored event for which erasure_is_event() holds. */
-bool hearing_wants(const gesta_domain *domain, const struct subscription *subscription,
-                   const gesta_record *record);
+bool erasure_is_wanted(const gesta_domain *domain, const struct subscription *subscription,
+                       const gesta_record *record);
 
 /* Calls the listener with such an event, which needs no body or aggregate type. */
-void hearing_tell(gesta_unit *unit, const struct subscription *subscription, gesta_event event);
+void erasure_deliver(gesta_unit *unit, const struct subscription *subscription, gesta_event event);
 
-bool hearing_needs_state_at_flush(const gesta_domain *domain, const struct aggregate *type);
+bool erasure_needs_state_at_flush(const gesta_domain *domain, const struct aggregate_type *type);
 
 /* Tell the listeners at flush: of an event that an entry has been given, once its state is
  * redacted; and after all those, of the event in the subject's stream. */
-void hearing_announce_event(gesta_unit *unit, const struct entry *entry,
-                            const gesta_record *record);
-void hearing_announce_subject(gesta_unit *unit, gesta_id subject, gesta_id event_id);
+void erasure_deliver_event(gesta_unit *unit, const struct entry *entry, const gesta_record *record);
+void erasure_deliver_subject(gesta_unit *unit, gesta_id subject, gesta_id event_id);
 
 #endif

@@ -7,7 +7,7 @@
 void failure_list(gesta_unit *unit, const gesta_error *failure)
 {
     gesta_failures *list = &unit->failures;
-    if (!unit->is_thorough)
+    if (!unit->collect_failures)
         return;
     if (!(list->count & (list->count - 1))) {
         gesta_error *errors =
@@ -15,7 +15,7 @@ void failure_list(gesta_unit *unit, const gesta_error *failure)
         if (!errors) {
             free(list->errors);
             *list = (gesta_failures){0};
-            unit->is_thorough = false;
+            unit->collect_failures = false;
             return;
         }
         list->errors = errors;

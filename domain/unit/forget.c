@@ -94,9 +94,9 @@ gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
 static struct erasure *forget(gesta_unit *unit, gesta_id subject)
 {
     const gesta_domain *domain = unit->binding->domain;
-    struct look look = {.kind = LOOK_HOLDERS, .hash = subject};
+    struct lookup lookup = {.kind = LOOKUP_HOLDERS, .hash = subject};
     if (!gesta_id_is_nil(subject) && unit_may_read(unit)) {
-        look_ask(unit, &look);
+        lookup_ask(unit, &lookup);
         for (size_t i = 0; i < domain->aggregate_count; i++)
             if (domain->aggregates[i]->is_personal)
                 gesta_get(unit, domain->aggregates[i]->state, subject);
@@ -106,16 +106,16 @@ static struct erasure *forget(gesta_unit *unit, gesta_id subject)
     if (!erasure)
         return NULL;
     erasure->is_whole = true;
-    erasure->is_new = is_new(look.answer);
+    erasure->is_new = is_new(lookup.answer);
     erasure->holders = (gesta_bytes){
-        arena_copy(&unit->outgoing, look.answer.data, look.answer.size), look.answer.size};
+        arena_copy(&unit->outgoing, lookup.answer.data, lookup.answer.size), lookup.answer.size};
     if (!erasure->holders.data)
         error_no_memory(&unit->error);
 
     /* These may hold no encrypted text, and so be no holders; but they are the subject. */
     for (size_t i = 0; i < domain->aggregate_count && !unit->error.status; i++) {
-        const struct aggregate *type = domain->aggregates[i];
-        struct entry *entry = table_get(&unit->by_identity, table_key_for(subject, type));
+        const struct aggregate_type *type = domain->aggregates[i];
+        struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_for(subject, type));
         if (type->is_personal && entry->version && !entry->forgotten)
             forget_stage_event(unit, entry, erasure);
     }
@@ -190,7 +190,7 @@ gesta_status forget_settle(gesta_unit *unit)
     for (size_t i = 0; i < unit->erasure_count && !unit->error.status; i++) {
         const struct erasure *erasure = &unit->erasures[i];
         if (erasure->is_new)
-            hearing_announce_subject(unit, erasure->subject, erasure->id);
+            erasure_deliver_subject(unit, erasure->subject, erasure->id);
         if (unit->binding->schema)
             leave_to_store(unit, erasure);
     }

@@ -12,11 +12,11 @@ struct ring_key {
     bool held; /* before this unit */
 };
 
-struct keyring {
+struct key_set {
     struct ring_key *keys;
     size_t count;
-    struct table places; /* by hash: the place in `keys`, plus one */
-    size_t *eras;        /* by set, from 1 */
+    struct hashmap places; /* by hash: the place in `keys`, plus one */
+    size_t *eras;          /* by set, from 1 */
 };
 
 struct gesta_sets {
@@ -25,14 +25,14 @@ struct gesta_sets {
     gesta_state_handler *of_state; /* the handler at work, or NULL for an event's */
     const struct event_rule *rule; /* else it is all of this event's */
     const gesta_event *event;
-    struct table *unerased; /* the keys that a probe gave, or NULL if there is none */
+    struct hashmap *unerased; /* the keys that a probe gave, or NULL if there is none */
     bool is_probe;
 };
 
-static struct ring_key *find_or_add(gesta_unit *unit, struct keyring *ring, struct held_key key)
+static struct ring_key *find_or_add(gesta_unit *unit, struct key_set *ring, struct held_key key)
 {
-    union table_value *place =
-        table_put(&ring->places, &unit->arena, table_key_for(key.hash, ring));
+    union hashmap_value *place =
+        hashmap_put(&ring->places, &unit->arena, hashmap_key_for(key.hash, ring));
     if (place && !place->number && ARENA_PUSH(&unit->arena, ring->keys, ring->count)) {
         ring->keys[ring->count - 1] = (struct ring_key){.key = key};
         place->number = ring->count;
@@ -44,7 +44,7 @@ static bool open_ring(gesta_unit *unit, struct entry *entry)
 {
     if (entry->keys)
         return true;
-    struct keyring *ring = ARENA_NEW(&unit->arena, struct keyring);
+    struct key_set *ring = ARENA_NEW(&unit->arena, struct key_set);
     size_t *eras = arena_take(&unit->arena, entry->type->set_count * sizeof *eras);
     if (!ring || !eras)
         return false;
@@ -66,8 +66,8 @@ static bool open_ring(gesta_unit *unit, struct entry *entry)
 static gesta_status open_set(gesta_sets *sets, const gesta_type *key, size_t *place)
 {
     gesta_unit *unit = sets->unit;
-    const struct aggregate *type = sets->entry->type;
-    const struct set *set = aggregate_set(type, key);
+    const struct aggregate_type *type = sets->entry->type;
+    const struct set *set = aggregate_type_set(type, key);
     if (unit->error.status)
         return unit->error.status;
     if (!set)
@@ -101,14 +101,14 @@ static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
     const struct set *set = &sets->entry->type->sets[changed.set];
     if (unit->is_replay && !is_kept(unit, set))
         return GESTA_OK;
-    struct keyring *ring = sets->entry->keys;
+    struct key_set *ring = sets->entry->keys;
     const struct key_secret *secret = &unit->binding->set_secrets[set->number];
     gesta_status status = key_hash(secret, key, &changed.hash, &unit->error);
     /* The past cannot be refused. An aggregate may keep or drop what it has, but add no other. */
     if (status == GESTA_INVALID) {
         gesta_ref owner = {sets->entry->type->state, sets->entry->id};
         changed.hash = key_placeholder_unfit(secret, owner, key);
-        if (unit->is_replay || table_find(&ring->places, table_key_for(changed.hash, ring)))
+        if (unit->is_replay || hashmap_find(&ring->places, hashmap_key_for(changed.hash, ring)))
             status = error_clear(&unit->error);
     }
     if (status)
@@ -116,11 +116,11 @@ static gesta_status change(gesta_sets *sets, gesta_value key, bool wanted)
     if (gesta_id_is_nil(changed.hash))
         return GESTA_OK;
 
-    struct table_key probed = table_key_for(changed.hash, NULL);
+    struct hashmap_key probed = hashmap_key_for(changed.hash, NULL);
     if (sets->is_probe)
-        return table_put(sets->unerased, &unit->arena, probed) ? GESTA_OK
-                                                               : error_no_memory(&unit->error);
-    if (sets->unerased && !table_find(sets->unerased, probed))
+        return hashmap_put(sets->unerased, &unit->arena, probed) ? GESTA_OK
+                                                                 : error_no_memory(&unit->error);
+    if (sets->unerased && !hashmap_find(sets->unerased, probed))
         return GESTA_OK;
 
     struct ring_key *found = find_or_add(unit, ring, changed);
@@ -155,7 +155,7 @@ gesta_status gesta_set_update(gesta_sets *sets, gesta_value key)
     return status ? status : gesta_set_insert(sets, key);
 }
 
-gesta_status keyring_drop_all(gesta_unit *unit, struct entry *entry)
+gesta_status key_set_drop_all(gesta_unit *unit, struct entry *entry)
 {
     if (!open_ring(unit, entry))
         return error_no_memory(&unit->error);
@@ -191,7 +191,7 @@ static bool spell_erased(const gesta_sets *sets, const char *mark)
  */
 static void run_handlers(gesta_sets sets)
 {
-    struct table unerased = {0};
+    struct hashmap unerased = {0};
     if (sets.entry->type->is_personal && spell_erased(&sets, ERASED_OTHERWISE)) {
         sets.unerased = &unerased;
         sets.is_probe = true;
@@ -203,7 +203,7 @@ static void run_handlers(gesta_sets sets)
         call_handlers(&sets);
 }
 
-gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
+gesta_status key_set_on_event(gesta_unit *unit, struct entry *entry, const struct event_rule *rule,
                               const gesta_event *event)
 {
     if (rule->handler_count && (!unit->is_replay || unit->derived))
@@ -214,7 +214,7 @@ gesta_status keyring_on_event(gesta_unit *unit, struct entry *entry, const struc
 /* Runs each state handler once, at the first of its sets, on sets that start empty. */
 static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
 {
-    const struct aggregate *type = entry->type;
+    const struct aggregate_type *type = entry->type;
     for (size_t i = 0; entry->is_applied && i < type->set_count && !unit->error.status; i++) {
         gesta_sets sets = {unit, entry, .of_state = type->sets[i].of_state};
         bool first = sets.of_state;
@@ -242,7 +242,8 @@ static void stage_unicode_check(gesta_unit *unit, const struct set *set)
             GESTA_ANY_ROWS);
 }
 
-gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const struct image *image)
+gesta_status key_set_keep_only(gesta_unit *unit, struct entry *entry,
+                               const struct aggregate *aggregate)
 {
     if (!entry->ended && run_state_handlers(unit, entry))
         return unit->error.status;
@@ -252,10 +253,10 @@ gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const stru
         return error_no_memory(&unit->error);
 
     /* Each set starts a new era, into which the image's keys are carried over. */
-    struct keyring *ring = entry->keys;
-    for (size_t i = 0; i < image->key_count; i++) {
-        size_t set = image->keys[i].set;
-        struct ring_key *key = find_or_add(unit, ring, image->keys[i]);
+    struct key_set *ring = entry->keys;
+    for (size_t i = 0; i < aggregate->key_count; i++) {
+        size_t set = aggregate->keys[i].set;
+        struct ring_key *key = find_or_add(unit, ring, aggregate->keys[i]);
         if (!key)
             return error_no_memory(&unit->error);
         if (!key->held && key_fault_of(key->key.hash) == KEY_UNFIT)
@@ -263,7 +264,7 @@ gesta_status keyring_keep_only(gesta_unit *unit, struct entry *entry, const stru
         if (key->era == ring->eras[set] || !entry->type->sets[set].reason)
             key->era = ring->eras[set] + 1;
     }
-    return keyring_drop_all(unit, entry);
+    return key_set_drop_all(unit, entry);
 }
 
 static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct held_key key,
@@ -281,13 +282,13 @@ static gesta_status stage(gesta_unit *unit, const struct entry *entry, struct he
     return GESTA_OK;
 }
 
-gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image *after)
+gesta_status key_set_settle(gesta_unit *unit, struct entry *entry, struct aggregate *after)
 {
     if (unit->is_replay && !unit->derived)
         return GESTA_OK;
-    if (entry->ended ? keyring_drop_all(unit, entry) : run_state_handlers(unit, entry))
+    if (entry->ended ? key_set_drop_all(unit, entry) : run_state_handlers(unit, entry))
         return unit->error.status;
-    const struct keyring *ring = entry->keys;
+    const struct key_set *ring = entry->keys;
     if (!ring) {
         after->keys = entry->base ? entry->base->keys : NULL;
         after->key_count = entry->base ? entry->base->key_count : 0;
@@ -315,15 +316,15 @@ gesta_status keyring_settle(gesta_unit *unit, struct entry *entry, struct image 
     return GESTA_OK;
 }
 
-void keyring_check_claims(gesta_unit *unit)
+void key_set_check_claims(gesta_unit *unit)
 {
-    struct table claimed = {0};
+    struct hashmap claimed = {0};
     for (size_t i = 0; unit->entry_count > 1 && i < unit->changes.key_count; i++) {
         const struct change_key *key = &unit->changes.keys[i];
         if (key->change != KEY_CLAIM)
             continue;
-        union table_value *claims =
-            table_put(&claimed, &unit->arena, table_key_for(key->hash, unit));
+        union hashmap_value *claims =
+            hashmap_put(&claimed, &unit->arena, hashmap_key_for(key->hash, unit));
         if (!claims)
             error_no_memory(&unit->error);
         else if (claims->number++)
@@ -331,7 +332,7 @@ void keyring_check_claims(gesta_unit *unit)
     }
 }
 
-void keyring_probe_claims(gesta_unit *unit)
+void key_set_probe_claims(gesta_unit *unit)
 {
     struct changeset *changes = &unit->changes;
     size_t count = changes->key_count;
@@ -344,10 +345,10 @@ void keyring_probe_claims(gesta_unit *unit)
         for (size_t k = 0; open && k < count; k++)
             open = (changes->keys[k].change != KEY_RELEASE && k >= i) ||
                    !gesta_id_equal(changes->keys[k].hash, key->hash);
-        struct look look = {.kind = LOOK_OWNER, .code = key->code, .hash = key->hash};
+        struct lookup lookup = {.kind = LOOKUP_OWNER, .code = key->code, .hash = key->hash};
         if (open)
-            look_ask(unit, &look);
-        if (look.answer.size)
+            lookup_ask(unit, &lookup);
+        if (lookup.answer.size)
             unit_taken(unit, key);
     }
 }

@@ -10,22 +10,22 @@
 
 /* Completes a look-up whose kind is set. Its hash is nil if the key has an absent part, which
  * nobody holds. `capacity` counts only for LOOK_MEMBERS. */
-gesta_status look_prepare(const struct binding *binding, gesta_value key, size_t capacity,
-                          struct look *look, gesta_error *error);
+gesta_status lookup_prepare(const struct binding *binding, gesta_value key, size_t capacity,
+                            struct lookup *lookup, gesta_error *error);
 
 /* Gives a complete look-up its answer, and makes that a condition of the unit's commit. */
-void look_ask(gesta_unit *unit, struct look *look);
+void lookup_ask(gesta_unit *unit, struct lookup *lookup);
 
 /* The same without a round trip: unless the unit has asked already, it takes the answer that the
  * look-up comes with. If that is wrong, its commit is a conflict. */
-void look_assume(gesta_unit *unit, struct look *look);
+void lookup_assume(gesta_unit *unit, struct lookup *lookup);
 
 /* Equal for those that ask the same. */
-struct table_key look_identity(const struct look *look);
+struct hashmap_key lookup_identity(const struct lookup *lookup);
 
 /* An empty answer reads as nobody. */
-gesta_ref look_owner(const struct binding *binding, const struct look *look);
-int64_t look_count(const struct look *look);
-size_t look_members(const struct look *look, gesta_id *ids);
+gesta_ref lookup_owner(const struct binding *binding, const struct lookup *lookup);
+int64_t lookup_count(const struct lookup *lookup);
+size_t lookup_members(const struct lookup *lookup, gesta_id *ids);
 
 #endif

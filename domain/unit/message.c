@@ -58,7 +58,7 @@ const char *message_to_store(gesta_arena *arena, const gesta_error *error,
     message_withhold(&summary, exposure);
 
     const char *envelope =
-        exposure->count <= MOST_SUBJECTS ? envelope_seal(arena, exposure, error->message) : NULL;
+        exposure->count <= MOST_SUBJECTS ? envelope_encrypt(arena, exposure, error->message) : NULL;
     const char *stored =
         envelope ? arena_print(arena, "%s%c%s", summary.message, MESSAGE_SEPARATOR, envelope)
                  : arena_print(arena, "%s", summary.message);

@@ -27,7 +27,7 @@ struct lease_key {
 static GESTA_TYPE(lease_key, "gesta_lease", GESTA_KEY(lease_key, name, GESTA_EXACT));
 
 static gesta_status hash_request(const struct binding *binding, gesta_value command,
-                                 struct guards *guards, gesta_error *error)
+                                 struct preconditions *preconditions, gesta_error *error)
 {
     _Alignas(16) char memory[1024];
     gesta_arena arena = arena_over(memory, sizeof memory);
@@ -38,19 +38,20 @@ static gesta_status hash_request(const struct binding *binding, gesta_value comm
         error_wrap(error, status, "command \"%s\"", command.type->name);
     /* An errand's tokens outlive a change of secret, and it has nothing to hide. */
     const struct key_secret *secret =
-        command.type == &errand_type ? &binding->common : &binding->secret;
+        command.type == &internal_command_type ? &binding->common : &binding->secret;
     gesta_bytes text = {json.text, json.size};
     if (!status)
-        guards->request = guards->previous_request =
+        preconditions->request = preconditions->previous_request =
             key_hash_request(secret, command.type->name, text);
     if (!status && binding->has_previous)
-        guards->previous_request = key_hash_request(&binding->previous, command.type->name, text);
+        preconditions->previous_request =
+            key_hash_request(&binding->previous, command.type->name, text);
     arena_free(&arena);
     return status;
 }
 
-gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *lease, bool granted,
-                              gesta_id *hash, gesta_error *error)
+gesta_status precondition_hash_lease(const struct binding *binding, const gesta_lease *lease,
+                                     bool granted, gesta_id *hash, gesta_error *error)
 {
     gesta_status status = type_check_name("a lease", lease->name, error);
     if (status)
@@ -61,14 +62,16 @@ gesta_status guard_hash_lease(const struct binding *binding, const gesta_lease *
     return key_hash(&binding->common, GESTA_VALUE(lease_key, lease->name), hash, error);
 }
 
-gesta_status guards_make(const struct binding *binding, const gesta_call *call, gesta_value command,
-                         size_t place, struct guards *guards, gesta_error *error)
+gesta_status preconditions_make(const struct binding *binding, const gesta_call *call,
+                                gesta_value command, size_t place,
+                                struct preconditions *preconditions, gesta_error *error)
 {
-    *guards =
-        (struct guards){.command = command, .fence = call && call->lease ? call->lease->fence : 0};
-    gesta_status status = call && call->lease
-                              ? guard_hash_lease(binding, call->lease, true, &guards->lease, error)
-                              : GESTA_OK;
+    *preconditions = (struct preconditions){.command = command,
+                                            .fence = call && call->lease ? call->lease->fence : 0};
+    gesta_status status =
+        call && call->lease
+            ? precondition_hash_lease(binding, call->lease, true, &preconditions->lease, error)
+            : GESTA_OK;
     if (status || !call || !call->token)
         return status;
     if (!command.type)
@@ -77,19 +80,20 @@ gesta_status guards_make(const struct binding *binding, const gesta_call *call, 
         return error_set(error, GESTA_INVALID, "a token cannot be empty");
     const char *scope = call->token_scope ? call->token_scope : "";
     status = key_hash(&binding->common, GESTA_VALUE(token_key, scope, call->token, place),
-                      &guards->token, error);
-    return status ? status : hash_request(binding, command, guards, error);
+                      &preconditions->token, error);
+    return status ? status : hash_request(binding, command, preconditions, error);
 }
 
-struct look guard_lease_look(const struct guards *guards, gesta_arena *arena)
+struct lookup precondition_lease_lookup(const struct preconditions *preconditions,
+                                        gesta_arena *arena)
 {
-    uint64_t fence = htobe64((uint64_t)guards->fence);
-    return (struct look){.kind = LOOK_LEASE,
-                         .hash = guards->lease,
-                         .answer = {arena_copy(arena, &fence, sizeof fence), sizeof fence}};
+    uint64_t fence = htobe64((uint64_t)preconditions->fence);
+    return (struct lookup){.kind = LOOKUP_LEASE,
+                           .hash = preconditions->lease,
+                           .answer = {arena_copy(arena, &fence, sizeof fence), sizeof fence}};
 }
 
-gesta_status guard_lease_lost(gesta_error *error)
+gesta_status precondition_lease_lost(gesta_error *error)
 {
     return error_refuse(error, &gesta_lease_lost);
 }
@@ -97,9 +101,9 @@ gesta_status guard_lease_lost(gesta_error *error)
 /* The request's hash, then perhaps the reply's type, a newline and its JSON. */
 static void repeat(gesta_unit *unit, gesta_bytes answer)
 {
-    const gesta_id *request = &unit->guards->request;
+    const gesta_id *request = &unit->preconditions->request;
     if (sodium_memcmp(answer.data, request, sizeof *request) != 0 &&
-        sodium_memcmp(answer.data, &unit->guards->previous_request, sizeof *request) != 0) {
+        sodium_memcmp(answer.data, &unit->preconditions->previous_request, sizeof *request) != 0) {
         error_refuse(&unit->error, &gesta_token_mismatch);
         return;
     }
@@ -118,43 +122,43 @@ static void repeat(gesta_unit *unit, gesta_bytes answer)
     reply_read(unit, name, json);
 }
 
-void guards_check(gesta_unit *unit)
+void preconditions_check(gesta_unit *unit)
 {
-    const struct guards *guards = unit->guards;
-    if (!gesta_id_is_nil(guards->token)) {
-        struct look look = {.kind = LOOK_TOKEN, .hash = guards->token};
-        look_ask(unit, &look);
-        if (!unit->error.status && look.answer.size >= sizeof guards->request)
-            repeat(unit, look.answer);
+    const struct preconditions *preconditions = unit->preconditions;
+    if (!gesta_id_is_nil(preconditions->token)) {
+        struct lookup lookup = {.kind = LOOKUP_TOKEN, .hash = preconditions->token};
+        lookup_ask(unit, &lookup);
+        if (!unit->error.status && lookup.answer.size >= sizeof preconditions->request)
+            repeat(unit, lookup.answer);
     }
-    if (gesta_id_is_nil(guards->lease) || unit->is_repeat || unit->error.status)
+    if (gesta_id_is_nil(preconditions->lease) || unit->is_repeat || unit->error.status)
         return;
-    struct look look = guard_lease_look(guards, &unit->arena);
-    if (look.answer.data)
-        look_ask(unit, &look);
-    if (!unit_accept(unit, GESTA_OK, "") && look_count(&look) != guards->fence)
-        guard_lease_lost(&unit->error);
+    struct lookup lookup = precondition_lease_lookup(preconditions, &unit->arena);
+    if (lookup.answer.data)
+        lookup_ask(unit, &lookup);
+    if (!unit_accept(unit, GESTA_OK, "") && lookup_count(&lookup) != preconditions->fence)
+        precondition_lease_lost(&unit->error);
 }
 
-void guard_add_receipt(struct changeset *changes)
+void precondition_add_receipt(struct changeset *changes)
 {
     changes->token = (struct change_token){.hash = gesta_id_new(), .keep_s = RECEIPT_RETENTION_S};
 }
 
-void guards_stage(gesta_unit *unit)
+void preconditions_stage(gesta_unit *unit)
 {
     struct changeset *changes = &unit->changes;
     struct change_token *token = &changes->token;
     send_withhold_names(unit);
-    if (gesta_id_is_nil(unit->guards->token) || unit->is_repeat) {
+    if (gesta_id_is_nil(unit->preconditions->token) || unit->is_repeat) {
         /* Should the answer be lost, a token of its own shows whether it landed. */
         if (changeset_writes(changes) && !changes->event_count && !unit->is_repeatable)
-            guard_add_receipt(changes);
+            precondition_add_receipt(changes);
         return;
     }
     *token =
-        (struct change_token){.hash = unit->guards->token,
-                              .request = unit->guards->request,
+        (struct change_token){.hash = unit->preconditions->token,
+                              .request = unit->preconditions->request,
                               .keep_s = unit->token_retention_s ? unit->token_retention_s
                                                                 : unit->binding->token_retention_s};
     const gesta_type *type = unit->reply.type;

@@ -24,10 +24,10 @@ struct redactor {
     struct subject_ids erased;
     struct work **works;
     size_t count;
-    struct table by_identity;
+    struct hashmap by_identity;
 };
 
-static bool has_inline_sets(const struct aggregate *type)
+static bool has_inline_sets(const struct aggregate_type *type)
 {
     for (size_t i = 0; i < type->set_count; i++)
         if (!type->sets[i].is_eventual)
@@ -36,18 +36,19 @@ static bool has_inline_sets(const struct aggregate *type)
 }
 
 /* A scenario has no server to leave any holder to. */
-static bool needs_replay(const struct binding *binding, const struct aggregate *type)
+static bool needs_replay(const struct binding *binding, const struct aggregate_type *type)
 {
-    return has_inline_sets(type) || hearing_needs_state_at_flush(binding->domain, type) ||
+    return has_inline_sets(type) || erasure_needs_state_at_flush(binding->domain, type) ||
            !binding->schema;
 }
 
 /* NULL when out of memory. */
-static struct work *find_or_add(struct redactor *redactor, const struct aggregate *type,
+static struct work *find_or_add(struct redactor *redactor, const struct aggregate_type *type,
                                 gesta_id id)
 {
     gesta_arena *arena = &redactor->unit->arena;
-    union table_value *slot = table_put(&redactor->by_identity, arena, table_key_for(id, type));
+    union hashmap_value *slot =
+        hashmap_put(&redactor->by_identity, arena, hashmap_key_for(id, type));
     if (!slot || slot->pointer)
         return slot ? slot->pointer : NULL;
 
@@ -58,7 +59,7 @@ static struct work *find_or_add(struct redactor *redactor, const struct aggregat
     return slot->pointer = redactor->works[redactor->count - 1] = work;
 }
 
-static void add_holder(struct redactor *redactor, const struct aggregate *type, gesta_id id,
+static void add_holder(struct redactor *redactor, const struct aggregate_type *type, gesta_id id,
                        const struct erasure *erasure)
 {
     struct work *work = find_or_add(redactor, type, id);
@@ -76,7 +77,7 @@ static void add_stored_holders(struct redactor *redactor, const struct erasure *
     const struct binding *binding = redactor->unit->binding;
     gesta_bytes holders = erasure->holders;
     for (struct holder holder; holders_next(&holders, &holder);) {
-        const struct aggregate *type = domain_aggregate_named(binding->domain, holder.type);
+        const struct aggregate_type *type = domain_aggregate_named(binding->domain, holder.type);
         if (type && needs_replay(binding, type))
             add_holder(redactor, type, holder.id, erasure);
     }
@@ -103,7 +104,7 @@ static void add_staged_holders(struct redactor *redactor)
 
 static struct entry *entry_of(const gesta_unit *unit, const struct work *work)
 {
-    return table_get(&unit->by_identity, table_key_for(work->stored.id, work->stored.type));
+    return hashmap_get(&unit->by_identity, hashmap_key_for(work->stored.id, work->stored.type));
 }
 
 static gesta_status read_stored(const struct redactor *redactor)
@@ -149,7 +150,7 @@ static void gather_staged(const struct redactor *redactor)
         const struct change_event *event = &unit->changes.events[i];
         const struct entry *entry = unit->entries[event->aggregate];
         struct work *work =
-            table_get(&redactor->by_identity, table_key_for(entry->id, entry->type));
+            hashmap_get(&redactor->by_identity, hashmap_key_for(entry->id, entry->type));
         if (!work)
             continue;
 
@@ -174,20 +175,20 @@ static void redact(const struct redactor *redactor, const struct work *work)
         unit->changes.aggregates[entry->place].version = -1;
 
     struct retrace retrace = {unit->binding, entry->type, entry->id, .erased = redactor->erased};
-    entry->redacted = image_retain(entry->base ? work->stored.image : NULL);
+    entry->redacted = aggregate_retain(entry->base ? work->stored.aggregate : NULL);
     if (retrace_inline(retrace, &entry->redacted, work->staged, work->staged_count, &unit->error) ||
-        keyring_keep_only(unit, entry, entry->redacted))
+        key_set_keep_only(unit, entry, entry->redacted))
         return;
 
     /* The handler has returned, and nothing changes the state from here on. */
     memcpy(entry->state, entry->redacted->state, entry->type->state->size);
     for (size_t i = 0; i < work->staged_count; i++)
         if (erasure_is_event(work->staged[i].type))
-            hearing_announce_event(unit, entry, &work->staged[i]);
+            erasure_deliver_event(unit, entry, &work->staged[i]);
 }
 
 /* A set that is being built may have their keys too, which no commit keeps. */
-static void drop_unkept_keys(const struct redactor *redactor, const struct aggregate *type)
+static void drop_unkept_keys(const struct redactor *redactor, const struct aggregate_type *type)
 {
     gesta_unit *unit = redactor->unit;
     gesta_id *ids = NULL;

@@ -73,9 +73,9 @@ struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
     if (!erase_unmarked(erased.type, erased.data))
         return whole;
 
-    if (unit->guards->command.type)
+    if (unit->preconditions->command.type)
         personal_visit(&(struct cipher){.find = expose_subject, .context = unit},
-                       unit->guards->command, &unit->error);
+                       unit->preconditions->command, &unit->error);
     struct exposure exposure = {0};
     exposure_add_unit(&exposure, &unit->arena, unit);
     if (unit->error.status)
@@ -85,7 +85,7 @@ struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
 
     /* There is no envelope for the data of a subject who is forgotten already. */
     struct json_text rest = subject_encode(unit, arena, erased, JSON_EVENT, no_aggregate);
-    const char *envelope = envelope_seal(&unit->arena, &exposure, whole.text);
+    const char *envelope = envelope_encrypt(&unit->arena, &exposure, whole.text);
     if (unit_accept(unit, GESTA_OK, ""))
         return (struct json_text){0};
     if (!envelope)
@@ -108,12 +108,12 @@ static void find_keys(gesta_unit *unit, struct exposure *exposure)
             continue;
         }
 
-        struct look look = {
-            .kind = LOOK_SUBJECT, .hash = subject->id, .after = unit->binding->secret_check};
+        struct lookup lookup = {
+            .kind = LOOKUP_SUBJECT, .hash = subject->id, .after = unit->binding->secret_check};
         gesta_error failure;
-        gesta_status status = unit->host->look(unit->context, &look, &failure);
+        gesta_status status = unit->host->lookup(unit->context, &lookup, &failure);
         if (!status)
-            status = personal_find(unit->binding, look.answer, subject, &failure);
+            status = personal_find(unit->binding, lookup.answer, subject, &failure);
         if (status)
             unit_take_failure(unit, status, &failure);
     }
@@ -134,7 +134,7 @@ static struct json_text choose_form(gesta_unit *unit, const char *stored)
 
     const char *text = NULL;
     if (!unit->error.status)
-        text = envelope_open(&unit->arena, &exposure, envelope);
+        text = envelope_decrypt(&unit->arena, &exposure, envelope);
     if (!text)
         text = arena_text(&unit->arena, stored + 1, (size_t)(start - stored - 2));
     return (struct json_text){text, text ? strlen(text) : 0};

@@ -5,14 +5,14 @@
 #include "domain/unit/keys.h"
 #include "domain/unit/subject.h"
 
-static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
-                           struct image **image, gesta_error *error)
+static gesta_status recall(void *context, const struct aggregate_type *type, gesta_id id,
+                           bool creating, struct aggregate **aggregate, gesta_error *error)
 {
     (void)type;
     (void)id;
     (void)creating;
     (void)error;
-    *image = image_retain(context);
+    *aggregate = aggregate_retain(context);
     return GESTA_OK;
 }
 
@@ -41,14 +41,15 @@ static void retrace_event(gesta_unit *unit, struct entry *entry, const gesta_rec
     /* The events before were read without the erased texts, so there are no keys left to free. */
     entry->version++;
     if (erasure_is_format_1(record))
-        keyring_drop_all(unit, entry);
+        key_set_drop_all(unit, entry);
 }
 
-gesta_status retrace_in(gesta_unit *unit, const struct retrace *retrace, struct image **image,
-                        const gesta_record *records, size_t count, gesta_value *event)
+gesta_status retrace_in(gesta_unit *unit, const struct retrace *retrace,
+                        struct aggregate **aggregate, const gesta_record *records, size_t count,
+                        gesta_value *event)
 {
     static const struct unit_host host = {.aggregate = recall};
-    unit_init(unit, retrace->binding, &host, *image, (gesta_time){0}, NULL);
+    unit_init(unit, retrace->binding, &host, *aggregate, (gesta_time){0}, NULL);
     unit->is_replay = true;
     unit->derived = retrace->sets;
     gesta_get(unit, retrace->type->state, retrace->id);
@@ -63,18 +64,18 @@ gesta_status retrace_in(gesta_unit *unit, const struct retrace *retrace, struct 
     if (unit_finish(unit))
         return unit->error.status;
 
-    image_release(*image);
-    *image = image_retain(unit->entries[0]->after);
+    aggregate_release(*aggregate);
+    *aggregate = aggregate_retain(unit->entries[0]->after);
     return GESTA_OK;
 }
 
-gesta_status retrace_inline(struct retrace retrace, struct image **image,
+gesta_status retrace_inline(struct retrace retrace, struct aggregate **aggregate,
                             const gesta_record *records, size_t count, gesta_error *error)
 {
     if (!count)
         return GESTA_OK;
 
-    const struct aggregate *type = retrace.type;
+    const struct aggregate_type *type = retrace.type;
     gesta_arena arena = {0};
     const gesta_type **sets = gesta_arena_alloc(&arena, (type->set_count + 1) * sizeof(void *));
     if (!sets)
@@ -86,7 +87,7 @@ gesta_status retrace_inline(struct retrace retrace, struct image **image,
 
     gesta_unit unit;
     gesta_value last;
-    gesta_status status = retrace_in(&unit, &retrace, image, records, count, &last);
+    gesta_status status = retrace_in(&unit, &retrace, aggregate, records, count, &last);
     if (status)
         error_copy(error, &unit.error);
     unit_free(&unit);

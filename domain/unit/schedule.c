@@ -6,17 +6,17 @@
 #include "domain/unit/statement.h"
 #include "domain/unit/subject.h"
 
-GESTA_TYPE(errand, "Errand", GESTA_FIELD(errand, label));
+GESTA_TYPE(internal_command, "Errand", GESTA_FIELD(internal_command, label));
 GESTA_TYPE(called_off, "gesta_called_off", GESTA_FIELD(called_off, reason),
            GESTA_FIELD(called_off, message));
 
-static gesta_status run_errand(gesta_unit *unit, gesta_value command)
+static gesta_status run_internal_command(gesta_unit *unit, gesta_value command)
 {
-    const struct errand *errand = command.data;
-    return errand->function(unit, errand->context);
+    const struct internal_command *internal_command = command.data;
+    return internal_command->function(unit, internal_command->context);
 }
 
-const struct command errand_command = {&errand_type, run_errand};
+const struct command internal_command_handler = {&internal_command_type, run_internal_command};
 
 /* A command's cause is an event if there is one, since only those stay in the log. */
 static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
@@ -82,7 +82,7 @@ void send_withhold_names(gesta_unit *unit)
 
     struct exposure exposure = {0};
     exposure_add_unit(&exposure, &unit->arena, unit);
-    const gesta_type *command = unit->guards->command.type;
+    const gesta_type *command = unit->preconditions->command.type;
     if (exposure_is_empty(&exposure) && !(command && type_is_personal(command)))
         return;
 

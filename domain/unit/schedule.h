@@ -32,7 +32,7 @@ void send_withhold_names(gesta_unit *unit);
 
 /* A command of the library's own, which every domain can run: a call of `function`. To a token,
  * errands with one label are the same command. */
-struct errand {
+struct internal_command {
     const char *label;
     gesta_status (*function)(gesta_unit *unit, void *context);
     void *context;
@@ -43,7 +43,7 @@ struct errand {
 struct called_off {
     const char *reason, *message;
 };
-extern const gesta_type errand_type, called_off_type;
-extern const struct command errand_command;
+extern const gesta_type internal_command_type, called_off_type;
+extern const struct command internal_command_handler;
 
 #endif

@@ -4,28 +4,29 @@
 #include "domain/type/value.h"
 #include "domain/unit/lookup.h"
 
-static struct table_key key_of(const gesta_unit *unit, gesta_id subject)
+static struct hashmap_key key_of(const gesta_unit *unit, gesta_id subject)
 {
-    return table_key_for(subject, &unit->exposure);
+    return hashmap_key_for(subject, &unit->exposure);
 }
 
 static struct subject *remember(gesta_unit *unit, struct subject subject)
 {
-    union table_value *slot = table_put(&unit->by_identity, &unit->arena, key_of(unit, subject.id));
+    union hashmap_value *slot =
+        hashmap_put(&unit->by_identity, &unit->arena, key_of(unit, subject.id));
     return slot ? slot->pointer = arena_copy(&unit->arena, &subject, sizeof subject) : NULL;
 }
 
 static gesta_status make_key(gesta_unit *unit, struct subject *subject)
 {
     struct changeset *changes = &unit->changes;
-    *subject = (struct subject){subject->id, SUBJECT_KNOWN, seal_key_new()};
+    *subject = (struct subject){subject->id, SUBJECT_KNOWN, cipher_key_new()};
     if (!unit_has_room(unit, 1))
         return unit->error.status;
     if (!remember(unit, *subject) ||
         !ARENA_PUSH(&unit->outgoing, changes->subjects, changes->subject_count))
         return error_no_memory(&unit->error);
     changes->subjects[changes->subject_count - 1] =
-        seal_wrap(&unit->binding->wrapper, subject->id, &subject->key);
+        cipher_wrap(&unit->binding->wrapper, subject->id, &subject->key);
     return GESTA_OK;
 }
 
@@ -51,27 +52,27 @@ gesta_status subject_forget(gesta_unit *unit, gesta_id subject)
 static gesta_status ask(gesta_unit *unit, struct subject *subject)
 {
     const gesta_domain *domain = unit->binding->domain;
-    struct look look = {
-        .kind = LOOK_SUBJECT, .hash = subject->id, .after = unit->binding->secret_check};
+    struct lookup lookup = {
+        .kind = LOOKUP_SUBJECT, .hash = subject->id, .after = unit->binding->secret_check};
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         const struct entry *entry =
-            table_get(&unit->by_identity, table_key_for(subject->id, domain->aggregates[i]));
-        const struct subject *brought = entry ? image_subject(entry->base, subject->id) : NULL;
+            hashmap_get(&unit->by_identity, hashmap_key_for(subject->id, domain->aggregates[i]));
+        const struct subject *brought = entry ? aggregate_subject(entry->base, subject->id) : NULL;
         if (brought && brought->state == SUBJECT_KNOWN) {
             *subject = *brought;
             return GESTA_OK;
         }
         if (entry && entry->assumed)
-            look.answer.data = "";
+            lookup.answer.data = "";
     }
-    look_ask(unit, &look);
+    lookup_ask(unit, &lookup);
     return unit->error.status ? unit->error.status
-                              : personal_find(unit->binding, look.answer, subject, &unit->error);
+                              : personal_find(unit->binding, lookup.answer, subject, &unit->error);
 }
 
 gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing)
 {
-    const struct subject *known = table_get(&unit->by_identity, key_of(unit, subject->id));
+    const struct subject *known = hashmap_get(&unit->by_identity, key_of(unit, subject->id));
     if (known) {
         *subject = *known;
         return GESTA_OK;
@@ -121,7 +122,7 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
     if (is_sealed && !(value.data = value_copy(&unit->arena, value)))
         error_no_memory(&unit->error);
     else if (is_sealed)
-        personal_seal(&cipher, value, own, &unit->error);
+        personal_encrypt(&cipher, value, own, &unit->error);
     if (!unit->error.status)
         json_encode(arena, value, mode, GESTA_MAX_EVENT_BYTES, &json, &unit->error);
     if (unit->error.status && unit->error.status != GESTA_REFUSED)
@@ -132,8 +133,8 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
 gesta_status subject_open(gesta_unit *unit, gesta_value value)
 {
     if (seals(unit))
-        personal_open(&(struct cipher){find_or_pend, unit, .arena = &unit->arena}, value,
-                      &unit->error);
+        personal_decrypt(&(struct cipher){find_or_pend, unit, .arena = &unit->arena}, value,
+                         &unit->error);
     return unit->error.status;
 }
 
@@ -141,7 +142,7 @@ gesta_status subject_open(gesta_unit *unit, gesta_value value)
 static bool has_subject(const struct entry *entry, gesta_id subject)
 {
     return entry->subjects.count ? exposure_find(&entry->subjects, subject)
-                                 : image_subject(entry->base, subject);
+                                 : aggregate_subject(entry->base, subject);
 }
 
 static void add_subject(gesta_unit *unit, struct entry *entry, const struct subject *subject)
@@ -154,10 +155,10 @@ static void add_subject(gesta_unit *unit, struct entry *entry, const struct subj
 
 void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json)
 {
-    for (gesta_id id; entry->type->is_personal && (json = seal_find(json, &id)); json++) {
+    for (gesta_id id; entry->type->is_personal && (json = cipher_find(json, &id)); json++) {
         if (has_subject(entry, id))
             continue;
-        const struct subject *known = table_get(&unit->by_identity, key_of(unit, id));
+        const struct subject *known = hashmap_get(&unit->by_identity, key_of(unit, id));
         add_subject(unit, entry, known ? known : &(struct subject){.id = id});
     }
 }
@@ -167,15 +168,15 @@ void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys
     const struct wrapped_key *all = keys.data;
     for (size_t i = 0; entry->type->is_personal && i < keys.size / sizeof *all; i++) {
         struct subject subject = {.id = all[i].subject};
-        if (!seal_is_forgotten(&all[i]) && !has_subject(entry, subject.id) &&
+        if (!cipher_is_forgotten(&all[i]) && !has_subject(entry, subject.id) &&
             !personal_find(unit->binding, (gesta_bytes){&all[i], sizeof *all}, &subject, NULL))
             add_subject(unit, entry, &subject);
     }
 }
 
-void subject_picture(const struct entry *entry, struct image *after)
+void subject_picture(const struct entry *entry, struct aggregate *after)
 {
-    const struct image *same = entry->redacted ? entry->redacted : entry->base;
+    const struct aggregate *same = entry->redacted ? entry->redacted : entry->base;
     if (entry->subjects.count && !entry->redacted) {
         after->subjects = entry->subjects.subjects;
         after->subject_count = entry->subjects.count;
@@ -209,14 +210,14 @@ static gesta_status find_blank_key(const struct cipher *cipher, struct subject *
 static const char *seal_for_scenario(gesta_unit *unit, const struct entry *entry,
                                      const struct change_event *event)
 {
-    const struct event_rule *rule = aggregate_event_named(entry->type, event->type);
+    const struct event_rule *rule = aggregate_type_event_named(entry->type, event->type);
     struct cipher cipher = {find_blank_key, .arena = &unit->arena};
     struct json_text sealed;
     void *data = NULL;
     gesta_error error;
     if (!rule || !rule->is_personal ||
         json_decode(&unit->arena, rule->type, event->json, JSON_EVENT, &data, &error) ||
-        personal_seal(&cipher, (gesta_value){rule->type, data}, entry->id, &error) ||
+        personal_encrypt(&cipher, (gesta_value){rule->type, data}, entry->id, &error) ||
         json_encode(&unit->arena, (gesta_value){rule->type, data}, JSON_EVENT,
                     GESTA_MAX_FLUSH_BYTES, &sealed, &error))
         return event->json.text;
@@ -235,7 +236,7 @@ static void add_wrapped_key(gesta_unit *unit, gesta_id id, struct wrapped_key **
     if (key && staged)
         *key = *staged;
     else if (key && subject.state == SUBJECT_KNOWN)
-        *key = seal_wrap(&unit->binding->wrapper, id, &subject.key);
+        *key = cipher_wrap(&unit->binding->wrapper, id, &subject.key);
     else if (key)
         *key = (struct wrapped_key){.subject = id};
 }
@@ -250,7 +251,7 @@ gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
     struct wrapped_key *keys = NULL;
     size_t count = 0;
     const char *next = json;
-    for (gesta_id id; (next = seal_find(next, &id)); next++)
+    for (gesta_id id; (next = cipher_find(next, &id)); next++)
         if (!subject_keys_name((gesta_bytes){keys, count * sizeof *keys}, id))
             add_wrapped_key(unit, id, &keys, &count);
 

@@ -24,7 +24,7 @@ void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json
 void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys);
 
 /* Gives an image the subjects of its entry. */
-void subject_picture(const struct entry *entry, struct image *after);
+void subject_picture(const struct entry *entry, struct aggregate *after);
 
 /* From now on the unit takes the subject for forgotten, and stores no key that it has made them. */
 gesta_status subject_forget(gesta_unit *unit, gesta_id subject);

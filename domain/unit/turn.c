@@ -10,8 +10,8 @@ struct turns {
     size_t event_count; /* that the unit had when that began */
     size_t work;
 
-    struct table by_hash;  /* of struct key_story */
-    struct table by_entry; /* of struct ledger; by entry and hash, of struct turn_key */
+    struct hashmap by_hash;  /* of struct key_story */
+    struct hashmap by_entry; /* of struct ledger; by entry and hash, of struct turn_key */
 };
 
 /* What the turns have done with one key. */
@@ -25,9 +25,10 @@ struct ledger {
     struct turn_key *changes;
 };
 
-static void *find_or_add(gesta_unit *unit, struct table *table, struct table_key key, size_t size)
+static void *find_or_add(gesta_unit *unit, struct hashmap *table, struct hashmap_key key,
+                         size_t size)
 {
-    union table_value *slot = table_put(table, &unit->arena, key);
+    union hashmap_value *slot = hashmap_put(table, &unit->arena, key);
     if (slot && !slot->pointer)
         slot->pointer = gesta_arena_alloc(&unit->arena, size);
     if (slot && slot->pointer)
@@ -63,8 +64,8 @@ static void check_holders(gesta_unit *unit, const struct key_story *story)
     if (is_released && !turn_may_follow_release(unit))
         return;
     if (holders == 1 && !is_released) {
-        struct look stored = {.kind = LOOK_OWNER, .code = claim->code, .hash = claim->hash};
-        look_assume(unit, &stored); /* that nobody has it */
+        struct lookup stored = {.kind = LOOKUP_OWNER, .code = claim->code, .hash = claim->hash};
+        lookup_assume(unit, &stored); /* that nobody has it */
         holders += stored.answer.size > 0;
     }
     if (holders > 1)
@@ -76,7 +77,7 @@ static void set_standing(gesta_unit *unit, struct turn_key *changed, bool stands
 {
     struct turns *turns = unit->turns;
     struct key_story *story =
-        find_or_add(unit, &turns->by_hash, table_key_for(changed->key.hash, NULL), sizeof *story);
+        find_or_add(unit, &turns->by_hash, hashmap_key_for(changed->key.hash, NULL), sizeof *story);
     if (!story)
         return;
 
@@ -97,7 +98,7 @@ static void note_key(gesta_unit *unit, const struct entry *entry, struct ledger 
 {
     struct turns *turns = unit->turns;
     struct turn_key *noted =
-        find_or_add(unit, &turns->by_entry, table_key_for(key.hash, entry), sizeof *noted);
+        find_or_add(unit, &turns->by_entry, hashmap_key_for(key.hash, entry), sizeof *noted);
     if (!noted)
         return;
 
@@ -117,9 +118,9 @@ static void note_keys(gesta_unit *unit, struct entry *entry)
     struct turns *turns = unit->turns;
     struct changeset *changes = &unit->changes;
     struct ledger *ledger =
-        find_or_add(unit, &turns->by_entry, table_key_of(entry, 0), sizeof *ledger);
-    struct image after = {0};
-    if (!ledger || keyring_settle(unit, entry, &after))
+        find_or_add(unit, &turns->by_entry, hashmap_key_of(entry, 0), sizeof *ledger);
+    struct aggregate after = {0};
+    if (!ledger || key_set_settle(unit, entry, &after))
         return;
 
     size_t count = changes->key_count;
@@ -200,6 +201,6 @@ size_t turn_work(const gesta_unit *unit)
 const struct turn_key *turn_keys(const gesta_unit *unit, gesta_id hash)
 {
     const struct key_story *story =
-        unit->turns ? table_get(&unit->turns->by_hash, table_key_for(hash, NULL)) : NULL;
+        unit->turns ? hashmap_get(&unit->turns->by_hash, hashmap_key_for(hash, NULL)) : NULL;
     return story ? story->changes : NULL;
 }

@@ -14,14 +14,14 @@
 void unit_init(gesta_unit *unit, const struct binding *binding, const struct unit_host *host,
                void *context, gesta_time now, const char *metadata)
 {
-    static const struct guards no_guards;
+    static const struct preconditions no_preconditions;
     memset(unit, 0, offsetof(gesta_unit, error));
     error_clear(&unit->error);
     unit->binding = binding;
     unit->host = host;
     unit->context = context;
     unit->now = now;
-    unit->guards = &no_guards;
+    unit->preconditions = &no_preconditions;
     if (binding->domain->error.status)
         error_copy(&unit->error, &binding->domain->error);
     else
@@ -31,9 +31,9 @@ void unit_init(gesta_unit *unit, const struct binding *binding, const struct uni
 void unit_free(gesta_unit *unit)
 {
     for (size_t i = 0; i < unit->entry_count; i++) {
-        image_release(unit->entries[i]->base);
-        image_release(unit->entries[i]->after);
-        image_release(unit->entries[i]->redacted);
+        aggregate_release(unit->entries[i]->base);
+        aggregate_release(unit->entries[i]->after);
+        aggregate_release(unit->entries[i]->redacted);
     }
     unit->entry_count = 0;
     gesta_value_free(unit->reply);
@@ -96,7 +96,7 @@ bool unit_may_read(gesta_unit *unit)
 bool unit_has_room(gesta_unit *unit, size_t more)
 {
     const struct changeset *changes = &unit->changes;
-    if (changes->aggregate_count + changes->look_count + changes->subject_count + more <=
+    if (changes->aggregate_count + changes->lookup_count + changes->subject_count + more <=
         GESTA_MAX_FLUSH_ITEMS + unit->free_items)
         return true;
     unit_fail(unit, GESTA_INVALID,
@@ -225,20 +225,20 @@ gesta_status gesta_unit_status(gesta_unit *unit, gesta_error *error)
 
 static gesta_status picture(gesta_unit *unit, struct entry *entry)
 {
-    struct image model = {.type = entry->type,
-                          .id = entry->id,
-                          .version = entry->version,
-                          .head = unit->changes.aggregates[entry->place].new_head,
-                          .ended = entry->ended,
-                          .forgotten = entry->forgotten,
-                          .has_erased = entry->has_erased,
-                          .state = entry->state,
-                          .replay_cost = entry->replay_cost};
+    struct aggregate model = {.type = entry->type,
+                              .id = entry->id,
+                              .version = entry->version,
+                              .head = unit->changes.aggregates[entry->place].new_head,
+                              .ended = entry->ended,
+                              .forgotten = entry->forgotten,
+                              .has_erased = entry->has_erased,
+                              .state = entry->state,
+                              .replay_cost = entry->replay_cost};
     if (entry->type->is_personal)
         subject_picture(entry, &model);
-    if (keyring_settle(unit, entry, &model))
+    if (key_set_settle(unit, entry, &model))
         return unit->error.status;
-    return image_new(&model, &entry->after, &unit->error);
+    return aggregate_new(&model, &entry->after, &unit->error);
 }
 
 static void drop_writes(gesta_unit *unit)
@@ -251,7 +251,7 @@ static void drop_writes(gesta_unit *unit)
     unit->send_count = 0;
     for (size_t i = 0; i < unit->entry_count; i++) {
         changes->aggregates[i].new_head = (gesta_id){0};
-        image_release(unit->entries[i]->after);
+        aggregate_release(unit->entries[i]->after);
         unit->entries[i]->after = NULL;
     }
 }
@@ -270,18 +270,18 @@ gesta_status unit_finish(gesta_unit *unit)
     if (!unit_accept(unit, GESTA_OK, "") && unit->erasure_count && !unit->unmet)
         forget_settle(unit);
     for (size_t i = 0; i < unit->entry_count && !unit->error.status; i++)
-        if (unit->entries[i]->version > image_version(unit->entries[i]->base))
+        if (unit->entries[i]->version > aggregate_version(unit->entries[i]->base))
             picture(unit, unit->entries[i]);
 
     if (!unit->error.status && !unit->is_replay && unit_has_room(unit, count_added_keys(unit))) {
-        keyring_check_claims(unit);
+        key_set_check_claims(unit);
         if (unit->failures.count)
-            keyring_probe_claims(unit);
+            key_set_probe_claims(unit);
     }
     if (unit->unmet && unit->error.status != GESTA_PENDING)
         error_copy(&unit->error, unit->unmet);
     if (!unit->error.status)
-        guards_stage(unit);
+        preconditions_stage(unit);
     if (unit->error.status)
         drop_writes(unit);
     unit->finished = true;
@@ -313,7 +313,7 @@ const struct command *unit_admit(gesta_unit *unit, gesta_value command)
 gesta_status unit_run(gesta_unit *unit, const struct command *handler, gesta_value command)
 {
     if (!unit->error.status)
-        guards_check(unit);
+        preconditions_check(unit);
     if (!unit->error.status && !unit->is_repeat)
         unit_accept(unit, handler->handler(unit, command), command.type->name);
     return unit_finish(unit);

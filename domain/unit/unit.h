@@ -12,21 +12,21 @@
 
 /* An aggregate's stored events, replayed as they will read once some subjects are forgotten. */
 struct redaction {
-    const struct aggregate *type;
+    const struct aggregate_type *type;
     gesta_id id;
-    gesta_id head;       /* the last of them */
-    struct image *image; /* with the keys that it then wants; NULL if it has no events */
+    gesta_id head;               /* the last of them */
+    struct aggregate *aggregate; /* with the keys that it then wants; NULL if it has no events */
 };
 
 /* These functions may give GESTA_PENDING, to have the unit go on with a blank answer. */
 struct unit_host {
     /* Gives a reference to the aggregate, or NULL if it has no events. When `creating`, the host
      * may take that for granted: the commit checks it. */
-    gesta_status (*aggregate)(void *context, const struct aggregate *type, gesta_id id,
-                              bool creating, struct image **image, gesta_error *error);
+    gesta_status (*aggregate)(void *context, const struct aggregate_type *type, gesta_id id,
+                              bool creating, struct aggregate **aggregate, gesta_error *error);
     /* Sets the look-up's answer, which the unit copies. If it comes with one, that is a guess
      * which the host may leave: the commit checks it. */
-    gesta_status (*look)(void *context, struct look *look, gesta_error *error);
+    gesta_status (*lookup)(void *context, struct lookup *lookup, gesta_error *error);
     gesta_id (*new_id)(void *context, uint32_t n);
     /* Completes redactions that have their type and id, with images that the host keeps. After it,
      * `aggregate` gives each of them without pending. */
@@ -36,12 +36,14 @@ struct unit_host {
 
 /* An aggregate in a unit. Its place in the unit is its place in the changeset. */
 struct entry {
-    const struct aggregate *type;
+    const struct aggregate_type *type;
     gesta_id id;
     size_t place;
-    struct image *base;     /* as it was read; NULL if it had no events */
-    struct image *after;    /* as it will be, once the unit has finished; NULL if it is only read */
-    struct image *redacted; /* as it reads after the unit's erasures; NULL if they leave it alone */
+    struct aggregate *base; /* as it was read; NULL if it had no events */
+    struct aggregate
+        *after; /* as it will be, once the unit has finished; NULL if it is only read */
+    struct aggregate
+        *redacted; /* as it reads after the unit's erasures; NULL if they leave it alone */
     void *state;
     int64_t version;
     int64_t found_version; /* what gesta_expect() compares: GESTA_ABSENT if it was deleted */
@@ -52,7 +54,7 @@ struct entry {
     bool is_applied;    /* an event has changed its state, so its state handlers are due */
     bool listed;        /* among the unit's failures */
     bool assumed;       /* first met by gesta_create(), and taken to have no events */
-    struct keyring *keys;     /* NULL until a set handler runs */
+    struct key_set *keys;     /* NULL until a set handler runs */
     struct exposure subjects; /* those of `base` and more; empty until an event brings one more */
 };
 
@@ -67,9 +69,9 @@ struct gesta_unit {
     void *context;
     gesta_time now;
     /* The host's to set, after unit_init(). */
-    const struct guards *guards; /* never NULL */
-    bool is_thorough;            /* it lists its failures, and reads on to find them all */
-    uint32_t token_retention_s;  /* in place of the store's */
+    const struct preconditions *preconditions; /* never NULL */
+    bool collect_failures;      /* it lists its failures, and reads on to find them all */
+    uint32_t token_retention_s; /* in place of the store's */
     bool is_replay; /* of stored events, for the state and the keys of `derived` alone */
     const gesta_type *const *derived; /* key types, ending with NULL; or NULL */
     /* The next event comes from an import, and is stored as this record has it, already encrypted.
@@ -79,11 +81,11 @@ struct gesta_unit {
     gesta_arena arena;
     struct entry **entries;
     size_t entry_count;
-    struct table by_identity; /* entries by type and id, and by state; subjects */
-    struct table look_places; /* in the changeset */
-    struct turns *turns;      /* NULL unless a listener's batch shares the unit: see turn.h */
-    struct exposure exposure; /* the subjects whose texts it has sealed or opened */
-    struct erasure *erasures; /* see forget.h */
+    struct hashmap by_identity;   /* entries by type and id, and by state; subjects */
+    struct hashmap lookup_places; /* in the changeset */
+    struct turns *turns;          /* NULL unless a listener's batch shares the unit: see turn.h */
+    struct exposure exposure;     /* the subjects whose texts it has sealed or opened */
+    struct erasure *erasures;     /* see forget.h */
     size_t erasure_count;
     size_t free_items; /* aggregates that those brought in, which no limit counts */
     struct remapping *remappings;

@@ -44,12 +44,12 @@ static bool note_erased(struct rewrite *rewrite, const struct candidate *candida
     gesta_id last = {0};
     for (size_t i = 0; i < candidate->subjects.count; i++) {
         gesta_id subject = candidate->subjects.ids[i];
-        const struct sealer_key *key = sealer_want(&rewrite->sealer, subject);
+        const struct encrypter_key *key = encrypter_want(&rewrite->encrypter, subject);
         if (!key || key->subject.state != SUBJECT_FORGOTTEN || gesta_id_equal(subject, last))
             continue;
         has_any = true;
         last = subject;
-        if (record->aggregate_type && !is_saga(rewrite->sealer.binding->domain, record))
+        if (record->aggregate_type && !is_saga(rewrite->encrypter.binding->domain, record))
             rewrite_note_change(rewrite, record, subject);
     }
     return has_any;
@@ -75,10 +75,11 @@ static gesta_status try_encrypt(struct encryption *encryption, struct candidate 
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < candidates[i].subjects.count; k++)
             if (!gesta_id_is_nil(candidates[i].subjects.ids[k]))
-                sealer_want(&rewrite.sealer, candidates[i].subjects.ids[k]);
+                encrypter_want(&rewrite.encrypter, candidates[i].subjects.ids[k]);
 
     struct counts counts = encryption->counts;
-    gesta_status status = sealer_fetch(&rewrite.sealer, store_deadline_us(store, NULL), error);
+    gesta_status status =
+        encrypter_fetch(&rewrite.encrypter, store_deadline_us(store, NULL), error);
     for (size_t i = 0; !status && i < count; i++) {
         gesta_record sealed = *candidates[i].record;
         if (candidates[i].has_failed)

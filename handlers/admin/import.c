@@ -105,7 +105,7 @@ static gesta_status open_import(struct importer *importer)
     gesta_options *options = &admin->options;
     options->cache_bytes = options->cache_bytes ? options->cache_bytes : CACHE_BYTES;
     gesta_status status =
-        importer->is_dry ? admin_open_to_look(admin)
+        importer->is_dry ? admin_open_to_lookup(admin)
                          : gesta_store_open(admin->domain, options, &admin->store, &admin->error);
     if (status ||
         (status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error)))
@@ -121,16 +121,16 @@ static int report(struct importer *importer)
 {
     struct admin *admin = importer->admin;
     gesta_status status = gesta_import_flush(importer->import, &admin->error);
-    gesta_import_tally tally = gesta_import_count(importer->import);
+    gesta_import_tally stats = gesta_import_count(importer->import);
     if (importer->is_dry)
         admin_say(admin->out, "%" PRId64 " to import, %" PRId64 " already there, %" PRId64 " bad",
-                  tally.stored, tally.skipped, importer->bad);
+                  stats.stored, stats.skipped, importer->bad);
     else
-        admin_say(admin->out, "%" PRId64 " imported, %" PRId64 " already there", tally.stored,
-                  tally.skipped);
+        admin_say(admin->out, "%" PRId64 " imported, %" PRId64 " already there", stats.stored,
+                  stats.skipped);
 
     /* What came before a fault of the input has been flushed, and may have an earlier one. */
-    int64_t place = status ? tally.refused : importer->invalid;
+    int64_t place = status ? stats.refused : importer->invalid;
     if (!status)
         status = error_copy(&admin->error, &importer->fault);
     if (place) {
@@ -143,12 +143,12 @@ static int report(struct importer *importer)
                                      ? EXIT_FOUND_WANTING
                                      : EXIT_FAILED);
 
-    bool strands_sagas = tally.unfinished_sagas && !importer->options.leave_work;
+    bool strands_sagas = stats.unfinished_sagas && !importer->options.leave_work;
     if (strands_sagas)
         admin_say(admin->err,
                   "sagas that the input leaves unfinished, and that nothing will run on: %" PRId64
                   "; import the rest once they have ended, or accept that with --leave-work",
-                  tally.unfinished_sagas);
+                  stats.unfinished_sagas);
     return importer->bad || strands_sagas ? EXIT_FOUND_WANTING : EXIT_OK;
 }
 

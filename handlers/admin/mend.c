@@ -23,18 +23,18 @@ struct mender {
 /* The stored event that a line stands for. */
 struct sought {
     const struct binding *binding;
-    const struct aggregate *type;
+    const struct aggregate_type *type;
     gesta_id id;
     bool has_ended;  /* the aggregate, before it */
     int64_t version; /* 0 until it is found */
     bool is_sound;
 };
 
-static bool is_final(const struct aggregate *type, const char *stored_name)
+static bool is_final(const struct aggregate_type *type, const char *stored_name)
 {
     const char *successor = upcast_successor(type, stored_name);
     const struct event_rule *rule =
-        aggregate_event_named(type, successor ? successor : stored_name);
+        aggregate_type_event_named(type, successor ? successor : stored_name);
     return rule && rule->final;
 }
 

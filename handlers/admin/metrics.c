@@ -65,11 +65,11 @@ static void give_histogram(struct reading *reading, const struct histogram *hist
     give(reading, (double)count);
 }
 
-static void read_commands(struct reading *reading, const struct tally *tally)
+static void read_commands(struct reading *reading, const struct stats *stats)
 {
-    const struct command_tally *end = tally->commands + tally->command_count;
+    const struct command_stats *end = stats->commands + stats->command_count;
     begin(reading, "counter", "gesta_commands_total", "Commands that have ended.");
-    for (const struct command_tally *each = tally->commands; each < end; each++) {
+    for (const struct command_stats *each = stats->commands; each < end; each++) {
         label(reading, 0, "type", each->name);
         for (size_t i = 0; i < OUTCOMES; i++) {
             label(reading, 1, "outcome",
@@ -79,19 +79,19 @@ static void read_commands(struct reading *reading, const struct tally *tally)
     }
     begin(reading, "histogram", "gesta_command_duration_seconds",
           "From a command's submission to its outcome.");
-    for (const struct command_tally *each = tally->commands; each < end; each++) {
+    for (const struct command_stats *each = stats->commands; each < end; each++) {
         label(reading, 0, "type", each->name);
         give_histogram(reading, &each->durations_us, true);
     }
     begin(reading, "counter", "gesta_conflicts_total", "Attempts that read what had changed.");
-    for (const struct command_tally *each = tally->commands; each < end; each++) {
+    for (const struct command_stats *each = stats->commands; each < end; each++) {
         label(reading, 0, "type", each->name);
         give_count(reading, &each->conflicts);
     }
     begin(reading, "counter", "gesta_violations_total", "Claims of a key that was taken.");
-    for (size_t i = 0; i < tally->constraint_count; i++) {
-        label(reading, 0, "constraint", tally->constraints[i].name);
-        give_count(reading, &tally->constraints[i].violations);
+    for (size_t i = 0; i < stats->constraint_count; i++) {
+        label(reading, 0, "constraint", stats->constraints[i].name);
+        give_count(reading, &stats->constraints[i].violations);
     }
 }
 
@@ -107,9 +107,9 @@ static void read_engine(struct reading *reading, const gesta_store *store)
         const char *name, *help;
         const struct counter *counter;
     } plain[] = {
-        {"gesta_cache_hits_total", "Aggregates found in the cache.", &store->tally.cache_hits},
+        {"gesta_cache_hits_total", "Aggregates found in the cache.", &store->stats.cache_hits},
         {"gesta_cache_misses_total", "Aggregates sought there in vain.",
-         &store->tally.cache_misses},
+         &store->stats.cache_misses},
         {"gesta_connections_lost_total", "Connections lost or given up.", &monitor->losses},
         {"gesta_reconnections_total", "Lost connections opened again.", &monitor->reconnections},
         {"gesta_lost_answers_total", "Commits whose answer never came.", &monitor->lost_answers}};
@@ -141,9 +141,10 @@ static void read_lags(struct reading *reading, gesta_store *store)
         {"gesta_subscription_parked_aggregates", "Aggregates whose events are parked.", 1}};
     struct job *job = NULL;
     gesta_error error;
-    if (store_ask(store, (struct call){.function = "subscription_lags"}, time_monotonic_us() + LAG_WAIT_US, &job,
-                  &error)) {
-        monitor_nag(&store->monitor, "cannot measure subscriptions' lag: %s", error.message);
+    if (store_call(store, (struct call){.function = "subscription_lags"},
+                   time_monotonic_us() + LAG_WAIT_US, &job, &error)) {
+        monitor_log_limited(&store->monitor, "cannot measure subscriptions' lag: %s",
+                            error.message);
         return;
     }
     for (size_t i = 0; i < sizeof columns / sizeof *columns; i++) {
@@ -162,7 +163,7 @@ static void read_lags(struct reading *reading, gesta_store *store)
 void gesta_metrics_read(gesta_store *store, gesta_sample_visitor *visit, void *context)
 {
     struct reading reading = {.visit = visit, .context = context};
-    read_commands(&reading, &store->tally);
+    read_commands(&reading, &store->stats);
     read_engine(&reading, store);
     if (needs_worker(store->binding.domain))
         read_lags(&reading, store);

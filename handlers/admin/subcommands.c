@@ -56,7 +56,7 @@ int admin_misuse(const struct admin *admin, const char *problem)
     return EXIT_USAGE;
 }
 
-gesta_status admin_open_to_look(struct admin *admin)
+gesta_status admin_open_to_lookup(struct admin *admin)
 {
     admin->options.no_migrate = admin->options.no_snapshots = true;
     return open_store_with(admin->domain, &admin->options, (struct set_wishes){0}, &admin->store,
@@ -74,10 +74,10 @@ gesta_status admin_open_raw(struct admin *admin, struct binding *binding)
     binding->domain = admin->domain;
     if (!admin->domain->has_personal)
         return GESTA_OK;
-    return store_ask(admin->store,
-                     CALL("confirm_secret", gesta_id_format(binding->secret_check).text,
-                          ID_OR_NULL(binding->previous_check)),
-                     store_deadline_us(admin->store, NULL), NULL, &admin->error);
+    return store_call(admin->store,
+                      CALL("confirm_secret", gesta_id_format(binding->secret_check).text,
+                           ID_OR_NULL(binding->previous_check)),
+                      store_deadline_us(admin->store, NULL), NULL, &admin->error);
 }
 
 void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)
@@ -209,7 +209,7 @@ static int show(struct admin *admin)
         return admin_misuse(admin, "show takes an aggregate's id, which is a UUID");
     if (admin->count > 1 && !parse_version(admin->operands[1], &version))
         return admin_misuse(admin, "a version is a whole number from 1");
-    if (admin_open_to_look(admin))
+    if (admin_open_to_lookup(admin))
         return admin_fail(admin, EXIT_FAILED);
     int code = EXIT_FOUND_WANTING;
     for (size_t i = 0; i < admin->domain->aggregate_count; i++) {
@@ -242,7 +242,7 @@ static int dispatch(struct admin *admin, const char *name)
                        {"rebuild", 1, rebuild},       {"show", 2, show},
                        {"import", 6, admin_import},   {"mend", 1, admin_mend},
                        {"encrypt", 0, admin_encrypt}, {"help", 0, show_help}};
-    if (domain_seal(admin->domain, &admin->error))
+    if (domain_freeze(admin->domain, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++)
         if (strcmp(name, subcommands[i].name) == 0)

@@ -34,7 +34,7 @@ int admin_misuse(const struct admin *admin, const char *problem);
 
 /* Opens `admin->store` and records nothing, so that running programs go on whatever this one
  * declares. A set that is new, and that no stored event would feed, has the code 0. */
-gesta_status admin_open_to_look(struct admin *admin);
+gesta_status admin_open_to_lookup(struct admin *admin);
 
 /* Opens `admin->store` raw, which no stored event can prevent, and gives a binding that has the
  * domain but not its sets. */

@@ -77,7 +77,7 @@ int admin_verify(struct admin *admin)
         return admin_fail(admin, EXIT_FAILED);
 
     int64_t faults = verifier.inspection.faults;
-    gesta_status status = admin_open_to_look(admin);
+    gesta_status status = admin_open_to_lookup(admin);
     if (status == GESTA_INCOMPATIBLE) {
         admin_say(admin->out, "unbuilt: the sets cannot be checked: %s", admin->error.message);
         admin_say(admin->out, "faults: %" PRId64 "; `admin backfill` lists any clashes",

@@ -13,9 +13,9 @@ enum {
     MOMENT_US = 1000
 };
 
-struct ticket {
+struct slot {
     struct run run; /* first, so that a job's owner is its ticket */
-    struct ticket *next, *previous;
+    struct slot *next, *previous;
     uint64_t number;
     size_t bytes;
     int64_t grace_us; /* until when its recalled job may yet arrive */
@@ -25,285 +25,291 @@ struct ticket {
     char *metadata;
 };
 
-void port_init(struct port *port, gesta_store *store, bool ordered, int fd)
+void dispatcher_init(struct dispatcher *dispatcher, gesta_store *store, bool ordered, int fd)
 {
-    *port = (struct port){
+    *dispatcher = (struct dispatcher){
         .store = store, .ordered = ordered, .due_us = INT64_MAX, .reach = FIRST_REACH};
-    engine_open_inbox(store->engine, &port->inbox, false, fd);
+    engine_open_completions(store->engine, &dispatcher->completions, false, fd);
 }
 
-void port_free(struct port *port)
+void dispatcher_free(struct dispatcher *dispatcher)
 {
-    while (port->spare) {
-        struct ticket *ticket = port->spare;
-        port->spare = ticket->next;
-        free(ticket);
+    while (dispatcher->spare) {
+        struct slot *slot = dispatcher->spare;
+        dispatcher->spare = slot->next;
+        free(slot);
     }
 }
 
-static void set_deadline(struct port *port, struct ticket *ticket, int64_t deadline_us)
+static void set_deadline(struct dispatcher *dispatcher, struct slot *slot, int64_t deadline_us)
 {
-    ticket->run.deadline_us = deadline_us;
-    if (deadline_us < port->due_us)
-        port->due_us = deadline_us;
+    slot->run.deadline_us = deadline_us;
+    if (deadline_us < dispatcher->due_us)
+        dispatcher->due_us = deadline_us;
 }
 
-static void give_turn(struct port *port, struct ticket *ticket)
+static void give_turn(struct dispatcher *dispatcher, struct slot *slot)
 {
-    ticket->run.is_first = true;
-    int64_t from_us = ticket->run.since_us > port->turn_us ? ticket->run.since_us : port->turn_us;
-    set_deadline(port, ticket, from_us + ticket->run.timeout_us);
+    slot->run.is_first = true;
+    int64_t from_us =
+        slot->run.since_us > dispatcher->turn_us ? slot->run.since_us : dispatcher->turn_us;
+    set_deadline(dispatcher, slot, from_us + slot->run.timeout_us);
 }
 
-static void retire(struct port *port, struct ticket *ticket)
+static void retire(struct dispatcher *dispatcher, struct slot *slot)
 {
-    *(ticket->previous ? &ticket->previous->next : &port->first) = ticket->next;
-    *(ticket->next ? &ticket->next->previous : &port->last) = ticket->previous;
-    if (port->front == ticket)
-        port->front = ticket->next;
-    if (port->unstarted == ticket)
-        port->unstarted = ticket->next;
-    ticket->next = NULL;
-    *(port->done ? &port->last_done->next : &port->done) = ticket;
-    port->last_done = ticket;
+    *(slot->previous ? &slot->previous->next : &dispatcher->first) = slot->next;
+    *(slot->next ? &slot->next->previous : &dispatcher->last) = slot->previous;
+    if (dispatcher->front == slot)
+        dispatcher->front = slot->next;
+    if (dispatcher->unstarted == slot)
+        dispatcher->unstarted = slot->next;
+    slot->next = NULL;
+    *(dispatcher->done ? &dispatcher->last_done->next : &dispatcher->done) = slot;
+    dispatcher->last_done = slot;
 }
 
-static bool is_sent(const struct port *port, const struct ticket *ticket)
+static bool is_sent(const struct dispatcher *dispatcher, const struct slot *slot)
 {
-    return ticket && ticket->run.job && engine_has_sent(port->store->engine, ticket->run.job);
+    return slot && slot->run.job && engine_has_sent(dispatcher->store->engine, slot->run.job);
 }
 
 /* Time spent on a server that is away counts against those that wait too, as does time that they
  * spent on the server themselves: else a long batch would wait one timeout for each command. */
-static bool passes_turn_on(const struct port *port, const struct ticket *ticket)
+static bool passes_turn_on(const struct dispatcher *dispatcher, const struct slot *slot)
 {
-    gesta_status status = ticket->run.unit.error.status;
-    if (status != GESTA_UNKNOWN || !ticket->next)
+    gesta_status status = slot->run.unit.error.status;
+    if (status != GESTA_UNKNOWN || !slot->next)
         return status != GESTA_UNAVAILABLE;
-    return ticket->held_next || !is_sent(port, ticket->next);
+    return slot->held_next || !is_sent(dispatcher, slot->next);
 }
 
-static void retire_in_order(struct port *port)
+static void retire_in_order(struct dispatcher *dispatcher)
 {
     int64_t now_us = 0;
-    while (port->first && port->first->run.stage == RUN_DONE) {
+    while (dispatcher->first && dispatcher->first->run.stage == RUN_DONE) {
         now_us = now_us ? now_us : time_monotonic_us();
-        if (passes_turn_on(port, port->first))
-            port->turn_us = now_us;
-        retire(port, port->first);
-        port->reach++;
+        if (passes_turn_on(dispatcher, dispatcher->first))
+            dispatcher->turn_us = now_us;
+        retire(dispatcher, dispatcher->first);
+        dispatcher->reach++;
     }
-    if (port->first && !port->first->run.is_first)
-        give_turn(port, port->first);
+    if (dispatcher->first && !dispatcher->first->run.is_first)
+        give_turn(dispatcher, dispatcher->first);
 }
 
 /* Follows up on whatever a run has just done. */
-static void note(struct port *port, struct ticket *ticket)
+static void note(struct dispatcher *dispatcher, struct slot *slot)
 {
-    struct run *run = &ticket->run;
-    engine_wake(port->store->engine, run->wake);
+    struct run *run = &slot->run;
+    engine_wake(dispatcher->store->engine, run->wake);
     run->wake = false;
-    port->committing += run->stage == RUN_COMMITTING;
-    port->bytes -= ticket->bytes;
-    port->bytes += ticket->bytes = run_trim(run);
-    if (run->stage == RUN_DONE && !port->ordered)
-        retire(port, ticket);
+    dispatcher->committing += run->stage == RUN_COMMITTING;
+    dispatcher->bytes -= slot->bytes;
+    dispatcher->bytes += slot->bytes = run_trim(run);
+    if (run->stage == RUN_DONE && !dispatcher->ordered)
+        retire(dispatcher, slot);
 }
 
-static void attempt(struct port *port, struct ticket *ticket, bool scout)
+static void attempt(struct dispatcher *dispatcher, struct slot *slot, bool scout)
 {
-    struct run *run = &ticket->run;
+    struct run *run = &slot->run;
     if (run->stage == RUN_READY)
         run_attempt(run, scout);
-    note(port, ticket);
+    note(dispatcher, slot);
 }
 
-static bool in_reach(const struct port *port, const struct ticket *ticket)
+static bool in_reach(const struct dispatcher *dispatcher, const struct slot *slot)
 {
-    return ticket && (ticket == port->first ||
-                      (port->bytes < MOST_BYTES &&
-                       (!port->ordered || ticket->number - port->first->number < port->reach)));
+    return slot && (slot == dispatcher->first ||
+                    (dispatcher->bytes < MOST_BYTES &&
+                     (!dispatcher->ordered ||
+                      slot->number - dispatcher->first->number < dispatcher->reach)));
 }
 
 /* Work done behind a break is wasted, so the reach follows how far the line got between breaks. */
-static void mend(struct port *port)
+static void mend(struct dispatcher *dispatcher)
 {
-    engine_mend(port->store->engine, &port->line);
-    port->broken = false;
-    port->front = port->first;
-    uint64_t number = port->first ? port->first->number : port->numbered;
-    port->reach = SHORTEST_REACH + 2 * (number - port->mended_at);
-    port->mended_at = number;
+    engine_mend(dispatcher->store->engine, &dispatcher->line);
+    dispatcher->broken = false;
+    dispatcher->front = dispatcher->first;
+    uint64_t number = dispatcher->first ? dispatcher->first->number : dispatcher->numbered;
+    dispatcher->reach = SHORTEST_REACH + 2 * (number - dispatcher->mended_at);
+    dispatcher->mended_at = number;
 }
 
-static void advance_line(struct port *port)
+static void advance_line(struct dispatcher *dispatcher)
 {
-    retire_in_order(port);
-    if (port->broken && !port->committing)
-        mend(port);
-    while (!port->broken && in_reach(port, port->front)) {
-        struct ticket *ticket = port->front;
-        if (port->unstarted == ticket)
-            port->unstarted = ticket->next;
-        if (ticket->run.stage == RUN_READY)
-            attempt(port, ticket, false);
-        if (ticket->run.stage == RUN_FETCHING)
+    retire_in_order(dispatcher);
+    if (dispatcher->broken && !dispatcher->committing)
+        mend(dispatcher);
+    while (!dispatcher->broken && in_reach(dispatcher, dispatcher->front)) {
+        struct slot *slot = dispatcher->front;
+        if (dispatcher->unstarted == slot)
+            dispatcher->unstarted = slot->next;
+        if (slot->run.stage == RUN_READY)
+            attempt(dispatcher, slot, false);
+        if (slot->run.stage == RUN_FETCHING)
             break;
-        port->front = ticket->next;
-        retire_in_order(port);
+        dispatcher->front = slot->next;
+        retire_in_order(dispatcher);
     }
 }
 
-static void advance(struct port *port)
+static void advance(struct dispatcher *dispatcher)
 {
-    if (port->ordered)
-        advance_line(port);
-    while (!port->broken && in_reach(port, port->unstarted)) {
-        struct ticket *ticket = port->unstarted;
-        port->unstarted = ticket->next;
-        attempt(port, ticket, port->ordered);
+    if (dispatcher->ordered)
+        advance_line(dispatcher);
+    while (!dispatcher->broken && in_reach(dispatcher, dispatcher->unstarted)) {
+        struct slot *slot = dispatcher->unstarted;
+        dispatcher->unstarted = slot->next;
+        attempt(dispatcher, slot, dispatcher->ordered);
     }
 }
 
-static void receive(struct port *port, struct job *job)
+static void receive(struct dispatcher *dispatcher, struct job *job)
 {
-    struct ticket *ticket = job->owner;
-    struct run *run = &ticket->run;
+    struct slot *slot = job->owner;
+    struct run *run = &slot->run;
     bool fetched = run->stage == RUN_FETCHING;
-    port->committing -= !fetched;
-    port->broken |= job->line && (job->verdict == VERDICT_STALE || job->verdict == VERDICT_BOUNCED);
+    dispatcher->committing -= !fetched;
+    dispatcher->broken |=
+        job->line && (job->verdict == VERDICT_STALE || job->verdict == VERDICT_REQUEUED);
     /* The time that an answer waited for a slow caller does not count against a turn. */
-    if (port->ordered && run->is_first && job->answered_us)
+    if (dispatcher->ordered && run->is_first && job->answered_us)
         run->deadline_us += time_monotonic_us() - job->answered_us;
     run_receive(run);
-    if (!port->ordered || (fetched && ticket != port->front && !port->broken))
-        attempt(port, ticket, port->ordered);
+    if (!dispatcher->ordered || (fetched && slot != dispatcher->front && !dispatcher->broken))
+        attempt(dispatcher, slot, dispatcher->ordered);
     else
-        note(port, ticket);
+        note(dispatcher, slot);
 }
 
-static void expire(struct port *port, struct ticket *ticket, int64_t now_us)
+static void expire(struct dispatcher *dispatcher, struct slot *slot, int64_t now_us)
 {
-    struct run *run = &ticket->run;
-    struct engine *engine = port->store->engine;
+    struct run *run = &slot->run;
+    struct engine *engine = dispatcher->store->engine;
     gesta_error error;
     int64_t grace_us = run->deadline_us + RECALL_GRACE_US;
-    ticket->held_next = !is_sent(port, ticket->next); /* the recall lets it go */
+    slot->held_next = !is_sent(dispatcher, slot->next); /* the recall lets it go */
     gesta_status status =
         run->job ? engine_recall(engine, run->job, &error) : engine_explain(engine, &error);
     if (status == GESTA_PENDING && now_us >= grace_us)
         status = engine_recall(engine, run->job, &error);
     if (status == GESTA_PENDING) {
-        ticket->grace_us = now_us < grace_us ? grace_us : now_us + MOMENT_US;
+        slot->grace_us = now_us < grace_us ? grace_us : now_us + MOMENT_US;
         return;
     }
-    port->committing -= run->stage == RUN_COMMITTING;
+    dispatcher->committing -= run->stage == RUN_COMMITTING;
     run_abort(run, &error);
-    note(port, ticket);
+    note(dispatcher, slot);
 }
 
-static void expire_all(struct port *port, int64_t now_us)
+static void expire_all(struct dispatcher *dispatcher, int64_t now_us)
 {
-    port->due_us = INT64_MAX;
-    struct ticket *next = NULL;
-    for (struct ticket *ticket = port->first; ticket && ticket->run.is_first; ticket = next) {
-        next = ticket->next;
-        struct run *run = &ticket->run;
-        if (run->stage != RUN_DONE && now_us >= run->deadline_us && now_us >= ticket->grace_us)
-            expire(port, ticket, now_us);
-        int64_t due_us = ticket->grace_us > run->deadline_us ? ticket->grace_us : run->deadline_us;
-        if (run->stage != RUN_DONE && due_us < port->due_us)
-            port->due_us = due_us;
+    dispatcher->due_us = INT64_MAX;
+    struct slot *next = NULL;
+    for (struct slot *slot = dispatcher->first; slot && slot->run.is_first; slot = next) {
+        next = slot->next;
+        struct run *run = &slot->run;
+        if (run->stage != RUN_DONE && now_us >= run->deadline_us && now_us >= slot->grace_us)
+            expire(dispatcher, slot, now_us);
+        int64_t due_us = slot->grace_us > run->deadline_us ? slot->grace_us : run->deadline_us;
+        if (run->stage != RUN_DONE && due_us < dispatcher->due_us)
+            dispatcher->due_us = due_us;
     }
 }
 
-static void end(struct port *port, struct ticket *ticket, gesta_value *reply, gesta_error *error)
+static void end(struct dispatcher *dispatcher, struct slot *slot, gesta_value *reply,
+                gesta_error *error)
 {
-    run_end(&ticket->run, reply, error);
-    gesta_value_free(ticket->copy);
-    free(ticket->metadata);
-    ticket->next = port->spare;
-    port->spare = ticket;
+    run_end(&slot->run, reply, error);
+    gesta_value_free(slot->copy);
+    free(slot->metadata);
+    slot->next = dispatcher->spare;
+    dispatcher->spare = slot;
 }
 
-static bool keep_copies(struct ticket *ticket)
+static bool keep_copies(struct slot *slot)
 {
-    struct run *run = &ticket->run;
+    struct run *run = &slot->run;
     /* Metadata past the limit is cut just past it, and refused when the command runs. */
-    if (run->metadata && !(ticket->metadata = strndup(run->metadata, STORED_METADATA_BYTES + 1)))
+    if (run->metadata && !(slot->metadata = strndup(run->metadata, STORED_METADATA_BYTES + 1)))
         return false;
-    run->metadata = ticket->metadata;
-    if (value_clone(run->command, true, &ticket->copy, NULL))
+    run->metadata = slot->metadata;
+    if (value_clone(run->command, true, &slot->copy, NULL))
         return false;
-    run->command = ticket->copy;
+    run->command = slot->copy;
     return true;
 }
 
-bool port_submit(struct port *port, gesta_value command, const gesta_call *call, size_t place,
-                 int64_t since_us, void *tag)
+bool dispatcher_submit(struct dispatcher *dispatcher, gesta_value command, const gesta_call *call,
+                       size_t place, int64_t since_us, void *tag)
 {
-    struct ticket *ticket = port->spare ? port->spare : malloc(sizeof *ticket);
-    if (!ticket)
+    struct slot *slot = dispatcher->spare ? dispatcher->spare : malloc(sizeof *slot);
+    if (!slot)
         return false;
-    port->spare = port->spare ? ticket->next : NULL;
-    struct run *run = &ticket->run;
-    run_init(run, port->store, command, call, place);
-    ticket->copy = (gesta_value){0};
-    ticket->metadata = NULL;
-    if (!place && run->stage == RUN_READY && !keep_copies(ticket)) {
-        end(port, ticket, NULL, NULL);
+    dispatcher->spare = dispatcher->spare ? slot->next : NULL;
+    struct run *run = &slot->run;
+    run_init(run, dispatcher->store, command, call, place);
+    slot->copy = (gesta_value){0};
+    slot->metadata = NULL;
+    if (!place && run->stage == RUN_READY && !keep_copies(slot)) {
+        end(dispatcher, slot, NULL, NULL);
         return false;
     }
-    run->inbox = &port->inbox;
-    run->line = port->ordered ? &port->line : NULL;
+    run->completions = &dispatcher->completions;
+    run->line = dispatcher->ordered ? &dispatcher->line : NULL;
     run->deadline_us = INT64_MAX;
-    ticket->number = port->numbered++;
+    slot->number = dispatcher->numbered++;
     run->since_us = since_us;
-    ticket->grace_us = 0;
-    ticket->held_next = false;
-    ticket->bytes = 0;
-    ticket->tag = tag;
-    ticket->next = NULL;
-    ticket->previous = port->last;
-    *(port->last ? &port->last->next : &port->first) = ticket;
-    port->last = ticket;
-    port->count++;
+    slot->grace_us = 0;
+    slot->held_next = false;
+    slot->bytes = 0;
+    slot->tag = tag;
+    slot->next = NULL;
+    slot->previous = dispatcher->last;
+    *(dispatcher->last ? &dispatcher->last->next : &dispatcher->first) = slot;
+    dispatcher->last = slot;
+    dispatcher->count++;
 
-    port->unstarted = port->unstarted ? port->unstarted : ticket;
-    if (!port->ordered)
-        give_turn(port, ticket);
-    else if (!port->front)
-        port->front = ticket;
-    advance(port);
+    dispatcher->unstarted = dispatcher->unstarted ? dispatcher->unstarted : slot;
+    if (!dispatcher->ordered)
+        give_turn(dispatcher, slot);
+    else if (!dispatcher->front)
+        dispatcher->front = slot;
+    advance(dispatcher);
     return true;
 }
 
 /* Takes what has arrived, waiting for it if asked, and ends the runs whose time is up. */
-static void drain(struct port *port, bool wait)
+static void drain(struct dispatcher *dispatcher, bool wait)
 {
     struct job *next = NULL;
-    for (struct job *job = inbox_take(&port->inbox, wait ? port->due_us : 0); job; job = next) {
+    for (struct job *job =
+             completions_take(&dispatcher->completions, wait ? dispatcher->due_us : 0);
+         job; job = next) {
         next = job->next;
-        receive(port, job);
+        receive(dispatcher, job);
     }
     int64_t now_us = time_monotonic_us();
-    if (now_us >= port->due_us)
-        expire_all(port, now_us);
-    advance(port);
+    if (now_us >= dispatcher->due_us)
+        expire_all(dispatcher, now_us);
+    advance(dispatcher);
 }
 
-bool port_next(struct port *port, bool wait, gesta_result *result)
+bool dispatcher_next(struct dispatcher *dispatcher, bool wait, gesta_result *result)
 {
-    if (!port->done)
-        drain(port, false);
-    while (wait && !port->done && port->count)
-        drain(port, true);
-    struct ticket *ticket = port->done;
-    if (!ticket)
+    if (!dispatcher->done)
+        drain(dispatcher, false);
+    while (wait && !dispatcher->done && dispatcher->count)
+        drain(dispatcher, true);
+    struct slot *slot = dispatcher->done;
+    if (!slot)
         return false;
-    port->done = ticket->next;
-    port->count--;
-    result->tag = ticket->tag;
-    end(port, ticket, &result->reply, &result->error);
+    dispatcher->done = slot->next;
+    dispatcher->count--;
+    result->tag = slot->tag;
+    end(dispatcher, slot, &result->reply, &result->error);
     return true;
 }

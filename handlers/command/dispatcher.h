@@ -10,22 +10,22 @@
 
 #include <gesta/queue.h>
 
-struct ticket;
+struct slot;
 
-struct port {
+struct dispatcher {
     gesta_store *store;
-    struct inbox inbox;
+    struct completion_queue completions;
     bool ordered;
-    struct ticket *first, *last; /* unfinished; if ordered, also those finished out of turn */
-    struct ticket *done, *last_done;
-    struct ticket *spare;     /* kept for reuse, since malloc is slow at their size */
-    size_t count;             /* of both */
-    struct ticket *unstarted; /* the first that has never run */
-    size_t bytes;             /* that their runs hold */
-    int64_t due_us;           /* no deadline is earlier */
+    struct slot *first, *last; /* unfinished; if ordered, also those finished out of turn */
+    struct slot *done, *last_done;
+    struct slot *spare;     /* kept for reuse, since malloc is slow at their size */
+    size_t count;           /* of both */
+    struct slot *unstarted; /* the first that has never run */
+    size_t bytes;           /* that their runs hold */
+    int64_t due_us;         /* no deadline is earlier */
 
     struct line line;
-    struct ticket *front; /* the first that has not gone to commit */
+    struct slot *front; /* the first that has not gone to commit */
     uint64_t numbered;
     uint64_t reach;     /* how far past the first a run may start */
     uint64_t mended_at; /* the first's number when the line last broke */
@@ -34,17 +34,17 @@ struct port {
     int64_t turn_us; /* when the first's turn came, as far as timeouts go */
 };
 
-/* `fd` is as for engine_open_inbox(). Free a port only when it is empty. */
-void port_init(struct port *port, gesta_store *store, bool ordered, int fd);
-void port_free(struct port *port);
+/* `fd` is as for engine_open_completions(). Free a port only when it is empty. */
+void dispatcher_init(struct dispatcher *dispatcher, gesta_store *store, bool ordered, int fd);
+void dispatcher_free(struct dispatcher *dispatcher);
 
 /* Starts a command, whose timeout runs from `since_us` or its turn. With a `place` in a batch, from
  * 1, the command and the metadata are borrowed until its result is taken; with 0 they are copied.
  * False when out of memory. */
-bool port_submit(struct port *port, gesta_value command, const gesta_call *call, size_t place,
-                 int64_t since_us, void *tag);
+bool dispatcher_submit(struct dispatcher *dispatcher, gesta_value command, const gesta_call *call,
+                       size_t place, int64_t since_us, void *tag);
 
 /* As gesta_queue_next(). */
-bool port_next(struct port *port, bool wait, gesta_result *result);
+bool dispatcher_next(struct dispatcher *dispatcher, bool wait, gesta_result *result);
 
 #endif

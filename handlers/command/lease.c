@@ -21,7 +21,7 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
     *answered = NULL;
     error_clear(error);
     gesta_status status =
-        guard_hash_lease(&store->binding, lease, action != LEASE_ACQUIRE, &hash, error);
+        precondition_hash_lease(&store->binding, lease, action != LEASE_ACQUIRE, &hash, error);
     if (!status && lease->owner)
         status = type_check_name("a lease's owner", lease->owner, error);
     if (status || (status = store_refuse_transaction(call, "a lease", error)))
@@ -70,7 +70,7 @@ static gesta_status change(gesta_store *store, enum lease_action action, const g
     struct job *job = NULL;
     gesta_status status = request(store, action, lease, call, &job, error);
     if (!status && !job->lease.answer && !(action == LEASE_RELEASE && job->lease.may_have_landed))
-        status = guard_lease_lost(error);
+        status = precondition_lease_lost(error);
     job_free(job);
     return status;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 struct gesta_queue {
-    struct port port;
+    struct dispatcher dispatcher;
     size_t capacity;
     int bell, timer, both; /* `both` is an epoll descriptor over the others */
     int64_t armed_us;
@@ -25,16 +25,17 @@ struct gesta_queue {
 size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size_t count,
                            const gesta_call *call, gesta_result *results)
 {
-    struct port port;
-    port_init(&port, store, true, -1);
+    struct dispatcher dispatcher;
+    dispatcher_init(&dispatcher, store, true, -1);
     int64_t since_us = time_monotonic_us();
     size_t submitted = 0;
     size_t failures = 0;
     for (size_t taken = 0; taken < count; taken++) {
-        while (submitted < count && port.count < DEFAULT_CAPACITY &&
-               port_submit(&port, commands[submitted], call, submitted + 1, since_us, NULL))
+        while (submitted < count && dispatcher.count < DEFAULT_CAPACITY &&
+               dispatcher_submit(&dispatcher, commands[submitted], call, submitted + 1, since_us,
+                                 NULL))
             submitted++;
-        if (!port_next(&port, true, &results[taken])) {
+        if (!dispatcher_next(&dispatcher, true, &results[taken])) {
             if (call && call->failures)
                 call->failures[submitted] = (gesta_failures){0};
             results[submitted++] = (gesta_result){0};
@@ -42,7 +43,7 @@ size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size
         }
         failures += results[taken].error.status != GESTA_OK;
     }
-    port_free(&port);
+    dispatcher_free(&dispatcher);
     return failures;
 }
 
@@ -69,7 +70,7 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
     opened->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     opened->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     opened->both = epoll_create1(EPOLL_CLOEXEC);
-    port_init(&opened->port, store, given.ordered, opened->bell);
+    dispatcher_init(&opened->dispatcher, store, given.ordered, opened->bell);
     if (opened->bell < 0 || opened->timer < 0 || opened->both < 0 || !watch(opened, opened->bell) ||
         !watch(opened, opened->timer)) {
         error_system(error, "cannot make the queue's descriptors");
@@ -84,7 +85,7 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
  * back a ring that has not been heard. */
 static void arm(gesta_queue *queue)
 {
-    int64_t at_us = queue->port.done ? 1 : queue->port.due_us;
+    int64_t at_us = queue->dispatcher.done ? 1 : queue->dispatcher.due_us;
     if (at_us == queue->armed_us)
         return;
     struct itimerspec timer = {0};
@@ -97,12 +98,12 @@ static void arm(gesta_queue *queue)
 gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const gesta_call *call,
                                 void *tag, gesta_error *error)
 {
-    struct port *port = &queue->port;
-    if (store_check(port->store, error))
+    struct dispatcher *dispatcher = &queue->dispatcher;
+    if (store_check(dispatcher->store, error))
         return GESTA_MISUSE;
-    if (port->count >= queue->capacity)
+    if (dispatcher->count >= queue->capacity)
         return error_set(error, GESTA_BUSY, "the queue is full; take a result first");
-    if (!port_submit(port, command, call, 0, time_monotonic_us(), tag))
+    if (!dispatcher_submit(dispatcher, command, call, 0, time_monotonic_us(), tag))
         return error_no_memory(error);
     arm(queue);
     return error_clear(error);
@@ -110,9 +111,9 @@ gesta_status gesta_queue_submit(gesta_queue *queue, gesta_value command, const g
 
 bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result)
 {
-    if (store_check(queue->port.store, NULL))
+    if (store_check(queue->dispatcher.store, NULL))
         return false;
-    bool taken = port_next(&queue->port, wait, result);
+    bool taken = dispatcher_next(&queue->dispatcher, wait, result);
     arm(queue);
     return taken;
 }
@@ -124,12 +125,12 @@ int gesta_queue_fd(const gesta_queue *queue)
 
 void gesta_queue_close(gesta_queue *queue)
 {
-    if (!queue || store_check(queue->port.store, NULL))
+    if (!queue || store_check(queue->dispatcher.store, NULL))
         return;
     gesta_result result;
-    while (port_next(&queue->port, true, &result))
+    while (dispatcher_next(&queue->dispatcher, true, &result))
         gesta_value_free(result.reply);
-    port_free(&queue->port);
+    dispatcher_free(&queue->dispatcher);
     const int fds[] = {queue->both, queue->timer, queue->bell};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         if (fds[i] >= 0)

@@ -77,10 +77,12 @@ static gesta_status stage_lease(gesta_store *store, struct job *job, const gesta
                                 gesta_error *error)
 {
     struct changeset *changes = &job->changes;
-    struct guards guards;
-    gesta_status status = guards_make(&store->binding, call, (gesta_value){0}, 0, &guards, error);
-    if (!status && guards.fence && ARENA_PUSH(&job->arena, changes->looks, changes->look_count))
-        changes->looks[0] = guard_lease_look(&guards, &job->arena);
+    struct preconditions preconditions;
+    gesta_status status =
+        preconditions_make(&store->binding, call, (gesta_value){0}, 0, &preconditions, error);
+    if (!status && preconditions.fence &&
+        ARENA_PUSH(&job->arena, changes->lookups, changes->lookup_count))
+        changes->lookups[0] = precondition_lease_lookup(&preconditions, &job->arena);
     return status;
 }
 
@@ -103,7 +105,7 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
         status = store_run(store, call ? call->transaction : NULL, &job,
                            store_deadline_us(store, call), error);
     if (!status && job_lost_lease(job)) {
-        status = guard_lease_lost(error);
+        status = precondition_lease_lost(error);
     } else if (!status && job->verdict == VERDICT_STALE) {
         status = error_set(error, GESTA_CONFLICT, "%s %s is not at version %" PRId64,
                            aggregate_type, gesta_id_format(id).text, version);
@@ -120,7 +122,7 @@ gesta_status gesta_raw_append(gesta_store *store, const char *aggregate_type, ge
     int64_t since_us = time_monotonic_us();
     gesta_error outcome;
     gesta_status status = append(store, aggregate_type, id, version, events, count, call, &outcome);
-    tally_write(&store->tally, &outcome, since_us);
+    stats_write(&store->stats, &outcome, since_us);
     error_copy(error, &outcome);
     return status;
 }

@@ -17,30 +17,30 @@ int64_t repository_deadline_us(const struct repository *repository)
     return deadline_us < repository->deadline_us ? deadline_us : repository->deadline_us;
 }
 
-static gesta_status read_aggregate(void *context, const struct aggregate *type, gesta_id id,
-                                   bool creating, struct image **image, gesta_error *error)
+static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
+                                   bool creating, struct aggregate **aggregate, gesta_error *error)
 {
     struct repository *repository = context;
     if (creating && repository->is_held)
         return GESTA_OK;
-    const struct fact *fact = facts_want(&repository->facts, type, id, NULL);
+    const struct loaded_aggregate *loaded = loader_want(&repository->loader, type, id, NULL);
     gesta_status status =
-        fact ? facts_fetch(&repository->facts, repository_deadline_us(repository), error)
-             : error_no_memory(error);
+        loaded ? loader_fetch(&repository->loader, repository_deadline_us(repository), error)
+               : error_no_memory(error);
     if (status)
         return status;
-    if (fact->failure)
-        return error_copy(error, fact->failure);
-    *image = image_retain(fact->image);
+    if (loaded->failure)
+        return error_copy(error, loaded->failure);
+    *aggregate = aggregate_retain(loaded->aggregate);
     return GESTA_OK;
 }
 
-static gesta_status read_look(void *context, struct look *look, gesta_error *error)
+static gesta_status read_lookup(void *context, struct lookup *lookup, gesta_error *error)
 {
     struct repository *repository = context;
-    if (look->kind == LOOK_LEASE)
+    if (lookup->kind == LOOKUP_LEASE)
         return GESTA_OK;
-    return facts_look(&repository->facts, look, repository_deadline_us(repository), error);
+    return loader_lookup(&repository->loader, lookup, repository_deadline_us(repository), error);
 }
 
 static gesta_id new_id(void *context, uint32_t n)
@@ -52,20 +52,20 @@ static gesta_status read_redactions(void *context, struct subject_ids erased,
                                     struct redaction **wanted, size_t count, gesta_error *error)
 {
     struct repository *repository = context;
-    gesta_status status = facts_redact(&repository->facts, erased, wanted, count, error);
+    gesta_status status = loader_redact(&repository->loader, erased, wanted, count, error);
     if (status != GESTA_PENDING)
         return status;
-    status = facts_fetch(&repository->facts, repository_deadline_us(repository), error);
-    return status ? status : facts_redact(&repository->facts, erased, wanted, count, error);
+    status = loader_fetch(&repository->loader, repository_deadline_us(repository), error);
+    return status ? status : loader_redact(&repository->loader, erased, wanted, count, error);
 }
 
-static const struct unit_host host = {read_aggregate, read_look, new_id, read_redactions};
+static const struct unit_host host = {read_aggregate, read_lookup, new_id, read_redactions};
 
 void repository_init(struct repository *repository, gesta_store *store, const gesta_call *call,
                      gesta_value command)
 {
     gesta_unit *unit = &repository->unit;
-    repository->facts = facts_for(store, call);
+    repository->loader = loader_for(store, call);
     repository->failures = call ? call->failures : NULL;
     repository->timeout_us = store_timeout_us(store, call);
     repository->deadline_us = INT64_MAX;
@@ -73,18 +73,18 @@ void repository_init(struct repository *repository, gesta_store *store, const ge
     repository->is_held = repository->goes_alone = false;
     repository->rejected = NO_ITEM;
     unit_init(unit, &store->binding, &host, repository, time_now(), call ? call->metadata : NULL);
-    unit->is_thorough = repository->failures;
+    unit->collect_failures = repository->failures;
     if (!unit->error.status)
         trace_begin(&unit->outgoing, call, &unit->changes.metadata, &unit->error);
-    if (!unit->error.status &&
-        !guards_make(&store->binding, call, command, 0, &repository->guards, &unit->error))
-        unit->guards = &repository->guards;
+    if (!unit->error.status && !preconditions_make(&store->binding, call, command, 0,
+                                                   &repository->preconditions, &unit->error))
+        unit->preconditions = &repository->preconditions;
 }
 
 void repository_free(struct repository *repository)
 {
     unit_free(&repository->unit);
-    facts_free(&repository->facts);
+    loader_free(&repository->loader);
 }
 
 static void note_stale(gesta_unit *unit, const struct changeset *changes,
@@ -93,7 +93,7 @@ static void note_stale(gesta_unit *unit, const struct changeset *changes,
     gesta_error failure;
     const struct entry *entry =
         objection.finding == FOUND_STALE_AGGREGATE ? unit->entries[objection.item] : NULL;
-    if (!entry && changes->looks[objection.item].kind == LOOK_LEASE)
+    if (!entry && changes->lookups[objection.item].kind == LOOKUP_LEASE)
         return;
     if (!entry) {
         error_set(&failure, GESTA_CONFLICT, "a look-up's answer has changed since it was read");
@@ -127,7 +127,7 @@ static void note_objections(gesta_unit *unit, const struct job *job)
     gesta_failures found = unit->failures;
     unit->failures = (gesta_failures){0};
     gesta_error failure;
-    if (job_lost_lease(job) && guard_lease_lost(&failure))
+    if (job_lost_lease(job) && precondition_lease_lost(&failure))
         failure_add(unit, &failure);
     for (size_t i = 0; i < job->objection_count; i++) {
         if (job->objections[i].finding == FOUND_TAKEN)
@@ -158,23 +158,23 @@ void repository_absorb(struct repository *repository, const struct job *job)
 gesta_status repository_commit(struct repository *repository)
 {
     gesta_unit *unit = &repository->unit;
-    const struct facts *facts = &repository->facts;
+    const struct loader *loader = &repository->loader;
     gesta_status status = unit->error.status;
     if ((status && status != GESTA_REFUSED && status != GESTA_NOT_FOUND) ||
-        !(unit->entry_count || unit->changes.look_count || changeset_writes(&unit->changes)))
+        !(unit->entry_count || unit->changes.lookup_count || changeset_writes(&unit->changes)))
         return status;
     struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
     if (job)
-        job->company = repository->goes_alone;
-    if (store_try(facts->store, facts->transaction, &job, repository_deadline_us(repository),
+        job->max_batch_size = repository->goes_alone;
+    if (store_try(loader->store, loader->transaction, &job, repository_deadline_us(repository),
                   &unit->error))
         return unit->error.status;
     if (job->verdict != VERDICT_DONE) {
         repository_absorb(repository, job);
-    } else if (!facts->transaction) {
-        store_learn_unit(facts->store, unit, true);
+    } else if (!loader->transaction) {
+        store_learn_unit(loader->store, unit, true);
     } else if (unit->changes.token.keep_s) {
-        store_note_token(facts->store);
+        store_note_token(loader->store);
     }
     job_free(job);
     return unit->error.status;
@@ -195,8 +195,8 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
         repository.deadline_us = deadline_us;
         repository.seed = seed;
         unit->now = now;
-        if (committer.guards)
-            repository.guards = *committer.guards;
+        if (committer.preconditions)
+            repository.preconditions = *committer.preconditions;
         unit_run(unit, unit_admit(unit, command), command);
         if ((committer.commit ? committer.commit(&repository, committer.context)
                               : repository_commit(&repository)) != GESTA_CONFLICT)
@@ -206,7 +206,7 @@ gesta_status repository_execute(gesta_store *store, gesta_value command, const g
             break;
         }
     }
-    tally_command(&store->tally, command, &unit->error, conflicts, time_monotonic_us() - since_us);
+    stats_command(&store->stats, command, &unit->error, conflicts, time_monotonic_us() - since_us);
     gesta_status status = unit_hand_over(unit, reply, repository.failures, error);
     repository_free(&repository);
     return status;
@@ -222,7 +222,7 @@ gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call, gesta_u
     repository_init(repository, store, call, (gesta_value){0});
     repository->is_held = true;
     if (!repository->unit.error.status)
-        guards_check(&repository->unit);
+        preconditions_check(&repository->unit);
     gesta_status status = error_copy(error, &repository->unit.error);
     if (status)
         gesta_unit_close(&repository->unit);
@@ -248,7 +248,7 @@ gesta_status gesta_unit_flush(gesta_unit *unit, gesta_error *error)
         int64_t since_us = time_monotonic_us();
         unit_finish(unit);
         repository_commit(repository);
-        tally_write(&repository->facts.store->tally, &unit->error, since_us);
+        stats_write(&repository->loader.store->stats, &unit->error, since_us);
         failure_hand_over(unit, repository->failures);
     }
     return error_copy(error, &unit->error);

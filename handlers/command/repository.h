@@ -6,8 +6,8 @@
 
 struct repository {
     gesta_unit unit;
-    struct facts facts;
-    struct guards guards;
+    struct loader loader;
+    struct preconditions preconditions;
     gesta_failures *failures;
     int64_t timeout_us;
     int64_t deadline_us; /* of all its calls together */
@@ -37,7 +37,7 @@ struct repository *repository_of(const gesta_unit *unit);
 struct committer {
     gesta_status (*commit)(struct repository *repository, void *context);
     void *context;
-    const struct guards *guards; /* in place of those that the call gives, or NULL */
+    const struct preconditions *preconditions; /* in place of those that the call gives, or NULL */
 };
 
 /* gesta_execute(), where the commit is not the engine's alone. */

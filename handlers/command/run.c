@@ -12,53 +12,54 @@ enum {
     CONTEST_US = 500
 };
 
-static gesta_status recall_aggregate(void *context, const struct aggregate *type, gesta_id id,
-                                     bool creating, struct image **image, gesta_error *error)
+static gesta_status recall_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
+                                     bool creating, struct aggregate **aggregate,
+                                     gesta_error *error)
 {
     struct run *run = context;
-    const struct fact *fact = facts_find(&run->facts, type, id);
-    if (fact && !fact->round)
+    const struct loaded_aggregate *loaded = loader_find(&run->loader, type, id);
+    if (loaded && !loaded->round)
         return GESTA_PENDING;
-    if (fact && fact->failure)
-        return error_copy(error, fact->failure);
+    if (loaded && loaded->failure)
+        return error_copy(error, loaded->failure);
     uint64_t chain = 0;
-    *image = cache_get(&run->store->cache, type, id, &chain);
-    if (fact && !chain && image_version(*image) <= image_version(fact->image)) {
-        image_release(*image);
-        *image = image_retain(fact->image);
-        run->unverified |= fact->round != run->trusted_round;
-    } else if (*image || creating) {
+    *aggregate = cache_get(&run->store->cache, type, id, &chain);
+    if (loaded && !chain && aggregate_version(*aggregate) <= aggregate_version(loaded->aggregate)) {
+        aggregate_release(*aggregate);
+        *aggregate = aggregate_retain(loaded->aggregate);
+        run->unverified |= loaded->round != run->trusted_round;
+    } else if (*aggregate || creating) {
         run->unverified = true;
-        if (*image && !fact)
-            counter_add(&run->store->tally.cache_hits, 1);
+        if (*aggregate && !loaded)
+            counter_add(&run->store->stats.cache_hits, 1);
     } else {
         /* With more open than a flush can hold, the next attempt will be refused anyway. */
-        if (run->facts.open <= GESTA_MAX_FLUSH_ITEMS)
-            facts_want(&run->facts, type, id, NULL);
+        if (run->loader.open <= GESTA_MAX_FLUSH_ITEMS)
+            loader_want(&run->loader, type, id, NULL);
         return GESTA_PENDING;
     }
     if (!ARENA_PUSH(&run->unit.arena, run->chains, run->chain_count)) {
-        image_release(*image);
+        aggregate_release(*aggregate);
         return error_no_memory(error);
     }
     run->chains[run->chain_count - 1] = chain;
     return GESTA_OK;
 }
 
-static gesta_status recall_look(void *context, struct look *look, gesta_error *error)
+static gesta_status recall_lookup(void *context, struct lookup *lookup, gesta_error *error)
 {
     (void)error;
     struct run *run = context;
-    if (look->answer.data && !facts_find_look(&run->facts, look)) {
+    if (lookup->answer.data && !loader_find_lookup(&run->loader, lookup)) {
         run->unverified = true;
         return GESTA_OK;
     }
-    const struct look_fact *fact =
-        run->facts.open <= GESTA_MAX_FLUSH_ITEMS ? facts_want_look(&run->facts, look) : NULL;
-    if (!fact || !fact->round)
+    const struct loaded_lookup *loaded =
+        run->loader.open <= GESTA_MAX_FLUSH_ITEMS ? loader_want_lookup(&run->loader, lookup) : NULL;
+    if (!loaded || !loaded->round)
         return GESTA_PENDING;
-    run->unverified |= fact->round != run->trusted_round;
-    look->answer = fact->look.answer;
+    run->unverified |= loaded->round != run->trusted_round;
+    lookup->answer = loaded->lookup.answer;
     return GESTA_OK;
 }
 
@@ -73,10 +74,10 @@ static gesta_id new_id(void *context, uint32_t n)
 static gesta_status recall_redactions(void *context, struct subject_ids erased,
                                       struct redaction **wanted, size_t count, gesta_error *error)
 {
-    return facts_redact(&((struct run *)context)->facts, erased, wanted, count, error);
+    return loader_redact(&((struct run *)context)->loader, erased, wanted, count, error);
 }
 
-static const struct unit_host host = {recall_aggregate, recall_look, new_id, recall_redactions};
+static const struct unit_host host = {recall_aggregate, recall_lookup, new_id, recall_redactions};
 
 static void add_trace(struct run *run, const gesta_call *call)
 {
@@ -94,7 +95,7 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
               size_t place)
 {
     memset(run, 0, offsetof(struct run, unit));
-    run->store = run->facts.store = store;
+    run->store = run->loader.store = store;
     run->command = command;
     run->metadata = call ? call->metadata : NULL;
     run->timeout_us = store_timeout_us(store, call);
@@ -102,13 +103,14 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     gesta_unit *unit = &run->unit;
     unit_init(unit, &store->binding, &host, run, run->now, NULL);
     run->failures = call && call->failures ? call->failures + (place ? place - 1 : 0) : NULL;
-    unit->is_thorough = run->failures;
+    unit->collect_failures = run->failures;
     run->handler = unit_admit(unit, command);
     store_check(store, &unit->error);
     if (!unit->error.status && trace_is_given(call))
         add_trace(run, call);
     if (!unit->error.status && !store_refuse_transaction(call, "a batch or a queue", &unit->error))
-        guards_make(&store->binding, call, command, place, &run->guards, &unit->error);
+        preconditions_make(&store->binding, call, command, place, &run->preconditions,
+                           &unit->error);
     run->stage = unit->error.status ? RUN_DONE : RUN_READY;
 }
 
@@ -121,11 +123,11 @@ static int64_t end_time_us(struct run *run)
 gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
 {
     if (run->since_us)
-        tally_command(&run->store->tally, run->command, &run->unit.error, run->conflicts,
+        stats_command(&run->store->stats, run->command, &run->unit.error, run->conflicts,
                       end_time_us(run) - run->since_us);
     gesta_status status = unit_hand_over(&run->unit, reply, run->failures, error);
     unit_free(&run->unit);
-    facts_free(&run->facts);
+    loader_free(&run->loader);
     free(run->traced);
     return status;
 }
@@ -161,10 +163,10 @@ static bool adopt(struct run *run, struct job *job)
 {
     gesta_error error;
     run->stage = RUN_READY;
-    if (!job || run->facts.arena.failed || !job_prepare(job, run->store->plan.store)) {
+    if (!job || run->loader.arena.failed || !job_prepare(job, run->store->plan.store)) {
         error_no_memory(&error);
     } else if (time_monotonic_us() < run->deadline_us) {
-        job->inbox = run->inbox;
+        job->completions = run->completions;
         job->owner = run;
         job->timeout_us = run->timeout_us;
         run->job = job;
@@ -185,10 +187,10 @@ static void submit(void *context)
 
 static void fetch(struct run *run, int64_t not_before_us)
 {
-    if (!adopt(run, facts_request(&run->facts)))
+    if (!adopt(run, loader_request(&run->loader)))
         return;
     run->job->not_before_us = not_before_us;
-    run->trusted_round = run->is_first ? run->facts.round + 1 : 0;
+    run->trusted_round = run->is_first ? run->loader.round + 1 : 0;
     run->stage = RUN_FETCHING;
     submit(run);
 }
@@ -196,8 +198,9 @@ static void fetch(struct run *run, int64_t not_before_us)
 static bool is_firm(const gesta_unit *unit)
 {
     bool firm = unit->changes.event_count && !unit->changes.statement_count;
-    for (size_t i = 0; i < unit->changes.look_count; i++)
-        firm &= unit->changes.looks[i].kind == LOOK_SUBJECT && !unit->changes.looks[i].answer.size;
+    for (size_t i = 0; i < unit->changes.lookup_count; i++)
+        firm &= unit->changes.lookups[i].kind == LOOKUP_SUBJECT &&
+                !unit->changes.lookups[i].answer.size;
     for (size_t i = 0; i < unit->entry_count; i++)
         firm &= unit->entries[i]->assumed;
     return firm;
@@ -206,17 +209,17 @@ static bool is_firm(const gesta_unit *unit)
 /* Fetches again all that the attempt read, from where it was if the server has confirmed that. */
 static void refresh(struct run *run, const struct changeset *changes)
 {
-    struct facts stale = run->facts;
-    run->facts = (struct facts){.store = run->store, .round = stale.round};
-    facts_resume_redactions(&run->facts, &stale);
+    struct loader stale = run->loader;
+    run->loader = (struct loader){.store = run->store, .round = stale.round};
+    loader_resume_redactions(&run->loader, &stale);
     for (size_t i = 0; i < run->unit.entry_count; i++) {
         const struct entry *entry = run->unit.entries[i];
-        const struct fact *before = facts_find(&stale, entry->type, entry->id);
-        facts_want(&run->facts, entry->type, entry->id, before ? before->image : NULL);
+        const struct loaded_aggregate *before = loader_find(&stale, entry->type, entry->id);
+        loader_want(&run->loader, entry->type, entry->id, before ? before->aggregate : NULL);
     }
-    for (size_t i = 0; i < changes->look_count; i++)
-        facts_want_look(&run->facts, &changes->looks[i]);
-    facts_free(&stale);
+    for (size_t i = 0; i < changes->lookup_count; i++)
+        loader_want_lookup(&run->loader, &changes->lookups[i]);
+    loader_free(&stale);
     /* The first conflict may only mean that the cache was behind. */
     unsigned conflicts = run->conflicts++;
     fetch(run, conflicts ? time_monotonic_us() + backoff_us(conflicts - 1, LONGEST_BACKOFF_US) : 0);
@@ -271,8 +274,8 @@ void run_attempt(struct run *run, bool scout)
         unit_free(unit);
         unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
         unit->arena = arena_over(run->memory, sizeof run->memory);
-        unit->guards = &run->guards;
-        unit->is_thorough = run->failures;
+        unit->preconditions = &run->preconditions;
+        unit->collect_failures = run->failures;
         run->unverified = false;
         run->chain_count = 0;
         if (unit_run(unit, run->handler, run->command) == GESTA_PENDING)
@@ -300,13 +303,14 @@ size_t run_trim(struct run *run)
     }
     if (run->stage == RUN_DONE) {
         end_time_us(run);
-        facts_free(&run->facts);
+        loader_free(&run->loader);
     }
     size_t bytes = unit->arena.size + (run->stage == RUN_COMMITTING ? unit->changes.bytes : 0);
     for (size_t i = 0; i < unit->entry_count; i++)
         bytes += unit->entries[i]->after ? unit->entries[i]->after->size : 0;
-    for (size_t i = 0; i < run->facts.aggregate_count; i++)
-        bytes += run->facts.aggregates[i]->image ? run->facts.aggregates[i]->image->size : 0;
+    for (size_t i = 0; i < run->loader.aggregate_count; i++)
+        bytes +=
+            run->loader.aggregates[i]->aggregate ? run->loader.aggregates[i]->aggregate->size : 0;
     return bytes;
 }
 
@@ -317,7 +321,7 @@ static void receive_verdict(struct run *run, const struct job *job)
         store_learn_unit(run->store, unit, job->verdict == VERDICT_DONE);
     if (job->verdict != VERDICT_DONE)
         retract(run, job->verdict == VERDICT_STALE ? job : NULL);
-    run->stage = job->verdict == VERDICT_BOUNCED ? RUN_READY : RUN_DONE;
+    run->stage = job->verdict == VERDICT_REQUEUED ? RUN_READY : RUN_DONE;
     for (size_t i = 0; job->verdict == VERDICT_TAKEN && i < job->objection_count; i++)
         unit_taken(unit, &job->changes.keys[job->objections[i].item]);
     if (job->verdict == VERDICT_STALE)
@@ -335,9 +339,9 @@ void run_receive(struct run *run)
         run_abort(run, &job->error);
     else if (run->stage == RUN_COMMITTING)
         receive_verdict(run, job);
-    else if (facts_absorb(&run->facts, job, &error))
+    else if (loader_absorb(&run->loader, job, &error))
         run_abort(run, &error);
-    else if (run->facts.open)
+    else if (run->loader.open)
         fetch(run, 0);
     else
         run->stage = RUN_READY;
@@ -351,11 +355,11 @@ gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_
 {
     if (call && call->transaction)
         return repository_execute(store, command, call, (struct committer){0}, reply, error);
-    struct inbox inbox;
-    engine_open_inbox(store->engine, &inbox, true, -1);
+    struct completion_queue completions;
+    engine_open_completions(store->engine, &completions, true, -1);
     struct run run;
     run_init(&run, store, command, call, 0);
-    run.inbox = &inbox;
+    run.completions = &completions;
     run.since_us = time_monotonic_us();
     run.deadline_us = run.since_us + run.timeout_us;
     run.is_first = true;

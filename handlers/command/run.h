@@ -17,7 +17,7 @@ enum run_stage {
 
 struct run {
     /* The caller's to set, after run_init(). */
-    struct inbox *inbox;
+    struct completion_queue *completions;
     struct line *line;
     int64_t since_us; /* when it was submitted; left at 0, it is not counted */
     int64_t deadline_us;
@@ -32,14 +32,14 @@ struct run {
     gesta_value command;
     const char *metadata;
     char *traced; /* its own metadata, if the call has a trace to add */
-    struct guards guards;
+    struct preconditions preconditions;
     gesta_failures *failures;
     int64_t timeout_us;
     gesta_time now;
     gesta_id seed; /* of new ids; nil until one is needed */
     unsigned conflicts;
     int64_t ended_us; /* or 0 */
-    struct facts facts;
+    struct loader loader;
     unsigned trusted_round;
     bool unverified;  /* the attempt has read something that the server must confirm */
     uint64_t *chains; /* by entry: the pending chain that it read or joined, or 0 */

@@ -74,7 +74,7 @@ static void drop_lines(struct intake *intake, size_t count)
 static gesta_status make_page(const struct intake *intake, struct intake_page *page, size_t count,
                               size_t sure, size_t *usable, gesta_error *error)
 {
-    *page = (struct intake_page){intake->store, intake->options, intake->rehearsal,
+    *page = (struct intake_page){intake->store, intake->options, intake->dry_run,
                                  .timeout_us = intake->timeout_us};
     page->lines = gesta_arena_alloc(&page->arena, count * sizeof *page->lines);
     if (!page->lines)
@@ -94,9 +94,9 @@ static void count_lines(struct intake *intake, const struct intake_page *page, s
         if (line->fault)
             intake->visit(intake->context, line->record.position, line->fault);
         else if (line->is_new)
-            intake->tally.stored++;
+            intake->stats.stored++;
         else
-            intake->tally.skipped++;
+            intake->stats.skipped++;
     }
 }
 
@@ -114,7 +114,7 @@ static gesta_status store_page(struct intake *intake, struct intake_page *page, 
         return status;
 
     const struct page_line *bad = &page->lines[*done < wanted ? *done : good];
-    intake->tally.refused = bad->record.position;
+    intake->stats.refused = bad->record.position;
     return error_set(error, GESTA_INVALID, "%s", bad->fault);
 }
 
@@ -127,14 +127,14 @@ static gesta_status take_page(struct intake *intake, size_t count, size_t sure, 
     gesta_status status = make_page(intake, &page, count, sure, &usable, error);
 
     /* A dry run keeps what its whole page leads to, so the page must end where the verdicts do. */
-    if (!status && intake->rehearsal && usable && usable < count) {
+    if (!status && intake->dry_run && usable && usable < count) {
         page_free(&page);
         status = make_page(intake, &page, usable, usable, &usable, error);
     }
 
-    if (!status && !intake->rehearsal) {
+    if (!status && !intake->dry_run) {
         status = store_page(intake, &page, usable, done, error);
-    } else if (!status && usable && !(status = rehearsal_keep(&page, error))) {
+    } else if (!status && usable && !(status = dry_run_keep(&page, error))) {
         count_lines(intake, &page, usable);
         *done = usable;
     }

@@ -15,13 +15,13 @@ struct intake {
     gesta_import_options options;
 
     /* For a dry run; else NULL. */
-    struct rehearsal *rehearsal;
+    struct dry_run *dry_run;
     intake_fault_visitor *visit;
     void *context;
 
     struct waiting_line **waiting;
     size_t count, bytes;
-    gesta_import_tally tally;
+    gesta_import_tally stats;
 };
 
 /* Copies a record that has passed imported_check(); or in a dry run, with a `fault`, only its

@@ -21,16 +21,16 @@ struct event_head {
     size_t keys_size;
 };
 
-void rehearsal_init(struct rehearsal *rehearsal)
+void dry_run_init(struct dry_run *dry_run)
 {
-    *rehearsal = (struct rehearsal){0};
-    cache_init(&rehearsal->cache, CACHE_BYTES);
+    *dry_run = (struct dry_run){0};
+    cache_init(&dry_run->cache, CACHE_BYTES);
 }
 
-void rehearsal_free(struct rehearsal *rehearsal)
+void dry_run_free(struct dry_run *dry_run)
 {
-    spill_close(&rehearsal->spill);
-    cache_free(&rehearsal->cache);
+    spill_close(&dry_run->spill);
+    cache_free(&dry_run->cache);
 }
 
 static gesta_id name_of(const struct page_aggregate *aggregate)
@@ -41,14 +41,14 @@ static gesta_id name_of(const struct page_aggregate *aggregate)
 static void put(struct intake_page *page, gesta_id id, const char *kind, const void *data,
                 size_t size)
 {
-    spill_put(&page->rehearsal->spill, gesta_id_from_name(id, kind), (gesta_bytes){data, size});
+    spill_put(&page->dry_run->spill, gesta_id_from_name(id, kind), (gesta_bytes){data, size});
 }
 
 /* Leaves `data` as it is if there is no such entry. */
 static bool get(struct intake_page *page, gesta_id id, const char *kind, void *data, size_t size)
 {
     gesta_bytes value =
-        spill_get(&page->rehearsal->spill, gesta_id_from_name(id, kind), &page->arena);
+        spill_get(&page->dry_run->spill, gesta_id_from_name(id, kind), &page->arena);
     if (value.data)
         memcpy(data, value.data, size);
     return value.data;
@@ -73,11 +73,11 @@ static void put_event(struct intake_page *page, const struct page_line *line)
 }
 
 /* Its id is nil if there is none, as where a line was at fault. */
-static gesta_record get_event(struct rehearsal *rehearsal, gesta_arena *arena,
+static gesta_record get_event(struct dry_run *dry_run, gesta_arena *arena,
                               const struct page_aggregate *aggregate, int64_t version)
 {
     gesta_id key = gesta_id_from_name(name_of(aggregate), NUMBER(version));
-    const struct event_head *head = spill_get(&rehearsal->spill, key, arena).data;
+    const struct event_head *head = spill_get(&dry_run->spill, key, arena).data;
     if (!head)
         return (gesta_record){0};
 
@@ -93,23 +93,23 @@ static gesta_record get_event(struct rehearsal *rehearsal, gesta_arena *arena,
                           .keys = {keys, head->keys_size}};
 }
 
-bool rehearsal_shares_id(struct intake_page *page, const struct page_line *line)
+bool dry_run_shares_id(struct intake_page *page, const struct page_line *line)
 {
     uintptr_t type = 0;
     return get(page, line->record.id, TYPE, &type, sizeof type) &&
            type != (uintptr_t)line->aggregate->type;
 }
 
-void rehearsal_match(struct intake_page *page, struct page_line *line)
+void dry_run_match(struct intake_page *page, struct page_line *line)
 {
     if (!get(page, line->record.id, VERSION, &line->match, sizeof line->match))
         return;
-    line->stored = get_event(page->rehearsal, &page->arena, line->aggregate, line->match);
+    line->stored = get_event(page->dry_run, &page->arena, line->aggregate, line->match);
     if (!gesta_id_equal(line->stored.id, line->record.id))
         line->stored = (gesta_record){0};
 }
 
-void rehearsal_holder(struct intake_page *page, struct contested_key *key)
+void dry_run_holder(struct intake_page *page, struct contested_key *key)
 {
     get(page, key->hash, HOLDER, &key->stored, sizeof key->stored);
 }
@@ -120,7 +120,7 @@ static gesta_id name_of_tenure(gesta_id hash, struct key_holder holder)
                               gesta_id_format(holder.id).text);
 }
 
-bool rehearsal_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter)
+bool dry_run_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter)
 {
     return get(page, name_of_tenure(hash, waiter), LET_GO, &(bool){false}, sizeof(bool));
 }
@@ -135,26 +135,28 @@ static void put_key(struct intake_page *page, const struct contested_key *key)
             put(page, name_of_tenure(key->hash, it->holder), LET_GO, &(bool){true}, sizeof(bool));
 }
 
-gesta_status rehearsal_subject(struct intake_page *page, struct sealer_key *key, gesta_error *error)
+gesta_status dry_run_subject(struct intake_page *page, struct encrypter_key *key,
+                             gesta_error *error)
 {
     struct wrapped_key wrapped;
     if (!get(page, key->subject.id, SUBJECT, &wrapped, sizeof wrapped))
         return GESTA_OK;
-    return sealer_learn(&page->sealer, key, (gesta_bytes){&wrapped, sizeof wrapped}, error);
+    return encrypter_learn(&page->encrypter, key, (gesta_bytes){&wrapped, sizeof wrapped}, error);
 }
 
-gesta_status rehearsal_advance(struct intake_page *page, struct page_aggregate *aggregate,
-                               gesta_error *error)
+gesta_status dry_run_advance(struct intake_page *page, struct page_aggregate *aggregate,
+                             gesta_error *error)
 {
-    int64_t version = image_version(aggregate->judged);
+    int64_t version = aggregate_version(aggregate->judged);
     int64_t head = 0;
     if (!get(page, name_of(aggregate), HEAD, &head, sizeof head) || head <= version)
         return GESTA_OK;
     aggregate->version = head;
 
-    struct image *cached = cache_get(&page->rehearsal->cache, aggregate->type, aggregate->id, NULL);
+    struct aggregate *cached =
+        cache_get(&page->dry_run->cache, aggregate->type, aggregate->id, NULL);
     if (cached) {
-        image_release(aggregate->judged);
+        aggregate_release(aggregate->judged);
         aggregate->judged = cached;
         return GESTA_OK;
     }
@@ -163,7 +165,7 @@ gesta_status rehearsal_advance(struct intake_page *page, struct page_aggregate *
     gesta_status status = GESTA_OK;
     while (!status && version < head) {
         arena_reset(&arena);
-        struct page_line line = {get_event(page->rehearsal, &arena, aggregate, ++version),
+        struct page_line line = {get_event(page->dry_run, &arena, aggregate, ++version),
                                  .aggregate = aggregate};
         if (line.record.json &&
             !(status = replay_decode(&page->store->binding, &arena, aggregate->type, &line.record,
@@ -174,7 +176,7 @@ gesta_status rehearsal_advance(struct intake_page *page, struct page_aggregate *
     return status;
 }
 
-gesta_status rehearsal_keep(struct intake_page *page, gesta_error *error)
+gesta_status dry_run_keep(struct intake_page *page, gesta_error *error)
 {
     for (size_t i = 0; i < page->count; i++)
         if (page->lines[i].is_new)
@@ -182,20 +184,20 @@ gesta_status rehearsal_keep(struct intake_page *page, gesta_error *error)
 
     for (size_t i = 0; i < page->aggregate_count; i++) {
         const struct page_aggregate *aggregate = page->aggregates[i];
-        if (!aggregate->is_needed || aggregate->version <= image_version(aggregate->stored))
+        if (!aggregate->is_needed || aggregate->version <= aggregate_version(aggregate->stored))
             continue;
         put(page, name_of(aggregate), HEAD, &aggregate->version, sizeof aggregate->version);
-        cache_confirm(&page->rehearsal->cache, aggregate->judged);
+        cache_confirm(&page->dry_run->cache, aggregate->judged);
     }
 
     for (size_t i = 0; i < page->tenures.count; i++)
         put_key(page, page->tenures.keys[i]);
 
-    for (size_t i = 0; i < page->sealer.count; i++) {
-        const struct sealer_key *key = page->sealer.keys[i];
+    for (size_t i = 0; i < page->encrypter.count; i++) {
+        const struct encrypter_key *key = page->encrypter.keys[i];
         if (key->subject.state != SUBJECT_UNKNOWN)
             put(page, key->subject.id, SUBJECT, &key->wrapped, sizeof key->wrapped);
     }
     return page->arena.failed ? error_no_memory(error)
-                              : error_copy(error, &page->rehearsal->spill.failure);
+                              : error_copy(error, &page->dry_run->spill.failure);
 }

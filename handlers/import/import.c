@@ -13,7 +13,7 @@
 struct gesta_import {
     gesta_store *store;
     struct intake intake;
-    struct rehearsal rehearsal;
+    struct dry_run dry_run;
     struct raw_import raw;
     bool was_raw;         /* the last record; the other road holds none */
     bool has_no_listener; /* that would act on a raw event, as the store has said */
@@ -21,7 +21,7 @@ struct gesta_import {
 
     gesta_arena scratch; /* of one record */
     gesta_arena arena;
-    struct table sagas; /* that have begun and not ended */
+    struct hashmap sagas; /* that have begun and not ended */
 };
 
 gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta_import **import,
@@ -38,7 +38,7 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
     int64_t timeout_us = store_timeout_us(store, call);
     opened->store = store;
     opened->intake = (struct intake){store, .timeout_us = timeout_us};
-    rehearsal_init(&opened->rehearsal);
+    dry_run_init(&opened->dry_run);
     gesta_status status = raw_import_open(&opened->raw, store, timeout_us, error);
     if (status)
         gesta_import_close(opened);
@@ -54,7 +54,7 @@ void gesta_import_configure(gesta_import *import, const gesta_import_options *op
 
 void import_rehearse(gesta_import *import, intake_fault_visitor *visit, void *context)
 {
-    import->intake.rehearsal = &import->rehearsal;
+    import->intake.dry_run = &import->dry_run;
     import->intake.visit = visit;
     import->intake.context = context;
 }
@@ -68,11 +68,11 @@ static gesta_status follow_saga(gesta_import *import, const gesta_record *record
     if (!starts && !ends)
         return GESTA_OK;
 
-    struct table_key key =
-        table_key_for(gesta_id_from_name(record->aggregate_id, record->aggregate_type), NULL);
+    struct hashmap_key key =
+        hashmap_key_for(gesta_id_from_name(record->aggregate_id, record->aggregate_type), NULL);
     if (ends)
-        table_remove(&import->sagas, key);
-    else if (!table_put(&import->sagas, &import->arena, key))
+        hashmap_remove(&import->sagas, key);
+    else if (!hashmap_put(&import->sagas, &import->arena, key))
         return error_no_memory(&import->failure);
     return GESTA_OK;
 }
@@ -103,8 +103,8 @@ static gesta_status check_raw_effects(gesta_import *import, const gesta_record *
 
     struct job *answer = NULL;
     gesta_error *failure = &import->failure;
-    if (store_ask(import->store, (struct call){.function = "acting_subscription"},
-                  time_monotonic_us() + import->intake.timeout_us, &answer, failure))
+    if (store_call(import->store, (struct call){.function = "acting_subscription"},
+                   time_monotonic_us() + import->intake.timeout_us, &answer, failure))
         return failure->status;
     const char *name = column_bytes(answer->rows, 0, 0).data;
     if (name)
@@ -119,10 +119,10 @@ static gesta_status check_raw_effects(gesta_import *import, const gesta_record *
     return failure->status;
 }
 
-static gesta_status route(gesta_import *import, const gesta_record *record)
+static gesta_status host_list(gesta_import *import, const gesta_record *record)
 {
     bool is_raw = goes_raw(import, record);
-    if (is_raw && import->intake.rehearsal)
+    if (is_raw && import->intake.dry_run)
         return GESTA_OK;
     if ((is_raw != import->was_raw && flush(import, false)) ||
         (is_raw && check_raw_effects(import, record)))
@@ -150,7 +150,7 @@ gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, 
         return status;
 
     if (!follow_saga(import, &taken))
-        route(import, &taken);
+        host_list(import, &taken);
     return error_copy(error, &import->failure);
 }
 
@@ -176,8 +176,8 @@ gesta_status import_flush_for_now(gesta_import *import, gesta_error *error)
 
 gesta_import_tally gesta_import_count(const gesta_import *import)
 {
-    const gesta_import_tally *raw = &import->raw.tally;
-    const gesta_import_tally *ruled = &import->intake.tally;
+    const gesta_import_tally *raw = &import->raw.stats;
+    const gesta_import_tally *ruled = &import->intake.stats;
     return (gesta_import_tally){.stored = raw->stored + ruled->stored,
                                 .skipped = raw->skipped + ruled->skipped,
                                 .refused = raw->refused ? raw->refused : ruled->refused,
@@ -190,7 +190,7 @@ void gesta_import_close(gesta_import *import)
         return;
     raw_import_close(&import->raw);
     intake_free(&import->intake);
-    rehearsal_free(&import->rehearsal);
+    dry_run_free(&import->dry_run);
     arena_free(&import->scratch);
     arena_free(&import->arena);
     free(import);

@@ -19,13 +19,13 @@
 #include <gesta/transfer.h>
 
 struct page_aggregate {
-    const struct aggregate *type;
+    const struct aggregate_type *type;
     gesta_id id;
     size_t place;               /* among the page's */
     bool is_needed;             /* some line may be new */
     int64_t version;            /* that the lines judged so far lead to */
-    struct image *stored;       /* as it is committed; NULL without events */
-    struct image *judged;       /* after those lines */
+    struct aggregate *stored;   /* as it is committed; NULL without events */
+    struct aggregate *judged;   /* after those lines */
     const gesta_error *failure; /* why it cannot be read */
 };
 
@@ -57,7 +57,7 @@ struct page_line {
 struct intake_page {
     gesta_store *store;
     gesta_import_options options;
-    struct rehearsal *rehearsal; /* NULL unless this is a dry run */
+    struct dry_run *dry_run; /* NULL unless this is a dry run */
     int64_t timeout_us;
 
     gesta_arena arena;
@@ -65,10 +65,10 @@ struct intake_page {
     size_t count;
     struct page_aggregate **aggregates;
     size_t aggregate_count;
-    struct table by_identity; /* aggregates */
-    struct sealer sealer;
+    struct hashmap by_identity; /* aggregates */
+    struct encrypter encrypter;
     struct tenures tenures;
-    struct facts facts;
+    struct loader loader;
     bool is_committing; /* so units start from the stored images */
 };
 
@@ -88,9 +88,9 @@ static inline int64_t page_deadline_us(const struct intake_page *page)
 gesta_status page_fetch(struct intake_page *page, gesta_error *error);
 void page_free(struct intake_page *page);
 
-/* sealer_seal(), with whatever fetch that takes. */
-gesta_status page_seal(struct intake_page *page, const struct aggregate *type, gesta_record *record,
-                       gesta_error *error);
+/* encrypter_seal(), with whatever fetch that takes. */
+gesta_status page_seal(struct intake_page *page, const struct aggregate_type *type,
+                       gesta_record *record, gesta_error *error);
 
 /* Gives every line its verdict, and sets `*usable` to the number of leading lines whose verdicts
  * later input cannot change. A taken key is a fault only in the first `sure` lines: after those,

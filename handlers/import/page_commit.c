@@ -53,7 +53,7 @@ static size_t chunk_end(const struct intake_page *page, size_t start, size_t cou
 
 static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size_t end)
 {
-    struct table staged = {0};
+    struct hashmap staged = {0};
     struct sql_array types = {0};
     struct sql_array aggregates = {0};
     struct sql_array versions = {0};
@@ -62,7 +62,7 @@ static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size
         const struct page_line *line = &page->lines[i];
         const gesta_record *record = &line->record;
         if (line->is_new ? !erasure_is_event(record->type) : line->erases)
-            sealer_stage(&page->sealer, unit, &staged, record->keys);
+            encrypter_stage(&page->encrypter, unit, &staged, record->keys);
         if (!line->is_new || page_emit(unit, line) || line_announces_erasure(line))
             continue;
 
@@ -89,16 +89,16 @@ static gesta_status move_on(struct intake_page *page, const gesta_unit *unit, si
     for (size_t i = 0; i < unit->entry_count; i++) {
         const struct entry *entry = unit->entries[i];
         struct page_aggregate *aggregate =
-            table_get(&page->by_identity, table_key_for(entry->id, entry->type));
+            hashmap_get(&page->by_identity, hashmap_key_for(entry->id, entry->type));
         if (entry->after) {
-            image_release(aggregate->stored);
-            aggregate->stored = image_retain(entry->after);
+            aggregate_release(aggregate->stored);
+            aggregate->stored = aggregate_retain(entry->after);
         }
     }
 
     for (size_t i = start; i < end; i++)
         if (page->lines[i].is_new || page->lines[i].erases)
-            sealer_note_stored(&page->sealer, page->lines[i].record.keys);
+            encrypter_note_stored(&page->encrypter, page->lines[i].record.keys);
     return page->arena.failed ? error_no_memory(error) : GESTA_OK;
 }
 
@@ -111,18 +111,18 @@ static gesta_status commit_chunk(struct intake_page *page, size_t start, size_t 
     repository_init(&repository, page->store, NULL, (gesta_value){0});
     repository.timeout_us = page->timeout_us;
     repository.goes_alone = true;
-    facts_free(&page->facts); /* which the last unit may have outdated */
+    loader_free(&page->loader); /* which the last unit may have outdated */
     page_host(page, unit);
     stage(page, unit, start, end);
 
     gesta_status status = unit_finish(unit);
-    bool is_at_fault = status && status != GESTA_CONFLICT && !is_passing(status);
+    bool is_at_fault = status && status != GESTA_CONFLICT && !is_transient(status);
     if (!status)
         status = repository_commit(&repository);
     error_copy(error, &unit->error);
     if (!status)
         status = move_on(page, unit, start, end, error);
-    else if (is_at_fault || (repository.rejected != NO_ITEM && !is_passing(status)))
+    else if (is_at_fault || (repository.rejected != NO_ITEM && !is_transient(status)))
         status = error->status = GESTA_INVALID;
     else if (status == GESTA_REFUSED) /* a key has been taken since it was judged */
         status = error->status = GESTA_CONFLICT;

@@ -17,13 +17,14 @@ enum {
     DATA
 };
 
-static const struct aggregate subject_stream = {.state = &gesta_subject_type};
+static const struct aggregate_type subject_stream = {.state = &gesta_subject_type};
 
 /* NULL when out of memory. */
-static struct page_aggregate *find_or_add(struct intake_page *page, const struct aggregate *type,
-                                          gesta_id id)
+static struct page_aggregate *find_or_add(struct intake_page *page,
+                                          const struct aggregate_type *type, gesta_id id)
 {
-    union table_value *slot = table_put(&page->by_identity, &page->arena, table_key_for(id, type));
+    union hashmap_value *slot =
+        hashmap_put(&page->by_identity, &page->arena, hashmap_key_for(id, type));
     if (!slot || slot->pointer)
         return slot ? slot->pointer : NULL;
 
@@ -37,7 +38,7 @@ static struct page_aggregate *find_or_add(struct intake_page *page, const struct
 static void find_aggregate(struct intake_page *page, struct page_line *line)
 {
     const gesta_record *record = &line->record;
-    const struct aggregate *type =
+    const struct aggregate_type *type =
         strcmp(record->aggregate_type, ERASURE_STREAM) == 0
             ? &subject_stream
             : domain_aggregate_named(page->store->binding.domain, record->aggregate_type);
@@ -80,14 +81,14 @@ static gesta_status ask_about_lines(struct intake_page *page, const char *functi
         CALL(function, types.text, ids.text, places.text, events.text, versions.text);
     if (!takes_versions)
         call.count--;
-    return store_ask(page->store, call, page_deadline_us(page), answer, error);
+    return store_call(page->store, call, page_deadline_us(page), answer, error);
 }
 
 /* Gives other ids to the events whose own belong to another aggregate type. */
 static gesta_status set_apart(struct intake_page *page, gesta_error *error)
 {
-    for (size_t i = 0; page->rehearsal && i < page->count; i++)
-        if (page->lines[i].aggregate && rehearsal_shares_id(page, &page->lines[i]))
+    for (size_t i = 0; page->dry_run && i < page->count; i++)
+        if (page->lines[i].aggregate && dry_run_shares_id(page, &page->lines[i]))
             cloudevent_set_apart(&page->arena, &page->lines[i].record);
 
     struct job *answer = NULL;
@@ -128,8 +129,8 @@ static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
                                       .version = line->match,
                                       .type = keep_column(&page->arena, answer->rows, row, TYPE),
                                       .json = keep_column(&page->arena, answer->rows, row, DATA)};
-        if (page->rehearsal && !line->match)
-            rehearsal_match(page, line);
+        if (page->dry_run && !line->match)
+            dry_run_match(page, line);
         line->aggregate->is_needed |= !line->match && !line_announces_erasure(line);
         row++;
     }
@@ -137,13 +138,13 @@ static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
     return status;
 }
 
-static void take_fact(struct intake_page *page, struct page_aggregate *aggregate,
-                      const struct fact *fact)
+static void take_loaded(struct intake_page *page, struct page_aggregate *aggregate,
+                        const struct loaded_aggregate *loaded)
 {
-    if (fact && fact->failure)
-        aggregate->failure = arena_copy(&page->arena, fact->failure, sizeof *fact->failure);
-    aggregate->stored = fact && !fact->failure ? image_retain(fact->image) : NULL;
-    aggregate->judged = image_retain(aggregate->stored);
+    if (loaded && loaded->failure)
+        aggregate->failure = arena_copy(&page->arena, loaded->failure, sizeof *loaded->failure);
+    aggregate->stored = loaded && !loaded->failure ? aggregate_retain(loaded->aggregate) : NULL;
+    aggregate->judged = aggregate_retain(aggregate->stored);
 }
 
 /* The matches hold only for the versions that they were found at. */
@@ -153,40 +154,40 @@ static gesta_status fetch_aggregates(struct intake_page *page, gesta_error *erro
     for (size_t i = 0; i < count; i++) {
         const struct page_aggregate *aggregate = page->aggregates[i];
         if (aggregate->is_needed && aggregate->version)
-            facts_want(&page->facts, aggregate->type, aggregate->id, NULL);
+            loader_want(&page->loader, aggregate->type, aggregate->id, NULL);
     }
-    gesta_status status = facts_fetch(&page->facts, page_deadline_us(page), error);
+    gesta_status status = loader_fetch(&page->loader, page_deadline_us(page), error);
 
     for (size_t i = 0; !status && i < count; i++) {
         struct page_aggregate *aggregate = page->aggregates[i];
         if (!aggregate->is_needed)
             continue;
-        take_fact(page, aggregate, facts_find(&page->facts, aggregate->type, aggregate->id));
-        if (!aggregate->failure && image_version(aggregate->stored) != aggregate->version)
+        take_loaded(page, aggregate, loader_find(&page->loader, aggregate->type, aggregate->id));
+        if (!aggregate->failure && aggregate_version(aggregate->stored) != aggregate->version)
             status = error_set(error, GESTA_CONFLICT, "%s %s has changed since it was read",
                                aggregate->type->state->name, gesta_id_format(aggregate->id).text);
     }
-    for (size_t i = 0; !status && page->rehearsal && i < count; i++)
+    for (size_t i = 0; !status && page->dry_run && i < count; i++)
         if (page->aggregates[i]->is_needed && !page->aggregates[i]->failure)
-            status = rehearsal_advance(page, page->aggregates[i], error);
+            status = dry_run_advance(page, page->aggregates[i], error);
     return status;
 }
 
 static gesta_status fetch_keys(struct intake_page *page, gesta_error *error)
 {
-    struct sealer *sealer = &page->sealer;
-    size_t first = sealer->fetched;
-    gesta_status status = sealer_fetch(sealer, page_deadline_us(page), error);
-    for (size_t i = first; !status && page->rehearsal && i < sealer->count; i++)
-        status = rehearsal_subject(page, sealer->keys[i], error);
+    struct encrypter *encrypter = &page->encrypter;
+    size_t first = encrypter->fetched;
+    gesta_status status = encrypter_fetch(encrypter, page_deadline_us(page), error);
+    for (size_t i = first; !status && page->dry_run && i < encrypter->count; i++)
+        status = dry_run_subject(page, encrypter->keys[i], error);
     return status;
 }
 
 /* Subjects other than the aggregate are named in the JSON. */
 static void want_keys(struct intake_page *page, const struct page_line *line)
 {
-    const struct aggregate *type = line->aggregate->type;
-    sealer_want_for(&page->sealer, type, &line->record);
+    const struct aggregate_type *type = line->aggregate->type;
+    encrypter_want_for(&page->encrypter, type, &line->record);
     if (line->record.keys.size || !plain_concerns(page->store->binding.domain, type))
         return;
 
@@ -195,13 +196,13 @@ static void want_keys(struct intake_page *page, const struct page_line *line)
     plain_find(&page->store->binding, type, &line->record, &found, &ignored);
     for (size_t i = 0; i < found.count; i++)
         if (!gesta_id_is_nil(found.ids[i]))
-            sealer_want(&page->sealer, found.ids[i]);
+            encrypter_want(&page->encrypter, found.ids[i]);
 }
 
 gesta_status page_fetch(struct intake_page *page, gesta_error *error)
 {
-    page->facts = facts_for(page->store, NULL);
-    page->sealer = (struct sealer){page->store, &page->store->binding, .arena = &page->arena};
+    page->loader = loader_for(page->store, NULL);
+    page->encrypter = (struct encrypter){page->store, &page->store->binding, .arena = &page->arena};
     page->tenures = (struct tenures){.arena = &page->arena};
     for (size_t i = 0; i < page->count; i++) {
         struct page_line *line = &page->lines[i];
@@ -217,12 +218,12 @@ gesta_status page_fetch(struct intake_page *page, gesta_error *error)
     return status ? status : fetch_keys(page, error);
 }
 
-gesta_status page_seal(struct intake_page *page, const struct aggregate *type, gesta_record *record,
-                       gesta_error *error)
+gesta_status page_seal(struct intake_page *page, const struct aggregate_type *type,
+                       gesta_record *record, gesta_error *error)
 {
     gesta_status status = GESTA_PENDING;
     while (status == GESTA_PENDING) {
-        status = sealer_seal(&page->sealer, type, record, error);
+        status = encrypter_seal(&page->encrypter, type, record, error);
         if (status == GESTA_PENDING && fetch_keys(page, error))
             return error->status;
     }
@@ -230,8 +231,8 @@ gesta_status page_seal(struct intake_page *page, const struct aggregate *type, g
 }
 
 /* A listener at flush may read aggregates that no line is about. */
-static gesta_status read_aggregate(void *context, const struct aggregate *type, gesta_id id,
-                                   bool creating, struct image **image, gesta_error *error)
+static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
+                                   bool creating, struct aggregate **stored, gesta_error *error)
 {
     (void)creating;
     struct intake_page *page = context;
@@ -240,36 +241,36 @@ static gesta_status read_aggregate(void *context, const struct aggregate *type, 
         return error_no_memory(error);
 
     if (!aggregate->is_needed) {
-        const struct fact *fact = facts_want(&page->facts, type, id, NULL);
-        gesta_status status = facts_fetch(&page->facts, page_deadline_us(page), error);
+        const struct loaded_aggregate *loaded = loader_want(&page->loader, type, id, NULL);
+        gesta_status status = loader_fetch(&page->loader, page_deadline_us(page), error);
         if (status)
             return status;
         aggregate->is_needed = true;
-        take_fact(page, aggregate, fact);
-        if (page->rehearsal && (status = rehearsal_advance(page, aggregate, error)))
+        take_loaded(page, aggregate, loaded);
+        if (page->dry_run && (status = dry_run_advance(page, aggregate, error)))
             return status;
     }
 
     if (aggregate->failure)
         return error_copy(error, aggregate->failure);
-    *image = image_retain(page->is_committing ? aggregate->stored : aggregate->judged);
+    *stored = aggregate_retain(page->is_committing ? aggregate->stored : aggregate->judged);
     return GESTA_OK;
 }
 
-static gesta_status read_look(void *context, struct look *look, gesta_error *error)
+static gesta_status read_lookup(void *context, struct lookup *lookup, gesta_error *error)
 {
     struct intake_page *page = context;
-    return facts_look(&page->facts, look, page_deadline_us(page), error);
+    return loader_lookup(&page->loader, lookup, page_deadline_us(page), error);
 }
 
 static gesta_status read_redactions(void *context, struct subject_ids erased,
                                     struct redaction **wanted, size_t count, gesta_error *error)
 {
     struct intake_page *page = context;
-    gesta_status status = facts_redact(&page->facts, erased, wanted, count, error);
+    gesta_status status = loader_redact(&page->loader, erased, wanted, count, error);
     if (status == GESTA_PENDING &&
-        !(status = facts_fetch(&page->facts, page_deadline_us(page), error)))
-        status = facts_redact(&page->facts, erased, wanted, count, error);
+        !(status = loader_fetch(&page->loader, page_deadline_us(page), error)))
+        status = loader_redact(&page->loader, erased, wanted, count, error);
     return status;
 }
 
@@ -283,7 +284,7 @@ static gesta_id new_id(void *context, uint32_t n)
 void page_host(struct intake_page *page, gesta_unit *unit)
 {
     static const struct unit_host host = {.aggregate = read_aggregate,
-                                          .look = read_look,
+                                          .lookup = read_lookup,
                                           .new_id = new_id,
                                           .redact = read_redactions};
     unit->host = &host;
@@ -293,9 +294,9 @@ void page_host(struct intake_page *page, gesta_unit *unit)
 void page_free(struct intake_page *page)
 {
     for (size_t i = 0; i < page->aggregate_count; i++) {
-        image_release(page->aggregates[i]->stored);
-        image_release(page->aggregates[i]->judged);
+        aggregate_release(page->aggregates[i]->stored);
+        aggregate_release(page->aggregates[i]->judged);
     }
-    facts_free(&page->facts);
+    loader_free(&page->loader);
     arena_free(&page->arena);
 }

@@ -23,7 +23,7 @@ gesta_status page_emit(gesta_unit *unit, const struct page_line *line)
 
     gesta_get(unit, aggregate->type->state, aggregate->id);
     struct entry *entry =
-        table_get(&unit->by_identity, table_key_for(aggregate->id, aggregate->type));
+        hashmap_get(&unit->by_identity, hashmap_key_for(aggregate->id, aggregate->type));
     if (unit->error.status)
         return unit->error.status;
     if (erasure_is_event(line->record.type))
@@ -37,12 +37,12 @@ gesta_status page_emit(gesta_unit *unit, const struct page_line *line)
     return unit->error.status;
 }
 
-static const struct set *set_of(const struct image *image, gesta_id hash)
+static const struct set *set_of(const struct aggregate *aggregate, gesta_id hash)
 {
     size_t i = 0;
-    while (!gesta_id_equal(image->keys[i].hash, hash))
+    while (!gesta_id_equal(aggregate->keys[i].hash, hash))
         i++;
-    return &image->type->sets[image->keys[i].set];
+    return &aggregate->type->sets[aggregate->keys[i].set];
 }
 
 static void note_changes(struct intake_page *page, struct page_line *line, const gesta_unit *unit)
@@ -50,7 +50,7 @@ static void note_changes(struct intake_page *page, struct page_line *line, const
     const struct changeset *changes = &unit->changes;
     size_t subjects = line->record.keys.size / sizeof(struct wrapped_key);
     line->items =
-        changes->aggregate_count + changes->look_count + changes->key_count + 2 * subjects;
+        changes->aggregate_count + changes->lookup_count + changes->key_count + 2 * subjects;
     for (size_t i = 0; i < changes->key_count; i++) {
         const struct change_key *key = &changes->keys[i];
         bool is_claim = key->change == KEY_CLAIM;
@@ -68,7 +68,7 @@ static gesta_status apply_erasure(struct intake_page *page, struct page_line *li
                                   gesta_error *error)
 {
     struct page_aggregate *aggregate = line->aggregate;
-    struct image *before = aggregate->judged;
+    struct aggregate *before = aggregate->judged;
     line->items = ERASURE_ITEMS + (before ? before->key_count : 0);
     if (!before)
         return GESTA_OK;
@@ -80,16 +80,16 @@ static gesta_status apply_erasure(struct intake_page *page, struct page_line *li
                 before->keys[i].hash, page->store->binding.codes[set->number], NULL};
     }
 
-    struct image model = {.type = before->type,
-                          .id = before->id,
-                          .version = before->version + 1,
-                          .ended = before->ended,
-                          .state = before->state};
-    struct image *after = NULL;
-    if (image_new(&model, &after, error))
+    struct aggregate model = {.type = before->type,
+                              .id = before->id,
+                              .version = before->version + 1,
+                              .ended = before->ended,
+                              .state = before->state};
+    struct aggregate *after = NULL;
+    if (aggregate_new(&model, &after, error))
         return error->status;
     aggregate->judged = after;
-    image_release(before);
+    aggregate_release(before);
     return GESTA_OK;
 }
 
@@ -109,8 +109,8 @@ gesta_status page_apply(struct intake_page *page, struct page_line *line, gesta_
         error_copy(error, &unit.error);
     } else {
         note_changes(page, line, &unit);
-        image_release(aggregate->judged);
-        aggregate->judged = image_retain(unit.entries[0]->after);
+        aggregate_release(aggregate->judged);
+        aggregate->judged = aggregate_retain(unit.entries[0]->after);
         line->sends = unit.send_count;
     }
     unit_free(&unit);
@@ -118,7 +118,7 @@ gesta_status page_apply(struct intake_page *page, struct page_line *line, gesta_
 }
 
 /* An event as the program reads it. Two that were encrypted apart then compare equal. */
-static gesta_status spell(struct intake_page *page, const struct aggregate *type,
+static gesta_status spell(struct intake_page *page, const struct aggregate_type *type,
                           gesta_record record, const char **text, gesta_error *error)
 {
     gesta_value event;
@@ -201,9 +201,9 @@ static gesta_status note_erasures(struct intake_page *page, struct page_line *li
 {
     const struct wrapped_key *keys = line->record.keys.data;
     for (size_t i = 0; i < line->record.keys.size / sizeof *keys; i++) {
-        if (!seal_is_forgotten(&keys[i]))
+        if (!cipher_is_forgotten(&keys[i]))
             continue;
-        struct sealer_key *key = sealer_want(&page->sealer, keys[i].subject);
+        struct encrypter_key *key = encrypter_want(&page->encrypter, keys[i].subject);
         if (!key)
             return error_no_memory(error);
         line->erases |= key->subject.state == SUBJECT_KNOWN;
@@ -214,10 +214,11 @@ static gesta_status note_erasures(struct intake_page *page, struct page_line *li
 }
 
 /* An event may come twice within the page. */
-static gesta_status match_earlier(struct intake_page *page, struct table *by_id,
+static gesta_status match_earlier(struct intake_page *page, struct hashmap *by_id,
                                   struct page_line *line, gesta_error *error)
 {
-    union table_value *slot = table_put(by_id, &page->arena, table_key_for(line->record.id, NULL));
+    union hashmap_value *slot =
+        hashmap_put(by_id, &page->arena, hashmap_key_for(line->record.id, NULL));
     if (!slot)
         return error_no_memory(error);
     const struct page_line *earlier = slot->pointer;
@@ -230,7 +231,7 @@ static gesta_status match_earlier(struct intake_page *page, struct table *by_id,
     return GESTA_OK;
 }
 
-static gesta_status judge_line(struct intake_page *page, struct table *by_id,
+static gesta_status judge_line(struct intake_page *page, struct hashmap *by_id,
                                struct page_line *line, gesta_error *error)
 {
     struct page_aggregate *aggregate = line->aggregate;
@@ -246,7 +247,7 @@ static gesta_status judge_line(struct intake_page *page, struct table *by_id,
     int64_t version = line->is_new ? line->record.version : claimed_version;
     if (!line->match && version > aggregate->version)
         aggregate->version = version;
-    if (!status || is_passing(status))
+    if (!status || is_transient(status))
         return status;
     line->fault = arena_print(&page->arena, "%s", error->message);
     return page->arena.failed ? error_no_memory(error) : GESTA_OK;
@@ -273,7 +274,7 @@ static gesta_status check_effects(const struct intake_page *page, const struct p
 
 gesta_status page_judge(struct intake_page *page, size_t sure, size_t *usable, gesta_error *error)
 {
-    struct table by_id = {0};
+    struct hashmap by_id = {0};
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i < page->count; i++) {
         struct page_line *line = &page->lines[i];

@@ -22,27 +22,27 @@ static struct key_holder holder_in(gesta_bytes answer)
 /* A set has no code in a dry run on a store that has yet to hear of it, and then no keys either. */
 static gesta_status fetch_holders(struct intake_page *page, gesta_error *error)
 {
-    struct facts facts = facts_for(page->store, NULL);
+    struct loader loader = loader_for(page->store, NULL);
     for (size_t i = 0; i < page->count; i++) {
         for (size_t k = 0; k < page->lines[i].move_count; k++) {
             const struct key_move *move = &page->lines[i].moves[k];
-            struct look look = {.kind = LOOK_OWNER, .code = move->code, .hash = move->hash};
+            struct lookup lookup = {.kind = LOOKUP_OWNER, .code = move->code, .hash = move->hash};
             if (tenures_key(&page->tenures, move->hash) && move->code)
-                facts_want_look(&facts, &look);
+                loader_want_lookup(&loader, &lookup);
         }
     }
 
     gesta_status status = page->arena.failed ? error_no_memory(error)
-                                             : facts_fetch(&facts, page_deadline_us(page), error);
-    for (size_t i = 0; !status && i < facts.look_count; i++) {
-        const struct look *look = &facts.looks[i].look;
-        struct contested_key *key = tenures_key(&page->tenures, look->hash);
+                                             : loader_fetch(&loader, page_deadline_us(page), error);
+    for (size_t i = 0; !status && i < loader.lookup_count; i++) {
+        const struct lookup *lookup = &loader.lookups[i].lookup;
+        struct contested_key *key = tenures_key(&page->tenures, lookup->hash);
         if (key)
-            key->stored = holder_in(look->answer);
+            key->stored = holder_in(lookup->answer);
     }
-    for (size_t i = 0; !status && page->rehearsal && i < page->tenures.count; i++)
-        rehearsal_holder(page, page->tenures.keys[i]);
-    facts_free(&facts);
+    for (size_t i = 0; !status && page->dry_run && i < page->tenures.count; i++)
+        dry_run_holder(page, page->tenures.keys[i]);
+    loader_free(&loader);
     return status;
 }
 
@@ -63,12 +63,12 @@ static gesta_status fetch_waiters(struct intake_page *page, gesta_error *error)
 
     struct job *answer = NULL;
     gesta_status status =
-        store_ask(page->store, CALL("find_waiting", list), page_deadline_us(page), &answer, error);
+        store_call(page->store, CALL("find_waiting", list), page_deadline_us(page), &answer, error);
     for (int row = 0; !status && row < row_count(answer->rows); row++) {
         const PGresult *rows = answer->rows;
         struct key_holder waiter = {column_int4(rows, row, CODE), column_id(rows, row, ID)};
         gesta_id hash = column_id(rows, row, HASH);
-        if (!page->rehearsal || !rehearsal_has_let_go(page, hash, waiter))
+        if (!page->dry_run || !dry_run_has_let_go(page, hash, waiter))
             tenures_wait(tenures, hash, waiter);
     }
     job_free(answer);
@@ -95,7 +95,7 @@ static void blame(struct intake_page *page, const struct contested_key *key,
 {
     struct page_line *line = &page->lines[lost->from - 1];
     struct key_holder winner = tenures_winner(key);
-    const struct aggregate *type = line->aggregate->type;
+    const struct aggregate_type *type = line->aggregate->type;
     if (winner.code)
         binding_set(&page->store->binding, winner.code, &type);
     if (!line->fault)

@@ -20,7 +20,7 @@ static void await_batch(struct raw_import *import)
         return;
     pthread_join(import->thread, NULL);
     import->is_sending = false;
-    import->tally = import->sender.tally;
+    import->stats = import->sender.stats;
     if (!import->failure.status)
         import->failure = import->outcome;
 }

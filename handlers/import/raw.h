@@ -7,7 +7,7 @@
 
 struct raw_import {
     struct import_batch gathered;
-    gesta_import_tally tally;
+    gesta_import_tally stats;
     gesta_error failure; /* every later call gives it too */
     bool is_sending;
     pthread_t thread;

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 struct request {
-    struct inbox inbox;
+    struct completion_queue completions;
     struct job *job; /* with the engine, or NULL */
     bool wake;
     bool guessed; /* then its page should start with the last event of the one before */
@@ -32,10 +32,10 @@ static void ask(struct reader *reader, struct request *request, gesta_cursor aft
     struct job *job = request->job = job_new(JOB_LOG);
     if (!job)
         return;
-    engine_open_inbox(engine, &request->inbox, true, -1);
+    engine_open_completions(engine, &request->completions, true, -1);
     job->page.after = after;
     job->page.is_guess = guessed;
-    job->inbox = &request->inbox;
+    job->completions = &request->completions;
     job->timeout_us = reader->timeout_us;
     request->guessed = guessed;
     request->wake = engine_submit(engine, job);
@@ -114,7 +114,8 @@ static gesta_status show(struct reader *reader, const gesta_record *record, bool
     /* A visitor has no states, so it hears of an erasure only where the subject is the aggregate.
      */
     const struct binding *binding = &reader->store->binding;
-    const struct aggregate *type = domain_aggregate_named(binding->domain, record->aggregate_type);
+    const struct aggregate_type *type =
+        domain_aggregate_named(binding->domain, record->aggregate_type);
     bool is_subject = !type && binding->domain->has_personal &&
                       strcmp(record->aggregate_type, ERASURE_STREAM) == 0;
     if ((!type && !is_subject) || strcmp(record->type, ERASURE_REDACTED) == 0)

@@ -5,20 +5,20 @@
 
 #include <inttypes.h>
 
-static gesta_status hand_over(const struct fact *fact, gesta_value *state, int64_t *version,
-                              gesta_error *error)
+static gesta_status hand_over(const struct loaded_aggregate *loaded, gesta_value *state,
+                              int64_t *version, gesta_error *error)
 {
-    if (fact->failure)
-        return error_copy(error, fact->failure);
-    const gesta_type *type = fact->type->state;
-    int64_t reached = image_version(fact->image);
-    bool ended = reached && fact->image->ended;
-    if (reached && !ended && (reached >= fact->as_of.version || fact->as_of.time.unix_us)) {
+    if (loaded->failure)
+        return error_copy(error, loaded->failure);
+    const gesta_type *type = loaded->type->state;
+    int64_t reached = aggregate_version(loaded->aggregate);
+    bool ended = reached && loaded->aggregate->ended;
+    if (reached && !ended && (reached >= loaded->as_of.version || loaded->as_of.time.unix_us)) {
         if (version)
             *version = reached;
-        return value_clone((gesta_value){type, fact->image->state}, false, state, error);
+        return value_clone((gesta_value){type, loaded->aggregate->state}, false, state, error);
     }
-    gesta_id_text id = gesta_id_format(fact->id);
+    gesta_id_text id = gesta_id_format(loaded->id);
     if (ended)
         error_set(error, GESTA_NOT_FOUND, "%s %s has been deleted", type->name, id.text);
     else if (reached)
@@ -26,10 +26,10 @@ static gesta_status hand_over(const struct fact *fact, gesta_value *state, int64
                   reached);
     else
         error_set(error, GESTA_NOT_FOUND, "there %s no %s %s",
-                  fact->as_of.time.unix_us ? "was as yet" : "is", type->name, id.text);
+                  loaded->as_of.time.unix_us ? "was as yet" : "is", type->name, id.text);
     if (error) {
         error->aggregate = type;
-        error->id = fact->id;
+        error->id = loaded->id;
     }
     return GESTA_NOT_FOUND;
 }
@@ -42,28 +42,28 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
     if (version)
         *version = 0;
     error_clear(error);
-    const struct aggregate *aggregate = NULL;
+    const struct aggregate_type *aggregate = NULL;
     gesta_status status = domain_identify(store->binding.domain, type, id, &aggregate, error);
     if (status)
         return status;
     if (as_of && as_of->version < 0)
         return error_set(error, GESTA_INVALID, "a version cannot be negative");
-    struct facts facts = facts_for_query(store, call);
-    struct fact *fact = facts_want(&facts, aggregate, id, NULL);
-    if (fact) {
-        fact->as_of = as_of ? *as_of : (gesta_as_of){0};
-        fact->keyless = fact_is_past(fact) || facts.is_apart || !store->cache.capacity;
+    struct loader loader = loader_for_query(store, call);
+    struct loaded_aggregate *loaded = loader_want(&loader, aggregate, id, NULL);
+    if (loaded) {
+        loaded->as_of = as_of ? *as_of : (gesta_as_of){0};
+        loaded->keyless = loaded_is_past(loaded) || loader.from_standby || !store->cache.capacity;
     }
-    status =
-        fact ? facts_fetch(&facts, store_deadline_us(store, call), error) : error_no_memory(error);
+    status = loaded ? loader_fetch(&loader, store_deadline_us(store, call), error)
+                    : error_no_memory(error);
     if (!status)
-        status = hand_over(fact, state, version, error);
-    facts_free(&facts);
+        status = hand_over(loaded, state, version, error);
+    loader_free(&loader);
     return status;
 }
 
-static gesta_status want_all(struct facts *facts, const gesta_ref *refs, size_t count,
-                             const struct fact **wanted, gesta_error *error)
+static gesta_status want_all(struct loader *loader, const gesta_ref *refs, size_t count,
+                             const struct loaded_aggregate **wanted, gesta_error *error)
 {
     if (count > GESTA_MAX_FLUSH_ITEMS) {
         error_set(error, GESTA_INVALID, "one read holds at most %d aggregates",
@@ -71,16 +71,16 @@ static gesta_status want_all(struct facts *facts, const gesta_ref *refs, size_t 
         return GESTA_INVALID;
     }
     for (size_t i = 0; i < count; i++) {
-        const struct aggregate *type = NULL;
+        const struct aggregate_type *type = NULL;
         gesta_status status =
-            domain_identify(facts->store->binding.domain, refs[i].type, refs[i].id, &type, error);
+            domain_identify(loader->store->binding.domain, refs[i].type, refs[i].id, &type, error);
         if (status)
             return status;
-        struct fact *fact = facts_want(facts, type, refs[i].id, NULL);
-        if (!fact)
+        struct loaded_aggregate *loaded = loader_want(loader, type, refs[i].id, NULL);
+        if (!loaded)
             return error_no_memory(error);
-        fact->keyless = facts->is_apart || !facts->store->cache.capacity;
-        wanted[i] = fact;
+        loaded->keyless = loader->from_standby || !loader->store->cache.capacity;
+        wanted[i] = loaded;
     }
     return GESTA_OK;
 }
@@ -89,19 +89,19 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
                                 const gesta_call *call, gesta_value *states, int64_t *versions,
                                 gesta_error *error)
 {
-    const struct fact *wanted[GESTA_MAX_FLUSH_ITEMS];
-    struct facts facts = facts_for_query(store, call);
+    const struct loaded_aggregate *wanted[GESTA_MAX_FLUSH_ITEMS];
+    struct loader loader = loader_for_query(store, call);
     error_clear(error);
-    gesta_status status = want_all(&facts, refs, count, wanted, error);
+    gesta_status status = want_all(&loader, refs, count, wanted, error);
     if (!status)
-        status = facts_fetch_together(&facts, store_deadline_us(store, call), error);
+        status = loader_fetch_together(&loader, store_deadline_us(store, call), error);
     for (size_t i = 0; i < count; i++) {
-        const struct image *image = status ? NULL : wanted[i]->image;
+        const struct aggregate *aggregate = status ? NULL : wanted[i]->aggregate;
         states[i] = (gesta_value){0};
-        if (image && !image->ended)
+        if (aggregate && !aggregate->ended)
             status = hand_over(wanted[i], &states[i], NULL, error);
         if (versions)
-            versions[i] = image && states[i].type ? image->version : 0;
+            versions[i] = aggregate && states[i].type ? aggregate->version : 0;
     }
     for (size_t i = 0; status && i < count; i++) {
         gesta_value_free(states[i]);
@@ -109,29 +109,29 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
         if (versions)
             versions[i] = 0;
     }
-    facts_free(&facts);
+    loader_free(&loader);
     return status;
 }
 
-/* The answer lives in `facts`, which the caller frees. It is empty after a failure. */
-static gesta_status ask(struct facts *facts, gesta_value key, size_t capacity,
-                        const gesta_call *call, struct look *look, gesta_error *error)
+/* The answer lives in `loader`, which the caller frees. It is empty after a failure. */
+static gesta_status ask(struct loader *loader, gesta_value key, size_t capacity,
+                        const gesta_call *call, struct lookup *lookup, gesta_error *error)
 {
     error_clear(error);
-    gesta_status status = look_prepare(&facts->store->binding, key, capacity, look, error);
-    if (status || gesta_id_is_nil(look->hash))
+    gesta_status status = lookup_prepare(&loader->store->binding, key, capacity, lookup, error);
+    if (status || gesta_id_is_nil(lookup->hash))
         return status;
-    return facts_look(facts, look, store_deadline_us(facts->store, call), error);
+    return loader_lookup(loader, lookup, store_deadline_us(loader->store, call), error);
 }
 
 gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_call *call,
                                gesta_ref *owner, gesta_error *error)
 {
-    struct facts facts = facts_for_query(store, call);
-    struct look look = {.kind = LOOK_OWNER};
-    gesta_status status = ask(&facts, key, 0, call, &look, error);
-    *owner = look_owner(&store->binding, &look);
-    facts_free(&facts);
+    struct loader loader = loader_for_query(store, call);
+    struct lookup lookup = {.kind = LOOKUP_OWNER};
+    gesta_status status = ask(&loader, key, 0, call, &lookup, error);
+    *owner = lookup_owner(&store->binding, &lookup);
+    loader_free(&loader);
     if (!status && gesta_id_is_nil(owner->id))
         return error_set(error, GESTA_NOT_FOUND, "nobody holds this key of \"%s\"", key.type->name);
     return status;
@@ -140,11 +140,11 @@ gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_
 gesta_status gesta_query_count(gesta_store *store, gesta_value key, const gesta_call *call,
                                int64_t *count, gesta_error *error)
 {
-    struct facts facts = facts_for_query(store, call);
-    struct look look = {.kind = LOOK_COUNT};
-    gesta_status status = ask(&facts, key, 0, call, &look, error);
-    *count = look_count(&look);
-    facts_free(&facts);
+    struct loader loader = loader_for_query(store, call);
+    struct lookup lookup = {.kind = LOOKUP_COUNT};
+    gesta_status status = ask(&loader, key, 0, call, &lookup, error);
+    *count = lookup_count(&lookup);
+    loader_free(&loader);
     return status;
 }
 
@@ -152,10 +152,10 @@ gesta_status gesta_query_members(gesta_store *store, gesta_value key, gesta_id a
                                  const gesta_call *call, gesta_id *ids, size_t capacity,
                                  size_t *count, gesta_error *error)
 {
-    struct facts facts = facts_for_query(store, call);
-    struct look look = {.kind = LOOK_MEMBERS, .after = after};
-    gesta_status status = ask(&facts, key, capacity, call, &look, error);
-    *count = look_members(&look, ids);
-    facts_free(&facts);
+    struct loader loader = loader_for_query(store, call);
+    struct lookup lookup = {.kind = LOOKUP_MEMBERS, .after = after};
+    gesta_status status = ask(&loader, key, capacity, call, &lookup, error);
+    *count = lookup_members(&lookup, ids);
+    loader_free(&loader);
     return status;
 }

@@ -59,14 +59,14 @@ gesta_status gesta_query_sql(gesta_store *store, const char *sql, gesta_value pa
     PGresult *rows = NULL;
     gesta_error failure;
     gesta_status status = write_query(&arena, sql, parameters, &query, &failure);
-    if (!status && (status = querier_run(&store->querier, &query, store_deadline_us(store, call),
-                                         &rows, &failure)))
+    if (!status && (status = query_connection_run(&store->query_connection, &query,
+                                                  store_deadline_us(store, call), &rows, &failure)))
         statement_explain_parameters(&query, &failure);
     if (status || visit_rows(rows, row_type, visit, context, &failure))
         error_wrap(&failure, failure.status, "the query \"%.60s\"", sql);
     else
         error_clear(&failure);
-    querier_free_rows(rows);
+    query_connection_free_rows(rows);
     arena_free(&arena);
     return error_copy(error, &failure);
 }

@@ -7,45 +7,45 @@
 
 /* The work on one record. */
 struct sealing {
-    struct sealer *sealer;
+    struct encrypter *encrypter;
     gesta_bytes brought;      /* the keys that came with it */
     struct wrapped_key *keys; /* that it is to be stored with */
     size_t count;
     bool is_pending;
 };
 
-struct sealer_key *sealer_want(struct sealer *sealer, gesta_id subject)
+struct encrypter_key *encrypter_want(struct encrypter *encrypter, gesta_id subject)
 {
-    union table_value *slot =
-        table_put(&sealer->by_id, sealer->arena, table_key_for(subject, NULL));
+    union hashmap_value *slot =
+        hashmap_put(&encrypter->by_id, encrypter->arena, hashmap_key_for(subject, NULL));
     if (!slot || slot->pointer)
         return slot ? slot->pointer : NULL;
 
-    struct sealer_key *key = ARENA_NEW(sealer->arena, struct sealer_key);
-    if (!key || !ARENA_PUSH(sealer->arena, sealer->keys, sealer->count))
+    struct encrypter_key *key = ARENA_NEW(encrypter->arena, struct encrypter_key);
+    if (!key || !ARENA_PUSH(encrypter->arena, encrypter->keys, encrypter->count))
         return NULL;
     key->subject.id = subject;
-    return slot->pointer = sealer->keys[sealer->count - 1] = key;
+    return slot->pointer = encrypter->keys[encrypter->count - 1] = key;
 }
 
-void sealer_want_for(struct sealer *sealer, const struct aggregate *type,
-                     const gesta_record *record)
+void encrypter_want_for(struct encrypter *encrypter, const struct aggregate_type *type,
+                        const gesta_record *record)
 {
     const struct wrapped_key *keys = record->keys.data;
     for (size_t i = 0; i < record->keys.size / sizeof *keys; i++)
-        sealer_want(sealer, keys[i].subject);
+        encrypter_want(encrypter, keys[i].subject);
     if (type->is_personal)
-        sealer_want(sealer, record->aggregate_id);
+        encrypter_want(encrypter, record->aggregate_id);
 }
 
-static struct look sealer_look(const struct sealer *sealer, gesta_id subject)
+static struct lookup encrypter_lookup(const struct encrypter *encrypter, gesta_id subject)
 {
-    return (struct look){
-        .kind = LOOK_SUBJECT, .hash = subject, .after = sealer->binding->secret_check};
+    return (struct lookup){
+        .kind = LOOKUP_SUBJECT, .hash = subject, .after = encrypter->binding->secret_check};
 }
 
-gesta_status sealer_learn(struct sealer *sealer, struct sealer_key *key, gesta_bytes answer,
-                          gesta_error *error)
+gesta_status encrypter_learn(struct encrypter *encrypter, struct encrypter_key *key,
+                             gesta_bytes answer, gesta_error *error)
 {
     key->stored = (gesta_bytes){"", 0};
     key->subject.state = SUBJECT_UNKNOWN;
@@ -53,32 +53,33 @@ gesta_status sealer_learn(struct sealer *sealer, struct sealer_key *key, gesta_b
         return GESTA_OK;
 
     memcpy(&key->wrapped, answer.data, sizeof key->wrapped);
-    key->stored = (gesta_bytes){arena_copy(sealer->arena, answer.data, answer.size), answer.size};
-    return key->stored.data ? personal_find(sealer->binding, answer, &key->subject, error)
+    key->stored =
+        (gesta_bytes){arena_copy(encrypter->arena, answer.data, answer.size), answer.size};
+    return key->stored.data ? personal_find(encrypter->binding, answer, &key->subject, error)
                             : error_no_memory(error);
 }
 
-gesta_status sealer_fetch(struct sealer *sealer, int64_t deadline_us, gesta_error *error)
+gesta_status encrypter_fetch(struct encrypter *encrypter, int64_t deadline_us, gesta_error *error)
 {
-    struct facts facts = facts_for(sealer->store, NULL);
-    for (size_t i = sealer->fetched; i < sealer->count; i++) {
-        struct look look = sealer_look(sealer, sealer->keys[i]->subject.id);
-        facts_want_look(&facts, &look);
+    struct loader loader = loader_for(encrypter->store, NULL);
+    for (size_t i = encrypter->fetched; i < encrypter->count; i++) {
+        struct lookup lookup = encrypter_lookup(encrypter, encrypter->keys[i]->subject.id);
+        loader_want_lookup(&loader, &lookup);
     }
 
-    gesta_status status =
-        sealer->arena->failed ? error_no_memory(error) : facts_fetch(&facts, deadline_us, error);
-    for (size_t i = 0; !status && i < facts.look_count; i++)
-        status = sealer_learn(sealer, sealer->keys[sealer->fetched++], facts.looks[i].look.answer,
-                              error);
-    facts_free(&facts);
+    gesta_status status = encrypter->arena->failed ? error_no_memory(error)
+                                                   : loader_fetch(&loader, deadline_us, error);
+    for (size_t i = 0; !status && i < loader.lookup_count; i++)
+        status = encrypter_learn(encrypter, encrypter->keys[encrypter->fetched++],
+                                 loader.lookups[i].lookup.answer, error);
+    loader_free(&loader);
     return status;
 }
 
 /* NULL if it has yet to be fetched, or memory has run out. */
-static struct sealer_key *need(struct sealing *sealing, gesta_id subject)
+static struct encrypter_key *need(struct sealing *sealing, gesta_id subject)
 {
-    struct sealer_key *key = sealer_want(sealing->sealer, subject);
+    struct encrypter_key *key = encrypter_want(sealing->encrypter, subject);
     if (key && key->stored.data)
         return key;
     sealing->is_pending = true;
@@ -90,20 +91,20 @@ static void list_key(struct sealing *sealing, struct wrapped_key wrapped)
     for (size_t i = 0; i < sealing->count; i++)
         if (gesta_id_equal(sealing->keys[i].subject, wrapped.subject))
             return;
-    if (ARENA_PUSH(sealing->sealer->arena, sealing->keys, sealing->count))
+    if (ARENA_PUSH(sealing->encrypter->arena, sealing->keys, sealing->count))
         sealing->keys[sealing->count - 1] = wrapped;
 }
 
 static gesta_status take_key(struct sealing *sealing, const struct wrapped_key *brought,
                              gesta_error *error)
 {
-    const struct binding *binding = sealing->sealer->binding;
-    struct sealer_key *key = need(sealing, brought->subject);
+    const struct binding *binding = sealing->encrypter->binding;
+    struct encrypter_key *key = need(sealing, brought->subject);
     if (!key)
         return GESTA_OK;
 
     /* An erasure is the caller's to carry out, and only if it takes the record. */
-    if (seal_is_forgotten(brought)) {
+    if (cipher_is_forgotten(brought)) {
         list_key(sealing, *brought);
         return GESTA_OK;
     }
@@ -114,10 +115,10 @@ static gesta_status take_key(struct sealing *sealing, const struct wrapped_key *
             return error_wrap(error, GESTA_INCOMPATIBLE,
                               "give the secret of its old store as "
                               "`previous_secret`");
-        bool is_current = seal_unwrap(&binding->wrapper, brought, &subject.key);
+        bool is_current = cipher_unwrap(&binding->wrapper, brought, &subject.key);
         key->subject = subject;
         key->wrapped =
-            is_current ? *brought : seal_wrap(&binding->wrapper, subject.id, &subject.key);
+            is_current ? *brought : cipher_wrap(&binding->wrapper, subject.id, &subject.key);
     }
     list_key(sealing, key->wrapped);
     return GESTA_OK;
@@ -125,18 +126,18 @@ static gesta_status take_key(struct sealing *sealing, const struct wrapped_key *
 
 /* The store may have another key for the subject than the record's, since it made one for earlier
  * plain text. Then the text is opened with the one, to be sealed with the other. */
-static gesta_status reseal(struct sealing *sealing, const struct sealer_key *key,
+static gesta_status reseal(struct sealing *sealing, const struct encrypter_key *key,
                            const struct subject *brought, const char **text, gesta_error *error)
 {
-    gesta_arena *arena = sealing->sealer->arena;
+    gesta_arena *arena = sealing->encrypter->arena;
     if (brought->state != SUBJECT_KNOWN ||
         memcmp(&brought->key, &key->subject.key, sizeof brought->key) == 0)
         return GESTA_OK;
 
-    const char *plain = seal_open(arena, &brought->key, *text);
+    const char *plain = cipher_decrypt(arena, &brought->key, *text);
     if (!plain)
         return error_set(error, GESTA_INVALID, "the key that came with it does not open it");
-    *text = seal_text(arena, brought->id, &key->subject.key, plain);
+    *text = cipher_encrypt(arena, brought->id, &key->subject.key, plain);
     return GESTA_OK;
 }
 
@@ -144,11 +145,11 @@ static gesta_status seal(void *context, gesta_id subject, bool is_sealed, const 
                          gesta_error *error)
 {
     struct sealing *sealing = context;
-    const struct binding *binding = sealing->sealer->binding;
+    const struct binding *binding = sealing->encrypter->binding;
     if (gesta_id_is_nil(subject))
         return error_set(error, GESTA_INVALID,
                          "it is personal, but the id of its subject is missing, malformed or nil");
-    struct sealer_key *key = need(sealing, subject);
+    struct encrypter_key *key = need(sealing, subject);
     if (!key)
         return GESTA_OK;
 
@@ -168,31 +169,31 @@ static gesta_status seal(void *context, gesta_id subject, bool is_sealed, const 
                          "export`, or --with-keys",
                          gesta_id_format(subject).text);
     if (key->subject.state == SUBJECT_UNKNOWN) {
-        key->subject = (struct subject){subject, SUBJECT_KNOWN, seal_key_new()};
-        key->wrapped = seal_wrap(&binding->wrapper, subject, &key->subject.key);
+        key->subject = (struct subject){subject, SUBJECT_KNOWN, cipher_key_new()};
+        key->wrapped = cipher_wrap(&binding->wrapper, subject, &key->subject.key);
     }
 
     list_key(sealing, key->wrapped);
     if (is_sealed)
         return reseal(sealing, key, &brought, text, error);
-    *text = seal_text(sealing->sealer->arena, subject, &key->subject.key, *text);
+    *text = cipher_encrypt(sealing->encrypter->arena, subject, &key->subject.key, *text);
     return GESTA_OK;
 }
 
 static gesta_status conclude(const struct sealing *sealing, gesta_status status,
                              gesta_record *sealed, gesta_error *error)
 {
-    if (sealing->sealer->arena->failed)
+    if (sealing->encrypter->arena->failed)
         return error_no_memory(error);
     sealed->keys = (gesta_bytes){sealing->keys, sealing->count * sizeof *sealing->keys};
     return !status && sealing->is_pending ? GESTA_PENDING : status;
 }
 
-gesta_status sealer_seal(struct sealer *sealer, const struct aggregate *type, gesta_record *record,
-                         gesta_error *error)
+gesta_status encrypter_seal(struct encrypter *encrypter, const struct aggregate_type *type,
+                            gesta_record *record, gesta_error *error)
 {
-    const gesta_domain *domain = sealer->binding->domain;
-    struct sealing sealing = {sealer, .brought = record->keys};
+    const gesta_domain *domain = encrypter->binding->domain;
+    struct sealing sealing = {encrypter, .brought = record->keys};
     struct rewriter rewriter = {seal, &sealing};
     gesta_record sealed = *record;
 
@@ -201,57 +202,58 @@ gesta_status sealer_seal(struct sealer *sealer, const struct aggregate *type, ge
     for (size_t i = 0; !status && i < record->keys.size / sizeof *brought; i++)
         status = take_key(&sealing, &brought[i], error);
     if (!status)
-        status = plain_rewrite(domain, sealer->arena, type, &sealed, rewriter, error);
+        status = plain_rewrite(domain, encrypter->arena, type, &sealed, rewriter, error);
     status = conclude(&sealing, status, &sealed, error);
 
     if (!status)
-        status = plain_upcast(sealer->binding, sealer->arena, type, &sealed, error);
+        status = plain_upcast(encrypter->binding, encrypter->arena, type, &sealed, error);
     if (!status && sealed.type != record->type)
-        status =
-            conclude(&sealing, plain_rewrite(domain, sealer->arena, type, &sealed, rewriter, error),
-                     &sealed, error);
+        status = conclude(&sealing,
+                          plain_rewrite(domain, encrypter->arena, type, &sealed, rewriter, error),
+                          &sealed, error);
     if (!status)
         *record = sealed;
     return status;
 }
 
-gesta_status sealer_seal_value(struct sealer *sealer, const gesta_type *type, gesta_record *record,
-                               gesta_error *error)
+gesta_status encrypter_seal_value(struct encrypter *encrypter, const gesta_type *type,
+                                  gesta_record *record, gesta_error *error)
 {
-    struct sealing sealing = {.sealer = sealer};
+    struct sealing sealing = {.encrypter = encrypter};
     gesta_record sealed = *record;
-    gesta_status status = plain_rewrite_value(sealer->arena, type, &sealed.json,
+    gesta_status status = plain_rewrite_value(encrypter->arena, type, &sealed.json,
                                               (struct rewriter){seal, &sealing}, error);
     if (!(status = conclude(&sealing, status, &sealed, error)))
         *record = sealed;
     return status;
 }
 
-static void rely_on(const struct sealer *sealer, gesta_unit *unit, const struct sealer_key *key)
+static void rely_on(const struct encrypter *encrypter, gesta_unit *unit,
+                    const struct encrypter_key *key)
 {
     struct changeset *changes = &unit->changes;
-    struct look look = sealer_look(sealer, key->subject.id);
-    look.answer = (gesta_bytes){arena_text(&unit->outgoing, key->stored.data, key->stored.size),
-                                key->stored.size};
-    if (ARENA_PUSH(&unit->outgoing, changes->looks, changes->look_count))
-        changes->looks[changes->look_count - 1] = look;
+    struct lookup lookup = encrypter_lookup(encrypter, key->subject.id);
+    lookup.answer = (gesta_bytes){arena_text(&unit->outgoing, key->stored.data, key->stored.size),
+                                  key->stored.size};
+    if (ARENA_PUSH(&unit->outgoing, changes->lookups, changes->lookup_count))
+        changes->lookups[changes->lookup_count - 1] = lookup;
 }
 
 /* `place` has the key's place among the unit's new ones, from 1; or NO_ITEM if it is not there. */
-static void stage_key(struct sealer *sealer, gesta_unit *unit, size_t *place,
+static void stage_key(struct encrypter *encrypter, gesta_unit *unit, size_t *place,
                       const struct wrapped_key *wrapped)
 {
     struct changeset *changes = &unit->changes;
-    const struct sealer_key *key = sealer_want(sealer, wrapped->subject);
+    const struct encrypter_key *key = encrypter_want(encrypter, wrapped->subject);
     if (!key)
         return;
     if (!*place) {
-        rely_on(sealer, unit, key);
+        rely_on(encrypter, unit, key);
         *place = NO_ITEM;
     }
 
     if (key->stored.size) {
-        if (seal_is_forgotten(wrapped) && !seal_is_forgotten(key->stored.data))
+        if (cipher_is_forgotten(wrapped) && !cipher_is_forgotten(key->stored.data))
             erasure_destroy_key(unit, wrapped->subject);
         return;
     }
@@ -261,24 +263,25 @@ static void stage_key(struct sealer *sealer, gesta_unit *unit, size_t *place,
         changes->subjects[*place - 1] = *wrapped;
 }
 
-void sealer_stage(struct sealer *sealer, gesta_unit *unit, struct table *staged, gesta_bytes keys)
+void encrypter_stage(struct encrypter *encrypter, gesta_unit *unit, struct hashmap *staged,
+                     gesta_bytes keys)
 {
     const struct wrapped_key *all = keys.data;
     for (size_t i = 0; i < keys.size / sizeof *all; i++) {
-        union table_value *place =
-            table_put(staged, &unit->arena, table_key_for(all[i].subject, NULL));
+        union hashmap_value *place =
+            hashmap_put(staged, &unit->arena, hashmap_key_for(all[i].subject, NULL));
         if (place)
-            stage_key(sealer, unit, &place->number, &all[i]);
+            stage_key(encrypter, unit, &place->number, &all[i]);
     }
-    if (sealer->arena->failed || unit->arena.failed || unit->outgoing.failed)
+    if (encrypter->arena->failed || unit->arena.failed || unit->outgoing.failed)
         unit_fail(unit, GESTA_FAILED, "out of memory");
 }
 
-void sealer_note_stored(struct sealer *sealer, gesta_bytes keys)
+void encrypter_note_stored(struct encrypter *encrypter, gesta_bytes keys)
 {
     const struct wrapped_key *all = keys.data;
     for (size_t i = 0; i < keys.size / sizeof *all; i++) {
-        struct sealer_key *key = sealer_want(sealer, all[i].subject);
+        struct encrypter_key *key = encrypter_want(encrypter, all[i].subject);
         if (key)
             key->stored = (gesta_bytes){&all[i], sizeof *all};
     }

@@ -32,7 +32,7 @@ static void report(struct inspector *inspector, const char *kind, const char *fa
 static gesta_status check_event(struct inspector *inspector, const gesta_record *record,
                                 gesta_error *error)
 {
-    const struct aggregate *type =
+    const struct aggregate_type *type =
         domain_aggregate_named(inspector->binding->domain, record->aggregate_type);
     if (!type || erasure_is_event(record->type))
         return GESTA_OK;
@@ -44,7 +44,7 @@ static gesta_status check_event(struct inspector *inspector, const gesta_record 
             return error_no_memory(error);
         inspector->inspection->unreadable++;
         report(inspector, "unreadable", fault.message);
-    } else if (aggregate_event(type, event.type)->final &&
+    } else if (aggregate_type_event(type, event.type)->final &&
                ARENA_PUSH(&inspector->arena, inspector->finals, inspector->final_count)) {
         inspector->finals[inspector->final_count - 1] = record;
     }
@@ -79,7 +79,7 @@ static gesta_status check_finals(struct inspector *inspector, gesta_error *error
         return error_no_memory(error);
 
     struct job *answer = NULL;
-    gesta_status status = store_ask(
+    gesta_status status = store_call(
         inspector->store, CALL("find_late_events", types.text, ids.text, versions.text, names.text),
         store_deadline_us(inspector->store, NULL), &answer, error);
     for (int row = 0; !status && row < row_count(answer->rows); row++) {

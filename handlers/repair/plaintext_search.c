@@ -39,7 +39,7 @@ static gesta_status list_names(struct search *search, gesta_error *error)
 {
     const gesta_domain *domain = search->store->binding.domain;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
-        const struct aggregate *type = domain->aggregates[i];
+        const struct aggregate_type *type = domain->aggregates[i];
         add_name(search, type->state->name, plain_concerns(domain, type),
                  plain_fields_of_aggregate(domain, type));
     }
@@ -75,10 +75,10 @@ gesta_status plain_findings_add(struct plain_findings *findings, const struct bi
 static gesta_status note(const struct search *search, int64_t position, bool is_done,
                          const struct plain_findings *findings, gesta_error *error)
 {
-    return store_ask(search->store,
-                     CALL("note_plain", search->names.text, search->fields.text, NUMBER(position),
-                          NUMBER(is_done), findings->subjects.text, findings->names.text),
-                     store_deadline_us(search->store, NULL), NULL, error);
+    return store_call(search->store,
+                      CALL("note_plain", search->names.text, search->fields.text, NUMBER(position),
+                           NUMBER(is_done), findings->subjects.text, findings->names.text),
+                      store_deadline_us(search->store, NULL), NULL, error);
 }
 
 /* GESTA_PENDING: the rest is left for `admin encrypt`. */
@@ -124,7 +124,7 @@ static gesta_status search_on(struct search *search, const PGresult *rows, gesta
     int64_t after = INT64_MAX;
     for (int row = 0, count = 0; row < row_count(rows); row++) {
         const char *name = column_bytes(rows, row, NAME).data;
-        const struct aggregate *type = name ? domain_aggregate_named(domain, name) : NULL;
+        const struct aggregate_type *type = name ? domain_aggregate_named(domain, name) : NULL;
         search->has_found |= !name;
         is_done &= !name;
         if (!type)
@@ -145,8 +145,9 @@ gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_
     struct job *unfinished = NULL;
     gesta_status status = list_names(&search, error);
     if (!status)
-        status = store_ask(store, CALL("begin_plain_search", search.names.text, search.fields.text),
-                           store_deadline_us(store, NULL), &unfinished, error);
+        status =
+            store_call(store, CALL("begin_plain_search", search.names.text, search.fields.text),
+                       store_deadline_us(store, NULL), &unfinished, error);
     if (!status)
         status = search_on(&search, unfinished->rows, error);
     job_free(unfinished);
@@ -168,10 +169,10 @@ gesta_status plain_search_end(gesta_store *store, const struct plain_findings *l
     struct search search = {.store = store};
     gesta_status status = list_names(&search, error);
     if (!status)
-        status = store_ask(store,
-                           CALL("end_encrypt", search.known.text, search.names.text,
-                                search.fields.text, left->subjects.text, left->names.text),
-                           store_deadline_us(store, NULL), NULL, error);
+        status = store_call(store,
+                            CALL("end_encrypt", search.known.text, search.names.text,
+                                 search.fields.text, left->subjects.text, left->names.text),
+                            store_deadline_us(store, NULL), NULL, error);
     arena_free(&search.arena);
     return status;
 }

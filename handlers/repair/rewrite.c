@@ -7,8 +7,8 @@
 void rewrite_init(struct rewrite *rewrite, gesta_store *store, const struct binding *binding)
 {
     rewrite->arena = (gesta_arena){0};
-    rewrite->staged = (struct table){0};
-    rewrite->sealer = (struct sealer){store, binding, .arena = &rewrite->arena};
+    rewrite->staged = (struct hashmap){0};
+    rewrite->encrypter = (struct encrypter){store, binding, .arena = &rewrite->arena};
     repository_init(&rewrite->repository, store, NULL, (gesta_value){0});
     rewrite->repository.goes_alone = true;
 }
@@ -21,17 +21,18 @@ void rewrite_free(struct rewrite *rewrite)
 
 gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_error *error)
 {
-    struct sealer *sealer = &rewrite->sealer;
-    const gesta_domain *domain = sealer->binding->domain;
+    struct encrypter *encrypter = &rewrite->encrypter;
+    const gesta_domain *domain = encrypter->binding->domain;
     gesta_status status = GESTA_PENDING;
     while (status == GESTA_PENDING) {
-        if ((status = sealer_fetch(sealer, store_deadline_us(sealer->store, NULL), error)))
+        if ((status = encrypter_fetch(encrypter, store_deadline_us(encrypter->store, NULL), error)))
             break;
-        status = record->aggregate_type
-                     ? sealer_seal(sealer, domain_aggregate_named(domain, record->aggregate_type),
-                                   record, error)
-                     : sealer_seal_value(sealer, domain_command_named(domain, record->type), record,
-                                         error);
+        status =
+            record->aggregate_type
+                ? encrypter_seal(encrypter, domain_aggregate_named(domain, record->aggregate_type),
+                                 record, error)
+                : encrypter_seal_value(encrypter, domain_command_named(domain, record->type),
+                                       record, error);
     }
     return status;
 }
@@ -39,7 +40,7 @@ gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_e
 void rewrite_stage(struct rewrite *rewrite, const gesta_record *record)
 {
     gesta_unit *unit = &rewrite->repository.unit;
-    sealer_stage(&rewrite->sealer, unit, &rewrite->staged, record->keys);
+    encrypter_stage(&rewrite->encrypter, unit, &rewrite->staged, record->keys);
     if (!record->aggregate_type) {
         statement_stage_call(
             unit, CALL("rewrite_command", gesta_id_format(record->id).text, record->json),
@@ -59,8 +60,8 @@ void rewrite_note_change(struct rewrite *rewrite, const gesta_record *record, ge
 {
     gesta_unit *unit = &rewrite->repository.unit;
     struct changeset *changes = &unit->changes;
-    const struct aggregate *type =
-        domain_aggregate_named(rewrite->sealer.binding->domain, record->aggregate_type);
+    const struct aggregate_type *type =
+        domain_aggregate_named(rewrite->encrypter.binding->domain, record->aggregate_type);
     if (!gesta_id_is_nil(forgotten) &&
         ARENA_PUSH(&unit->outgoing, changes->erased, changes->erased_count))
         changes->erased[changes->erased_count - 1] =

@@ -9,16 +9,16 @@
 /* One transaction. */
 struct rewrite {
     gesta_arena arena;
-    struct sealer sealer;
+    struct encrypter encrypter;
     struct repository repository;
-    struct table staged; /* subjects */
+    struct hashmap staged; /* subjects */
 };
 
 /* `binding` has the domain, which the store need not have been opened with. */
 void rewrite_init(struct rewrite *rewrite, gesta_store *store, const struct binding *binding);
 void rewrite_free(struct rewrite *rewrite);
 
-/* sealer_seal(), for an event or a command as handlers/repair/stored.h gives them, with whatever
+/* encrypter_seal(), for an event or a command as handlers/repair/stored.h gives them, with whatever
  * fetch that takes. */
 gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_error *error);
 

@@ -66,7 +66,7 @@ gesta_status stored_personal_commands(gesta_store *store, const gesta_domain *do
     gesta_id after = {0};
     for (bool more = types.size; more && !status;) {
         struct job *job = NULL;
-        status = store_ask(
+        status = store_call(
             store,
             CALL("read_commands", types.text, gesta_id_format(after).text, NUMBER(PAGE_COMMANDS)),
             store_deadline_us(store, NULL), &job, error);
@@ -104,7 +104,7 @@ gesta_status stored_find_plain(const struct binding *binding, const gesta_record
     if (!record->aggregate_type)
         return plain_find_in_value(domain_command_named(domain, record->type), record->json, found,
                                    error);
-    const struct aggregate *type = domain_aggregate_named(domain, record->aggregate_type);
+    const struct aggregate_type *type = domain_aggregate_named(domain, record->aggregate_type);
     return type ? plain_find(binding, type, record, found, error) : GESTA_OK;
 }
 

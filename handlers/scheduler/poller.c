@@ -14,24 +14,26 @@ enum {
 };
 
 /* Claims up to `most`, and gives how many. Sets when to ask again, unless a ring comes first. */
-static size_t claim_due(const struct couriers *couriers, const struct crew *crew, const char *lanes,
-                        struct claim **claims, size_t most, int64_t *due_us)
+static size_t claim_due(const struct scheduler *scheduler,
+                        const struct worker_context *worker_context, const char *lanes,
+                        struct task **claims, size_t most, int64_t *due_us)
 {
     struct job *job = NULL;
     gesta_error error;
     *due_us = INT64_MAX;
-    if (store_ask(crew->store,
-                  CALL("claim_commands", NUMBER(LIBRARY_VERSION), couriers->types, lanes,
-                       NUMBER(most), NUMBER(crew->lease_ms),
-                       NUMBER(store_timeout_us(crew->store, NULL) / 1000)),
-                  crew_deadline_us(crew), &job, &error)) {
-        monitor_nag(&crew->store->monitor, "cannot claim sent commands: %s", error.message);
+    if (store_call(worker_context->store,
+                   CALL("claim_commands", NUMBER(LIBRARY_VERSION), scheduler->types, lanes,
+                        NUMBER(most), NUMBER(worker_context->lease_ms),
+                        NUMBER(store_timeout_us(worker_context->store, NULL) / 1000)),
+                   worker_deadline_us(worker_context), &job, &error)) {
+        monitor_log_limited(&worker_context->store->monitor, "cannot claim sent commands: %s",
+                            error.message);
         return 0;
     }
     size_t count = 0;
     int last = row_count(job->rows) - 1;
     for (int row = 0; row < last; row++)
-        count += (claims[count] = claim_new(crew->store, job->rows, row)) != NULL;
+        count += (claims[count] = task_new(worker_context->store, job->rows, row)) != NULL;
     const int wait_column = 4;
     int64_t wait_us = 1000 * (int64_t)column_int4(job->rows, last, wait_column);
     if (wait_us <= 0) /* What is due and was not given is locked, perhaps for long. */
@@ -43,11 +45,11 @@ static size_t claim_due(const struct couriers *couriers, const struct crew *crew
 }
 
 /* A claim that is dropped comes back when it expires. */
-static size_t submit(gesta_queue *queue, struct claim *claim)
+static size_t submit(gesta_queue *queue, struct task *task)
 {
-    if (!gesta_queue_submit(queue, claim_command(claim), &claim->call, claim, NULL))
+    if (!gesta_queue_submit(queue, task_command(task), &task->call, task, NULL))
         return 1;
-    claim_free(claim);
+    task_free(task);
     return 0;
 }
 
@@ -57,10 +59,10 @@ static size_t take_results(gesta_queue *queue, bool wait)
     size_t ended = 0;
     for (gesta_result result; gesta_queue_next(queue, wait, &result);) {
         gesta_value_free(result.reply);
-        if (claim_advance(result.tag, &result.error)) {
+        if (task_advance(result.tag, &result.error)) {
             ended += !submit(queue, result.tag);
         } else {
-            claim_free(result.tag);
+            task_free(result.tag);
             ended++;
         }
     }
@@ -69,55 +71,59 @@ static size_t take_results(gesta_queue *queue, bool wait)
 
 static void *run_local(void *context)
 {
-    struct couriers *couriers = context;
-    const struct crew *crew = couriers->local.crew;
+    struct scheduler *scheduler = context;
+    const struct worker_context *worker_context = scheduler->local.worker_context;
     size_t places = MOST_CLAIMS;
     int64_t due_us = 0;
-    while (!crew->stopping) {
+    while (!worker_context->stopping) {
         if (places >= FEWEST_PLACES && time_monotonic_us() >= due_us) {
-            struct claim *claims[MOST_CLAIMS];
-            size_t count = claim_due(couriers, crew, couriers->lanes, claims, places, &due_us);
+            struct task *claims[MOST_CLAIMS];
+            size_t count =
+                claim_due(scheduler, worker_context, scheduler->lanes, claims, places, &due_us);
             bool is_suspect = count && claims[0]->unreported >= SUSPECT_CLAIMS;
             for (size_t i = 0; i < count; i++) {
-                claim_perform_remotely(claims[i], crew->store); /* if its step has moved since */
-                places -= submit(couriers->queue, claims[i]);
+                task_perform_remotely(claims[i],
+                                      worker_context->store); /* if its step has moved since */
+                places -= submit(scheduler->queue, claims[i]);
             }
             if (is_suspect) /* so that the next death is laid at the right door */
-                places += take_results(couriers->queue, true);
+                places += take_results(scheduler->queue, true);
         }
-        bool rung = hand_wait(&couriers->local, gesta_queue_fd(couriers->queue),
-                              places >= FEWEST_PLACES ? due_us : INT64_MAX);
-        size_t ended = take_results(couriers->queue, false);
+        bool rung = worker_thread_wait(&scheduler->local, gesta_queue_fd(scheduler->queue),
+                                       places >= FEWEST_PLACES ? due_us : INT64_MAX);
+        size_t ended = take_results(scheduler->queue, false);
         places += ended;
         if (rung || ended) /* What has ended may have sent more. */
             due_us = 0;
     }
-    take_results(couriers->queue, true);
+    take_results(scheduler->queue, true);
     return NULL;
 }
 
-static struct claim *await_remote(struct team *team, const struct crew *crew)
+static struct task *await_remote(struct remote_pool *remote_pool,
+                                 const struct worker_context *worker_context)
 {
-    struct claim *claim = NULL;
+    struct task *task = NULL;
     int64_t due_us = 0;
-    pthread_mutex_lock(&team->turn);
-    while (!crew->stopping && !claim_due(team->couriers, crew, team->lanes, &claim, 1, &due_us))
-        hand_wait(team->envoys, -1, due_us);
-    pthread_mutex_unlock(&team->turn);
-    return claim;
+    pthread_mutex_lock(&remote_pool->turn);
+    while (!worker_context->stopping && !claim_due(remote_pool->scheduler, worker_context,
+                                                   remote_pool->lanes, &task, 1, &due_us))
+        worker_thread_wait(remote_pool->remote_threads, -1, due_us);
+    pthread_mutex_unlock(&remote_pool->turn);
+    return task;
 }
 
 static void *run_remote(void *context)
 {
-    struct team *team = context;
-    const struct crew *crew = team->envoys->crew;
-    for (struct claim *claim; (claim = await_remote(team, crew)); claim_free(claim)) {
-        claim_perform_remotely(claim, crew->store);
+    struct remote_pool *remote_pool = context;
+    const struct worker_context *worker_context = remote_pool->remote_threads->worker_context;
+    for (struct task *task; (task = await_remote(remote_pool, worker_context)); task_free(task)) {
+        task_perform_remotely(task, worker_context->store);
         gesta_error result;
         do {
-            result.status =
-                gesta_execute(crew->store, claim_command(claim), &claim->call, NULL, &result);
-        } while (claim_advance(claim, &result));
+            result.status = gesta_execute(worker_context->store, task_command(task), &task->call,
+                                          NULL, &result);
+        } while (task_advance(task, &result));
     }
     return NULL;
 }
@@ -144,65 +150,68 @@ static const char *list_lanes(gesta_arena *arena, uint32_t lane, uint32_t last)
     return sets_list_codes(arena, lanes, count, NULL);
 }
 
-static gesta_status start_team(struct team *team, struct crew *crew, gesta_error *error)
+static gesta_status start_remote_pool(struct remote_pool *remote_pool,
+                                      struct worker_context *worker_context, gesta_error *error)
 {
     gesta_status status = GESTA_OK;
-    team->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    for (size_t i = 0; !status && i < ENVOYS; i++) {
-        team->envoys[i].crew = crew;
-        status = hand_start(&team->envoys[i], run_remote, team, error);
+    remote_pool->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; !status && i < REMOTE_THREADS; i++) {
+        remote_pool->remote_threads[i].worker_context = worker_context;
+        status =
+            worker_thread_start(&remote_pool->remote_threads[i], run_remote, remote_pool, error);
     }
     return status;
 }
 
-gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_arena *arena,
-                            gesta_error *error)
+gesta_status scheduler_start(struct scheduler *scheduler, struct worker_context *worker_context,
+                             gesta_arena *arena, gesta_error *error)
 {
-    const gesta_domain *domain = crew->store->binding.domain;
+    const gesta_domain *domain = worker_context->store->binding.domain;
     size_t count = domain->command_count + domain->saga_count;
     const char **types = gesta_arena_alloc(arena, (count + 1) * sizeof *types);
     for (size_t i = 0; types && i < count; i++)
         types[i] = i < domain->saga_count ? domain->sagas[i]->task.name
                                           : domain->commands[i - domain->saga_count]->type->name;
-    couriers->types = json_of_names(arena, types);
+    scheduler->types = json_of_names(arena, types);
     uint32_t last = last_lane(domain);
-    couriers->lanes = list_lanes(arena, 0, last);
+    scheduler->lanes = list_lanes(arena, 0, last);
     for (uint32_t i = 0; i < last; i++)
-        couriers->teams[i] = (struct team){couriers, .lanes = list_lanes(arena, i + 1, last)};
+        scheduler->remote_pools[i] =
+            (struct remote_pool){scheduler, .lanes = list_lanes(arena, i + 1, last)};
     if (arena->failed)
         return error_no_memory(error);
     if (!count)
         return GESTA_OK;
-    couriers->local.crew = crew;
-    gesta_status status = gesta_queue_open(crew->store, NULL, &couriers->queue, error);
+    scheduler->local.worker_context = worker_context;
+    gesta_status status = gesta_queue_open(worker_context->store, NULL, &scheduler->queue, error);
     if (!status)
-        status = hand_start(&couriers->local, run_local, couriers, error);
+        status = worker_thread_start(&scheduler->local, run_local, scheduler, error);
     for (uint32_t i = 0; !status && i < last; i++)
-        status = start_team(&couriers->teams[i], crew, error);
+        status = start_remote_pool(&scheduler->remote_pools[i], worker_context, error);
     return status;
 }
 
-void couriers_ring(const struct couriers *couriers)
+void scheduler_wake(const struct scheduler *scheduler)
 {
-    hand_ring(&couriers->local);
+    worker_thread_wake(&scheduler->local);
     for (size_t i = 0; i < MOST_LANES; i++)
-        hand_ring(couriers->teams[i].envoys);
+        worker_thread_wake(scheduler->remote_pools[i].remote_threads);
 }
 
-void couriers_join(struct couriers *couriers)
+void scheduler_join(struct scheduler *scheduler)
 {
-    couriers_ring(couriers);
-    hand_join(&couriers->local);
+    scheduler_wake(scheduler);
+    worker_thread_join(&scheduler->local);
     for (size_t i = 0; i < MOST_LANES; i++)
-        for (size_t k = 0; k < ENVOYS; k++)
-            hand_join(&couriers->teams[i].envoys[k]);
+        for (size_t k = 0; k < REMOTE_THREADS; k++)
+            worker_thread_join(&scheduler->remote_pools[i].remote_threads[k]);
 }
 
-void couriers_free(struct couriers *couriers)
+void scheduler_free(struct scheduler *scheduler)
 {
-    hand_free(&couriers->local);
+    worker_thread_free(&scheduler->local);
     for (size_t i = 0; i < MOST_LANES; i++)
-        for (size_t k = 0; k < ENVOYS; k++)
-            hand_free(&couriers->teams[i].envoys[k]);
-    gesta_queue_close(couriers->queue);
+        for (size_t k = 0; k < REMOTE_THREADS; k++)
+            worker_thread_free(&scheduler->remote_pools[i].remote_threads[k]);
+    gesta_queue_close(scheduler->queue);
 }

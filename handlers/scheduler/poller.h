@@ -9,31 +9,31 @@
 #include <gesta/queue.h>
 
 enum {
-    ENVOYS = 8
+    REMOTE_THREADS = 8
 };
 
-struct team {
-    const struct couriers *couriers;
+struct remote_pool {
+    const struct scheduler *scheduler;
     const char *lanes; /* as an SQL array */
-    struct hand envoys[ENVOYS];
+    struct worker_thread remote_threads[REMOTE_THREADS];
     pthread_mutex_t turn; /* to claim, and to wait on the first envoy's bell */
 };
 
-struct couriers {
-    struct hand local;
+struct scheduler {
+    struct worker_thread local;
     const char *types; /* that the domain can run, as a JSON array */
     const char *lanes; /* of the local thread, as an SQL array */
     gesta_queue *queue;
-    struct team teams[MOST_LANES];
+    struct remote_pool remote_pools[MOST_LANES];
 };
 
 /* Zero it first. `arena` must outlive it. After a failure too, stop and free it. */
-gesta_status couriers_start(struct couriers *couriers, struct crew *crew, gesta_arena *arena,
-                            gesta_error *error);
-void couriers_ring(const struct couriers *couriers);
+gesta_status scheduler_start(struct scheduler *scheduler, struct worker_context *worker_context,
+                             gesta_arena *arena, gesta_error *error);
+void scheduler_wake(const struct scheduler *scheduler);
 
 /* Once the crew is stopping; and once nobody rings. */
-void couriers_join(struct couriers *couriers);
-void couriers_free(struct couriers *couriers);
+void scheduler_join(struct scheduler *scheduler);
+void scheduler_free(struct scheduler *scheduler);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 };
 
 struct visit {
-    struct claim *claim;
+    struct task *task;
     const gesta_instance *instance;
     const gesta_error *failure; /* to call the step off with, or NULL to do it */
     const char *kept;           /* what the other store may keep of that failure's message */
@@ -27,98 +27,98 @@ static gesta_status run_there(gesta_unit *unit, void *context)
     if (failure)
         return gesta_reply(unit, GESTA_VALUE(called_off, gesta_error_name(failure), visit->kept));
 
-    struct claim *claim = visit->claim;
-    saga_call_step(unit, claim->saga, visit->instance, claim->command.data);
+    struct task *task = visit->task;
+    saga_call_step(unit, task->saga, visit->instance, task->command.data);
 
     /* This store's subjects have no keys in the saga's, where a failure is recorded. */
     struct exposure exposure = {0};
     exposure_add_unit(&exposure, &unit->arena, unit);
-    claim->exposure.has_others |= !exposure_is_empty(&exposure);
+    task->exposure.has_others |= !exposure_is_empty(&exposure);
     return unit->error.status;
 }
 
 static void take_outcome(struct visit visit, const struct called_off *off)
 {
-    struct claim *claim = visit.claim;
+    struct task *task = visit.task;
     if (visit.failure && strcmp(off->message, visit.kept) == 0) {
-        error_copy(&claim->outcome, visit.failure); /* which may say more */
+        error_copy(&task->outcome, visit.failure); /* which may say more */
         return;
     }
 
-    claim->reason.name = arena_text(&claim->arena, off->reason, strlen(off->reason));
-    error_set(&claim->outcome, claim->reason.name ? GESTA_REFUSED : GESTA_BUSY, "%s", off->message);
-    claim->outcome.reason = claim->reason.name ? &claim->reason : NULL;
+    task->reason.name = arena_text(&task->arena, off->reason, strlen(off->reason));
+    error_set(&task->outcome, task->reason.name ? GESTA_REFUSED : GESTA_BUSY, "%s", off->message);
+    task->outcome.reason = task->reason.name ? &task->reason : NULL;
 }
 
 /* Whether the token has been used, now or before. The outcome is that of its first use. */
 static bool settle(struct visit visit, gesta_store *home, gesta_store *there)
 {
-    struct claim *claim = visit.claim;
-    const struct saga_task *task = claim->command.data;
+    struct task *task = visit.task;
+    const struct saga_task *saga_task = task->command.data;
     gesta_id_text scope = gesta_id_format(home->plan.store);
-    gesta_call call = claim->call;
+    gesta_call call = task->call;
     call.token_scope = scope.text;
-    call.token = arena_print(&claim->arena, "%s/%s/%s/%s", claim->saga->task.name,
-                             gesta_id_format(task->saga).text, task->step,
-                             task->action == TASK_COMPENSATE ? "compensate" : "run");
+    call.token = arena_print(&task->arena, "%s/%s/%s/%s", task->saga->task.name,
+                             gesta_id_format(saga_task->saga).text, saga_task->step,
+                             saga_task->action == TASK_COMPENSATE ? "compensate" : "run");
     gesta_value reply = {0};
     int64_t since_us = time_monotonic_us();
     gesta_status status =
         there && call.token
-            ? gesta_execute(there, GESTA_VALUE(errand, "", run_there, &visit, NULL), &call, &reply,
-                            &claim->outcome)
-            : error_set(&claim->outcome, GESTA_UNAVAILABLE, "the step's store is not open");
+            ? gesta_execute(there, GESTA_VALUE(internal_command, "", run_there, &visit, NULL),
+                            &call, &reply, &task->outcome)
+            : error_set(&task->outcome, GESTA_UNAVAILABLE, "the step's store is not open");
     if (reply.type)
         take_outcome(visit, reply.data);
     gesta_value_free(reply);
-    message_suspect_tables(claim->domain, &claim->outcome, &claim->exposure);
+    message_suspect_tables(task->domain, &task->outcome, &task->exposure);
     if (!visit.failure)
-        tally_command(&home->tally, claim->command, &claim->outcome, 0,
+        stats_command(&home->stats, task->command, &task->outcome, 0,
                       time_monotonic_us() - since_us);
     return !status;
 }
 
 /* Whether the saga can be told the outcome. */
-static bool visit_store(struct claim *claim, gesta_store *home, const gesta_instance *instance)
+static bool visit_store(struct task *task, gesta_store *home, const gesta_instance *instance)
 {
-    const struct saga_task *task = claim->command.data;
-    const gesta_step *step = saga_step_named(claim->saga, task->step);
+    const struct saga_task *saga_task = task->command.data;
+    const gesta_step *step = saga_step_named(task->saga, saga_task->step);
     gesta_error failure = saga_timed_out;
-    if (task->action != TASK_TIME_OUT) {
-        if (settle((struct visit){claim, instance, NULL, NULL}, home, *step->store))
-            return !is_passing(claim->outcome.status);
-        failure = claim->outcome;
-        if (is_passing(failure.status) || task->action == TASK_COMPENSATE ||
-            !saga_gives_up(step, task, failure.status))
-            return !is_passing(failure.status);
+    if (saga_task->action != TASK_TIME_OUT) {
+        if (settle((struct visit){task, instance, NULL, NULL}, home, *step->store))
+            return !is_transient(task->outcome.status);
+        failure = task->outcome;
+        if (is_transient(failure.status) || saga_task->action == TASK_COMPENSATE ||
+            !saga_gives_up(step, saga_task, failure.status))
+            return !is_transient(failure.status);
     }
 
     gesta_error kept = failure;
-    message_withhold(&kept, &claim->exposure);
-    return settle((struct visit){claim, instance, &failure, kept.message}, home, *step->store) &&
-           !is_passing(claim->outcome.status);
+    message_withhold(&kept, &task->exposure);
+    return settle((struct visit){task, instance, &failure, kept.message}, home, *step->store) &&
+           !is_transient(task->outcome.status);
 }
 
-void claim_perform_remotely(struct claim *claim, gesta_store *home)
+void task_perform_remotely(struct task *task, gesta_store *home)
 {
-    const struct saga_task *task = claim->command.data;
-    if (claim->stage != CLAIM_PERFORM || !claim->saga ||
-        !saga_step_named(claim->saga, task->step)->store)
+    const struct saga_task *saga_task = task->command.data;
+    if (task->stage != TASK_PERFORM || !task->saga ||
+        !saga_step_named(task->saga, saga_task->step)->store)
         return;
     struct repository reading;
     gesta_unit *unit = &reading.unit;
     repository_init(&reading, home, NULL, (gesta_value){0});
-    const struct saga_state *state = gesta_get(unit, &claim->saga->state, task->saga);
+    const struct saga_state *state = gesta_get(unit, &task->saga->state, saga_task->saga);
     gesta_instance instance;
-    if (saga_awaits_task(state, task) &&
-        saga_step_state(state, task->step).phase != STEP_AWAITING &&
-        !saga_read_instance(unit, claim->saga, task->saga, state, &instance)) {
-        exposure_add_unit(&claim->exposure, &claim->arena, unit);
-        claim->stage = visit_store(claim, home, &instance) ? CLAIM_REPORT : CLAIM_RECORD;
+    if (saga_awaits_task(state, saga_task) &&
+        saga_step_state(state, saga_task->step).phase != STEP_AWAITING &&
+        !saga_read_instance(unit, task->saga, saga_task->saga, state, &instance)) {
+        exposure_add_unit(&task->exposure, &task->arena, unit);
+        task->stage = visit_store(task, home, &instance) ? TASK_REPORT : TASK_RECORD;
     }
     if (unit->error.status) {
-        error_copy(&claim->outcome, &unit->error);
-        claim->stage = CLAIM_RECORD;
+        error_copy(&task->outcome, &unit->error);
+        task->stage = TASK_RECORD;
     }
     repository_free(&reading);
 }

@@ -27,178 +27,180 @@ struct ending {
     const char *reply_type, *reply;
 };
 
-static gesta_status finish(gesta_unit *unit, const struct claim *claim, struct ending ending)
+static gesta_status finish(gesta_unit *unit, const struct task *task, struct ending ending)
 {
-    const gesta_error *outcome = &claim->outcome;
+    const gesta_error *outcome = &task->outcome;
     const char *message =
-        outcome->status ? message_to_store(&unit->arena, outcome, &claim->exposure) : NULL;
+        outcome->status ? message_to_store(&unit->arena, outcome, &task->exposure) : NULL;
     return statement_stage_once(
-        unit, CALL("finish_command", gesta_id_format(claim->id).text, ending.state,
+        unit, CALL("finish_command", gesta_id_format(task->id).text, ending.state,
                    ending.pause_ms < 0 ? NULL : NUMBER(ending.pause_ms), NUMBER(ending.attempts),
                    NUMBER(outcome->status), outcome->reason ? outcome->reason->name : NULL, message,
                    ending.reply_type, ending.reply));
 }
 
-static struct ending done(const gesta_unit *unit, const struct claim *claim)
+static struct ending done(const gesta_unit *unit, const struct task *task)
 {
     return (struct ending){.state = "done",
                            .pause_ms = 1000 * (int64_t)unit->binding->token_retention_s,
-                           .attempts = claim->attempts};
+                           .attempts = task->attempts};
 }
 
-static gesta_status perform_command(gesta_unit *unit, const struct claim *claim)
+static gesta_status perform_command(gesta_unit *unit, const struct task *task)
 {
     const gesta_domain *domain = unit->binding->domain;
-    const gesta_type *type = claim->command.type;
-    gesta_value command = {type, value_copy(&unit->arena, claim->command)};
+    const gesta_type *type = task->command.type;
+    gesta_value command = {type, value_copy(&unit->arena, task->command)};
     if (unit_accept(unit, GESTA_OK, "") || subject_open(unit, command) ||
         unit_accept(unit, domain_command(domain, type)->handler(unit, command), type->name))
         return unit->error.status;
-    struct ending ending = done(unit, claim);
+    struct ending ending = done(unit, task);
     type = unit->reply.type;
     if (type && domain_reply_named(domain, type->name) == type) {
         ending.reply_type = type->name;
         ending.reply = reply_encode(unit, &unit->arena).text;
     }
-    return finish(unit, claim, ending);
+    return finish(unit, task, ending);
 }
 
-static gesta_status record(gesta_unit *unit, struct claim *claim)
+static gesta_status record(gesta_unit *unit, struct task *task)
 {
-    gesta_status status = claim->outcome.status;
-    uint32_t attempts = claim->attempts + 1;
-    if (is_refusal(status) && !claim->saga)
-        return finish(unit, claim, done(unit, claim));
-    if (is_passing(status))
+    gesta_status status = task->outcome.status;
+    uint32_t attempts = task->attempts + 1;
+    if (is_refusal(status) && !task->saga)
+        return finish(unit, task, done(unit, task));
+    if (is_transient(status))
         return finish(
-            unit, claim,
+            unit, task,
             (struct ending){.state = "waiting", .pause_ms = -1, .attempts = attempts - 1});
-    claim->parks = attempts >= DEFAULT_ATTEMPTS;
-    return finish(unit, claim,
-                  (struct ending){.state = claim->parks ? "parked" : "waiting",
+    task->parks = attempts >= DEFAULT_ATTEMPTS;
+    return finish(unit, task,
+                  (struct ending){.state = task->parks ? "parked" : "waiting",
                                   .pause_ms = retry_pause_ms(0, attempts),
                                   .attempts = attempts});
 }
 
-static gesta_status run_task(gesta_unit *unit, struct claim *claim)
+static gesta_status run_task(gesta_unit *unit, struct task *task)
 {
-    const struct saga_task *task = claim->command.data;
-    if (claim->stage == CLAIM_PERFORM) {
-        saga_perform(unit, claim->saga, task);
+    const struct saga_task *saga_task = task->command.data;
+    if (task->stage == TASK_PERFORM) {
+        saga_perform(unit, task->saga, saga_task);
     } else {
         /* The saga's events are for ever, and are exported, so they get no envelope. */
         gesta_error outcome;
-        error_copy(&outcome, &claim->outcome);
-        message_withhold(&outcome, &claim->exposure);
-        saga_report(unit, claim->saga, task, &outcome, &claim->parks);
+        error_copy(&outcome, &task->outcome);
+        message_withhold(&outcome, &task->exposure);
+        saga_report(unit, task->saga, saga_task, &outcome, &task->parks);
     }
     return finish(
-        unit, claim,
-        (struct ending){.state = claim->parks ? "parked" : NULL, .attempts = task->attempt});
+        unit, task,
+        (struct ending){.state = task->parks ? "parked" : NULL, .attempts = saga_task->attempt});
 }
 
 static gesta_status run_stage(gesta_unit *unit, void *context)
 {
-    struct claim *claim = context;
-    claim->parks = false;
-    if (claim->stage == CLAIM_RECORD)
-        return record(unit, claim);
+    struct task *task = context;
+    task->parks = false;
+    if (task->stage == TASK_RECORD)
+        return record(unit, task);
 
-    gesta_status status = claim->saga ? run_task(unit, claim) : perform_command(unit, claim);
+    gesta_status status = task->saga ? run_task(unit, task) : perform_command(unit, task);
 
     /* Even after a success, since its statements may yet fail, and the unit is gone by then. */
-    exposure_add_unit(&claim->exposure, &claim->arena, unit);
+    exposure_add_unit(&task->exposure, &task->arena, unit);
     return status;
 }
 
-static gesta_status decode(struct claim *claim, const gesta_domain *domain, const char *name,
+static gesta_status decode(struct task *task, const gesta_domain *domain, const char *name,
                            gesta_bytes json)
 {
-    claim->saga = domain_saga_of_task(domain, name);
-    const gesta_type *type = claim->saga ? &claim->saga->task : domain_command_named(domain, name);
+    task->saga = domain_saga_of_task(domain, name);
+    const gesta_type *type = task->saga ? &task->saga->task : domain_command_named(domain, name);
     void *data = NULL;
-    if (json_decode(&claim->arena, type, (struct json_text){json.data, json.size}, JSON_COMMAND,
-                    &data, &claim->outcome))
-        return error_wrap(&claim->outcome, GESTA_INCOMPATIBLE, "command \"%s\"", name);
-    claim->command = (gesta_value){type, data};
-    const struct saga_task *task = data;
-    if (claim->saga && !saga_step_named(claim->saga, task->step))
-        return error_set(&claim->outcome, GESTA_INCOMPATIBLE,
-                         "saga \"%s\" has no step \"%s\" in this program", claim->saga->state.name,
-                         task->step);
+    if (json_decode(&task->arena, type, (struct json_text){json.data, json.size}, JSON_COMMAND,
+                    &data, &task->outcome))
+        return error_wrap(&task->outcome, GESTA_INCOMPATIBLE, "command \"%s\"", name);
+    task->command = (gesta_value){type, data};
+    const struct saga_task *saga_task = data;
+    if (task->saga && !saga_step_named(task->saga, saga_task->step))
+        return error_set(&task->outcome, GESTA_INCOMPATIBLE,
+                         "saga \"%s\" has no step \"%s\" in this program", task->saga->state.name,
+                         saga_task->step);
     return GESTA_OK;
 }
 
-struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row)
+struct task *task_new(const gesta_store *store, const PGresult *rows, int row)
 {
-    struct claim *claim = calloc(1, sizeof *claim);
-    if (!claim)
+    struct task *task = calloc(1, sizeof *task);
+    if (!task)
         return NULL;
-    claim->id = column_id(rows, row, ID);
-    claim->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
-    claim->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
-    claim->errand = (struct errand){.label = "", .function = run_stage, .context = claim};
-    claim->domain = store->binding.domain;
-    claim->monitor = &store->monitor;
-    claim->type =
-        arena_print(&claim->arena, "%s", (const char *)column_bytes(rows, row, TYPE).data);
+    task->id = column_id(rows, row, ID);
+    task->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
+    task->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
+    task->internal_command =
+        (struct internal_command){.label = "", .function = run_stage, .context = task};
+    task->domain = store->binding.domain;
+    task->monitor = &store->monitor;
+    task->type = arena_print(&task->arena, "%s", (const char *)column_bytes(rows, row, TYPE).data);
     gesta_bytes metadata = column_bytes(rows, row, METADATA);
     if (metadata.data)
-        claim->call.metadata = arena_text(&claim->arena, metadata.data, metadata.size);
-    if (decode(claim, store->binding.domain, column_bytes(rows, row, TYPE).data,
+        task->call.metadata = arena_text(&task->arena, metadata.data, metadata.size);
+    if (decode(task, store->binding.domain, column_bytes(rows, row, TYPE).data,
                column_bytes(rows, row, COMMAND)))
-        claim->stage = CLAIM_RECORD;
-    if (!claim->arena.failed)
-        return claim;
-    claim_free(claim);
+        task->stage = TASK_RECORD;
+    if (!task->arena.failed)
+        return task;
+    task_free(task);
     return NULL;
 }
 
-void claim_free(struct claim *claim)
+void task_free(struct task *task)
 {
-    if (claim)
-        arena_free(&claim->arena);
-    free(claim);
+    if (task)
+        arena_free(&task->arena);
+    free(task);
 }
 
 /* Tells of a failure once its record has been tried. A refusal is an outcome, and no failure; it is
  * told only if the saga's record of it lacks the message. */
-static void log_failure(struct claim *claim, const gesta_error *result)
+static void log_failure(struct task *task, const gesta_error *result)
 {
-    const gesta_error *outcome = &claim->outcome;
-    const struct saga_task *task = claim->saga ? claim->command.data : NULL;
-    bool is_outcome = is_refusal(outcome->status) && !(task && task->action == TASK_COMPENSATE);
-    bool is_withheld = task && message_may_quote(outcome, &claim->exposure);
+    const gesta_error *outcome = &task->outcome;
+    const struct saga_task *saga_task = task->saga ? task->command.data : NULL;
+    bool is_outcome =
+        is_refusal(outcome->status) && !(saga_task && saga_task->action == TASK_COMPENSATE);
+    bool is_withheld = saga_task && message_may_quote(outcome, &task->exposure);
     bool needs_no_line = !outcome->status || (is_outcome && !is_withheld);
-    if (claim->stage == CLAIM_PERFORM || result->reason == &statement_overtaken ||
-        (result->status ? claim->stage != CLAIM_RECORD : needs_no_line))
+    if (task->stage == TASK_PERFORM || result->reason == &statement_overtaken ||
+        (result->status ? task->stage != TASK_RECORD : needs_no_line))
         return;
 
-    const char *what = arena_print(&claim->arena, "%s %s%s%s", claim->type,
-                                   gesta_id_format(task ? task->saga : claim->id).text,
-                                   task ? ", step " : "", task ? task->step : "");
+    const char *what = arena_print(&task->arena, "%s %s%s%s", task->type,
+                                   gesta_id_format(saga_task ? saga_task->saga : task->id).text,
+                                   saga_task ? ", step " : "", saga_task ? saga_task->step : "");
     if (!what)
         return;
 
     if (result->status)
-        monitor_nag(claim->monitor, "cannot record what became of a %s, so it will come again: %s",
-                    claim->type, result->message);
+        monitor_log_limited(task->monitor,
+                            "cannot record what became of a %s, so it will come again: %s",
+                            task->type, result->message);
     else if (is_outcome)
-        monitor_log(claim->monitor, GESTA_INFO, "%s was refused: %s", what, outcome->message);
-    else if (claim->parks)
-        monitor_log(claim->monitor, GESTA_ERROR, "%s is parked: %s", what, outcome->message);
+        monitor_log(task->monitor, GESTA_INFO, "%s was refused: %s", what, outcome->message);
+    else if (task->parks)
+        monitor_log(task->monitor, GESTA_ERROR, "%s is parked: %s", what, outcome->message);
     else
-        monitor_nag(claim->monitor, "%s failed: %s", what, outcome->message);
+        monitor_log_limited(task->monitor, "%s failed: %s", what, outcome->message);
 }
 
-bool claim_advance(struct claim *claim, const gesta_error *result)
+bool task_advance(struct task *task, const gesta_error *result)
 {
-    log_failure(claim, result);
-    if (!result->status || result->reason == &statement_overtaken || claim->stage == CLAIM_RECORD)
+    log_failure(task, result);
+    if (!result->status || result->reason == &statement_overtaken || task->stage == TASK_RECORD)
         return false;
-    error_copy(&claim->outcome, result);
-    message_suspect_tables(claim->domain, result, &claim->exposure);
-    bool reports = claim->saga && claim->stage == CLAIM_PERFORM && !is_passing(result->status);
-    claim->stage = reports ? CLAIM_REPORT : CLAIM_RECORD;
+    error_copy(&task->outcome, result);
+    message_suspect_tables(task->domain, result, &task->exposure);
+    bool reports = task->saga && task->stage == TASK_PERFORM && !is_transient(result->status);
+    task->stage = reports ? TASK_REPORT : TASK_RECORD;
     return true;
 }

@@ -9,13 +9,13 @@
 #include "domain/unit/schedule.h"
 #include "handlers/store/store.h"
 
-enum claim_stage {
-    CLAIM_PERFORM,
-    CLAIM_REPORT,
-    CLAIM_RECORD
+enum task_stage {
+    TASK_PERFORM,
+    TASK_REPORT,
+    TASK_RECORD
 };
 
-struct claim {
+struct task {
     gesta_arena arena;
     const gesta_domain *domain;
     const struct monitor *monitor;
@@ -26,29 +26,29 @@ struct claim {
     gesta_call call;
     gesta_value command;
     const struct saga *saga; /* whose task it is, or NULL */
-    enum claim_stage stage;
+    enum task_stage stage;
     bool parks; /* its stage, if that commits */
     gesta_error outcome;
     struct exposure exposure; /* of its tries, whose data the outcome may quote */
     gesta_reason reason;      /* for the outcome to point to, if it was read from another store */
-    struct errand errand;
+    struct internal_command internal_command;
 };
 
 /* From a row of sql/functions/scheduler/claim_commands.sql. NULL when out of memory. */
-struct claim *claim_new(const gesta_store *store, const PGresult *rows, int row);
-void claim_free(struct claim *claim);
+struct task *task_new(const gesta_store *store, const PGresult *rows, int row);
+void task_free(struct task *task);
 
 /* The command for its stage, to run with `claim->call`. */
-static inline gesta_value claim_command(struct claim *claim)
+static inline gesta_value task_command(struct task *task)
 {
-    claim->errand.counts_as = claim->stage == CLAIM_PERFORM ? claim->command.type : NULL;
-    return (gesta_value){&errand_type, &claim->errand};
+    task->internal_command.counts_as = task->stage == TASK_PERFORM ? task->command.type : NULL;
+    return (gesta_value){&internal_command_type, &task->internal_command};
 }
 
 /* Takes the result of that, and tells whether there is another stage. */
-bool claim_advance(struct claim *claim, const gesta_error *result);
+bool task_advance(struct task *task, const gesta_error *result);
 
 /* Performs a task whose step has a store of its own, which leaves the later stages. */
-void claim_perform_remotely(struct claim *claim, gesta_store *home);
+void task_perform_remotely(struct task *task, gesta_store *home);
 
 #endif

@@ -31,13 +31,13 @@ struct auditor {
     struct audit *audit;
     gesta_store *store;
     const char *codes; /* as an SQL array */
-    struct history history;
+    struct replayer replayer;
     gesta_error *error;
 };
 
 /* What one aggregate holds in one set. */
 struct holding {
-    const struct aggregate *type;
+    const struct aggregate_type *type;
     const struct set *set;
     gesta_id id;
     int64_t version;
@@ -66,10 +66,10 @@ static gesta_status differ(struct auditor *auditor, const struct holding *holdin
     const gesta_type *type = holding->type->state;
     struct job *answer = NULL;
     gesta_status status =
-        store_ask(auditor->store,
-                  CALL("explain_key", type->name, gesta_id_format(holding->id).text,
-                       NUMBER(holding->version), gesta_id_format(hash).text),
-                  store_deadline_us(auditor->store, NULL), &answer, auditor->error);
+        store_call(auditor->store,
+                   CALL("explain_key", type->name, gesta_id_format(holding->id).text,
+                        NUMBER(holding->version), gesta_id_format(hash).text),
+                   store_deadline_us(auditor->store, NULL), &answer, auditor->error);
     if (status)
         return status;
     struct audit_finding finding = {
@@ -97,16 +97,16 @@ static int compare_hashes(const void *a, const void *b)
 }
 
 static gesta_status compare(struct auditor *auditor, const struct holding *holding,
-                            const struct image *image)
+                            const struct aggregate *aggregate)
 {
-    size_t all = image ? image->key_count : 0;
-    gesta_id *wanted = arena_take(&auditor->history.arena, (all + 1) * sizeof *wanted);
+    size_t all = aggregate ? aggregate->key_count : 0;
+    gesta_id *wanted = arena_take(&auditor->replayer.arena, (all + 1) * sizeof *wanted);
     if (!wanted)
         return error_no_memory(auditor->error);
     gesta_id *wanted_end = wanted;
     for (size_t i = 0; i < all; i++)
-        if (&holding->type->sets[image->keys[i].set] == holding->set)
-            *wanted_end++ = image->keys[i].hash;
+        if (&holding->type->sets[aggregate->keys[i].set] == holding->set)
+            *wanted_end++ = aggregate->keys[i].hash;
     qsort(wanted, (size_t)(wanted_end - wanted), sizeof *wanted, compare_hashes);
 
     const gesta_id *held = holding->hashes.data;
@@ -132,14 +132,14 @@ static gesta_status compare(struct auditor *auditor, const struct holding *holdi
 static gesta_status check_rows(struct auditor *auditor, const PGresult *rows, int count)
 {
     const struct binding *binding = &auditor->store->binding;
-    struct history *history = &auditor->history;
+    struct replayer *replayer = &auditor->replayer;
     for (int row = 0; row < count; row++) {
         struct holding holding = holding_at(binding, rows, row);
-        history_want(history, holding.type->state->name, holding.id, holding.version);
+        replayer_want(replayer, holding.type->state->name, holding.id, holding.version);
     }
-    gesta_status status = history_fetch(history, auditor->error);
-    for (size_t i = 0; !status && i < history->count; i++) {
-        const struct past *past = history->pasts[i];
+    gesta_status status = replayer_fetch(replayer, auditor->error);
+    for (size_t i = 0; !status && i < replayer->count; i++) {
+        const struct replayed_aggregate *past = replayer->replayed[i];
         auditor->audit->aggregates += past->wanted > 0;
         if (past->failure)
             report(auditor, &(struct audit_finding){AUDIT_UNREADABLE,
@@ -148,14 +148,14 @@ static gesta_status check_rows(struct auditor *auditor, const PGresult *rows, in
     }
     for (int row = 0; !status && row < count; row++) {
         struct holding holding = holding_at(binding, rows, row);
-        const struct past *past =
-            table_get(&history->by_identity, table_key_for(holding.id, holding.type));
+        const struct replayed_aggregate *past =
+            hashmap_get(&replayer->by_identity, hashmap_key_for(holding.id, holding.type));
         if (column_bool(rows, row, BEHIND))
             auditor->audit->behind++;
         else if (!past->failure)
-            status = compare(auditor, &holding, past->image);
+            status = compare(auditor, &holding, past->aggregate);
     }
-    history_end(history, false);
+    replayer_end(replayer, false);
     return status;
 }
 
@@ -174,10 +174,10 @@ static gesta_status check_pages(struct auditor *auditor)
     gesta_id start = {0};
     do {
         struct job *page = NULL;
-        if ((status = store_ask(auditor->store,
-                                CALL("audit_sets", auditor->codes, gesta_id_format(start).text,
-                                     NUMBER(PAGE_AGGREGATES)),
-                                store_deadline_us(auditor->store, NULL), &page, auditor->error)))
+        if ((status = store_call(auditor->store,
+                                 CALL("audit_sets", auditor->codes, gesta_id_format(start).text,
+                                      NUMBER(PAGE_AGGREGATES)),
+                                 store_deadline_us(auditor->store, NULL), &page, auditor->error)))
             break;
         int count = row_count(page->rows) - 1;
         start = column_id(page->rows, count, ID);
@@ -198,9 +198,9 @@ gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *err
     for (size_t i = 0; is_in_force && i < domain->set_count; i++)
         is_in_force[i] = store->binding.codes[i] != 0;
     auditor.codes = sets_list_codes(&arena, store->binding.codes, domain->set_count, is_in_force);
-    history_init(&auditor.history, store, sets_list_keys(&arena, domain), 0);
+    replayer_init(&auditor.replayer, store, sets_list_keys(&arena, domain), 0);
     gesta_status status = arena.failed ? error_no_memory(error) : check_pages(&auditor);
-    history_free(&auditor.history);
+    replayer_free(&auditor.replayer);
     arena_free(&arena);
     return status;
 }

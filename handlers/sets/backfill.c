@@ -28,7 +28,7 @@ struct backfill {
     gesta_arena arena;
     const char *types;            /* of the aggregates concerned, as JSON */
     const char *codes, *building; /* all of the plan's, and those, as SQL arrays */
-    struct history history;
+    struct replayer replayer;
     int64_t last;  /* position of the log */
     int64_t final; /* position up to which those aggregates' events are final; or 0 */
 };
@@ -52,7 +52,7 @@ static bool prepare(struct backfill *backfill, struct set_plan *plan)
     const gesta_type **keys = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof(void *));
     const char **types = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof *types);
     for (size_t a = 0, count = 0; !arena->failed && a < domain->aggregate_count; a++) {
-        const struct aggregate *type = domain->aggregates[a];
+        const struct aggregate_type *type = domain->aggregates[a];
         for (size_t i = 0; i < type->set_count; i++) {
             const struct set *set = &type->sets[i];
             keys[count] = plan->building[set->number] ? set->key : NULL;
@@ -63,7 +63,7 @@ static bool prepare(struct backfill *backfill, struct set_plan *plan)
     backfill->types = json_of_names(arena, types);
     backfill->codes = sets_list_codes(arena, plan->codes, plan->count, NULL);
     backfill->building = sets_list_codes(arena, plan->codes, plan->count, plan->building);
-    history_init(&backfill->history, plan->store, keys, HISTORY_BYTES);
+    replayer_init(&backfill->replayer, plan->store, keys, HISTORY_BYTES);
     return !arena->failed;
 }
 
@@ -76,11 +76,11 @@ static void pack_one(gesta_arena *arena, struct packed *packed, int32_t code, ge
 
 /* An aggregate that cannot be replayed gets the keys that it wanted before the event at fault, so
  * that nobody takes those, and a placeholder for the rest. */
-static void pack_aggregate(struct backfill *backfill, const struct past *past, bool replaces,
-                           struct packed *packed)
+static void pack_aggregate(struct backfill *backfill, const struct replayed_aggregate *past,
+                           bool replaces, struct packed *packed)
 {
     const struct set_plan *plan = backfill->plan;
-    gesta_arena *arena = &backfill->history.arena;
+    gesta_arena *arena = &backfill->replayer.arena;
     const struct set *sets = past->type->sets;
 
     for (const struct set *set = sets; set < sets + past->type->set_count; set++) {
@@ -96,8 +96,8 @@ static void pack_aggregate(struct backfill *backfill, const struct past *past, b
                                                 set->key));
     }
 
-    for (size_t k = 0; past->image && k < past->image->key_count; k++) {
-        const struct held_key *key = &past->image->keys[k];
+    for (size_t k = 0; past->aggregate && k < past->aggregate->key_count; k++) {
+        const struct held_key *key = &past->aggregate->keys[k];
         pack_one(arena, packed, plan->codes[sets[key->set].number], past->id, key->hash);
     }
 }
@@ -105,18 +105,18 @@ static void pack_aggregate(struct backfill *backfill, const struct past *past, b
 static gesta_status pack(struct backfill *backfill, bool replaces, const char **text,
                          gesta_error *error)
 {
-    struct history *history = &backfill->history;
+    struct replayer *replayer = &backfill->replayer;
     struct packed packed = {0};
-    for (size_t i = 0; i < history->count; i++) {
-        const struct past *past = history->pasts[i];
+    for (size_t i = 0; i < replayer->count; i++) {
+        const struct replayed_aggregate *past = replayer->replayed[i];
         if (past->failure && !set_faults_is_lasting(past->failure))
             return error_copy(error, past->failure);
         pack_aggregate(backfill, past, replaces, &packed);
     }
 
-    *text = bytes_for_sql(&history->arena,
+    *text = bytes_for_sql(&replayer->arena,
                           (gesta_bytes){packed.keys, packed.count * sizeof *packed.keys});
-    return history->arena.failed ? error_no_memory(error) : GESTA_OK;
+    return replayer->arena.failed ? error_no_memory(error) : GESTA_OK;
 }
 
 static gesta_status put(struct backfill *backfill, int64_t reached, gesta_error *error)
@@ -126,7 +126,7 @@ static gesta_status put(struct backfill *backfill, int64_t reached, gesta_error 
     struct job *answer = NULL;
     gesta_status status = pack(backfill, reached > plan->since, &keys, error);
     if (!status)
-        status = store_ask(
+        status = store_call(
             backfill->store,
             CALL("put_keys", backfill->building, NUMBER(plan->reached), NUMBER(reached), keys),
             store_deadline_us(backfill->store, NULL), &answer, error);
@@ -142,22 +142,22 @@ static gesta_status build_page(struct backfill *backfill, gesta_error *error)
     struct set_plan *plan = backfill->plan;
     struct job *touched = NULL;
     gesta_status status =
-        store_ask(backfill->store,
-                  CALL("find_touched", backfill->types, NUMBER(plan->reached), NUMBER(plan->since),
-                       NUMBER(backfill->final), NUMBER(PAGE_AGGREGATES)),
-                  store_deadline_us(backfill->store, NULL), &touched, error);
+        store_call(backfill->store,
+                   CALL("find_touched", backfill->types, NUMBER(plan->reached), NUMBER(plan->since),
+                        NUMBER(backfill->final), NUMBER(PAGE_AGGREGATES)),
+                   store_deadline_us(backfill->store, NULL), &touched, error);
     if (status)
         return status;
     int count = row_count(touched->rows) - 1;
     for (int row = 0; row < count; row++)
-        history_want(&backfill->history, column_bytes(touched->rows, row, 1).data,
-                     column_id(touched->rows, row, 0), INT64_MAX);
+        replayer_want(&backfill->replayer, column_bytes(touched->rows, row, 1).data,
+                      column_id(touched->rows, row, 0), INT64_MAX);
     int64_t reached = column_int8(touched->rows, count, 2);
     backfill->last = column_int8(touched->rows, count, 3);
     job_free(touched);
-    if (!(status = history_fetch(&backfill->history, error)))
+    if (!(status = replayer_fetch(&backfill->replayer, error)))
         status = put(backfill, reached, error);
-    history_end(&backfill->history, false);
+    replayer_end(&backfill->replayer, false);
     return status;
 }
 
@@ -330,7 +330,7 @@ gesta_status backfill_run(struct set_plan *plan, gesta_error *error)
     if (!status && is_refused && !(status = set_faults_report(plan, backfill.building, error)))
         status = GESTA_CONFLICT; /* they have all gone since */
     plan->builds = status;
-    history_free(&backfill.history);
+    replayer_free(&backfill.replayer);
     arena_free(&backfill.arena);
     return status;
 }

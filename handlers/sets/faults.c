@@ -22,7 +22,7 @@ struct placeholder {
     int32_t code;
     const gesta_type *key;
     gesta_ref aggregate;
-    const struct past *past; /* NULL unless it was replayed */
+    const struct replayed_aggregate *past; /* NULL unless it was replayed */
 };
 
 /* False ends the list. */
@@ -40,7 +40,7 @@ struct walk {
  * if another program shares the constraint and this one lacks the type. */
 static gesta_ref any_ref_at(const gesta_store *store, const PGresult *rows, int row, int column)
 {
-    const struct aggregate *type = NULL;
+    const struct aggregate_type *type = NULL;
     const struct set *set = binding_set(&store->binding, column_int4(rows, row, column), &type);
     return (gesta_ref){set ? type->state : NULL, column_id(rows, row, column + 1)};
 }
@@ -49,7 +49,7 @@ static gesta_ref any_ref_at(const gesta_store *store, const PGresult *rows, int 
 static gesta_ref own_ref_at(const gesta_store *store, const PGresult *rows, int row,
                             const gesta_type **key)
 {
-    const struct aggregate *type = NULL;
+    const struct aggregate_type *type = NULL;
     *key = binding_set(&store->binding, column_int4(rows, row, CODE), &type)->key;
     return (gesta_ref){type->state, column_id(rows, row, ID)};
 }
@@ -63,27 +63,27 @@ static struct placeholder placeholder_at(const gesta_store *store, const PGresul
     return found;
 }
 
-static gesta_status walk_page(const struct walk *walk, struct history *history,
+static gesta_status walk_page(const struct walk *walk, struct replayer *replayer,
                               const PGresult *rows, bool *more, gesta_error *error)
 {
     for (int row = 0; row < row_count(rows); row++) {
         struct placeholder found = placeholder_at(walk->store, rows, row);
         if (found.fault == KEY_UNREADABLE || walk->replays_unfit)
-            history_want(history, found.aggregate.type->name, found.aggregate.id, INT64_MAX);
+            replayer_want(replayer, found.aggregate.type->name, found.aggregate.id, INT64_MAX);
     }
-    gesta_status status = history_fetch(history, error);
+    gesta_status status = replayer_fetch(replayer, error);
 
     for (int row = 0; !status && *more && row < row_count(rows); row++) {
         struct placeholder found = placeholder_at(walk->store, rows, row);
         const void *type =
             domain_find(walk->store->binding.domain, found.aggregate.type, ROLE_AGGREGATE);
-        found.past = table_get(&history->by_identity, table_key_for(found.aggregate.id, type));
+        found.past = hashmap_get(&replayer->by_identity, hashmap_key_for(found.aggregate.id, type));
         if (found.past && found.past->failure && !set_faults_is_lasting(found.past->failure))
             status = error_copy(error, found.past->failure);
         else
             *more = walk->visit(walk->context, &found);
     }
-    history_end(history, false);
+    replayer_end(replayer, false);
     return status;
 }
 
@@ -91,36 +91,36 @@ static gesta_status walk_placeholders(const struct walk *walk, gesta_error *erro
 {
     gesta_store *store = walk->store;
     gesta_arena arena = {0};
-    struct history history;
-    history_init(&history, store, sets_list_keys(&arena, store->binding.domain), 0);
+    struct replayer replayer;
+    replayer_init(&replayer, store, sets_list_keys(&arena, store->binding.domain), 0);
     gesta_status status = arena.failed ? error_no_memory(error) : GESTA_OK;
 
     gesta_id after = {0};
     for (bool more = true; !status && more;) {
         struct job *page = NULL;
-        status = store_ask(
+        status = store_call(
             store, CALL("find_placeholders", walk->codes, ID_OR_NULL(after), NUMBER(PAGE_EVENTS)),
             store_deadline_us(store, NULL), &page, error);
         more = !status && row_count(page->rows);
         if (more) {
             after = column_id(page->rows, row_count(page->rows) - 1, HASH);
-            status = walk_page(walk, &history, page->rows, &more, error);
+            status = walk_page(walk, &replayer, page->rows, &more, error);
         }
         job_free(page);
     }
 
-    history_free(&history);
+    replayer_free(&replayer);
     arena_free(&arena);
     return status;
 }
 
 static bool is_still_wanted(const struct placeholder *placeholder)
 {
-    const struct past *past = placeholder->past;
+    const struct replayed_aggregate *past = placeholder->past;
     if (!past || past->failure)
         return true;
-    for (size_t i = 0; past->image && i < past->image->key_count; i++)
-        if (gesta_id_equal(past->image->keys[i].hash, placeholder->hash))
+    for (size_t i = 0; past->aggregate && i < past->aggregate->key_count; i++)
+        if (gesta_id_equal(past->aggregate->keys[i].hash, placeholder->hash))
             return true;
     return false;
 }
@@ -218,10 +218,10 @@ static gesta_status tell_clashes(struct report *report, const char *codes, gesta
     for (bool more = true; more;) {
         struct job *page = NULL;
         gesta_status status =
-            store_ask(store,
-                      CALL("list_clashes", codes, NUMBER(code), gesta_id_format(id).text,
-                           gesta_id_format(hash).text, NUMBER(PAGE_EVENTS)),
-                      store_deadline_us(store, NULL), &page, error);
+            store_call(store,
+                       CALL("list_clashes", codes, NUMBER(code), gesta_id_format(id).text,
+                            gesta_id_format(hash).text, NUMBER(PAGE_EVENTS)),
+                       store_deadline_us(store, NULL), &page, error);
         if (status)
             return status;
 
@@ -246,8 +246,8 @@ gesta_status set_faults_report(const struct set_plan *plan, const char *codes, g
 {
     gesta_store *store = plan->store;
     struct job *answer = NULL;
-    gesta_status status = store_ask(store, CALL("count_set_faults", codes),
-                                    store_deadline_us(store, NULL), &answer, error);
+    gesta_status status = store_call(store, CALL("count_set_faults", codes),
+                                     store_deadline_us(store, NULL), &answer, error);
     struct report report = {plan, .count = status ? 0 : column_int8(answer->rows, 0, 0)};
     job_free(answer);
     if (!report.count)
@@ -260,16 +260,16 @@ gesta_status set_faults_report(const struct set_plan *plan, const char *codes, g
     return status || plan->accepts_faults ? status : error_copy(error, &report.first);
 }
 
-gesta_status set_faults_find_heir(struct history *history, gesta_id hash, gesta_ref *heir,
+gesta_status set_faults_find_heir(struct replayer *replayer, gesta_id hash, gesta_ref *heir,
                                   bool *is_wanted, gesta_error *error)
 {
-    gesta_store *store = history->store;
+    gesta_store *store = replayer->store;
     struct job *heirs = NULL;
-    gesta_status status = store_ask(store, CALL("find_heirs", gesta_id_format(hash).text),
-                                    store_deadline_us(store, NULL), &heirs, error);
+    gesta_status status = store_call(store, CALL("find_heirs", gesta_id_format(hash).text),
+                                     store_deadline_us(store, NULL), &heirs, error);
     for (int row = 0; !status && !*is_wanted && row < row_count(heirs->rows); row++) {
         gesta_ref waiting = any_ref_at(store, heirs->rows, row, CODE);
-        status = history_wants_key(history, waiting, hash, is_wanted, error);
+        status = replayer_wants_key(replayer, waiting, hash, is_wanted, error);
         if (*is_wanted)
             *heir = waiting;
     }

@@ -43,7 +43,7 @@ gesta_status set_faults_find_outdated(struct set_plan *plan, gesta_error *error)
 
 /* For a key of an eventual constraint that its holder no longer wants: sets `*is_wanted`, and
  * `*heir`, if an aggregate that waits for the key still wants it. */
-gesta_status set_faults_find_heir(struct history *history, gesta_id hash, gesta_ref *heir,
+gesta_status set_faults_find_heir(struct replayer *replayer, gesta_id hash, gesta_ref *heir,
                                   bool *is_wanted, gesta_error *error);
 
 #endif

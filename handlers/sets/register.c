@@ -35,7 +35,7 @@ static const gesta_field declarations_field =
     GESTA_LIST(declarations, list, count, .of = &declaration_type);
 
 static void declare_aggregate(gesta_arena *arena, const gesta_domain *domain,
-                              const struct aggregate *type, struct declarations *all)
+                              const struct aggregate_type *type, struct declarations *all)
 {
     for (size_t i = 0; i < type->set_count; i++) {
         const struct set *set = &type->sets[i];
@@ -158,7 +158,7 @@ static gesta_status ask_plan(struct set_plan *plan, gesta_error *error)
     int64_t deadline_us = store_deadline_us(store, NULL);
     for (;;) {
         struct job *answer = NULL;
-        gesta_status status = store_ask(
+        gesta_status status = store_call(
             store,
             CALL("plan_sets", gesta_id_format(binding->secret_check).text,
                  ID_OR_NULL(binding->previous_check), plan->declared, fold_unicode_version(),
@@ -181,8 +181,8 @@ static gesta_status sweep(gesta_store *store, const gesta_call *call, gesta_erro
     gesta_status status = GESTA_OK;
     for (bool more = true; more;) {
         struct job *answer = NULL;
-        status = store_ask(store, CALL("sweep_sets", NUMBER(SWEEP_ROWS)),
-                           store_deadline_us(store, call), &answer, error);
+        status = store_call(store, CALL("sweep_sets", NUMBER(SWEEP_ROWS)),
+                            store_deadline_us(store, call), &answer, error);
         more = !status && column_bool(answer->rows, 0, 0);
         job_free(answer);
     }
@@ -193,10 +193,10 @@ static gesta_status sweep(gesta_store *store, const gesta_call *call, gesta_erro
 static size_t rewrap_page(const struct binding *binding, struct wrapped_key *keys, size_t count)
 {
     size_t kept = 0;
-    struct seal_key key;
+    struct cipher_key key;
     for (size_t i = 0; i < count; i++)
-        if (seal_unwrap(&binding->previous_wrapper, &keys[i], &key))
-            keys[kept++] = seal_wrap(&binding->wrapper, keys[i].subject, &key);
+        if (cipher_unwrap(&binding->previous_wrapper, &keys[i], &key))
+            keys[kept++] = cipher_wrap(&binding->wrapper, keys[i].subject, &key);
     return kept;
 }
 
@@ -208,10 +208,10 @@ static gesta_status rewrap(gesta_store *store, gesta_error *error)
     gesta_status status = GESTA_OK;
     for (const char *done = ""; done;) {
         struct job *answer = NULL;
-        status = store_ask(store,
-                           CALL("rewrap_keys", secret.text, done, gesta_id_format(after).text,
-                                NUMBER(PAGE_EVENTS)),
-                           store_deadline_us(store, NULL), &answer, error);
+        status = store_call(store,
+                            CALL("rewrap_keys", secret.text, done, gesta_id_format(after).text,
+                                 NUMBER(PAGE_EVENTS)),
+                            store_deadline_us(store, NULL), &answer, error);
         arena_reset(&arena);
         gesta_bytes page = status ? (gesta_bytes){0} : column_bytes(answer->rows, 0, 0);
         size_t count = page.size / sizeof(struct wrapped_key);
@@ -289,8 +289,8 @@ gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
     /* Only now, since a program that was refused must not keep older ones from opening. */
     if (wishes->may_enforce && plan->is_unicode_newer)
         status =
-            store_ask(store, CALL("record_unicode", store->known_codes, fold_unicode_version()),
-                      store_deadline_us(store, NULL), NULL, error);
+            store_call(store, CALL("record_unicode", store->known_codes, fold_unicode_version()),
+                       store_deadline_us(store, NULL), NULL, error);
     if (!status && plan->count && (!wishes->may_enforce || wishes->visit_fault))
         status = set_faults_report(plan, store->known_codes, error);
     if (!status && store->binding.has_previous)
@@ -308,7 +308,8 @@ gesta_status gesta_retire(gesta_store *store, const char *name, const gesta_call
         return status;
     for (bool done = false; !status && !done;) {
         struct job *answer = NULL;
-        if ((status = store_tell(store, CALL("retire_set", name), deadline_us, &answer, error)))
+        if ((status =
+                 store_call_once(store, CALL("retire_set", name), deadline_us, &answer, error)))
             break;
         done = column_bytes(answer->rows, 0, 0).data;
         if (!done)

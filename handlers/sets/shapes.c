@@ -29,7 +29,7 @@ static gesta_status read_shapes(struct opening *o, struct json_tree *known)
 {
     struct job *answer = NULL;
     gesta_status status =
-        store_ask(o->store, CALL("read_shapes", o->aggregates), o->deadline_us, &answer, o->error);
+        store_call(o->store, CALL("read_shapes", o->aggregates), o->deadline_us, &answer, o->error);
     if (status)
         return status;
     gesta_bytes json = column_bytes(answer->rows, 0, 0);
@@ -48,7 +48,7 @@ static gesta_status carry_out(struct opening *o, const json_t *known, const json
     int64_t revision = json_integer_value(json_object_get(known, "revision"));
     gesta_status status = json_tree_print(&o->arena, plan, true, SIZE_MAX / 4, &json, o->error);
     if (!status)
-        status = store_ask(
+        status = store_call(
             o->store, CALL("register_shapes", NUMBER(revision), json.text, NUMBER(o->only_check)),
             o->deadline_us, &answer, o->error);
     if (status)

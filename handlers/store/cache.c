@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 struct cache_slot {
-    struct table_key key;
-    struct image *confirmed, *pending;
+    struct hashmap_key key;
+    struct aggregate *confirmed, *pending;
     uint64_t chain;
     const gesta_unit *reserver;
     int64_t reserved_until_us;
@@ -24,22 +24,23 @@ void cache_init(struct cache *cache, size_t capacity)
     cache->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 }
 
-static struct cache_slot *find(const struct cache *cache, const struct aggregate *type, gesta_id id)
+static struct cache_slot *find(const struct cache *cache, const struct aggregate_type *type,
+                               gesta_id id)
 {
-    return table_get(&cache->slots, table_key_for(id, type));
+    return hashmap_get(&cache->slots, hashmap_key_for(id, type));
 }
 
-static struct cache_slot *find_or_add(struct cache *cache, const struct image *image)
+static struct cache_slot *find_or_add(struct cache *cache, const struct aggregate *aggregate)
 {
-    struct table_key key = table_key_for(image->id, image->type);
-    union table_value *value = table_put(&cache->slots, &cache->arena, key);
+    struct hashmap_key key = hashmap_key_for(aggregate->id, aggregate->type);
+    union hashmap_value *value = hashmap_put(&cache->slots, &cache->arena, key);
     if (!value || value->pointer)
         return value ? value->pointer : NULL;
     struct cache_slot *slot = value->pointer = malloc(sizeof *slot);
     if (slot)
         *slot = (struct cache_slot){.key = key};
     else
-        table_remove(&cache->slots, key);
+        hashmap_remove(&cache->slots, key);
     return slot;
 }
 
@@ -57,32 +58,32 @@ static void link_slot(struct cache *cache, struct cache_slot *slot)
     cache->newest = slot;
 }
 
-static void set_confirmed(struct cache *cache, struct cache_slot *slot, struct image *image)
+static void set_confirmed(struct cache *cache, struct cache_slot *slot, struct aggregate *aggregate)
 {
-    struct image *before = slot->confirmed;
+    struct aggregate *before = slot->confirmed;
     if (before) {
         unlink_slot(cache, slot);
         cache->bytes -= SLOT_BYTES + before->size;
     }
-    slot->confirmed = image_retain(image);
-    if (image) {
+    slot->confirmed = aggregate_retain(aggregate);
+    if (aggregate) {
         link_slot(cache, slot);
-        cache->bytes += SLOT_BYTES + image->size;
+        cache->bytes += SLOT_BYTES + aggregate->size;
     }
-    image_release(before);
+    aggregate_release(before);
 }
 
-static void set_pending(struct cache_slot *slot, struct image *image)
+static void set_pending(struct cache_slot *slot, struct aggregate *aggregate)
 {
-    image_release(slot->pending);
-    slot->pending = image_retain(image);
+    aggregate_release(slot->pending);
+    slot->pending = aggregate_retain(aggregate);
 }
 
 static void drop_if_empty(struct cache *cache, struct cache_slot *slot)
 {
     if (slot->confirmed || slot->pending)
         return;
-    table_remove(&cache->slots, slot->key);
+    hashmap_remove(&cache->slots, slot->key);
     free(slot);
 }
 
@@ -103,32 +104,34 @@ void cache_free(struct cache *cache)
     pthread_mutex_destroy(&cache->mutex);
 }
 
-struct image *cache_get(struct cache *cache, const struct aggregate *type, gesta_id id,
-                        uint64_t *chain)
+struct aggregate *cache_get(struct cache *cache, const struct aggregate_type *type, gesta_id id,
+                            uint64_t *chain)
 {
     pthread_mutex_lock(&cache->mutex);
     struct cache_slot *slot = find(cache, type, id);
     bool pending = chain && slot && slot->pending;
-    struct image *image = slot ? image_retain(pending ? slot->pending : slot->confirmed) : NULL;
+    struct aggregate *aggregate =
+        slot ? aggregate_retain(pending ? slot->pending : slot->confirmed) : NULL;
     if (chain)
         *chain = pending ? slot->chain : 0;
     pthread_mutex_unlock(&cache->mutex);
-    return image;
+    return aggregate;
 }
 
-void cache_confirm(struct cache *cache, struct image *image)
+void cache_confirm(struct cache *cache, struct aggregate *aggregate)
 {
-    if (!image)
+    if (!aggregate)
         return;
-    bool is_shunned = cache->shuns_personal && (image->type->is_personal || image->type->is_saga);
-    bool fits = !is_shunned && SLOT_BYTES + image->size <= cache->capacity / 2;
+    bool is_shunned =
+        cache->shuns_personal && (aggregate->type->is_personal || aggregate->type->is_saga);
+    bool fits = !is_shunned && SLOT_BYTES + aggregate->size <= cache->capacity / 2;
     pthread_mutex_lock(&cache->mutex);
     struct cache_slot *slot =
-        fits ? find_or_add(cache, image) : find(cache, image->type, image->id);
+        fits ? find_or_add(cache, aggregate) : find(cache, aggregate->type, aggregate->id);
     if (slot) {
-        if (image_version(slot->confirmed) <= image->version)
-            set_confirmed(cache, slot, fits ? image : NULL);
-        if (image_version(slot->pending) <= image->version)
+        if (aggregate_version(slot->confirmed) <= aggregate->version)
+            set_confirmed(cache, slot, fits ? aggregate : NULL);
+        if (aggregate_version(slot->pending) <= aggregate->version)
             set_pending(slot, NULL);
         drop_if_empty(cache, slot);
         shrink(cache, cache->capacity);
@@ -136,11 +139,11 @@ void cache_confirm(struct cache *cache, struct image *image)
     pthread_mutex_unlock(&cache->mutex);
 }
 
-void cache_forget(struct cache *cache, const struct image *image)
+void cache_forget(struct cache *cache, const struct aggregate *aggregate)
 {
     pthread_mutex_lock(&cache->mutex);
-    struct cache_slot *slot = find(cache, image->type, image->id);
-    if (slot && slot->confirmed && gesta_id_equal(slot->confirmed->head, image->head)) {
+    struct cache_slot *slot = find(cache, aggregate->type, aggregate->id);
+    if (slot && slot->confirmed && gesta_id_equal(slot->confirmed->head, aggregate->head)) {
         set_confirmed(cache, slot, NULL);
         drop_if_empty(cache, slot);
     }
@@ -178,7 +181,7 @@ static bool is_overtaken(const struct cache *cache, const gesta_unit *unit,
         return true;
     if (slot && slot->pending)
         return !entry->base || !gesta_id_equal(slot->pending->head, entry->base->head);
-    return slot && slot->confirmed->version > image_version(entry->base);
+    return slot && slot->confirmed->version > aggregate_version(entry->base);
 }
 
 bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains,
@@ -189,7 +192,7 @@ bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains
     for (size_t i = 0; i < unit->entry_count && !overtaken; i++)
         overtaken = unit->entries[i]->after && is_overtaken(cache, unit, unit->entries[i]);
     for (size_t i = 0; i < unit->entry_count && !overtaken; i++) {
-        struct image *after = unit->entries[i]->after;
+        struct aggregate *after = unit->entries[i]->after;
         struct cache_slot *slot = after ? find_or_add(cache, after) : NULL;
         if (!slot)
             continue;

@@ -14,7 +14,7 @@
 struct cache {
     pthread_mutex_t mutex;
     gesta_arena arena;
-    struct table slots;
+    struct hashmap slots;
     struct cache_slot *newest, *oldest; /* of those with a confirmed image */
     size_t bytes, capacity;
     uint64_t chains;
@@ -28,14 +28,14 @@ void cache_free(struct cache *cache);
 
 /* A reference to the confirmed image, or NULL. Given `chain`, it prefers the pending image, and
  * sets that to its chain or to 0. */
-struct image *cache_get(struct cache *cache, const struct aggregate *type, gesta_id id,
-                        uint64_t *chain);
+struct aggregate *cache_get(struct cache *cache, const struct aggregate_type *type, gesta_id id,
+                            uint64_t *chain);
 
 /* Notes an image that the server has had. NULL is ignored. */
-void cache_confirm(struct cache *cache, struct image *image);
+void cache_confirm(struct cache *cache, struct aggregate *aggregate);
 
 /* Drops a confirmed image whose past is not the server's, as after a restore. */
-void cache_forget(struct cache *cache, const struct image *image);
+void cache_forget(struct cache *cache, const struct aggregate *aggregate);
 
 /* Makes what a finished unit writes pending, notes each entry's chain, and calls `then` before any
  * other unit can build on it. False, with nothing done, if the unit has been overtaken. */

@@ -8,100 +8,102 @@
 
 #include <gesta/query.h>
 
-struct fact {
-    const struct aggregate *type;
+struct loaded_aggregate {
+    const struct aggregate_type *type;
     gesta_id id;
     gesta_as_of as_of;
     bool keyless; /* it will be neither written nor cached */
 
-    unsigned round;       /* of the fetch that completed it, or 0 while it is open */
-    struct image *image;  /* then the aggregate, or NULL if it has no events; before, a start */
+    unsigned round; /* of the fetch that completed it, or 0 while it is open */
+    struct aggregate
+        *aggregate;       /* then the aggregate, or NULL if it has no events; before, a start */
     gesta_error *failure; /* or why it cannot be read */
 
     struct replay replay;
     bool replaying;
     bool no_snapshot;
 
-    bool is_redacted;       /* it is replayed a second time, without the facts' `erased` subjects */
-    struct image *redacted; /* as far as the first replay has got */
+    bool is_redacted; /* it is replayed a second time, without the facts' `erased` subjects */
+    struct aggregate *redacted; /* as far as the first replay has got */
 };
 
-static inline bool fact_is_past(const struct fact *fact)
+static inline bool loaded_is_past(const struct loaded_aggregate *loaded)
 {
-    return fact->as_of.version || fact->as_of.time.unix_us;
+    return loaded->as_of.version || loaded->as_of.time.unix_us;
 }
 
-struct look_fact {
-    struct look look;
+struct loaded_lookup {
+    struct lookup lookup;
     unsigned round;
 };
 
-struct facts {
+struct loader {
     gesta_store *store;
     struct pg_conn *transaction; /* to read in, whose answers may yet be undone; or NULL */
     struct reading_plan reading;
-    bool is_apart; /* a standby may answer, so the cache is neither used nor told */
+    bool from_standby; /* a standby may answer, so the cache is neither used nor told */
     gesta_arena arena;
-    struct fact **aggregates;
+    struct loaded_aggregate **aggregates;
     size_t aggregate_count;
-    struct table by_identity;
-    struct look_fact *looks;
-    size_t look_count;
-    struct table look_places; /* from 1 */
-    size_t open;              /* how many are */
+    struct hashmap by_identity;
+    struct loaded_lookup *lookups;
+    size_t lookup_count;
+    struct hashmap lookup_places; /* from 1 */
+    size_t open;                  /* how many are */
     struct subject_ids erased;
     unsigned round; /* answers of one round come from one snapshot */
 };
 
-static inline struct facts facts_for(gesta_store *store, const gesta_call *call)
+static inline struct loader loader_for(gesta_store *store, const gesta_call *call)
 {
-    return (struct facts){.store = store, .transaction = call ? call->transaction : NULL};
+    return (struct loader){.store = store, .transaction = call ? call->transaction : NULL};
 }
 
 /* For answers that nothing is decided on, which may come from the call's source. */
-static inline struct facts facts_for_query(gesta_store *store, const gesta_call *call)
+static inline struct loader loader_for_query(gesta_store *store, const gesta_call *call)
 {
-    struct facts facts = facts_for(store, call);
-    facts.reading = reading_plan_for(call);
-    facts.is_apart = facts.reading.source;
-    return facts;
+    struct loader loader = loader_for(store, call);
+    loader.reading = reading_plan_for(call);
+    loader.from_standby = loader.reading.source;
+    return loader;
 }
 
-void facts_free(struct facts *facts);
+void loader_free(struct loader *loader);
 
-struct fact *facts_find(const struct facts *facts, const struct aggregate *type, gesta_id id);
-struct look_fact *facts_find_look(const struct facts *facts, const struct look *look);
+struct loaded_aggregate *loader_find(const struct loader *loader, const struct aggregate_type *type,
+                                     gesta_id id);
+struct loaded_lookup *loader_find_lookup(const struct loader *loader, const struct lookup *lookup);
 
 /* Finds or opens a fact. `start`, which may be NULL, is an image that the server once had. NULL
  * when out of memory. A look_fact's address holds until the next is opened. */
-struct fact *facts_want(struct facts *facts, const struct aggregate *type, gesta_id id,
-                        struct image *start);
-struct look_fact *facts_want_look(struct facts *facts, const struct look *look);
+struct loaded_aggregate *loader_want(struct loader *loader, const struct aggregate_type *type,
+                                     gesta_id id, struct aggregate *start);
+struct loaded_lookup *loader_want_lookup(struct loader *loader, const struct lookup *lookup);
 
 /* For a unit's host: see struct unit_host. It opens the facts that this needs, and gives
  * GESTA_PENDING until they have been fetched. */
-gesta_status facts_redact(struct facts *facts, struct subject_ids erased, struct redaction **wanted,
-                          size_t count, gesta_error *error);
+gesta_status loader_redact(struct loader *loader, struct subject_ids erased,
+                           struct redaction **wanted, size_t count, gesta_error *error);
 
 /* Has new facts go on with the redactions that earlier ones had completed. */
-void facts_resume_redactions(struct facts *facts, const struct facts *earlier);
+void loader_resume_redactions(struct loader *loader, const struct loader *earlier);
 
 /* Drops what a fact has read, to begin again at its first event. */
-void fact_restart(struct fact *fact);
+void loaded_restart(struct loaded_aggregate *loaded);
 
 /* The job for all that is open, or as much as one holds, or NULL when out of memory; and taking its
  * answer. */
-struct job *facts_request(struct facts *facts);
-gesta_status facts_absorb(struct facts *facts, const struct job *job, gesta_error *error);
+struct job *loader_request(struct loader *loader);
+gesta_status loader_absorb(struct loader *loader, const struct job *job, gesta_error *error);
 
 /* Fetches one look-up, whose answer lives as long as the facts. */
-gesta_status facts_look(struct facts *facts, struct look *look, int64_t deadline_us,
-                        gesta_error *error);
+gesta_status loader_lookup(struct loader *loader, struct lookup *lookup, int64_t deadline_us,
+                           gesta_error *error);
 
 /* Repeats those two until nothing is open. */
-gesta_status facts_fetch(struct facts *facts, int64_t deadline_us, gesta_error *error);
+gesta_status loader_fetch(struct loader *loader, int64_t deadline_us, gesta_error *error);
 
 /* The same for aggregates alone, until all their answers are of one round. */
-gesta_status facts_fetch_together(struct facts *facts, int64_t deadline_us, gesta_error *error);
+gesta_status loader_fetch_together(struct loader *loader, int64_t deadline_us, gesta_error *error);
 
 #endif

@@ -35,7 +35,7 @@ static void fetch_keys(struct reading *reading, gesta_store *store, int64_t dead
     const char *json = ids ? json_of_ids(arena, ids, count) : NULL;
     struct job *answer = NULL;
     gesta_error error;
-    if (!json || store_ask(store, CALL("read_keys", json), deadline_us, &answer, &error))
+    if (!json || store_call(store, CALL("read_keys", json), deadline_us, &answer, &error))
         return;
     exposure_add_keys(&reading->keyed, arena, &store->binding, column_bytes(answer->rows, 0, 0));
     job_free(answer);
@@ -52,7 +52,7 @@ static const char *open_message(struct reading *reading, const char *stored, ges
             if (keyed)
                 named.subjects[i] = *keyed;
         }
-        message = envelope_open(&reading->arena, &named, separator + 1);
+        message = envelope_decrypt(&reading->arena, &named, separator + 1);
     }
 
     if (message)

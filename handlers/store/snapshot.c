@@ -24,18 +24,18 @@ static gesta_id checksum_of(const struct snapshot *snapshot)
     return sum;
 }
 
-void snapshot_save(struct engine *engine, const struct image *image)
+void snapshot_save(struct engine *engine, const struct aggregate *aggregate)
 {
-    gesta_value state = {image->type->state, image->state};
-    struct job *job = value_is_covered(state) ? job_new(JOB_SAVE) : NULL;
+    gesta_value state = {aggregate->type->state, aggregate->state};
+    struct job *job = value_is_covered(state) ? job_new(JOB_SNAPSHOT) : NULL;
     if (!job)
         return;
     job->timeout_us = SAVE_TIMEOUT_US;
     job->snapshot = (struct snapshot){.type = state.type->name,
-                                      .id = image->id,
-                                      .version = image->version,
-                                      .head = image->head,
-                                      .shape = image->type->shape};
+                                      .id = aggregate->id,
+                                      .version = aggregate->version,
+                                      .head = aggregate->head,
+                                      .shape = aggregate->type->shape};
     if (json_encode(&job->arena, state, JSON_STATE, LARGEST_SNAPSHOT_BYTES, &job->snapshot.state,
                     NULL)) {
         job_free(job);
@@ -45,7 +45,7 @@ void snapshot_save(struct engine *engine, const struct image *image)
     engine_wake(engine, engine_submit(engine, job));
 }
 
-bool snapshot_restore(const struct aggregate *type, const struct stream_need *stream,
+bool snapshot_restore(const struct aggregate_type *type, const struct stream_need *stream,
                       struct replay *replay)
 {
     const struct snapshot *snapshot = &stream->snapshot;
@@ -56,10 +56,10 @@ bool snapshot_restore(const struct aggregate *type, const struct stream_need *st
     void *state = NULL;
     bool restored =
         !json_decode(&arena, type->state, snapshot->state, JSON_STATE, &state, NULL) &&
-        !replay_start(
-            replay, type, stream->id,
-            &(struct image){.version = snapshot->version, .head = snapshot->head, .state = state},
-            NULL);
+        !replay_start(replay, type, stream->id,
+                      &(struct aggregate){
+                          .version = snapshot->version, .head = snapshot->head, .state = state},
+                      NULL);
     arena_free(&arena);
     return restored;
 }

@@ -6,11 +6,11 @@
 #include "lib/engine/engine.h"
 
 /* Does nothing for a state that JSON would not bring back whole. */
-void snapshot_save(struct engine *engine, const struct image *image);
+void snapshot_save(struct engine *engine, const struct aggregate *aggregate);
 
 /* Starts a replay from a stream's snapshot. False, with the replay untouched, if the snapshot is
  * damaged or belongs to another past. */
-bool snapshot_restore(const struct aggregate *type, const struct stream_need *stream,
+bool snapshot_restore(const struct aggregate_type *type, const struct stream_need *stream,
                       struct replay *replay);
 
 #endif

@@ -19,9 +19,9 @@ static void start(gesta_store *store)
     plan.target = &standby->target;
     plan.is_optional = true;
     if (!target_init(&standby->target, &options, NULL)) {
-        standby->target.route->to_standby = true;
+        standby->target.host_list->to_standby = true;
         /* So that processes spread over the standbys. */
-        standby->target.route->current = (size_t)store->pid % standby->target.route->count;
+        standby->target.host_list->current = (size_t)store->pid % standby->target.host_list->count;
         engine_open(&plan, &(struct connection){.target = plan.target}, &standby->engine, NULL);
     }
     if (!standby->engine)
@@ -33,7 +33,7 @@ static struct engine *find_engine(gesta_store *store)
 {
     struct standby *standby = &store->standby;
     pthread_mutex_lock(&standby->mutex);
-    if (!standby->engine && store->target.route->count > 1)
+    if (!standby->engine && store->target.host_list->count > 1)
         start(store);
     struct engine *engine = standby->engine;
     pthread_mutex_unlock(&standby->mutex);
@@ -52,7 +52,7 @@ static gesta_status take_bookmark(gesta_store *store, struct reading_plan *plan,
 {
     struct job *answer = NULL;
     gesta_status status =
-        store_ask(store, (struct call){.function = "bookmark"}, deadline_us, &answer, error);
+        store_call(store, (struct call){.function = "bookmark"}, deadline_us, &answer, error);
     if (!status)
         (void)snprintf(plan->bookmark, sizeof plan->bookmark, "%s",
                        (const char *)column_bytes(answer->rows, 0, 0).data);
@@ -65,8 +65,8 @@ static gesta_status take_bookmark(gesta_store *store, struct reading_plan *plan,
 static bool is_answered(const struct job *job)
 {
     bool answered = job && job->verdict == VERDICT_DONE && !job->needs.is_behind;
-    for (size_t i = 0; answered && i < job->needs.look_count; i++)
-        answered = job->needs.looks[i].answer.data;
+    for (size_t i = 0; answered && i < job->needs.lookup_count; i++)
+        answered = job->needs.lookups[i].answer.data;
     return answered;
 }
 

@@ -10,37 +10,37 @@ enum {
     OUTCOMES = GESTA_PENDING
 };
 
-struct command_tally {
+struct command_stats {
     const char *name;
     struct counter outcomes[OUTCOMES], conflicts;
     struct histogram durations_us;
 };
 
-struct constraint_tally {
+struct constraint_stats {
     const char *name;
     struct counter violations;
 };
 
-struct tally {
-    struct command_tally *commands; /* the first is for what is no command of the domain */
+struct stats {
+    struct command_stats *commands; /* the first is for what is no command of the domain */
     size_t command_count;
-    struct constraint_tally *constraints;
+    struct constraint_stats *constraints;
     size_t constraint_count;
-    struct table by_type;
+    struct hashmap by_type;
     struct counter cache_hits, cache_misses;
 };
 
 /* The arena tells of a failure. */
-void tally_init(struct tally *tally, gesta_arena *arena, const gesta_domain *domain);
+void stats_init(struct stats *stats, gesta_arena *arena, const gesta_domain *domain);
 
 /* Counts a command that has ended. */
-void tally_command(struct tally *tally, gesta_value command, const gesta_error *outcome,
+void stats_command(struct stats *stats, gesta_value command, const gesta_error *outcome,
                    unsigned conflicts, int64_t duration_us);
 
 /* The same for a flush or an append, which has just ended. */
-void tally_write(struct tally *tally, const gesta_error *outcome, int64_t since_us);
+void stats_write(struct stats *stats, const gesta_error *outcome, int64_t since_us);
 
 /* `key` is a constraint's type. */
-void tally_violation(struct tally *tally, const gesta_type *key);
+void stats_violation(struct stats *stats, const gesta_type *key);
 
 #endif

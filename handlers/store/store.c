@@ -41,7 +41,7 @@ gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct j
         *job = NULL;
         return GESTA_MISUSE;
     }
-    return transaction ? guest_run(&store->plan, transaction, job, deadline_us, error)
+    return transaction ? caller_transaction_run(&store->plan, transaction, job, deadline_us, error)
                        : engine_run(store->engine, job, deadline_us, error);
 }
 
@@ -60,7 +60,7 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
 static gesta_status ask(gesta_store *store, struct call call, gesta_id once, int64_t deadline_us,
                         struct job **job, gesta_error *error)
 {
-    struct job *asked = job_new(JOB_ASK);
+    struct job *asked = job_new(JOB_CALL);
     if (asked) {
         statement_for_call(&asked->arena, store->binding.schema, call, &asked->statement);
         asked->once = once;
@@ -73,14 +73,14 @@ static gesta_status ask(gesta_store *store, struct call call, gesta_id once, int
     return status;
 }
 
-gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                       gesta_error *error)
+gesta_status store_call(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                        gesta_error *error)
 {
     return ask(store, call, (gesta_id){0}, deadline_us, job, error);
 }
 
-gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                        gesta_error *error)
+gesta_status store_call_once(gesta_store *store, struct call call, int64_t deadline_us,
+                             struct job **job, gesta_error *error)
 {
     gesta_status status = ask(store, call, gesta_id_new(), deadline_us, job, error);
     return status == GESTA_BUSY || status == GESTA_UNAVAILABLE
@@ -101,7 +101,7 @@ void store_note_token(gesta_store *store)
     if (++store->tokens % SWEEP_EVERY_TOKENS != 0 && now_us < store->sweep_us)
         return;
     store->sweep_us = now_us + SWEEP_EVERY_US;
-    struct job *job = job_new(JOB_ASK);
+    struct job *job = job_new(JOB_CALL);
     if (!job)
         return;
     if (!statement_for_call(&job->arena, store->binding.schema,
@@ -114,11 +114,11 @@ void store_note_token(gesta_store *store)
     engine_wake(store->engine, engine_submit(store->engine, job));
 }
 
-void store_learn(gesta_store *store, struct image *image)
+void store_learn(gesta_store *store, struct aggregate *aggregate)
 {
-    cache_confirm(&store->cache, image);
-    if (image->snapshot_due && store->snapshots)
-        snapshot_save(store->engine, image);
+    cache_confirm(&store->cache, aggregate);
+    if (aggregate->snapshot_due && store->snapshots)
+        snapshot_save(store->engine, aggregate);
 }
 
 void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written)

@@ -16,11 +16,11 @@ struct gesta_store {
     struct engine_plan plan;
     struct engine *engine;
     struct standby standby;
-    struct querier querier;
+    struct query_connection query_connection;
     pid_t pid; /* that opened it */
     struct cache cache;
     struct monitor monitor;
-    struct tally tally;
+    struct stats stats;
     gesta_arena arena;
     const char *known_codes; /* of its sets and their handlers, as an SQL array; or NULL */
     uint32_t timeout_ms;
@@ -47,13 +47,13 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
 
 /* Calls a function of the schema. On success the caller frees `*job`, which has the `rows`, unless
  * `job` is NULL. It may be called again after a lost connection. */
-gesta_status store_ask(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                       gesta_error *error);
+gesta_status store_call(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
+                        gesta_error *error);
 
 /* The same for one that must not take effect twice, however often it has to be sent. Once it may
  * have been sent, no answer is GESTA_UNKNOWN. */
-gesta_status store_tell(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                        gesta_error *error);
+gesta_status store_call_once(gesta_store *store, struct call call, int64_t deadline_us,
+                             struct job **job, gesta_error *error);
 
 /* GESTA_MISUSE if the call has a transaction, which `what` cannot join. */
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error);
@@ -63,7 +63,7 @@ void store_note_token(gesta_store *store);
 
 /* Takes in an image that has just been replayed or committed: caches it, and saves a snapshot if
  * one is due. */
-void store_learn(gesta_store *store, struct image *image);
+void store_learn(gesta_store *store, struct aggregate *aggregate);
 
 /* Takes in what a verdict shows of a unit's aggregates: that its reads held, and if `written`, that
  * its events are stored. */

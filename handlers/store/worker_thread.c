@@ -9,44 +9,44 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-gesta_status hand_start(struct hand *hand, void *(*life)(void *), void *argument,
-                        gesta_error *error)
+gesta_status worker_thread_start(struct worker_thread *thread, void *(*life)(void *),
+                                 void *argument, gesta_error *error)
 {
-    hand->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    hand->started = hand->bell >= 0;
-    int failure = hand->started ? thread_start(&hand->thread, life, argument) : errno;
+    thread->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    thread->started = thread->bell >= 0;
+    int failure = thread->started ? thread_start(&thread->thread, life, argument) : errno;
     if (!failure)
         return GESTA_OK;
-    hand_free(hand);
+    worker_thread_free(thread);
     errno = failure;
     return error_system(error, "cannot start the worker's threads");
 }
 
-void hand_join(struct hand *hand)
+void worker_thread_join(struct worker_thread *thread)
 {
-    hand_ring(hand);
-    if (hand->started)
-        pthread_join(hand->thread, NULL);
+    worker_thread_wake(thread);
+    if (thread->started)
+        pthread_join(thread->thread, NULL);
 }
 
-void hand_free(struct hand *hand)
+void worker_thread_free(struct worker_thread *thread)
 {
-    if (hand->started)
-        close(hand->bell);
-    hand->started = false;
+    if (thread->started)
+        close(thread->bell);
+    thread->started = false;
 }
 
-void hand_ring(const struct hand *hand)
+void worker_thread_wake(const struct worker_thread *thread)
 {
-    if (hand->started)
-        eventfd_write(hand->bell, 1);
+    if (thread->started)
+        eventfd_write(thread->bell, 1);
 }
 
-bool hand_wait(const struct hand *hand, int fd, int64_t until_us)
+bool worker_thread_wait(const struct worker_thread *thread, int fd, int64_t until_us)
 {
-    struct pollfd fds[] = {{hand->bell, POLLIN, 0}, {fd, POLLIN, 0}};
+    struct pollfd fds[] = {{thread->bell, POLLIN, 0}, {fd, POLLIN, 0}};
     int64_t left_us = until_us - time_monotonic_us();
     struct timespec left = timespec_of(left_us > 0 ? left_us : 0);
     eventfd_t rings = 0;
-    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents && !eventfd_read(hand->bell, &rings);
+    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents && !eventfd_read(thread->bell, &rings);
 }

@@ -4,7 +4,7 @@
 
 #include "handlers/store/store.h"
 
-struct crew {
+struct worker_context {
     gesta_store *store;
     const char *owner;
     uint32_t lease_ms;
@@ -13,32 +13,32 @@ struct crew {
     pthread_mutex_t suspects; /* held while a listener runs that may kill the process */
 };
 
-struct hand {
-    struct crew *crew;
+struct worker_thread {
+    struct worker_context *worker_context;
     pthread_t thread;
     int bell; /* an eventfd */
     bool started;
 };
 
 /* `hand->crew` is set. A hand that has not been started is neither rung nor joined. */
-gesta_status hand_start(struct hand *hand, void *(*life)(void *), void *argument,
-                        gesta_error *error);
+gesta_status worker_thread_start(struct worker_thread *thread, void *(*life)(void *),
+                                 void *argument, gesta_error *error);
 
 /* Joins it, after a ring that it should answer by ending. */
-void hand_join(struct hand *hand);
+void worker_thread_join(struct worker_thread *thread);
 
 /* Frees it, once nobody can ring. */
-void hand_free(struct hand *hand);
+void worker_thread_free(struct worker_thread *thread);
 
-void hand_ring(const struct hand *hand);
+void worker_thread_wake(const struct worker_thread *thread);
 
 /* Waits for `until_us`, for `fd` to be readable unless it is -1, or for a ring. True for a ring,
  * which may have come before the call. */
-bool hand_wait(const struct hand *hand, int fd, int64_t until_us);
+bool worker_thread_wait(const struct worker_thread *thread, int fd, int64_t until_us);
 
-static inline int64_t crew_deadline_us(const struct crew *crew)
+static inline int64_t worker_deadline_us(const struct worker_context *worker_context)
 {
-    return store_deadline_us(crew->store, &crew->brief);
+    return store_deadline_us(worker_context->store, &worker_context->brief);
 }
 
 #endif

@@ -21,20 +21,20 @@ enum {
     HAS_RETRIES
 };
 
-void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
+void checkpoint_init(struct checkpoint *checkpoint, struct worker_context *worker_context,
                      const struct subscription *subscription, uint32_t part)
 {
-    checkpoint->crew = crew;
+    checkpoint->worker_context = worker_context;
     checkpoint->part = part;
     checkpoint->limit = PAGE_EVENTS;
     (void)snprintf(checkpoint->lease_name, sizeof checkpoint->lease_name,
                    "subscription:%s/%" PRIu32, subscription->given.name, part);
-    delivery_init(&checkpoint->delivery, crew->store, subscription);
+    delivery_init(&checkpoint->delivery, worker_context->store, subscription);
 }
 
 void checkpoint_log(const struct checkpoint *checkpoint, gesta_level level, const char *format, ...)
 {
-    const struct monitor *monitor = &checkpoint->crew->store->monitor;
+    const struct monitor *monitor = &checkpoint->worker_context->store->monitor;
     gesta_error line;
     va_list args;
     va_start(args, format);
@@ -42,15 +42,16 @@ void checkpoint_log(const struct checkpoint *checkpoint, gesta_level level, cons
     va_end(args);
     error_wrap(&line, GESTA_OK, "%s", checkpoint->lease_name);
     if (level == GESTA_WARNING)
-        monitor_nag(monitor, "%s", line.message);
+        monitor_log_limited(monitor, "%s", line.message);
     else
         monitor_log(monitor, level, "%s", line.message);
 }
 
 static gesta_lease lease_of(const struct checkpoint *checkpoint)
 {
-    const struct crew *crew = checkpoint->crew;
-    return (gesta_lease){checkpoint->lease_name, crew->owner, crew->lease_ms, checkpoint->fence};
+    const struct worker_context *worker_context = checkpoint->worker_context;
+    return (gesta_lease){checkpoint->lease_name, worker_context->owner, worker_context->lease_ms,
+                         checkpoint->fence};
 }
 
 static void lose(struct checkpoint *checkpoint, int64_t fence)
@@ -63,16 +64,16 @@ static gesta_status ask(const struct checkpoint *checkpoint, int64_t fence, bool
                         struct job **answer)
 {
     const gesta_subscription *given = checkpoint_given(checkpoint);
-    const gesta_store *store = checkpoint->crew->store;
+    const gesta_store *store = checkpoint->worker_context->store;
     const struct binding *binding = &store->binding;
     const struct set *set = domain_set(binding->domain, checkpoint->delivery.subscription->set);
     gesta_error error;
-    gesta_status status = store_ask(
-        checkpoint->crew->store,
+    gesta_status status = store_call(
+        checkpoint->worker_context->store,
         CALL("open_checkpoint", NUMBER(LIBRARY_VERSION), given->name, NUMBER(checkpoint->part),
              NUMBER(given->parts), NUMBER(fence), NUMBER(leaving),
              set ? NUMBER(binding->codes[set->number]) : NULL, store->known_codes),
-        crew_deadline_us(checkpoint->crew), answer, &error);
+        worker_deadline_us(checkpoint->worker_context), answer, &error);
     if (status)
         checkpoint_log(checkpoint, GESTA_WARNING, "cannot reach its checkpoint: %s", error.message);
     else if (set && answer && !row_count((*answer)->rows))
@@ -91,7 +92,7 @@ static bool take(struct checkpoint *checkpoint, const PGresult *row)
     bool moved = revision != checkpoint->revision ||
                  !gesta_id_equal(mark.cursor.id, checkpoint->mark.cursor.id);
     if (moved)
-        history_clear(&checkpoint->delivery.history);
+        replayer_clear(&checkpoint->delivery.replayer);
     checkpoint->revision = revision;
     checkpoint->mark = mark;
     checkpoint->failing = column_bool(row, 0, FAILING);
@@ -104,14 +105,15 @@ static bool take(struct checkpoint *checkpoint, const PGresult *row)
 
 bool checkpoint_open(struct checkpoint *checkpoint, bool *moved)
 {
-    const struct crew *crew = checkpoint->crew;
+    const struct worker_context *worker_context = checkpoint->worker_context;
     gesta_lease lease = lease_of(checkpoint);
     struct job *answer = NULL;
-    setback_clear(&checkpoint->setback);
-    if (!lease.fence && !gesta_lease_acquire(crew->store, &lease, 0, &crew->brief, NULL)) {
+    last_failure_clear(&checkpoint->last_failure);
+    if (!lease.fence &&
+        !gesta_lease_acquire(worker_context->store, &lease, 0, &worker_context->brief, NULL)) {
         checkpoint->fence = lease.fence;
-        checkpoint_log(checkpoint, GESTA_INFO, "taken by %s, under lease %" PRId64, crew->owner,
-                       lease.fence);
+        checkpoint_log(checkpoint, GESTA_INFO, "taken by %s, under lease %" PRId64,
+                       worker_context->owner, lease.fence);
     }
     checkpoint->is_open =
         lease.fence && !ask(checkpoint, lease.fence, false, &answer) && row_count(answer->rows);
@@ -122,23 +124,24 @@ bool checkpoint_open(struct checkpoint *checkpoint, bool *moved)
 
 void checkpoint_renew(struct checkpoint *checkpoint)
 {
-    const struct crew *crew = checkpoint->crew;
+    const struct worker_context *worker_context = checkpoint->worker_context;
     gesta_lease lease = lease_of(checkpoint);
-    if (lease.fence && gesta_lease_renew(crew->store, &lease, &crew->brief, NULL) == GESTA_REFUSED)
+    if (lease.fence && gesta_lease_renew(worker_context->store, &lease, &worker_context->brief,
+                                         NULL) == GESTA_REFUSED)
         lose(checkpoint, lease.fence);
 }
 
 void checkpoint_leave(struct checkpoint *checkpoint)
 {
-    const struct crew *crew = checkpoint->crew;
+    const struct worker_context *worker_context = checkpoint->worker_context;
     gesta_lease lease = lease_of(checkpoint);
     checkpoint->is_open = checkpoint->orphaned = false;
     checkpoint->fence = 0;
-    setback_clear(&checkpoint->setback);
+    last_failure_clear(&checkpoint->last_failure);
     if (lease.fence)
-        checkpoint_log(checkpoint, GESTA_INFO, "handed over by %s", crew->owner);
+        checkpoint_log(checkpoint, GESTA_INFO, "handed over by %s", worker_context->owner);
     if (lease.fence && !ask(checkpoint, lease.fence, true, NULL))
-        gesta_lease_release(crew->store, &lease, &crew->brief, NULL);
+        gesta_lease_release(worker_context->store, &lease, &worker_context->brief, NULL);
 }
 
 gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms)
@@ -147,7 +150,7 @@ gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms)
     gesta_unit *unit = delivery_begin(&checkpoint->delivery,
                                       &(gesta_call){.timeout_ms = timeout_ms, .lease = &lease});
     if (!lease.fence)
-        guard_lease_lost(&unit->error);
+        precondition_lease_lost(&unit->error);
     return unit;
 }
 
@@ -155,7 +158,7 @@ gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms)
 static void adapt_limit(struct checkpoint *checkpoint, gesta_status status, int64_t took_us)
 {
     const struct delivery *delivery = &checkpoint->delivery;
-    if (delivery->handled && is_passing(status))
+    if (delivery->handled && is_transient(status))
         checkpoint->limit = (delivery->handled + 1) / 2;
     else if (!status && delivery->handled == checkpoint->limit &&
              took_us < delivery->repository.timeout_us / 8)
@@ -167,27 +170,28 @@ gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, 
 {
     struct repository *repository = &checkpoint->delivery.repository;
     gesta_unit *unit = &repository->unit;
-    statement_stage_once(
-        unit, CALL("save_checkpoint", checkpoint_given(checkpoint)->name, NUMBER(checkpoint->part),
-                   NUMBER(checkpoint->revision), NUMBER(mark.cursor.position),
-                   ID_OR_NULL(mark.cursor.id), NUMBER(mark.attempts),
-                   setback_to_store(&checkpoint->setback, failure), NUMBER(mark.stopped)));
+    statement_stage_once(unit, CALL("save_checkpoint", checkpoint_given(checkpoint)->name,
+                                    NUMBER(checkpoint->part), NUMBER(checkpoint->revision),
+                                    NUMBER(mark.cursor.position), ID_OR_NULL(mark.cursor.id),
+                                    NUMBER(mark.attempts),
+                                    last_failure_to_store(&checkpoint->last_failure, failure),
+                                    NUMBER(mark.stopped)));
     unit_finish(unit);
     int64_t since_us = time_monotonic_us();
     gesta_status status = repository_commit(repository);
     adapt_limit(checkpoint, status, time_monotonic_us() - since_us);
     const gesta_reason *reason = unit->error.reason;
     if (reason == &gesta_lease_lost)
-        lose(checkpoint, repository->guards.fence);
+        lose(checkpoint, repository->preconditions.fence);
     if (reason == &gesta_lease_lost || reason == &statement_overtaken || status == GESTA_UNKNOWN)
         checkpoint->is_open = false;
     if (!status) {
         checkpoint->revision++;
         checkpoint->mark = mark;
         checkpoint->failing = failure;
-        setback_clear(&checkpoint->setback);
+        last_failure_clear(&checkpoint->last_failure);
     } else {
-        setback_note(&checkpoint->setback, &checkpoint->delivery);
+        last_failure_note(&checkpoint->last_failure, &checkpoint->delivery);
     }
     error_copy(error, &unit->error);
     delivery_end(&checkpoint->delivery, !status);

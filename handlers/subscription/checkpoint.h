@@ -13,13 +13,13 @@ struct mark {
 };
 
 struct checkpoint {
-    struct crew *crew;
+    struct worker_context *worker_context;
     uint32_t part;
     char lease_name[GESTA_MAX_NAME_BYTES + 1];
     _Atomic int64_t fence; /* or 0 */
     struct delivery delivery;
     size_t limit; /* on the events of the next batch */
-    struct setback setback;
+    struct last_failure last_failure;
 
     bool is_open; /* the rest is as stored, as far as this worker knows */
     int64_t revision;
@@ -28,7 +28,7 @@ struct checkpoint {
     bool orphaned; /* its last holder died, and no batch has committed since */
 };
 
-void checkpoint_init(struct checkpoint *checkpoint, struct crew *crew,
+void checkpoint_init(struct checkpoint *checkpoint, struct worker_context *worker_context,
                      const struct subscription *subscription, uint32_t part);
 
 /* Takes the lease if need be, and reads the rest. Sets `*moved` if that is not as it was. */
@@ -42,7 +42,7 @@ void checkpoint_leave(struct checkpoint *checkpoint);
 
 /* Begins a batch, and commits and ends it with a new mark; `failure` may be NULL. After a failure
  * that says nothing of the batch, the checkpoint is no longer open. A failure's message is stored
- * as setback_to_store() gives it. */
+ * as last_failure_to_store() gives it. */
 gesta_unit *checkpoint_begin(struct checkpoint *checkpoint, uint32_t timeout_ms);
 gesta_status checkpoint_commit(struct checkpoint *checkpoint, struct mark mark, const char *failure,
                                gesta_error *error);

@@ -33,10 +33,10 @@ gesta_status subscription_enrol(gesta_store *store, const struct subscription *s
                                 const gesta_call *call, gesta_error *error)
 {
     const gesta_subscription *given = &subscription->given;
-    return store_ask(store,
-                     CALL("subscribe", given->name, NUMBER(given->parts),
-                          NUMBER(given->skips_history), NUMBER(may_act_outside(subscription))),
-                     store_deadline_us(store, call), NULL, error);
+    return store_call(store,
+                      CALL("subscribe", given->name, NUMBER(given->parts),
+                           NUMBER(given->skips_history), NUMBER(may_act_outside(subscription))),
+                      store_deadline_us(store, call), NULL, error);
 }
 
 void delivery_init(struct delivery *delivery, gesta_store *store,
@@ -46,13 +46,13 @@ void delivery_init(struct delivery *delivery, gesta_store *store,
     delivery->subscription = subscription;
     delivery->sets[0] = subscription->set;
     delivery->sets[1] = NULL;
-    history_init(&delivery->history, store, subscription->set ? delivery->sets : NULL,
-                 HISTORY_BYTES / subscription->given.parts);
+    replayer_init(&delivery->replayer, store, subscription->set ? delivery->sets : NULL,
+                  HISTORY_BYTES / subscription->given.parts);
 }
 
 void delivery_free(struct delivery *delivery)
 {
-    history_free(&delivery->history);
+    replayer_free(&delivery->replayer);
 }
 
 static const char *const *own_aggregates(gesta_arena *arena, const gesta_domain *domain)
@@ -87,7 +87,7 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                           : subscription_stored_names(&job->arena, delivery->store->binding.domain,
                                                       subscription)};
     if (job)
-        job->page.aggregates = hearing_add_stream(&job->arena, delivery->store->binding.domain,
+        job->page.aggregates = erasure_add_stream(&job->arena, delivery->store->binding.domain,
                                                   subscription, job->page.aggregates);
     return store_run(delivery->store, NULL, page, deadline_us, error);
 }
@@ -99,14 +99,14 @@ gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
     delivery->repository.goes_alone = true;
     delivery->handled = delivery->record_count = 0;
     if (!unit->error.status)
-        guards_check(unit);
+        preconditions_check(unit);
     return unit;
 }
 
 void delivery_end(struct delivery *delivery, bool committed)
 {
     delivery->defers |= delivery_unit(delivery)->error.reason == &deferred_constraint;
-    history_end(&delivery->history, committed);
+    replayer_end(&delivery->replayer, committed);
     repository_free(&delivery->repository);
 }
 
@@ -115,7 +115,7 @@ static void tell(struct delivery *delivery, const gesta_event *event)
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
     if (erasure_is_event(event->record->type))
-        hearing_tell(unit, delivery->subscription, *event);
+        erasure_deliver(unit, delivery->subscription, *event);
     else
         unit_accept(unit, given->listener(unit, event), given->name);
 }
@@ -123,7 +123,7 @@ static void tell(struct delivery *delivery, const gesta_event *event)
 static void handle_with_state(struct delivery *delivery, gesta_event *event, bool wanted)
 {
     gesta_unit past;
-    gesta_status status = history_advance(&delivery->history, event->record, &past, &event->body);
+    gesta_status status = replayer_advance(&delivery->replayer, event->record, &past, &event->body);
     event->state = status ? NULL : past.entries[0]->state;
     if (status)
         unit_take_failure(delivery_unit(delivery), status, &past.error);
@@ -138,7 +138,7 @@ static void handle(struct delivery *delivery, const gesta_record *record)
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
-    const struct aggregate *type =
+    const struct aggregate_type *type =
         given->raw ? NULL : domain_aggregate_named(unit->binding->domain, record->aggregate_type);
     gesta_event event = {.aggregate_id = record->aggregate_id,
                          .version = record->version,
@@ -147,7 +147,7 @@ static void handle(struct delivery *delivery, const gesta_record *record)
                          .record = record};
     const gesta_domain *domain = unit->binding->domain;
     bool wanted = erasure_is_event(record->type)
-                      ? hearing_wants(domain, delivery->subscription, record)
+                      ? erasure_is_wanted(domain, delivery->subscription, record)
                       : subscription_wants_record(domain, delivery->subscription, record);
     if (given->needs_state && type)
         handle_with_state(delivery, &event, wanted);
@@ -159,7 +159,7 @@ static void handle(struct delivery *delivery, const gesta_record *record)
 static bool has_room(const gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
-    return changes->aggregate_count + changes->look_count < AMPLE_ITEMS &&
+    return changes->aggregate_count + changes->lookup_count < AMPLE_ITEMS &&
            changes->statement_count + changes->event_count < AMPLE_WRITES &&
            changes->bytes < AMPLE_BYTES && turn_work(unit) < AMPLE_KEYS;
 }
@@ -208,9 +208,9 @@ size_t delivery_run(struct delivery *delivery, const gesta_record *records, size
     delivery->record_count = count;
 
     for (size_t i = 0; given->needs_state && i < count; i++)
-        history_want(&delivery->history, records[i].aggregate_type, records[i].aggregate_id,
-                     records[i].version - 1);
-    if (unit->error.status || !count || history_fetch(&delivery->history, &unit->error))
+        replayer_want(&delivery->replayer, records[i].aggregate_type, records[i].aggregate_id,
+                      records[i].version - 1);
+    if (unit->error.status || !count || replayer_fetch(&delivery->replayer, &unit->error))
         return NO_ITEM;
     int64_t until_us = time_monotonic_us() + AMPLE_US;
     do {

@@ -15,7 +15,7 @@ struct delivery {
     bool reads_past_horizon;
     bool defers; /* its SQL has met a deferred constraint, so each event's must commit alone */
     const gesta_type *sets[2]; /* for the history */
-    struct history history;
+    struct replayer replayer;
     struct repository repository;
     const gesta_record *records; /* that the batch was given */
     size_t record_count;

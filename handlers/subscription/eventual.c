@@ -8,11 +8,11 @@
 static gesta_status find_holder(gesta_store *store, const struct change_key *key, gesta_ref *holder,
                                 gesta_error *error)
 {
-    struct facts facts = facts_for(store, NULL);
-    struct look look = {.kind = LOOK_OWNER, .code = key->code, .hash = key->hash};
-    gesta_status status = facts_look(&facts, &look, store_deadline_us(store, NULL), error);
-    *holder = look_owner(&store->binding, &look);
-    facts_free(&facts);
+    struct loader loader = loader_for(store, NULL);
+    struct lookup lookup = {.kind = LOOKUP_OWNER, .code = key->code, .hash = key->hash};
+    gesta_status status = loader_lookup(&loader, &lookup, store_deadline_us(store, NULL), error);
+    *holder = lookup_owner(&store->binding, &lookup);
+    loader_free(&loader);
     return status;
 }
 
@@ -30,12 +30,12 @@ static bool judge(struct delivery *delivery, const struct change_key *key, const
     if (gesta_id_is_nil(holder->id) ||
         (holder->type == claimant.type && gesta_id_equal(holder->id, claimant.id)))
         return true;
-    if (!history_wants_key(&delivery->history, *holder, key->hash, &held, &unit->error) && !held)
-        set_faults_find_heir(&delivery->history, key->hash, holder, &held, &unit->error);
+    if (!replayer_wants_key(&delivery->replayer, *holder, key->hash, &held, &unit->error) && !held)
+        set_faults_find_heir(&delivery->replayer, key->hash, holder, &held, &unit->error);
     if (!unit->error.status && held &&
-        !history_wants_key(&delivery->history, claimant, key->hash, &wanted, &unit->error) &&
+        !replayer_wants_key(&delivery->replayer, claimant, key->hash, &wanted, &unit->error) &&
         wanted) {
-        tally_violation(&delivery->store->tally, delivery->subscription->set);
+        stats_violation(&delivery->store->stats, delivery->subscription->set);
         unit_accept(unit, delivery->subscription->compensate(unit, event, *holder),
                     delivery->subscription->given.name);
     }
@@ -46,20 +46,21 @@ static bool judge(struct delivery *delivery, const struct change_key *key, const
 static void keep_wanted_keys(struct delivery *delivery, const gesta_event *event)
 {
     gesta_unit *unit = delivery_unit(delivery);
-    const struct aggregate *type =
+    const struct aggregate_type *type =
         domain_find(unit->binding->domain, event->aggregate, ROLE_AGGREGATE);
-    const struct past *past =
-        table_get(&delivery->history.by_identity, table_key_for(event->aggregate_id, type));
+    const struct replayed_aggregate *past =
+        hashmap_get(&delivery->replayer.by_identity, hashmap_key_for(event->aggregate_id, type));
 
-    const struct image *image = past->image;
-    gesta_id *hashes = arena_take(&unit->arena, image->key_count * sizeof *hashes);
-    for (size_t i = 0; hashes && i < image->key_count; i++)
-        hashes[i] = image->keys[i].hash;
-    const char *kept = hashes ? id_array(&unit->arena, hashes, image->key_count) : NULL;
+    const struct aggregate *aggregate = past->aggregate;
+    gesta_id *hashes = arena_take(&unit->arena, aggregate->key_count * sizeof *hashes);
+    for (size_t i = 0; hashes && i < aggregate->key_count; i++)
+        hashes[i] = aggregate->keys[i].hash;
+    const char *kept = hashes ? id_array(&unit->arena, hashes, aggregate->key_count) : NULL;
     if (unit_accept(unit, GESTA_OK, ""))
         return;
 
-    int32_t code = unit->binding->codes[aggregate_set(type, delivery->subscription->set)->number];
+    int32_t code =
+        unit->binding->codes[aggregate_type_set(type, delivery->subscription->set)->number];
     statement_stage_call(
         unit, CALL("keep_keys", NUMBER(code), gesta_id_format(event->aggregate_id).text, kept), 1);
 }

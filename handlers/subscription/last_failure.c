@@ -18,48 +18,49 @@ static size_t records_involved(const struct delivery *delivery)
     return last < delivery->record_count ? last + 1 : delivery->record_count;
 }
 
-static void expose_record(struct setback *setback, const struct delivery *delivery,
+static void expose_record(struct last_failure *last_failure, const struct delivery *delivery,
                           const gesta_record *record)
 {
     const struct binding *binding = &delivery->store->binding;
-    exposure_add_keys(&setback->exposure, &setback->arena, binding, record->keys);
+    exposure_add_keys(&last_failure->exposure, &last_failure->arena, binding, record->keys);
 
-    const struct aggregate *type = domain_aggregate_named(binding->domain, record->aggregate_type);
-    const struct past *past =
-        table_get(&delivery->history.by_identity, table_key_for(record->aggregate_id, type));
+    const struct aggregate_type *type =
+        domain_aggregate_named(binding->domain, record->aggregate_type);
+    const struct replayed_aggregate *past =
+        hashmap_get(&delivery->replayer.by_identity, hashmap_key_for(record->aggregate_id, type));
     if (past)
-        exposure_add_image(&setback->exposure, &setback->arena, past->image);
+        exposure_add_aggregate(&last_failure->exposure, &last_failure->arena, past->aggregate);
 }
 
-void setback_note(struct setback *setback, struct delivery *delivery)
+void last_failure_note(struct last_failure *last_failure, struct delivery *delivery)
 {
     if (!delivery->record_count || !delivery->store->binding.domain->has_personal)
         return;
 
     const gesta_unit *unit = delivery_unit(delivery);
-    setback_clear(setback);
-    error_copy(&setback->error, &unit->error);
-    exposure_add_unit(&setback->exposure, &setback->arena, unit);
+    last_failure_clear(last_failure);
+    error_copy(&last_failure->error, &unit->error);
+    exposure_add_unit(&last_failure->exposure, &last_failure->arena, unit);
 
     /* A raw listener gets its events as they are stored. */
     size_t count = delivery->subscription->given.raw ? 0 : records_involved(delivery);
     for (size_t i = 0; i < count; i++)
-        expose_record(setback, delivery, &delivery->records[i]);
-    message_suspect_tables(unit->binding->domain, &unit->error, &setback->exposure);
+        expose_record(last_failure, delivery, &delivery->records[i]);
+    message_suspect_tables(unit->binding->domain, &unit->error, &last_failure->exposure);
 }
 
-const char *setback_to_store(struct setback *setback, const char *message)
+const char *last_failure_to_store(struct last_failure *last_failure, const char *message)
 {
-    if (!message || exposure_is_empty(&setback->exposure))
+    if (!message || exposure_is_empty(&last_failure->exposure))
         return message;
 
-    (void)snprintf(setback->error.message, sizeof setback->error.message, "%s", message);
-    return message_to_store(&setback->arena, &setback->error, &setback->exposure);
+    (void)snprintf(last_failure->error.message, sizeof last_failure->error.message, "%s", message);
+    return message_to_store(&last_failure->arena, &last_failure->error, &last_failure->exposure);
 }
 
-void setback_clear(struct setback *setback)
+void last_failure_clear(struct last_failure *last_failure)
 {
-    arena_free(&setback->arena);
-    setback->arena = (gesta_arena){0};
-    setback->exposure = (struct exposure){0};
+    arena_free(&last_failure->arena);
+    last_failure->arena = (gesta_arena){0};
+    last_failure->exposure = (struct exposure){0};
 }

@@ -6,18 +6,18 @@
 #include "handlers/subscription/delivery.h"
 
 /* A zeroed one stands for none. */
-struct setback {
+struct last_failure {
     gesta_arena arena;
     struct exposure exposure;
     gesta_error error;
 };
 
 /* Takes note of a batch that has failed, before its end. */
-void setback_note(struct setback *setback, struct delivery *delivery);
+void last_failure_note(struct last_failure *last_failure, struct delivery *delivery);
 
 /* The text to store for a message about it, or NULL for NULL. It lives as long as both do. */
-const char *setback_to_store(struct setback *setback, const char *message);
+const char *last_failure_to_store(struct last_failure *last_failure, const char *message);
 
-void setback_clear(struct setback *setback);
+void last_failure_clear(struct last_failure *last_failure);
 
 #endif

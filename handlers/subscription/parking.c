@@ -16,7 +16,7 @@ static gesta_status commit(struct checkpoint *checkpoint, struct mark mark, cons
     statement_stage_call(delivery_unit(&checkpoint->delivery),
                          CALL("park_event", checkpoint_given(checkpoint)->name, type,
                               gesta_id_format(id).text, since ? NUMBER(since) : NULL,
-                              setback_to_store(&checkpoint->setback, failure)),
+                              last_failure_to_store(&checkpoint->last_failure, failure)),
                          GESTA_ANY_ROWS);
     gesta_error cause; /* `failure` may lie in `error` */
     error_set(&cause, GESTA_OK, "%s", failure ? failure : "");
@@ -40,10 +40,10 @@ static gesta_status find(const struct checkpoint *checkpoint, const char *ids, s
                          gesta_error *error)
 {
     const gesta_subscription *given = checkpoint_given(checkpoint);
-    return store_ask(
-        checkpoint->crew->store,
+    return store_call(
+        checkpoint->worker_context->store,
         CALL("find_parked", given->name, ids, NUMBER(checkpoint->part), NUMBER(given->parts)),
-        crew_deadline_us(checkpoint->crew), found, error);
+        worker_deadline_us(checkpoint->worker_context), found, error);
 }
 
 static bool is_held(const PGresult *parked, const gesta_record *record)
@@ -115,7 +115,7 @@ static gesta_status replay_page(struct checkpoint *checkpoint, const struct stre
 
         /* Among several events a conflict may come every time, from what one of them assumed. */
         bool lost_race = error->status == GESTA_CONFLICT && count <= 1;
-        if (!checkpoint->is_open || is_passing(error->status) || lost_race)
+        if (!checkpoint->is_open || is_transient(error->status) || lost_race)
             return error->status;
         if (count <= 1)
             return park_again(checkpoint, held, error->message, error);
@@ -124,7 +124,7 @@ static gesta_status replay_page(struct checkpoint *checkpoint, const struct stre
 
 gesta_status parking_replay(struct checkpoint *checkpoint, gesta_error *error)
 {
-    gesta_store *store = checkpoint->crew->store;
+    gesta_store *store = checkpoint->worker_context->store;
     struct job *found = NULL;
     gesta_status status = find(checkpoint, NULL, &found, error);
     if (status)

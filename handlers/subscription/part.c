@@ -13,7 +13,7 @@ enum {
 
 static bool is_wanted(const struct part *part)
 {
-    return part->is_mine && !part->hand.crew->stopping;
+    return part->is_mine && !part->thread.worker_context->stopping;
 }
 
 static void pause_after(struct part *part, uint32_t failures)
@@ -26,7 +26,7 @@ static void pause_after(struct part *part, uint32_t failures)
 static gesta_status note(struct part *part, uint32_t attempts, const char *failure, bool stops)
 {
     struct checkpoint *checkpoint = &part->checkpoint;
-    checkpoint_begin(checkpoint, part->hand.crew->brief.timeout_ms);
+    checkpoint_begin(checkpoint, part->thread.worker_context->brief.timeout_ms);
     gesta_status status = checkpoint_commit(
         checkpoint, (struct mark){checkpoint->mark.cursor, attempts, stops}, failure, NULL);
     checkpoint->is_open &= !status;
@@ -103,13 +103,13 @@ static bool try_batch(struct part *part, struct log_page *page, size_t count, ui
         culprit = delivery_blame(delivery, delivery->repository.rejected - 1); /* after our own */
     bool is_known = culprit != NO_ITEM && error.status != GESTA_CONFLICT;
     size_t shorter = is_known ? culprit : (handled ? handled : count) / 2;
-    if (shorter && (is_known || !is_passing(error.status))) {
+    if (shorter && (is_known || !is_transient(error.status))) {
         checkpoint->limit = shorter;
         return true;
     }
     if (error.status == GESTA_CONFLICT)
         return checkpoint->mark.attempts == attempts || !note(part, attempts, NULL, false);
-    if (count && !is_passing(error.status))
+    if (count && !is_transient(error.status))
         return fail(part, page, attempts + 1, &error);
     suffer(part, attempts, &error);
     return false;
@@ -122,10 +122,10 @@ static bool try_suspect(struct part *part, struct log_page *page)
     uint32_t attempts = checkpoint->mark.attempts;
     if (attempts >= checkpoint_given(checkpoint)->attempts)
         return give_up(part, page, attempts, DEATH_MESSAGE);
-    pthread_mutex_lock(&part->hand.crew->suspects);
+    pthread_mutex_lock(&part->thread.worker_context->suspects);
     bool goes_on =
         !note(part, attempts + 1, DEATH_MESSAGE, false) && try_batch(part, page, 1, attempts);
-    pthread_mutex_unlock(&part->hand.crew->suspects);
+    pthread_mutex_unlock(&part->thread.worker_context->suspects);
     return goes_on;
 }
 
@@ -161,7 +161,7 @@ static bool follow(struct part *part)
     bool more = true;
     if (delivery_read(&checkpoint->delivery, cursor, checkpoint->part,
                       checkpoint_given(checkpoint)->parts,
-                      store_deadline_us(part->hand.crew->store, NULL), &job, &error) ||
+                      store_deadline_us(part->thread.worker_context->store, NULL), &job, &error) ||
         parking_hold_back(checkpoint, &job->page, &error)) {
         suffer(part, checkpoint->mark.attempts, &error);
     } else if (job->page.last.position == cursor.position) {
@@ -191,7 +191,7 @@ static gesta_status begin_afresh(struct checkpoint *checkpoint, gesta_error *err
     return error->status;
 }
 
-static bool look(struct part *part)
+static bool lookup(struct part *part)
 {
     struct checkpoint *checkpoint = &part->checkpoint;
     bool moved = false;
@@ -210,10 +210,10 @@ static bool look(struct part *part)
 static bool claim_tables(struct part *part)
 {
     struct checkpoint *checkpoint = &part->checkpoint;
-    const struct crew *crew = part->hand.crew;
+    const struct worker_context *worker_context = part->thread.worker_context;
     gesta_error error;
-    part->owns_tables = !tables_claim(crew->store, checkpoint_given(checkpoint), AT_RUN,
-                                      crew_deadline_us(crew), &error);
+    part->owns_tables = !tables_claim(worker_context->store, checkpoint_given(checkpoint), AT_RUN,
+                                      worker_deadline_us(worker_context), &error);
     if (!part->owns_tables)
         suffer(part, checkpoint->mark.attempts, &error);
     return part->owns_tables;
@@ -229,7 +229,7 @@ static int64_t step(struct part *part)
     }
     bool was_asked = atomic_exchange(&part->should_look, false);
     bool is_early = time_monotonic_us() < part->not_before_us;
-    if ((was_asked || (!is_early && !(checkpoint->is_open && checkpoint->fence))) && !look(part))
+    if ((was_asked || (!is_early && !(checkpoint->is_open && checkpoint->fence))) && !lookup(part))
         return time_monotonic_us() + OPEN_AGAIN_US;
     if (time_monotonic_us() < part->not_before_us)
         return part->not_before_us;
@@ -250,8 +250,8 @@ static int64_t step(struct part *part)
 void *part_live(void *context)
 {
     struct part *part = context;
-    while (!part->hand.crew->stopping)
-        hand_wait(&part->hand, -1, step(part));
+    while (!part->thread.worker_context->stopping)
+        worker_thread_wait(&part->thread, -1, step(part));
     checkpoint_leave(&part->checkpoint);
     return NULL;
 }

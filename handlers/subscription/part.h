@@ -5,7 +5,7 @@
 #include "handlers/subscription/checkpoint.h"
 
 struct part {
-    struct hand hand;
+    struct worker_thread thread;
     struct checkpoint checkpoint;
 
     /* Other threads set these, and ring. */

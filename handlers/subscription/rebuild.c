@@ -66,8 +66,8 @@ static gesta_status find_last(struct rebuild *rebuild, gesta_error *error)
 {
     gesta_store *store = rebuild->delivery.store;
     struct job *answer = NULL;
-    gesta_status status = store_ask(store, CALL("subscription_progress", NULL, NULL),
-                                    store_deadline_us(store, rebuild->call), &answer, error);
+    gesta_status status = store_call(store, CALL("subscription_progress", NULL, NULL),
+                                     store_deadline_us(store, rebuild->call), &answer, error);
     rebuild->last = status ? 0 : column_int8(answer->rows, 0, 0);
     job_free(answer);
     return status;

@@ -49,8 +49,8 @@ static gesta_status check_setups(gesta_store *store, gesta_error *error)
     const gesta_domain *domain = store->binding.domain;
     for (size_t i = 0; i < domain->setup_count; i++) {
         const struct sql_setup *setup = &domain->setups[i];
-        if (store_ask(store, CALL("check_setup", setup->name, setup->sql),
-                      store_deadline_us(store, NULL), NULL, error))
+        if (store_call(store, CALL("check_setup", setup->name, setup->sql),
+                       store_deadline_us(store, NULL), NULL, error))
             return error_wrap(error, error->status, "setup \"%s\"", setup->name);
     }
     return GESTA_OK;
@@ -69,10 +69,10 @@ gesta_status tables_claim(gesta_store *store, const gesta_subscription *given,
     gesta_arena arena = {0};
     const char *names = json_of_names(&arena, given->tables);
     gesta_status status =
-        names ? store_ask(store,
-                          CALL("claim_tables", given->name, names, NUMBER(given->at_flush),
-                               NUMBER(given->skips_history), occasions[occasion]),
-                          deadline_us, NULL, error)
+        names ? store_call(store,
+                           CALL("claim_tables", given->name, names, NUMBER(given->at_flush),
+                                NUMBER(given->skips_history), occasions[occasion]),
+                           deadline_us, NULL, error)
               : error_no_memory(error);
     arena_free(&arena);
     return status;
@@ -92,8 +92,8 @@ gesta_status tables_open(gesta_store *store, gesta_error *error)
     if (!has_tables(domain))
         return GESTA_OK;
 
-    gesta_status status = store_ask(store, (struct call){.function = "check_path"},
-                                    store_deadline_us(store, NULL), NULL, error);
+    gesta_status status = store_call(store, (struct call){.function = "check_path"},
+                                     store_deadline_us(store, NULL), NULL, error);
     for (size_t i = 0; !status && i < domain->subscription_count; i++) {
         const gesta_subscription *given = &domain->subscriptions[i]->given;
         if (given->tables &&
@@ -114,8 +114,8 @@ gesta_status gesta_table_assign(gesta_store *store, const char *table, const cha
 
     struct job *answer = NULL;
     gesta_error failure;
-    status = store_tell(store, CALL("assign_table", table, projection),
-                        store_deadline_us(store, call), &answer, &failure);
+    status = store_call_once(store, CALL("assign_table", table, projection),
+                             store_deadline_us(store, call), &answer, &failure);
     if (status && error_has_state(&failure, "22023"))
         status =
             error_set(&failure, GESTA_INVALID, "a table is written as in SQL: NAME or SCHEMA.NAME");

@@ -11,11 +11,11 @@ enum {
     LONGEST_PAUSE_MS = 30000
 };
 
-static struct send *next_due(const struct world *world, gesta_time until)
+static struct send *next_due(const struct memory_store *memory_store, gesta_time until)
 {
     struct send *next = NULL;
-    for (size_t i = 0; i < world->send_count; i++) {
-        struct send *send = &world->sends[i];
+    for (size_t i = 0; i < memory_store->send_count; i++) {
+        struct send *send = &memory_store->sends[i];
         if (send->type && send->at.unix_us <= until.unix_us &&
             (!next || send->at.unix_us < next->at.unix_us))
             next = send;
@@ -24,68 +24,68 @@ static struct send *next_due(const struct world *world, gesta_time until)
 }
 
 /* NULL if the task's own handler should run. */
-static const gesta_error *stand_in_for(const struct world *world, const gesta_step *step,
-                                       const struct saga_task *task)
+static const gesta_error *stand_in_for(const struct memory_store *memory_store,
+                                       const gesta_step *step, const struct saga_task *task)
 {
     static const gesta_error success;
-    for (size_t i = world->stand_in_count; task->action == TASK_RUN && i-- > 0;)
-        if (strcmp(world->stand_ins[i].step, step->name) == 0)
-            return &world->stand_ins[i].outcome;
+    for (size_t i = memory_store->stand_in_count; task->action == TASK_RUN && i-- > 0;)
+        if (strcmp(memory_store->stand_ins[i].step, step->name) == 0)
+            return &memory_store->stand_ins[i].outcome;
     return step->store && task->action != TASK_TIME_OUT ? &success : NULL;
 }
 
 /* False if the task is to be tried again as it is. */
-static bool run_task(struct world *world, gesta_unit *unit, const struct saga *saga,
+static bool run_task(struct memory_store *memory_store, gesta_unit *unit, const struct saga *saga,
                      const struct saga_task *task)
 {
-    const gesta_error *given = stand_in_for(world, saga_step_named(saga, task->step), task);
+    const gesta_error *given = stand_in_for(memory_store, saga_step_named(saga, task->step), task);
     gesta_error outcome;
     if (!given) {
         saga_perform(unit, saga, task);
         unit_finish(unit);
-        if (!world_commit(world, unit))
+        if (!memory_store_commit(memory_store, unit))
             return true;
     }
     error_copy(&outcome, given ? given : &unit->error);
     unit_free(unit);
-    world_open_unit(world, unit);
+    memory_store_open_unit(memory_store, unit);
     bool stuck = false;
-    bool again = is_passing(outcome.status) &&
+    bool again = is_transient(outcome.status) &&
                  saga_awaits_task(gesta_get(unit, &saga->state, task->saga), task);
     if (!again)
         saga_report(unit, saga, task, &outcome, &stuck);
     unit_finish(unit);
-    world_commit(world, unit);
+    memory_store_commit(memory_store, unit);
     return !again;
 }
 
-bool world_run_next(struct world *world, gesta_time until, gesta_unit *unit)
+bool memory_store_run_next(struct memory_store *memory_store, gesta_time until, gesta_unit *unit)
 {
-    struct send *due = next_due(world, until);
+    struct send *due = next_due(memory_store, until);
     if (!due)
         return false;
-    size_t place = (size_t)(due - world->sends);
+    size_t place = (size_t)(due - memory_store->sends);
     struct send send = *due;
     *due = (struct send){0};
-    world->now = send.at.unix_us > world->now.unix_us ? send.at : world->now;
-    world_open_unit(world, unit);
+    memory_store->now = send.at.unix_us > memory_store->now.unix_us ? send.at : memory_store->now;
+    memory_store_open_unit(memory_store, unit);
 
-    const gesta_domain *domain = world->binding.domain;
+    const gesta_domain *domain = memory_store->binding.domain;
     const struct saga *saga = domain_saga_of_task(domain, send.type);
     const gesta_type *type = saga ? &saga->task : domain_command_named(domain, send.type);
     void *data = NULL;
-    if (json_decode(&world->arena, type, send.command, JSON_COMMAND, &data, &unit->error))
+    if (json_decode(&memory_store->arena, type, send.command, JSON_COMMAND, &data, &unit->error))
         return true;
     if (!saga) {
         unit_run(unit, domain_command(domain, type), (gesta_value){type, data});
-        world_commit(world, unit);
-    } else if (!run_task(world, unit, saga, data)) {
+        memory_store_commit(memory_store, unit);
+    } else if (!run_task(memory_store, unit, saga, data)) {
         int64_t pause_ms =
             send.after_ms / 4 > SHORTEST_PAUSE_MS ? send.after_ms / 4 : SHORTEST_PAUSE_MS;
         pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
         send.after_ms += pause_ms;
         send.at.unix_us += 1000 * pause_ms;
-        world->sends[place] = send;
+        memory_store->sends[place] = send;
     }
     return true;
 }

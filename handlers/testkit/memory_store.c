@@ -8,56 +8,61 @@
 #include <endian.h>
 #include <stdlib.h>
 
-gesta_status world_init(struct world *world, gesta_domain *domain, gesta_error *error)
+gesta_status memory_store_init(struct memory_store *memory_store, gesta_domain *domain,
+                               gesta_error *error)
 {
-    *world = (struct world){.binding.domain = domain};
-    gesta_status status = domain_seal(domain, error);
+    *memory_store = (struct memory_store){.binding.domain = domain};
+    gesta_status status = domain_freeze(domain, error);
     if (status)
         return status;
-    int32_t *codes = arena_take(&world->arena, domain->set_count * sizeof *codes);
-    world->binding.set_secrets =
-        gesta_arena_alloc(&world->arena, domain->set_count * sizeof(struct key_secret));
-    if (world->arena.failed)
+    int32_t *codes = arena_take(&memory_store->arena, domain->set_count * sizeof *codes);
+    memory_store->binding.set_secrets =
+        gesta_arena_alloc(&memory_store->arena, domain->set_count * sizeof(struct key_secret));
+    if (memory_store->arena.failed)
         return error_no_memory(error);
     for (size_t i = 0; i < domain->set_count; i++)
         codes[i] = (int32_t)i + 1;
-    world->binding.codes = codes;
+    memory_store->binding.codes = codes;
     return GESTA_OK;
 }
 
-void world_free(struct world *world)
+void memory_store_free(struct memory_store *memory_store)
 {
-    for (size_t i = 0; i < world->image_count; i++)
-        image_release(world->images[i]);
-    for (size_t i = 0; i < world->redacted_count; i++)
-        image_release(world->redacted[i]);
-    arena_free(&world->arena);
+    for (size_t i = 0; i < memory_store->image_count; i++)
+        aggregate_release(memory_store->images[i]);
+    for (size_t i = 0; i < memory_store->redacted_count; i++)
+        aggregate_release(memory_store->redacted[i]);
+    arena_free(&memory_store->arena);
 }
 
-static struct image **find(const struct world *world, const struct aggregate *type, gesta_id id)
+static struct aggregate **find(const struct memory_store *memory_store,
+                               const struct aggregate_type *type, gesta_id id)
 {
-    for (size_t i = 0; i < world->image_count; i++)
-        if (world->images[i]->type == type && gesta_id_equal(world->images[i]->id, id))
-            return &world->images[i];
+    for (size_t i = 0; i < memory_store->image_count; i++)
+        if (memory_store->images[i]->type == type &&
+            gesta_id_equal(memory_store->images[i]->id, id))
+            return &memory_store->images[i];
     return NULL;
 }
 
 /* The code of the set in which the aggregate holds this key, or 0. */
-static int32_t code_held(const struct world *world, const struct image *image, gesta_id hash)
+static int32_t code_held(const struct memory_store *memory_store, const struct aggregate *aggregate,
+                         gesta_id hash)
 {
-    for (size_t i = 0; i < image->key_count; i++)
-        if (gesta_id_equal(image->keys[i].hash, hash))
-            return world->binding.codes[image->type->sets[image->keys[i].set].number];
+    for (size_t i = 0; i < aggregate->key_count; i++)
+        if (gesta_id_equal(aggregate->keys[i].hash, hash))
+            return memory_store->binding
+                .codes[aggregate->type->sets[aggregate->keys[i].set].number];
     return 0;
 }
 
-static gesta_status recall(void *context, const struct aggregate *type, gesta_id id, bool creating,
-                           struct image **image, gesta_error *error)
+static gesta_status recall(void *context, const struct aggregate_type *type, gesta_id id,
+                           bool creating, struct aggregate **aggregate, gesta_error *error)
 {
     (void)creating;
     (void)error;
-    struct image **found = find(context, type, id);
-    *image = found ? image_retain(*found) : NULL;
+    struct aggregate **found = find(context, type, id);
+    *aggregate = found ? aggregate_retain(*found) : NULL;
     return GESTA_OK;
 }
 
@@ -66,35 +71,36 @@ static int by_id(const void *a, const void *b)
     return memcmp(a, b, sizeof(gesta_id));
 }
 
-static gesta_status answer(void *context, struct look *look, gesta_error *error)
+static gesta_status answer(void *context, struct lookup *lookup, gesta_error *error)
 {
-    struct world *world = context;
-    if (look->kind == LOOK_HOLDERS)
-        return world_find_holders(world, look, error);
+    struct memory_store *memory_store = context;
+    if (lookup->kind == LOOKUP_HOLDERS)
+        return memory_store_find_holders(memory_store, lookup, error);
 
-    char *bytes = arena_take(&world->arena, (world->image_count + 2) * sizeof(gesta_id));
+    char *bytes =
+        arena_take(&memory_store->arena, (memory_store->image_count + 2) * sizeof(gesta_id));
     if (!bytes)
         return error_no_memory(error);
     gesta_id *ids = (gesta_id *)bytes + 1;
     size_t count = 0;
     uint32_t code = 0;
-    for (size_t i = 0; i < world->image_count; i++) {
-        const struct image *image = world->images[i];
-        int32_t held = code_held(world, image, look->hash);
-        if (held && by_id(&image->id, &look->after) > 0) {
-            ids[count++] = image->id;
+    for (size_t i = 0; i < memory_store->image_count; i++) {
+        const struct aggregate *aggregate = memory_store->images[i];
+        int32_t held = code_held(memory_store, aggregate, lookup->hash);
+        if (held && by_id(&aggregate->id, &lookup->after) > 0) {
+            ids[count++] = aggregate->id;
             code = htobe32((uint32_t)held);
         }
     }
     qsort(ids, count, sizeof *ids, by_id);
     uint64_t number = htobe64(count);
-    if (look->kind == LOOK_COUNT)
-        look->answer = (gesta_bytes){memcpy(bytes, &number, sizeof number), sizeof number};
-    else if (look->kind == LOOK_OWNER && count)
-        look->answer = (gesta_bytes){memcpy((char *)ids - sizeof code, &code, sizeof code),
-                                     sizeof code + sizeof *ids};
+    if (lookup->kind == LOOKUP_COUNT)
+        lookup->answer = (gesta_bytes){memcpy(bytes, &number, sizeof number), sizeof number};
+    else if (lookup->kind == LOOKUP_OWNER && count)
+        lookup->answer = (gesta_bytes){memcpy((char *)ids - sizeof code, &code, sizeof code),
+                                       sizeof code + sizeof *ids};
     else
-        look->answer = (gesta_bytes){ids, count * sizeof *ids};
+        lookup->answer = (gesta_bytes){ids, count * sizeof *ids};
     return GESTA_OK;
 }
 
@@ -108,104 +114,109 @@ gesta_id gesta_scenario_id(uint32_t n)
 
 static gesta_id new_id(void *context, uint32_t n)
 {
-    return gesta_scenario_id(((const struct world *)context)->new_ids + n);
+    return gesta_scenario_id(((const struct memory_store *)context)->new_ids + n);
 }
 
-void world_open_unit(struct world *world, gesta_unit *unit)
+void memory_store_open_unit(struct memory_store *memory_store, gesta_unit *unit)
 {
-    static const struct unit_host host = {recall, answer, new_id, world_redact};
-    unit_init(unit, &world->binding, &host, world, world->now, NULL);
+    static const struct unit_host host = {recall, answer, new_id, memory_store_redact};
+    unit_init(unit, &memory_store->binding, &host, memory_store, memory_store->now, NULL);
 }
 
-static bool is_taken(const struct world *world, const struct changeset *changes, gesta_id hash)
+static bool is_taken(const struct memory_store *memory_store, const struct changeset *changes,
+                     gesta_id hash)
 {
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE && gesta_id_equal(changes->keys[i].hash, hash))
             return false;
-    for (size_t i = 0; i < world->image_count; i++)
-        if (code_held(world, world->images[i], hash))
+    for (size_t i = 0; i < memory_store->image_count; i++)
+        if (code_held(memory_store, memory_store->images[i], hash))
             return true;
     return false;
 }
 
-static void keep_image(struct world *world, struct image *after)
+static void keep_image(struct memory_store *memory_store, struct aggregate *after)
 {
-    struct image **slot = find(world, after->type, after->id);
+    struct aggregate **slot = find(memory_store, after->type, after->id);
     if (slot)
-        image_release(*slot);
+        aggregate_release(*slot);
     else
-        slot = ARENA_PUSH(&world->arena, world->images, world->image_count);
+        slot = ARENA_PUSH(&memory_store->arena, memory_store->images, memory_store->image_count);
     if (slot)
-        *slot = image_retain(after);
+        *slot = aggregate_retain(after);
 }
 
-static gesta_status keep_events(struct world *world, gesta_unit *unit)
+static gesta_status keep_events(struct memory_store *memory_store, gesta_unit *unit)
 {
     for (size_t i = 0; i < unit->entry_count; i++)
         if (unit->entries[i]->after)
-            keep_image(world, unit->entries[i]->after);
-    return world_keep_records(world, unit);
+            keep_image(memory_store, unit->entries[i]->after);
+    return memory_store_keep_records(memory_store, unit);
 }
 
-static void keep_send(struct world *world, struct send send)
+static void keep_send(struct memory_store *memory_store, struct send send)
 {
-    for (size_t i = 0; i < world->send_count; i++) {
-        struct send *other = &world->sends[i];
+    for (size_t i = 0; i < memory_store->send_count; i++) {
+        struct send *other = &memory_store->sends[i];
         if (send.name && other->name && strcmp(send.name, other->name) == 0)
             *other = (struct send){0};
     }
-    if (!send.type || !ARENA_PUSH(&world->arena, world->sends, world->send_count))
+    if (!send.type ||
+        !ARENA_PUSH(&memory_store->arena, memory_store->sends, memory_store->send_count))
         return;
-    send.name = send.name ? arena_print(&world->arena, "%s", send.name) : NULL;
-    send.command.text = arena_text(&world->arena, send.command.text, send.command.size);
-    send.at.unix_us = (send.at.unix_us ? send.at : world->now).unix_us + 1000 * send.after_ms;
+    send.name = send.name ? arena_print(&memory_store->arena, "%s", send.name) : NULL;
+    send.command.text = arena_text(&memory_store->arena, send.command.text, send.command.size);
+    send.at.unix_us =
+        (send.at.unix_us ? send.at : memory_store->now).unix_us + 1000 * send.after_ms;
     send.after_ms = 0;
-    world->sends[world->send_count - 1] = world->arena.failed ? (struct send){0} : send;
+    memory_store->sends[memory_store->send_count - 1] =
+        memory_store->arena.failed ? (struct send){0} : send;
 }
 
-gesta_status world_commit(struct world *world, gesta_unit *unit)
+gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
     for (size_t i = 0; i < changes->key_count && !unit->error.status; i++)
-        if (changes->keys[i].change == KEY_CLAIM && is_taken(world, changes, changes->keys[i].hash))
+        if (changes->keys[i].change == KEY_CLAIM &&
+            is_taken(memory_store, changes, changes->keys[i].hash))
             unit_taken(unit, &changes->keys[i]);
-    if (unit->error.status || keep_events(world, unit))
+    if (unit->error.status || keep_events(memory_store, unit))
         return unit->error.status;
     for (size_t i = 0; i < unit->send_count; i++)
-        keep_send(world, unit->sends[i]);
-    world->new_ids += unit->new_ids;
+        keep_send(memory_store, unit->sends[i]);
+    memory_store->new_ids += unit->new_ids;
     return GESTA_OK;
 }
 
-gesta_status world_check_past(const struct world *world, gesta_error *error)
+gesta_status memory_store_check_past(const struct memory_store *memory_store, gesta_error *error)
 {
-    for (size_t i = 0; i < world->image_count; i++) {
-        const struct image *image = world->images[i];
-        for (size_t k = 0; k < image->key_count; k++) {
-            const struct set *set = &image->type->sets[image->keys[k].set];
+    for (size_t i = 0; i < memory_store->image_count; i++) {
+        const struct aggregate *aggregate = memory_store->images[i];
+        for (size_t k = 0; k < aggregate->key_count; k++) {
+            const struct set *set = &aggregate->type->sets[aggregate->keys[k].set];
             for (size_t other = 0; set->reason && other < i; other++)
-                if (code_held(world, world->images[other], image->keys[k].hash))
+                if (code_held(memory_store, memory_store->images[other], aggregate->keys[k].hash))
                     return error_set(error, GESTA_MISUSE,
                                      "the given events leave %s and %s with one key of \"%s\"",
-                                     gesta_id_format(world->images[other]->id).text,
-                                     gesta_id_format(image->id).text, set->key->name);
+                                     gesta_id_format(memory_store->images[other]->id).text,
+                                     gesta_id_format(aggregate->id).text, set->key->name);
         }
     }
     return GESTA_OK;
 }
 
-gesta_status world_append(struct world *world, const gesta_type *aggregate, gesta_id id,
-                          gesta_value event, gesta_error *error)
+gesta_status memory_store_append(struct memory_store *memory_store, const gesta_type *aggregate,
+                                 gesta_id id, gesta_value event, gesta_error *error)
 {
     gesta_unit unit;
-    world_open_unit(world, &unit);
+    memory_store_open_unit(memory_store, &unit);
     const void *state = gesta_get(&unit, aggregate, id);
     if (event.type == &gesta_forgotten_type)
         gesta_forget(&unit, id);
     else
         gesta_emit(&unit, state, event);
     if (!unit_finish(&unit))
-        keep_events(world, &unit);
+        keep_events(memory_store, &unit);
     gesta_status status = error_copy(error, &unit.error);
     unit_free(&unit);
     return status;

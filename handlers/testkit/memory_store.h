@@ -5,14 +5,14 @@
 
 #include "domain/unit/schedule.h"
 
-struct world {
+struct memory_store {
     struct binding binding;
     gesta_arena arena;
-    struct image **images;
+    struct aggregate **images;
     size_t image_count;
     gesta_record *records; /* the events of personal aggregates, as a store would give them */
     size_t record_count;
-    struct image **redacted; /* that units have been lent */
+    struct aggregate **redacted; /* that units have been lent */
     size_t redacted_count;
     gesta_time now;
     uint32_t new_ids;   /* that earlier commands took */
@@ -28,31 +28,33 @@ struct stand_in {
     gesta_error outcome;
 };
 
-gesta_status world_init(struct world *world, gesta_domain *domain, gesta_error *error);
-void world_free(struct world *world);
+gesta_status memory_store_init(struct memory_store *memory_store, gesta_domain *domain,
+                               gesta_error *error);
+void memory_store_free(struct memory_store *memory_store);
 
-void world_open_unit(struct world *world, gesta_unit *unit);
+void memory_store_open_unit(struct memory_store *memory_store, gesta_unit *unit);
 
 /* Takes in a finished unit, unless it has failed or claims a key which is held. */
-gesta_status world_commit(struct world *world, gesta_unit *unit);
+gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *unit);
 
 /* Runs the next sent command or saga's task that is due by `until`, in `unit`, which the caller
  * then frees. False if there is none. */
-bool world_run_next(struct world *world, gesta_time until, gesta_unit *unit);
+bool memory_store_run_next(struct memory_store *memory_store, gesta_time until, gesta_unit *unit);
 
 /* Refuses a past in which two aggregates hold one key of a constraint. On the way there they may:
  * a swap is given one event at a time. */
-gesta_status world_check_past(const struct world *world, gesta_error *error);
+gesta_status memory_store_check_past(const struct memory_store *memory_store, gesta_error *error);
 
 /* The world's part in erasures: keeping what a finished unit adds to `records`, and answering from
  * them, as struct unit_host says. */
-gesta_status world_keep_records(struct world *world, gesta_unit *unit);
-gesta_status world_find_holders(struct world *world, struct look *look, gesta_error *error);
-gesta_status world_redact(void *context, struct subject_ids erased, struct redaction **wanted,
-                          size_t count, gesta_error *error);
+gesta_status memory_store_keep_records(struct memory_store *memory_store, gesta_unit *unit);
+gesta_status memory_store_find_holders(struct memory_store *memory_store, struct lookup *lookup,
+                                       gesta_error *error);
+gesta_status memory_store_redact(void *context, struct subject_ids erased,
+                                 struct redaction **wanted, size_t count, gesta_error *error);
 
 /* Adds an event to the past. */
-gesta_status world_append(struct world *world, const gesta_type *aggregate, gesta_id id,
-                          gesta_value event, gesta_error *error);
+gesta_status memory_store_append(struct memory_store *memory_store, const gesta_type *aggregate,
+                                 gesta_id id, gesta_value event, gesta_error *error);
 
 #endif

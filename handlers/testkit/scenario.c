@@ -22,7 +22,7 @@ struct lines {
 };
 
 struct gesta_scenario {
-    struct world world;
+    struct memory_store memory_store;
     const gesta_type *command;
     struct lines expected, actual; /* the events, or the failure */
     struct lines expected_sql, sql, expected_sagas, sagas;
@@ -35,8 +35,8 @@ gesta_scenario *gesta_scenario_new(gesta_domain *domain)
 {
     gesta_scenario *scenario = calloc(1, sizeof *scenario);
     if (scenario) {
-        world_init(&scenario->world, domain, &scenario->mistake);
-        scenario->world.now = DEFAULT_NOW;
+        memory_store_init(&scenario->memory_store, domain, &scenario->mistake);
+        scenario->memory_store.now = DEFAULT_NOW;
     }
     return scenario;
 }
@@ -52,11 +52,11 @@ static bool at_step(gesta_scenario *scenario, bool after_when, const char *call)
     return false;
 }
 
-#define TEXT_OF(scenario, ...) arena_print(&(scenario)->world.arena, __VA_ARGS__)
+#define TEXT_OF(scenario, ...) arena_print(&(scenario)->memory_store.arena, __VA_ARGS__)
 
 static void add_line(gesta_scenario *scenario, struct lines *lines, char *text)
 {
-    if (text && ARENA_PUSH(&scenario->world.arena, lines->texts, lines->count))
+    if (text && ARENA_PUSH(&scenario->memory_store.arena, lines->texts, lines->count))
         lines->texts[lines->count - 1] = text;
 }
 
@@ -93,7 +93,7 @@ static const char *json_of(gesta_scenario *scenario, gesta_value value, const ch
     if (!value.type)
         error_set(mistake, GESTA_MISUSE, "a value needs a type");
     if (mistake->status || type_check(value.type, mistake) ||
-        json_encode(&scenario->world.arena, value, JSON_EVENT, GESTA_MAX_FLUSH_BYTES, &json,
+        json_encode(&scenario->memory_store.arena, value, JSON_EVENT, GESTA_MAX_FLUSH_BYTES, &json,
                     mistake))
         error_wrap(mistake, mistake->status, "%s", step);
     return json.text;
@@ -109,14 +109,14 @@ void gesta_given(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id
                  gesta_value event)
 {
     if (at_step(scenario, false, __func__) &&
-        world_append(&scenario->world, aggregate, id, event, &scenario->mistake))
+        memory_store_append(&scenario->memory_store, aggregate, id, event, &scenario->mistake))
         error_wrap(&scenario->mistake, scenario->mistake.status, "%s()", __func__);
 }
 
 void gesta_given_time(gesta_scenario *scenario, gesta_time now)
 {
     if (at_step(scenario, false, __func__))
-        scenario->world.now = now;
+        scenario->memory_store.now = now;
 }
 
 void gesta_given_step(gesta_scenario *scenario, const char *step, gesta_status status,
@@ -124,16 +124,17 @@ void gesta_given_step(gesta_scenario *scenario, const char *step, gesta_status s
 {
     if (!scenario || scenario->mistake.status)
         return;
-    struct world *world = &scenario->world;
+    struct memory_store *memory_store = &scenario->memory_store;
     const gesta_step *named = NULL;
-    for (size_t i = 0; !named && i < world->binding.domain->saga_count; i++)
-        named = saga_step_named(world->binding.domain->sagas[i], step);
+    for (size_t i = 0; !named && i < memory_store->binding.domain->saga_count; i++)
+        named = saga_step_named(memory_store->binding.domain->sagas[i], step);
     if (!named || (status == GESTA_REFUSED) != (reason != NULL))
         error_set(&scenario->mistake, GESTA_MISUSE,
                   "%s() needs a step of a declared saga, and a reason just for a refusal",
                   __func__);
-    else if (ARENA_PUSH(&world->arena, world->stand_ins, world->stand_in_count))
-        world->stand_ins[world->stand_in_count - 1] =
+    else if (ARENA_PUSH(&memory_store->arena, memory_store->stand_ins,
+                        memory_store->stand_in_count))
+        memory_store->stand_ins[memory_store->stand_in_count - 1] =
             (struct stand_in){named->name, {.status = status, .reason = reason}};
 }
 
@@ -163,17 +164,17 @@ static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
 void gesta_when(gesta_scenario *scenario, gesta_value command)
 {
     if (!scenario || scenario->mistake.status ||
-        world_check_past(&scenario->world, &scenario->mistake))
+        memory_store_check_past(&scenario->memory_store, &scenario->mistake))
         return;
     gesta_unit unit;
-    world_open_unit(&scenario->world, &unit);
+    memory_store_open_unit(&scenario->memory_store, &unit);
     const struct command *handler = unit_admit(&unit, command);
     if (unit.error.status == GESTA_MISUSE) {
         error_copy(&scenario->mistake, &unit.error);
     } else {
         scenario->command = command.type;
         unit_run(&unit, handler, command);
-        world_commit(&scenario->world, &unit);
+        memory_store_commit(&scenario->memory_store, &unit);
         note_outcome(scenario, &unit);
     }
     unit_free(&unit);
@@ -183,21 +184,22 @@ void gesta_when_time_passes(gesta_scenario *scenario, int64_t ms)
 {
     if (!at_step(scenario, true, __func__))
         return;
-    struct world *world = &scenario->world;
+    struct memory_store *memory_store = &scenario->memory_store;
     if (ms < 0 || ms > LONGEST_DELAY_MS) {
         error_set(&scenario->mistake, GESTA_MISUSE, "time passes by 0 to 1,000 years");
         return;
     }
-    gesta_time until = {world->now.unix_us + 1000 * ms};
+    gesta_time until = {memory_store->now.unix_us + 1000 * ms};
     gesta_unit unit;
-    for (int runs = 0; !scenario->mistake.status && world_run_next(world, until, &unit); runs++) {
+    for (int runs = 0;
+         !scenario->mistake.status && memory_store_run_next(memory_store, until, &unit); runs++) {
         note_outcome(scenario, &unit);
         unit_free(&unit);
         if (runs == MOST_RUNS)
             error_set(&scenario->mistake, GESTA_MISUSE,
                       "over %d sent commands and steps fell due; let less time pass", MOST_RUNS);
     }
-    world->now = until;
+    memory_store->now = until;
 }
 
 void gesta_then_saga(gesta_scenario *scenario, const gesta_saga *saga, gesta_id id,
@@ -207,14 +209,14 @@ void gesta_then_saga(gesta_scenario *scenario, const gesta_saga *saga, gesta_id 
                                         "is stuck",        "has completed", "is compensated"};
     if (!at_step(scenario, true, __func__))
         return;
-    const struct saga *known = domain_saga(scenario->world.binding.domain, saga);
+    const struct saga *known = domain_saga(scenario->memory_store.binding.domain, saga);
     if (!known || (unsigned)phase > GESTA_SAGA_COMPENSATED) {
         error_set(&scenario->mistake, GESTA_MISUSE, "%s() needs a declared saga and a phase",
                   __func__);
         return;
     }
     gesta_unit unit;
-    world_open_unit(&scenario->world, &unit);
+    memory_store_open_unit(&scenario->memory_store, &unit);
     gesta_saga_phase found = saga_phase(gesta_get(&unit, &known->state, id));
     error_copy(&scenario->mistake, &unit.error);
     unit_free(&unit);
@@ -228,9 +230,10 @@ void gesta_then_saga(gesta_scenario *scenario, const gesta_saga *saga, gesta_id 
 void gesta_then(gesta_scenario *scenario, const gesta_type *aggregate, gesta_id id,
                 gesta_value event)
 {
-    const struct aggregate *type = NULL;
+    const struct aggregate_type *type = NULL;
     if (!at_step(scenario, true, __func__) ||
-        domain_identify(scenario->world.binding.domain, aggregate, id, &type, &scenario->mistake))
+        domain_identify(scenario->memory_store.binding.domain, aggregate, id, &type,
+                        &scenario->mistake))
         return;
     bool is_erasure = event.type == &gesta_forgotten_type; /* whose subject is the aggregate */
     const char *json = is_erasure ? "{}" : json_of(scenario, event, "gesta_then()");
@@ -252,7 +255,7 @@ void gesta_then_sql(gesta_scenario *scenario, const char *sql, gesta_value param
         return;
     gesta_error *mistake = &scenario->mistake;
     if ((parameters.type && type_check(parameters.type, mistake)) ||
-        statement_make(&scenario->world.arena, sql, parameters, &statement, &bytes, mistake))
+        statement_make(&scenario->memory_store.arena, sql, parameters, &statement, &bytes, mistake))
         error_wrap(mistake, mistake->status, "%s()", __func__);
     else
         add_statement(scenario, &scenario->expected_sql, &statement);
@@ -327,7 +330,7 @@ static bool judge(gesta_scenario *scenario, FILE *report)
         add_line(scenario, &scenario->actual,
                  scenario->reply ? scenario->reply : TEXT_OF(scenario, "no reply"));
     }
-    if (!scenario || scenario->mistake.status || scenario->world.arena.failed) {
+    if (!scenario || scenario->mistake.status || scenario->memory_store.arena.failed) {
         if (report)
             (void)fprintf(report, "the scenario could not run: %s\n",
                           scenario && scenario->mistake.status ? scenario->mistake.message
@@ -348,7 +351,7 @@ bool gesta_scenario_end(gesta_scenario *scenario, FILE *report)
 {
     bool passed = judge(scenario, report);
     if (scenario)
-        world_free(&scenario->world);
+        memory_store_free(&scenario->memory_store);
     free(scenario);
     return passed;
 }

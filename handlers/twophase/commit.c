@@ -10,13 +10,13 @@ enum {
 };
 
 /* Gives the party's unit the outcome of a job that did not pass. */
-static gesta_status take_failure(struct party *party)
+static gesta_status take_failure(struct participant *participant)
 {
-    gesta_unit *unit = &party->repository->unit;
-    if (party->job)
-        repository_absorb(party->repository, party->job);
+    gesta_unit *unit = &participant->repository->unit;
+    if (participant->job)
+        repository_absorb(participant->repository, participant->job);
     else
-        error_copy(&unit->error, &party->error);
+        error_copy(&unit->error, &participant->error);
     if (unit->error.status == GESTA_UNKNOWN)
         error_set(&unit->error, GESTA_BUSY,
                   "the deadline passed while a store was preparing, and nothing was written");
@@ -28,7 +28,7 @@ static const gesta_error *first_failure(const struct round *round)
 {
     const gesta_error *first = NULL;
     for (size_t i = 0; i < round->count; i++) {
-        const gesta_error *error = &round->parties[i].repository->unit.error;
+        const gesta_error *error = &round->participants[i].repository->unit.error;
         if (error->status && (!first || (is_refusal(first->status) && !is_refusal(error->status))))
             first = error;
     }
@@ -38,15 +38,15 @@ static const gesta_error *first_failure(const struct round *round)
 static void ask_all(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++)
-        party_send(&round->parties[i],
-                   job_for_question(&round->parties[i].repository->unit.changes),
-                   round->deadline_us);
+        participant_send(&round->participants[i],
+                         job_for_question(&round->participants[i].repository->unit.changes),
+                         round->deadline_us);
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        party_await(party, round->deadline_us);
-        if (!party_has_passed(party))
-            take_failure(party);
-        job_free(party->job);
+        struct participant *participant = &round->participants[i];
+        participant_await(participant, round->deadline_us);
+        if (!participant_has_passed(participant))
+            take_failure(participant);
+        job_free(participant->job);
     }
 }
 
@@ -57,68 +57,71 @@ static void ask_all(struct round *round)
 static void confirm_refusal(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++) {
-        struct job *question = job_for_question(&round->parties[i].repository->unit.changes);
+        struct job *question = job_for_question(&round->participants[i].repository->unit.changes);
         if (question)
             question->needs_locks = true;
-        party_send(&round->parties[i], question, round->deadline_us);
+        participant_send(&round->participants[i], question, round->deadline_us);
     }
 
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        party_await(party, round->deadline_us);
-        bool reads_hold =
-            party_has_passed(party) || (party->job && party->job->verdict == VERDICT_TAKEN);
+        struct participant *participant = &round->participants[i];
+        participant_await(participant, round->deadline_us);
+        bool reads_hold = participant_has_passed(participant) ||
+                          (participant->job && participant->job->verdict == VERDICT_TAKEN);
         if (!reads_hold)
-            take_failure(party);
-        job_free(party->job);
+            take_failure(participant);
+        job_free(participant->job);
     }
 }
 
-static void send_prepare(const struct round *round, struct party *party, bool is_impatient)
+static void send_prepare(const struct round *round, struct participant *participant,
+                         bool is_impatient)
 {
-    struct job *job = party->commit;
-    party->commit = NULL;
+    struct job *job = participant->commit;
+    participant->commit = NULL;
     if (job) {
-        job->prepare = share_sql(&job->arena, "PREPARE TRANSACTION", party->store, round->joint);
-        job->company = 1;
+        job->prepare =
+            branch_sql(&job->arena, "PREPARE TRANSACTION", participant->store, round->global);
+        job->max_batch_size = 1;
         job->is_impatient = is_impatient;
         job->tries = 0;
         job->may_be_prepared = false;
         error_clear(&job->error);
     }
-    party_send(party, job, round->deadline_us);
+    participant_send(participant, job, round->deadline_us);
 }
 
-static bool await_prepare(const struct round *round, struct party *party)
+static bool await_prepare(const struct round *round, struct participant *participant)
 {
-    party_await(party, round->deadline_us);
-    party->commit = party->job;
-    party->is_prepared = party_has_passed(party);
-    party->may_be_prepared =
-        party->job ? party->job->may_be_prepared : party->error.status == GESTA_UNKNOWN;
-    return party->is_prepared;
+    participant_await(participant, round->deadline_us);
+    participant->commit = participant->job;
+    participant->is_prepared = participant_has_passed(participant);
+    participant->may_be_prepared = participant->job ? participant->job->may_be_prepared
+                                                    : participant->error.status == GESTA_UNKNOWN;
+    return participant->is_prepared;
 }
 
-static void begin_joint(struct round *round)
+static void begin_global(struct round *round)
 {
-    round->joint =
-        (struct joint){gesta_id_new(), round->coordinator->stores[0], round->coordinator->fence};
+    round->global = (struct global_transaction){gesta_id_new(), round->coordinator->stores[0],
+                                                round->coordinator->fence};
 }
 
 /* None waits for a lock here, or two transactions could wait for each other on two servers. */
 static bool prepare_at_once(struct round *round)
 {
     bool prepared = true;
-    begin_joint(round);
+    begin_global(round);
     for (size_t i = 0; i < round->count; i++)
-        send_prepare(round, &round->parties[i], true);
+        send_prepare(round, &round->participants[i], true);
     for (size_t i = 0; i < round->count; i++)
-        prepared &= await_prepare(round, &round->parties[i]);
+        prepared &= await_prepare(round, &round->participants[i]);
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        if (!party->is_prepared && !(party->job && party->job->verdict == VERDICT_FAILED &&
-                                     is_passing(party->job->error.status)))
-            take_failure(party);
+        struct participant *participant = &round->participants[i];
+        if (!participant->is_prepared &&
+            !(participant->job && participant->job->verdict == VERDICT_FAILED &&
+              is_transient(participant->job->error.status)))
+            take_failure(participant);
     }
     return prepared;
 }
@@ -126,14 +129,15 @@ static bool prepare_at_once(struct round *round)
 /* In the order of their ids, which all coordinators share, they may wait. */
 static bool prepare_in_turn(struct round *round)
 {
-    begin_joint(round);
+    begin_global(round);
     for (;;) {
-        struct party *next = NULL;
-        for (struct party *party = round->parties; party < round->parties + round->count; party++)
-            if (!party->is_prepared &&
-                (!next ||
-                 memcmp(&party->store->plan.store, &next->store->plan.store, sizeof(gesta_id)) < 0))
-                next = party;
+        struct participant *next = NULL;
+        for (struct participant *participant = round->participants;
+             participant < round->participants + round->count; participant++)
+            if (!participant->is_prepared &&
+                (!next || memcmp(&participant->store->plan.store, &next->store->plan.store,
+                                 sizeof(gesta_id)) < 0))
+                next = participant;
         if (!next)
             return true;
         send_prepare(round, next, false);
@@ -150,17 +154,17 @@ static enum decision propose_commit(const struct round *round, gesta_error *erro
 {
     gesta_store *stores[GESTA_MAX_STORES];
     for (size_t i = 0; i < round->count; i++)
-        stores[i] = round->parties[i].store;
+        stores[i] = round->participants[i].store;
     const char *participants =
-        json_of_stores(&round->parties[0].repository->unit.arena, stores, round->count);
+        json_of_stores(&round->participants[0].repository->unit.arena, stores, round->count);
     int64_t since_us = time_monotonic_us();
     enum decision decision = DECISION_NONE;
     gesta_error cause;
     error_set(&cause, GESTA_BUSY, "the coordinator was taken for dead, and nothing was written");
-    if (participants ? joint_decide(round->joint, participants, false,
-                                    round->deadline_us + RECALL_GRACE_US, &decision, &cause)
+    if (participants ? global_decide(round->global, participants, false,
+                                     round->deadline_us + RECALL_GRACE_US, &decision, &cause)
                      : error_no_memory(&cause))
-        joint_decide(round->joint, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL);
+        global_decide(round->global, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL);
     if (decision == DECISION_ABORT && time_monotonic_us() - since_us > TRUSTED_US)
         decision = DECISION_NONE;
     if (decision == DECISION_NONE)
@@ -173,7 +177,7 @@ static enum decision propose_commit(const struct round *round, gesta_error *erro
 
 static void decide(struct round *round)
 {
-    gesta_error *error = &round->parties[0].repository->unit.error;
+    gesta_error *error = &round->participants[0].repository->unit.error;
     enum decision decision = propose_commit(round, error);
     if (decision == DECISION_COMMIT)
         round_commit(round, error);
@@ -187,17 +191,18 @@ static void decide(struct round *round)
 static void blame_the_absent(struct round *round)
 {
     for (size_t i = 0; i < round->count && time_monotonic_us() >= round->deadline_us; i++)
-        if (round->parties[i].error.status)
-            error_copy(&round->parties[i].repository->unit.error, &round->parties[i].error);
+        if (round->participants[i].error.status)
+            error_copy(&round->participants[i].repository->unit.error,
+                       &round->participants[i].error);
 }
 
 static void prepare_and_decide(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++) {
-        gesta_unit *unit = &round->parties[i].repository->unit;
+        gesta_unit *unit = &round->participants[i].repository->unit;
         if (!changeset_writes(&unit->changes)) /* Its reads need their locks too. */
-            guard_add_receipt(&unit->changes);
-        round->parties[i].commit = job_for_commit(&unit->changes, &unit->outgoing);
+            precondition_add_receipt(&unit->changes);
+        round->participants[i].commit = job_for_commit(&unit->changes, &unit->outgoing);
     }
     bool prepared = prepare_at_once(round);
     if (!prepared)
@@ -210,18 +215,20 @@ static void prepare_and_decide(struct round *round)
         decide(round);
 }
 
-gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
-                                size_t count, gesta_error *error)
+gesta_status coordinator_commit(gesta_coordinator *coordinator,
+                                struct repository *const *participants, size_t count,
+                                gesta_error *error)
 {
     if (count == 1) {
-        repository_commit(parties[0]);
-        return error_copy(error, &parties[0]->unit.error);
+        repository_commit(participants[0]);
+        return error_copy(error, &participants[0]->unit.error);
     }
-    store_check(coordinator->crew.store, &parties[0]->unit.error);
+    store_check(coordinator->worker_context.store, &participants[0]->unit.error);
     struct round round = {coordinator, .count = count,
-                          .deadline_us = repository_deadline_us(parties[0])};
+                          .deadline_us = repository_deadline_us(participants[0])};
     for (size_t i = 0; i < count; i++)
-        round.parties[i] = (struct party){parties[i], .store = parties[i]->facts.store};
+        round.participants[i] =
+            (struct participant){participants[i], .store = participants[i]->loader.store};
 
     const gesta_error *failure = first_failure(&round);
     if (!failure || is_refusal(failure->status))
@@ -232,11 +239,11 @@ gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repositor
     if (failure && is_refusal(failure->status))
         confirm_refusal(&round);
     for (size_t i = 0; i < count; i++)
-        job_free(round.parties[i].commit); /* only now: it owns its unit's changeset */
+        job_free(round.participants[i].commit); /* only now: it owns its unit's changeset */
 
     failure = first_failure(&round);
     for (size_t i = 0; failure && i < count; i++)
-        if (failure != &parties[i]->unit.error)
-            error_copy(&parties[i]->unit.error, failure);
-    return error_copy(error, &parties[0]->unit.error);
+        if (failure != &participants[i]->unit.error)
+            error_copy(&participants[i]->unit.error, failure);
+    return error_copy(error, &participants[0]->unit.error);
 }

@@ -19,36 +19,38 @@ enum {
 /* Renews the lease, or takes it if it is free. */
 static bool hold(const gesta_coordinator *coordinator, gesta_lease *lease)
 {
-    const struct crew *crew = &coordinator->crew;
+    const struct worker_context *worker_context = &coordinator->worker_context;
     gesta_status status =
-        lease->fence ? gesta_lease_renew(crew->store, lease, &crew->brief, NULL) : GESTA_REFUSED;
+        lease->fence ? gesta_lease_renew(worker_context->store, lease, &worker_context->brief, NULL)
+                     : GESTA_REFUSED;
     if (status != GESTA_REFUSED)
         return !status;
     lease->fence = 0;
-    return !gesta_lease_acquire(crew->store, lease, 0, &crew->brief, NULL);
+    return !gesta_lease_acquire(worker_context->store, lease, 0, &worker_context->brief, NULL);
 }
 
 static void let_go(const gesta_coordinator *coordinator, gesta_lease *lease)
 {
-    const struct crew *crew = &coordinator->crew;
+    const struct worker_context *worker_context = &coordinator->worker_context;
     if (lease->fence)
-        gesta_lease_release(crew->store, lease, &crew->brief, NULL);
+        gesta_lease_release(worker_context->store, lease, &worker_context->brief, NULL);
     lease->fence = 0;
 }
 
-static bool rest(const struct hand *hand)
+static bool rest(const struct worker_thread *thread)
 {
-    if (!hand->crew->stopping)
-        hand_wait(hand, -1, time_monotonic_us() + 1000 * (int64_t)hand->crew->lease_ms / 6);
-    return !hand->crew->stopping;
+    if (!thread->worker_context->stopping)
+        worker_thread_wait(
+            thread, -1, time_monotonic_us() + 1000 * (int64_t)thread->worker_context->lease_ms / 6);
+    return !thread->worker_context->stopping;
 }
 
 static void *keep(void *context)
 {
     gesta_coordinator *coordinator = context;
-    gesta_lease lease = {coordinator->lease_name, NULL, coordinator->crew.lease_ms,
+    gesta_lease lease = {coordinator->lease_name, NULL, coordinator->worker_context.lease_ms,
                          coordinator->fence};
-    while (rest(&coordinator->keeper)) {
+    while (rest(&coordinator->heartbeat)) {
         if (coordinator->disowned >= lease.fence)
             let_go(coordinator, &lease);
         if (hold(coordinator, &lease))
@@ -63,8 +65,8 @@ static void *keep(void *context)
 static void *recover(void *context)
 {
     gesta_coordinator *coordinator = context;
-    const struct monitor *monitor = &coordinator->crew.store->monitor;
-    gesta_lease lease = {coordinator->election_name, NULL, coordinator->crew.lease_ms, 0};
+    const struct monitor *monitor = &coordinator->worker_context.store->monitor;
+    gesta_lease lease = {coordinator->election_name, NULL, coordinator->worker_context.lease_ms, 0};
     int64_t sweep_us = 0;
     do {
         bool sweeps = time_monotonic_us() >= sweep_us;
@@ -72,9 +74,10 @@ static void *recover(void *context)
         gesta_error error;
         if (!hold(coordinator, &lease))
             continue;
-        if (recovery_pass(coordinator->stores, coordinator->count, &coordinator->crew.brief, sweeps,
-                          &done, &error)) {
-            monitor_nag(monitor, "cannot recover transactions across stores: %s", error.message);
+        if (recovery_pass(coordinator->stores, coordinator->count,
+                          &coordinator->worker_context.brief, sweeps, &done, &error)) {
+            monitor_log_limited(monitor, "cannot recover transactions across stores: %s",
+                                error.message);
             let_go(coordinator, &lease);
             rest(&coordinator->recoverer);
         }
@@ -92,8 +95,8 @@ static gesta_status start(gesta_coordinator *coordinator, gesta_error *error)
     gesta_id all = {0};
     for (size_t i = 0; i < coordinator->count; i++) {
         gesta_store *store = coordinator->stores[i];
-        gesta_status status = store_ask(store, (struct call){.function = "check_prepare"},
-                                        store_deadline_us(store, NULL), NULL, error);
+        gesta_status status = store_call(store, (struct call){.function = "check_prepare"},
+                                         store_deadline_us(store, NULL), NULL, error);
         if (status)
             return status;
         all = gesta_id_from_name(all, gesta_id_format(store->plan.store).text);
@@ -102,23 +105,26 @@ static gesta_status start(gesta_coordinator *coordinator, gesta_error *error)
                    gesta_id_format(gesta_id_new()).text);
     (void)snprintf(coordinator->election_name, sizeof coordinator->election_name, "recovery:%s",
                    gesta_id_format(all).text);
-    gesta_lease lease = {coordinator->lease_name, .ttl_ms = coordinator->crew.lease_ms};
-    gesta_status status = gesta_lease_acquire(coordinator->crew.store, &lease, 0, NULL, error);
+    gesta_lease lease = {coordinator->lease_name, .ttl_ms = coordinator->worker_context.lease_ms};
+    gesta_status status =
+        gesta_lease_acquire(coordinator->worker_context.store, &lease, 0, NULL, error);
     coordinator->fence = lease.fence;
-    coordinator->keeper.crew = coordinator->recoverer.crew = &coordinator->crew;
+    coordinator->heartbeat.worker_context = coordinator->recoverer.worker_context =
+        &coordinator->worker_context;
     if (!status)
-        status = hand_start(&coordinator->keeper, keep, coordinator, error);
-    return status ? status : hand_start(&coordinator->recoverer, recover, coordinator, error);
+        status = worker_thread_start(&coordinator->heartbeat, keep, coordinator, error);
+    return status ? status
+                  : worker_thread_start(&coordinator->recoverer, recover, coordinator, error);
 }
 
 static void stop(gesta_coordinator *coordinator)
 {
-    coordinator->crew.stopping = true;
-    hand_ring(&coordinator->recoverer);
-    hand_join(&coordinator->keeper);
-    hand_join(&coordinator->recoverer);
-    hand_free(&coordinator->keeper);
-    hand_free(&coordinator->recoverer);
+    coordinator->worker_context.stopping = true;
+    worker_thread_wake(&coordinator->recoverer);
+    worker_thread_join(&coordinator->heartbeat);
+    worker_thread_join(&coordinator->recoverer);
+    worker_thread_free(&coordinator->heartbeat);
+    worker_thread_free(&coordinator->recoverer);
     free(coordinator);
 }
 
@@ -137,9 +143,10 @@ gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, ui
         return error_no_memory(error);
     for (; made->count < count; made->count++)
         made->stores[made->count] = stores[made->count];
-    made->crew = (struct crew){.store = stores[0],
-                               .lease_ms = lease_ms ? lease_ms : DEFAULT_LEASE_MS,
-                               .brief = {.timeout_ms = BRIEF_MS}};
+    made->worker_context =
+        (struct worker_context){.store = stores[0],
+                                .lease_ms = lease_ms ? lease_ms : DEFAULT_LEASE_MS,
+                                .brief = {.timeout_ms = BRIEF_MS}};
     if ((status = start(made, error)))
         stop(made);
     else
@@ -149,18 +156,19 @@ gesta_status gesta_coordinator_open(gesta_store *const *stores, size_t count, ui
 
 void gesta_coordinator_close(gesta_coordinator *coordinator)
 {
-    if (coordinator && !store_check(coordinator->crew.store, NULL))
+    if (coordinator && !store_check(coordinator->worker_context.store, NULL))
         stop(coordinator);
 }
 
-static gesta_status admit(const gesta_coordinator *coordinator, const struct repository *party,
-                          bool *taken, gesta_error *error)
+static gesta_status admit(const gesta_coordinator *coordinator,
+                          const struct repository *participant, bool *taken, gesta_error *error)
 {
     size_t place = 0;
-    while (party && place < coordinator->count && coordinator->stores[place] != party->facts.store)
+    while (participant && place < coordinator->count &&
+           coordinator->stores[place] != participant->loader.store)
         place++;
-    if (!party || party->unit.finished || party->facts.transaction || place == coordinator->count ||
-        taken[place])
+    if (!participant || participant->unit.finished || participant->loader.transaction ||
+        place == coordinator->count || taken[place])
         return error_set(
             error, GESTA_MISUSE,
             "each unit must come from gesta_unit_open() on another of the coordinator's "
@@ -172,22 +180,22 @@ static gesta_status admit(const gesta_coordinator *coordinator, const struct rep
 gesta_status gesta_flush_together(gesta_coordinator *coordinator, gesta_unit *const *units,
                                   size_t count, gesta_error *error)
 {
-    struct repository *parties[GESTA_MAX_STORES];
+    struct repository *participants[GESTA_MAX_STORES];
     bool taken[GESTA_MAX_STORES] = {0};
     for (size_t i = 0; i < count; i++) {
-        struct repository *party = repository_of(units[i]);
-        if (admit(coordinator, party, taken, error))
+        struct repository *participant = repository_of(units[i]);
+        if (admit(coordinator, participant, taken, error))
             return GESTA_MISUSE;
-        parties[i] = party;
+        participants[i] = participant;
     }
     int64_t since_us = time_monotonic_us();
     for (size_t i = 0; i < count; i++)
         unit_finish(units[i]);
     gesta_status status =
-        count ? coordinator_commit(coordinator, parties, count, error) : error_clear(error);
+        count ? coordinator_commit(coordinator, participants, count, error) : error_clear(error);
     for (size_t i = 0; i < count; i++) {
-        tally_write(&parties[i]->facts.store->tally, &units[i]->error, since_us);
-        failure_hand_over(units[i], parties[i]->failures);
+        stats_write(&participants[i]->loader.store->stats, &units[i]->error, since_us);
+        failure_hand_over(units[i], participants[i]->failures);
     }
     return status;
 }

@@ -10,15 +10,16 @@
 struct gesta_coordinator {
     gesta_store *stores[GESTA_MAX_STORES];
     size_t count;
-    struct crew crew;
-    struct hand keeper, recoverer;
+    struct worker_context worker_context;
+    struct worker_thread heartbeat, recoverer;
     char lease_name[64], election_name[64];
     _Atomic int64_t fence;
     _Atomic int64_t disowned; /* a fence whose work is to be left to recovery */
 };
 
 /* Commits finished units together, and gives each its status. */
-gesta_status coordinator_commit(gesta_coordinator *coordinator, struct repository *const *parties,
-                                size_t count, gesta_error *error);
+gesta_status coordinator_commit(gesta_coordinator *coordinator,
+                                struct repository *const *participants, size_t count,
+                                gesta_error *error);
 
 #endif

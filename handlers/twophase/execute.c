@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-struct joint_attempt {
+struct global_attempt {
     gesta_coordinator *coordinator;
     const gesta_value *commands;
     const gesta_call *call;
@@ -16,7 +16,7 @@ struct joint_attempt {
 };
 
 /* A repeat has found its token in the first store. The others may not show the original yet. */
-static gesta_status confirm_repeat(struct repository *first, const struct joint_attempt *attempt)
+static gesta_status confirm_repeat(struct repository *first, const struct global_attempt *attempt)
 {
     const gesta_coordinator *coordinator = attempt->coordinator;
     gesta_status status = repository_commit(first);
@@ -31,7 +31,7 @@ static gesta_status confirm_repeat(struct repository *first, const struct joint_
 /* The other commands run once the first has, unless that has failed or is a repeat. */
 static gesta_status commit_with_others(struct repository *first, void *context)
 {
-    const struct joint_attempt *attempt = context;
+    const struct global_attempt *attempt = context;
     const gesta_coordinator *coordinator = attempt->coordinator;
     gesta_unit *unit = &first->unit;
     if (unit->error.status)
@@ -46,22 +46,22 @@ static gesta_status commit_with_others(struct repository *first, void *context)
     call.token = NULL;
     call.lease = NULL;
     call.failures = NULL;
-    struct repository *parties[GESTA_MAX_STORES] = {first};
+    struct repository *participants[GESTA_MAX_STORES] = {first};
     size_t count = 1;
     for (size_t i = attempt->first + 1; i < coordinator->count; i++) {
         if (!attempt->commands[i].type)
             continue;
-        struct repository *party = parties[count++] = &others[i];
-        repository_init(party, coordinator->stores[i], &call, (gesta_value){0});
-        party->deadline_us = first->deadline_us;
-        party->seed = id_derive(attempt->seed, (uint32_t)i);
-        party->unit.now = unit->now;
-        unit_run(&party->unit, unit_admit(&party->unit, attempt->commands[i]),
+        struct repository *participant = participants[count++] = &others[i];
+        repository_init(participant, coordinator->stores[i], &call, (gesta_value){0});
+        participant->deadline_us = first->deadline_us;
+        participant->seed = id_derive(attempt->seed, (uint32_t)i);
+        participant->unit.now = unit->now;
+        unit_run(&participant->unit, unit_admit(&participant->unit, attempt->commands[i]),
                  attempt->commands[i]);
     }
-    gesta_status status = coordinator_commit(attempt->coordinator, parties, count, NULL);
+    gesta_status status = coordinator_commit(attempt->coordinator, participants, count, NULL);
     while (--count)
-        repository_free(parties[count]);
+        repository_free(participants[count]);
     free(others);
     return status;
 }
@@ -74,21 +74,21 @@ static gesta_id add_to_request(gesta_id request, const gesta_store *store, gesta
 
 /* Has the token stand for all the commands and their stores. So it cannot vouch for a command that
  * never ran, and gesta_execute(), which sees only the first store, cannot take it for a repeat. */
-static gesta_status guard_all(const struct joint_attempt *attempt, struct guards *guards,
-                              gesta_error *error)
+static gesta_status guard_all(const struct global_attempt *attempt,
+                              struct preconditions *preconditions, gesta_error *error)
 {
     gesta_store *const *stores = attempt->coordinator->stores;
     const struct binding *binding = &stores[attempt->first]->binding;
-    gesta_status status =
-        guards_make(binding, attempt->call, attempt->commands[attempt->first], 0, guards, error);
+    gesta_status status = preconditions_make(
+        binding, attempt->call, attempt->commands[attempt->first], 0, preconditions, error);
     for (size_t i = attempt->first + 1; !status && i < attempt->coordinator->count; i++) {
         if (!attempt->commands[i].type)
             continue;
-        struct guards other;
-        status = guards_make(binding, attempt->call, attempt->commands[i], 0, &other, error);
-        guards->request = add_to_request(guards->request, stores[i], other.request);
-        guards->previous_request =
-            add_to_request(guards->previous_request, stores[i], other.previous_request);
+        struct preconditions other;
+        status = preconditions_make(binding, attempt->call, attempt->commands[i], 0, &other, error);
+        preconditions->request = add_to_request(preconditions->request, stores[i], other.request);
+        preconditions->previous_request =
+            add_to_request(preconditions->previous_request, stores[i], other.previous_request);
     }
     return status;
 }
@@ -98,8 +98,8 @@ static gesta_status ask_if_format_1(gesta_store *store, gesta_id token, const ge
                                     bool *is_old, gesta_error *error)
 {
     struct job *answer = NULL;
-    gesta_status status = store_ask(store, CALL("is_format_1_token", gesta_id_format(token).text),
-                                    store_deadline_us(store, call), &answer, error);
+    gesta_status status = store_call(store, CALL("is_format_1_token", gesta_id_format(token).text),
+                                     store_deadline_us(store, call), &answer, error);
     *is_old = !status && column_bool(answer->rows, 0, 0);
     job_free(answer);
     return status;
@@ -117,26 +117,26 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
         return GESTA_MISUSE;
 
     gesta_store *store = coordinator->stores[first];
-    struct joint_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
+    struct global_attempt attempt = {coordinator, commands, call, first, gesta_id_new()};
     struct committer committer = {.commit = commit_with_others, .context = &attempt};
-    struct guards guards;
+    struct preconditions preconditions;
     if (call && call->token) {
-        gesta_status status = guard_all(&attempt, &guards, error);
+        gesta_status status = guard_all(&attempt, &preconditions, error);
         if (status)
             return status;
-        committer.guards = &guards;
+        committer.preconditions = &preconditions;
     }
 
     gesta_error result;
     repository_execute(store, commands[first], call, committer, reply, &result);
     bool is_old = false;
-    if (committer.guards && result.reason == &gesta_token_mismatch)
-        ask_if_format_1(store, guards.token, call, &is_old, &result);
+    if (committer.preconditions && result.reason == &gesta_token_mismatch)
+        ask_if_format_1(store, preconditions.token, call, &is_old, &result);
     if (!is_old)
         return error_copy(error, &result);
 
     if (call->failures)
         free(call->failures->errors);
-    committer.guards = NULL;
+    committer.preconditions = NULL;
     return repository_execute(store, commands[first], call, committer, reply, error);
 }

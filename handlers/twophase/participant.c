@@ -6,50 +6,50 @@
 
 #include <inttypes.h>
 
-const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
-                      struct joint joint)
+const char *branch_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
+                       struct global_transaction global)
 {
     return arena_print(arena, "%s 'gesta:%s:%s:%" PRId64 ":%s'", verb,
                        gesta_id_format(store->plan.store).text,
-                       gesta_id_format(joint.decider->plan.store).text, joint.fence,
-                       gesta_id_format(joint.id).text);
+                       gesta_id_format(global.decider->plan.store).text, global.fence,
+                       gesta_id_format(global.id).text);
 }
 
-struct job *share_ending(const gesta_store *store, struct joint joint, bool commits)
+struct job *branch_ending(const gesta_store *store, struct global_transaction global, bool commits)
 {
-    struct job *job = job_new(JOB_ASK);
+    struct job *job = job_new(JOB_CALL);
     if (job) {
-        job->statement.sql =
-            share_sql(&job->arena, commits ? "COMMIT PREPARED" : "ROLLBACK PREPARED", store, joint);
+        job->statement.sql = branch_sql(
+            &job->arena, commits ? "COMMIT PREPARED" : "ROLLBACK PREPARED", store, global);
         job->is_bare = true;
     }
     return job;
 }
 
 /* One that is not there has been ended by another, who went by the same decision. */
-bool share_has_ended(const struct job *job)
+bool branch_has_ended(const struct job *job)
 {
     return job && (job->verdict == VERDICT_DONE || error_has_state(&job->error, "42704"));
 }
 
-struct job *share_roll_call(const gesta_store *store)
+struct job *branch_list_prepared(const gesta_store *store)
 {
-    struct job *job = job_new(JOB_ASK);
+    struct job *job = job_new(JOB_CALL);
     if (job)
         statement_for_call(&job->arena, store->binding.schema,
                            (struct call){.function = "durably_in_doubt"}, &job->statement);
     return job;
 }
 
-bool share_is_listed(const struct job *roll_call, struct joint joint)
+bool branch_is_listed(const struct job *roll_call, struct global_transaction global)
 {
     for (int row = 0; row < row_count(roll_call->rows); row++)
-        if (gesta_id_equal(column_id(roll_call->rows, row, SHARE_ID), joint.id))
+        if (gesta_id_equal(column_id(roll_call->rows, row, BRANCH_ID), global.id))
             return true;
     return false;
 }
 
-gesta_status share_not_shown(const gesta_error *cause, gesta_error *error)
+gesta_status branch_not_shown(const gesta_error *cause, gesta_error *error)
 {
     if (!error_copy(error, cause))
         error_set(error, GESTA_BUSY, "a share is still prepared");
@@ -58,14 +58,15 @@ gesta_status share_not_shown(const gesta_error *cause, gesta_error *error)
                       "it yet; repeat it only with its token");
 }
 
-gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
-                          int64_t deadline_us, enum decision *decision, gesta_error *error)
+gesta_status global_decide(struct global_transaction global, const char *participants,
+                           bool unless_alive, int64_t deadline_us, enum decision *decision,
+                           gesta_error *error)
 {
     struct job *answer = NULL;
-    gesta_status status = store_ask(joint.decider,
-                                    CALL("decide_transaction", gesta_id_format(joint.id).text, participants,
-                                         unless_alive ? NUMBER(joint.fence) : NULL),
-                                    deadline_us, &answer, error);
+    gesta_status status = store_call(global.decider,
+                                     CALL("decide_transaction", gesta_id_format(global.id).text,
+                                          participants, unless_alive ? NUMBER(global.fence) : NULL),
+                                     deadline_us, &answer, error);
     *decision = DECISION_NONE;
     if (!status && column_bytes(answer->rows, 0, 0).data)
         *decision = column_bool(answer->rows, 0, 0) ? DECISION_COMMIT : DECISION_ABORT;

@@ -5,36 +5,36 @@
 #include "handlers/store/store.h"
 
 /* See sql/functions/twophase/in_doubt.sql. */
-struct joint {
+struct global_transaction {
     gesta_id id;
     gesta_store *decider;
     int64_t fence;
 };
 
 /* The statement `verb` for a store's share: "PREPARE TRANSACTION", say. NULL when out of memory. */
-const char *share_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
-                      struct joint joint);
+const char *branch_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
+                       struct global_transaction global);
 
 /* The job that commits or rolls back a share, and whether that has come to pass, now or before. */
-struct job *share_ending(const gesta_store *store, struct joint joint, bool commits);
-bool share_has_ended(const struct job *job);
+struct job *branch_ending(const gesta_store *store, struct global_transaction global, bool commits);
+bool branch_has_ended(const struct job *job);
 
 /* The columns of sql/functions/twophase/in_doubt.sql. */
 enum {
-    SHARE_ID,
-    SHARE_DECIDER,
-    SHARE_FENCE,
-    SHARE_SINCE
+    BRANCH_ID,
+    BRANCH_DECIDER,
+    BRANCH_FENCE,
+    BRANCH_SINCE
 };
 
 /* The job that calls sql/functions/twophase/durably_in_doubt.sql, and whether its answer has this
  * share. */
-struct job *share_roll_call(const gesta_store *store);
-bool share_is_listed(const struct job *roll_call, struct joint joint);
+struct job *branch_list_prepared(const gesta_store *store);
+bool branch_is_listed(const struct job *roll_call, struct global_transaction global);
 
 /* GESTA_UNKNOWN for a commit that is decided, but that a store may not show yet. `cause` may be
  * clear. */
-gesta_status share_not_shown(const gesta_error *cause, gesta_error *error);
+gesta_status branch_not_shown(const gesta_error *cause, gesta_error *error);
 
 enum decision {
     DECISION_NONE,
@@ -43,8 +43,9 @@ enum decision {
 };
 
 /* As sql/functions/twophase/decide_transaction.sql. */
-gesta_status joint_decide(struct joint joint, const char *participants, bool unless_alive,
-                          int64_t deadline_us, enum decision *decision, gesta_error *error);
+gesta_status global_decide(struct global_transaction global, const char *participants,
+                           bool unless_alive, int64_t deadline_us, enum decision *decision,
+                           gesta_error *error);
 
 /* A JSON array. NULL when out of memory. */
 const char *json_of_stores(gesta_arena *arena, gesta_store *const *stores, size_t count);

@@ -38,25 +38,26 @@ static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, 
 {
     size_t place = 0;
     while (place < pass->count &&
-           !gesta_id_equal(pass->stores[place]->plan.store, column_id(rows, row, SHARE_DECIDER)))
+           !gesta_id_equal(pass->stores[place]->plan.store, column_id(rows, row, BRANCH_DECIDER)))
         place++;
     pass->recovery->elsewhere += place == pass->count;
     if (place == pass->count || pass->is_away[place])
         return true;
-    struct joint joint = {column_id(rows, row, SHARE_ID), pass->stores[place],
-                          column_int8(rows, row, SHARE_FENCE)};
+    struct global_transaction global = {column_id(rows, row, BRANCH_ID), pass->stores[place],
+                                        column_int8(rows, row, BRANCH_FENCE)};
     enum decision decision = DECISION_NONE;
-    pass->is_away[place] = joint_decide(
-        joint, NULL, true, store_deadline_us(joint.decider, pass->call), &decision, &pass->error);
+    pass->is_away[place] = global_decide(
+        global, NULL, true, store_deadline_us(global.decider, pass->call), &decision, &pass->error);
     pass->recovery->running += !pass->is_away[place] && !decision;
     if (!decision)
         return true;
-    struct job *job = share_ending(store, joint, decision == DECISION_COMMIT);
+    struct job *job = branch_ending(store, global, decision == DECISION_COMMIT);
     if (store_try(store, NULL, &job, store_deadline_us(store, pass->call), &pass->error))
         return false;
     if (job->verdict == VERDICT_DONE)
         ++*(decision == DECISION_COMMIT ? &pass->recovery->committed : &pass->recovery->aborted);
-    else if (!share_has_ended(job) && !error_has_state(&job->error, "55000")) /* another is at it */
+    else if (!branch_has_ended(job) &&
+             !error_has_state(&job->error, "55000")) /* another is at it */
         error_copy(&pass->error, &job->error);
     job_free(job);
     return true;
@@ -65,19 +66,19 @@ static bool settle(struct pass *pass, gesta_store *store, const PGresult *rows, 
 static void scan(struct pass *pass, gesta_store *store)
 {
     struct job *found = NULL;
-    if (store_ask(store, (struct call){.function = "in_doubt"},
-                  store_deadline_us(store, pass->call), &found, &pass->error))
+    if (store_call(store, (struct call){.function = "in_doubt"},
+                   store_deadline_us(store, pass->call), &found, &pass->error))
         return;
     for (int row = 0; row < row_count(found->rows) && settle(pass, store, found->rows, row); row++)
         if (ARENA_PUSH(&pass->arena, pass->seen, pass->seen_count))
-            pass->seen[pass->seen_count - 1] = column_id(found->rows, row, SHARE_ID);
+            pass->seen[pass->seen_count - 1] = column_id(found->rows, row, BRANCH_ID);
     job_free(found);
 }
 
 static gesta_status ask(struct pass *pass, size_t place, struct call call, struct job **answer)
 {
     gesta_store *store = pass->stores[place];
-    return store_ask(store, call, store_deadline_us(store, pass->call), answer, &pass->error);
+    return store_call(store, call, store_deadline_us(store, pass->call), answer, &pass->error);
 }
 
 /* The `old` decisions were listed before the scan, so it does not matter how late this is. A share
@@ -114,15 +115,15 @@ gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta
  */
 static bool is_caught_up(struct pass *pass, gesta_store *store, gesta_time *cutoff)
 {
-    struct job *found = share_roll_call(store);
+    struct job *found = branch_list_prepared(store);
     if (store_run(store, NULL, &found, store_deadline_us(store, pass->call), &pass->error))
         return false;
 
     int count = row_count(found->rows);
     if (count && !cutoff->unix_us)
-        *cutoff = column_time(found->rows, count - 1, SHARE_SINCE);
+        *cutoff = column_time(found->rows, count - 1, BRANCH_SINCE);
     int old = 0;
-    while (old < count && column_time(found->rows, old, SHARE_SINCE).unix_us <= cutoff->unix_us)
+    while (old < count && column_time(found->rows, old, BRANCH_SINCE).unix_us <= cutoff->unix_us)
         old++;
     for (int row = 0; row < old && settle(pass, store, found->rows, row); row++)
         continue;
@@ -141,7 +142,7 @@ gesta_status recovery_catch_up(gesta_store *const *stores, size_t count, gesta_s
         if (is_caught_up(&pass, store, &cutoff))
             return GESTA_OK;
         if (!poll_pause(tries, LONGEST_PAUSE_US, deadline_us))
-            return share_not_shown(&pass.error, error);
+            return branch_not_shown(&pass.error, error);
     }
 }
 

@@ -7,60 +7,60 @@ enum {
     LONGEST_PAUSE_US = 20000
 };
 
-void party_send(struct party *party, struct job *job, int64_t deadline_us)
+void participant_send(struct participant *participant, struct job *job, int64_t deadline_us)
 {
-    struct engine *engine = party->store->engine;
-    error_clear(&party->error);
-    party->job = NULL;
-    if (!job || !job_prepare(job, party->store->plan.store)) {
+    struct engine *engine = participant->store->engine;
+    error_clear(&participant->error);
+    participant->job = NULL;
+    if (!job || !job_prepare(job, participant->store->plan.store)) {
         job_free(job);
-        error_no_memory(&party->error);
+        error_no_memory(&participant->error);
         return;
     }
-    engine_open_inbox(engine, &party->inbox, true, -1);
-    job->inbox = &party->inbox;
+    engine_open_completions(engine, &participant->completions, true, -1);
+    job->completions = &participant->completions;
     job->timeout_us = deadline_us - time_monotonic_us();
-    party->job = job;
+    participant->job = job;
     engine_wake(engine, engine_submit(engine, job));
 }
 
-void party_await(struct party *party, int64_t deadline_us)
+void participant_await(struct participant *participant, int64_t deadline_us)
 {
-    if (party->job &&
-        engine_await(party->store->engine, party->job, false, deadline_us, &party->error))
-        party->job = NULL;
+    if (participant->job && engine_await(participant->store->engine, participant->job, false,
+                                         deadline_us, &participant->error))
+        participant->job = NULL;
 }
 
-bool party_has_passed(const struct party *party)
+bool participant_has_passed(const struct participant *participant)
 {
-    return party->job && party->job->verdict == VERDICT_DONE;
+    return participant->job && participant->job->verdict == VERDICT_DONE;
 }
 
 void round_disown(const struct round *round)
 {
     _Atomic int64_t *disowned = &round->coordinator->disowned;
     int64_t known = *disowned;
-    while (known < round->joint.fence &&
-           !atomic_compare_exchange_weak(disowned, &known, round->joint.fence))
+    while (known < round->global.fence &&
+           !atomic_compare_exchange_weak(disowned, &known, round->global.fence))
         continue;
-    hand_ring(&round->coordinator->keeper);
+    worker_thread_wake(&round->coordinator->heartbeat);
 }
 
 /* Frees a job that was to end the party's share, and keeps the cause if it has not. */
-static void note_ending(struct party *party, bool has_ended)
+static void note_ending(struct participant *participant, bool has_ended)
 {
-    party->is_prepared = !has_ended;
-    if (!has_ended && party->job)
-        error_copy(&party->error, &party->job->error);
-    job_free(party->job);
-    party->job = NULL;
+    participant->is_prepared = !has_ended;
+    if (!has_ended && participant->job)
+        error_copy(&participant->error, &participant->job->error);
+    job_free(participant->job);
+    participant->job = NULL;
 }
 
-static const struct party *first_prepared(const struct round *round)
+static const struct participant *first_prepared(const struct round *round)
 {
     for (size_t i = 0; i < round->count; i++)
-        if (round->parties[i].is_prepared)
-            return &round->parties[i];
+        if (round->participants[i].is_prepared)
+            return &round->participants[i];
     return NULL;
 }
 
@@ -68,24 +68,25 @@ static const struct party *first_prepared(const struct round *round)
 static bool end_all(struct round *round, bool commits, int64_t deadline_us)
 {
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        if (!party->is_prepared)
+        struct participant *participant = &round->participants[i];
+        if (!participant->is_prepared)
             continue;
-        struct job *job = share_ending(party->store, round->joint, commits);
+        struct job *job = branch_ending(participant->store, round->global, commits);
         if (job)
-            job->is_news = commits && party->commit->is_news;
-        party_send(party, job, deadline_us);
+            job->is_news = commits && participant->commit->is_news;
+        participant_send(participant, job, deadline_us);
     }
 
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        if (!party->is_prepared)
+        struct participant *participant = &round->participants[i];
+        if (!participant->is_prepared)
             continue;
         /* One that failed to answer before may well be down, and gets no extra time. */
-        party_await(party, party->may_be_prepared && round->deadline_us < deadline_us
-                               ? round->deadline_us
-                               : deadline_us);
-        note_ending(party, share_has_ended(party->job));
+        participant_await(participant,
+                          participant->may_be_prepared && round->deadline_us < deadline_us
+                              ? round->deadline_us
+                              : deadline_us);
+        note_ending(participant, branch_has_ended(participant->job));
     }
     return !first_prepared(round);
 }
@@ -97,18 +98,18 @@ void round_abort(struct round *round)
 {
     bool is_clean = true;
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        bool is_still_preparing = !party->commit;
-        is_clean &= !party->may_be_prepared;
-        party->is_prepared |= party->may_be_prepared && !is_still_preparing;
+        struct participant *participant = &round->participants[i];
+        bool is_still_preparing = !participant->commit;
+        is_clean &= !participant->may_be_prepared;
+        participant->is_prepared |= participant->may_be_prepared && !is_still_preparing;
     }
     is_clean &= end_all(round, false, time_monotonic_us() + TIDY_US);
     for (size_t i = 0; i < round->count; i++)
-        round->parties[i].is_prepared = round->parties[i].may_be_prepared = false;
+        round->participants[i].is_prepared = round->participants[i].may_be_prepared = false;
 
     enum decision decision = DECISION_NONE;
     if (!is_clean &&
-        joint_decide(round->joint, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL))
+        global_decide(round->global, NULL, false, time_monotonic_us() + TIDY_US, &decision, NULL))
         round_disown(round);
 }
 
@@ -118,12 +119,14 @@ void round_abort(struct round *round)
 static bool confirm_all(struct round *round, int64_t deadline_us)
 {
     for (size_t i = 0; i < round->count; i++)
-        party_send(&round->parties[i], share_roll_call(round->parties[i].store), deadline_us);
+        participant_send(&round->participants[i],
+                         branch_list_prepared(round->participants[i].store), deadline_us);
 
     for (size_t i = 0; i < round->count; i++) {
-        struct party *party = &round->parties[i];
-        party_await(party, deadline_us);
-        note_ending(party, party_has_passed(party) && !share_is_listed(party->job, round->joint));
+        struct participant *participant = &round->participants[i];
+        participant_await(participant, deadline_us);
+        note_ending(participant, participant_has_passed(participant) &&
+                                     !branch_is_listed(participant->job, round->global));
     }
     return !first_prepared(round);
 }
@@ -135,9 +138,10 @@ gesta_status round_commit(struct round *round, gesta_error *error)
     for (unsigned tries = 0; !end_all(round, true, until_us) || !confirm_all(round, until_us);
          tries++)
         if (!poll_pause(tries, LONGEST_PAUSE_US, until_us))
-            return share_not_shown(&first_prepared(round)->error, error);
+            return branch_not_shown(&first_prepared(round)->error, error);
 
-    for (const struct party *party = round->parties; party < round->parties + round->count; party++)
-        store_learn_unit(party->store, &party->repository->unit, true);
+    for (const struct participant *participant = round->participants;
+         participant < round->participants + round->count; participant++)
+        store_learn_unit(participant->store, &participant->repository->unit, true);
     return GESTA_OK;
 }

@@ -9,10 +9,10 @@ enum {
     TIDY_US = 2000000 /* for ending what was prepared, even past the deadline */
 };
 
-struct party {
+struct participant {
     struct repository *repository;
     gesta_store *store;
-    struct inbox inbox;
+    struct completion_queue completions;
     struct job *job;    /* of the phase at hand; NULL if it has none, or it is gone */
     struct job *commit; /* between tries */
     bool is_prepared, may_be_prepared;
@@ -21,19 +21,19 @@ struct party {
 
 struct round {
     gesta_coordinator *coordinator;
-    struct party parties[GESTA_MAX_STORES];
+    struct participant participants[GESTA_MAX_STORES];
     size_t count;
-    struct joint joint;
+    struct global_transaction global;
     int64_t deadline_us;
 };
 
 /* Takes a job, which is NULL if memory ran out, and does not wait for it. */
-void party_send(struct party *party, struct job *job, int64_t deadline_us);
+void participant_send(struct participant *participant, struct job *job, int64_t deadline_us);
 
 /* Waits for the party's job. If there is no answer, the job is gone and `error` says why. */
-void party_await(struct party *party, int64_t deadline_us);
+void participant_await(struct participant *participant, int64_t deadline_us);
 
-bool party_has_passed(const struct party *party);
+bool participant_has_passed(const struct participant *participant);
 
 /* Rolls back what is prepared. A party that cannot be reached is left to recovery, and its `error`
  * says why. */

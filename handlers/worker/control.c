@@ -62,8 +62,9 @@ gesta_status gesta_subscription_wait(gesta_store *store, const char *name, const
         return status;
     for (unsigned tries = 2;; tries++) {
         struct job *answer = NULL;
-        status = store_ask(store, CALL("subscription_progress", name, target < 0 ? NULL : NUMBER(target)),
-                           deadline_us + LAST_ASK_US, &answer, error);
+        status = store_call(store,
+                            CALL("subscription_progress", name, target < 0 ? NULL : NUMBER(target)),
+                            deadline_us + LAST_ASK_US, &answer, error);
         if (!status)
             status = check_progress(store, name, answer, &target, error);
         job_free(answer);
@@ -78,8 +79,8 @@ gesta_status gesta_subscription_reset(gesta_store *store, const char *name, cons
     struct job *answer = NULL;
     gesta_status status = begin(name ? name : "", call, error);
     if (!status)
-        status = store_tell(store, CALL("move_subscription", name, "0", NULL),
-                            store_deadline_us(store, call), &answer, error);
+        status = store_call_once(store, CALL("move_subscription", name, "0", NULL),
+                                 store_deadline_us(store, call), &answer, error);
     if (!status && !column_int4(answer->rows, 0, 0))
         status = error_set(error, GESTA_NOT_FOUND, "no worker has run subscription \"%s\"", name);
     job_free(answer);
@@ -92,8 +93,8 @@ gesta_status gesta_retry(gesta_store *store, const char *name, const gesta_call 
     struct job *answer = NULL;
     gesta_status status = begin(name, call, error);
     if (!status)
-        status =
-            store_tell(store, CALL("retry_parked", name), store_deadline_us(store, call), &answer, error);
+        status = store_call_once(store, CALL("retry_parked", name), store_deadline_us(store, call),
+                                 &answer, error);
     if (count)
         *count = status ? 0 : column_int8(answer->rows, 0, 0);
     job_free(answer);
@@ -108,8 +109,8 @@ gesta_status gesta_query_status(gesta_store *store, const gesta_call *call, char
     *json = NULL;
     gesta_status status = begin(NULL, call, error);
     if (!status)
-        status = store_ask(store, CALL("status", NUMBER(most_listed)),
-                           store_deadline_us(store, call), &answer, error);
+        status = store_call(store, CALL("status", NUMBER(most_listed)),
+                            store_deadline_us(store, call), &answer, error);
     if (!status &&
         !(*json = messages_read_status(store, text_at(answer, 0), store_deadline_us(store, call))))
         status = error_no_memory(error);
@@ -171,8 +172,8 @@ gesta_status gesta_await(gesta_store *store, gesta_id id, const gesta_call *call
     gesta_status status = begin(NULL, call, error);
     for (unsigned tries = 2; !status; tries++) {
         struct job *answer = NULL;
-        status = store_ask(store, CALL("command_outcome", gesta_id_format(id).text),
-                           deadline_us + LAST_ASK_US, &answer, error);
+        status = store_call(store, CALL("command_outcome", gesta_id_format(id).text),
+                            deadline_us + LAST_ASK_US, &answer, error);
         if (!status)
             status = read_outcome(store, answer, outcome, error);
         job_free(answer);

@@ -23,7 +23,7 @@ enum {
 };
 
 struct gesta_worker {
-    struct crew crew;
+    struct worker_context worker_context;
     gesta_arena arena;
     gesta_id id;
     int64_t poll_us;
@@ -31,25 +31,26 @@ struct gesta_worker {
     const char *counts; /* of their parts, likewise */
     struct part *parts; /* in that order */
     size_t part_count;
-    struct couriers couriers;
-    struct hand keeper, watcher;
+    struct scheduler scheduler;
+    struct worker_thread heartbeat, notifier;
     atomic_bool retired; /* all but the keeper have ended */
 };
 
 static gesta_status attend(gesta_worker *worker, uint32_t ttl_ms, struct job **ranks,
                            gesta_error *error)
 {
-    return store_ask(worker->crew.store,
-                     CALL("worker_heartbeat", NUMBER(LIBRARY_VERSION), gesta_id_format(worker->id).text,
-                          worker->names, worker->counts, NUMBER(ttl_ms)),
-                     crew_deadline_us(&worker->crew), ranks, error);
+    return store_call(worker->worker_context.store,
+                      CALL("worker_heartbeat", NUMBER(LIBRARY_VERSION),
+                           gesta_id_format(worker->id).text, worker->names, worker->counts,
+                           NUMBER(ttl_ms)),
+                      worker_deadline_us(&worker->worker_context), ranks, error);
 }
 
 /* The parts of a subscription are dealt out to its workers, the senior first. */
 static gesta_status share_out(gesta_worker *worker, gesta_error *error)
 {
     struct job *ranks = NULL;
-    gesta_status status = attend(worker, worker->crew.lease_ms, &ranks, error);
+    gesta_status status = attend(worker, worker->worker_context.lease_ms, &ranks, error);
     int row = -1;
     for (size_t i = 0; !status && i < worker->part_count; i++) {
         struct part *part = &worker->parts[i];
@@ -58,7 +59,7 @@ static gesta_status share_out(gesta_worker *worker, gesta_error *error)
         int32_t workers = column_int4(ranks->rows, row, 1);
         part->is_mine = workers && number % workers == column_int4(ranks->rows, row, 0);
         part->should_look = true;
-        hand_ring(&part->hand);
+        worker_thread_wake(&part->thread);
     }
     job_free(ranks);
     return status;
@@ -67,10 +68,11 @@ static gesta_status share_out(gesta_worker *worker, gesta_error *error)
 static void *keep(void *context)
 {
     gesta_worker *worker = context;
-    int64_t renew_every_us = 1000 * (int64_t)worker->crew.lease_ms / 4;
+    int64_t renew_every_us = 1000 * (int64_t)worker->worker_context.lease_ms / 4;
     int64_t beat_us = renew_every_us < LONGEST_BEAT_US ? renew_every_us : LONGEST_BEAT_US;
     int64_t renewed_us = time_monotonic_us();
-    while (hand_wait(&worker->keeper, -1, time_monotonic_us() + beat_us), !worker->retired) {
+    while (worker_thread_wait(&worker->heartbeat, -1, time_monotonic_us() + beat_us),
+           !worker->retired) {
         if (time_monotonic_us() - renewed_us >= renew_every_us) {
             renewed_us = time_monotonic_us();
             for (size_t i = 0; i < worker->part_count && !worker->retired; i++)
@@ -78,8 +80,8 @@ static void *keep(void *context)
         }
         gesta_error error;
         if (share_out(worker, &error))
-            monitor_nag(&worker->crew.store->monitor, "cannot share the parts out: %s",
-                        error.message);
+            monitor_log_limited(&worker->worker_context.store->monitor,
+                                "cannot share the parts out: %s", error.message);
     }
     if (worker->part_count)
         attend(worker, 0, NULL, NULL);
@@ -89,8 +91,9 @@ static void *keep(void *context)
 static int64_t last_position(const gesta_worker *worker)
 {
     struct job *answer = NULL;
-    if (!worker->part_count || store_ask(worker->crew.store, CALL("subscription_progress", NULL, NULL),
-                                         crew_deadline_us(&worker->crew), &answer, NULL))
+    if (!worker->part_count ||
+        store_call(worker->worker_context.store, CALL("subscription_progress", NULL, NULL),
+                   worker_deadline_us(&worker->worker_context), &answer, NULL))
         return 0;
     int64_t last = column_int8(answer->rows, 0, 0);
     job_free(answer);
@@ -100,18 +103,18 @@ static int64_t last_position(const gesta_worker *worker)
 static void *watch(void *context)
 {
     gesta_worker *worker = context;
-    gesta_store *store = worker->crew.store;
-    struct listener listener = {.connection = {.target = &store->target,
-                                               .stop_fd = worker->watcher.bell,
-                                               .monitor = &store->monitor}};
-    while (!worker->crew.stopping) {
+    gesta_store *store = worker->worker_context.store;
+    struct notify_connection listener = {.connection = {.target = &store->target,
+                                                        .stop_fd = worker->notifier.bell,
+                                                        .monitor = &store->monitor}};
+    while (!worker->worker_context.stopping) {
         bool heard =
-            listener_wait(&listener, store->plan.channel, time_monotonic_us() + worker->poll_us);
-        int64_t last = heard || worker->crew.stopping ? INT64_MAX : last_position(worker);
+            notify_wait(&listener, store->plan.channel, time_monotonic_us() + worker->poll_us);
+        int64_t last = heard || worker->worker_context.stopping ? INT64_MAX : last_position(worker);
         for (size_t i = 0; i < worker->part_count; i++)
             if (worker->parts[i].is_mine && worker->parts[i].position < last)
-                hand_ring(&worker->parts[i].hand);
-        couriers_ring(&worker->couriers);
+                worker_thread_wake(&worker->parts[i].thread);
+        scheduler_wake(&worker->scheduler);
     }
     listener.connection.monitor = NULL;
     connection_close(&listener.connection);
@@ -154,7 +157,7 @@ static gesta_status enrol(gesta_store *store, const struct subscription *subscri
 
 static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, gesta_error *error)
 {
-    gesta_store *store = worker->crew.store;
+    gesta_store *store = worker->worker_context.store;
     const gesta_domain *domain = store->binding.domain;
     size_t most = 0;
     for (size_t i = 0; i < domain->subscription_count; i++)
@@ -174,8 +177,8 @@ static gesta_status add_parts(gesta_worker *worker, const char *const *chosen, g
         names[count++] = given->name;
         for (uint32_t number = 0; number < given->parts; number++) {
             struct part *part = &worker->parts[worker->part_count++];
-            part->hand.crew = &worker->crew;
-            checkpoint_init(&part->checkpoint, &worker->crew, subscription, number);
+            part->thread.worker_context = &worker->worker_context;
+            checkpoint_init(&part->checkpoint, &worker->worker_context, subscription, number);
             part->checkpoint.delivery.part = number;
         }
     }
@@ -191,12 +194,13 @@ static gesta_status start(gesta_worker *worker, const gesta_worker_options *opti
     if (!status)
         status = share_out(worker, error);
     for (size_t i = 0; !status && i < worker->part_count; i++)
-        status = hand_start(&worker->parts[i].hand, part_live, &worker->parts[i], error);
+        status = worker_thread_start(&worker->parts[i].thread, part_live, &worker->parts[i], error);
     if (!status && !options->no_commands)
-        status = couriers_start(&worker->couriers, &worker->crew, &worker->arena, error);
+        status =
+            scheduler_start(&worker->scheduler, &worker->worker_context, &worker->arena, error);
     if (!status)
-        status = hand_start(&worker->keeper, keep, worker, error);
-    return status ? status : hand_start(&worker->watcher, watch, worker, error);
+        status = worker_thread_start(&worker->heartbeat, keep, worker, error);
+    return status ? status : worker_thread_start(&worker->notifier, watch, worker, error);
 }
 
 gesta_status gesta_worker_start(gesta_store *store, const gesta_worker_options *options,
@@ -211,11 +215,12 @@ gesta_status gesta_worker_start(gesta_store *store, const gesta_worker_options *
     gesta_worker *made = status ? NULL : calloc(1, sizeof *made);
     if (!made)
         return status ? status : error_no_memory(error);
-    made->crew = (struct crew){.store = store,
-                               .owner = owner_of(&made->arena, given->owner),
-                               .lease_ms = given->lease_ms ? given->lease_ms : DEFAULT_LEASE_MS,
-                               .brief = {.timeout_ms = BRIEF_MS},
-                               .suspects = PTHREAD_MUTEX_INITIALIZER};
+    made->worker_context =
+        (struct worker_context){.store = store,
+                                .owner = owner_of(&made->arena, given->owner),
+                                .lease_ms = given->lease_ms ? given->lease_ms : DEFAULT_LEASE_MS,
+                                .brief = {.timeout_ms = BRIEF_MS},
+                                .suspects = PTHREAD_MUTEX_INITIALIZER};
     made->id = gesta_id_new();
     made->poll_us = 1000 * (int64_t)(given->poll_ms ? given->poll_ms : DEFAULT_POLL_MS);
     status = start(made, given, error);
@@ -228,25 +233,25 @@ gesta_status gesta_worker_start(gesta_store *store, const gesta_worker_options *
 
 void gesta_worker_stop(gesta_worker *worker)
 {
-    if (!worker || store_check(worker->crew.store, NULL))
+    if (!worker || store_check(worker->worker_context.store, NULL))
         return;
-    worker->crew.stopping = true;
+    worker->worker_context.stopping = true;
     for (size_t i = 0; i < worker->part_count; i++)
-        hand_ring(&worker->parts[i].hand);
-    hand_join(&worker->watcher);
-    couriers_join(&worker->couriers);
+        worker_thread_wake(&worker->parts[i].thread);
+    worker_thread_join(&worker->notifier);
+    scheduler_join(&worker->scheduler);
     for (size_t i = 0; i < worker->part_count; i++)
-        hand_join(&worker->parts[i].hand);
+        worker_thread_join(&worker->parts[i].thread);
     worker->retired = true;
-    hand_join(&worker->keeper);
+    worker_thread_join(&worker->heartbeat);
 
     for (size_t i = 0; i < worker->part_count; i++) {
-        hand_free(&worker->parts[i].hand);
+        worker_thread_free(&worker->parts[i].thread);
         delivery_free(&worker->parts[i].checkpoint.delivery);
     }
-    couriers_free(&worker->couriers);
-    hand_free(&worker->watcher);
-    hand_free(&worker->keeper);
+    scheduler_free(&worker->scheduler);
+    worker_thread_free(&worker->notifier);
+    worker_thread_free(&worker->heartbeat);
     arena_free(&worker->arena);
     free(worker);
 }

@@ -27,7 +27,7 @@ gesta_status export_log(struct session *session, gesta_record_visitor *visit, vo
         if (!job)
             return error_no_memory(error);
         job->page = (struct log_page){.after = cursor, .past_horizon = true};
-        log_batch(&(struct batch){.jobs = &job, .count = 1, .patience = session_patience(session)},
+        log_batch(&(struct batch){.jobs = &job, .count = 1, .timeouts = session_timeouts(session)},
                   &session->connection);
         if (job->verdict != VERDICT_DONE)
             status = error_copy(error, &job->error);

@@ -86,8 +86,8 @@ static bool has_other_key(const struct import_batch *batch, gesta_bytes keys)
 {
     for (size_t offset = 0; offset < keys.size; offset += sizeof(struct wrapped_key)) {
         struct wrapped_key key = key_at(keys, offset);
-        const union table_value *place =
-            table_find(&batch->places, table_key_for(key.subject, &KEY_TAG));
+        const union hashmap_value *place =
+            hashmap_find(&batch->places, hashmap_key_for(key.subject, &KEY_TAG));
         if (place && memcmp(&batch->keys[place->number - 1].key, &key, sizeof key) != 0)
             return true;
     }
@@ -98,8 +98,8 @@ static bool has_other_key(const struct import_batch *batch, gesta_bytes keys)
  */
 static void list_subject(struct import_batch *batch, char **list, size_t *size, gesta_id subject)
 {
-    union table_value *last_event =
-        table_put(&batch->places, &batch->arena, table_key_for(subject, &SEEN_TAG));
+    union hashmap_value *last_event =
+        hashmap_put(&batch->places, &batch->arena, hashmap_key_for(subject, &SEEN_TAG));
     if (!last_event || last_event->number == batch->event_count)
         return;
     last_event->number = batch->event_count;
@@ -112,8 +112,8 @@ static void list_subject(struct import_batch *batch, char **list, size_t *size, 
 
 static void add_key(struct import_batch *batch, gesta_id store, struct wrapped_key key)
 {
-    union table_value *place =
-        table_put(&batch->places, &batch->arena, table_key_for(key.subject, &KEY_TAG));
+    union hashmap_value *place =
+        hashmap_put(&batch->places, &batch->arena, hashmap_key_for(key.subject, &KEY_TAG));
     if (!place || place->number || !ARENA_PUSH(&batch->arena, batch->keys, batch->key_count))
         return;
     place->number = batch->key_count;
@@ -137,11 +137,11 @@ static const char *add_subjects(struct import_batch *batch, gesta_id store,
     batch->bytes += record->keys.size;
 
     gesta_id subject;
-    for (const char *at = record->json; (at = seal_find(at, &subject)); at++) {
+    for (const char *at = record->json; (at = cipher_find(at, &subject)); at++) {
         if (at == record->json || at[-1] != '"')
             continue; /* it is in the middle of a text */
         list_subject(batch, &list, &size, subject);
-        if (!table_find(&batch->places, table_key_for(subject, &KEY_TAG)) &&
+        if (!hashmap_find(&batch->places, hashmap_key_for(subject, &KEY_TAG)) &&
             ARENA_PUSH(&batch->arena, batch->keyless, batch->keyless_count))
             batch->keyless[batch->keyless_count - 1] =
                 (struct keyless_subject){subject, batch->event_count};
@@ -155,9 +155,9 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
 {
     struct change_aggregate aggregate = {.type = record->aggregate_type,
                                          .id = record->aggregate_id};
-    struct table_key key = table_key_for(aggregate.id, NULL);
+    struct hashmap_key key = hashmap_key_for(aggregate.id, NULL);
     key.words[2] = (uint64_t)aggregate_lock(store, &aggregate);
-    union table_value *place = table_put(&batch->places, &batch->arena, key);
+    union hashmap_value *place = hashmap_put(&batch->places, &batch->arena, key);
     if (place && !place->number &&
         ARENA_PUSH(&batch->arena, batch->aggregates, batch->aggregate_count)) {
         aggregate.type = keep(batch, aggregate.type);
@@ -171,11 +171,12 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
 /* An id names an event only within its aggregate type: see find_shared_ids(). An export's event
  * that was given another id goes by its original one, or set_apart() could make two of a batch
  * equal. */
-static struct table_key event_key(gesta_id store, const gesta_record *record)
+static struct hashmap_key event_key(gesta_id store, const gesta_record *record)
 {
     struct change_aggregate type_alone = {.type = record->aggregate_type};
     gesta_id original = cloudevent_spelled_id(members_find(record->origin, "id"));
-    struct table_key key = table_key_for(gesta_id_is_nil(original) ? record->id : original, NULL);
+    struct hashmap_key key =
+        hashmap_key_for(gesta_id_is_nil(original) ? record->id : original, NULL);
     key.words[2] = (uint64_t)aggregate_lock(store, &type_alone);
     return key;
 }
@@ -186,7 +187,8 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
     if (batch->event_count == BATCH_EVENTS || batch->bytes >= BATCH_BYTES ||
         batch->lock_count >= GESTA_MAX_FLUSH_ITEMS || has_other_key(batch, record->keys))
         return GESTA_BUSY;
-    union table_value *place = table_put(&batch->places, &batch->arena, event_key(store, record));
+    union hashmap_value *place =
+        hashmap_put(&batch->places, &batch->arena, event_key(store, record));
     if (place && place->number) {
         if (!is_repeat(&batch->events[place->number - 1].record, record))
             return GESTA_BUSY; /* and the server will say how they differ */
@@ -264,7 +266,7 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
 
 /* Gives other ids to the events whose own belong to another aggregate type. */
 static gesta_status set_apart(struct import_batch *batch, struct connection *connection,
-                              struct patience patience, gesta_error *error)
+                              struct timeouts timeouts, gesta_error *error)
 {
     struct parameter *p = wire_start(&connection->wire, 4, 0);
     for (size_t i = 0; i < batch->aggregate_count; i++) {
@@ -277,7 +279,7 @@ static gesta_status set_apart(struct import_batch *batch, struct connection *con
     }
 
     PGresult *rows = NULL;
-    gesta_status status = pipeline_call(connection, "find_shared_ids", patience, &rows, error);
+    gesta_status status = pipeline_call(connection, "find_shared_ids", timeouts, &rows, error);
     for (int row = 0; !status && row < PQntuples(rows); row++) {
         batch->has_shared_ids = true;
         if (!cloudevent_set_apart(&batch->arena,
@@ -291,20 +293,20 @@ static gesta_status set_apart(struct import_batch *batch, struct connection *con
 static gesta_status take_outcome(const struct import_batch *batch, PGresult *rows,
                                  struct import_sender *sender, gesta_error *error)
 {
-    gesta_import_tally *tally = &sender->tally;
+    gesta_import_tally *stats = &sender->stats;
     int32_t stored = column_int4(rows, 0, STORED);
     size_t passed = (size_t)column_int4(rows, 0, PASSED);
-    tally->stored += stored;
-    tally->skipped += (int64_t)passed - stored;
+    stats->stored += stored;
+    stats->skipped += (int64_t)passed - stored;
     sender->seeks_ids = passed > (size_t)stored || batch->has_shared_ids;
     gesta_status status = GESTA_OK;
     if (passed < batch->event_count) {
-        tally->refused = batch->events[passed].record.position;
+        stats->refused = batch->events[passed].record.position;
         const gesta_record *record = &batch->events[passed].record;
         status = error_set(error, GESTA_CONFLICT, "%s (%s %s)", PQgetvalue(rows, 0, CAUSE),
                            record->aggregate_type, gesta_id_format(record->aggregate_id).text);
     } else {
-        tally->skipped += batch->repeats;
+        stats->skipped += batch->repeats;
     }
     PQclear(rows);
     return status;
@@ -321,17 +323,17 @@ gesta_status import_batch_send(struct import_batch *batch, struct import_sender 
 {
     qsort(batch->locks, batch->lock_count, sizeof *batch->locks, by_value);
     struct connection *connection = &sender->session.connection;
-    struct patience patience = session_patience(&sender->session);
+    struct timeouts timeouts = session_timeouts(&sender->session);
     bool may_have_landed = false;
     for (unsigned tries = 0;; tries++) {
         gesta_status status =
-            connection_probe(connection) ? GESTA_OK : connection_open(connection, patience, error);
+            connection_probe(connection) ? GESTA_OK : connection_open(connection, timeouts, error);
         if (!status && sender->seeks_ids) /* else a shared id raises a unique violation */
-            status = set_apart(batch, connection, patience, error);
+            status = set_apart(batch, connection, timeouts, error);
         if (!status) {
             PGresult *rows = NULL;
             put_batch(sender, batch);
-            status = pipeline_call(connection, "import_batch", patience, &rows, error);
+            status = pipeline_call(connection, "import_batch", timeouts, &rows, error);
             if (!status)
                 return take_outcome(batch, rows, sender, error);
             may_have_landed |= status == GESTA_UNAVAILABLE;
@@ -342,7 +344,7 @@ gesta_status import_batch_send(struct import_batch *batch, struct import_sender 
         else if (status != GESTA_UNAVAILABLE)
             return status;
         int64_t pause_us = backoff_us(tries, LONGEST_BACKOFF_US);
-        if (time_monotonic_us() + pause_us >= patience.deadline_us)
+        if (time_monotonic_us() + pause_us >= timeouts.deadline_us)
             return may_have_landed ? error_wrap(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
                                    : error_wrap(error, status, "the deadline passed");
         connection_pause(connection, pause_us);

@@ -14,7 +14,7 @@ struct import_batch {
     struct keyless_subject *keyless;
     int64_t *locks;
     size_t event_count, aggregate_count, key_count, keyless_count, lock_count;
-    struct table places; /* in those lists, from 1 */
+    struct hashmap places; /* in those lists, from 1 */
     size_t bytes;
     bool has_shared_ids;
     int64_t repeats; /* of its own events, which were left out */
@@ -23,7 +23,7 @@ struct import_batch {
 struct import_sender {
     gesta_id store;
     struct session session;
-    gesta_import_tally tally;
+    gesta_import_tally stats;
     bool seeks_ids; /* the last batch met events that were there already */
 };
 

@@ -42,11 +42,11 @@ static gesta_status read_messages(struct session *session, gesta_message_visitor
         !PQsetSingleRowMode(connection->pg))
         return connection_lose(connection, "cannot send to the server", error);
     gesta_status status = GESTA_OK;
-    struct patience patience = session_patience(session);
-    patience.deadline_us += SORT_TIMEOUTS * session->timeout_us;
-    for (bool more = true; more; patience = session_patience(session)) {
+    struct timeouts timeouts = session_timeouts(session);
+    timeouts.deadline_us += SORT_TIMEOUTS * session->timeout_us;
+    for (bool more = true; more; timeouts = session_timeouts(session)) {
         PGresult *row = NULL;
-        status = connection_next(connection, patience, &row, error);
+        status = connection_next(connection, timeouts, &row, error);
         ExecStatusType kind = PQresultStatus(row);
         more = kind == PGRES_SINGLE_TUPLE &&
                visit(context, column_int8(row, 0, 0), PQgetvalue(row, 0, 1));
@@ -67,7 +67,7 @@ gesta_status gesta_message_db_read(const char *dsn, const gesta_call *call,
     gesta_status status =
         target_init(&target, &(gesta_options){.dsn = dsn, .schema = "message_store"}, &failure);
     if (!status) {
-        target.route->takes_any = true; /* a replica will do */
+        target.host_list->takes_any = true; /* a replica will do */
         status = session_open(&session, &target, timeout_us_of(call, 0), &failure);
     }
     if (!status)

@@ -93,17 +93,17 @@ static bool is_to_be_distributed(const struct target *target, const struct insta
 }
 
 static gesta_status install(struct connection *connection, const struct installed *installed,
-                            struct patience patience, gesta_error *error)
+                            struct timeouts timeouts, gesta_error *error)
 {
     const struct target *target = connection->target;
-    int64_t wait_us = patience.deadline_us - time_monotonic_us();
+    int64_t wait_us = timeouts.deadline_us - time_monotonic_us();
     if (is_outdated(installed) || is_to_be_distributed(target, installed))
-        patience.deadline_us += LONGEST_UPGRADE_US;
+        timeouts.deadline_us += LONGEST_UPGRADE_US;
 
     char *sql = NULL;
     gesta_status status = write_script(target, wait_us, &sql, error);
     if (!status)
-        status = connection_script(connection, sql, patience, error);
+        status = connection_script(connection, sql, timeouts, error);
     free(sql);
 
     if (status == GESTA_FAILED)
@@ -130,13 +130,13 @@ static bool take_row(const PGresult *row, struct installed *installed)
 }
 
 /* A failed statement may have cost the connection. */
-static gesta_status reconnect(struct connection *connection, struct patience patience,
+static gesta_status reconnect(struct connection *connection, struct timeouts timeouts,
                               gesta_error *error)
 {
-    return connection->pg ? error_clear(error) : connection_open(connection, patience, error);
+    return connection->pg ? error_clear(error) : connection_open(connection, timeouts, error);
 }
 
-static gesta_status read_installed(struct connection *connection, struct patience patience,
+static gesta_status read_installed(struct connection *connection, struct timeouts timeouts,
                                    struct installed *installed, gesta_error *error)
 {
     const char *schema = connection->target->schema;
@@ -146,15 +146,15 @@ static gesta_status read_installed(struct connection *connection, struct patienc
     char sql[sizeof connection->target->identifier + sizeof "TABLE .gesta_store"];
     (void)snprintf(sql, sizeof sql, "TABLE %s.gesta_store", connection->target->identifier);
     const struct change_statement *query = &(struct change_statement){.sql = sql};
-    struct trip trip = {
-        .frame = FRAME_WHOLE, .patience = patience, .statements = &query, .count = 1};
-    if (pipeline_run(connection, &trip, error))
+    struct round_trip round_trip = {
+        .frame = FRAME_WHOLE, .timeouts = timeouts, .statements = &query, .count = 1};
+    if (pipeline_run(connection, &round_trip, error))
         return error_has_state(error, "42P01 3F000")
-                   ? reconnect(connection, patience, error)
+                   ? reconnect(connection, timeouts, error)
                    : error_wrap(error, error->status, "cannot read schema \"%s\"", schema);
 
-    bool is_sound = take_row(trip.rows, installed);
-    PQclear(trip.rows);
+    bool is_sound = take_row(round_trip.rows, installed);
+    PQclear(round_trip.rows);
     if (!is_sound)
         return error_set(error, GESTA_INCOMPATIBLE,
                          "the table gesta_store in schema \"%s\" is damaged, or row-level security "
@@ -175,13 +175,13 @@ static gesta_status read_installed(struct connection *connection, struct patienc
 }
 
 /* Leaves `need` as it is unless the server finds a function or a sequence amiss. */
-static gesta_status find_changes(struct connection *connection, struct patience patience,
+static gesta_status find_changes(struct connection *connection, struct timeouts timeouts,
                                  gesta_error *need, gesta_error *error)
 {
     const char *schema = connection->target->schema;
     PGresult *result = NULL;
     wire_text(wire_start(&connection->wire, 1, 1), schema);
-    if (!pipeline_call(connection, "find_changes", patience, &result, error)) {
+    if (!pipeline_call(connection, "find_changes", timeouts, &result, error)) {
         const char *change = column_bytes(result, 0, 0).data;
         if (change)
             error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" has changed: %s", schema, change);
@@ -191,16 +191,16 @@ static gesta_status find_changes(struct connection *connection, struct patience 
     if (!error_has_state(error, "42883"))
         return error_wrap(error, error->status, "cannot read schema \"%s\"", schema);
     error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" lacks one of its functions", schema);
-    return reconnect(connection, patience, error);
+    return reconnect(connection, timeouts, error);
 }
 
 /* Sets `need` to why the store must be installed before this library uses it, or clears it. */
-static gesta_status find_need(struct connection *connection, struct patience patience,
+static gesta_status find_need(struct connection *connection, struct timeouts timeouts,
                               struct installed *installed, gesta_error *need, gesta_error *error)
 {
     const char *schema = connection->target->schema;
     error_clear(need);
-    if (read_installed(connection, patience, installed, error))
+    if (read_installed(connection, timeouts, installed, error))
         return error->status;
 
     bool has_other_script = installed->by == LIBRARY_VERSION &&
@@ -218,21 +218,21 @@ static gesta_status find_need(struct connection *connection, struct patience pat
     else if (is_to_be_distributed(connection->target, installed))
         error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" is not distributed", schema);
     else
-        return find_changes(connection, patience, need, error);
+        return find_changes(connection, timeouts, need, error);
     return GESTA_OK;
 }
 
 static gesta_status open_schema(struct connection *connection, bool may_migrate,
-                                struct patience patience, struct installed *installed,
+                                struct timeouts timeouts, struct installed *installed,
                                 gesta_error *error)
 {
-    int64_t timeout_us = patience.deadline_us - time_monotonic_us();
+    int64_t timeout_us = timeouts.deadline_us - time_monotonic_us();
     gesta_error need;
-    if (find_need(connection, patience, installed, &need, error) || !need.status)
+    if (find_need(connection, timeouts, installed, &need, error) || !need.status)
         return error->status;
 
     bool is_refused = !may_migrate;
-    if (may_migrate && install(connection, installed, patience, error)) {
+    if (may_migrate && install(connection, installed, timeouts, error)) {
         is_refused = installed->version > 0 && error_has_state(error, "42501");
         if (!is_refused)
             return error->status;
@@ -245,7 +245,7 @@ static gesta_status open_schema(struct connection *connection, bool may_migrate,
             memcpy(error->sqlstate, "42P01", sizeof "42P01");
         return GESTA_INCOMPATIBLE;
     }
-    return read_installed(connection, patience_until(time_monotonic_us() + timeout_us), installed,
+    return read_installed(connection, timeouts_until(time_monotonic_us() + timeout_us), installed,
                           error);
 }
 
@@ -257,13 +257,13 @@ static gesta_status hand_over(gesta_error *failure, gesta_error *error)
     return error_copy(error, failure);
 }
 
-gesta_status schema_open(struct connection *connection, bool may_migrate, struct patience patience,
+gesta_status schema_open(struct connection *connection, bool may_migrate, struct timeouts timeouts,
                          struct identity *identity, gesta_error *error)
 {
     struct installed installed;
     gesta_error failure;
     error_clear(&failure);
-    if (open_schema(connection, may_migrate, patience, &installed, &failure))
+    if (open_schema(connection, may_migrate, timeouts, &installed, &failure))
         return hand_over(&failure, error);
     *identity = installed.identity;
     return GESTA_OK;
@@ -271,29 +271,29 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
 
 /* What a newer library has installed is left alone if it is sound, so that a deploy which is rolled
  * back can still run its migration step. */
-static gesta_status migrate(struct connection *connection, struct patience patience,
+static gesta_status migrate(struct connection *connection, struct timeouts timeouts,
                             gesta_error *error)
 {
     struct installed installed;
-    if (connection_open(connection, patience, error) ||
-        read_installed(connection, patience, &installed, error))
+    if (connection_open(connection, timeouts, error) ||
+        read_installed(connection, timeouts, &installed, error))
         return error->status;
     return installed.by > LIBRARY_VERSION
-               ? open_schema(connection, true, patience, &installed, error)
-               : install(connection, &installed, patience, error);
+               ? open_schema(connection, true, timeouts, &installed, error)
+               : install(connection, &installed, timeouts, error);
 }
 
 gesta_status gesta_schema_migrate(const gesta_options *options, gesta_error *error)
 {
     const gesta_options *given = options ? options : &(gesta_options){0};
-    struct patience patience =
-        patience_until(time_monotonic_us() + timeout_us_of(NULL, given->timeout_ms));
+    struct timeouts timeouts =
+        timeouts_until(time_monotonic_us() + timeout_us_of(NULL, given->timeout_ms));
     struct target target;
     struct connection connection = {.target = &target, .stop_fd = -1};
     gesta_error failure;
     error_clear(&failure);
     if (!target_init(&target, given, &failure))
-        migrate(&connection, patience, &failure);
+        migrate(&connection, timeouts, &failure);
     connection_close(&connection);
     target_free(&target);
     return hand_over(&failure, error);

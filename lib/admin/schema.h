@@ -14,7 +14,7 @@ struct identity {
 int64_t timeout_us_of(const gesta_call *call, uint32_t store_ms);
 
 /* Reads the store's identity, after installing or upgrading the schema if that is allowed. */
-gesta_status schema_open(struct connection *connection, bool may_migrate, struct patience patience,
+gesta_status schema_open(struct connection *connection, bool may_migrate, struct timeouts timeouts,
                          struct identity *identity, gesta_error *error);
 
 #endif

@@ -39,24 +39,26 @@ gesta_status shadow_open(struct shadow *shadow, const struct target *target, int
 }
 
 /* A failure undoes this trip alone: in the last step, which has a transaction, by a savepoint. */
-static gesta_status try_trip(struct connection *connection, struct trip *trip, gesta_error *error)
+static gesta_status try_round_trip(struct connection *connection, struct round_trip *round_trip,
+                                   gesta_error *error)
 {
     if (PQtransactionStatus(connection->pg) == PQTRANS_IDLE)
-        return pipeline_run(connection, trip, error);
+        return pipeline_run(connection, round_trip, error);
 
     struct connection lent = {
-        .target = connection->target, .stop_fd = -1, .pg = connection->pg, .borrowed = true};
-    trip->frame = FRAME_BEGIN;
-    return pipeline_run(&lent, trip, error);
+        .target = connection->target, .stop_fd = -1, .pg = connection->pg, .is_callers = true};
+    round_trip->frame = FRAME_BEGIN;
+    return pipeline_run(&lent, round_trip, error);
 }
 
-static gesta_status run_trip(struct connection *connection, const struct changeset *changes,
-                             gesta_arena *arena, struct trip *trip, gesta_error *error)
+static gesta_status run_round_trip(struct connection *connection, const struct changeset *changes,
+                                   gesta_arena *arena, struct round_trip *round_trip,
+                                   gesta_error *error)
 {
     for (;;) {
-        gesta_status status = try_trip(connection, trip, error);
-        if (!status || trip->passed == trip->count ||
-            !erased_sql_adapt(changes, arena, trip->statements[trip->passed], error))
+        gesta_status status = try_round_trip(connection, round_trip, error);
+        if (!status || round_trip->passed == round_trip->count ||
+            !erased_sql_adapt(changes, arena, round_trip->statements[round_trip->passed], error))
             return status;
         error_clear(error);
     }
@@ -68,21 +70,22 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
     size_t count = changes->statement_count;
     gesta_arena arena = {0};
     const struct change_statement **statements = arena_take(&arena, count * sizeof(void *));
-    struct trip trip = {.patience = session_patience(&shadow->session),
-                        .statements = statements,
-                        .count = count,
-                        .affected = arena_take(&arena, count * sizeof *trip.affected)};
+    struct round_trip round_trip = {.timeouts = session_timeouts(&shadow->session),
+                                    .statements = statements,
+                                    .count = count,
+                                    .affected =
+                                        arena_take(&arena, count * sizeof *round_trip.affected)};
     for (size_t i = 0; statements && i < count; i++)
         statements[i] = &changes->statements[i];
-    gesta_status status =
-        arena.failed ? error_no_memory(error)
-                     : run_trip(&shadow->session.connection, changes, &arena, &trip, error);
+    gesta_status status = arena.failed ? error_no_memory(error)
+                                       : run_round_trip(&shadow->session.connection, changes,
+                                                        &arena, &round_trip, error);
     for (size_t i = 0; !status && i < count; i++)
-        status = statement_check_rows(&changes->statements[i], trip.affected[i], error);
+        status = statement_check_rows(&changes->statements[i], round_trip.affected[i], error);
     if (status && error_has_state(error, "25006"))
         error_wrap(error, status = GESTA_MISUSE,
                    "a projection may write only the tables that it lists, named without a schema");
-    PQclear(trip.rows);
+    PQclear(round_trip.rows);
     arena_free(&arena);
     return status;
 }

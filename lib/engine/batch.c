@@ -27,14 +27,14 @@ void batch_fail(struct batch *batch, const gesta_error *error)
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
         job_fail(job, error);
-        if (job->chore)
+        if (job->background)
             continue;
         if (moved || (busy && batch->count == 1)) {
             job->error.status = moved ? GESTA_UNAVAILABLE : GESTA_BUSY;
             batch_defer(job, &not_before_us);
         } else if (batch->count > 1) {
             error_clear(&job->error);
-            job->company = (batch->count + 1) / 2;
+            job->max_batch_size = (batch->count + 1) / 2;
             job->verdict = VERDICT_AGAIN;
         } else if (error_has_state(error, "23505") && ++job->violations < VIOLATION_TRIES) {
             /* Somebody wrote without the locks. The checks will now see it, and say what it is. */

@@ -30,12 +30,12 @@ struct batch {
     gesta_arena arena;
     struct job **jobs;
     size_t count;
-    struct job *starved; /* stands in for a list that there was no memory for */
-    size_t company;      /* the least that its jobs allow, or 0 */
-    struct patience patience;
+    struct job *starved;   /* stands in for a list that there was no memory for */
+    size_t max_batch_size; /* the least that its jobs allow, or 0 */
+    struct timeouts timeouts;
 
     /* Of commits. */
-    struct table uses; /* by lock */
+    struct hashmap uses; /* by lock */
     struct follow *follows;
     size_t follow_count;
     size_t weight;
@@ -56,8 +56,8 @@ void commit_batch(struct batch *batch, struct connection *connection);
 void read_batch(struct batch *batch, struct connection *connection);
 void log_batch(struct batch *batch, struct connection *connection);
 void lease_batch(struct batch *batch, struct connection *connection);
-void ask_batch(struct batch *batch, struct connection *connection);
-void save_batch(struct batch *batch, struct connection *connection);
+void call_batch(struct batch *batch, struct connection *connection);
+void snapshot_batch(struct batch *batch, struct connection *connection);
 
 /* Gives verdicts after the connection was lost with a commit on it. It asks until it knows, or
  * until nobody waits any longer. */
@@ -70,7 +70,7 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
 #define BUSY_STATES "40001 40P01 55P03 57014 53200"
 
 /* Adds a look-up to the five lists that sql/functions/read/lookup.sql takes. */
-void put_look(struct parameter *list, const struct look *look);
+void put_lookup(struct parameter *list, const struct lookup *lookup);
 
 /* Gives verdicts after a statement failed and did nothing. Jobs are retried in smaller company
  * until the one at fault is alone. */

@@ -57,12 +57,12 @@ static bool clash(enum lock_mode used, enum lock_mode wanted)
 
 static struct use *use_of(const struct batch *batch, const struct lock *lock)
 {
-    return table_get(&batch->uses, table_key_of(NULL, (uint64_t)lock->key));
+    return hashmap_get(&batch->uses, hashmap_key_of(NULL, (uint64_t)lock->key));
 }
 
 static bool shares_sql(const struct job *job)
 {
-    return job->kind == JOB_COMMIT && job->changes.statement_count && job->company != 1;
+    return job->kind == JOB_COMMIT && job->changes.statement_count && job->max_batch_size != 1;
 }
 
 static enum hold hold_for_running(const struct job *job, struct batch *const *running, size_t count)
@@ -89,11 +89,11 @@ bool clashes_with_running(const struct job *job, struct batch *const *running, s
 }
 
 /* `scope` is a line, or NULL for the jobs that hold everybody back. */
-static bool clashes_with_held(const struct table *held, const struct job *job, const void *scope)
+static bool clashes_with_held(const struct hashmap *held, const struct job *job, const void *scope)
 {
     for (size_t i = 0; held->count && i < job->lock_count; i++) {
-        const union table_value *mode =
-            table_find(held, table_key_of(scope, (uint64_t)job->locks[i].key));
+        const union hashmap_value *mode =
+            hashmap_find(held, hashmap_key_of(scope, (uint64_t)job->locks[i].key));
         if (mode && clash((enum lock_mode)mode->number, job->locks[i].mode))
             return true;
     }
@@ -139,7 +139,7 @@ static bool fits(const struct batch *batch, const struct job *job)
 }
 
 static enum hold hold_for(const struct batch *batch, const struct gathering *gathering,
-                          const struct table *held, const struct job *job)
+                          const struct hashmap *held, const struct job *job)
 {
     if (job->not_before_us > gathering->now_us || (job->slow && !gathering->may_wait) ||
         (job->line && (job->line->stopped || clashes_with_held(held, job, job->line))))
@@ -150,7 +150,7 @@ static enum hold hold_for(const struct batch *batch, const struct gathering *gat
     return hold;
 }
 
-static bool note_held(struct batch *batch, struct table *held, struct job *job, enum hold hold)
+static bool note_held(struct batch *batch, struct hashmap *held, struct job *job, enum hold hold)
 {
     /* A soft job may yet touch anything, so nothing of its line may pass it. */
     if (job->line && !job->firm)
@@ -158,9 +158,9 @@ static bool note_held(struct batch *batch, struct table *held, struct job *job, 
     if (hold == HOLD_LINE && (!job->line || job->line->stopped))
         return true;
     for (size_t i = 0; i < job->lock_count; i++) {
-        union table_value *mode = table_put(
+        union hashmap_value *mode = hashmap_put(
             held, &batch->arena,
-            table_key_of(hold == HOLD_ALL ? NULL : job->line, (uint64_t)job->locks[i].key));
+            hashmap_key_of(hold == HOLD_ALL ? NULL : job->line, (uint64_t)job->locks[i].key));
         if (!mode)
             return false;
         mode->number |= job->locks[i].mode;
@@ -178,8 +178,8 @@ static bool add_follow(struct batch *batch, size_t leader, enum follow_kind kind
 
 static bool note_use(struct batch *batch, const struct job *job, const struct lock *lock)
 {
-    union table_value *slot =
-        table_put(&batch->uses, &batch->arena, table_key_of(NULL, (uint64_t)lock->key));
+    union hashmap_value *slot =
+        hashmap_put(&batch->uses, &batch->arena, hashmap_key_of(NULL, (uint64_t)lock->key));
     if (!slot || (!slot->pointer && !(slot->pointer = ARENA_NEW(&batch->arena, struct use))))
         return false;
     struct use *use = slot->pointer;
@@ -223,8 +223,9 @@ static bool add(struct batch *batch, struct job *job)
         line->last_soft = batch->count;
         line->soft_running++;
     }
-    if (job->company && (!batch->company || job->company < batch->company))
-        batch->company = job->company;
+    if (job->max_batch_size &&
+        (!batch->max_batch_size || job->max_batch_size < batch->max_batch_size))
+        batch->max_batch_size = job->max_batch_size;
     return true;
 }
 
@@ -233,15 +234,15 @@ static size_t weight_of(const struct job *job)
     if (job->kind == JOB_LEASE)
         return MOST_WEIGHT / MOST_LEASES;
     if (job->kind != JOB_COMMIT && job->kind != JOB_READ)
-        return job->kind == JOB_SAVE ? job->snapshot.state.size : 0;
+        return job->kind == JOB_SNAPSHOT ? job->snapshot.state.size : 0;
     bool commit = job->kind == JOB_COMMIT;
-    const struct look *looks = commit ? job->changes.looks : job->needs.looks;
-    size_t look_count = commit ? job->changes.look_count : job->needs.look_count;
+    const struct lookup *lookups = commit ? job->changes.lookups : job->needs.lookups;
+    size_t lookup_count = commit ? job->changes.lookup_count : job->needs.lookup_count;
     size_t weight = commit ? job->changes.bytes + 200 * job->changes.event_count +
                                  2000 * job->changes.statement_count
                            : 4096 * job->needs.stream_count;
-    for (size_t i = 0; i < look_count; i++)
-        weight += sizeof(gesta_id) * (size_t)looks[i].limit;
+    for (size_t i = 0; i < lookup_count; i++)
+        weight += sizeof(gesta_id) * (size_t)lookups[i].limit;
     return weight;
 }
 
@@ -252,15 +253,16 @@ static bool has_room(const struct batch *batch, const struct gathering *gatherin
     if (batch->uses.count >= AMPLE_LOCKS && batch->count * 2 >= gathering->queue->count)
         return false;
     return !batch->count ||
-           (!batch->waits && batch->count < (batch->company ? batch->company : MOST_JOBS) &&
-            (!job->company || batch->count < job->company) &&
+           (!batch->waits &&
+            batch->count < (batch->max_batch_size ? batch->max_batch_size : MOST_JOBS) &&
+            (!job->max_batch_size || batch->count < job->max_batch_size) &&
             batch->weight + weight_of(job) <= MOST_WEIGHT &&
             batch->uses.count + job->lock_count <= gathering->most_locks);
 }
 
 void gather(struct batch *batch, struct gathering *gathering)
 {
-    struct table held = {0};
+    struct hashmap held = {0};
     size_t held_jobs = 0;
     struct job *next = NULL;
     for (struct job *job = gathering->queue->first; job && held_jobs < MOST_HELD; job = next) {

@@ -26,7 +26,7 @@ static gesta_status persist(const struct engine_plan *plan, struct connection *c
                               .kind = job->kind,
                               .jobs = &job,
                               .count = 1,
-                              .patience = patience_until(deadline_us + RECALL_GRACE_US)};
+                              .timeouts = timeouts_until(deadline_us + RECALL_GRACE_US)};
         (job->kind == JOB_COMMIT ? commit_batch : read_batch)(&batch, connection);
         arena_free(&batch.arena);
         if (!connection->pg)
@@ -43,14 +43,17 @@ static gesta_status persist(const struct engine_plan *plan, struct connection *c
     }
 }
 
-gesta_status guest_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
-                       int64_t deadline_us, gesta_error *error)
+gesta_status caller_transaction_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
+                                    int64_t deadline_us, gesta_error *error)
 {
     gesta_status status =
         *job && job_prepare(*job, plan->store) ? check(pg, error) : error_no_memory(error);
     if (!status) {
-        struct connection connection = {
-            .target = plan->target, .stop_fd = -1, .pg = pg, .borrowed = true, .needs_begin = true};
+        struct connection connection = {.target = plan->target,
+                                        .stop_fd = -1,
+                                        .pg = pg,
+                                        .is_callers = true,
+                                        .needs_begin = true};
         int was_nonblocking = PQisnonblocking(pg);
         PQsetnonblocking(pg, 1);
         status = persist(plan, &connection, *job, deadline_us, error);

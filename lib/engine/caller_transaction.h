@@ -5,7 +5,7 @@
 #include "lib/engine/engine.h"
 
 /* As engine_run(), for reads and commits. */
-gesta_status guest_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
-                       int64_t deadline_us, gesta_error *error);
+gesta_status caller_transaction_run(const struct engine_plan *plan, PGconn *pg, struct job **job,
+                                    int64_t deadline_us, gesta_error *error);
 
 #endif

@@ -16,7 +16,7 @@ struct bell {
 
 void bell_ring(struct bell *bell, uint32_t notes);
 
-struct inbox {
+struct completion_queue {
     _Atomic(struct job *) newest;
     struct bell *bell;
     uint32_t note;
@@ -26,10 +26,11 @@ struct inbox {
 
 /* Delivers jobs that are linked by `next`, from the newest to the oldest. Gives the note to ring
  * afterwards, or 0. */
-uint32_t inbox_deliver(struct inbox *inbox, struct job *newest, struct job *oldest);
+uint32_t completions_deliver(struct completion_queue *completions, struct job *newest,
+                             struct job *oldest);
 
 /* All that has arrived, oldest first and linked by `next`; NULL if nothing has by the deadline.
  * With a deadline of 0 it does not wait. */
-struct job *inbox_take(struct inbox *inbox, int64_t deadline_us);
+struct job *completions_take(struct completion_queue *completions, int64_t deadline_us);
 
 #endif

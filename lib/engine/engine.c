@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_CHORES = 16,
+    MOST_BACKGROUND_JOBS = 16,
     CLOSE_US = 2000000
 };
 
@@ -57,7 +57,8 @@ void engine_close(struct engine *engine)
     struct timespec deadline = timespec_of(deadline_us);
     pthread_mutex_lock(&engine->mutex);
     engine->closing = true;
-    while (engine->chores && pthread_cond_timedwait(&engine->rest, &engine->mutex, &deadline) == 0)
+    while (engine->background_jobs &&
+           pthread_cond_timedwait(&engine->rest, &engine->mutex, &deadline) == 0)
         continue;
     engine->stopping = true;
     pthread_cond_broadcast(&engine->work);
@@ -88,35 +89,37 @@ void engine_close(struct engine *engine)
 /* Those who wait for one job listen for the note of the batch that it is likely to go with. */
 enum {
     NOTES_PER_KIND = 10,
-    NOTE_OF_PORTS = 31
+    NOTE_OF_DISPATCHERS = 31
 };
 
-void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one, int fd)
+void engine_open_completions(struct engine *engine, struct completion_queue *completions,
+                             bool for_one, int fd)
 {
-    *inbox = (struct inbox){
-        .bell = &engine->bell, .for_one = for_one, .note = 1U << NOTE_OF_PORTS, .fd = fd};
+    *completions = (struct completion_queue){
+        .bell = &engine->bell, .for_one = for_one, .note = 1U << NOTE_OF_DISPATCHERS, .fd = fd};
 }
 
 bool engine_submit(struct engine *engine, struct job *job)
 {
     bool wake = false;
     pthread_mutex_lock(&engine->mutex);
-    job->chore = !job->inbox;
-    if (job->chore &&
-        (engine->chores == MOST_CHORES || (job->kind == JOB_SAVE && engine->saves_refused))) {
+    job->background = !job->completions;
+    if (job->background && (engine->background_jobs == MOST_BACKGROUND_JOBS ||
+                            (job->kind == JOB_SNAPSHOT && engine->saves_refused))) {
         job_free(job);
     } else if (job->line && job->line->broken) {
         job->stage = JOB_ANSWERED;
-        job->verdict = VERDICT_BOUNCED;
-        inbox_deliver(job->inbox, job, job);
+        job->verdict = VERDICT_REQUEUED;
+        completions_deliver(job->completions, job, job);
     } else {
         job->order = ++engine->order;
         if (engine->sql_goes_alone && job->kind == JOB_COMMIT && job->changes.statement_count)
-            job->company = 1;
-        if (job->inbox && job->inbox->for_one)
-            job->inbox->note = 1U << ((job->kind < JOB_LOG ? job->kind : JOB_LOG) * NOTES_PER_KIND +
-                                      engine->gathered[job->kind] % NOTES_PER_KIND);
-        engine->chores += job->chore;
+            job->max_batch_size = 1;
+        if (job->completions && job->completions->for_one)
+            job->completions->note =
+                1U << ((job->kind < JOB_LOG ? job->kind : JOB_LOG) * NOTES_PER_KIND +
+                       engine->gathered[job->kind] % NOTES_PER_KIND);
+        engine->background_jobs += job->background;
         queue_insert(&engine->queues[job->kind], job);
         /* Otherwise the thread of a batch that is under way will find it. */
         wake = !engine->called && lanes_have_room(engine, job->kind) &&
@@ -137,8 +140,8 @@ static bool is_alone(const struct engine *engine, const struct job *job)
 {
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
         const struct job *expected = kind == job->kind ? job : NULL;
-        if (kind == JOB_ASK && engine->notice && engine->queues[kind].count == 1 &&
-            engine->notice->not_before_us > time_monotonic_us())
+        if (kind == JOB_CALL && engine->notification && engine->queues[kind].count == 1 &&
+            engine->notification->not_before_us > time_monotonic_us())
             continue;
         if (engine->queues[kind].first != expected || engine->queues[kind].last != expected)
             return false;
@@ -162,10 +165,10 @@ static void drive(struct engine *engine, const struct job *job, int64_t deadline
 gesta_status engine_await(struct engine *engine, struct job *job, bool wake, int64_t deadline_us,
                           gesta_error *error)
 {
-    struct inbox *inbox = job->inbox;
+    struct completion_queue *completions = job->completions;
     if (wake)
         drive(engine, job, deadline_us);
-    while (!inbox_take(inbox, deadline_us)) {
+    while (!completions_take(completions, deadline_us)) {
         gesta_status status = engine_recall(engine, job, error);
         if (status != GESTA_PENDING)
             return status;
@@ -183,15 +186,15 @@ gesta_status engine_run(struct engine *engine, struct job **job, int64_t deadlin
         job_free(sent);
         return error_no_memory(error);
     }
-    struct inbox inbox;
-    engine_open_inbox(engine, &inbox, true, -1);
-    sent->inbox = &inbox;
+    struct completion_queue completions;
+    engine_open_completions(engine, &completions, true, -1);
+    sent->completions = &completions;
     sent->timeout_us = deadline_us - time_monotonic_us();
     gesta_status status =
         engine_await(engine, sent, engine_submit(engine, sent), deadline_us, error);
     if (status)
         return status;
-    sent->inbox = NULL;
+    sent->completions = NULL;
     *job = sent;
     return GESTA_OK;
 }
@@ -216,7 +219,7 @@ gesta_status engine_recall(struct engine *engine, struct job *job, gesta_error *
         if (job->line)
             job->line->soft_running -= !job->firm;
         job->line = NULL;
-        job->inbox = NULL;
+        job->completions = NULL;
         lanes_call(engine);
     }
     pthread_mutex_unlock(&engine->mutex);

@@ -36,7 +36,8 @@ void engine_close(struct engine *engine);
 
 /* An inbox `for_one` job at a time is for engine_await(). `fd` is its eventfd, or -1. It needs no
  * closing. */
-void engine_open_inbox(struct engine *engine, struct inbox *inbox, bool for_one, int fd);
+void engine_open_completions(struct engine *engine, struct completion_queue *completions,
+                             bool for_one, int fd);
 
 /* Gives a job that job_prepare() has passed its place in the order. It does not wait, so a lock may
  * be held around it. Next, call engine_await(), or engine_wake() with what this returned. A job

@@ -22,7 +22,8 @@ struct job *job_new(enum job_kind kind)
     memset(job, 0, offsetof(struct job, error));
     error_clear(&job->error);
     job->kind = kind;
-    job->company = kind == JOB_LOG || kind == JOB_ASK; /* these are statements of their own */
+    job->max_batch_size =
+        kind == JOB_LOG || kind == JOB_CALL; /* these are statements of their own */
     return job;
 }
 
@@ -50,14 +51,15 @@ struct job *job_for_question(const struct changeset *changes)
         .aggregates = arena_copy(arena, changes->aggregates,
                                  changes->aggregate_count * sizeof *asked->aggregates),
         .aggregate_count = changes->aggregate_count,
-        .looks = arena_copy(arena, changes->looks, changes->look_count * sizeof *asked->looks),
-        .look_count = changes->look_count,
+        .lookups =
+            arena_copy(arena, changes->lookups, changes->lookup_count * sizeof *asked->lookups),
+        .lookup_count = changes->lookup_count,
         .keys = arena_copy(arena, changes->keys, changes->key_count * sizeof *asked->keys),
         .key_count = changes->key_count};
-    for (size_t i = 0; !arena->failed && i < asked->look_count; i++)
-        asked->looks[i].answer.data =
-            arena_copy(arena, asked->looks[i].answer.data, asked->looks[i].answer.size);
-    job->company = 1; /* or its keys would be written along with another's */
+    for (size_t i = 0; !arena->failed && i < asked->lookup_count; i++)
+        asked->lookups[i].answer.data =
+            arena_copy(arena, asked->lookups[i].answer.data, asked->lookups[i].answer.size);
+    job->max_batch_size = 1; /* or its keys would be written along with another's */
     return job;
 }
 
@@ -86,8 +88,8 @@ void job_free(struct job *job)
 bool job_lost_lease(const struct job *job)
 {
     for (size_t i = 0; i < job->objection_count; i++)
-        if (job->objections[i].finding == FOUND_STALE_LOOK &&
-            job->changes.looks[job->objections[i].item].kind == LOOK_LEASE)
+        if (job->objections[i].finding == FOUND_STALE_LOOKUP &&
+            job->changes.lookups[job->objections[i].item].kind == LOOKUP_LEASE)
             return true;
     return false;
 }
@@ -181,7 +183,7 @@ bool job_prepare(struct job *job, gesta_id store)
         return !job->arena.failed;
     const struct changeset *changes = &job->changes;
     bool has_token = changes->token.keep_s;
-    size_t count = changes->aggregate_count + changes->look_count + changes->key_count +
+    size_t count = changes->aggregate_count + changes->lookup_count + changes->key_count +
                    changes->subject_count + changes->erased_count + has_token;
     struct lock *lock = job->locks = arena_take(&job->arena, count * sizeof *lock);
     if (!lock)
@@ -195,13 +197,13 @@ bool job_prepare(struct job *job, gesta_id store)
                                 .aggregate = i};
     }
     /* An index's writers are the many, so they share its lock, and a reader shuts them out. */
-    for (size_t i = 0; i < changes->look_count; i++)
-        *lock++ = (struct lock){.key = changes->looks[i].kind >= LOOK_SUBJECT
-                                           ? subject_lock(store, changes->looks[i].hash)
-                                           : lock_key(changes->looks[i].hash.bytes),
+    for (size_t i = 0; i < changes->lookup_count; i++)
+        *lock++ = (struct lock){.key = changes->lookups[i].kind >= LOOKUP_SUBJECT
+                                           ? subject_lock(store, changes->lookups[i].hash)
+                                           : lock_key(changes->lookups[i].hash.bytes),
                                 .mode = LOCK_READ,
-                                .shared = changes->looks[i].kind != LOOK_COUNT &&
-                                          changes->looks[i].kind != LOOK_MEMBERS,
+                                .shared = changes->lookups[i].kind != LOOKUP_COUNT &&
+                                          changes->lookups[i].kind != LOOKUP_MEMBERS,
                                 .looked_up = true,
                                 .aggregate = NO_ITEM};
     for (size_t i = 0; i < changes->key_count; i++) {
@@ -234,6 +236,6 @@ bool job_prepare(struct job *job, gesta_id store)
 
     /* An erasure's holders are checked before anything is written, so nothing may come first. */
     if (changes->erased_count || job_locks_types(job))
-        job->company = 1;
+        job->max_batch_size = 1;
     return true;
 }

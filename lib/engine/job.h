@@ -12,18 +12,18 @@ enum job_kind {
     JOB_READ,
     JOB_LOG,
     JOB_LEASE,
-    JOB_ASK,
-    JOB_SAVE,
+    JOB_CALL,
+    JOB_SNAPSHOT,
     JOB_KINDS
 };
 
 enum verdict {
     VERDICT_AGAIN, /* the engine's own: it keeps the job */
     VERDICT_DONE,
-    VERDICT_STALE,   /* what it read has changed; see `objections` */
-    VERDICT_TAKEN,   /* the same for keys that it claims */
-    VERDICT_BOUNCED, /* its line broke, and it was not written */
-    VERDICT_FAILED   /* see `error` and `rejection` */
+    VERDICT_STALE,    /* what it read has changed; see `objections` */
+    VERDICT_TAKEN,    /* the same for keys that it claims */
+    VERDICT_REQUEUED, /* its line broke, and it was not written */
+    VERDICT_FAILED    /* see `error` and `rejection` */
 };
 
 #define NO_ITEM SIZE_MAX
@@ -31,7 +31,7 @@ enum verdict {
 /* The verdicts of sql/functions/commit/commit_batch.sql. */
 enum finding {
     FOUND_STALE_AGGREGATE = 1,
-    FOUND_STALE_LOOK,
+    FOUND_STALE_LOOKUP,
     FOUND_SKIPPED,
     FOUND_BUSY,
     FOUND_CROWDED,
@@ -108,8 +108,8 @@ struct needs {
     size_t stream_count;
     struct held_need *held;
     size_t held_count;
-    struct look *looks;
-    size_t look_count;
+    struct lookup *lookups;
+    size_t lookup_count;
 
     struct change_statement condition; /* if it has SQL: gives a row when a standby has caught up */
     bool is_behind;                    /* it gave none */
@@ -172,7 +172,8 @@ struct job {
         struct change_statement statement; /* to ask, for `rows` */
         struct snapshot snapshot;
     };
-    struct inbox *inbox; /* NULL if nobody waits, and then the engine frees the job */
+    struct completion_queue
+        *completions; /* NULL if nobody waits, and then the engine frees the job */
     void *owner;
     int64_t timeout_us; /* how long its sender will wait, roughly */
     int64_t not_before_us;
@@ -205,12 +206,13 @@ struct job {
     uint64_t order;
     struct lock *locks; /* by key, each once */
     size_t lock_count;
-    size_t company; /* the most jobs that it may share a batch with, itself included; 0 for any */
+    size_t max_batch_size; /* the most jobs that it may share a batch with, itself included; 0 for
+                              any */
     unsigned tries, violations;
     int64_t wait_after_us;
-    bool verified; /* its reads held when it was found busy */
-    bool slow;     /* its statements are, or are blocked, so it goes only on a spare connection */
-    bool chore;    /* nobody ever waited for it */
+    bool verified;   /* its reads held when it was found busy */
+    bool slow;       /* its statements are, or are blocked, so it goes only on a spare connection */
+    bool background; /* nobody ever waited for it */
     bool recalled;
 
     gesta_error error;

@@ -8,7 +8,7 @@ enum {
     FEWEST_LOCKS = 32,
     MOST_LOCKS = 1024,
     LEAST_SILENCE_US = 1000000,
-    NOTICE_EVERY_US = 10000,
+    NOTIFICATION_EVERY_US = 10000,
     CONNECT_US = 10000000,
     LONGEST_RECONNECT_US = 500000,
     LONGEST_OPTIONAL_RECONNECT_US = 5000000
@@ -23,7 +23,7 @@ static bool is_wanted(void *context, const struct batch *batch)
         if (&engine->lanes[i].batch == batch)
             engine->lanes[i].open = engine->lanes[i].connection.pg;
     for (size_t i = 0; i < batch->count; i++)
-        wanted |= batch->jobs[i]->inbox != NULL;
+        wanted |= batch->jobs[i]->completions != NULL;
     pthread_mutex_unlock(&engine->mutex);
     return wanted;
 }
@@ -46,7 +46,7 @@ bool lanes_have_room(const struct engine *engine, enum job_kind kind)
 {
     size_t all = engine->plan.connections;
     size_t most = engine->queues[kind].count >= LONG_QUEUE ? all - 1 : all / 2;
-    return engine->running[kind] < (kind == JOB_SAVE ? 1 : most > 2 ? most : 2);
+    return engine->running[kind] < (kind == JOB_SNAPSHOT ? 1 : most > 2 ? most : 2);
 }
 
 static bool has_work(const struct engine *engine, enum job_kind kind)
@@ -140,22 +140,22 @@ static void fill(struct engine *engine, struct batch *batch, int64_t *due_us)
 /* A server that stays quiet for half of what the jobs' senders will wait is given up on, which
  * leaves the other half for a new connection. A read or a call that is tried again may have met the
  * role's time limit, as a page of a backfill can, and would meet it each time. */
-static struct patience patience_for(const struct batch *batch, int64_t deadline_us)
+static struct timeouts timeouts_for(const struct batch *batch, int64_t deadline_us)
 {
-    struct patience patience = {.deadline_us = deadline_us,
+    struct timeouts timeouts = {.deadline_us = deadline_us,
                                 .silence_us = LEAST_SILENCE_US,
                                 .is_long = batch->kind != JOB_COMMIT && batch->jobs[0]->tries};
     for (size_t i = 0; i < batch->count; i++)
-        if (batch->jobs[i]->timeout_us / 2 > patience.silence_us)
-            patience.silence_us = batch->jobs[i]->timeout_us / 2;
-    return patience;
+        if (batch->jobs[i]->timeout_us / 2 > timeouts.silence_us)
+            timeouts.silence_us = batch->jobs[i]->timeout_us / 2;
+    return timeouts;
 }
 
 static void exchange(struct lane *lane)
 {
     static void (*const senders[])(struct batch *, struct connection *) = {
         [JOB_COMMIT] = commit_batch, [JOB_READ] = read_batch, [JOB_LOG] = log_batch,
-        [JOB_LEASE] = lease_batch,   [JOB_ASK] = ask_batch,   [JOB_SAVE] = save_batch};
+        [JOB_LEASE] = lease_batch,   [JOB_CALL] = call_batch, [JOB_SNAPSHOT] = snapshot_batch};
     struct batch *batch = &lane->batch;
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_AGAIN;
@@ -184,7 +184,7 @@ static void bounce_broken(struct engine *engine, struct job **answered)
         next = job->next;
         if (job->line && job->line->broken) {
             queue_remove(queue, job);
-            job->verdict = VERDICT_BOUNCED;
+            job->verdict = VERDICT_REQUEUED;
             answer(answered, job);
         }
     }
@@ -200,13 +200,13 @@ static void learn(struct engine *engine, const struct batch *batch)
     }
     engine->sql_goes_alone |= batch->defers;
     /* A role that may only read is not asked again. */
-    if (batch->kind == JOB_SAVE && strcmp(batch->jobs[0]->error.sqlstate, "42501") == 0)
+    if (batch->kind == JOB_SNAPSHOT && strcmp(batch->jobs[0]->error.sqlstate, "42501") == 0)
         engine->saves_refused = true;
 }
 
 /* A notice goes after the commit, since in it NOTIFY would take a lock of the whole server. One
  * that has yet to go stands for all commits until it does. */
-static void give_notice(struct engine *engine, const struct batch *batch)
+static void give_notification(struct engine *engine, const struct batch *batch)
 {
     int64_t before = engine->untold;
     for (size_t i = 0; i < batch->count; i++) {
@@ -215,7 +215,7 @@ static void give_notice(struct engine *engine, const struct batch *batch)
             job->is_news = batch->listened && (job->changes.event_count || job->changes.sends);
         engine->untold += job->verdict == VERDICT_DONE && job->is_news && !job->prepare;
     }
-    struct job *job = engine->untold > before && !engine->notice ? job_new(JOB_ASK) : NULL;
+    struct job *job = engine->untold > before && !engine->notification ? job_new(JOB_CALL) : NULL;
     if (!job)
         return;
     job->statement =
@@ -224,13 +224,13 @@ static void give_notice(struct engine *engine, const struct batch *batch)
                                   .name = "notice",
                                   .values = &engine->channel,
                                   .value_count = 1};
-    job->not_before_us = pace(&engine->notice_debt_us, engine->untold, NOTICE_EVERY_US);
+    job->not_before_us = pace(&engine->notification_debt_us, engine->untold, NOTIFICATION_EVERY_US);
     engine->untold = 0;
     job->order = ++engine->order;
-    job->chore = true;
-    engine->chores++;
-    engine->notice = job;
-    queue_insert(&engine->queues[JOB_ASK], job);
+    job->background = true;
+    engine->background_jobs++;
+    engine->notification = job;
+    queue_insert(&engine->queues[JOB_CALL], job);
 }
 
 /* Puts back the jobs that have another try, and gives the rest. */
@@ -239,7 +239,7 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
     struct job *answered = NULL;
     bool broken = false;
     learn(engine, batch);
-    give_notice(engine, batch);
+    give_notification(engine, batch);
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
         if (job->line) {
@@ -255,15 +255,15 @@ static struct job *settle(struct engine *engine, const struct batch *batch)
             lanes_explain(engine, job, &job->error);
             job->verdict = VERDICT_FAILED;
         }
-        if (job->verdict == VERDICT_AGAIN && job->inbox) {
+        if (job->verdict == VERDICT_AGAIN && job->completions) {
             queue_insert(&engine->queues[job->kind], job);
             continue;
         }
-        if (job->chore && job->verdict == VERDICT_FAILED)
-            monitor_nag(engine->plan.monitor, "%s failed: %s",
-                        job->kind == JOB_SAVE ? "saving a snapshot" : "background work",
-                        job->error.message);
-        engine->chores -= job->chore;
+        if (job->background && job->verdict == VERDICT_FAILED)
+            monitor_log_limited(engine->plan.monitor, "%s failed: %s",
+                                job->kind == JOB_SNAPSHOT ? "saving a snapshot" : "background work",
+                                job->error.message);
+        engine->background_jobs -= job->background;
         answer(&answered, job);
     }
     if (broken)
@@ -281,11 +281,12 @@ static void deliver(struct bell *bell, struct job *answered)
     while (answered) {
         struct job *newest = answered;
         struct job *oldest = newest;
-        while (newest->inbox && oldest->next && oldest->next->inbox == newest->inbox)
+        while (newest->completions && oldest->next &&
+               oldest->next->completions == newest->completions)
             oldest = oldest->next;
         answered = oldest->next;
-        if (newest->inbox)
-            notes |= inbox_deliver(newest->inbox, newest, oldest);
+        if (newest->completions)
+            notes |= completions_deliver(newest->completions, newest, oldest);
         else
             job_free(newest);
     }
@@ -311,9 +312,9 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
     fill(engine, batch, due_us);
     if (!batch->count)
         return false;
-    if (batch->jobs[0] == engine->notice)
-        engine->notice = NULL;
-    batch->patience = patience_for(batch, deadline_us);
+    if (batch->jobs[0] == engine->notification)
+        engine->notification = NULL;
+    batch->timeouts = timeouts_for(batch, deadline_us);
     size_t *running = batch->waits ? &engine->waiting : &engine->running[batch->kind];
     ++*running;
     engine->gathered[batch->kind]++;
@@ -335,7 +336,7 @@ bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us)
     --*running;
     lane->busy = false;
     forget_commit(engine, batch);
-    if (engine->closing && !engine->chores)
+    if (engine->closing && !engine->background_jobs)
         pthread_cond_signal(&engine->rest);
     return true;
 }
@@ -360,7 +361,7 @@ static bool connect_lane(struct engine *engine, int64_t *due_us)
     pthread_mutex_unlock(&engine->mutex);
     gesta_error error;
     error_clear(&error);
-    connection_open(&lane->connection, patience_until(now_us + CONNECT_US), &error);
+    connection_open(&lane->connection, timeouts_until(now_us + CONNECT_US), &error);
     pthread_mutex_lock(&engine->mutex);
     lane->busy = engine->connecting = false;
     lane->open = !error.status;

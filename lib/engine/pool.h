@@ -33,11 +33,11 @@ struct engine {
     struct batch *commits[MOST_LANES]; /* all that are under way */
     size_t commit_count;
     size_t most_locks;
-    size_t chores; /* waiting or under way */
+    size_t background_jobs; /* waiting or under way */
     bool sql_goes_alone;
-    const struct job *notice; /* that is queued */
-    int64_t untold;           /* commits since the last was made */
-    int64_t notice_debt_us;
+    const struct job *notification; /* that is queued */
+    int64_t untold;                 /* commits since the last was made */
+    int64_t notification_debt_us;
     const char *channel; /* the one parameter of a notice */
     bool saves_refused;
     bool called; /* a thread is on its way to look at the queues */

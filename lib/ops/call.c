@@ -10,11 +10,11 @@ static gesta_status run(const struct batch *batch, struct connection *connection
                         const struct change_statement *statement, PGresult **rows,
                         gesta_error *error)
 {
-    struct trip trip = {
-        .frame = frame, .patience = batch->patience, .statements = &statement, .count = 1};
-    gesta_status status = pipeline_run(connection, &trip, error);
+    struct round_trip round_trip = {
+        .frame = frame, .timeouts = batch->timeouts, .statements = &statement, .count = 1};
+    gesta_status status = pipeline_run(connection, &round_trip, error);
     PQclear(*rows);
-    *rows = trip.rows;
+    *rows = round_trip.rows;
     return status;
 }
 
@@ -22,8 +22,8 @@ static gesta_status run(const struct batch *batch, struct connection *connection
 static gesta_status end(const struct batch *batch, struct connection *connection, const char *sql,
                         gesta_error *error)
 {
-    struct trip trip = {.frame = FRAME_END, .patience = batch->patience, .end = sql};
-    return pipeline_run(connection, &trip, error);
+    struct round_trip round_trip = {.frame = FRAME_END, .timeouts = batch->timeouts, .end = sql};
+    return pipeline_run(connection, &round_trip, error);
 }
 
 /* The job has the statement's rows before the COMMIT is sent. So a later try which finds that an
@@ -46,7 +46,7 @@ static gesta_status run_once(struct batch *batch, struct connection *connection,
     return status ? status : end(batch, connection, NULL, error);
 }
 
-void ask_batch(struct batch *batch, struct connection *connection)
+void call_batch(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     gesta_error error;

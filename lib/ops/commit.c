@@ -22,8 +22,8 @@ enum {
     LOCKS,
     FOLLOWS = LOCKS + 3,
     AGGREGATES = FOLLOWS + 3,
-    LOOKS = AGGREGATES + 5,
-    KEYS = LOOKS + 7,
+    LOOKUPS = AGGREGATES + 5,
+    KEYS = LOOKUPS + 7,
     UNDOINGS = KEYS + 5,
     TOKENS = UNDOINGS + 2,
     SUBJECTS = TOKENS + 6,
@@ -87,10 +87,10 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
             wire_int8(&p[AGGREGATES + 3], aggregate->version);
         wire_id(&p[AGGREGATES + 4], aggregate->head);
     }
-    for (size_t i = 0; i < changes->look_count; i++) {
-        wire_int4(&p[LOOKS], command);
-        wire_bytes(&p[LOOKS + 1], changes->looks[i].answer);
-        put_look(&p[LOOKS + 2], &changes->looks[i]);
+    for (size_t i = 0; i < changes->lookup_count; i++) {
+        wire_int4(&p[LOOKUPS], command);
+        wire_bytes(&p[LOOKUPS + 1], changes->lookups[i].answer);
+        put_lookup(&p[LOOKUPS + 2], &changes->lookups[i]);
     }
 }
 
@@ -98,35 +98,35 @@ static void put_conditions(struct parameter *p, int32_t command, const struct jo
 struct key_history {
     bool needed;
     gesta_arena *arena;
-    struct table released; /* hashes */
-    struct table added;    /* by hash and aggregate: the item in its list */
+    struct hashmap released; /* hashes */
+    struct hashmap added;    /* by hash and aggregate: the item in its list */
 };
 
-static void note(struct key_history *history, struct table *table, struct table_key key,
+static void note(struct key_history *replayer, struct hashmap *table, struct hashmap_key key,
                  size_t number)
 {
-    union table_value *value = history->needed ? table_put(table, history->arena, key) : NULL;
+    union hashmap_value *value = replayer->needed ? hashmap_put(table, replayer->arena, key) : NULL;
     if (value)
         value->number = number;
 }
 
 static void put_key(struct parameter *p, int32_t command, const struct change_key *key,
-                    gesta_id holder, struct key_history *history)
+                    gesta_id holder, struct key_history *replayer)
 {
     bool checked = key->change == KEY_CLAIM &&
-                   !table_find(&history->released, table_key_for(key->hash, history));
+                   !hashmap_find(&replayer->released, hashmap_key_for(key->hash, replayer));
     wire_int4(&p[KEYS + 1], (int32_t)key->change);
     wire_int4(&p[KEYS + 2], key->code);
     wire_id(&p[KEYS + 3], key->hash);
     wire_id(&p[KEYS + 4], checked ? key->hash : (gesta_id){0});
     /* Half of a keyed hash tells it from the others of a batch, as it does for its lock. */
-    struct table_key row = table_key_for(holder, NULL);
+    struct hashmap_key row = hashmap_key_for(holder, NULL);
     memcpy(&row.words[2], key->hash.bytes, sizeof row.words[2]);
     if (key->change == KEY_CLAIM || key->change == KEY_ENTER) {
-        note(history, &history->added, row, p[KEYS].count);
+        note(replayer, &replayer->added, row, p[KEYS].count);
         return;
     }
-    const union table_value *added = table_find(&history->added, row);
+    const union hashmap_value *added = hashmap_find(&replayer->added, row);
     if (added) {
         wire_int4(&p[UNDOINGS], command);
         wire_int4(&p[UNDOINGS + 1], (int32_t)added->number);
@@ -155,7 +155,7 @@ static void put_token(struct parameter *p, int32_t command, const struct change_
 }
 
 static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes,
-                       const struct sent *sent, struct key_history *history)
+                       const struct sent *sent, struct key_history *replayer)
 {
     int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
     if (changes->token.keep_s)
@@ -168,11 +168,12 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
-            note(history, &history->released, table_key_for(changes->keys[i].hash, history), 1);
+            note(replayer, &replayer->released, hashmap_key_for(changes->keys[i].hash, replayer),
+                 1);
     for (size_t i = 0; i < changes->key_count; i++) {
         const struct change_key *key = &changes->keys[i];
         wire_int4(&p[KEYS], first_aggregate + (int32_t)key->aggregate);
-        put_key(p, command, key, changes->aggregates[key->aggregate].id, history);
+        put_key(p, command, key, changes->aggregates[key->aggregate].id, replayer);
     }
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
@@ -192,11 +193,11 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
 }
 
-static void put_type_once(struct parameter *p, gesta_arena *arena, struct table *seen,
+static void put_type_once(struct parameter *p, gesta_arena *arena, struct hashmap *seen,
                           const char *type)
 {
-    union table_value *times =
-        table_put(seen, arena, table_key_for(gesta_id_from_name((gesta_id){0}, type), NULL));
+    union hashmap_value *times =
+        hashmap_put(seen, arena, hashmap_key_for(gesta_id_from_name((gesta_id){0}, type), NULL));
     if (times && !times->number++)
         wire_text(&p[WHOLE_TYPES], type);
 }
@@ -204,7 +205,7 @@ static void put_type_once(struct parameter *p, gesta_arena *arena, struct table 
 static void put_whole_types(struct parameter *p, gesta_arena *arena,
                             const struct changeset *changes)
 {
-    struct table seen = {0};
+    struct hashmap seen = {0};
     for (size_t i = 0; i < changes->aggregate_count; i++)
         if (!gesta_id_is_nil(changes->aggregates[i].new_head))
             put_type_once(p, arena, &seen, changes->aggregates[i].type);
@@ -226,18 +227,18 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     for (size_t i = 0; !batch->jobs[0]->raw && i < batch->plan->known_count; i++)
         wire_int4(&p[KNOWN_CODES], batch->plan->known_codes[i]);
 
-    struct key_history history = {.needed = drops_keys(batch), .arena = &batch->arena};
+    struct key_history replayer = {.needed = drops_keys(batch), .arena = &batch->arena};
     size_t follow = 0;
     for (size_t i = 0; i < batch->count; i++) {
         sent[i] = (struct sent){.aggregates_before = p[AGGREGATES].count,
-                                .looks_before = p[LOOKS].count,
+                                .lookups_before = p[LOOKUPS].count,
                                 .keys_before = p[KEYS].count,
                                 .finding = FOUND_NOTHING};
         for (; follow < batch->follow_count && batch->follows[follow].follower == i + 1; follow++)
             if (!sent[i].follow_count++)
                 sent[i].follows = &batch->follows[follow];
         put_conditions(p, (int32_t)i + 1, batch->jobs[i], &sent[i]);
-        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &sent[i], &history);
+        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &sent[i], &replayer);
     }
 
     size_t locks = batch->uses.count;
@@ -253,7 +254,7 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
 static int32_t statement_ms_of(const struct batch *batch)
 {
     bool is_slow = batch->jobs[0]->slow || job_locks_types(batch->jobs[0]);
-    int64_t ms = is_slow ? batch->patience.silence_us / 1100 : BRIEF_STATEMENT_MS;
+    int64_t ms = is_slow ? batch->timeouts.silence_us / 1100 : BRIEF_STATEMENT_MS;
     return ms < INT32_MAX ? (int32_t)ms : INT32_MAX;
 }
 
@@ -261,7 +262,7 @@ void commit_batch(struct batch *batch, struct connection *connection)
 {
     gesta_error error;
     struct sent *sent = arena_take(&batch->arena, batch->count * sizeof *sent);
-    gesta_id attempt = connection->borrowed ? (gesta_id){0} : gesta_id_new();
+    gesta_id attempt = connection->is_callers ? (gesta_id){0} : gesta_id_new();
     if (sent)
         put_batch(&connection->wire, batch, attempt, sent);
     if (!sent || batch->arena.failed) {
@@ -272,26 +273,27 @@ void commit_batch(struct batch *batch, struct connection *connection)
     bool has_sql = batch->jobs[0]->prepare; /* which also follows the verdict */
     for (size_t i = 0; i < batch->count; i++)
         has_sql |= batch->jobs[i]->changes.statement_count > 0;
-    if (has_sql && !connection->borrowed)
+    if (has_sql && !connection->is_callers)
         wire_int4(&connection->wire.parameters[STATEMENT_MS], statement_ms_of(batch));
 
-    struct trip trip = {.frame = has_sql || connection->borrowed ? FRAME_BEGIN : FRAME_WHOLE,
-                        .patience = batch->patience,
-                        .function = "commit_batch",
-                        .is_scalar = true};
-    gesta_status status = pipeline_run(connection, &trip, &error);
-    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_WHOLE) {
+    struct round_trip round_trip = {.frame = has_sql || connection->is_callers ? FRAME_BEGIN
+                                                                               : FRAME_WHOLE,
+                                    .timeouts = batch->timeouts,
+                                    .function = "commit_batch",
+                                    .is_scalar = true};
+    gesta_status status = pipeline_run(connection, &round_trip, &error);
+    if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_WHOLE) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status) {
         batch_fail(batch, &error);
         if (job_locks_types(batch->jobs[0]))
             batch->jobs[0]->not_before_us += TYPES_PAUSE_US;
     } else {
-        gesta_bytes findings = column_bytes(trip.rows, 0, 0);
+        gesta_bytes findings = column_bytes(round_trip.rows, 0, 0);
         verdicts_give(batch, findings, sent);
         batch->listened = verdicts_include(findings, FOUND_LISTENED);
-        if (trip.frame == FRAME_BEGIN)
+        if (round_trip.frame == FRAME_BEGIN)
             inline_finish(batch, connection, attempt, verdicts_include(findings, FOUND_DEFERRED));
-        PQclear(trip.rows);
+        PQclear(round_trip.rows);
     }
 }

@@ -33,14 +33,14 @@ static bool add(struct batch *batch, struct script *script,
     return true;
 }
 
-static bool write_script(struct batch *batch, bool borrowed, struct script *script)
+static bool write_script(struct batch *batch, bool is_callers, struct script *script)
 {
     /* Not in prepare_user_sql(): commit_batch() restores these settings when it returns. */
     const char *schema = batch->plan->target->identifier;
     struct change_statement *settings = ARENA_NEW(&batch->arena, struct change_statement);
     if (!settings ||
         !statement_for_call(&batch->arena, schema,
-                            CALL("extend_search_path", schema, borrowed ? NULL : "20"), settings))
+                            CALL("extend_search_path", schema, is_callers ? NULL : "20"), settings))
         return false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct changeset *changes = &batch->jobs[i]->changes;
@@ -51,7 +51,7 @@ static bool write_script(struct batch *batch, bool borrowed, struct script *scri
             if (!add(batch, script, &changes->statements[k], i))
                 return false;
     }
-    if (!borrowed || !script->count)
+    if (!is_callers || !script->count)
         return true;
 
     /* The application's transaction goes on, and its own SQL must find what it found before. */
@@ -69,11 +69,12 @@ static void take_back(const struct batch *batch)
         batch->jobs[i]->verdict = VERDICT_AGAIN;
 }
 
-static void note_constraint(struct job *job, const struct trip *trip)
+static void note_constraint(struct job *job, const struct round_trip *round_trip)
 {
     job->rejection.constraint =
-        *trip->constraint ? arena_text(&job->arena, trip->constraint, strlen(trip->constraint))
-                          : NULL;
+        *round_trip->constraint
+            ? arena_text(&job->arena, round_trip->constraint, strlen(round_trip->constraint))
+            : NULL;
 }
 
 /* A failure is final only for a job that nobody went before. */
@@ -82,14 +83,14 @@ static void blame(struct batch *batch, size_t place, struct connection *connecti
 {
     struct job *job = batch->jobs[place];
     take_back(batch);
-    job->company = 1;
+    job->max_batch_size = 1;
     int64_t not_before_us = 0;
     if (error_has_state(error, BUSY_STATES)) {
         job_fail(job, error);
         job->error.status = GESTA_BUSY;
         job->slow |= job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
         batch_defer(job, &not_before_us);
-    } else if (!connection->borrowed && error_has_state(error, OUTDATED_STATES) &&
+    } else if (!connection->is_callers && error_has_state(error, OUTDATED_STATES) &&
                !job->violations++) {
         connection_close(connection);
     } else if (place == 0) {
@@ -105,7 +106,7 @@ static bool rows_are_right(struct batch *batch, struct connection *connection,
         gesta_error error;
         if (!statement_check_rows(statement, affected[i], &error))
             continue;
-        pipeline_undo(connection, batch->patience);
+        pipeline_undo(connection, batch->timeouts);
         blame(batch, script->places[i], connection, &error);
         batch->jobs[script->places[i]]->rejection = (struct rejection){statement, true, NULL};
         return false;
@@ -116,37 +117,41 @@ static bool rows_are_right(struct batch *batch, struct connection *connection,
 static void run_script(struct batch *batch, struct connection *connection, gesta_id attempt,
                        const struct script *script, int64_t *affected)
 {
-    struct trip trip = {.frame = script->is_counted ? FRAME_NEITHER : FRAME_END,
-                        .patience = batch->patience,
-                        .statements = script->statements,
-                        .count = script->count,
-                        .end = batch->jobs[0]->prepare,
-                        .affected = affected};
+    struct round_trip round_trip = {.frame = script->is_counted ? FRAME_NEITHER : FRAME_END,
+                                    .timeouts = batch->timeouts,
+                                    .statements = script->statements,
+                                    .count = script->count,
+                                    .end = batch->jobs[0]->prepare,
+                                    .affected = affected};
     gesta_error error;
-    gesta_status status = pipeline_run(connection, &trip, &error);
-    PQclear(trip.rows);
+    gesta_status status = pipeline_run(connection, &round_trip, &error);
+    PQclear(round_trip.rows);
     if (!status && script->is_counted) {
         if (!rows_are_right(batch, connection, script, affected))
             return;
-        trip = (struct trip){.frame = FRAME_END, .patience = batch->patience, .end = trip.end};
-        status = pipeline_run(connection, &trip, &error);
+        round_trip = (struct round_trip){
+            .frame = FRAME_END, .timeouts = batch->timeouts, .end = round_trip.end};
+        status = pipeline_run(connection, &round_trip, &error);
     }
-    if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && trip.end) {
+    if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END && round_trip.end) {
         job_fail(batch->jobs[0], &error);
         batch->jobs[0]->may_be_prepared = true;
-    } else if (status == GESTA_UNAVAILABLE && trip.frame == FRAME_END && !connection->borrowed) {
+    } else if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END &&
+               !connection->is_callers) {
         resolve_batch(batch, connection, attempt, &error);
-    } else if (status && status != GESTA_UNAVAILABLE && trip.count && trip.passed < script->count) {
-        struct job *job = batch->jobs[script->places[trip.passed]];
-        if (erased_sql_adapt(&job->changes, &job->arena, script->statements[trip.passed], &error))
+    } else if (status && status != GESTA_UNAVAILABLE && round_trip.count &&
+               round_trip.passed < script->count) {
+        struct job *job = batch->jobs[script->places[round_trip.passed]];
+        if (erased_sql_adapt(&job->changes, &job->arena, script->statements[round_trip.passed],
+                             &error))
             take_back(batch);
         else
-            blame(batch, script->places[trip.passed], connection, &error);
-        job->rejection.statement = trip.passed ? script->statements[trip.passed] : NULL;
-        note_constraint(job, &trip);
+            blame(batch, script->places[round_trip.passed], connection, &error);
+        job->rejection.statement = round_trip.passed ? script->statements[round_trip.passed] : NULL;
+        note_constraint(job, &round_trip);
     } else if (status) {
         batch_fail(batch, &error);
-        note_constraint(batch->jobs[0], &trip); /* a deferred one */
+        note_constraint(batch->jobs[0], &round_trip); /* a deferred one */
     }
 }
 
@@ -156,10 +161,10 @@ static bool may_share(struct batch *batch, struct connection *connection,
 {
     if (script->jobs < 2 || !defers)
         return true;
-    pipeline_undo(connection, batch->patience);
+    pipeline_undo(connection, batch->timeouts);
     take_back(batch);
     for (size_t i = 0; i < script->count; i++)
-        batch->jobs[script->places[i]]->company = 1;
+        batch->jobs[script->places[i]]->max_batch_size = 1;
     batch->defers = true;
     return false;
 }
@@ -169,16 +174,16 @@ void inline_finish(struct batch *batch, struct connection *connection, gesta_id 
 {
     gesta_error error;
     struct script script = {0};
-    int64_t *affected = write_script(batch, connection->borrowed, &script)
+    int64_t *affected = write_script(batch, connection->is_callers, &script)
                             ? arena_take(&batch->arena, script.count * sizeof *affected)
                             : NULL;
     if (!affected) {
-        pipeline_undo(connection, batch->patience);
+        pipeline_undo(connection, batch->timeouts);
         error_no_memory(&error);
         batch_fail(batch, &error);
-    } else if ((connection->borrowed || batch->jobs[0]->prepare) &&
+    } else if ((connection->is_callers || batch->jobs[0]->prepare) &&
                batch->jobs[0]->verdict != VERDICT_DONE) {
-        pipeline_undo(connection, batch->patience); /* which drops its locks */
+        pipeline_undo(connection, batch->timeouts); /* which drops its locks */
     } else if (may_share(batch, connection, &script, defers)) {
         run_script(batch, connection, attempt, &script, affected);
     }

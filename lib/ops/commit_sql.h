@@ -6,8 +6,8 @@
 
 #include "lib/engine/batch.h"
 
-/* Goes on from where the jobs have the verdicts of their checks. `defers` is what prepare_user_sql()
- * said. */
+/* Goes on from where the jobs have the verdicts of their checks. `defers` is what
+ * prepare_user_sql() said. */
 void inline_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
                    bool defers);
 

@@ -21,7 +21,7 @@ void lease_batch(struct batch *batch, struct connection *connection)
     }
     PGresult *result = NULL;
     gesta_error error;
-    if (pipeline_call(connection, "lease_batch", batch->patience, &result, &error)) {
+    if (pipeline_call(connection, "lease_batch", batch->timeouts, &result, &error)) {
         for (size_t i = 0; i < batch->count; i++)
             batch->jobs[i]->lease.may_have_landed |= error.status == GESTA_UNAVAILABLE;
         batch_fail(batch, &error);

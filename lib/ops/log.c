@@ -47,7 +47,7 @@ void log_batch(struct batch *batch, struct connection *connection)
     for (const char *const *name = page->events; name && *name; name++)
         wire_text(&p[10], *name);
     gesta_error error;
-    if (!pipeline_call(connection, "read_page", batch->patience, &job->rows, &error)) {
+    if (!pipeline_call(connection, "read_page", batch->timeouts, &job->rows, &error)) {
         page->count = (size_t)PQntuples(job->rows);
         page->records = arena_take(&job->arena, page->count * sizeof *page->records);
         error_no_memory(&error);

@@ -15,8 +15,8 @@ enum {
     WHOLE,
     STREAMS,
     HELD = STREAMS + 5,
-    LOOKS = HELD + 3,
-    PARAMETERS = LOOKS + 5
+    LOOKUPS = HELD + 3,
+    PARAMETERS = LOOKUPS + 5
 };
 
 enum part {
@@ -53,13 +53,13 @@ struct rows {
     bool full; /* the part stopped at one of its bounds */
 };
 
-void put_look(struct parameter *list, const struct look *look)
+void put_lookup(struct parameter *list, const struct lookup *lookup)
 {
-    wire_int4(&list[0], (int32_t)look->kind);
-    wire_int4(&list[1], look->code);
-    wire_id(&list[2], look->hash);
-    wire_id(&list[3], look->after);
-    wire_int4(&list[4], look->limit);
+    wire_int4(&list[0], (int32_t)lookup->kind);
+    wire_int4(&list[1], lookup->code);
+    wire_id(&list[2], lookup->hash);
+    wire_id(&list[3], lookup->after);
+    wire_int4(&list[4], lookup->limit);
 }
 
 static void put_needs(struct wire *wire, const struct batch *batch)
@@ -86,8 +86,8 @@ static void put_needs(struct wire *wire, const struct batch *batch)
             wire_id(&p[HELD + 1], needs->held[i].id);
             wire_bool(&p[HELD + 2], needs->held[i].unique);
         }
-        for (size_t i = 0; i < needs->look_count; i++)
-            put_look(&p[LOOKS], &needs->looks[i]);
+        for (size_t i = 0; i < needs->lookup_count; i++)
+            put_lookup(&p[LOOKUPS], &needs->lookups[i]);
     }
     wire_bool(&p[WHOLE], whole);
 }
@@ -204,8 +204,8 @@ static void take_answers(struct batch *batch, struct rows *rows)
     size_t place = 0;
     for (size_t j = 0; row_of && j < batch->count; j++) {
         struct job *job = batch->jobs[j];
-        for (size_t i = 0; i < job->needs.look_count && place < count; i++) {
-            gesta_bytes *answer = &job->needs.looks[i].answer;
+        for (size_t i = 0; i < job->needs.lookup_count && place < count; i++) {
+            gesta_bytes *answer = &job->needs.lookups[i].answer;
             rows->next = row_of[place++];
             answer->data = keep(job, rows, ANSWER, &answer->size);
         }
@@ -237,21 +237,22 @@ static gesta_status call_on_conditions(struct batch *batch, struct connection *c
 {
     const struct change_statement **conditions =
         arena_take(&batch->arena, batch->count * sizeof(void *));
-    struct trip trip = {.frame = FRAME_WHOLE,
-                        .patience = batch->patience,
-                        .statements = conditions,
-                        .function = "read_batch",
-                        .affected = arena_take(&batch->arena, batch->count * sizeof(int64_t))};
-    if (!conditions || !trip.affected)
+    struct round_trip round_trip = {.frame = FRAME_WHOLE,
+                                    .timeouts = batch->timeouts,
+                                    .statements = conditions,
+                                    .function = "read_batch",
+                                    .affected =
+                                        arena_take(&batch->arena, batch->count * sizeof(int64_t))};
+    if (!conditions || !round_trip.affected)
         return error_no_memory(error);
     for (size_t i = 0; i < batch->count; i++)
         if (batch->jobs[i]->needs.condition.sql)
-            conditions[trip.count++] = &batch->jobs[i]->needs.condition;
-    gesta_status status = pipeline_run(connection, &trip, error);
+            conditions[round_trip.count++] = &batch->jobs[i]->needs.condition;
+    gesta_status status = pipeline_run(connection, &round_trip, error);
     for (size_t i = 0, n = 0; !status && i < batch->count; i++)
         batch->jobs[i]->needs.is_behind =
-            batch->jobs[i]->needs.condition.sql && !trip.affected[n++];
-    *result = trip.rows;
+            batch->jobs[i]->needs.condition.sql && !round_trip.affected[n++];
+    *result = round_trip.rows;
     return status;
 }
 

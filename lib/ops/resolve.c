@@ -11,7 +11,7 @@ enum {
 static gesta_status ask(const struct batch *batch, struct connection *connection, gesta_id attempt,
                         PGresult **result, gesta_error *error)
 {
-    if (!connection->pg && connection_open(connection, batch->patience, error))
+    if (!connection->pg && connection_open(connection, batch->timeouts, error))
         return error->status;
     struct parameter *p = wire_start(&connection->wire, 6, 1);
     wire_id(&p[0], attempt);
@@ -28,7 +28,7 @@ static gesta_status ask(const struct batch *batch, struct connection *connection
         wire_int8(&p[4], event ? event->version : 0);
         wire_id(&p[5], event ? event->id : (gesta_id){0});
     }
-    return pipeline_call(connection, "resolve_attempt", batch->patience, result, error);
+    return pipeline_call(connection, "resolve_attempt", batch->timeouts, result, error);
 }
 
 static void note_landed(struct batch *batch, const PGresult *result)
@@ -73,7 +73,7 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
 
     struct monitor *monitor = batch->plan->monitor;
     counter_add(&monitor->lost_answers, 1);
-    for (unsigned tries = 0; time_monotonic_us() < batch->patience.deadline_us &&
+    for (unsigned tries = 0; time_monotonic_us() < batch->timeouts.deadline_us &&
                              batch->is_wanted(batch->context, batch);
          tries++) {
         PGresult *result = NULL;
@@ -87,7 +87,7 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
             return;
         }
         int64_t pause_us = backoff_us(tries, LONGEST_PAUSE_US);
-        int64_t left_us = batch->patience.deadline_us - time_monotonic_us();
+        int64_t left_us = batch->timeouts.deadline_us - time_monotonic_us();
         if (!connection_pause(connection, pause_us < left_us ? pause_us : left_us))
             break;
     }

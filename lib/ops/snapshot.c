@@ -3,7 +3,7 @@
 
 #include "lib/pg/version.h"
 
-void save_batch(struct batch *batch, struct connection *connection)
+void snapshot_batch(struct batch *batch, struct connection *connection)
 {
     struct parameter *p = wire_start(&connection->wire, 8, 1);
     wire_int4(&p[0], LIBRARY_VERSION);
@@ -20,7 +20,7 @@ void save_batch(struct batch *batch, struct connection *connection)
     }
     PGresult *result = NULL;
     gesta_error error;
-    if (pipeline_call(connection, "save_snapshots", batch->patience, &result, &error))
+    if (pipeline_call(connection, "save_snapshots", batch->timeouts, &result, &error))
         batch_fail(batch, &error);
     PQclear(result);
 }

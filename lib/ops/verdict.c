@@ -27,8 +27,9 @@ static void note_finding(struct job *job, struct sent *sent, enum finding findin
     else if (finding == FOUND_STALE_AGGREGATE)
         note_objection(job, sent, finding, item - 1 - sent->aggregates_before,
                        job->changes.aggregate_count);
-    else if (finding == FOUND_STALE_LOOK)
-        note_objection(job, sent, finding, item - 1 - sent->looks_before, job->changes.look_count);
+    else if (finding == FOUND_STALE_LOOKUP)
+        note_objection(job, sent, finding, item - 1 - sent->lookups_before,
+                       job->changes.lookup_count);
     else if (finding == FOUND_TAKEN)
         note_objection(job, sent, finding, item - 1 - sent->keys_before, job->changes.key_count);
 }
@@ -120,7 +121,7 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
             job->verdict = VERDICT_DONE;
             continue;
         case FOUND_STALE_AGGREGATE:
-        case FOUND_STALE_LOOK:
+        case FOUND_STALE_LOOKUP:
             job->verdict = VERDICT_STALE;
             break;
         case FOUND_SKIPPED:

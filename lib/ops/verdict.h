@@ -8,7 +8,7 @@
 struct sent {
     const struct follow *follows;
     size_t follow_count;
-    uint32_t aggregates_before, looks_before, keys_before;
+    uint32_t aggregates_before, lookups_before, keys_before;
     enum finding finding; /* the lowest */
     int32_t paused; /* the item of a busy or crowded verdict: not 0 if lock_sets() is the cause */
     bool is_garbled;

@@ -12,11 +12,11 @@
 enum {
     MOST_LINES = 256,
     MOST_NAGS = 16,
-    NAG_EVERY_US = 30000000,
+    LIMITED_LOG_EVERY_US = 30000000,
     LINE_BYTES = sizeof((gesta_error *)NULL)->message
 };
 
-struct notice {
+struct notification {
     gesta_level level;
     char text[LINE_BYTES];
 };
@@ -34,24 +34,24 @@ struct outbox {
     pthread_cond_t posted;
     bool closing;
     size_t first, count, dropped;
-    struct notice notices[MOST_LINES];
+    struct notification notices[MOST_LINES];
     struct nag nags[MOST_NAGS];
 };
 
 /* False once the outbox is closing and empty. */
-static bool take(struct outbox *outbox, struct notice *notice)
+static bool take(struct outbox *outbox, struct notification *notification)
 {
     pthread_mutex_lock(&outbox->mutex);
     while (!outbox->count && !outbox->dropped && !outbox->closing)
         pthread_cond_wait(&outbox->posted, &outbox->mutex);
     bool taken = outbox->count || outbox->dropped;
     if (outbox->dropped && outbox->count <= MOST_LINES / 2) {
-        notice->level = GESTA_WARNING;
-        (void)snprintf(notice->text, sizeof notice->text,
+        notification->level = GESTA_WARNING;
+        (void)snprintf(notification->text, sizeof notification->text,
                        "the logger fell behind; lines dropped: %zu", outbox->dropped);
         outbox->dropped = 0;
     } else if (outbox->count) {
-        *notice = outbox->notices[outbox->first];
+        *notification = outbox->notices[outbox->first];
         outbox->first = (outbox->first + 1) % MOST_LINES;
         outbox->count--;
     }
@@ -62,8 +62,8 @@ static bool take(struct outbox *outbox, struct notice *notice)
 static void *deliver(void *context)
 {
     struct outbox *outbox = context;
-    for (struct notice notice; take(outbox, &notice);)
-        outbox->logger(outbox->context, notice.level, notice.text);
+    for (struct notification notification; take(outbox, &notification);)
+        outbox->logger(outbox->context, notification.level, notification.text);
     return NULL;
 }
 
@@ -113,7 +113,7 @@ static bool is_repeat(struct outbox *outbox, const char *text)
         if (nag->quiet_until_us < oldest->quiet_until_us)
             oldest = nag;
     }
-    oldest->quiet_until_us = now_us + NAG_EVERY_US;
+    oldest->quiet_until_us = now_us + LIMITED_LOG_EVERY_US;
     memcpy(oldest->text, text, strlen(text) + 1);
     return false;
 }
@@ -129,9 +129,10 @@ __attribute__((format(printf, 4, 0))) static void post(struct outbox *outbox, ge
     if (outbox->count == MOST_LINES) {
         outbox->dropped++;
     } else if (!nags || !is_repeat(outbox, line.message)) {
-        struct notice *notice = &outbox->notices[(outbox->first + outbox->count++) % MOST_LINES];
-        notice->level = level;
-        memcpy(notice->text, line.message, strlen(line.message) + 1);
+        struct notification *notification =
+            &outbox->notices[(outbox->first + outbox->count++) % MOST_LINES];
+        notification->level = level;
+        memcpy(notification->text, line.message, strlen(line.message) + 1);
         pthread_cond_signal(&outbox->posted);
     }
     pthread_mutex_unlock(&outbox->mutex);
@@ -145,7 +146,7 @@ void monitor_log(const struct monitor *monitor, gesta_level level, const char *f
     va_end(args);
 }
 
-void monitor_nag(const struct monitor *monitor, const char *format, ...)
+void monitor_log_limited(const struct monitor *monitor, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

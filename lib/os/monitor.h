@@ -28,7 +28,7 @@ void monitor_log(const struct monitor *monitor, gesta_level level, const char *f
     __attribute__((format(printf, 3, 4)));
 
 /* A warning of something that may go on failing: the same line comes twice a minute at most. */
-void monitor_nag(const struct monitor *monitor, const char *format, ...)
+void monitor_log_limited(const struct monitor *monitor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 #endif

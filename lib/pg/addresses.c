@@ -36,11 +36,11 @@ gesta_status addresses_of(const struct connection *connection, const struct host
     }
 
     struct addrinfo *found = NULL;
-    gesta_status status = lookup_run(connection, host->lookup, deadline_us, &found, error);
+    gesta_status status = resolver_run(connection, host->lookup, deadline_us, &found, error);
     if (status)
         return status;
 
-    uint64_t preferred = connection->target->route->preferred;
+    uint64_t preferred = connection->target->host_list->preferred;
     for (const struct addrinfo *next = found; next && ARENA_PUSH(arena, *addresses, *count);
          next = next->ai_next) {
         struct address address = describe(host, next, arena);

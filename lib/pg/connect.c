@@ -20,7 +20,7 @@ enum {
 /* One try of each address of each host. */
 struct round {
     struct connection *connection;
-    struct patience patience;
+    struct timeouts timeouts;
     int64_t turn_us;
     bool was_hasty;      /* it gave up on one that more time might have served */
     gesta_error failure; /* tells of all that were tried */
@@ -31,17 +31,17 @@ static bool says(const PGresult *rows, int column, const char *value)
     return strcmp(PQgetvalue(rows, 0, column), value) == 0;
 }
 
-static gesta_status greet(struct connection *connection, struct patience patience,
+static gesta_status greet(struct connection *connection, struct timeouts timeouts,
                           gesta_error *error)
 {
     static const char questions[] =
         "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(), "
         "pg_catalog.current_setting('default_transaction_read_only')";
     char sql[sizeof(struct settings_sql) + sizeof questions + 1];
-    (void)snprintf(sql, sizeof sql, "%s; %s", settings_for_session(connection, patience).text,
+    (void)snprintf(sql, sizeof sql, "%s; %s", settings_for_session(connection, timeouts).text,
                    questions);
     PGresult *rows = NULL;
-    if (connection_query(connection, sql, patience, &rows, error))
+    if (connection_query(connection, sql, timeouts, &rows, error))
         return error->status;
 
     /* A pooler makes up the process id that it reports, and other clients may change its sessions.
@@ -52,7 +52,7 @@ static gesta_status greet(struct connection *connection, struct patience patienc
     connection->needs_begin = !connection->direct;
 
     const char *objection =
-        route_objection(connection->target->route, says(rows, 1, "t"), says(rows, 2, "on"));
+        host_list_objection(connection->target->host_list, says(rows, 1, "t"), says(rows, 2, "on"));
     PQclear(rows);
     return objection ? connection_blame(connection, objection, error) : GESTA_OK;
 }
@@ -71,7 +71,7 @@ static PGconn *start(const struct target *target, const struct host *host)
         {"host", host->name},
         {"hostaddr", host->address},
         {"port", host->port},
-        {"target_session_attrs", target->route->to_standby ? "any" : NULL},
+        {"target_session_attrs", target->host_list->to_standby ? "any" : NULL},
         {NULL, NULL}};
     const char *keys[sizeof pairs / sizeof *pairs];
     const char *values[sizeof pairs / sizeof *pairs];
@@ -83,9 +83,9 @@ static PGconn *start(const struct target *target, const struct host *host)
 }
 
 static gesta_status connect_to(struct connection *connection, const struct host *host,
-                               struct patience patience, gesta_error *error)
+                               struct timeouts timeouts, gesta_error *error)
 {
-    connection->silences = connection->target->route->silences;
+    connection->silences = connection->target->host_list->silences;
     connection->has_timed_out = false;
     PGconn *pg = connection->pg = start(connection->target, host);
     if (!pg)
@@ -94,14 +94,14 @@ static gesta_status connect_to(struct connection *connection, const struct host 
     PostgresPollingStatusType step =
         PQstatus(pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
     while (step == PGRES_POLLING_READING || step == PGRES_POLLING_WRITING) {
-        if (connection_wait(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT, patience,
+        if (connection_wait(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT, timeouts,
                             error))
             return GESTA_UNAVAILABLE;
         step = PQconnectPoll(pg);
     }
     if (step != PGRES_POLLING_OK || PQsetnonblocking(pg, 1) != 0)
         return connection_lose(connection, "cannot connect", error);
-    gesta_status status = greet(connection, patience, error);
+    gesta_status status = greet(connection, timeouts, error);
     if (status)
         connection_close(connection);
     return status;
@@ -109,7 +109,7 @@ static gesta_status connect_to(struct connection *connection, const struct host 
 
 static bool may_go_on(const struct round *round)
 {
-    return time_monotonic_us() < round->patience.deadline_us &&
+    return time_monotonic_us() < round->timeouts.deadline_us &&
            connection_pause(round->connection, 0);
 }
 
@@ -119,17 +119,17 @@ static int64_t least(int64_t a, int64_t b)
 }
 
 /* The patience for the first of `left` addresses, which leaves time for the others. */
-static struct patience turn_of(const struct round *round, size_t left)
+static struct timeouts turn_of(const struct round *round, size_t left)
 {
-    const struct route *route = round->connection->target->route;
-    struct patience turn = round->patience;
+    const struct host_list *host_list = round->connection->target->host_list;
+    struct timeouts turn = round->timeouts;
     int64_t now_us = time_monotonic_us();
-    bool is_only_hope = route->count == 1 && left == 1 && !round->was_hasty;
+    bool is_only_hope = host_list->count == 1 && left == 1 && !round->was_hasty;
 
     if (left > 1)
         turn.silence_us = least(turn.silence_us, (turn.deadline_us - now_us) / (int64_t)left);
-    if (route->connect_us)
-        turn.deadline_us = least(turn.deadline_us, now_us + route->connect_us);
+    if (host_list->connect_us)
+        turn.deadline_us = least(turn.deadline_us, now_us + host_list->connect_us);
     else if (!is_only_hope)
         turn.silence_us = least(turn.silence_us, round->turn_us);
     return turn;
@@ -147,12 +147,12 @@ static void note_failure(struct round *round, const gesta_error *failure)
 static bool try_address(struct round *round, const struct address *address, size_t left)
 {
     struct connection *connection = round->connection;
-    struct patience turn = turn_of(round, left);
+    struct timeouts turn = turn_of(round, left);
     gesta_error failure;
     if (!connect_to(connection, &address->host, turn, &failure))
         return true;
 
-    round->was_hasty |= connection->has_timed_out && turn.silence_us < round->patience.silence_us;
+    round->was_hasty |= connection->has_timed_out && turn.silence_us < round->timeouts.silence_us;
     if (address->text && strcmp(address->text, address->host.lookup) != 0)
         error_wrap(&failure, failure.status, "%s (%s)", address->host.lookup, address->text);
     note_failure(round, &failure);
@@ -161,12 +161,12 @@ static bool try_address(struct round *round, const struct address *address, size
 
 static bool try_host(struct round *round, const struct host *host, size_t later_hosts)
 {
-    struct route *route = round->connection->target->route;
+    struct host_list *host_list = round->connection->target->host_list;
     gesta_arena arena = {0};
     struct address *addresses = NULL;
     size_t count = 0;
     gesta_error failure;
-    if (addresses_of(round->connection, host, round->patience.deadline_us, &arena, &addresses,
+    if (addresses_of(round->connection, host, round->timeouts.deadline_us, &arena, &addresses,
                      &count, &failure)) {
         note_failure(round, &failure);
         count = 0;
@@ -176,7 +176,7 @@ static bool try_host(struct round *round, const struct host *host, size_t later_
     for (size_t i = 0; !is_open && i < count && (!i || may_go_on(round)); i++) {
         is_open = try_address(round, &addresses[i], count - i + later_hosts);
         if (is_open && i)
-            route->preferred = addresses[i].hash;
+            host_list->preferred = addresses[i].hash;
     }
     arena_free(&arena);
     return is_open;
@@ -185,30 +185,31 @@ static bool try_host(struct round *round, const struct host *host, size_t later_
 /* Tries each host, from the one that last served. */
 static bool try_all(struct round *round)
 {
-    struct route *route = round->connection->target->route;
-    size_t first = route->current;
-    for (size_t i = 0; i < route->count && (!i || may_go_on(round)); i++) {
-        size_t place = round->connection->host = (first + i) % route->count;
-        if (try_host(round, &route->hosts[place], route->count - i - 1)) {
-            route->current = place;
+    struct host_list *host_list = round->connection->target->host_list;
+    size_t first = host_list->current;
+    for (size_t i = 0; i < host_list->count && (!i || may_go_on(round)); i++) {
+        size_t place = round->connection->host = (first + i) % host_list->count;
+        if (try_host(round, &host_list->hosts[place], host_list->count - i - 1)) {
+            host_list->current = place;
             return true;
         }
     }
     return false;
 }
 
-gesta_status dial(struct connection *connection, struct patience patience, gesta_error *error)
+gesta_status connect_to_host(struct connection *connection, struct timeouts timeouts,
+                             gesta_error *error)
 {
-    const struct route *route = connection->target->route;
+    const struct host_list *host_list = connection->target->host_list;
     for (int rounds = 1;; rounds++) {
         struct round round = {.connection = connection,
-                              .patience = patience,
+                              .timeouts = timeouts,
                               .turn_us = (int64_t)FIRST_TURN_US << (rounds - 1)};
         if (try_all(&round))
             return GESTA_OK;
 
         /* A lone host has all the time that there is, however many addresses it has. */
-        bool has_rounds_left = !route->connect_us && (route->count == 1 || rounds < ROUNDS);
+        bool has_rounds_left = !host_list->connect_us && (host_list->count == 1 || rounds < ROUNDS);
         if (!round.was_hasty || !has_rounds_left || !may_go_on(&round))
             return error_copy(error, &round.failure);
     }

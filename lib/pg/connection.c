@@ -25,13 +25,13 @@ void connection_close(struct connection *connection)
     /* What is left of a statement must not be committed by the application later, nor keep its
      * locks because a forked child has the socket too. */
     if (connection->pg &&
-        (connection->borrowed || PQtransactionStatus(connection->pg) == PQTRANS_ACTIVE))
+        (connection->is_callers || PQtransactionStatus(connection->pg) == PQTRANS_ACTIVE))
         shutdown(PQsocket(connection->pg), SHUT_RDWR);
-    if (!connection->borrowed)
+    if (!connection->is_callers)
         PQfinish(connection->pg);
     connection->pg = NULL;
     connection->is_unreplicated = false;
-    connection->prepared = (struct table){0};
+    connection->prepared = (struct hashmap){0};
     arena_free(&connection->arena);
     wire_free(&connection->wire);
 }
@@ -108,20 +108,21 @@ gesta_status connection_check_role(struct connection *connection, gesta_error *e
 {
     const char *objection =
         connection->direct
-            ? route_objection(connection->target->route, reports(connection, "in_hot_standby"),
-                              reports(connection, "default_transaction_read_only"))
+            ? host_list_objection(connection->target->host_list,
+                                  reports(connection, "in_hot_standby"),
+                                  reports(connection, "default_transaction_read_only"))
             : NULL;
     return objection ? connection_blame(connection, objection, error) : GESTA_OK;
 }
 
 static const char *find_fault(const struct connection *connection)
 {
-    const struct route *route = connection->target->route;
+    const struct host_list *host_list = connection->target->host_list;
     if (await(connection, PQsocket(connection->pg), POLLRDHUP, 0) != 0)
         return "the server closed it";
-    if (connection->host != route->current)
+    if (connection->host != host_list->current)
         return "another host has taken over";
-    return connection->silences != route->silences ? "the server did not answer another" : NULL;
+    return connection->silences != host_list->silences ? "the server did not answer another" : NULL;
 }
 
 bool connection_probe(struct connection *connection)
@@ -152,11 +153,11 @@ gesta_status connection_lose(struct connection *connection, const char *what, ge
 }
 
 /* When a wait that begins now must end. */
-static int64_t end_of_wait(struct patience patience)
+static int64_t end_of_wait(struct timeouts timeouts)
 {
     int64_t now_us = time_monotonic_us();
-    return patience.deadline_us - now_us > patience.silence_us ? now_us + patience.silence_us
-                                                               : patience.deadline_us;
+    return timeouts.deadline_us - now_us > timeouts.silence_us ? now_us + timeouts.silence_us
+                                                               : timeouts.deadline_us;
 }
 
 /* After silence the other connections are given up too, or each would take as long to find out. */
@@ -164,35 +165,35 @@ static gesta_status give_up(struct connection *connection, bool was_silence, ges
 {
     unsigned silences = connection->silences;
     if (was_silence && connection->is_up)
-        atomic_compare_exchange_strong(&connection->target->route->silences, &silences,
+        atomic_compare_exchange_strong(&connection->target->host_list->silences, &silences,
                                        silences + 1);
     connection->has_timed_out = true;
     return connection_blame(connection, "did not answer in time", error);
 }
 
-gesta_status connection_wait(struct connection *connection, short events, struct patience patience,
+gesta_status connection_wait(struct connection *connection, short events, struct timeouts timeouts,
                              gesta_error *error)
 {
-    int64_t until_us = end_of_wait(patience);
+    int64_t until_us = end_of_wait(timeouts);
     int ready = await(connection, PQsocket(connection->pg), events, until_us);
     return ready > 0 ? GESTA_OK
-                     : give_up(connection, !ready && until_us < patience.deadline_us, error);
+                     : give_up(connection, !ready && until_us < timeouts.deadline_us, error);
 }
 
 /* When a commit's wait for a synchronous standby is cancelled, it succeeds with a warning. That has
  * no state of its own, and its text depends on the language. */
-static void hear_notice(void *context, const PGresult *notice)
+static void hear_notification(void *context, const PGresult *notification)
 {
     struct connection *connection = context;
-    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    const char *function = PQresultErrorField(notification, PG_DIAG_SOURCE_FUNCTION);
     if (function && strcmp(function, "SyncRepWaitForLSN") == 0)
         connection->is_unreplicated = true;
 }
 
 void connection_mute(struct connection *connection)
 {
-    if (!connection->borrowed)
-        PQsetNoticeReceiver(connection->pg, hear_notice, connection);
+    if (!connection->is_callers)
+        PQsetNoticeReceiver(connection->pg, hear_notification, connection);
 }
 
 /* Writes and reads, both at once so that neither side's buffers can block the other.
@@ -201,7 +202,7 @@ void connection_mute(struct connection *connection)
  * lies in the TLS library, where poll() cannot see it, and libpq has no call that tells. So each
  * wait is then broken off for a glance, which is a read that nothing prompted: at once, and again
  * after longer and longer pauses, since a glance can itself begin a record. */
-static gesta_status pump(struct connection *connection, bool wants_result, struct patience patience,
+static gesta_status pump(struct connection *connection, bool wants_result, struct timeouts timeouts,
                          gesta_error *error)
 {
     PGconn *pg = connection->pg;
@@ -216,7 +217,7 @@ static gesta_status pump(struct connection *connection, bool wants_result, struc
             return GESTA_OK;
 
         if (was_prompted) {
-            until_us = end_of_wait(patience);
+            until_us = end_of_wait(timeouts);
             glance_us = 0;
         } else {
             glance_us = 2 * glance_us + FIRST_GLANCE_US;
@@ -227,7 +228,7 @@ static gesta_status pump(struct connection *connection, bool wants_result, struc
         int ready = await(connection, PQsocket(pg), unsent ? POLLIN | POLLOUT : POLLIN,
                           will_glance ? glance_at_us : until_us);
         if (ready < 0 || (!ready && !will_glance))
-            return give_up(connection, !ready && until_us < patience.deadline_us, error);
+            return give_up(connection, !ready && until_us < timeouts.deadline_us, error);
 
         was_prompted = ready > 0;
         if (!PQconsumeInput(pg))
@@ -235,17 +236,17 @@ static gesta_status pump(struct connection *connection, bool wants_result, struc
     }
 }
 
-gesta_status connection_drain(struct connection *connection, struct patience patience,
+gesta_status connection_drain(struct connection *connection, struct timeouts timeouts,
                               gesta_error *error)
 {
-    return pump(connection, false, patience, error);
+    return pump(connection, false, timeouts, error);
 }
 
-gesta_status connection_next(struct connection *connection, struct patience patience,
+gesta_status connection_next(struct connection *connection, struct timeouts timeouts,
                              PGresult **result, gesta_error *error)
 {
     *result = NULL;
-    gesta_status status = pump(connection, true, patience, error);
+    gesta_status status = pump(connection, true, timeouts, error);
     if (!status && connection->is_unreplicated)
         return connection_blame(connection, "stopped waiting for its standby", error);
     if (!status)
@@ -273,7 +274,7 @@ gesta_status connection_describe(const PGresult *result, gesta_error *error)
 
 /* Takes every result, since an error can follow the rows. Keeps the last rows. */
 gesta_status connection_query(struct connection *connection, const char *sql,
-                              struct patience patience, PGresult **rows, gesta_error *error)
+                              struct timeouts timeouts, PGresult **rows, gesta_error *error)
 {
     *rows = NULL;
     if (!PQexitPipelineMode(connection->pg) || !PQsendQuery(connection->pg, sql))
@@ -284,7 +285,7 @@ gesta_status connection_query(struct connection *connection, const char *sql,
     outcome_init(&outcome);
     PGresult *result = NULL;
     while (outcome.failure.status != GESTA_UNAVAILABLE &&
-           !connection_next(connection, patience, &result, &outcome.failure) && result) {
+           !connection_next(connection, timeouts, &result, &outcome.failure) && result) {
         bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK;
         outcome_note(&outcome, result, true);
         PQclear(has_rows ? *rows : result);
@@ -303,19 +304,19 @@ gesta_status connection_query(struct connection *connection, const char *sql,
 }
 
 gesta_status connection_script(struct connection *connection, const char *sql,
-                               struct patience patience, gesta_error *error)
+                               struct timeouts timeouts, gesta_error *error)
 {
     PGresult *rows = NULL;
-    gesta_status status = connection_query(connection, sql, patience, &rows, error);
+    gesta_status status = connection_query(connection, sql, timeouts, &rows, error);
     PQclear(rows);
     return status;
 }
 
-gesta_status connection_open(struct connection *connection, struct patience patience,
+gesta_status connection_open(struct connection *connection, struct timeouts timeouts,
                              gesta_error *error)
 {
     gesta_error failure;
-    gesta_status status = dial(connection, patience, &failure);
+    gesta_status status = connect_to_host(connection, timeouts, &failure);
     report_opening(connection, status ? &failure : NULL);
     return status ? error_copy(error, &failure) : GESTA_OK;
 }

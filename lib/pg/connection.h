@@ -8,15 +8,15 @@
 #include "lib/pg/target.h"
 #include "lib/pg/wire.h"
 
-struct patience {
+struct timeouts {
     int64_t deadline_us; /* by time_monotonic_us() */
     int64_t silence_us;  /* the longest that the socket may stay quiet */
     bool is_long;        /* the work may outlast the time limits of the role, which are lifted */
 };
 
-static inline struct patience patience_until(int64_t deadline_us)
+static inline struct timeouts timeouts_until(int64_t deadline_us)
 {
-    return (struct patience){.deadline_us = deadline_us, .silence_us = INT64_MAX};
+    return (struct timeouts){.deadline_us = deadline_us, .silence_us = INT64_MAX};
 }
 
 struct connection {
@@ -24,21 +24,21 @@ struct connection {
     int stop_fd; /* every wait ends when it is readable; or -1 */
     PGconn *pg;  /* NULL when closed */
     struct wire wire;
-    bool direct;           /* no pooler is in between, so statements may be prepared */
-    bool needs_begin;      /* the default isolation level may not be READ COMMITTED */
-    bool borrowed;         /* from the application, in a transaction; closing it only cuts it */
-    bool is_unreplicated;  /* a commit has succeeded that a synchronous standby may lack */
-    bool has_timed_out;    /* its last wait did */
-    size_t host;           /* its place in the route */
-    unsigned silences;     /* the route's, when it was opened */
-    struct table prepared; /* by name */
+    bool direct;             /* no pooler is in between, so statements may be prepared */
+    bool needs_begin;        /* the default isolation level may not be READ COMMITTED */
+    bool is_callers;         /* from the application, in a transaction; closing it only cuts it */
+    bool is_unreplicated;    /* a commit has succeeded that a synchronous standby may lack */
+    bool has_timed_out;      /* its last wait did */
+    size_t host;             /* its place in the route */
+    unsigned silences;       /* the route's, when it was opened */
+    struct hashmap prepared; /* by name */
     gesta_arena arena;
 
     struct monitor *monitor;          /* or NULL; clear it before a close that is no loss */
     bool is_up, was_lost, is_failing; /* as the monitor would have last heard */
 };
 
-gesta_status connection_open(struct connection *connection, struct patience patience,
+gesta_status connection_open(struct connection *connection, struct timeouts timeouts,
                              gesta_error *error);
 void connection_close(struct connection *connection);
 
@@ -53,11 +53,11 @@ gesta_status connection_check_role(struct connection *connection, gesta_error *e
 gesta_status connection_lose(struct connection *connection, const char *what, gesta_error *error);
 
 /* Waits until libpq has sent all that it holds. */
-gesta_status connection_drain(struct connection *connection, struct patience patience,
+gesta_status connection_drain(struct connection *connection, struct timeouts timeouts,
                               gesta_error *error);
 
 /* Waits for PQgetResult(). */
-gesta_status connection_next(struct connection *connection, struct patience patience,
+gesta_status connection_next(struct connection *connection, struct timeouts timeouts,
                              PGresult **result, gesta_error *error);
 
 /* Describes a result that is a failure. Whether that was a rollback is for lib/pg/outcome.h to say.
@@ -68,7 +68,7 @@ gesta_status connection_describe(const PGresult *result, gesta_error *error);
  * connection is closed. A COMMIT among them must come last; after GESTA_UNAVAILABLE it may have
  * taken effect. */
 gesta_status connection_script(struct connection *connection, const char *sql,
-                               struct patience patience, gesta_error *error);
+                               struct timeouts timeouts, gesta_error *error);
 
 /* Waits until the server has sent something. False at `until_us` or when told to stop, which is all
  * that a closed connection waits for. */

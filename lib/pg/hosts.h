@@ -11,7 +11,7 @@ struct host {
     const char *lookup;                /* the name whose addresses are to be tried, or NULL */
 };
 
-struct route {
+struct host_list {
     struct host *hosts;
     size_t count;
     int64_t connect_us; /* connect_timeout, or 0 */
@@ -26,10 +26,11 @@ struct route {
 };
 
 /* NULL when out of memory. */
-struct route *route_new(const char *dsn);
-void route_free(struct route *route);
+struct host_list *host_list_new(const char *dsn);
+void host_list_free(struct host_list *host_list);
 
 /* Why a server in this state is of no use, or NULL. */
-const char *route_objection(const struct route *route, bool is_standby, bool is_read_only);
+const char *host_list_objection(const struct host_list *host_list, bool is_standby,
+                                bool is_read_only);
 
 #endif

@@ -13,38 +13,38 @@ enum {
     PAUSE_US = 1000000
 };
 
-static bool reconnect(struct listener *listener, const char *channel)
+static bool reconnect(struct notify_connection *notify, const char *channel)
 {
-    struct connection *connection = &listener->connection;
-    struct patience patience = {.deadline_us = time_monotonic_us() + CONNECT_US,
-                                .silence_us = (int64_t)FIRST_SILENCE_US << listener->doublings,
+    struct connection *connection = &notify->connection;
+    struct timeouts timeouts = {.deadline_us = time_monotonic_us() + CONNECT_US,
+                                .silence_us = (int64_t)FIRST_SILENCE_US << notify->doublings,
                                 .is_long = true};
     char sql[CHANNEL_BYTES + 16];
     (void)snprintf(sql, sizeof sql, "LISTEN \"%s\"", channel);
-    if (!connection_open(connection, patience, NULL)) {
-        listener->is_deaf = !connection->direct;
-        if (listener->is_deaf) {
+    if (!connection_open(connection, timeouts, NULL)) {
+        notify->is_deaf = !connection->direct;
+        if (notify->is_deaf) {
             monitor_log(connection->monitor, GESTA_INFO,
                         "a pooler is in between, so the worker polls for news");
             connection->monitor = NULL;
         }
-        if (listener->is_deaf || connection_script(connection, sql, patience, NULL))
+        if (notify->is_deaf || connection_script(connection, sql, timeouts, NULL))
             connection_close(connection);
     }
 
     if (connection->pg)
-        listener->doublings = 0;
-    else if (connection->has_timed_out && listener->doublings < MOST_DOUBLINGS)
-        listener->doublings++;
-    listener->connect_after_us = time_monotonic_us() + PAUSE_US;
+        notify->doublings = 0;
+    else if (connection->has_timed_out && notify->doublings < MOST_DOUBLINGS)
+        notify->doublings++;
+    notify->connect_after_us = time_monotonic_us() + PAUSE_US;
     return connection->pg;
 }
 
-bool listener_wait(struct listener *listener, const char *channel, int64_t until_us)
+bool notify_wait(struct notify_connection *notify, const char *channel, int64_t until_us)
 {
-    struct connection *connection = &listener->connection;
-    if (!connection_probe(connection) && !listener->is_deaf &&
-        time_monotonic_us() >= listener->connect_after_us && reconnect(listener, channel))
+    struct connection *connection = &notify->connection;
+    if (!connection_probe(connection) && !notify->is_deaf &&
+        time_monotonic_us() >= notify->connect_after_us && reconnect(notify, channel))
         return true;
     bool heard = false;
     while (!heard && connection_await_input(connection, until_us)) {
@@ -52,7 +52,8 @@ bool listener_wait(struct listener *listener, const char *channel, int64_t until
             connection_close(connection);
             return true;
         }
-        for (PGnotify *notice; (notice = PQnotifies(connection->pg)); PQfreemem(notice))
+        for (PGnotify *notification; (notification = PQnotifies(connection->pg));
+             PQfreemem(notification))
             heard = true;
     }
     return heard;

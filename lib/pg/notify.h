@@ -5,7 +5,7 @@
 #include "lib/engine/engine.h"
 
 /* Zero it, and set the connection's target, monitor and stop descriptor. Close that after. */
-struct listener {
+struct notify_connection {
     struct connection connection;
     int64_t connect_after_us;
     unsigned doublings; /* of its patience */
@@ -13,6 +13,6 @@ struct listener {
 };
 
 /* True as soon as there may be news; false at `until_us`, or when told to stop. */
-bool listener_wait(struct listener *listener, const char *channel, int64_t until_us);
+bool notify_wait(struct notify_connection *notify, const char *channel, int64_t until_us);
 
 #endif

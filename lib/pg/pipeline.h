@@ -18,9 +18,9 @@ enum frame {
     FRAME_WHOLE
 };
 
-struct trip {
+struct round_trip {
     enum frame frame;
-    struct patience patience;
+    struct timeouts timeouts;
     const struct change_statement *const *statements;
     size_t count;
     const char *function; /* of the schema, called last with the connection's wire; or NULL */
@@ -33,14 +33,15 @@ struct trip {
     char constraint[64]; /* that was violated, or "" */
 };
 
-gesta_status pipeline_run(struct connection *connection, struct trip *trip, gesta_error *error);
+gesta_status pipeline_run(struct connection *connection, struct round_trip *round_trip,
+                          gesta_error *error);
 
 /* Calls a function of sql/functions/, or reads a table, in a transaction of its own. On success,
  * pass `*result` to PQclear(). */
 gesta_status pipeline_call(struct connection *connection, const char *function,
-                           struct patience patience, PGresult **result, gesta_error *error);
+                           struct timeouts timeouts, PGresult **result, gesta_error *error);
 
 /* Undoes the transaction that is open, if need be by closing the connection. */
-void pipeline_undo(struct connection *connection, struct patience patience);
+void pipeline_undo(struct connection *connection, struct timeouts timeouts);
 
 #endif

@@ -7,17 +7,18 @@
 
 #include <pthread.h>
 
-struct querier {
+struct query_connection {
     pthread_mutex_t mutex;
     struct connection connection;
 };
 
-void querier_init(struct querier *querier, const struct target *target);
-void querier_close(struct querier *querier);
+void query_connection_init(struct query_connection *query_connection, const struct target *target);
+void query_connection_close(struct query_connection *query_connection);
 
-/* Runs a query that may not write. On success, pass `*rows` to querier_free_rows(). */
-gesta_status querier_run(struct querier *querier, const struct change_statement *query,
-                         int64_t deadline_us, PGresult **rows, gesta_error *error);
-void querier_free_rows(PGresult *rows);
+/* Runs a query that may not write. On success, pass `*rows` to query_connection_free_rows(). */
+gesta_status query_connection_run(struct query_connection *query_connection,
+                                  const struct change_statement *query, int64_t deadline_us,
+                                  PGresult **rows, gesta_error *error);
+void query_connection_free_rows(PGresult *rows);
 
 #endif

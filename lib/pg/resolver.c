@@ -11,7 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-struct lookup {
+struct resolution {
     atomic_bool has_one_finished; /* the thread its work, or the caller its wait; the other frees */
     int done_fd;
     int failure;
@@ -19,24 +19,24 @@ struct lookup {
     char name[];
 };
 
-static void lookup_free(struct lookup *lookup)
+static void resolution_free(struct resolution *resolution)
 {
-    if (lookup->found)
-        freeaddrinfo(lookup->found);
-    if (lookup->done_fd >= 0)
-        close(lookup->done_fd);
-    free(lookup);
+    if (resolution->found)
+        freeaddrinfo(resolution->found);
+    if (resolution->done_fd >= 0)
+        close(resolution->done_fd);
+    free(resolution);
 }
 
 static void *resolve(void *context)
 {
-    struct lookup *lookup = context;
-    lookup->failure = getaddrinfo(lookup->name, NULL,
-                                  &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &lookup->found);
-    if (atomic_exchange(&lookup->has_one_finished, true))
-        lookup_free(lookup);
+    struct resolution *resolution = context;
+    resolution->failure = getaddrinfo(
+        resolution->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &resolution->found);
+    if (atomic_exchange(&resolution->has_one_finished, true))
+        resolution_free(resolution);
     else
-        eventfd_write(lookup->done_fd, 1);
+        eventfd_write(resolution->done_fd, 1);
     return NULL;
 }
 
@@ -47,32 +47,32 @@ static gesta_status fail(const char *name, const char *cause, gesta_error *error
                      cause);
 }
 
-gesta_status lookup_run(const struct connection *connection, const char *name, int64_t deadline_us,
-                        struct addrinfo **found, gesta_error *error)
+gesta_status resolver_run(const struct connection *connection, const char *name,
+                          int64_t deadline_us, struct addrinfo **found, gesta_error *error)
 {
     size_t size = strlen(name) + 1;
-    struct lookup *lookup = calloc(1, sizeof *lookup + size);
-    if (!lookup)
+    struct resolution *resolution = calloc(1, sizeof *resolution + size);
+    if (!resolution)
         return error_no_memory(error);
-    memcpy(lookup->name, name, size);
+    memcpy(resolution->name, name, size);
 
     pthread_t thread;
-    lookup->done_fd = eventfd(0, EFD_CLOEXEC);
-    if (lookup->done_fd < 0 || thread_start(&thread, resolve, lookup)) {
-        lookup_free(lookup);
+    resolution->done_fd = eventfd(0, EFD_CLOEXEC);
+    if (resolution->done_fd < 0 || thread_start(&thread, resolve, resolution)) {
+        resolution_free(resolution);
         return fail(name, "the process has no thread or file descriptor to spare", error);
     }
 
-    connection_await_other(connection, lookup->done_fd, deadline_us);
-    if (!atomic_exchange(&lookup->has_one_finished, true)) {
+    connection_await_other(connection, resolution->done_fd, deadline_us);
+    if (!atomic_exchange(&resolution->has_one_finished, true)) {
         pthread_detach(thread);
         return fail(name, "the resolver did not answer in time", error);
     }
 
     pthread_join(thread, NULL);
-    int failure = lookup->failure;
-    *found = lookup->found;
-    lookup->found = NULL;
-    lookup_free(lookup);
+    int failure = resolution->failure;
+    *found = resolution->found;
+    resolution->found = NULL;
+    resolution_free(resolution);
     return failure ? fail(name, gai_strerror(failure), error) : GESTA_OK;
 }

@@ -8,7 +8,7 @@
 
 /* Waits until the deadline, or until the connection is told to stop. On success, pass `*found` to
  * freeaddrinfo(). */
-gesta_status lookup_run(const struct connection *connection, const char *name, int64_t deadline_us,
-                        struct addrinfo **found, gesta_error *error);
+gesta_status resolver_run(const struct connection *connection, const char *name,
+                          int64_t deadline_us, struct addrinfo **found, gesta_error *error);
 
 #endif

@@ -7,18 +7,18 @@
 
 #include <inttypes.h>
 
-struct patience session_patience(const struct session *session)
+struct timeouts session_timeouts(const struct session *session)
 {
-    struct patience patience = patience_until(time_monotonic_us() + session->timeout_us);
-    patience.is_long = true;
-    return patience;
+    struct timeouts timeouts = timeouts_until(time_monotonic_us() + session->timeout_us);
+    timeouts.is_long = true;
+    return timeouts;
 }
 
 gesta_status session_open(struct session *session, const struct target *target, int64_t timeout_us,
                           gesta_error *error)
 {
     *session = (struct session){{.target = target, .stop_fd = -1}, timeout_us, {0}};
-    return connection_open(&session->connection, session_patience(session), error);
+    return connection_open(&session->connection, session_timeouts(session), error);
 }
 
 void session_close(struct session *session)
@@ -29,7 +29,7 @@ void session_close(struct session *session)
 
 gesta_status session_script(struct session *session, const char *sql, gesta_error *error)
 {
-    return sql ? connection_script(&session->connection, sql, session_patience(session), error)
+    return sql ? connection_script(&session->connection, sql, session_timeouts(session), error)
                : error_no_memory(error);
 }
 
@@ -41,7 +41,7 @@ gesta_status session_begin(struct session *session, gesta_error *error)
                     "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
                     "SET LOCAL idle_in_transaction_session_timeout = %" PRId64 "; %s",
                     ms < INT32_MAX ? ms : INT32_MAX,
-                    settings_for_transaction(&session->connection, session_patience(session)).text);
+                    settings_for_transaction(&session->connection, session_timeouts(session)).text);
     return session_script(session, sql, error);
 }
 
@@ -57,7 +57,7 @@ gesta_status session_begin_snapshot(struct session *session, const char *table, 
                     "SET LOCAL statement_timeout = 0; SET LOCAL row_security = off;"
                     "LOCK %s.%s IN ACCESS SHARE MODE; %s",
                     connection->target->identifier, table,
-                    settings_for_transaction(connection, session_patience(session)).text);
+                    settings_for_transaction(connection, session_timeouts(session)).text);
     connection->needs_begin = false; /* or pipeline_call() would end the transaction */
     return session_script(session, sql, error);
 }
@@ -69,16 +69,16 @@ gesta_status session_call(struct session *session, struct call call, gesta_bytes
     if (!statement_for_call(&session->arena, session->connection.target->identifier, call,
                             &statement))
         return error_no_memory(error);
-    struct trip trip = {.patience = session_patience(session),
-                        .statements = (const struct change_statement *[]){&statement},
-                        .count = 1};
-    gesta_status status = pipeline_run(&session->connection, &trip, error);
+    struct round_trip round_trip = {.timeouts = session_timeouts(session),
+                                    .statements = (const struct change_statement *[]){&statement},
+                                    .count = 1};
+    gesta_status status = pipeline_run(&session->connection, &round_trip, error);
     if (!status && value) {
-        gesta_bytes given = column_bytes(trip.rows, 0, 0);
+        gesta_bytes given = column_bytes(round_trip.rows, 0, 0);
         *value = (gesta_bytes){
             arena_text(&session->arena, given.data ? given.data : "", given.size), given.size};
         status = value->data ? GESTA_OK : error_no_memory(error);
     }
-    PQclear(trip.rows);
+    PQclear(round_trip.rows);
     return status;
 }

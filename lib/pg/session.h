@@ -18,7 +18,7 @@ gesta_status session_open(struct session *session, const struct target *target, 
                           gesta_error *error);
 void session_close(struct session *session);
 
-struct patience session_patience(const struct session *session);
+struct timeouts session_timeouts(const struct session *session);
 
 /* `sql` may be NULL, from a lack of memory. */
 gesta_status session_script(struct session *session, const char *sql, gesta_error *error);

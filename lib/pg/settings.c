@@ -55,21 +55,21 @@ static void add_time_limits(struct settings_sql *sql, const struct connection *c
 }
 
 /* Ends a statement that the client has given up, should the network keep that from the server. */
-static int64_t statement_ms_of(struct patience patience)
+static int64_t statement_ms_of(struct timeouts timeouts)
 {
-    int64_t left_us = patience.deadline_us - time_monotonic_us();
-    int64_t wait_us = left_us < patience.silence_us ? left_us : patience.silence_us;
+    int64_t left_us = timeouts.deadline_us - time_monotonic_us();
+    int64_t wait_us = left_us < timeouts.silence_us ? left_us : timeouts.silence_us;
     int64_t ms = (wait_us > 0 ? wait_us / 1000 : 0) + SERVER_LAG_MS;
     return ms <= INT32_MAX ? ms : 0;
 }
 
 struct settings_sql settings_for_session(const struct connection *connection,
-                                         struct patience patience)
+                                         struct timeouts timeouts)
 {
     struct settings_sql sql = {"SELECT pg_catalog.set_config(name, value, false) FROM (VALUES "
                                "('default_transaction_isolation', 'read committed'), "};
     add_common(&sql, connection);
-    if (patience.is_long) {
+    if (timeouts.is_long) {
         add_time_limits(&sql, connection, 0);
         append(&sql,
                ", ('idle_session_timeout', '0'), ('idle_in_transaction_session_timeout', '0')");
@@ -80,16 +80,16 @@ struct settings_sql settings_for_session(const struct connection *connection,
 }
 
 struct settings_sql settings_for_transaction(const struct connection *connection,
-                                             struct patience patience)
+                                             struct timeouts timeouts)
 {
     struct settings_sql sql = {"SELECT "};
-    if (connection->borrowed)
+    if (connection->is_callers)
         append(&sql, "pg_catalog.set_config('gesta.saved_' || name, "
                      "pg_catalog.current_setting(name), true), ");
     append(&sql, "pg_catalog.set_config(name, value, true) FROM (VALUES ");
     add_common(&sql, connection);
-    if (patience.is_long)
-        add_time_limits(&sql, connection, statement_ms_of(patience));
+    if (timeouts.is_long)
+        add_time_limits(&sql, connection, statement_ms_of(timeouts));
     append(&sql, END_OF_SETTINGS);
     return sql;
 }
@@ -106,7 +106,7 @@ struct settings_sql settings_to_restore(const struct connection *connection)
 
 /* Setting the values has the server judge them too. They come back quoted, for the lists above. */
 gesta_status settings_read(struct target *target, struct connection *connection,
-                           struct patience patience, gesta_error *error)
+                           struct timeouts timeouts, gesta_error *error)
 {
     const char *is_local = connection->direct ? "false" : "true";
     struct settings_sql sql = {""};
@@ -116,17 +116,17 @@ gesta_status settings_read(struct target *target, struct connection *connection,
            "pg_catalog.set_config('DateStyle', date_style, %s)) FROM %s.gesta_store",
            is_local, is_local, target->identifier);
     const struct change_statement *query = &(struct change_statement){.sql = sql.text};
-    struct trip trip = {
-        .frame = FRAME_WHOLE, .patience = patience, .statements = &query, .count = 1};
-    if (pipeline_run(connection, &trip, error))
+    struct round_trip round_trip = {
+        .frame = FRAME_WHOLE, .timeouts = timeouts, .statements = &query, .count = 1};
+    if (pipeline_run(connection, &round_trip, error))
         return error_wrap(error, error_has_state(error, BUSY_STATES) ? GESTA_BUSY : error->status,
                           "cannot use the time zone and date style in gesta_store");
 
-    gesta_bytes list = column_bytes(trip.rows, 0, 0);
+    gesta_bytes list = column_bytes(round_trip.rows, 0, 0);
     bool fits = list.data && list.size < sizeof target->own_settings;
     if (fits)
         memcpy(target->own_settings, list.data, list.size + 1);
-    PQclear(trip.rows);
+    PQclear(round_trip.rows);
     return fits ? GESTA_OK
                 : error_set(error, GESTA_INCOMPATIBLE,
                             "the time zone in gesta_store is too long; give its usual name");

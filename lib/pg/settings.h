@@ -10,7 +10,7 @@
  * connection and for the target's later ones. Until then a session keeps its own, which is how an
  * upgrade from format 1 learns them. */
 gesta_status settings_read(struct target *target, struct connection *connection,
-                           struct patience patience, gesta_error *error);
+                           struct timeouts timeouts, gesta_error *error);
 
 /* One SELECT. */
 struct settings_sql {
@@ -19,12 +19,12 @@ struct settings_sql {
 
 /* For a new connection. It changes nothing behind a pooler, whose sessions others share. */
 struct settings_sql settings_for_session(const struct connection *connection,
-                                         struct patience patience);
+                                         struct timeouts timeouts);
 
 /* For the transaction that is open. On a borrowed connection it also saves the values that it
  * replaces, for settings_to_restore() to put back. */
 struct settings_sql settings_for_transaction(const struct connection *connection,
-                                             struct patience patience);
+                                             struct timeouts timeouts);
 struct settings_sql settings_to_restore(const struct connection *connection);
 
 #endif

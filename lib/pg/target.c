@@ -87,7 +87,7 @@ gesta_status target_init(struct target *target, const gesta_options *options, ge
     gesta_status status = target_name_schema(target, options, error);
     if (!status)
         status = check_dsn(dsn, error);
-    if (!status && !((target->dsn = strdup(dsn)) && (target->route = route_new(dsn))))
+    if (!status && !((target->dsn = strdup(dsn)) && (target->host_list = host_list_new(dsn))))
         return error_no_memory(error);
     return status;
 }
@@ -97,7 +97,7 @@ void target_free(struct target *target)
     if (target->dsn)
         sodium_memzero(target->dsn, strlen(target->dsn));
     free(target->dsn);
-    route_free(target->route);
+    host_list_free(target->host_list);
     target->dsn = NULL;
-    target->route = NULL;
+    target->host_list = NULL;
 }

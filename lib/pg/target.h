@@ -12,7 +12,7 @@ enum {
 
 struct target {
     char *dsn;
-    struct route *route;
+    struct host_list *host_list;
     char schema[SCHEMA_BYTES + 1];
     char identifier[2 * SCHEMA_BYTES + 3]; /* the schema, quoted for SQL */
     char literal[2 * SCHEMA_BYTES + 4];    /* and as a string constant */

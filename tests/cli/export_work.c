@@ -12,17 +12,17 @@ static size_t count_lines(const char *text)
     return count;
 }
 
-static void assert_leaves(struct site *site, const char *work)
+static void assert_leaves(struct fixture *fixture, const char *work)
 {
-    struct program *run = assert_exit(RUN_GESTA(site, "export"), 1);
+    struct program *run = assert_exit(RUN_GESTA(fixture, "export"), 1);
     assert_contains(run->err, text_of("but not the store's %s;", work));
     assert_int_equal(count_lines(run->out),
-                     db_number(site->db, "SELECT count(*) FROM gesta.event"));
+                     db_number(fixture->db, "SELECT count(*) FROM gesta.event"));
 }
 
-static void assert_leaves_nothing(struct site *site)
+static void assert_leaves_nothing(struct fixture *fixture)
 {
-    struct program *run = assert_exit(RUN_GESTA(site, "export"), 0);
+    struct program *run = assert_exit(RUN_GESTA(fixture, "export"), 0);
     assert_string_equal(run->err, "");
     assert_null(strstr(run->out, "workleft"));
 }
@@ -32,43 +32,43 @@ static gesta_status pay_later(gesta_unit *unit, UNUSED void *argument)
     return gesta_send(unit, PAY(0, 2, 1), &(gesta_schedule){.after_ms = 3600000}, NULL);
 }
 
-static struct program *import_copy(struct site *site, const char *lines, const char *option)
+static struct program *import_copy(struct fixture *fixture, const char *lines, const char *option)
 {
-    return program_run((struct launch){.argv = GESTA(site, "import", "--schema=copy", "-", option),
-                                       .input = lines});
+    return program_run((struct launch){
+        .argv = GESTA(fixture, "import", "--schema=copy", "-", option), .input = lines});
 }
 
-static void drop_copy(struct site *site)
+static void drop_copy(struct fixture *fixture)
 {
-    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA copy CASCADE");
+    db_run(fixture->db, "SET client_min_messages = warning; DROP SCHEMA copy CASCADE");
 }
 
 static void a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 5));
-    assert_runs(site, PAY(0, 1, 6));
-    assert_runs(site, SCRIPT(pay_later, NULL));
-    assert_leaves(site, "1 timer or sent command");
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 5));
+    assert_runs(fixture, PAY(0, 1, 6));
+    assert_runs(fixture, SCRIPT(pay_later, NULL));
+    assert_leaves(fixture, "1 timer or sent command");
 
-    const char *marked = RUN_GESTA(site, "export")->out;
-    assert_contains(assert_exit(import_copy(site, marked, NULL), 1)->err,
+    const char *marked = RUN_GESTA(fixture, "export")->out;
+    assert_contains(assert_exit(import_copy(fixture, marked, NULL), 1)->err,
                     "1 timer or sent command");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM copy.event"), 0);
-    assert_exit(import_copy(site, marked, "--leave-work"), 0);
-    const char *copied = assert_exit(RUN_GESTA(site, "export", "--schema=copy"), 0)->out;
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM copy.event"), 0);
+    assert_exit(import_copy(fixture, marked, "--leave-work"), 0);
+    const char *copied = assert_exit(RUN_GESTA(fixture, "export", "--schema=copy"), 0)->out;
     assert_int_equal(count_lines(copied), 2);
     assert_null(strstr(copied, "workleft"));
-    drop_copy(site);
+    drop_copy(fixture);
 
-    struct program *told = assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0);
+    struct program *told = assert_exit(RUN_GESTA(fixture, "export", "--leave-work"), 0);
     assert_string_equal(told->out, marked);
     assert_contains(told->err, "left behind: 1 timer or sent command");
 
-    db_run(site->db, "UPDATE gesta.scheduled_command SET state = 'parked'");
-    assert_leaves(site, "1 parked command");
-    db_run(site->db, "UPDATE gesta.scheduled_command SET state = 'done'");
-    assert_leaves_nothing(site);
+    db_run(fixture->db, "UPDATE gesta.scheduled_command SET state = 'parked'");
+    assert_leaves(fixture, "1 parked command");
+    db_run(fixture->db, "UPDATE gesta.scheduled_command SET state = 'done'");
+    assert_leaves_nothing(fixture);
 }
 
 struct trip {
@@ -91,23 +91,23 @@ static gesta_status start_trip(gesta_unit *unit, UNUSED void *argument)
 
 static void a_saga_counts_until_it_has_ended(void **state)
 {
-    struct site *site = *state;
-    gesta_declare_saga(works_domain(site), &trip_saga);
-    site_setup(state);
-    assert_runs(site, SCRIPT(start_trip, NULL));
-    assert_runs(site, SCRIPT(start_trip, NULL));
-    assert_leaves(site, "2 running sagas");
+    struct fixture *fixture = *state;
+    gesta_declare_saga(works_domain(fixture), &trip_saga);
+    fixture_setup(state);
+    assert_runs(fixture, SCRIPT(start_trip, NULL));
+    assert_runs(fixture, SCRIPT(start_trip, NULL));
+    assert_leaves(fixture, "2 running sagas");
 
     /* A tail has no note of them, but an import sees that they have not ended. */
-    const char *log = assert_exit(RUN_GESTA(site, "tail"), 0)->out;
-    assert_contains(assert_exit(import_copy(site, log, NULL), 1)->err, "nothing will run on: 2");
-    assert_exit(import_copy(site, log, "--leave-work"), 0);
-    drop_copy(site);
+    const char *log = assert_exit(RUN_GESTA(fixture, "tail"), 0)->out;
+    assert_contains(assert_exit(import_copy(fixture, log, NULL), 1)->err, "nothing will run on: 2");
+    assert_exit(import_copy(fixture, log, "--leave-work"), 0);
+    drop_copy(fixture);
 
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state <> 'done'");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT count(*) = 0 FROM gesta.scheduled_command WHERE state <> 'done'");
     gesta_worker_stop(worker);
-    assert_leaves_nothing(site);
+    assert_leaves_nothing(fixture);
 }
 
 static gesta_status charge(gesta_unit *unit, const gesta_event *event)
@@ -118,28 +118,28 @@ static gesta_status charge(gesta_unit *unit, const gesta_event *event)
 
 static void a_listener_counts_and_so_does_what_it_has_parked(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_subscribe(
-        works_domain(site),
+        works_domain(fixture),
         &(gesta_subscription){
             .name = "charge", .listener = charge, .parts = 2, .attempts = 1, .parks = true});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, PAY(0, 1, 5));
-    assert_runs(site, PAY(0, 2, 13));
-    assert_catches_up(site, "charge");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, PAY(0, 1, 5));
+    assert_runs(fixture, PAY(0, 2, 13));
+    assert_catches_up(fixture, "charge");
     gesta_worker_stop(worker);
-    assert_leaves(site, "1 parked event, 1 subscription with effects");
+    assert_leaves(fixture, "1 parked event, 1 subscription with effects");
 }
 
 static void a_projection_does_not_count(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, PAY(0, 1, 5));
-    assert_catches_up(site, "lines");
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, PAY(0, 1, 5));
+    assert_catches_up(fixture, "lines");
     gesta_worker_stop(worker);
-    assert_leaves_nothing(site);
+    assert_leaves_nothing(fixture);
 }
 
 static bool count(void *context, UNUSED const gesta_record *record)
@@ -149,45 +149,46 @@ static bool count(void *context, UNUSED const gesta_record *record)
 
 static void the_library_refuses_before_the_first_event_while_a_token_lasts(void **state)
 {
-    struct site *site = *state;
-    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, PAY(0, 1, 5)), "Ok");
+    struct fixture *fixture = *state;
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "t"}, PAY(0, 1, 5)), "Ok");
     size_t seen = 0;
-    assert_status(gesta_export(site->store, NULL, count, &seen, &site->error), GESTA_REFUSED,
-                  site->error);
-    assert_ptr_equal(site->error.reason, &gesta_work_left);
+    assert_status(gesta_export(fixture->store, NULL, count, &seen, &fixture->error), GESTA_REFUSED,
+                  fixture->error);
+    assert_ptr_equal(fixture->error.reason, &gesta_work_left);
     assert_int_equal(seen, 0);
 
     gesta_work_text left;
-    assert_int_equal(gesta_export_events(site->store, NULL, &left, count, &seen, NULL), GESTA_OK);
+    assert_int_equal(gesta_export_events(fixture->store, NULL, &left, count, &seen, NULL),
+                     GESTA_OK);
     assert_string_equal(left.text, "1 unexpired token");
     assert_int_equal(seen, 1);
 
-    db_run(site->db, "UPDATE gesta.token SET expires_at = now()");
-    assert_int_equal(gesta_export(site->store, NULL, count, &seen, NULL), GESTA_OK);
+    db_run(fixture->db, "UPDATE gesta.token SET expires_at = now()");
+    assert_int_equal(gesta_export(fixture->store, NULL, count, &seen, NULL), GESTA_OK);
     assert_int_equal(seen, 2);
 }
 
 static void a_share_in_doubt_counts(UNUSED void **state)
 {
     struct server *server = server_create("max_prepared_transactions = 1");
-    struct site site = {.db = &server->db};
-    assert_exit(RUN_GESTA(&site, "migrate"), 0);
-    const char *store = text_of("%s", db_text(site.db, "SELECT id FROM gesta.gesta_store"));
-    db_run(site.db, "BEGIN; PREPARE TRANSACTION 'gesta:%s:%s:1:%s'", store, store, store);
-    assert_leaves(&site, "1 share in doubt");
+    struct fixture fixture = {.db = &server->db};
+    assert_exit(RUN_GESTA(&fixture, "migrate"), 0);
+    const char *store = text_of("%s", db_text(fixture.db, "SELECT id FROM gesta.gesta_store"));
+    db_run(fixture.db, "BEGIN; PREPARE TRANSACTION 'gesta:%s:%s:1:%s'", store, store, store);
+    assert_leaves(&fixture, "1 share in doubt");
     server_remove(server);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told),
+        FIXTURE_TEST(a_move_that_would_drop_a_timer_fails_at_both_ends_unless_told),
         BARE_TEST(a_saga_counts_until_it_has_ended),
         BARE_TEST(a_listener_counts_and_so_does_what_it_has_parked),
         BARE_TEST(a_projection_does_not_count),
-        SITE_TEST(the_library_refuses_before_the_first_event_while_a_token_lasts),
+        FIXTURE_TEST(the_library_refuses_before_the_first_event_while_a_token_lasts),
         cmocka_unit_test(a_share_in_doubt_counts),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

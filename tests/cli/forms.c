@@ -180,57 +180,57 @@ static void an_array_on_one_line_is_read_in_flat_memory(UNUSED void **state)
     assert_int_equal(fclose(file), 0);
 }
 
-/* Exports the site, and checks that an import of that gives the same rows. */
-static const char *exported_exactly(struct site *site)
+/* Exports the fixture, and checks that an import of that gives the same rows. */
+static const char *exported_exactly(struct fixture *fixture)
 {
-    const char *lines = exported(site);
-    struct launch launch = {.argv = GESTA(site, "import", "--schema=twin", "-"), .input = lines};
+    const char *lines = exported(fixture);
+    struct launch launch = {.argv = GESTA(fixture, "import", "--schema=twin", "-"), .input = lines};
     assert_exit(program_run(launch), 0);
-    assert_string_equal(db_text(site->db, "SELECT coalesce(string_agg(e, ' '), '') FROM "
-                                          "(SELECT e::text FROM gesta.event e EXCEPT "
-                                          " SELECT e::text FROM twin.event e) lost"),
+    assert_string_equal(db_text(fixture->db, "SELECT coalesce(string_agg(e, ' '), '') FROM "
+                                             "(SELECT e::text FROM gesta.event e EXCEPT "
+                                             " SELECT e::text FROM twin.event e) lost"),
                         "");
-    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA twin CASCADE");
+    db_run(fixture->db, "SET client_min_messages = warning; DROP SCHEMA twin CASCADE");
     return lines;
 }
 
 static void long_sources_are_kept_whole_and_apart(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *sources[] = {text_of("/%0161dé%0300d", 0, 1), text_of("/%0161dé%0300d", 0, 2)};
     for (size_t i = 0; i < COUNT(sources); i++) {
         const char *line = text_of(HEAD "\"source\":\"%s\",\"id\":\"1\"}", sources[i]);
-        assert_string_equal(import_text(site, line)->out, "1 imported, 0 already there\n");
-        const char *out = assert_exit(RUN_GESTA(site, "read", sources[i], ""), 0)->out;
+        assert_string_equal(import_text(fixture, line)->out, "1 imported, 0 already there\n");
+        const char *out = assert_exit(RUN_GESTA(fixture, "read", sources[i], ""), 0)->out;
         assert_contains(out, text_of("\"source\":\"%s\"", sources[i]));
         assert_contains(out, "\"aggregateversion\":\"1\"");
     }
-    exported_exactly(site);
+    exported_exactly(fixture);
 }
 
 static void another_systems_metadata_may_be_anything(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const values[] = {"\"k=v;x=y\"", "\"{broken\"", "\"\"", "7", "[1]", "\"\\u0000\""};
     for (size_t i = 0; i < COUNT(values); i++) {
         const char *member = text_of(",\"metadata\":%s", values[i]);
-        assert_exit(import_text(site, foreign_line(text_of("%zu", i), "o", member)), 0);
-        assert_contains(exported(site), text_of("%s,", member));
+        assert_exit(import_text(fixture, foreign_line(text_of("%zu", i), "o", member)), 0);
+        assert_contains(exported(fixture), text_of("%s,", member));
     }
-    assert_int_equal(db_number(site->db, "SELECT count(metadata) FROM gesta.event"), 0);
-    exported_exactly(site);
+    assert_int_equal(db_number(fixture->db, "SELECT count(metadata) FROM gesta.event"), 0);
+    exported_exactly(fixture);
 }
 
-static void append(struct site *site, const char *type, gesta_call call)
+static void append(struct fixture *fixture, const char *type, gesta_call call)
 {
-    assert_status(gesta_raw_append(site->store, type, gesta_id_new(), 0,
-                                   &(gesta_raw_event){"Noted", "{}"}, 1, &call, &site->error),
-                  GESTA_OK, site->error);
+    assert_status(gesta_raw_append(fixture->store, type, gesta_id_new(), 0,
+                                   &(gesta_raw_event){"Noted", "{}"}, 1, &call, &fixture->error),
+                  GESTA_OK, fixture->error);
 }
 
 static void a_source_is_always_a_uri_reference(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const types[][2] = {{"Bank account", "Bank%20account"},
                                     {"Bank%20account", NULL},
                                     {"100%", "100%25"},
@@ -242,10 +242,10 @@ static void a_source_is_always_a_uri_reference(void **state)
                                     {"account:command", NULL},
                                     {"https://u@[::1]:80/a?b#c", NULL}};
     for (size_t i = 0; i < COUNT(types); i++)
-        append(site, types[i][0], (gesta_call){0});
+        append(fixture, types[i][0], (gesta_call){0});
 
     size_t count;
-    const char **lines = text_lines(exported_exactly(site), &count);
+    const char **lines = text_lines(exported_exactly(fixture), &count);
     assert_int_equal(count, COUNT(types));
     for (size_t i = 0; i < COUNT(types); i++)
         assert_contains(lines[i], types[i][1]
@@ -255,19 +255,19 @@ static void a_source_is_always_a_uri_reference(void **state)
 
 static void a_trace_is_printed_in_its_own_extensions(void **state)
 {
-    struct site *site = *state;
-    append(site, "Note",
+    struct fixture *fixture = *state;
+    append(fixture, "Note",
            (gesta_call){.traceparent = text_of("%.55s", &TRACEPARENT[1]),
                         .tracestate = "v=1",
                         .correlation_id = "c"});
-    append(site, "Note",
+    append(fixture, "Note",
            (gesta_call){.metadata = "{\"traceparent\":\"no\",\"tracestate\":\"v=1\"}"});
     const char *both = ",\"traceparent\":\"theirs\",\"tracestate\":\"v=1\",\"metadata\":"
                        "{\"traceparent\":" TRACEPARENT ",\"tracestate\":\"v=1\"}";
-    assert_exit(import_text(site, foreign_line("1", "o", both)), 0);
+    assert_exit(import_text(fixture, foreign_line("1", "o", both)), 0);
 
     size_t count;
-    const char **lines = text_lines(exported_exactly(site), &count);
+    const char **lines = text_lines(exported_exactly(fixture), &count);
     assert_int_equal(count, 3);
     assert_contains(lines[0],
                     "}\",\"traceparent\":" TRACEPARENT
@@ -278,7 +278,7 @@ static void a_trace_is_printed_in_its_own_extensions(void **state)
 
 static void what_version_0_1_exported_imports_to_the_same_events(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *lines =
         "{\"specversion\":\"1.0\",\"id\":\"a\",\"source\":\"Bank account%20\",\"type\":\"T\","
         "\"time\":\"2024-05-31T09:30:00.000000Z\",\"position\":\"1\",\"aggregateversion\":\"1\","
@@ -286,14 +286,14 @@ static void what_version_0_1_exported_imports_to_the_same_events(void **state)
         "1,"
         "\"traceparent\":" TRACEPARENT
         ",\"datacontenttype\":\"application/json\",\"data\":[1,  2]}\n";
-    assert_exit(import_text(site, lines), 0);
+    assert_exit(import_text(fixture, lines), 0);
     assert_string_equal(
-        db_text(site->db, "SELECT concat_ws('|', id, aggregate_id, aggregate_type, "
-                          "data, metadata, origin) FROM gesta.event"),
+        db_text(fixture->db, "SELECT concat_ws('|', id, aggregate_id, aggregate_type, "
+                             "data, metadata, origin) FROM gesta.event"),
         "0306ccd9-60d3-5da5-9900-3fe86e2e5fb0|1b4db7eb-4057-5ddf-91e0-36dec72071f5|Bank "
         "account%20|[1,\r\n2]|{\n}|{\"Subject\":\"s\",\"Data\":1,\"traceparent\":\"00-"
         "4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\",\"id\":\"a\",\"subject\":null}");
-    exported_exactly(site);
+    exported_exactly(fixture);
 }
 
 int main(void)
@@ -301,16 +301,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_may_be_pretty_in_a_row_or_in_arrays),
         cmocka_unit_test(a_fault_in_an_array_is_named_after_the_events_before_it),
-        SITE_TEST(squeezing_a_pretty_event_makes_no_number_of_two),
+        FIXTURE_TEST(squeezing_a_pretty_event_makes_no_number_of_two),
         cmocka_unit_test(utf16_is_read_after_a_byte_order_mark),
         cmocka_unit_test(a_time_may_be_written_as_common_tools_do_but_needs_a_zone),
         cmocka_unit_test(an_array_on_one_line_is_read_in_flat_memory),
-        SITE_TEST(long_sources_are_kept_whole_and_apart),
-        SITE_TEST(another_systems_metadata_may_be_anything),
-        SITE_TEST(a_source_is_always_a_uri_reference),
-        SITE_TEST(a_trace_is_printed_in_its_own_extensions),
-        SITE_TEST(what_version_0_1_exported_imports_to_the_same_events),
+        FIXTURE_TEST(long_sources_are_kept_whole_and_apart),
+        FIXTURE_TEST(another_systems_metadata_may_be_anything),
+        FIXTURE_TEST(a_source_is_always_a_uri_reference),
+        FIXTURE_TEST(a_trace_is_printed_in_its_own_extensions),
+        FIXTURE_TEST(what_version_0_1_exported_imports_to_the_same_events),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

@@ -37,14 +37,14 @@ static const struct harm {
     {"unreadable", "UPDATE set_secondary_index SET hash = '6e6f206b-6579-3a02-0000-000000000001'"},
 };
 
-static void fill(struct site *site)
+static void fill(struct fixture *fixture)
 {
-    assert_runs(site, JOIN(1, "ada", .team = "red"));
-    assert_runs(site, PAY(0, 2, 1));
-    assert_runs(site, PAY(0, 3, 1));
-    assert_runs(site, PAY(0, 3, 1));
-    assert_exit(import_text(site, foreign_lines(0, 1, 1)), 0);
-    db_run(site->db,
+    assert_runs(fixture, JOIN(1, "ada", .team = "red"));
+    assert_runs(fixture, PAY(0, 2, 1));
+    assert_runs(fixture, PAY(0, 3, 1));
+    assert_runs(fixture, PAY(0, 3, 1));
+    assert_exit(import_text(fixture, foreign_lines(0, 1, 1)), 0);
+    db_run(fixture->db,
            "SET search_path = gesta;"
            "INSERT INTO subscription (name, part, revision, position, event_id, fresh) "
            "SELECT 'mail', 0, 0, position, id, false FROM " EVENT ";"
@@ -56,52 +56,53 @@ static void fill(struct site *site)
 
 static void each_check_can_fail_and_alone(void **state)
 {
-    struct site *site = *state;
-    fill(site);
-    assert_no_faults(site);
+    struct fixture *fixture = *state;
+    fill(fixture);
+    assert_no_faults(fixture);
     for (size_t i = 0; i < COUNT(harms); i++) {
-        db_run(site->db, "BEGIN; %s", harms[i].sql);
-        assert_string_equal(db_text(site->db, "SELECT concat(string_agg(DISTINCT \"check\", ' ')) "
-                                              "FROM find_faults(100)"),
+        db_run(fixture->db, "BEGIN; %s", harms[i].sql);
+        assert_string_equal(db_text(fixture->db,
+                                    "SELECT concat(string_agg(DISTINCT \"check\", ' ')) "
+                                    "FROM find_faults(100)"),
                             harms[i].check);
-        db_run(site->db, "ROLLBACK; SELECT setval('event_position', 5)");
+        db_run(fixture->db, "ROLLBACK; SELECT setval('event_position', 5)");
     }
 }
 
 static void faults_are_printed_as_text_and_exit_with_1(void **state)
 {
-    struct site *site = *state;
-    fill(site);
-    db_run(site->db, "%s; %s", harms[4].sql, harms[16].sql);
-    assert_string_equal(assert_exit(RUN_GESTA(site, "verify"), 1)->out,
+    struct fixture *fixture = *state;
+    fill(fixture);
+    db_run(fixture->db, "%s; %s", harms[4].sql, harms[16].sql);
+    assert_string_equal(assert_exit(RUN_GESTA(fixture, "verify"), 1)->out,
                         text_of("positions: 2 events are at position 2\n"
                                 "parked: ?[2J has parked version 2 of %s %s, which is not stored\n",
                                 wallet_type.name, gesta_id_format(nth(2)).text));
-    assert_contains(assert_exit(RUN_GESTA(site, "verify", "--schema=typo"), 3)->err, "typo");
+    assert_contains(assert_exit(RUN_GESTA(fixture, "verify", "--schema=typo"), 3)->err, "typo");
 
-    db_run(site->db, "%s", harms[5].sql);
-    assert_contains(assert_exit(RUN_GESTA(site, "verify"), 3)->err, "event_position is behind");
+    db_run(fixture->db, "%s", harms[5].sql);
+    assert_contains(assert_exit(RUN_GESTA(fixture, "verify"), 3)->err, "event_position is behind");
 }
 
 static void a_retired_set_loses_its_rows_and_its_writers(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada", .team = "red"));
-    assert_contains(assert_exit(RUN_GESTA(site, "retire", "Typo"), 1)->err, "no set \"Typo\"");
-    assert_string_equal(row_counts(site), "1 1 1");
-    assert_exit(RUN_GESTA(site, "retire", unique_login_type.name), 0);
-    assert_string_equal(row_counts(site), "1 0 1");
-    assert_outcome(site, JOIN(2, "ada"), "Incompatible");
-    assert_no_faults(site);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada", .team = "red"));
+    assert_contains(assert_exit(RUN_GESTA(fixture, "retire", "Typo"), 1)->err, "no set \"Typo\"");
+    assert_string_equal(row_counts(fixture), "1 1 1");
+    assert_exit(RUN_GESTA(fixture, "retire", unique_login_type.name), 0);
+    assert_string_equal(row_counts(fixture), "1 0 1");
+    assert_outcome(fixture, JOIN(2, "ada"), "Incompatible");
+    assert_no_faults(fixture);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(each_check_can_fail_and_alone),
-        SITE_TEST(faults_are_printed_as_text_and_exit_with_1),
-        SITE_TEST(a_retired_set_loses_its_rows_and_its_writers),
+        FIXTURE_TEST(each_check_can_fail_and_alone),
+        FIXTURE_TEST(faults_are_printed_as_text_and_exit_with_1),
+        FIXTURE_TEST(a_retired_set_loses_its_rows_and_its_writers),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

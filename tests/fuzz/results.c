@@ -53,12 +53,12 @@ static void read_rows(struct batch *batch)
     static struct connection connection;
     struct stream_need streams[JOBS][ITEMS] = {0};
     struct held_need held[JOBS][ITEMS] = {0};
-    struct look looks[JOBS][ITEMS] = {0};
+    struct lookup lookups[JOBS][ITEMS] = {0};
     for (size_t j = 0; j < JOBS; j++) {
         for (size_t i = 0; i < ITEMS; i++)
             streams[j][i] = (struct stream_need){.type = "T", .after = (int64_t)i, .limit = 2};
-        batch->jobs[j]->needs = (struct needs){streams[j], ITEMS,    held[j],
-                                               ITEMS,      looks[j], .look_count = j ? 0 : ITEMS};
+        batch->jobs[j]->needs = (struct needs){
+            streams[j], ITEMS, held[j], ITEMS, lookups[j], .lookup_count = j ? 0 : ITEMS};
     }
     read_batch(batch, &connection);
     for (size_t j = 0; j < JOBS; j++) {
@@ -84,7 +84,7 @@ static void read_findings(struct batch *batch)
     struct sent sent[JOBS];
     for (uint32_t j = 0; j < JOBS; j++) {
         batch->jobs[j]->changes =
-            (struct changeset){.aggregate_count = ITEMS, .look_count = ITEMS, .key_count = ITEMS};
+            (struct changeset){.aggregate_count = ITEMS, .lookup_count = ITEMS, .key_count = ITEMS};
         sent[j] = (struct sent){NULL, 0, j * ITEMS, j * ITEMS, j * ITEMS, .finding = FOUND_NOTHING};
     }
     verdicts_give(batch, (gesta_bytes){array, (HEADER_WORDS + 2 * count) * sizeof *array}, sent);

@@ -60,7 +60,7 @@ static inline gesta_domain *school_new(void)
     return domain;
 }
 
-/* A pupil whose login takes the long way through folding. Call it outside a famine. */
+/* A pupil whose login takes the long way through folding. Call it outside a allocation_faults. */
 static inline struct pupil pupil_for(uint64_t n)
 {
     return (struct pupil){nth(n), text_of("Zoë %" PRIu64, n), "Zoë"};
@@ -71,44 +71,44 @@ static inline gesta_value value_of(const struct pupil *pupil)
     return (gesta_value){&pupil_type, pupil};
 }
 
-static inline void assert_enrolled(struct site *site, const char *schema, int64_t count)
+static inline void assert_enrolled(struct fixture *fixture, const char *schema, int64_t count)
 {
     assert_string_equal(
         db_text(
-            site->db,
+            fixture->db,
             "SET search_path = %s; SELECT concat_ws(' ',"
             " (SELECT count(*) FROM event WHERE type IN ('Joined', 'Pupil')),"
             " (SELECT count(*) FROM set_constraint), (SELECT count(*) FROM set_secondary_index))",
             schema),
         text_of("%" PRId64 " %" PRId64 " %" PRId64, 2 * count, count, count));
-    db_run(site->db, "RESET search_path");
+    db_run(fixture->db, "RESET search_path");
 }
 
 /* A call that hangs ends soon, and so fails the test. */
 static inline int school_setup(void **state)
 {
-    struct site *site = *state;
-    site->store = site_open(site, (gesta_options){.timeout_ms = 5000});
+    struct fixture *fixture = *state;
+    fixture->store = fixture_open(fixture, (gesta_options){.timeout_ms = 5000});
     return 0;
 }
-#define SCHOOL_TEST(name) cmocka_unit_test_setup_teardown(name, school_setup, site_teardown)
+#define SCHOOL_TEST(name) cmocka_unit_test_setup_teardown(name, school_setup, fixture_teardown)
 
 static struct server *school_server;
 
 static inline int school_group_setup(void **state)
 {
-    static struct site site;
+    static struct fixture fixture;
     school_server = server_create("max_prepared_transactions = 8");
-    site.db = &school_server->db;
-    gesta_domain_free(works_domain(&site));
-    site.domain = school_new();
-    *state = &site;
+    fixture.db = &school_server->db;
+    gesta_domain_free(works_domain(&fixture));
+    fixture.domain = school_new();
+    *state = &fixture;
     return 0;
 }
 
 static inline int school_group_teardown(void **state)
 {
-    gesta_domain_free(((struct site *)*state)->domain);
+    gesta_domain_free(((struct fixture *)*state)->domain);
     server_remove(school_server);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct said admin_of(struct site *site, gesta_domain *domain, const char *const *words)
+struct said admin_of(struct fixture *fixture, gesta_domain *domain, const char *const *words)
 {
     char *texts[2] = {0};
     size_t sizes[2] = {0};
@@ -15,7 +15,7 @@ struct said admin_of(struct site *site, gesta_domain *domain, const char *const 
     int count = 0;
     while (words[count])
         count++;
-    int code = gesta_admin(domain, &(gesta_options){.dsn = site->db->dsn}, count,
+    int code = gesta_admin(domain, &(gesta_options){.dsn = fixture->db->dsn}, count,
                            (char *const *)words, out, err);
     assert_int_equal(fclose(out) | fclose(err), 0);
 
@@ -71,18 +71,18 @@ static bool print_record(void *context, const gesta_record *record)
     return true;
 }
 
-const char *lines_in(struct site *site, const char *schema)
+const char *lines_in(struct fixture *fixture, const char *schema)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     gesta_store *store = NULL;
-    assert_status(gesta_raw_open(&(gesta_options){.dsn = site->db->dsn, .schema = schema}, &store,
-                                 &site->error),
-                  GESTA_OK, site->error);
+    assert_status(gesta_raw_open(&(gesta_options){.dsn = fixture->db->dsn, .schema = schema},
+                                 &store, &fixture->error),
+                  GESTA_OK, fixture->error);
     assert_status(
-        gesta_log_read_raw(store, &(gesta_cursor){0}, NULL, print_record, stream, &site->error),
-        GESTA_OK, site->error);
+        gesta_log_read_raw(store, &(gesta_cursor){0}, NULL, print_record, stream, &fixture->error),
+        GESTA_OK, fixture->error);
     gesta_store_close(store);
     assert_int_equal(fclose(stream), 0);
 

@@ -1,4 +1,4 @@
-/* Running gesta_admin() on a site's database, and making input for it. */
+/* Running gesta_admin() on a fixture's database, and making input for it. */
 #ifndef TESTS_SUPPORT_ADMIN_H
 #define TESTS_SUPPORT_ADMIN_H
 
@@ -10,12 +10,12 @@ struct said {
     const char *out, *err;
 };
 
-struct said admin_of(struct site *site, gesta_domain *domain, const char *const *words);
+struct said admin_of(struct fixture *fixture, gesta_domain *domain, const char *const *words);
 
 /* Fails the test unless the exit code is this. */
 struct said admin_expect(struct said said, int code);
-#define ADMIN(site, code, ...) \
-    admin_expect(admin_of(site, (site)->domain, WORDS(__VA_ARGS__)), code)
+#define ADMIN(fixture, code, ...) \
+    admin_expect(admin_of(fixture, (fixture)->domain, WORDS(__VA_ARGS__)), code)
 
 #define ID(n) text_of("%s", gesta_id_format(nth(n)).text)
 
@@ -29,6 +29,6 @@ const char *file_of(const char *const *texts);
 #define FILE_OF(...) file_of(WORDS(__VA_ARGS__))
 
 /* The store in a schema, as CloudEvents. */
-const char *lines_in(struct site *site, const char *schema);
+const char *lines_in(struct fixture *fixture, const char *schema);
 
 #endif

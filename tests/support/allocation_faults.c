@@ -92,53 +92,56 @@ __attribute__((constructor)) static void wrap_jansson(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
-bool famine_next(struct famine *famine)
+bool allocation_faults_next(struct allocation_faults *allocation_faults)
 {
     static uint64_t rounds;
-    if (famine->n && !famine->struck) {
-        assert_true(famine->n > 1);
-        if (famine->lasts || famine->is_brief) {
-            print_message("%" PRId64 " allocations\n", famine->n - 1);
+    if (allocation_faults->n && !allocation_faults->struck) {
+        assert_true(allocation_faults->n > 1);
+        if (allocation_faults->lasts || allocation_faults->is_brief) {
+            print_message("%" PRId64 " allocations\n", allocation_faults->n - 1);
             return false;
         }
-        famine->lasts = true;
-        famine->n = 0;
+        allocation_faults->lasts = true;
+        allocation_faults->n = 0;
     }
-    famine->n++;
-    famine->round = ++rounds;
+    allocation_faults->n++;
+    allocation_faults->round = ++rounds;
     return true;
 }
 
-void famine_begin(const struct famine *famine)
+void allocation_faults_begin(const struct allocation_faults *allocation_faults)
 {
     is_spared = false;
-    left = famine->n;
-    lasts = famine->lasts;
+    left = allocation_faults->n;
+    lasts = allocation_faults->lasts;
     struck = false;
     is_on = true;
 }
 
-void famine_spare_caller(void)
+void allocation_faults_spare_caller(void)
 {
     is_spared = true;
 }
 
-bool famine_has_struck(void)
+bool allocation_faults_has_struck(void)
 {
     return struck;
 }
 
-void famine_end(struct famine *famine)
+void allocation_faults_end(struct allocation_faults *allocation_faults)
 {
     is_on = false;
-    famine->struck = struck;
+    allocation_faults->struck = struck;
 }
 
-bool famine_passed(const struct famine *famine, gesta_status status, const gesta_error *error)
+bool allocation_faults_passed(const struct allocation_faults *allocation_faults,
+                              gesta_status status, const gesta_error *error)
 {
-    if (status && !(famine->struck && status == GESTA_FAILED && error->status == status &&
-                    (strstr(error->message, "memory") || strstr(error->message, "thread"))))
-        fail_msg("allocation %" PRId64 "%s: %s: %s", famine->n, famine->lasts ? " and on" : "",
-                 gesta_error_name(error), error->message);
+    if (status &&
+        !(allocation_faults->struck && status == GESTA_FAILED && error->status == status &&
+          (strstr(error->message, "memory") || strstr(error->message, "thread"))))
+        fail_msg("allocation %" PRId64 "%s: %s: %s", allocation_faults->n,
+                 allocation_faults->lasts ? " and on" : "", gesta_error_name(error),
+                 error->message);
     return !status;
 }

@@ -1,9 +1,9 @@
 /* Failing the Nth allocation, for every N:
  *
- *     for (struct famine famine = {0}; famine_next(&famine);) {
- *         famine_begin(&famine);
+ *     for (struct allocation_faults allocation_faults = {0};
+ * allocation_faults_next(&allocation_faults);) { allocation_faults_begin(&allocation_faults);
  *         gesta_status status = …;
- *         famine_end(&famine);
+ *         allocation_faults_end(&allocation_faults);
  *     }
  *
  * An allocation is a call by the library, on any thread, for memory from the heap or from an arena,
@@ -14,7 +14,7 @@
 
 #include <gesta/error.h>
 
-struct famine {
+struct allocation_faults {
     bool is_brief; /* leaves out the second sweep, in which all after the Nth fail too */
 
     uint64_t round; /* from 1, and never the same twice in a program */
@@ -24,13 +24,14 @@ struct famine {
 };
 
 /* A sweep ends with the first round that needs fewer than N allocations. */
-bool famine_next(struct famine *famine);
-void famine_begin(const struct famine *famine);
-void famine_spare_caller(void); /* for the rest of the round */
-bool famine_has_struck(void);
-void famine_end(struct famine *famine);
+bool allocation_faults_next(struct allocation_faults *allocation_faults);
+void allocation_faults_begin(const struct allocation_faults *allocation_faults);
+void allocation_faults_spare_caller(void); /* for the rest of the round */
+bool allocation_faults_has_struck(void);
+void allocation_faults_end(struct allocation_faults *allocation_faults);
 
 /* Whether a call succeeded. If not, it must have been struck, and must say so. */
-bool famine_passed(const struct famine *famine, gesta_status status, const gesta_error *error);
+bool allocation_faults_passed(const struct allocation_faults *allocation_faults,
+                              gesta_status status, const gesta_error *error);
 
 #endif

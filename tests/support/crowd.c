@@ -52,9 +52,9 @@ static gesta_status claim(gesta_sets *sets, const gesta_event *event)
                             GESTA_VALUE(unique_name, ((const struct human *)event->state)->name));
 }
 
-gesta_domain *crowd_domain(struct site *site)
+gesta_domain *crowd_domain(struct fixture *fixture)
 {
-    gesta_domain *domain = works_domain(site);
+    gesta_domain *domain = works_domain(fixture);
     gesta_aggregate(domain, &human_type, apply,
                     GESTA_TYPES(&christened_type, &crowd_type, &died_type));
     gesta_final_event(domain, &human_type, &died_type);
@@ -67,7 +67,7 @@ gesta_domain *crowd_domain(struct site *site)
 int crowd_setup(void **state)
 {
     crowd_domain(*state);
-    return site_setup(state);
+    return fixture_setup(state);
 }
 
 gesta_status crowd_act(gesta_unit *unit, void *argument)
@@ -113,17 +113,17 @@ void assert_name(gesta_store *store, uint64_t person, const char *name, int firs
     }
 }
 
-void assert_nowhere(struct site *site, const char *text)
+void assert_nowhere(struct fixture *fixture, const char *text)
 {
-    assert_null(strstr(assert_exit(RUN("pg_dump", "-d", site->db->direct_dsn), 0)->out, text));
+    assert_null(strstr(assert_exit(RUN("pg_dump", "-d", fixture->db->direct_dsn), 0)->out, text));
 }
 
-void assert_keys_agree(struct site *site)
+void assert_keys_agree(struct fixture *fixture)
 {
-    if (site->db->citus)
+    if (fixture->db->citus)
         return;
     FILE *out = tmpfile();
-    int code = gesta_admin(site->domain, &(gesta_options){.dsn = site->db->dsn}, 1,
+    int code = gesta_admin(fixture->domain, &(gesta_options){.dsn = fixture->db->dsn}, 1,
                            (char *[]){"verify"}, out, out);
     char findings[2000] = "";
     if (fseek(out, 0, SEEK_SET) == 0)

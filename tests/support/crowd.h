@@ -29,10 +29,10 @@ extern const gesta_type human_type, christened_type, mention_type, crowd_type, d
     unique_name_type, purchase_type, placed_type;
 extern const gesta_reason name_taken;
 
-/* Gives the site a new domain with all that, to add wiring to. Orders have no sets in it. */
-gesta_domain *crowd_domain(struct site *site);
+/* Gives the fixture a new domain with all that, to add wiring to. Orders have no sets in it. */
+gesta_domain *crowd_domain(struct fixture *fixture);
 int crowd_setup(void **state);
-#define CROWD_TEST(name) cmocka_unit_test_setup_teardown(name, crowd_setup, site_teardown)
+#define CROWD_TEST(name) cmocka_unit_test_setup_teardown(name, crowd_setup, fixture_teardown)
 
 /* Once set, this store forgets person 1 the next time that a name's key is made. */
 extern gesta_store *_Atomic crowd_meddler;
@@ -59,9 +59,9 @@ gesta_status crowd_act(gesta_unit *unit, void *argument);
 void assert_name(gesta_store *store, uint64_t person, const char *name, int first);
 
 /* That a dump lacks the text. */
-void assert_nowhere(struct site *site, const char *text);
+void assert_nowhere(struct fixture *fixture, const char *text);
 
 /* That `admin verify` finds no fault, where it can run. */
-void assert_keys_agree(struct site *site);
+void assert_keys_agree(struct fixture *fixture);
 
 #endif

@@ -9,66 +9,66 @@
 
 static int set_up_on(struct db *db, void **state)
 {
-    struct site *site = *state = calloc(1, sizeof *site);
-    assert_non_null(site);
-    site->db = db;
-    site->domain = club_new();
+    struct fixture *fixture = *state = calloc(1, sizeof *fixture);
+    assert_non_null(fixture);
+    fixture->db = db;
+    fixture->domain = club_new();
     return 0;
 }
 
-int site_plain_group_setup(void **state)
+int fixture_plain_group_setup(void **state)
 {
     return set_up_on(db_create(), state);
 }
 
-int site_group_setup(void **state)
+int fixture_group_setup(void **state)
 {
     struct db *db = db_create_on_citus();
-    return db ? set_up_on(db, state) : site_plain_group_setup(state);
+    return db ? set_up_on(db, state) : fixture_plain_group_setup(state);
 }
 
-void skip_on_citus(const struct site *site)
+void skip_on_citus(const struct fixture *fixture)
 {
-    if (site->db->citus)
+    if (fixture->db->citus)
         skip();
 }
 
-int site_group_teardown(void **state)
+int fixture_group_teardown(void **state)
 {
-    struct site *site = *state;
-    db_drop(site->db);
-    gesta_domain_free(site->domain);
-    free(site);
+    struct fixture *fixture = *state;
+    db_drop(fixture->db);
+    gesta_domain_free(fixture->domain);
+    free(fixture);
     return 0;
 }
 
-gesta_store *site_open(struct site *site, gesta_options options)
+gesta_store *fixture_open(struct fixture *fixture, gesta_options options)
 {
-    options.citus = site->db->citus && !options.no_migrate &&
-                    (!options.dsn || strstr(options.dsn, site->db->name));
-    options.dsn = options.dsn ? options.dsn : site->db->dsn;
+    options.citus = fixture->db->citus && !options.no_migrate &&
+                    (!options.dsn || strstr(options.dsn, fixture->db->name));
+    options.dsn = options.dsn ? options.dsn : fixture->db->dsn;
     options.schema = options.schema ? options.schema : "gesta";
     gesta_store *store = NULL;
-    assert_status(gesta_store_open(site->domain, &options, &store, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_store_open(fixture->domain, &options, &store, &fixture->error), GESTA_OK,
+                  fixture->error);
     return store;
 }
 
-int site_setup(void **state)
+int fixture_setup(void **state)
 {
-    struct site *site = *state;
-    site->store = site_open(site, (gesta_options){0});
+    struct fixture *fixture = *state;
+    fixture->store = fixture_open(fixture, (gesta_options){0});
     return 0;
 }
 
-int site_teardown(void **state)
+int fixture_teardown(void **state)
 {
-    struct site *site = *state;
-    gesta_store_close(site->store);
-    site->store = NULL;
-    db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE; ALTER DATABASE %s RESET ALL",
-           site->db->name);
-    pooler_renew(site->db);
+    struct fixture *fixture = *state;
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
+    db_run(fixture->db, "DROP SCHEMA IF EXISTS gesta CASCADE; ALTER DATABASE %s RESET ALL",
+           fixture->db->name);
+    pooler_renew(fixture->db);
     return 0;
 }
 
@@ -77,19 +77,20 @@ static const char *name_of(gesta_status status, const gesta_error *error)
     return status == error->status ? gesta_error_name(error) : "a status unlike its error's";
 }
 
-const char *run_with(struct site *site, gesta_call call, gesta_value command)
+const char *run_with(struct fixture *fixture, gesta_call call, gesta_value command)
 {
-    return name_of(gesta_execute(site->store, command, &call, NULL, &site->error), &site->error);
+    return name_of(gesta_execute(fixture->store, command, &call, NULL, &fixture->error),
+                   &fixture->error);
 }
 
-const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value command)
+const char *run_within(struct fixture *fixture, uint32_t timeout_ms, gesta_value command)
 {
-    return run_with(site, (gesta_call){.timeout_ms = timeout_ms}, command);
+    return run_with(fixture, (gesta_call){.timeout_ms = timeout_ms}, command);
 }
 
-const char *run(struct site *site, gesta_value command)
+const char *run(struct fixture *fixture, gesta_value command)
 {
-    return run_within(site, 0, command);
+    return run_within(fixture, 0, command);
 }
 
 const char *run_on(gesta_store *store, gesta_value command)
@@ -98,18 +99,19 @@ const char *run_on(gesta_store *store, gesta_value command)
     return name_of(gesta_execute(store, command, NULL, NULL, &error), &error);
 }
 
-gesta_unit *site_unit(struct site *site)
+gesta_unit *fixture_unit(struct fixture *fixture)
 {
     gesta_unit *unit = NULL;
-    assert_status(gesta_unit_open(site->store, NULL, &unit, &site->error), GESTA_OK, site->error);
+    assert_status(gesta_unit_open(fixture->store, NULL, &unit, &fixture->error), GESTA_OK,
+                  fixture->error);
     return unit;
 }
 
-const char *site_flush(struct site *site, gesta_unit *unit)
+const char *fixture_flush(struct fixture *fixture, gesta_unit *unit)
 {
-    gesta_status status = gesta_unit_flush(unit, &site->error);
+    gesta_status status = gesta_unit_flush(unit, &fixture->error);
     gesta_unit_close(unit);
-    return name_of(status, &site->error);
+    return name_of(status, &fixture->error);
 }
 
 static uint64_t big_endian(const uint8_t *bytes)
@@ -119,12 +121,12 @@ static uint64_t big_endian(const uint8_t *bytes)
     return be64toh(number);
 }
 
-uint64_t owner_of(struct site *site, gesta_value key)
+uint64_t owner_of(struct fixture *fixture, gesta_value key)
 {
     gesta_ref owner;
-    gesta_status status = gesta_query_owner(site->store, key, NULL, &owner, &site->error);
+    gesta_status status = gesta_query_owner(fixture->store, key, NULL, &owner, &fixture->error);
     if (status != GESTA_NOT_FOUND)
-        assert_status(status, GESTA_OK, site->error);
+        assert_status(status, GESTA_OK, fixture->error);
     return big_endian(owner.id.bytes + 8);
 }
 
@@ -140,30 +142,30 @@ int64_t balance_of(gesta_store *store, uint64_t wallet)
     return balance;
 }
 
-void assert_login(struct site *site, uint64_t member, const char *login)
+void assert_login(struct fixture *fixture, uint64_t member, const char *login)
 {
     gesta_value state;
-    assert_status(gesta_query_state(site->store, &member_type, nth(member), NULL, NULL, &state,
-                                    NULL, &site->error),
-                  GESTA_OK, site->error);
+    assert_status(gesta_query_state(fixture->store, &member_type, nth(member), NULL, NULL, &state,
+                                    NULL, &fixture->error),
+                  GESTA_OK, fixture->error);
     assert_string_equal(GESTA_AS(state, member)->login, login);
     gesta_value_free(state);
-    assert_int_equal(owner_of(site, LOGIN(login)), member);
+    assert_int_equal(owner_of(fixture, LOGIN(login)), member);
 }
 
-const char *row_counts(struct site *site)
+const char *row_counts(struct fixture *fixture)
 {
-    return db_text(site->db, "SELECT concat_ws(' ', (SELECT count(*) FROM gesta.event), "
-                             "(SELECT count(*) FROM gesta.set_constraint), "
-                             "(SELECT count(*) FROM gesta.set_secondary_index))");
+    return db_text(fixture->db, "SELECT concat_ws(' ', (SELECT count(*) FROM gesta.event), "
+                                "(SELECT count(*) FROM gesta.set_constraint), "
+                                "(SELECT count(*) FROM gesta.set_secondary_index))");
 }
 
-PGconn *block_key(struct site *site, gesta_value key)
+PGconn *block_key(struct fixture *fixture, gesta_value key)
 {
     gesta_id hash;
-    assert_status(key_hash(&site->store->binding.secret, key, &hash, &site->error), GESTA_OK,
-                  site->error);
-    PGconn *blocker = db_connect(site->db);
+    assert_status(key_hash(&fixture->store->binding.secret, key, &hash, &fixture->error), GESTA_OK,
+                  fixture->error);
+    PGconn *blocker = db_connect(fixture->db);
     db_run_on(blocker, "SELECT pg_advisory_lock(%" PRId64 ")", (int64_t)big_endian(hash.bytes));
     return blocker;
 }

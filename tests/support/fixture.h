@@ -11,63 +11,66 @@
 #include "tests/support/test.h"
 #include "tests/support/threads.h"
 
-struct site {
+struct fixture {
     struct db *db;
     gesta_domain *domain;
     gesta_store *store; /* in schema "gesta"; NULL in a BARE_TEST */
     gesta_error error;
 };
 
-int site_group_setup(void **state);
-int site_group_teardown(void **state);
-int site_setup(void **state);
-int site_teardown(void **state);
+int fixture_group_setup(void **state);
+int fixture_group_teardown(void **state);
+int fixture_setup(void **state);
+int fixture_teardown(void **state);
 
-#define SITE_TEST(name) cmocka_unit_test_setup_teardown(name, site_setup, site_teardown)
-#define BARE_TEST(name) cmocka_unit_test_teardown(name, site_teardown)
-#define RUN_SITE_TESTS(tests) cmocka_run_group_tests(tests, site_group_setup, site_group_teardown)
+#define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_setup, fixture_teardown)
+#define BARE_TEST(name) cmocka_unit_test_teardown(name, fixture_teardown)
+#define RUN_FIXTURE_TESTS(tests) \
+    cmocka_run_group_tests(tests, fixture_group_setup, fixture_group_teardown)
 
 /* For what Citus refuses, and for tests of query plans: these run on GESTA_DSN in any case. */
-int site_plain_group_setup(void **state);
-#define RUN_PLAIN_SITE_TESTS(tests) \
-    cmocka_run_group_tests(tests, site_plain_group_setup, site_group_teardown)
+int fixture_plain_group_setup(void **state);
+#define RUN_PLAIN_FIXTURE_TESTS(tests) \
+    cmocka_run_group_tests(tests, fixture_plain_group_setup, fixture_group_teardown)
 
 /* Skips a test whose subject or means, such as a trigger on a store's table, need one server. */
-void skip_on_citus(const struct site *site);
+void skip_on_citus(const struct fixture *fixture);
 
-/* Another store on the same data, as another process would have. The DSN defaults to the site's. */
-gesta_store *site_open(struct site *site, gesta_options options);
+/* Another store on the same data, as another process would have. The DSN defaults to the fixture's.
+ */
+gesta_store *fixture_open(struct fixture *fixture, gesta_options options);
 
-/* "Ok", or the name of the error, which is left in `site->error`. */
-const char *run(struct site *site, gesta_value command);
+/* "Ok", or the name of the error, which is left in `fixture->error`. */
+const char *run(struct fixture *fixture, gesta_value command);
 const char *run_on(gesta_store *store, gesta_value command);
-const char *run_with(struct site *site, gesta_call call, gesta_value command);
-const char *run_within(struct site *site, uint32_t timeout_ms, gesta_value command);
+const char *run_with(struct fixture *fixture, gesta_call call, gesta_value command);
+const char *run_within(struct fixture *fixture, uint32_t timeout_ms, gesta_value command);
 
 #define JOIN(n, ...) GESTA_VALUE(join, .id = nth(n), .login = __VA_ARGS__)
 #define RENAME(n, login) GESTA_VALUE(rename, nth(n), login)
 #define PAY(from, to, amount) GESTA_VALUE(pay, nth(from), nth(to), amount)
-#define assert_outcome(site, command, name) assert_string_equal(run(site, command), name)
-#define assert_runs(site, command)                                                             \
-    assert_status(gesta_execute((site)->store, command, NULL, NULL, &(site)->error), GESTA_OK, \
-                  (site)->error)
+#define assert_outcome(fixture, command, name) assert_string_equal(run(fixture, command), name)
+#define assert_runs(fixture, command)                                                      \
+    assert_status(gesta_execute((fixture)->store, command, NULL, NULL, &(fixture)->error), \
+                  GESTA_OK, (fixture)->error)
 
-gesta_unit *site_unit(struct site *site);
-const char *site_flush(struct site *site, gesta_unit *unit); /* and close; names the outcome */
+gesta_unit *fixture_unit(struct fixture *fixture);
+const char *fixture_flush(struct fixture *fixture,
+                          gesta_unit *unit); /* and close; names the outcome */
 
 /* Members 1 to `count`, a multiple of 200, with the logins "m1" and so on, in team "red". */
 void club_join_many(gesta_store *store, uint64_t count);
 
 /* The number of a key's owner, or 0. */
-uint64_t owner_of(struct site *site, gesta_value key);
+uint64_t owner_of(struct fixture *fixture, gesta_value key);
 int64_t balance_of(gesta_store *store, uint64_t wallet);
-void assert_login(struct site *site, uint64_t member, const char *login);
+void assert_login(struct fixture *fixture, uint64_t member, const char *login);
 
 /* "events constraints entries": how many rows the three tables hold. */
-const char *row_counts(struct site *site);
+const char *row_counts(struct fixture *fixture);
 
 /* Holds a key's lock, as a stuck commit would, until PQfinish(). */
-PGconn *block_key(struct site *site, gesta_value key);
+PGconn *block_key(struct fixture *fixture, gesta_value key);
 
 /* What malloc() has given out; 0 under a sanitizer, which has a heap of its own. */
 size_t heap_bytes(void);

@@ -13,16 +13,16 @@ int pair_setup(void **state)
              "SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'");
     pair->dsn = text_of("%s host=%s,%s", pair->primary->db.dsn, pair->standby->folder,
                         pair->primary->folder);
-    pair->site = (struct site){.db = &pair->primary->db, .domain = club_new()};
-    pair->site.store = site_open(&pair->site, (gesta_options){.dsn = pair->dsn});
+    pair->fixture = (struct fixture){.db = &pair->primary->db, .domain = club_new()};
+    pair->fixture.store = fixture_open(&pair->fixture, (gesta_options){.dsn = pair->dsn});
     return 0;
 }
 
 int pair_teardown(void **state)
 {
     struct pair *pair = *state;
-    gesta_store_close(pair->site.store);
-    gesta_domain_free(pair->site.domain);
+    gesta_store_close(pair->fixture.store);
+    gesta_domain_free(pair->fixture.domain);
     server_remove(pair->standby);
     server_remove(pair->primary);
     free(pair);
@@ -32,5 +32,5 @@ int pair_teardown(void **state)
 void pair_promote(struct pair *pair)
 {
     server_promote(pair->standby);
-    pair->site.db = &pair->standby->db;
+    pair->fixture.db = &pair->standby->db;
 }

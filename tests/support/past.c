@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void past_run(struct site *site, const gesta_value *commands, size_t count)
+void past_run(struct fixture *fixture, const gesta_value *commands, size_t count)
 {
-    struct site old = {.db = site->db, .domain = club_without_sets()};
-    old.store = site_open(&old, (gesta_options){0});
+    struct fixture old = {.db = fixture->db, .domain = club_without_sets()};
+    old.store = fixture_open(&old, (gesta_options){0});
     for (size_t i = 0; i < count; i++)
         assert_runs(&old, commands[i]);
 
@@ -14,11 +14,11 @@ void past_run(struct site *site, const gesta_value *commands, size_t count)
     gesta_domain_free(old.domain);
 }
 
-void past_insert(struct site *site, uint64_t member, const char *type, const char *json)
+void past_insert(struct fixture *fixture, uint64_t member, const char *type, const char *json)
 {
     int64_t versions = db_number(
-        site->db, "SELECT count(*) FROM gesta.event WHERE aggregate_id = '%s'", id_text(member));
-    db_run(site->db,
+        fixture->db, "SELECT count(*) FROM gesta.event WHERE aggregate_id = '%s'", id_text(member));
+    db_run(fixture->db,
            "UPDATE gesta.set_registry SET state = 'stale' "
            "WHERE state = 'enforced' AND kind IN ('constraint', 'index');"
            "INSERT INTO gesta.event (position, version, recorded_at, id, aggregate_id, size, "
@@ -28,20 +28,21 @@ void past_insert(struct site *site, uint64_t member, const char *type, const cha
            (int)versions + 1, id_text(member), strlen(json), type, json);
 }
 
-gesta_status past_open(struct site *site, gesta_options options)
+gesta_status past_open(struct fixture *fixture, gesta_options options)
 {
-    options.dsn = site->db->dsn;
-    options.citus = site->db->citus;
-    gesta_store_close(site->store);
-    return gesta_store_open(site->domain, &options, &site->store, &site->error);
+    options.dsn = fixture->db->dsn;
+    options.citus = fixture->db->citus;
+    gesta_store_close(fixture->store);
+    return gesta_store_open(fixture->domain, &options, &fixture->store, &fixture->error);
 }
 
-void past_accept(struct site *site)
+void past_accept(struct fixture *fixture)
 {
-    assert_status(past_open(site, (gesta_options){.accept_faults = true}), GESTA_OK, site->error);
+    assert_status(past_open(fixture, (gesta_options){.accept_faults = true}), GESTA_OK,
+                  fixture->error);
 }
 
-const char *past_admin(struct site *site, int code, const char *const *words)
+const char *past_admin(struct fixture *fixture, int code, const char *const *words)
 {
     char *text = NULL;
     size_t size = 0;
@@ -50,7 +51,7 @@ const char *past_admin(struct site *site, int code, const char *const *words)
     while (words[count])
         count++;
 
-    int given = gesta_admin(site->domain, &(gesta_options){.dsn = site->db->dsn}, count,
+    int given = gesta_admin(fixture->domain, &(gesta_options){.dsn = fixture->db->dsn}, count,
                             (char *const *)words, both, both);
     assert_int_equal(fclose(both), 0);
     const char *printed = text_of("%s", text);

@@ -147,9 +147,9 @@ static gesta_status refuse_greeting(gesta_unit *unit, const gesta_event *event)
     return event->body.type == &greeted_type ? refuse(unit, person->name) : GESTA_OK;
 }
 
-gesta_domain *people_wire(struct site *site)
+gesta_domain *people_wire(struct fixture *fixture)
 {
-    gesta_domain *domain = works_domain(site);
+    gesta_domain *domain = works_domain(fixture);
     gesta_aggregate(domain, &person_type, apply, GESTA_TYPES(&christened_type, &greeted_type));
     gesta_constraint(domain, &person_type, &name_key_type, &name_taken);
     gesta_on_event(domain, &person_type, &christened_type, claim_name);
@@ -171,18 +171,18 @@ gesta_domain *people_wire(struct site *site)
     return domain;
 }
 
-gesta_id people_send(struct site *site, gesta_value task)
+gesta_id people_send(struct fixture *fixture, gesta_value task)
 {
     gesta_id id;
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_send(unit, task, NULL, &id);
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
     return id;
 }
 
-void people_start(struct site *site, uint64_t saga, gesta_value task)
+void people_start(struct fixture *fixture, uint64_t saga, gesta_value task)
 {
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_saga_start(unit, &people_saga, nth(saga), task);
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
 }

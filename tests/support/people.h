@@ -55,12 +55,12 @@ extern gesta_store *people_abroad;
 #define TASK(deed, person) GESTA_VALUE(task, deed, nth(person), nth(person), NULL)
 #define NAMED_TASK(deed, person, name) GESTA_VALUE(task, deed, nth(person), nth(person), name)
 
-/* Gives the site the club with these people. The subscription "stops" breaks its SQL on each name
- * that it meets, and "parks" refuses each greeting with the name in its state. */
-gesta_domain *people_wire(struct site *site);
+/* Gives the fixture the club with these people. The subscription "stops" breaks its SQL on each
+ * name that it meets, and "parks" refuses each greeting with the name in its state. */
+gesta_domain *people_wire(struct fixture *fixture);
 
 /* Each in a unit of its own. */
-gesta_id people_send(struct site *site, gesta_value task);
-void people_start(struct site *site, uint64_t saga, gesta_value task);
+gesta_id people_send(struct fixture *fixture, gesta_value task);
+void people_start(struct fixture *fixture, uint64_t saga, gesta_value task);
 
 #endif

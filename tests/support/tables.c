@@ -4,13 +4,13 @@
 
 int tables_setup(void **state)
 {
-    return site_group_setup(state);
+    return fixture_group_setup(state);
 }
 
 int tables_teardown(void **state)
 {
-    gesta_store_close(((struct site *)*state)->store);
-    return site_group_teardown(state);
+    gesta_store_close(((struct fixture *)*state)->store);
+    return fixture_group_teardown(state);
 }
 
 static gesta_domain *wire(struct release release)
@@ -31,55 +31,56 @@ static gesta_domain *wire(struct release release)
     return domain;
 }
 
-gesta_status release_try(struct site *site, struct release release)
+gesta_status release_try(struct fixture *fixture, struct release release)
 {
-    gesta_store_close(site->store);
-    gesta_domain_free(site->domain);
-    site->domain = wire(release);
+    gesta_store_close(fixture->store);
+    gesta_domain_free(fixture->domain);
+    fixture->domain = wire(release);
 
     /* A pooler passes no options on. */
     const char *dsn = release.settings
-                          ? text_of("%s options='%s'", site->db->direct_dsn, release.settings)
-                          : site->db->dsn;
+                          ? text_of("%s options='%s'", fixture->db->direct_dsn, release.settings)
+                          : fixture->db->dsn;
     gesta_options options = {.dsn = dsn,
                              .schema = release.schema ? release.schema : "gesta",
-                             .citus = site->db->citus && !release.no_migrate,
+                             .citus = fixture->db->citus && !release.no_migrate,
                              .no_migrate = release.no_migrate};
-    return gesta_store_open(site->domain, &options, &site->store, &site->error);
+    return gesta_store_open(fixture->domain, &options, &fixture->store, &fixture->error);
 }
 
-gesta_status release_work(struct site *site, const char *projection)
+gesta_status release_work(struct fixture *fixture, const char *projection)
 {
     gesta_worker *worker = NULL;
-    gesta_status status =
-        gesta_worker_start(site->store, &(gesta_worker_options){.poll_ms = 30, .no_commands = true},
-                           &worker, &site->error);
+    gesta_status status = gesta_worker_start(
+        fixture->store, &(gesta_worker_options){.poll_ms = 30, .no_commands = true}, &worker,
+        &fixture->error);
     if (status)
         return status;
 
-    gesta_status waited = gesta_subscription_wait(site->store, projection, NULL, &site->error);
+    gesta_status waited =
+        gesta_subscription_wait(fixture->store, projection, NULL, &fixture->error);
     gesta_worker_stop(worker);
-    assert_status(waited, GESTA_OK, site->error);
+    assert_status(waited, GESTA_OK, fixture->error);
     return GESTA_OK;
 }
 
-gesta_status rebuild_lines(struct site *site)
+gesta_status rebuild_lines(struct fixture *fixture)
 {
-    return gesta_rebuild(site->store, "lines", NULL, NULL, NULL, &site->error);
+    return gesta_rebuild(fixture->store, "lines", NULL, NULL, NULL, &fixture->error);
 }
 
-gesta_status reset_lines(struct site *site)
+gesta_status reset_lines(struct fixture *fixture)
 {
-    return gesta_subscription_reset(site->store, "lines", NULL, &site->error);
+    return gesta_subscription_reset(fixture->store, "lines", NULL, &fixture->error);
 }
 
-gesta_status assign(struct site *site, const char *table, const char *projection)
+gesta_status assign(struct fixture *fixture, const char *table, const char *projection)
 {
-    return gesta_table_assign(site->store, table, projection, NULL, &site->error);
+    return gesta_table_assign(fixture->store, table, projection, NULL, &fixture->error);
 }
 
-const char *amounts_in(struct site *site, const char *table)
+const char *amounts_in(struct fixture *fixture, const char *table)
 {
-    return db_text(site->db,
+    return db_text(fixture->db,
                    "SELECT coalesce(string_agg(amount::text, ' ' ORDER BY n), '') FROM %s", table);
 }

@@ -18,27 +18,29 @@ struct release {
     bool no_migrate;
 };
 
-/* Closes what the site had open, and opens such a program there. Gives the open's status. */
-gesta_status release_try(struct site *site, struct release release);
-#define TRY_RELEASE(site, ...) release_try(site, (struct release){__VA_ARGS__})
-#define RELEASE(site, ...) assert_status(TRY_RELEASE(site, __VA_ARGS__), GESTA_OK, (site)->error)
+/* Closes what the fixture had open, and opens such a program there. Gives the open's status. */
+gesta_status release_try(struct fixture *fixture, struct release release);
+#define TRY_RELEASE(fixture, ...) release_try(fixture, (struct release){__VA_ARGS__})
+#define RELEASE(fixture, ...) \
+    assert_status(TRY_RELEASE(fixture, __VA_ARGS__), GESTA_OK, (fixture)->error)
 
 /* Starts a worker, has the projection catch up and stops it. Gives the status of the start. */
-gesta_status release_work(struct site *site, const char *projection);
-#define assert_works(site, name) assert_status(release_work(site, name), GESTA_OK, (site)->error)
+gesta_status release_work(struct fixture *fixture, const char *projection);
+#define assert_works(fixture, name) \
+    assert_status(release_work(fixture, name), GESTA_OK, (fixture)->error)
 
-#define assert_refused(site, call, text)                        \
-    do {                                                        \
-        assert_status(call, GESTA_INCOMPATIBLE, (site)->error); \
-        assert_contains((site)->error.message, text);           \
+#define assert_refused(fixture, call, text)                        \
+    do {                                                           \
+        assert_status(call, GESTA_INCOMPATIBLE, (fixture)->error); \
+        assert_contains((fixture)->error.message, text);           \
     } while (0)
 
-gesta_status rebuild_lines(struct site *site);
-gesta_status reset_lines(struct site *site);
-gesta_status assign(struct site *site, const char *table, const char *projection);
+gesta_status rebuild_lines(struct fixture *fixture);
+gesta_status reset_lines(struct fixture *fixture);
+gesta_status assign(struct fixture *fixture, const char *table, const char *projection);
 
 /* The amounts in a table like `line`, in the order they were added. */
-const char *amounts_in(struct site *site, const char *table);
+const char *amounts_in(struct fixture *fixture, const char *table);
 
 /* A test with a database of its own. */
 int tables_setup(void **state);

@@ -3,23 +3,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct program *import_text(const struct site *site, const char *lines)
+struct program *import_text(const struct fixture *fixture, const char *lines)
 {
-    return program_run((struct launch){.argv = GESTA(site, "import", "-"), .input = lines});
+    return program_run((struct launch){.argv = GESTA(fixture, "import", "-"), .input = lines});
 }
 
-const char *exported(const struct site *site)
+const char *exported(const struct fixture *fixture)
 {
-    const char *out = assert_exit(RUN_GESTA(site, "export", "--leave-work"), 0)->out;
+    const char *out = assert_exit(RUN_GESTA(fixture, "export", "--leave-work"), 0)->out;
     return *out ? text_of("{%s", strstr(out, "\"specversion\"")) : out;
 }
 
-const char *exported_by_copy(struct site *site, const char *lines)
+const char *exported_by_copy(struct fixture *fixture, const char *lines)
 {
-    struct launch launch = {.argv = GESTA(site, "import", "--schema=copy", "-"), .input = lines};
+    struct launch launch = {.argv = GESTA(fixture, "import", "--schema=copy", "-"), .input = lines};
     assert_exit(program_run(launch), 0);
-    const char *out = assert_exit(RUN_GESTA(site, "export", "--schema=copy"), 0)->out;
-    db_run(site->db, "SET client_min_messages = warning; DROP SCHEMA copy CASCADE");
+    const char *out = assert_exit(RUN_GESTA(fixture, "export", "--schema=copy"), 0)->out;
+    db_run(fixture->db, "SET client_min_messages = warning; DROP SCHEMA copy CASCADE");
     return out;
 }
 
@@ -47,7 +47,7 @@ const char *foreign_lines(size_t first, size_t count, size_t orders)
     return kept;
 }
 
-void assert_no_faults(const struct site *site)
+void assert_no_faults(const struct fixture *fixture)
 {
-    assert_string_equal(RUN_GESTA(site, "verify")->out, "no faults\n");
+    assert_string_equal(RUN_GESTA(fixture, "verify")->out, "no faults\n");
 }

@@ -1,19 +1,19 @@
-/* Running `gesta` on a site's database. Any failure here fails the test. */
+/* Running `gesta` on a fixture's database. Any failure here fails the test. */
 #ifndef TESTS_SUPPORT_TRANSFER_H
 #define TESTS_SUPPORT_TRANSFER_H
 
 #include "tests/support/fixture.h"
 #include "tests/support/program.h"
 
-#define GESTA(site, ...) WORDS(gesta_program, "--dsn", (site)->db->dsn, __VA_ARGS__)
-#define RUN_GESTA(site, ...) program_run((struct launch){.argv = GESTA(site, __VA_ARGS__)})
+#define GESTA(fixture, ...) WORDS(gesta_program, "--dsn", (fixture)->db->dsn, __VA_ARGS__)
+#define RUN_GESTA(fixture, ...) program_run((struct launch){.argv = GESTA(fixture, __VA_ARGS__)})
 
-struct program *import_text(const struct site *site, const char *lines);
+struct program *import_text(const struct fixture *fixture, const char *lines);
 
 /* What `gesta export` prints, without its note of work left behind; and the export of a new store
  * that those lines are imported into. */
-const char *exported(const struct site *site);
-const char *exported_by_copy(struct site *site, const char *lines);
+const char *exported(const struct fixture *fixture);
+const char *exported_by_copy(struct fixture *fixture, const char *lines);
 
 /* A line from another system about an order, with `more` members after its type. */
 const char *foreign_line(const char *id, const char *subject, const char *more);
@@ -21,6 +21,6 @@ const char *foreign_line(const char *id, const char *subject, const char *more);
 /* So many such lines, whose ids and payloads count from `first`, dealt among `orders`. */
 const char *foreign_lines(size_t first, size_t count, size_t orders);
 
-void assert_no_faults(const struct site *site);
+void assert_no_faults(const struct fixture *fixture);
 
 #endif

@@ -10,26 +10,26 @@ struct line {
 static GESTA_TYPE(line, "Line", GESTA_FIELD(line, wallet), GESTA_FIELD(line, version),
                   GESTA_FIELD(line, amount), GESTA_OPTIONAL(line, balance));
 
-gesta_domain *works_domain(struct site *site)
+gesta_domain *works_domain(struct fixture *fixture)
 {
-    gesta_store_close(site->store);
-    site->store = NULL;
-    gesta_domain_free(site->domain);
-    db_run(site->db, "DROP TABLE IF EXISTS line CASCADE;"
-                     "CREATE TABLE line (n bigint GENERATED ALWAYS AS IDENTITY, wallet uuid,"
-                     "                   version int, amount bigint, balance bigint)");
-    return site->domain = club_new();
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
+    gesta_domain_free(fixture->domain);
+    db_run(fixture->db, "DROP TABLE IF EXISTS line CASCADE;"
+                        "CREATE TABLE line (n bigint GENERATED ALWAYS AS IDENTITY, wallet uuid,"
+                        "                   version int, amount bigint, balance bigint)");
+    return fixture->domain = club_new();
 }
 
-gesta_worker *works_start(struct site *site, gesta_worker_options options)
+gesta_worker *works_start(struct fixture *fixture, gesta_worker_options options)
 {
-    if (!site->store)
-        site->store = site_open(site, (gesta_options){0});
+    if (!fixture->store)
+        fixture->store = fixture_open(fixture, (gesta_options){0});
     options.lease_ms = options.lease_ms ? options.lease_ms : 600;
     options.poll_ms = options.poll_ms ? options.poll_ms : 30;
     gesta_worker *worker = NULL;
-    assert_status(gesta_worker_start(site->store, &options, &worker, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_worker_start(fixture->store, &options, &worker, &fixture->error), GESTA_OK,
+                  fixture->error);
     return worker;
 }
 
@@ -43,17 +43,17 @@ gesta_status add_line(gesta_unit *unit, const gesta_event *event)
         1, NULL);
 }
 
-const char *amounts(struct site *site)
+const char *amounts(struct fixture *fixture)
 {
-    return db_text(site->db,
+    return db_text(fixture->db,
                    "SELECT coalesce(string_agg(amount::text, ' ' ORDER BY n), '') FROM line");
 }
 
-void assert_lines_match(struct site *site)
+void assert_lines_match(struct fixture *fixture)
 {
     assert_int_equal(
         db_number(
-            site->db,
+            fixture->db,
             "WITH logged AS (SELECT aggregate_id, version, (data ->> 'amount')::bigint AS amount,"
             "       sum((data ->> 'amount')::bigint) OVER (PARTITION BY aggregate_id ORDER BY "
             "version)"
@@ -66,13 +66,13 @@ void assert_lines_match(struct site *site)
         0);
 }
 
-const char *status_at(struct site *site, const char *path)
+const char *status_at(struct fixture *fixture, const char *path)
 {
     char *json = NULL;
-    assert_status(gesta_query_status(site->store, NULL, &json, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_query_status(fixture->store, NULL, &json, &fixture->error), GESTA_OK,
+                  fixture->error);
     const char *text =
-        db_text(site->db, "SELECT coalesce($json$%s$json$::json #>> '{%s}', '')", json, path);
+        db_text(fixture->db, "SELECT coalesce($json$%s$json$::json #>> '{%s}', '')", json, path);
     free(json);
     return text;
 }

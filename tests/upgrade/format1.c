@@ -8,14 +8,14 @@
 
 static int restore(void **state)
 {
-    site_group_setup(state);
-    struct site *site = *state;
-    gesta_domain_free(site->domain);
-    site->domain = bank_new();
+    fixture_group_setup(state);
+    struct fixture *fixture = *state;
+    gesta_domain_free(fixture->domain);
+    fixture->domain = bank_new();
     bank_is_mended = false;
-    db_run(site->db, "DO $$ BEGIN CREATE ROLE gesta_teller LOGIN;"
-                     "EXCEPTION WHEN duplicate_object THEN END $$");
-    assert_exit(RUN("psql", "-Xq1", "-d", site->db->dsn, "-v", "ON_ERROR_STOP=on", "-f",
+    db_run(fixture->db, "DO $$ BEGIN CREATE ROLE gesta_teller LOGIN;"
+                        "EXCEPTION WHEN duplicate_object THEN END $$");
+    assert_exit(RUN("psql", "-Xq1", "-d", fixture->db->dsn, "-v", "ON_ERROR_STOP=on", "-f",
                     text_of("%s/tests/upgrade/format1.dump", SOURCE_DIR)),
                 0);
     return 0;
@@ -23,190 +23,192 @@ static int restore(void **state)
 
 static int drop(void **state)
 {
-    gesta_store_close(((struct site *)*state)->store);
-    return site_group_teardown(state);
+    gesta_store_close(((struct fixture *)*state)->store);
+    return fixture_group_teardown(state);
 }
 
 #define FORMAT_1_TEST(name) cmocka_unit_test_setup_teardown(name, restore, drop)
 
-static gesta_status open_with(struct site *site, gesta_options options)
+static gesta_status open_with(struct fixture *fixture, gesta_options options)
 {
-    return gesta_store_open(site->domain, &options, &site->store, &site->error);
+    return gesta_store_open(fixture->domain, &options, &fixture->store, &fixture->error);
 }
 
-static void migrate(struct site *site)
+static void migrate(struct fixture *fixture)
 {
-    gesta_options options = {.dsn = site->db->dsn, .citus = site->db->citus};
-    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_OK, site->error);
+    gesta_options options = {.dsn = fixture->db->dsn, .citus = fixture->db->citus};
+    assert_status(gesta_schema_migrate(&options, &fixture->error), GESTA_OK, fixture->error);
 }
 
-static const char *name_of(struct site *site, uint8_t customer)
+static const char *name_of(struct fixture *fixture, uint8_t customer)
 {
     gesta_value state;
-    assert_status(gesta_query_state(site->store, &customer_type, ID(customer), NULL, NULL, &state,
-                                    NULL, &site->error),
-                  GESTA_OK, site->error);
+    assert_status(gesta_query_state(fixture->store, &customer_type, ID(customer), NULL, NULL,
+                                    &state, NULL, &fixture->error),
+                  GESTA_OK, fixture->error);
     const char *name = text_of("%s", GESTA_AS(state, customer)->name);
     gesta_value_free(state);
     return name;
 }
 
 /* The reply to a deposit. */
-static int64_t deposit(struct site *site, uint8_t account, int64_t cents, const char *token)
+static int64_t deposit(struct fixture *fixture, uint8_t account, int64_t cents, const char *token)
 {
     gesta_value reply;
-    assert_status(gesta_execute(site->store, DEPOSIT(account, cents), &(gesta_call){.token = token},
-                                &reply, &site->error),
-                  GESTA_OK, site->error);
+    assert_status(gesta_execute(fixture->store, DEPOSIT(account, cents),
+                                &(gesta_call){.token = token}, &reply, &fixture->error),
+                  GESTA_OK, fixture->error);
     int64_t balance = GESTA_AS(reply, account)->cents;
     gesta_value_free(reply);
     return balance;
 }
 
-static void assert_customers_hold(struct site *site)
+static void assert_customers_hold(struct fixture *fixture)
 {
-    assert_string_equal(name_of(site, 1), "Ada Lovelace");
-    assert_string_equal(name_of(site, 3), GESTA_ERASED);
-    assert_outcome(site, ENROL(4, "ADA LOVELACE", "west"), "NameTaken");
-    assert_runs(site, ENROL(4, "Alan Turing", "north"));
+    assert_string_equal(name_of(fixture, 1), "Ada Lovelace");
+    assert_string_equal(name_of(fixture, 3), GESTA_ERASED);
+    assert_outcome(fixture, ENROL(4, "ADA LOVELACE", "west"), "NameTaken");
+    assert_runs(fixture, ENROL(4, "Alan Turing", "north"));
     int64_t count = 0;
     assert_false(
-        gesta_query_count(site->store, GESTA_VALUE(by_branch, "north"), NULL, &count, NULL));
+        gesta_query_count(fixture->store, GESTA_VALUE(by_branch, "north"), NULL, &count, NULL));
     assert_int_equal(count, 3);
 
-    assert_runs(site, GESTA_VALUE(forget, ID(2)));
-    assert_string_equal(name_of(site, 2), GESTA_ERASED);
-    assert_runs(site, ENROL(5, "Grace Hopper", "west"));
+    assert_runs(fixture, GESTA_VALUE(forget, ID(2)));
+    assert_string_equal(name_of(fixture, 2), GESTA_ERASED);
+    assert_runs(fixture, ENROL(5, "Grace Hopper", "west"));
 }
 
-static void assert_tokens_hold(struct site *site)
+static void assert_tokens_hold(struct fixture *fixture)
 {
     gesta_call ada = {.token = "enrol-ada"};
-    assert_string_equal(run_with(site, ada, ENROL(1, "Ada Lovelace", "north")), "Ok");
-    assert_string_equal(run_with(site, ada, ENROL(1, "Ada Byron", "north")), "TokenMismatch");
-    assert_int_equal(deposit(site, 11, 500, "deposit-500"), 500);
-    assert_int_equal(deposit(site, 11, 1, NULL), 301);
+    assert_string_equal(run_with(fixture, ada, ENROL(1, "Ada Lovelace", "north")), "Ok");
+    assert_string_equal(run_with(fixture, ada, ENROL(1, "Ada Byron", "north")), "TokenMismatch");
+    assert_int_equal(deposit(fixture, 11, 500, "deposit-500"), 500);
+    assert_int_equal(deposit(fixture, 11, 1, NULL), 301);
 }
 
 /* The saga, the timer, the parked events and the projection each go on, and none does anything
  * twice. */
-static void assert_work_goes_on(struct site *site)
+static void assert_work_goes_on(struct fixture *fixture)
 {
     gesta_worker *worker = NULL;
-    assert_status(gesta_worker_start(site->store, NULL, &worker, &site->error), GESTA_OK,
-                  site->error);
-    assert_runs(site, GESTA_VALUE(approve, ID(20)));
-    db_run(site->db, "UPDATE gesta.scheduled_command SET due_at = now(), try_at = now() "
-                     "WHERE name_hash = sha256('later')");
+    assert_status(gesta_worker_start(fixture->store, NULL, &worker, &fixture->error), GESTA_OK,
+                  fixture->error);
+    assert_runs(fixture, GESTA_VALUE(approve, ID(20)));
+    db_run(fixture->db, "UPDATE gesta.scheduled_command SET due_at = now(), try_at = now() "
+                        "WHERE name_hash = sha256('later')");
     bank_is_mended = true;
     int64_t retried = 0;
-    assert_false(gesta_retry(site->store, NULL, NULL, &retried, NULL));
+    assert_false(gesta_retry(fixture->store, NULL, NULL, &retried, NULL));
     assert_int_equal(retried, 1);
 
-    db_await(site->db, "SELECT string_agg(cents::text, ' ' ORDER BY account) = '601 301 20 40 200' "
-                       "FROM gesta.ledger");
+    db_await(fixture->db,
+             "SELECT string_agg(cents::text, ' ' ORDER BY account) = '601 301 20 40 200' "
+             "FROM gesta.ledger");
     gesta_saga_phase phase;
-    assert_false(gesta_query_saga(site->store, &payout_saga, ID(20), NULL, &phase, NULL));
+    assert_false(gesta_query_saga(fixture->store, &payout_saga, ID(20), NULL, &phase, NULL));
     assert_int_equal(phase, GESTA_SAGA_COMPLETED);
     gesta_worker_stop(worker);
 }
 
-static void assert_all_holds(struct site *site)
+static void assert_all_holds(struct fixture *fixture)
 {
-    assert_customers_hold(site);
-    assert_tokens_hold(site);
-    assert_int_equal(deposit(site, 10, 1, NULL), 601);
-    assert_work_goes_on(site);
+    assert_customers_hold(fixture);
+    assert_tokens_hold(fixture);
+    assert_int_equal(deposit(fixture, 10, 1, NULL), 601);
+    assert_work_goes_on(fixture);
     gesta_lease lease = {.name = "audit", .ttl_ms = 1000};
-    int64_t fence = db_number(site->db, "SELECT fence FROM gesta.lease WHERE name = 'audit'");
-    assert_status(gesta_lease_acquire(site->store, &lease, 0, NULL, &site->error), GESTA_OK,
-                  site->error);
+    int64_t fence = db_number(fixture->db, "SELECT fence FROM gesta.lease WHERE name = 'audit'");
+    assert_status(gesta_lease_acquire(fixture->store, &lease, 0, NULL, &fixture->error), GESTA_OK,
+                  fixture->error);
     assert_true(lease.fence > fence);
-    if (!site->db->citus)
-        assert_no_faults(site);
+    if (!fixture->db->citus)
+        assert_no_faults(fixture);
 }
 
 static void opening_upgrades_it_and_all_that_it_held_goes_on(void **state)
 {
-    struct site *site = *state;
-    gesta_options options = bank_options(site->db->dsn);
-    options.citus = site->db->citus;
-    assert_status(open_with(site, options), GESTA_OK, site->error);
-    assert_all_holds(site);
+    struct fixture *fixture = *state;
+    gesta_options options = bank_options(fixture->db->dsn);
+    options.citus = fixture->db->citus;
+    assert_status(open_with(fixture, options), GESTA_OK, fixture->error);
+    assert_all_holds(fixture);
 }
 
 static void its_events_and_snapshots_keep_their_bytes(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *contents =
         "SELECT md5(string_agg(concat(position, id, version, recorded_at, type, data, metadata), ''"
         "                      ORDER BY position) || (SELECT s::text FROM gesta.snapshot s))"
         "FROM gesta.event WHERE position <= 612";
-    const char *before = text_of("%s", db_text(site->db, "%s", contents));
-    migrate(site);
-    assert_string_equal(db_text(site->db, "%s", contents), before);
+    const char *before = text_of("%s", db_text(fixture->db, "%s", contents));
+    migrate(fixture);
+    assert_string_equal(db_text(fixture->db, "%s", contents), before);
 }
 
-static const char *as_role(struct site *site, const char *role)
+static const char *as_role(struct fixture *fixture, const char *role)
 {
-    return text_of("%s options='-c role=%s'", site->db->dsn, role);
+    return text_of("%s options='-c role=%s'", fixture->db->dsn, role);
 }
 
 static void a_plain_role_is_told_what_to_run_and_keeps_its_rights(void **state)
 {
-    struct site *site = *state;
-    gesta_options options = bank_options(as_role(site, "gesta_teller"));
-    assert_status(open_with(site, options), GESTA_INCOMPATIBLE, site->error);
-    assert_string_equal(site->error.message,
+    struct fixture *fixture = *state;
+    gesta_options options = bank_options(as_role(fixture, "gesta_teller"));
+    assert_status(open_with(fixture, options), GESTA_INCOMPATIBLE, fixture->error);
+    assert_string_equal(fixture->error.message,
                         "schema \"gesta\" is at version 1 but this build knows "
                         "2; run `gesta migrate` as its owner");
-    db_run(site->db, "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
-    migrate(site);
-    assert_status(open_with(site, options), GESTA_OK, site->error);
-    assert_all_holds(site);
+    db_run(fixture->db, "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
+    migrate(fixture);
+    assert_status(open_with(fixture, options), GESTA_OK, fixture->error);
+    assert_all_holds(fixture);
 }
 
-static void drop_role(struct site *site, const char *role)
+static void drop_role(struct fixture *fixture, const char *role)
 {
-    db_run(site->db, "DROP OWNED BY %s CASCADE; DROP ROLE %s", role, role);
+    db_run(fixture->db, "DROP OWNED BY %s CASCADE; DROP ROLE %s", role, role);
 }
 
 static void a_role_that_could_read_it_still_can(void **state)
 {
-    struct site *site = *state;
-    const char *role = site->db->name;
-    db_run(site->db,
+    struct fixture *fixture = *state;
+    const char *role = fixture->db->name;
+    db_run(fixture->db,
            "CREATE ROLE %s; GRANT USAGE ON SCHEMA gesta TO %s;"
            "GRANT SELECT ON ALL TABLES IN SCHEMA gesta TO %s",
            role, role, role);
-    migrate(site);
-    assert_exit(RUN(gesta_program, "--dsn", as_role(site, role), "status"), 0);
+    migrate(fixture);
+    assert_exit(RUN(gesta_program, "--dsn", as_role(fixture, role), "status"), 0);
     assert_string_equal(
-        db_text(site->db, "SELECT has_table_privilege('%s', 'gesta.event', 'INSERT')", role), "f");
-    drop_role(site, role);
+        db_text(fixture->db, "SELECT has_table_privilege('%s', 'gesta.event', 'INSERT')", role),
+        "f");
+    drop_role(fixture, role);
 }
 
 static void a_role_that_could_not_read_it_still_cannot(void **state)
 {
-    struct site *site = *state;
-    const char *role = site->db->name;
-    db_run(site->db,
+    struct fixture *fixture = *state;
+    const char *role = fixture->db->name;
+    db_run(fixture->db,
            "CREATE ROLE %s; ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO %s;"
            "GRANT USAGE ON SCHEMA gesta TO %s; GRANT SELECT ON gesta.event TO %s",
            role, role, role, role);
-    migrate(site);
+    migrate(fixture);
     assert_string_equal(
-        db_text(site->db, "SELECT has_table_privilege('%s', 'gesta.subject', 'SELECT')", role),
+        db_text(fixture->db, "SELECT has_table_privilege('%s', 'gesta.subject', 'SELECT')", role),
         "f");
-    drop_role(site, role);
+    drop_role(fixture, role);
 }
 
 static void it_stays_its_owners_when_a_superuser_upgrades_it(void **state)
 {
-    struct site *site = *state;
-    const char *owner = site->db->name;
+    struct fixture *fixture = *state;
+    const char *owner = fixture->db->name;
     db_run(
-        site->db,
+        fixture->db,
         "CREATE ROLE %s; ALTER SCHEMA gesta OWNER TO %s;"
         "DO $$ DECLARE object text; BEGIN FOR object IN"
         "  SELECT 'TABLE gesta.' || tablename FROM pg_tables WHERE schemaname = 'gesta' UNION ALL"
@@ -214,53 +216,55 @@ static void it_stays_its_owners_when_a_superuser_upgrades_it(void **state)
         "  WHERE pronamespace = 'gesta'::regnamespace "
         "LOOP EXECUTE format('ALTER %%s OWNER TO %s', object); END LOOP; END $$",
         owner, owner, owner);
-    migrate(site);
+    migrate(fixture);
 
-    assert_exit(RUN(gesta_program, "--dsn", as_role(site, owner), "migrate"), 0);
-    assert_status(open_with(site, bank_options(as_role(site, owner))), GESTA_OK, site->error);
-    assert_all_holds(site);
-    drop_role(site, owner);
+    assert_exit(RUN(gesta_program, "--dsn", as_role(fixture, owner), "migrate"), 0);
+    assert_status(open_with(fixture, bank_options(as_role(fixture, owner))), GESTA_OK,
+                  fixture->error);
+    assert_all_holds(fixture);
+    drop_role(fixture, owner);
 }
 
 static void a_view_of_the_log_survives(void **state)
 {
-    struct site *site = *state;
-    db_run(site->db,
+    struct fixture *fixture = *state;
+    db_run(fixture->db,
            "CREATE VIEW public.oldest AS SELECT * FROM gesta.read_log(0, NULL, 3, 99999)");
-    migrate(site);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM public.oldest"), 3);
+    migrate(fixture);
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM public.oldest"), 3);
 }
 
 static void a_view_in_its_way_is_named(void **state)
 {
-    struct site *site = *state;
-    db_run(site->db, "CREATE VIEW public.stuck AS SELECT name, error FROM gesta.subscription");
-    assert_status(open_with(site, bank_options(site->db->dsn)), GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "drop public.stuck, upgrade, and create it again");
+    struct fixture *fixture = *state;
+    db_run(fixture->db, "CREATE VIEW public.stuck AS SELECT name, error FROM gesta.subscription");
+    assert_status(open_with(fixture, bank_options(fixture->db->dsn)), GESTA_INCOMPATIBLE,
+                  fixture->error);
+    assert_contains(fixture->error.message, "drop public.stuck, upgrade, and create it again");
 }
 
 static void no_tool_upgrades_it_in_passing(void **state)
 {
-    struct site *site = *state;
-    assert_exit(RUN_GESTA(site, "status"), 3);
-    assert_exit(RUN_GESTA(site, "lease", "run", "job", "--", "true"), 3);
-    assert_contains(assert_exit(import_text(site, ""), 3)->err, "run `gesta migrate`");
-    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.gesta_store"), 1);
+    struct fixture *fixture = *state;
+    assert_exit(RUN_GESTA(fixture, "status"), 3);
+    assert_exit(RUN_GESTA(fixture, "lease", "run", "job", "--", "true"), 3);
+    assert_contains(assert_exit(import_text(fixture, ""), 3)->err, "run `gesta migrate`");
+    assert_int_equal(db_number(fixture->db, "SELECT version FROM gesta.gesta_store"), 1);
 }
 
 static void it_upgrades_in_a_database_that_publishes_its_tables(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
-    db_run(site->db, "CREATE PUBLICATION everything FOR ALL TABLES");
-    assert_status(open_with(site, bank_options(site->db->dsn)), GESTA_OK, site->error);
-    assert_all_holds(site);
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
+    db_run(fixture->db, "CREATE PUBLICATION everything FOR ALL TABLES");
+    assert_status(open_with(fixture, bank_options(fixture->db->dsn)), GESTA_OK, fixture->error);
+    assert_all_holds(fixture);
 }
 
-static const char *describe(struct site *site, const char *schema)
+static const char *describe(struct fixture *fixture, const char *schema)
 {
     return text_of(
-        "%s", db_text(site->db,
+        "%s", db_text(fixture->db,
                       "SET search_path = %s;"
                       "SELECT string_agg(line, E'\\n' ORDER BY line) FROM ("
                       "  SELECT concat_ws(' ', attrelid::regclass, relreplident, attname,"
@@ -276,11 +280,11 @@ static const char *describe(struct site *site, const char *schema)
 
 static void it_ends_up_like_a_new_store(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
-    migrate(site);
-    assert_exit(RUN_GESTA(site, "migrate", "--schema=fresh"), 0);
-    assert_string_equal(describe(site, "gesta"), describe(site, "fresh"));
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
+    migrate(fixture);
+    assert_exit(RUN_GESTA(fixture, "migrate", "--schema=fresh"), 0);
+    assert_string_equal(describe(fixture, "gesta"), describe(fixture, "fresh"));
 }
 
 /* What a running process of format 1 calls, with the number of its arguments. The first two write
@@ -317,12 +321,12 @@ static void assert_refused_as_old(PGresult *result)
 
 static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(void **state)
 {
-    struct site *site = *state;
-    PGconn *old = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *old = db_connect(fixture->db);
     for (size_t i = 0; i < COUNT(old_calls); i++)
         prepare_call(old, old_calls[i]);
 
-    migrate(site);
+    migrate(fixture);
     for (size_t i = 0; i < COUNT(old_calls); i++)
         assert_refused_as_old(make_call(old, old_calls[i], NULL));
     PQfinish(old);
@@ -331,33 +335,33 @@ static void a_process_of_format_1_that_still_runs_is_refused_with_the_reason(voi
 /* It could not commit, so whatever its listeners did would be done again by the next version. */
 static void a_worker_of_format_1_gets_no_more_events_but_a_users_query_does(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const page_of_a_part[] = {"0", NULL, "10", "99999", "0", "1", "f", NULL, NULL};
-    PGconn *old = db_connect(site->db);
+    PGconn *old = db_connect(fixture->db);
     PQclear(PQprepare(old, "read_log",
                       "SELECT * FROM \"gesta\".read_log($1,$2,$3,$4,$5,$6,$7,$8,$9)", 0, NULL));
 
-    migrate(site);
+    migrate(fixture);
     assert_refused_as_old(PQexecPrepared(old, "read_log", 9, page_of_a_part, NULL, NULL, 0));
     PQfinish(old);
     assert_int_equal(
-        db_number(site->db, "SELECT count(type) FROM gesta.read_log(0, NULL, 10, 99999, 0, 1)"),
+        db_number(fixture->db, "SELECT count(type) FROM gesta.read_log(0, NULL, 10, 99999, 0, 1)"),
         10);
 }
 
 static void a_transaction_of_format_1_that_began_before_writes_nothing_after(void **state)
 {
-    struct site *site = *state;
-    const char *store = text_of("%s", db_text(site->db, "SELECT id FROM gesta.gesta_store"));
+    struct fixture *fixture = *state;
+    const char *store = text_of("%s", db_text(fixture->db, "SELECT id FROM gesta.gesta_store"));
     PGconn *old[2];
     for (size_t i = 0; i < COUNT(old); i++) {
-        old[i] = db_connect(site->db);
+        old[i] = db_connect(fixture->db);
         prepare_call(old[i], old_calls[i]);
         PQclear(make_call(old[i], old_calls[i], store)); /* so that its backend has the function */
         db_run_on(old[i], "BEGIN");
     }
 
-    migrate(site);
+    migrate(fixture);
     for (size_t i = 0; i < COUNT(old); i++) {
         assert_refused_as_old(make_call(old[i], old_calls[i], store));
         PQfinish(old[i]);
@@ -366,39 +370,39 @@ static void a_transaction_of_format_1_that_began_before_writes_nothing_after(voi
 
 static void *migrate_briefly(void *context)
 {
-    struct site *site = context;
-    gesta_options options = {.dsn = site->db->dsn, .timeout_ms = 3000};
-    site->error.status = gesta_schema_migrate(&options, &site->error);
+    struct fixture *fixture = context;
+    gesta_options options = {.dsn = fixture->db->dsn, .timeout_ms = 3000};
+    fixture->error.status = gesta_schema_migrate(&options, &fixture->error);
     return NULL;
 }
 
 static void behind_a_dump_it_gives_up_and_holds_no_writer_for_long(void **state)
 {
-    struct site *site = *state;
-    PGconn *dump = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *dump = db_connect(fixture->db);
     db_run_on(dump, "BEGIN; LOCK gesta.snapshot IN ACCESS SHARE MODE");
     pthread_t upgrade;
-    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, site));
-    db_await(site->db, "SELECT count(*) > 0 FROM pg_locks WHERE NOT granted");
-    db_run(site->db, "BEGIN; SET LOCAL lock_timeout = '2s'; LOCK gesta.event; COMMIT");
+    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, fixture));
+    db_await(fixture->db, "SELECT count(*) > 0 FROM pg_locks WHERE NOT granted");
+    db_run(fixture->db, "BEGIN; SET LOCAL lock_timeout = '2s'; LOCK gesta.event; COMMIT");
     pthread_join(upgrade, NULL);
-    assert_int_equal(site->error.status, GESTA_BUSY);
-    assert_contains(site->error.message, "cannot be upgraded while a dump");
-    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.gesta_store"), 1);
+    assert_int_equal(fixture->error.status, GESTA_BUSY);
+    assert_contains(fixture->error.message, "cannot be upgraded while a dump");
+    assert_int_equal(db_number(fixture->db, "SELECT version FROM gesta.gesta_store"), 1);
 
     PQfinish(dump);
-    migrate(site);
+    migrate(fixture);
 }
 
 static void an_upgrade_in_a_queue_gives_up_at_its_own_timeout(void **state)
 {
-    struct site *site = *state;
-    PGconn *ahead = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *ahead = db_connect(fixture->db);
     db_run_on(ahead, "SELECT pg_advisory_lock(x'67657331'::int, hashtext('gesta'));"
                      "BEGIN; LOCK gesta.snapshot IN ACCESS SHARE MODE");
     pthread_t upgrade;
-    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, site));
-    db_await(site->db,
+    assert_false(pthread_create(&upgrade, NULL, migrate_briefly, fixture));
+    db_await(fixture->db,
              "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'advisory'"
              "  AND datname = current_database() AND xact_start < now() - interval '3 s'");
 
@@ -406,7 +410,7 @@ static void an_upgrade_in_a_queue_gives_up_at_its_own_timeout(void **state)
     db_run_on(ahead, "SELECT pg_advisory_unlock_all(); SELECT pg_sleep(2.5)");
     PQfinish(ahead);
     pthread_join(upgrade, NULL);
-    assert_int_equal(site->error.status, GESTA_BUSY);
+    assert_int_equal(fixture->error.status, GESTA_BUSY);
 }
 
 int main(void)

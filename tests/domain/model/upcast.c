@@ -111,7 +111,7 @@ static void bad_former_names_and_fallbacks_are_wiring_mistakes(UNUSED void **sta
     assert_unsound(&loop_type, "deep");
 }
 
-static int64_t cents_of(const struct aggregate *type, const char *name, const char *json)
+static int64_t cents_of(const struct aggregate_type *type, const char *name, const char *json)
 {
     gesta_value event;
     gesta_error error;
@@ -131,8 +131,8 @@ static void upcasters_and_renames_chain(UNUSED void **state)
     gesta_upcast(domain, &till_type, &paid_1_type, &paid_2_type, from_1);
     gesta_event_was(domain, &till_type, &shut_type, "Closed");
     gesta_event_was(domain, &till_type, &paid_2_type, "Settled");
-    assert_int_equal(domain_seal(domain, NULL), GESTA_OK);
-    const struct aggregate *type = domain->aggregates[0];
+    assert_int_equal(domain_freeze(domain, NULL), GESTA_OK);
+    const struct aggregate_type *type = domain->aggregates[0];
     assert_int_equal(cents_of(type, "Paid.3", "{\"cents\":1}"), 1);
     assert_int_equal(cents_of(type, "Paid.2", "{\"euros\":2}"), 200);
     assert_int_equal(cents_of(type, "Settled", "{\"euros\":3}"), 300);
@@ -149,7 +149,7 @@ static void upcasters_and_renames_chain(UNUSED void **state)
 static void assert_miswired(gesta_domain **domain, const char *part)
 {
     gesta_error error;
-    assert_status(domain_seal(*domain, &error), GESTA_MISUSE, error);
+    assert_status(domain_freeze(*domain, &error), GESTA_MISUSE, error);
     assert_contains(error.message, part);
     gesta_domain_free(*domain);
     *domain = till_new();

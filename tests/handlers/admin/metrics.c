@@ -22,73 +22,73 @@ static double value_of(gesta_store *store, const char *series)
     const char *line = strstr(page_of(store), start);
     return line ? strtod(line + strlen(start), NULL) : -1;
 }
-#define assert_metric(site, series, value) \
-    assert_int_equal((int64_t)value_of((site)->store, series), value)
+#define assert_metric(fixture, series, value) \
+    assert_int_equal((int64_t)value_of((fixture)->store, series), value)
 #define COMMANDS(type, outcome) "commands_total{type=\"" type "\",outcome=\"" outcome "\"}"
 
 static void every_calling_style_is_counted_once(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
     gesta_result results[3];
     const gesta_value batch[] = {JOIN(2, "bob"), JOIN(3, "ada"), RENAME(9, "cy")};
-    assert_int_equal(gesta_execute_batch(site->store, batch, 3, NULL, results), 2);
+    assert_int_equal(gesta_execute_batch(fixture->store, batch, 3, NULL, results), 2);
     gesta_queue *queue = NULL;
-    assert_false(gesta_queue_open(site->store, NULL, &queue, NULL));
+    assert_false(gesta_queue_open(fixture->store, NULL, &queue, NULL));
     assert_false(gesta_queue_submit(queue, JOIN(4, "di"), NULL, NULL, NULL));
     gesta_queue_close(queue);
-    gesta_call call = {.transaction = db_connect(site->db)};
+    gesta_call call = {.transaction = db_connect(fixture->db)};
     db_run_on(call.transaction, "BEGIN");
-    assert_string_equal(run_with(site, call, JOIN(5, "ed")), "Ok");
-    assert_string_equal(run_with(site, call, JOIN(6, "bob")), "LoginTaken");
+    assert_string_equal(run_with(fixture, call, JOIN(5, "ed")), "Ok");
+    assert_string_equal(run_with(fixture, call, JOIN(6, "bob")), "LoginTaken");
     PQfinish(call.transaction);
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_send(unit, JOIN(7, "flo"), NULL, NULL);
     gesta_send(unit, JOIN(8, "di"), NULL, NULL);
-    assert_string_equal(site_flush(site, unit), "Ok");
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT bool_and(state = 'done') FROM gesta.scheduled_command");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT bool_and(state = 'done') FROM gesta.scheduled_command");
     gesta_worker_stop(worker);
     for (int i = 0; i < 2; i++)
-        assert_int_equal(gesta_raw_append(site->store, "Raw", nth(1), 0,
+        assert_int_equal(gesta_raw_append(fixture->store, "Raw", nth(1), 0,
                                           &(gesta_raw_event){"E", "{}"}, 1, NULL, NULL),
                          i ? GESTA_CONFLICT : GESTA_OK);
-    assert_outcome(site, LOGIN("no command"), "Misuse");
+    assert_outcome(fixture, LOGIN("no command"), "Misuse");
 
-    assert_metric(site, COMMANDS("Join", "Ok"), 5);
-    assert_metric(site, COMMANDS("Join", "Refused"), 3);
-    assert_metric(site, "command_duration_seconds_count{type=\"Join\"}", 8);
-    assert_true(value_of(site->store, "command_duration_seconds_sum{type=\"Join\"}") > 0);
-    assert_metric(site, COMMANDS("Rename", "NotFound"), 1);
-    assert_metric(site, COMMANDS("", "Ok"), 2);
-    assert_metric(site, COMMANDS("", "Conflict"), 1);
-    assert_metric(site, COMMANDS("", "Misuse"), 1);
-    assert_metric(site, "command_duration_seconds_count{type=\"\"}", 4);
-    assert_metric(site, "conflicts_total{type=\"\"}", 1);
-    assert_metric(site, "violations_total{constraint=\"UniqueLogin\"}", 3);
-    assert_metric(site, "violations_total{constraint=\"UniqueEmail\"}", 0);
-    assert_metric(site, "violations_total{constraint=\"ByTeam\"}", -1);
+    assert_metric(fixture, COMMANDS("Join", "Ok"), 5);
+    assert_metric(fixture, COMMANDS("Join", "Refused"), 3);
+    assert_metric(fixture, "command_duration_seconds_count{type=\"Join\"}", 8);
+    assert_true(value_of(fixture->store, "command_duration_seconds_sum{type=\"Join\"}") > 0);
+    assert_metric(fixture, COMMANDS("Rename", "NotFound"), 1);
+    assert_metric(fixture, COMMANDS("", "Ok"), 2);
+    assert_metric(fixture, COMMANDS("", "Conflict"), 1);
+    assert_metric(fixture, COMMANDS("", "Misuse"), 1);
+    assert_metric(fixture, "command_duration_seconds_count{type=\"\"}", 4);
+    assert_metric(fixture, "conflicts_total{type=\"\"}", 1);
+    assert_metric(fixture, "violations_total{constraint=\"UniqueLogin\"}", 3);
+    assert_metric(fixture, "violations_total{constraint=\"UniqueEmail\"}", 0);
+    assert_metric(fixture, "violations_total{constraint=\"ByTeam\"}", -1);
 }
 
 static void the_cache_conflicts_and_round_trips_are_counted(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (int i = 0; i < 3; i++)
-        assert_runs(site, PAY(0, 1, 1));
-    assert_metric(site, "cache_misses_total", 1);
-    assert_metric(site, "cache_hits_total", 2);
-    assert_metric(site, "batch_size_bucket{kind=\"commit\",le=\"1\"}", 3);
-    assert_metric(site, "batch_size_sum{kind=\"read\"}", 1);
-    assert_int_equal(balance_of(site->store, 1), 3);
-    assert_metric(site, "cache_hits_total", 3);
-    assert_metric(site, "conflicts_total{type=\"Pay\"}", 0);
+        assert_runs(fixture, PAY(0, 1, 1));
+    assert_metric(fixture, "cache_misses_total", 1);
+    assert_metric(fixture, "cache_hits_total", 2);
+    assert_metric(fixture, "batch_size_bucket{kind=\"commit\",le=\"1\"}", 3);
+    assert_metric(fixture, "batch_size_sum{kind=\"read\"}", 1);
+    assert_int_equal(balance_of(fixture->store, 1), 3);
+    assert_metric(fixture, "cache_hits_total", 3);
+    assert_metric(fixture, "conflicts_total{type=\"Pay\"}", 0);
 
-    gesta_store *other = site_open(site, (gesta_options){0});
+    gesta_store *other = fixture_open(fixture, (gesta_options){0});
     assert_string_equal(run_on(other, PAY(0, 1, 1)), "Ok");
     gesta_store_close(other);
-    assert_runs(site, PAY(0, 1, 1));
-    assert_metric(site, "conflicts_total{type=\"Pay\"}", 1);
-    assert_metric(site, COMMANDS("Pay", "Ok"), 4);
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_metric(fixture, "conflicts_total{type=\"Pay\"}", 1);
+    assert_metric(fixture, COMMANDS("Pay", "Ok"), 4);
 }
 
 static void add_up_outcomes(void *context, const gesta_sample *sample)
@@ -107,12 +107,12 @@ static void pay_and_read(void *context, size_t number)
 
 static void no_count_is_lost_between_threads(void **state)
 {
-    struct site *site = *state;
-    in_threads(8, pay_and_read, site->store);
+    struct fixture *fixture = *state;
+    in_threads(8, pay_and_read, fixture->store);
     double total = 0;
-    gesta_metrics_read(site->store, add_up_outcomes, &total);
+    gesta_metrics_read(fixture->store, add_up_outcomes, &total);
     assert_int_equal((int)total, 400);
-    assert_metric(site, "command_duration_seconds_bucket{type=\"Pay\",le=\"+Inf\"}", 400);
+    assert_metric(fixture, "command_duration_seconds_bucket{type=\"Pay\",le=\"+Inf\"}", 400);
 }
 
 static gesta_status refuse_sevens(gesta_unit *unit, const gesta_event *event)
@@ -122,49 +122,49 @@ static gesta_status refuse_sevens(gesta_unit *unit, const gesta_event *event)
 
 static void lag_is_known_without_a_worker_and_left_out_without_a_server(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = refuse_sevens, .attempts = 1));
-    struct proxy *proxy = proxy_start(site->db);
-    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, PAY(0, 1, 1));
-    assert_catches_up(site, "lines");
-    assert_metric(site, "subscription_lag_positions{subscription=\"lines\"}", 0);
-    assert_metric(site, "subscription_lag_seconds{subscription=\"lines\"}", 0);
-    assert_runs(site, PAY(0, 1, 7));
-    assert_runs(site, PAY(0, 1, 1));
-    db_await(site->db, "SELECT stopped FROM gesta.subscription");
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = refuse_sevens, .attempts = 1));
+    struct proxy *proxy = proxy_start(fixture->db);
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_catches_up(fixture, "lines");
+    assert_metric(fixture, "subscription_lag_positions{subscription=\"lines\"}", 0);
+    assert_metric(fixture, "subscription_lag_seconds{subscription=\"lines\"}", 0);
+    assert_runs(fixture, PAY(0, 1, 7));
+    assert_runs(fixture, PAY(0, 1, 1));
+    db_await(fixture->db, "SELECT stopped FROM gesta.subscription");
     gesta_worker_stop(worker);
-    db_run(site->db, "SET session_replication_role = replica;"
-                     "UPDATE gesta.event SET recorded_at = now() - interval '1 h';"
-                     "RESET session_replication_role");
-    assert_metric(site, "subscription_lag_positions{subscription=\"lines\"}", 2);
-    assert_in_range(value_of(site->store, "subscription_lag_seconds{subscription=\"lines\"}"), 3600,
-                    7200);
-    assert_metric(site, "subscription_stopped_parts{subscription=\"lines\"}", 1);
-    assert_metric(site, "subscription_parked_aggregates{subscription=\"lines\"}", 0);
+    db_run(fixture->db, "SET session_replication_role = replica;"
+                        "UPDATE gesta.event SET recorded_at = now() - interval '1 h';"
+                        "RESET session_replication_role");
+    assert_metric(fixture, "subscription_lag_positions{subscription=\"lines\"}", 2);
+    assert_in_range(value_of(fixture->store, "subscription_lag_seconds{subscription=\"lines\"}"),
+                    3600, 7200);
+    assert_metric(fixture, "subscription_stopped_parts{subscription=\"lines\"}", 1);
+    assert_metric(fixture, "subscription_parked_aggregates{subscription=\"lines\"}", 0);
 
     proxy_refuse(proxy, true);
-    const char *page = page_of(site->store);
+    const char *page = page_of(fixture->store);
     assert_null(strstr(page, "gesta_subscription"));
     assert_contains(page, COMMANDS("Pay", "Ok") " 3\n");
-    gesta_store_close(site->store);
-    site->store = NULL;
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
     proxy_stop(proxy);
 }
 
 static void a_lost_answer_and_its_connection_are_counted(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
-    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
     proxy_spoil(proxy, FAULT_CUT_AFTER, 0, false);
-    assert_runs(site, JOIN(1, "ada"));
-    assert_metric(site, "connections_lost_total", 1);
-    assert_metric(site, "reconnections_total", 1);
-    assert_metric(site, "lost_answers_total", 1);
-    gesta_store_close(site->store);
-    site->store = NULL;
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_metric(fixture, "connections_lost_total", 1);
+    assert_metric(fixture, "reconnections_total", 1);
+    assert_metric(fixture, "lost_answers_total", 1);
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
     proxy_stop(proxy);
 }
 
@@ -186,18 +186,18 @@ static gesta_status on_odd(gesta_unit *unit UNUSED, gesta_value command UNUSED)
 
 static void the_text_keeps_to_the_format_whatever_the_names(void **state)
 {
-    struct site *site = *state;
-    gesta_on_command(works_domain(site), &odd_type, on_odd);
-    site_setup(state);
-    assert_runs(site, GESTA_VALUE(odd, 1));
-    assert_runs(site, JOIN(1, "ada"));
-    assert_metric(site, COMMANDS("é\\\\\\\"} 1 #\\\\n", "Ok"), 1);
+    struct fixture *fixture = *state;
+    gesta_on_command(works_domain(fixture), &odd_type, on_odd);
+    fixture_setup(state);
+    assert_runs(fixture, GESTA_VALUE(odd, 1));
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_metric(fixture, COMMANDS("é\\\\\\\"} 1 #\\\\n", "Ok"), 1);
 
     regex_t grammar;
     assert_false(regcomp(&grammar, LINE, REG_EXTENDED | REG_NOSUB));
     const char *family = "none yet";
     double below = 0;
-    char *rest = (char *)page_of(site->store);
+    char *rest = (char *)page_of(fixture->store);
     for (const char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n")) {
         if (regexec(&grammar, line, 0, NULL, 0) != 0)
             fail_msg("not in the format: %s", line);
@@ -222,11 +222,11 @@ static void the_text_keeps_to_the_format_whatever_the_names(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(every_calling_style_is_counted_once),
-        SITE_TEST(the_cache_conflicts_and_round_trips_are_counted),
-        SITE_TEST(no_count_is_lost_between_threads),
+        FIXTURE_TEST(every_calling_style_is_counted_once),
+        FIXTURE_TEST(the_cache_conflicts_and_round_trips_are_counted),
+        FIXTURE_TEST(no_count_is_lost_between_threads),
         BARE_TEST(lag_is_known_without_a_worker_and_left_out_without_a_server),
         BARE_TEST(a_lost_answer_and_its_connection_are_counted),
         BARE_TEST(the_text_keeps_to_the_format_whatever_the_names)};
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

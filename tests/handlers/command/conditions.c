@@ -21,16 +21,16 @@ static void each_condition_that_fails_is_listed(void **state)
 
 static void a_failed_condition_says_what_was_found(void **state)
 {
-    struct site *site = *state;
-    populate(site);
-    assert_outcome(site, PLAN(EXPECT(2, 1)), "ConditionFailed");
-    assert_ptr_equal(site->error.reason, &gesta_condition_failed);
-    assert_ptr_equal(site->error.aggregate, &member_type);
-    assert_contains(site->error.message, "2 is at version 2, not 1");
-    assert_outcome(site, PLAN(EXPECT(2, GESTA_ABSENT)), "ConditionFailed");
-    assert_contains(site->error.message, "2 exists");
-    assert_outcome(site, PLAN(EXPECT(4, 1)), "ConditionFailed");
-    assert_contains(site->error.message, "4 does not exist");
+    struct fixture *fixture = *state;
+    populate(fixture);
+    assert_outcome(fixture, PLAN(EXPECT(2, 1)), "ConditionFailed");
+    assert_ptr_equal(fixture->error.reason, &gesta_condition_failed);
+    assert_ptr_equal(fixture->error.aggregate, &member_type);
+    assert_contains(fixture->error.message, "2 is at version 2, not 1");
+    assert_outcome(fixture, PLAN(EXPECT(2, GESTA_ABSENT)), "ConditionFailed");
+    assert_contains(fixture->error.message, "2 exists");
+    assert_outcome(fixture, PLAN(EXPECT(4, 1)), "ConditionFailed");
+    assert_contains(fixture->error.message, "4 does not exist");
 }
 
 static void a_condition_is_on_what_is_stored_not_on_what_is_staged(void **state)
@@ -91,29 +91,29 @@ static void taken_keys_are_listed_with_a_condition_in_a_flush_of_the_largest_siz
     enum {
         MEMBERS = GESTA_MAX_FLUSH_ITEMS / 3 /* each with a login and a team */
     };
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     struct step steps[MEMBERS + 2] = {EXPECT(1, 7)};
     for (size_t i = 1; i <= MEMBERS; i++)
         steps[i] = (struct step)ADD(256 * i + 4, i < MEMBERS ? text_of("%zu", i) : "one");
-    populate(site);
+    populate(fixture);
     gesta_failures failures;
-    run_with(site, (gesta_call){.failures = &failures}, SCRIPT(follow, steps));
+    run_with(fixture, (gesta_call){.failures = &failures}, SCRIPT(follow, steps));
     assert_string_equal(describe(&failures), "ConditionFailed:1 LoginTaken:4");
 }
 
 static void a_condition_is_never_judged_by_a_stale_cache(void **state)
 {
-    struct site *site = *state;
-    populate(site);
-    gesta_store *other = site_open(site, (gesta_options){0});
+    struct fixture *fixture = *state;
+    populate(fixture);
+    gesta_store *other = fixture_open(fixture, (gesta_options){0});
     assert_string_equal(run_on(other, PLAN(WRITE(1, "a"))), "Ok");
-    assert_outcome(site, PLAN(EXPECT(1, 1), WRITE(2, "b")), "ConditionFailed");
+    assert_outcome(fixture, PLAN(EXPECT(1, 1), WRITE(2, "b")), "ConditionFailed");
     assert_string_equal(run_on(other, PLAN(WRITE(1, "c"))), "Ok");
     gesta_failures failures;
-    run_with(site, (gesta_call){.failures = &failures}, PLAN(EXPECT(1, 3), WRITE(2, "b")));
+    run_with(fixture, (gesta_call){.failures = &failures}, PLAN(EXPECT(1, 3), WRITE(2, "b")));
     assert_string_equal(describe(&failures), "Ok");
     assert_string_equal(run_on(other, PLAN(DELETE(1))), "Ok");
-    assert_outcome(site, PLAN(EXPECT(1, GESTA_EXISTS)), "ConditionFailed");
+    assert_outcome(fixture, PLAN(EXPECT(1, GESTA_EXISTS)), "ConditionFailed");
     gesta_store_close(other);
 }
 
@@ -132,9 +132,10 @@ static void edit(void *context, size_t number)
 
 static void of_many_editors_of_one_version_one_wins(void **state)
 {
-    struct site *site = *state;
-    populate(site);
-    struct editors editors = {.stores = {site->store, site_open(site, (gesta_options){0})}};
+    struct fixture *fixture = *state;
+    populate(fixture);
+    struct editors editors = {
+        .stores = {fixture->store, fixture_open(fixture, (gesta_options){0})}};
     for (editors.version = 1; editors.version <= 10; editors.version++) {
         in_threads(COUNT(editors.outcomes), edit, &editors);
         size_t losers = 0;
@@ -143,13 +144,13 @@ static void of_many_editors_of_one_version_one_wins(void **state)
         assert_int_equal(losers, COUNT(editors.outcomes) - 1);
     }
     gesta_store_close(editors.stores[1]);
-    assert_runs(site, PLAN(EXPECT(1, 11)));
+    assert_runs(fixture, PLAN(EXPECT(1, 11)));
 }
 
 static void in_a_batch_each_command_has_its_own_list_and_sees_those_before_it(void **state)
 {
-    struct site *site = *state;
-    populate(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
     const gesta_value commands[] = {PLAN(EXPECT(1, 1), WRITE(1, "a")),
                                     PLAN(EXPECT(1, 1), LOAD(4), WRITE(1, "b")),
                                     PLAN(EXPECT(1, 2), WRITE(1, "two")),
@@ -168,7 +169,7 @@ static void in_a_batch_each_command_has_its_own_list_and_sees_those_before_it(vo
                                     "Misuse:0"};
     gesta_failures failures[COUNT(commands)];
     gesta_result results[COUNT(commands)];
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands),
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands),
                                          &(gesta_call){.failures = failures}, results),
                      6);
     for (size_t i = 0; i < COUNT(commands); i++)
@@ -177,44 +178,46 @@ static void in_a_batch_each_command_has_its_own_list_and_sees_those_before_it(vo
 
 static void a_repository_lists_each_read_that_has_changed(void **state)
 {
-    struct site *site = *state;
-    populate(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
     gesta_failures failures;
     gesta_unit *unit = NULL;
     assert_int_equal(
-        gesta_unit_open(site->store, &(gesta_call){.failures = &failures}, &unit, NULL), GESTA_OK);
+        gesta_unit_open(fixture->store, &(gesta_call){.failures = &failures}, &unit, NULL),
+        GESTA_OK);
     assert_int_equal(gesta_expect(unit, &member_type, nth(1), 1), GESTA_OK);
     gesta_count(unit, TEAM("team"));
     assert_int_equal(gesta_expect(unit, &member_type, nth(2), 7), GESTA_REFUSED);
-    assert_int_equal(gesta_unit_status(unit, &site->error), GESTA_REFUSED);
-    assert_ptr_equal(site->error.reason, &gesta_condition_failed);
+    assert_int_equal(gesta_unit_status(unit, &fixture->error), GESTA_REFUSED);
+    assert_ptr_equal(fixture->error.reason, &gesta_condition_failed);
     assert_int_equal(gesta_expect(unit, &member_type, nth(4), GESTA_EXISTS), GESTA_REFUSED);
-    assert_runs(site, PLAN(WRITE(1, "new"), ADD(4, "four")));
-    assert_string_equal(site_flush(site, unit), "Conflict");
+    assert_runs(fixture, PLAN(WRITE(1, "new"), ADD(4, "four")));
+    assert_string_equal(fixture_flush(fixture, unit), "Conflict");
     assert_string_equal(describe(&failures), "Conflict:1 Conflict:4 Conflict:0 ConditionFailed:2");
 }
 
 static void a_deadline_is_the_only_failure_listed(void **state)
 {
-    struct site *site = *state;
-    PGconn *blocker = block_key(site, LOGIN("blocked"));
+    struct fixture *fixture = *state;
+    PGconn *blocker = block_key(fixture, LOGIN("blocked"));
     gesta_failures failures;
-    run_with(site, (gesta_call){.timeout_ms = 200, .failures = &failures}, PLAN(ADD(1, "blocked")));
+    run_with(fixture, (gesta_call){.timeout_ms = 200, .failures = &failures},
+             PLAN(ADD(1, "blocked")));
     assert_string_equal(describe(&failures), "Busy:0");
     PQfinish(blocker);
 }
 
 static void a_repeat_with_a_token_passes_though_its_version_is_gone(void **state)
 {
-    struct site *site = *state;
-    populate(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
     gesta_value command = PLAN(EXPECT(1, 1), WRITE(1, "new"));
     gesta_failures failures;
     for (int i = 0; i < 2; i++) {
-        run_with(site, (gesta_call){.token = "t", .failures = &failures}, command);
+        run_with(fixture, (gesta_call){.token = "t", .failures = &failures}, command);
         assert_string_equal(describe(&failures), "Ok");
     }
-    run_with(site, (gesta_call){.token = "t", .failures = &failures}, PLAN(EXPECT(1, 7)));
+    run_with(fixture, (gesta_call){.token = "t", .failures = &failures}, PLAN(EXPECT(1, 7)));
     assert_string_equal(describe(&failures), "TokenMismatch:0");
 }
 
@@ -227,7 +230,7 @@ static gesta_status write_if_unchanged(gesta_unit *unit, void *version)
 static void a_scenario_judges_conditions_and_a_handler_may_return_theirs(void **state)
 {
     for (int64_t version = GESTA_EXISTS; version <= 2; version++) {
-        gesta_scenario *s = gesta_scenario_new(((struct site *)*state)->domain);
+        gesta_scenario *s = gesta_scenario_new(((struct fixture *)*state)->domain);
         gesta_given(s, &member_type, nth(1), GESTA_VALUE(joined, .login = "one"));
         gesta_when(s, SCRIPT(write_if_unchanged, &version));
         if (version == GESTA_EXISTS || version == 1)
@@ -241,25 +244,25 @@ static void a_scenario_judges_conditions_and_a_handler_may_return_theirs(void **
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(conditions_that_hold_let_the_command_through),
-        SITE_TEST(each_condition_that_fails_is_listed),
-        SITE_TEST(a_failed_condition_says_what_was_found),
-        SITE_TEST(a_condition_is_on_what_is_stored_not_on_what_is_staged),
-        SITE_TEST(a_condition_that_makes_no_sense_is_invalid),
-        SITE_TEST(missing_and_existing_aggregates_are_listed_with_conditions),
-        SITE_TEST(an_existing_aggregate_hides_no_other_failure),
-        SITE_TEST(a_condition_outranks_what_fails_after_it),
-        SITE_TEST(each_taken_key_is_listed),
-        SITE_TEST(taken_keys_are_listed_with_conditions_but_not_those_that_the_unit_frees),
-        SITE_TEST(a_key_claimed_twice_hides_no_other_taken_key),
-        SITE_TEST(taken_keys_are_listed_with_a_condition_in_a_flush_of_the_largest_size),
-        SITE_TEST(a_condition_is_never_judged_by_a_stale_cache),
-        SITE_TEST(of_many_editors_of_one_version_one_wins),
-        SITE_TEST(in_a_batch_each_command_has_its_own_list_and_sees_those_before_it),
-        SITE_TEST(a_repository_lists_each_read_that_has_changed),
-        SITE_TEST(a_deadline_is_the_only_failure_listed),
-        SITE_TEST(a_repeat_with_a_token_passes_though_its_version_is_gone),
-        SITE_TEST(a_scenario_judges_conditions_and_a_handler_may_return_theirs),
+        FIXTURE_TEST(conditions_that_hold_let_the_command_through),
+        FIXTURE_TEST(each_condition_that_fails_is_listed),
+        FIXTURE_TEST(a_failed_condition_says_what_was_found),
+        FIXTURE_TEST(a_condition_is_on_what_is_stored_not_on_what_is_staged),
+        FIXTURE_TEST(a_condition_that_makes_no_sense_is_invalid),
+        FIXTURE_TEST(missing_and_existing_aggregates_are_listed_with_conditions),
+        FIXTURE_TEST(an_existing_aggregate_hides_no_other_failure),
+        FIXTURE_TEST(a_condition_outranks_what_fails_after_it),
+        FIXTURE_TEST(each_taken_key_is_listed),
+        FIXTURE_TEST(taken_keys_are_listed_with_conditions_but_not_those_that_the_unit_frees),
+        FIXTURE_TEST(a_key_claimed_twice_hides_no_other_taken_key),
+        FIXTURE_TEST(taken_keys_are_listed_with_a_condition_in_a_flush_of_the_largest_size),
+        FIXTURE_TEST(a_condition_is_never_judged_by_a_stale_cache),
+        FIXTURE_TEST(of_many_editors_of_one_version_one_wins),
+        FIXTURE_TEST(in_a_batch_each_command_has_its_own_list_and_sees_those_before_it),
+        FIXTURE_TEST(a_repository_lists_each_read_that_has_changed),
+        FIXTURE_TEST(a_deadline_is_the_only_failure_listed),
+        FIXTURE_TEST(a_repeat_with_a_token_passes_though_its_version_is_gone),
+        FIXTURE_TEST(a_scenario_judges_conditions_and_a_handler_may_return_theirs),
     };
     return RUN_PLAN_TESTS(tests);
 }

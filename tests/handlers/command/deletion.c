@@ -3,11 +3,11 @@
 
 static void a_final_event_frees_all_keys_and_keeps_the_events(void **state)
 {
-    struct site *site = *state;
-    assert_plan(site, "Ok", DELETE(1));
-    assert_string_equal(row_counts(site), "6 2 1");
-    assert_int_equal(owner_of(site, LOGIN("one")), 0);
-    assert_runs(site, PLAN(ADD(4, "one", "1@x")));
+    struct fixture *fixture = *state;
+    assert_plan(fixture, "Ok", DELETE(1));
+    assert_string_equal(row_counts(fixture), "6 2 1");
+    assert_int_equal(owner_of(fixture, LOGIN("one")), 0);
+    assert_runs(fixture, PLAN(ADD(4, "one", "1@x")));
 }
 
 static void the_freed_keys_can_be_taken_in_the_same_flush(void **state)
@@ -18,10 +18,10 @@ static void the_freed_keys_can_be_taken_in_the_same_flush(void **state)
 
 static void what_is_deleted_in_the_flush_that_changes_it_claims_nothing(void **state)
 {
-    struct site *site = *state;
-    assert_plan(site, "Ok", ADD(4, "two", "2@x"), DELETE(4), WRITE(1, "new"), DELETE(1));
-    assert_string_equal(row_counts(site), "9 2 1");
-    assert_login(site, 2, "two");
+    struct fixture *fixture = *state;
+    assert_plan(fixture, "Ok", ADD(4, "two", "2@x"), DELETE(4), WRITE(1, "new"), DELETE(1));
+    assert_string_equal(row_counts(fixture), "9 2 1");
+    assert_login(fixture, 2, "two");
 }
 
 static void a_deletion_that_fails_frees_nothing(void **state)
@@ -41,7 +41,7 @@ static void what_is_deleted_cannot_be_loaded_written_or_created(void **state)
 static void what_is_deleted_reads_as_blank(void **state)
 {
     populate(*state);
-    gesta_unit *unit = site_unit(*state);
+    gesta_unit *unit = fixture_unit(*state);
     const struct member *member = gesta_get(unit, &member_type, nth(3));
     assert_string_equal(member->login, "");
     assert_true(gesta_version(unit, member) > 0);
@@ -57,45 +57,46 @@ static void that_holds_within_the_unit_that_deletes_it(void **state)
 
 static void a_store_that_had_it_cached_learns_of_the_deletion(void **state)
 {
-    struct site *site = *state;
-    populate(site);
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
+    gesta_unit *unit = fixture_unit(fixture);
     follow(unit, STEPS(WRITE(1, "back")));
-    gesta_store *other = site_open(site, (gesta_options){0});
+    gesta_store *other = fixture_open(fixture, (gesta_options){0});
     assert_string_equal(run_on(other, PLAN(DELETE(1), DELETE(2))), "Ok");
     gesta_store_close(other);
-    assert_string_equal(site_flush(site, unit), "Conflict");
-    assert_outcome(site, PLAN(WRITE(2, "back")), "NotFound");
-    assert_contains(site->error.message, "has been deleted");
-    assert_string_equal(row_counts(site), "7 0 0");
+    assert_string_equal(fixture_flush(fixture, unit), "Conflict");
+    assert_outcome(fixture, PLAN(WRITE(2, "back")), "NotFound");
+    assert_contains(fixture->error.message, "has been deleted");
+    assert_string_equal(row_counts(fixture), "7 0 0");
 }
 
 static void a_batch_sees_its_own_deletions(void **state)
 {
-    struct site *site = *state;
-    populate(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
     const gesta_value commands[] = {PLAN(ADD(4, "one")), PLAN(DELETE(1)),    PLAN(WRITE(1, "b")),
                                     PLAN(ADD(4, "one")), PLAN(DELETE(4)),    PLAN(ADD(4, "c")),
                                     PLAN(ADD(5, "one")), PLAN(ADD(6, "one"))};
     const char *const expected[] = {"LoginTaken",    "Ok", "NotFound",  "Ok", "Ok",
                                     "AlreadyExists", "Ok", "LoginTaken"};
     gesta_result results[COUNT(commands)];
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 4);
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands), NULL, results),
+                     4);
     for (size_t i = 0; i < COUNT(commands); i++)
         assert_string_equal(gesta_error_name(&results[i].error), expected[i]);
-    assert_login(site, 5, "one");
-    assert_string_equal(row_counts(site), "9 3 2");
+    assert_login(fixture, 5, "one");
+    assert_string_equal(row_counts(fixture), "9 3 2");
 }
 
 static void only_its_past_can_be_read(void **state)
 {
-    struct site *site = *state;
-    populate(site);
+    struct fixture *fixture = *state;
+    populate(fixture);
     gesta_value member;
     for (int64_t version = 0; version <= 2; version++) {
-        gesta_status status =
-            gesta_query_state(site->store, &member_type, nth(3), &(gesta_as_of){.version = version},
-                              NULL, &member, NULL, &site->error);
+        gesta_status status = gesta_query_state(fixture->store, &member_type, nth(3),
+                                                &(gesta_as_of){.version = version}, NULL, &member,
+                                                NULL, &fixture->error);
         assert_int_equal(status, version == 1 ? GESTA_OK : GESTA_NOT_FOUND);
         if (status == GESTA_OK)
             assert_string_equal(GESTA_AS(member, member)->login, "three");
@@ -113,20 +114,20 @@ static gesta_status rename_often(gesta_unit *unit, void *then_delete)
 /* The second flush is long enough for a snapshot of its own. */
 static void a_snapshot_does_not_bring_it_back(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, SCRIPT(rename_often, NULL));
-    db_await(site->db, "SELECT count(*) = 1 FROM gesta.snapshot");
-    assert_runs(site, SCRIPT(rename_often, site));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, SCRIPT(rename_often, NULL));
+    db_await(fixture->db, "SELECT count(*) = 1 FROM gesta.snapshot");
+    assert_runs(fixture, SCRIPT(rename_often, fixture));
     for (int i = 0; i < 2; i++) {
-        gesta_store_close(site->store);
-        site->store = site_open(site, (gesta_options){0});
-        assert_outcome(site, PLAN(WRITE(1, "back")), "NotFound");
+        gesta_store_close(fixture->store);
+        fixture->store = fixture_open(fixture, (gesta_options){0});
+        assert_outcome(fixture, PLAN(WRITE(1, "back")), "NotFound");
     }
 }
 
-static gesta_scenario *after_deletion(struct site *site, gesta_value command)
+static gesta_scenario *after_deletion(struct fixture *fixture, gesta_value command)
 {
-    gesta_scenario *s = gesta_scenario_new(site->domain);
+    gesta_scenario *s = gesta_scenario_new(fixture->domain);
     gesta_given(s, &member_type, nth(1), GESTA_VALUE(joined, "one", .email = "1@x"));
     gesta_given(s, &member_type, nth(1), GESTA_EMPTY(closed));
     gesta_when(s, command);
@@ -149,18 +150,18 @@ static void a_scenario_honours_a_given_final_event(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_final_event_frees_all_keys_and_keeps_the_events),
-        SITE_TEST(the_freed_keys_can_be_taken_in_the_same_flush),
-        SITE_TEST(what_is_deleted_in_the_flush_that_changes_it_claims_nothing),
-        SITE_TEST(a_deletion_that_fails_frees_nothing),
-        SITE_TEST(what_is_deleted_cannot_be_loaded_written_or_created),
-        SITE_TEST(what_is_deleted_reads_as_blank),
-        SITE_TEST(that_holds_within_the_unit_that_deletes_it),
-        SITE_TEST(a_store_that_had_it_cached_learns_of_the_deletion),
-        SITE_TEST(a_batch_sees_its_own_deletions),
-        SITE_TEST(only_its_past_can_be_read),
-        SITE_TEST(a_snapshot_does_not_bring_it_back),
-        SITE_TEST(a_scenario_honours_a_given_final_event),
+        FIXTURE_TEST(a_final_event_frees_all_keys_and_keeps_the_events),
+        FIXTURE_TEST(the_freed_keys_can_be_taken_in_the_same_flush),
+        FIXTURE_TEST(what_is_deleted_in_the_flush_that_changes_it_claims_nothing),
+        FIXTURE_TEST(a_deletion_that_fails_frees_nothing),
+        FIXTURE_TEST(what_is_deleted_cannot_be_loaded_written_or_created),
+        FIXTURE_TEST(what_is_deleted_reads_as_blank),
+        FIXTURE_TEST(that_holds_within_the_unit_that_deletes_it),
+        FIXTURE_TEST(a_store_that_had_it_cached_learns_of_the_deletion),
+        FIXTURE_TEST(a_batch_sees_its_own_deletions),
+        FIXTURE_TEST(only_its_past_can_be_read),
+        FIXTURE_TEST(a_snapshot_does_not_bring_it_back),
+        FIXTURE_TEST(a_scenario_honours_a_given_final_event),
     };
     return RUN_PLAN_TESTS(tests);
 }

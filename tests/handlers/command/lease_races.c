@@ -13,7 +13,7 @@ enum {
 };
 
 struct contest {
-    struct site *site;
+    struct fixture *fixture;
     atomic_int inside, faults, turns;
     _Atomic int64_t fence;
 };
@@ -42,9 +42,9 @@ static void take_turns(void *context, UNUSED size_t number)
 static bool enter(void *context, UNUSED size_t number)
 {
     struct entrant entrant = {.contest = context};
-    const struct site *site = entrant.contest->site;
-    gesta_options options = {.dsn = site->db->dsn, .schema = "gesta"};
-    if (gesta_store_open(site->domain, &options, &entrant.store, NULL))
+    const struct fixture *fixture = entrant.contest->fixture;
+    gesta_options options = {.dsn = fixture->db->dsn, .schema = "gesta"};
+    if (gesta_store_open(fixture->domain, &options, &entrant.store, NULL))
         return false;
     in_threads(THREADS, take_turns, &entrant);
     gesta_store_close(entrant.store);
@@ -56,7 +56,7 @@ static void threads_of_several_processes_hold_it_in_turn_with_rising_fences(void
     struct contest *contest =
         mmap(NULL, sizeof *contest, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(contest, MAP_FAILED);
-    contest->site = *state;
+    contest->fixture = *state;
     forks_start(PROCESSES, enter, contest);
     size_t successes = 0;
     while (forks_running(&successes))
@@ -70,110 +70,111 @@ static void threads_of_several_processes_hold_it_in_turn_with_rising_fences(void
 /* Each deposits its fence for as long as it can, and never renews. */
 static void overstay(void *context, size_t number)
 {
-    const struct site *site = context;
+    const struct fixture *fixture = context;
     for (int turn = 0; turn < 4; turn++) {
         gesta_lease lease = {.name = "job", .ttl_ms = 20U << turn};
-        gesta_status status = gesta_lease_acquire(site->store, &lease, 60000, NULL, NULL);
+        gesta_status status = gesta_lease_acquire(fixture->store, &lease, 60000, NULL, NULL);
         while (!status)
-            status = gesta_execute(site->store, PAY(0, 1 + number, lease.fence), &UNDER(lease),
+            status = gesta_execute(fixture->store, PAY(0, 1 + number, lease.fence), &UNDER(lease),
                                    NULL, NULL);
     }
 }
 
 static void holders_that_overstay_never_write_after_their_successors(void **state)
 {
-    struct site *site = *state;
-    in_threads(4, overstay, site);
-    assert_string_equal(db_text(site->db,
+    struct fixture *fixture = *state;
+    in_threads(4, overstay, fixture);
+    assert_string_equal(db_text(fixture->db,
                                 "SELECT bool_and(fence >= earlier) FROM ("
                                 "SELECT fence, lag(fence) OVER (ORDER BY position) earlier "
                                 "FROM gesta.event, CAST(data->>'amount' AS bigint) fence) e"),
                         "t");
 }
 
-static struct proxy *open_through_proxy(struct site *site)
+static struct proxy *open_through_proxy(struct fixture *fixture)
 {
-    struct proxy *proxy = proxy_start(site->db);
-    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
+    struct proxy *proxy = proxy_start(fixture->db);
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
     proxy_aim(proxy, "lease_batch");
     return proxy;
 }
 
-static void close_proxy(struct site *site, struct proxy *proxy)
+static void close_proxy(struct fixture *fixture, struct proxy *proxy)
 {
-    gesta_store_close(site->store);
-    site->store = NULL;
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
     proxy_stop(proxy);
 }
 
 static void a_request_whose_connection_is_cut_gets_its_true_answer(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = open_through_proxy(site);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = open_through_proxy(fixture);
     for (enum fault fault = FAULT_CUT_BEFORE; fault <= FAULT_CUT_AFTER; fault++) {
         proxy_spoil(proxy, fault, 0, false);
-        gesta_lease lease = take(site, "job");
-        assert_int_equal(db_number(site->db, "SELECT fence FROM gesta.lease"), lease.fence);
+        gesta_lease lease = take(fixture, "job");
+        assert_int_equal(db_number(fixture->db, "SELECT fence FROM gesta.lease"), lease.fence);
         proxy_spoil(proxy, fault, 0, false);
-        assert_string_equal(try_for(site, "job"), "Busy");
+        assert_string_equal(try_for(fixture, "job"), "Busy");
         proxy_spoil(proxy, fault, 0, false);
-        assert_string_equal(renew(site, &lease), "Ok");
+        assert_string_equal(renew(fixture, &lease), "Ok");
         proxy_spoil(proxy, fault, 0, false);
-        assert_string_equal(release(site, &lease), "Ok");
-        assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.lease"), 0);
+        assert_string_equal(release(fixture, &lease), "Ok");
+        assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.lease"), 0);
     }
     assert_int_equal(proxy_faults(proxy), 8);
-    close_proxy(site, proxy);
+    close_proxy(fixture, proxy);
 }
 
 static void a_release_that_arrives_late_does_not_end_the_next_grant(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = open_through_proxy(site);
-    gesta_lease lease = take(site, "job");
+    struct fixture *fixture = *state;
+    struct proxy *proxy = open_through_proxy(fixture);
+    gesta_lease lease = take(fixture, "job");
     proxy_spoil(proxy, FAULT_HOLD_BACK, 0, false);
-    assert_string_equal(release(site, &lease), "Ok");
-    lease = take(site, "job");
+    assert_string_equal(release(fixture, &lease), "Ok");
+    lease = take(fixture, "job");
     assert_int_equal(proxy_faults(proxy), 1);
-    close_proxy(site, proxy);
-    assert_int_equal(db_number(site->db, "SELECT fence FROM gesta.lease"), lease.fence);
+    close_proxy(fixture, proxy);
+    assert_int_equal(db_number(fixture->db, "SELECT fence FROM gesta.lease"), lease.fence);
 }
 
 static void a_request_that_is_sent_again_does_not_lose_to_its_first_copy(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = open_through_proxy(site);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = open_through_proxy(fixture);
     /* The notice has the relay cut the connection while the grant is still uncommitted. */
-    db_run(site->db, "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
-                     "RAISE WARNING 'granted'; PERFORM pg_sleep(0.3); RETURN NULL; END $$;"
-                     "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gesta.lease "
-                     "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gesta.linger()");
+    db_run(fixture->db,
+           "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+           "RAISE WARNING 'granted'; PERFORM pg_sleep(0.3); RETURN NULL; END $$;"
+           "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gesta.lease "
+           "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gesta.linger()");
     proxy_spoil(proxy, FAULT_CUT_AFTER, 0, false);
-    gesta_lease lease = take(site, "job");
-    assert_int_equal(db_number(site->db, "SELECT fence FROM gesta.lease"), lease.fence);
+    gesta_lease lease = take(fixture, "job");
+    assert_int_equal(db_number(fixture->db, "SELECT fence FROM gesta.lease"), lease.fence);
     assert_int_equal(proxy_faults(proxy), 1);
-    close_proxy(site, proxy);
+    close_proxy(fixture, proxy);
 }
 
 static void a_request_that_gets_no_answer_does_not_claim_that_the_lease_is_held(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = open_through_proxy(site);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = open_through_proxy(fixture);
     gesta_lease lease = {.name = "job"};
     gesta_call brief = {.timeout_ms = 500};
     proxy_spoil(proxy, FAULT_SILENCE, 0, false);
-    assert_status(gesta_lease_acquire(site->store, &lease, 0, &brief, &site->error), GESTA_UNKNOWN,
-                  site->error);
+    assert_status(gesta_lease_acquire(fixture->store, &lease, 0, &brief, &fixture->error),
+                  GESTA_UNKNOWN, fixture->error);
     assert_int_equal(lease.fence, 0);
-    db_await(site->db, "SELECT count(*) = 1 FROM gesta.lease");
-    close_proxy(site, proxy);
+    db_await(fixture->db, "SELECT count(*) = 1 FROM gesta.lease");
+    close_proxy(fixture, proxy);
 
-    site->store = site_open(site, (gesta_options){0});
-    PGconn *pg = db_connect(site->db);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    PGconn *pg = db_connect(fixture->db);
     db_run_on(pg, "BEGIN; LOCK gesta.lease");
-    gesta_status status = gesta_lease_acquire(site->store, &lease, 0, &brief, &site->error);
+    gesta_status status = gesta_lease_acquire(fixture->store, &lease, 0, &brief, &fixture->error);
     assert_true(status == GESTA_UNKNOWN || status == GESTA_UNAVAILABLE);
-    assert_int_equal(site->error.status, status);
+    assert_int_equal(fixture->error.status, status);
     PQfinish(pg);
 }
 
@@ -181,10 +182,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(threads_of_several_processes_hold_it_in_turn_with_rising_fences),
-        SITE_TEST(holders_that_overstay_never_write_after_their_successors),
+        FIXTURE_TEST(holders_that_overstay_never_write_after_their_successors),
         BARE_TEST(a_request_whose_connection_is_cut_gets_its_true_answer),
         BARE_TEST(a_release_that_arrives_late_does_not_end_the_next_grant),
         BARE_TEST(a_request_that_is_sent_again_does_not_lose_to_its_first_copy),
         BARE_TEST(a_request_that_gets_no_answer_does_not_claim_that_the_lease_is_held)};
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

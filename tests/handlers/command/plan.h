@@ -72,10 +72,10 @@ static gesta_status hold_login(gesta_sets *sets, const gesta_event *event)
 
 static int plan_group_setup(void **state)
 {
-    site_group_setup(state);
-    struct site *site = *state;
-    gesta_domain_free(site->domain);
-    gesta_domain *domain = site->domain = club_without_sets();
+    fixture_group_setup(state);
+    struct fixture *fixture = *state;
+    gesta_domain_free(fixture->domain);
+    gesta_domain *domain = fixture->domain = club_without_sets();
     gesta_final_event(domain, &member_type, &closed_type);
     gesta_constraint(domain, &member_type, &unique_login_type, &login_taken);
     gesta_constraint(domain, &member_type, &unique_email_type, &email_taken);
@@ -86,13 +86,13 @@ static int plan_group_setup(void **state)
     return 0;
 }
 
-static void populate(struct site *site)
+static void populate(struct fixture *fixture)
 {
-    db_run(site->db, "DELETE FROM gesta.event; DELETE FROM gesta.set_constraint;"
-                     "DELETE FROM gesta.set_secondary_index");
-    assert_runs(site, PLAN(ADD(1, "one", "1@x"), ADD(2, "2", "2@x"), WRITE(2, "two"),
-                           ADD(3, "three", "3@x")));
-    assert_runs(site, PLAN(DELETE(3)));
+    db_run(fixture->db, "DELETE FROM gesta.event; DELETE FROM gesta.set_constraint;"
+                        "DELETE FROM gesta.set_secondary_index");
+    assert_runs(fixture, PLAN(ADD(1, "one", "1@x"), ADD(2, "2", "2@x"), WRITE(2, "two"),
+                              ADD(3, "three", "3@x")));
+    assert_runs(fixture, PLAN(DELETE(3)));
 }
 
 enum style {
@@ -115,31 +115,32 @@ static void run_queued(gesta_store *store, gesta_value command, const gesta_call
     gesta_queue_close(queue);
 }
 
-static gesta_error run_in(struct site *site, enum style style, struct step *steps, gesta_call call)
+static gesta_error run_in(struct fixture *fixture, enum style style, struct step *steps,
+                          gesta_call call)
 {
     gesta_value command = SCRIPT(follow, steps);
     gesta_result result;
     if (style == BY_BATCH) {
-        (void)!gesta_execute_batch(site->store, &command, 1, &call, &result);
+        (void)!gesta_execute_batch(fixture->store, &command, 1, &call, &result);
     } else if (style == BY_QUEUE) {
-        run_queued(site->store, command, &call, &result);
+        run_queued(fixture->store, command, &call, &result);
     } else if (style == BY_REPOSITORY) {
         gesta_unit *unit = NULL;
-        assert_int_equal(gesta_unit_open(site->store, &call, &unit, NULL), GESTA_OK);
+        assert_int_equal(gesta_unit_open(fixture->store, &call, &unit, NULL), GESTA_OK);
         follow(unit, steps);
         (void)!gesta_unit_flush(unit, &result.error);
         gesta_unit_close(unit);
     } else if (style == BY_TRANSACTION) {
-        db_run_on(call.transaction = db_connect(site->db), "BEGIN");
-        (void)!gesta_execute(site->store, command, &call, NULL, &result.error);
+        db_run_on(call.transaction = db_connect(fixture->db), "BEGIN");
+        (void)!gesta_execute(fixture->store, command, &call, NULL, &result.error);
         db_run_on(call.transaction, "COMMIT");
         PQfinish(call.transaction);
     } else if (style == BY_COLD_COMMAND) {
-        gesta_store *store = site_open(site, (gesta_options){0});
+        gesta_store *store = fixture_open(fixture, (gesta_options){0});
         (void)!gesta_execute(store, command, &call, NULL, &result.error);
         gesta_store_close(store);
     } else {
-        (void)!gesta_execute(site->store, command, &call, NULL, &result.error);
+        (void)!gesta_execute(fixture->store, command, &call, NULL, &result.error);
     }
     return result.error;
 }
@@ -157,27 +158,31 @@ static inline const char *describe(gesta_failures *failures)
 
 /* In every style the steps give this list, and the same error with and without asking for it. They
  * write only if they succeed. */
-static inline void check_plan(struct site *site, struct step *steps, const char *expected, int line)
+static inline void check_plan(struct fixture *fixture, struct step *steps, const char *expected,
+                              int line)
 {
-    populate(site);
-    const char *before = text_of("%s", row_counts(site));
+    populate(fixture);
+    const char *before = text_of("%s", row_counts(fixture));
     for (enum style style = 0; style < STYLES; style++) {
         gesta_failures failures = {.count = 99};
-        gesta_error error = run_in(site, style, steps, (gesta_call){.failures = &failures});
+        gesta_error error = run_in(fixture, style, steps, (gesta_call){.failures = &failures});
         assert_string_equal(failures.count ? failures.errors[0].message : "", error.message);
         const char *listed = describe(&failures);
         if (strcmp(listed, expected) != 0)
             fail_msg("line %d, style %d: expected %s, got %s", line, style, expected, listed);
         if (error.status) {
-            assert_string_equal(run_in(site, style, steps, (gesta_call){0}).message, error.message);
-            assert_string_equal(row_counts(site), before);
-        } else if (style + 1 < STYLES && strcmp(row_counts(site), before) != 0) {
-            populate(site);
+            assert_string_equal(run_in(fixture, style, steps, (gesta_call){0}).message,
+                                error.message);
+            assert_string_equal(row_counts(fixture), before);
+        } else if (style + 1 < STYLES && strcmp(row_counts(fixture), before) != 0) {
+            populate(fixture);
         }
     }
 }
 
-#define assert_plan(site, expected, ...) check_plan(site, STEPS(__VA_ARGS__), expected, __LINE__)
-#define RUN_PLAN_TESTS(tests) cmocka_run_group_tests(tests, plan_group_setup, site_group_teardown)
+#define assert_plan(fixture, expected, ...) \
+    check_plan(fixture, STEPS(__VA_ARGS__), expected, __LINE__)
+#define RUN_PLAN_TESTS(tests) \
+    cmocka_run_group_tests(tests, plan_group_setup, fixture_group_teardown)
 
 #endif

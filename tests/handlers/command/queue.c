@@ -50,10 +50,10 @@ static gesta_value random_command(uint64_t *seed, uint32_t ids, union order *ord
     return (gesta_value){&pay_type, order};
 }
 
-static char *contents(struct site *site, const char *schema)
+static char *contents(struct fixture *fixture, const char *schema)
 {
     return strdup(
-        db_text(site->db,
+        db_text(fixture->db,
                 "SELECT concat((SELECT string_agg(concat(aggregate_id, version, type, data), "
                 "' ' ORDER BY aggregate_type, aggregate_id, version) FROM %s.event), "
                 "(SELECT string_agg(concat(code, aggregate_id), ' ' ORDER BY code, aggregate_id) "
@@ -75,14 +75,14 @@ static void assert_same_result(size_t place, gesta_result *got, gesta_result *wa
 }
 
 /* Two stores take turns, so that each meets a cache that the other has outdated. */
-static void compare_with_one_at_a_time(struct site *site, uint64_t seed, uint32_t ids,
+static void compare_with_one_at_a_time(struct fixture *fixture, uint64_t seed, uint32_t ids,
                                        gesta_options options)
 {
     static union order orders[COMMANDS];
     static gesta_value commands[COMMANDS];
     static gesta_result results[COMMANDS];
-    gesta_store *stores[] = {site_open(site, options), site_open(site, options)};
-    gesta_store *alone = site_open(site, (gesta_options){.schema = "alone"});
+    gesta_store *stores[] = {fixture_open(fixture, options), fixture_open(fixture, options)};
+    gesta_store *alone = fixture_open(fixture, (gesta_options){.schema = "alone"});
     for (size_t i = 0; i < COMMANDS; i++)
         commands[i] = random_command(&seed, ids, &orders[i]);
     size_t failures = 0;
@@ -97,15 +97,15 @@ static void compare_with_one_at_a_time(struct site *site, uint64_t seed, uint32_
         assert_same_result(i, &results[i], &wanted);
     }
     assert_int_equal(failures, 0);
-    char *wanted = contents(site, "alone");
-    char *got = contents(site, "gesta");
+    char *wanted = contents(fixture, "alone");
+    char *got = contents(fixture, "gesta");
     assert_string_equal(got, wanted);
     free(wanted);
     free(got);
     gesta_store_close(stores[0]);
     gesta_store_close(stores[1]);
     gesta_store_close(alone);
-    db_run(site->db, "DROP SCHEMA gesta, alone CASCADE");
+    db_run(fixture->db, "DROP SCHEMA gesta, alone CASCADE");
 }
 
 static void a_batch_equals_its_commands_one_at_a_time(void **state)
@@ -119,27 +119,28 @@ static void a_batch_equals_its_commands_one_at_a_time(void **state)
 
 static void commands_on_one_aggregate_commit_together(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     static gesta_value commands[3000];
     static gesta_result results[COUNT(commands)];
     gesta_value pay = PAY(0, 1, 1);
     for (size_t i = 0; i < COUNT(commands); i++)
         commands[i] = pay;
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands), NULL, results),
+                     0);
     for (size_t i = 0; i < COUNT(commands); i++) {
         assert_int_equal(GESTA_AS(results[i].reply, wallet)->balance, i + 1);
         gesta_value_free(results[i].reply);
     }
-    assert_in_range(db_number(site->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"), 1,
-                    COUNT(commands) / 2);
+    assert_in_range(db_number(fixture->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"),
+                    1, COUNT(commands) / 2);
 }
 
 /* Each round leaves and enters the same index rows, and passes the logins on. */
 static void keys_that_pass_from_command_to_command_commit_together(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "a", .team = "red"));
-    assert_runs(site, JOIN(2, "b"));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "a", .team = "red"));
+    assert_runs(fixture, JOIN(2, "b"));
     const gesta_value round[] = {
         GESTA_VALUE(move, nth(1), "blue"), RENAME(1, "c"), RENAME(2, "a"),
         GESTA_VALUE(swap, nth(1), nth(2)), RENAME(2, "b"), GESTA_VALUE(move, nth(1), "red")};
@@ -147,28 +148,29 @@ static void keys_that_pass_from_command_to_command_commit_together(void **state)
     static gesta_result results[COUNT(commands)];
     for (size_t i = 0; i < COUNT(commands); i++)
         commands[i] = round[i % COUNT(round)];
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
-    assert_string_equal(row_counts(site), "702 2 1");
-    assert_login(site, 1, "a");
-    assert_login(site, 2, "b");
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands), NULL, results),
+                     0);
+    assert_string_equal(row_counts(fixture), "702 2 1");
+    assert_login(fixture, 1, "a");
+    assert_login(fixture, 2, "b");
     int64_t count = 0;
-    assert_int_equal(gesta_query_count(site->store, TEAM("red"), NULL, &count, NULL), GESTA_OK);
+    assert_int_equal(gesta_query_count(fixture->store, TEAM("red"), NULL, &count, NULL), GESTA_OK);
     assert_int_equal(count, 1);
-    assert_in_range(db_number(site->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"), 1,
-                    COUNT(commands) / 2);
+    assert_in_range(db_number(fixture->db, "SELECT count(DISTINCT recorded_at) FROM gesta.event"),
+                    1, COUNT(commands) / 2);
 }
 
 static void a_blocked_command_fails_alone_in_its_batch(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    PGconn *blocker = block_key(site, LOGIN("blocked"));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    PGconn *blocker = block_key(fixture, LOGIN("blocked"));
     const gesta_value commands[] = {RENAME(1, "blocked"), JOIN(2, "bob"), RENAME(1, "eve"),
                                     JOIN(3, "ada"),       JOIN(4, "eve"), JOIN(5, "blocked"),
                                     JOIN(6, "zed")};
     const char *const outcomes[] = {"Busy", "Ok", "Ok", "Ok", "LoginTaken", "Busy", "Ok"};
     gesta_result results[COUNT(commands)];
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands),
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands),
                                          &(gesta_call){.timeout_ms = 700}, results),
                      3);
     for (size_t i = 0; i < COUNT(commands); i++)
@@ -178,10 +180,10 @@ static void a_blocked_command_fails_alone_in_its_batch(void **state)
 
 static void rivals_for_a_key_are_refused_together(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
-    gesta_store *store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
-    assert_runs(site, JOIN(9999, "eve", .email = "taken"));
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
+    gesta_store *store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
+    assert_runs(fixture, JOIN(9999, "eve", .email = "taken"));
     static struct join joins[2000];
     static gesta_value commands[COUNT(joins)];
     static gesta_result results[COUNT(joins)];
@@ -203,21 +205,22 @@ static void rivals_for_a_key_are_refused_together(void **state)
 
 static void a_slow_commit_does_not_use_up_the_next_commands_turn(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
-    assert_runs(site, PAY(0, 1, 1));
-    db_run(site->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
-                     "'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';"
-                     "CREATE TRIGGER dawdle AFTER INSERT ON gesta.event FOR EACH ROW "
-                     "WHEN (NEW.version = 2) EXECUTE FUNCTION gesta.dawdle()");
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
+    assert_runs(fixture, PAY(0, 1, 1));
+    db_run(fixture->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
+                        "'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';"
+                        "CREATE TRIGGER dawdle AFTER INSERT ON gesta.event FOR EACH ROW "
+                        "WHEN (NEW.version = 2) EXECUTE FUNCTION gesta.dawdle()");
     gesta_queue *queue = NULL;
     gesta_call call = {.timeout_ms = 500};
     gesta_result result;
     assert_int_equal(
-        gesta_queue_open(site->store, &(gesta_queue_options){.ordered = true}, &queue, NULL), 0);
+        gesta_queue_open(fixture->store, &(gesta_queue_options){.ordered = true}, &queue, NULL), 0);
     assert_int_equal(gesta_queue_submit(queue, PAY(0, 1, 1), &call, "Unknown", NULL), 0);
-    db_await(site->db, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND "
-                       "datname = current_database()");
+    db_await(fixture->db,
+             "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND "
+             "datname = current_database()");
     assert_int_equal(gesta_queue_submit(queue, PAY(0, 2, 1), &call, "Ok", NULL), 0);
     while (gesta_queue_next(queue, true, &result)) {
         assert_string_equal(gesta_error_name(&result.error), result.tag);
@@ -237,7 +240,7 @@ static gesta_status note_heavily(gesta_unit *unit, void *most_bytes)
 
 static void a_batch_of_large_commands_holds_only_some_at_a_time(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     static gesta_value commands[400];
     static gesta_result results[COUNT(commands)];
     size_t limit = heap_bytes() + (48 << 20);
@@ -245,16 +248,17 @@ static void a_batch_of_large_commands_holds_only_some_at_a_time(void **state)
     gesta_value command = SCRIPT(note_heavily, &most_bytes);
     for (size_t i = 0; i < COUNT(commands); i++)
         commands[i] = command;
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
-    assert_int_equal(balance_of(site->store, 1), COUNT(commands));
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands), NULL, results),
+                     0);
+    assert_int_equal(balance_of(fixture->store, 1), COUNT(commands));
     assert_in_range(most_bytes, 0, limit);
 }
 
-static gesta_queue *open_queue(struct site *site, gesta_queue_options options)
+static gesta_queue *open_queue(struct fixture *fixture, gesta_queue_options options)
 {
     gesta_queue *queue = NULL;
-    assert_status(gesta_queue_open(site->store, &options, &queue, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_queue_open(fixture->store, &options, &queue, &fixture->error), GESTA_OK,
+                  fixture->error);
     return queue;
 }
 
@@ -277,9 +281,9 @@ static size_t poll_results(gesta_queue *queue, gesta_result *results)
 
 static void the_descriptor_announces_answers_failures_and_deadlines(void **state)
 {
-    struct site *site = *state;
-    PGconn *blocker = block_key(site, LOGIN("blocked"));
-    gesta_queue *queue = open_queue(site, (gesta_queue_options){0});
+    struct fixture *fixture = *state;
+    PGconn *blocker = block_key(fixture, LOGIN("blocked"));
+    gesta_queue *queue = open_queue(fixture, (gesta_queue_options){0});
     gesta_result results[4];
     const gesta_value commands[] = {JOIN(1, "ada"), JOIN(2, NULL), JOIN(2, "blocked")};
     const char *const outcomes[] = {"Ok", "Invalid", "Busy"};
@@ -308,20 +312,20 @@ static void the_descriptor_announces_answers_failures_and_deadlines(void **state
 
 static void a_full_queue_pushes_back_and_closing_finishes_it(void **state)
 {
-    struct site *site = *state;
-    gesta_queue *queue = open_queue(site, (gesta_queue_options){.capacity = 3, .ordered = true});
+    struct fixture *fixture = *state;
+    gesta_queue *queue = open_queue(fixture, (gesta_queue_options){.capacity = 3, .ordered = true});
     char login[] = "a";
     char metadata[] = "{\"a\":1}";
     for (uint64_t i = 1; i <= 3; i++, login[0]++, metadata[5]++)
         submit(queue, i == 1 ? JOIN(1, login) : RENAME(1, login),
                &(gesta_call){.metadata = metadata}, NULL);
-    assert_status(gesta_queue_submit(queue, JOIN(9, "z"), NULL, NULL, &site->error), GESTA_BUSY,
-                  site->error);
+    assert_status(gesta_queue_submit(queue, JOIN(9, "z"), NULL, NULL, &fixture->error), GESTA_BUSY,
+                  fixture->error);
     gesta_result result;
     assert_true(gesta_queue_next(queue, true, &result));
     submit(queue, PAY(0, 1, 1), NULL, NULL);
     gesta_queue_close(queue);
-    assert_string_equal(db_text(site->db,
+    assert_string_equal(db_text(fixture->db,
                                 "SELECT string_agg(concat(data->>'login', metadata->>'a'), "
                                 "' ' ORDER BY type, version) FROM gesta.event"),
                         "a1  b2 c3");
@@ -331,14 +335,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_batch_equals_its_commands_one_at_a_time),
-        SITE_TEST(commands_on_one_aggregate_commit_together),
-        SITE_TEST(keys_that_pass_from_command_to_command_commit_together),
-        SITE_TEST(a_blocked_command_fails_alone_in_its_batch),
-        SITE_TEST(rivals_for_a_key_are_refused_together),
-        SITE_TEST(a_slow_commit_does_not_use_up_the_next_commands_turn),
-        SITE_TEST(a_batch_of_large_commands_holds_only_some_at_a_time),
-        SITE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
-        SITE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),
+        FIXTURE_TEST(commands_on_one_aggregate_commit_together),
+        FIXTURE_TEST(keys_that_pass_from_command_to_command_commit_together),
+        FIXTURE_TEST(a_blocked_command_fails_alone_in_its_batch),
+        FIXTURE_TEST(rivals_for_a_key_are_refused_together),
+        FIXTURE_TEST(a_slow_commit_does_not_use_up_the_next_commands_turn),
+        FIXTURE_TEST(a_batch_of_large_commands_holds_only_some_at_a_time),
+        FIXTURE_TEST(the_descriptor_announces_answers_failures_and_deadlines),
+        FIXTURE_TEST(a_full_queue_pushes_back_and_closing_finishes_it),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -13,9 +13,9 @@ struct race {
     atomic_int wins, surprises, over;
 };
 
-static struct race race_at(struct site *site)
+static struct race race_at(struct fixture *fixture)
 {
-    return (struct race){.stores = {site->store, site_open(site, (gesta_options){0})}};
+    return (struct race){.stores = {fixture->store, fixture_open(fixture, (gesta_options){0})}};
 }
 
 static void count(struct race *race, const char *outcome, const char *loss)
@@ -44,8 +44,8 @@ static void flush_unit(void *context, size_t number)
 
 static void of_twenty_writers_at_one_version_one_wins(void **state)
 {
-    struct site *site = *state;
-    struct race race = race_at(site);
+    struct fixture *fixture = *state;
+    struct race race = race_at(fixture);
     for (int round = 0; round < 2; round++) { /* on a new aggregate, then on an existing one */
         for (size_t i = 0; i < COUNT(race.units); i++) {
             char text[32];
@@ -55,7 +55,7 @@ static void of_twenty_writers_at_one_version_one_wins(void **state)
                        GESTA_VALUE(joined, text, text, text));
         }
         in_threads(COUNT(race.units), flush_unit, &race);
-        assert_string_equal(row_counts(site), round ? "2 2 1" : "1 2 1");
+        assert_string_equal(row_counts(fixture), round ? "2 2 1" : "1 2 1");
     }
     finish(&race, 2);
 }
@@ -73,11 +73,11 @@ static void claim_logins(void *context, size_t number)
 
 static void each_login_has_one_winner_and_every_loser_gets_its_reason(void **state)
 {
-    struct site *site = *state;
-    struct race race = race_at(site);
+    struct fixture *fixture = *state;
+    struct race race = race_at(fixture);
     in_threads(32, claim_logins, &race);
     finish(&race, 50);
-    assert_string_equal(row_counts(site), "50 50 0");
+    assert_string_equal(row_counts(fixture), "50 50 0");
 }
 
 static void cross(void *context, size_t number)
@@ -95,18 +95,18 @@ static void cross(void *context, size_t number)
 
 static void crossing_commands_never_deadlock(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const logins[] = {"a", "b", "p", "q"};
     for (uint64_t i = 1; i <= 4; i++) {
-        assert_runs(site, JOIN(i, logins[i - 1]));
-        assert_runs(site, PAY(0, i, 1000));
+        assert_runs(fixture, JOIN(i, logins[i - 1]));
+        assert_runs(fixture, PAY(0, i, 1000));
     }
-    struct race race = race_at(site);
+    struct race race = race_at(fixture);
     in_threads(8, cross, &race);
     finish(&race, 400);
-    assert_int_equal(balance_of(site->store, 1), 1000);
-    assert_login(site, 1, "a");
-    assert_login(site, 3, "p");
+    assert_int_equal(balance_of(fixture->store, 1), 1000);
+    assert_login(fixture, 1, "a");
+    assert_login(fixture, 3, "p");
 }
 
 static void withdraw(void *context, size_t number)
@@ -118,14 +118,15 @@ static void withdraw(void *context, size_t number)
 
 static void a_busy_wallet_is_never_overdrawn(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 500));
-    struct race race = race_at(site);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 500));
+    struct race race = race_at(fixture);
     in_threads(32, withdraw, &race);
     finish(&race, 500);
-    assert_int_equal(balance_of(site->store, 1), 0);
-    assert_int_equal(
-        balance_of(site->store, 2) + balance_of(site->store, 3) + balance_of(site->store, 4), 500);
+    assert_int_equal(balance_of(fixture->store, 1), 0);
+    assert_int_equal(balance_of(fixture->store, 2) + balance_of(fixture->store, 3) +
+                         balance_of(fixture->store, 4),
+                     500);
 }
 
 static void take_a_seat(void *context, size_t number)
@@ -144,8 +145,8 @@ static void take_a_seat(void *context, size_t number)
 
 static void a_counted_limit_holds_under_a_race(void **state)
 {
-    struct site *site = *state;
-    struct race race = race_at(site);
+    struct fixture *fixture = *state;
+    struct race race = race_at(fixture);
     in_threads(24, take_a_seat, &race);
     finish(&race, 4 * TEAM_SEATS);
 }
@@ -171,10 +172,10 @@ static void draw(void *context, size_t number)
 
 static void write_skew_is_impossible(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 40));
-    assert_runs(site, PAY(0, 2, 40));
-    struct race race = race_at(site);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 40));
+    assert_runs(fixture, PAY(0, 2, 40));
+    struct race race = race_at(fixture);
     in_threads(16, draw, &race);
     finish(&race, 80);
 }
@@ -198,7 +199,7 @@ static void race_a_slow_handler(void *context, size_t number)
 
 static void a_slow_handler_gets_its_turn_on_a_busy_aggregate(void **state)
 {
-    struct race race = {.stores = {((struct site *)*state)->store}};
+    struct race race = {.stores = {((struct fixture *)*state)->store}};
     in_threads(9, race_a_slow_handler, &race);
     finish(&race, 5);
 }
@@ -214,19 +215,19 @@ static void join_or_poison(void *context, size_t number)
 /* The first transactions sleep, so that the others have to share one. */
 static void concurrent_commands_share_transactions_but_not_failures(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
-    db_run(site->db, "ALTER TABLE gesta.event ADD CHECK (data::text !~ '\"m(7|40)\"');"
-                     "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
-                     "'BEGIN PERFORM pg_sleep(0.03); RETURN NULL; END';"
-                     "CREATE TRIGGER dawdle BEFORE INSERT ON gesta.event "
-                     "EXECUTE FUNCTION gesta.dawdle()");
-    struct race race = {.stores = {site->store}};
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
+    db_run(fixture->db, "ALTER TABLE gesta.event ADD CHECK (data::text !~ '\"m(7|40)\"');"
+                        "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS "
+                        "'BEGIN PERFORM pg_sleep(0.03); RETURN NULL; END';"
+                        "CREATE TRIGGER dawdle BEFORE INSERT ON gesta.event "
+                        "EXECUTE FUNCTION gesta.dawdle()");
+    struct race race = {.stores = {fixture->store}};
     in_threads(COUNT(race.outcomes), join_or_poison, &race);
     for (size_t i = 0; i < COUNT(race.outcomes); i++)
         assert_string_equal(race.outcomes[i], i == 7 || i == 40 ? "Failed" : "Ok");
-    assert_string_equal(row_counts(site), "62 62 0");
-    assert_in_range(db_number(site->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 2,
+    assert_string_equal(row_counts(fixture), "62 62 0");
+    assert_in_range(db_number(fixture->db, "SELECT count(DISTINCT xmin::text) FROM gesta.event"), 2,
                     40);
 }
 
@@ -248,12 +249,13 @@ static void pass_the_blocked(void *context, size_t number)
 
 static void a_blocked_command_stalls_nobody_not_even_on_its_own_aggregate(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (uint64_t i = 1; i <= 6; i++)
-        assert_runs(site, JOIN(i, (char[]){(char)('a' + i), '\0'}));
-    struct race race = {.stores = {site->store}, .blocker = block_key(site, LOGIN("blocked"))};
-    assert_string_equal(run_within(site, 300, JOIN(9, "blocked")), "Busy");
-    assert_contains(site->error.message, "nothing was written");
+        assert_runs(fixture, JOIN(i, (char[]){(char)('a' + i), '\0'}));
+    struct race race = {.stores = {fixture->store},
+                        .blocker = block_key(fixture, LOGIN("blocked"))};
+    assert_string_equal(run_within(fixture, 300, JOIN(9, "blocked")), "Busy");
+    assert_contains(fixture->error.message, "nothing was written");
     in_threads(7, pass_the_blocked, &race);
     for (size_t i = 0; i < 6; i++)
         count(&race, race.outcomes[i], "LoginTaken");
@@ -263,15 +265,15 @@ static void a_blocked_command_stalls_nobody_not_even_on_its_own_aggregate(void *
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(of_twenty_writers_at_one_version_one_wins),
-        SITE_TEST(each_login_has_one_winner_and_every_loser_gets_its_reason),
-        SITE_TEST(crossing_commands_never_deadlock),
-        SITE_TEST(a_busy_wallet_is_never_overdrawn),
-        SITE_TEST(a_counted_limit_holds_under_a_race),
-        SITE_TEST(write_skew_is_impossible),
-        SITE_TEST(a_slow_handler_gets_its_turn_on_a_busy_aggregate),
-        SITE_TEST(concurrent_commands_share_transactions_but_not_failures),
-        SITE_TEST(a_blocked_command_stalls_nobody_not_even_on_its_own_aggregate),
+        FIXTURE_TEST(of_twenty_writers_at_one_version_one_wins),
+        FIXTURE_TEST(each_login_has_one_winner_and_every_loser_gets_its_reason),
+        FIXTURE_TEST(crossing_commands_never_deadlock),
+        FIXTURE_TEST(a_busy_wallet_is_never_overdrawn),
+        FIXTURE_TEST(a_counted_limit_holds_under_a_race),
+        FIXTURE_TEST(write_skew_is_impossible),
+        FIXTURE_TEST(a_slow_handler_gets_its_turn_on_a_busy_aggregate),
+        FIXTURE_TEST(concurrent_commands_share_transactions_but_not_failures),
+        FIXTURE_TEST(a_blocked_command_stalls_nobody_not_even_on_its_own_aggregate),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -7,34 +7,35 @@
 
 static void a_command_stores_its_events_and_keys(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_call call = {.metadata = "{\"by\": \"root\"}"};
-    assert_status(gesta_execute(site->store, JOIN(1, "Ada", .email = "ada@a", .team = "red"), &call,
-                                NULL, &site->error),
-                  GESTA_OK, site->error);
-    assert_string_equal(row_counts(site), "1 2 1");
+    assert_status(gesta_execute(fixture->store, JOIN(1, "Ada", .email = "ada@a", .team = "red"),
+                                &call, NULL, &fixture->error),
+                  GESTA_OK, fixture->error);
+    assert_string_equal(row_counts(fixture), "1 2 1");
     assert_string_equal(
-        db_text(site->db, "SELECT concat_ws(' ', position, aggregate_type, aggregate_id, version, "
-                          "type, data, metadata, size) FROM gesta.event"),
+        db_text(fixture->db,
+                "SELECT concat_ws(' ', position, aggregate_type, aggregate_id, version, "
+                "type, data, metadata, size) FROM gesta.event"),
         "1 Member 00000000-0000-0000-0000-000000000001 1 Joined "
         "{\"login\":\"Ada\",\"email\":\"ada@a\",\"team\":\"red\"} {\"by\": \"root\"} 58");
-    assert_login(site, 1, "Ada");
+    assert_login(fixture, 1, "Ada");
 }
 
 static void a_taken_key_gives_its_reason_and_leaves_nothing(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada", .email = "ada@a"));
-    assert_outcome(site, JOIN(2, "bob", .email = "ADA@a", .team = "red"), "EmailTaken");
-    assert_int_equal(site->error.status, GESTA_REFUSED);
-    assert_ptr_equal(site->error.reason, &email_taken);
-    assert_ptr_equal(site->error.key, &unique_email_type);
-    assert_ptr_equal(site->error.aggregate, &member_type);
-    assert_true(gesta_id_equal(site->error.id, nth(2)));
-    assert_string_equal(site->error.message, "that e-mail address is in use");
-    assert_outcome(site, JOIN(2, "ada", .email = "ada@a"), "LoginTaken");
-    assert_string_equal(row_counts(site), "1 2 0");
-    assert_runs(site, JOIN(2, "bob"));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada", .email = "ada@a"));
+    assert_outcome(fixture, JOIN(2, "bob", .email = "ADA@a", .team = "red"), "EmailTaken");
+    assert_int_equal(fixture->error.status, GESTA_REFUSED);
+    assert_ptr_equal(fixture->error.reason, &email_taken);
+    assert_ptr_equal(fixture->error.key, &unique_email_type);
+    assert_ptr_equal(fixture->error.aggregate, &member_type);
+    assert_true(gesta_id_equal(fixture->error.id, nth(2)));
+    assert_string_equal(fixture->error.message, "that e-mail address is in use");
+    assert_outcome(fixture, JOIN(2, "ada", .email = "ada@a"), "LoginTaken");
+    assert_string_equal(row_counts(fixture), "1 2 0");
+    assert_runs(fixture, JOIN(2, "bob"));
 }
 
 static gesta_status join_as_ada_politely(gesta_unit *unit, UNUSED void *argument)
@@ -46,18 +47,18 @@ static gesta_status join_as_ada_politely(gesta_unit *unit, UNUSED void *argument
 
 static void a_command_can_give_a_violation_a_reason_of_its_own(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    assert_outcome(site, SCRIPT(join_as_ada_politely, NULL), "TeamFull");
-    assert_outcome(site, JOIN(2, "ada"), "LoginTaken");
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_outcome(fixture, SCRIPT(join_as_ada_politely, NULL), "TeamFull");
+    assert_outcome(fixture, JOIN(2, "ada"), "LoginTaken");
 }
 
 static void creating_twice_is_refused_before_any_key(void **state)
 {
-    struct site *site = *state;
-    gesta_store *other = site_open(site, (gesta_options){0});
-    assert_runs(site, JOIN(1, "ada"));
-    assert_outcome(site, JOIN(1, "ada"), "AlreadyExists");
+    struct fixture *fixture = *state;
+    gesta_store *other = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_outcome(fixture, JOIN(1, "ada"), "AlreadyExists");
     assert_string_equal(run_on(other, JOIN(1, "ada")), "AlreadyExists");
     gesta_store_close(other);
 }
@@ -72,44 +73,45 @@ static gesta_status needs_funds(gesta_unit *unit, void *asks)
 
 static void a_missing_aggregate_is_not_found_unless_the_handler_knows_better(void **state)
 {
-    struct site *site = *state;
-    assert_outcome(site, SCRIPT(needs_funds, NULL), "NotFound");
-    assert_contains(site->error.message, "no Wallet 00000000-0000-0000-0000-000000000009");
-    assert_outcome(site, SCRIPT(needs_funds, site), "MemberClosed");
-    assert_string_equal(site->error.message, "wallet 9 is gone");
-    assert_outcome(site, PAY(9, 0, 1), "NoFunds");
-    assert_outcome(site, RENAME(0, "nil"), "Invalid");
+    struct fixture *fixture = *state;
+    assert_outcome(fixture, SCRIPT(needs_funds, NULL), "NotFound");
+    assert_contains(fixture->error.message, "no Wallet 00000000-0000-0000-0000-000000000009");
+    assert_outcome(fixture, SCRIPT(needs_funds, fixture), "MemberClosed");
+    assert_string_equal(fixture->error.message, "wallet 9 is gone");
+    assert_outcome(fixture, PAY(9, 0, 1), "NoFunds");
+    assert_outcome(fixture, RENAME(0, "nil"), "Invalid");
 }
 
 static void a_reply_comes_back_only_with_success(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_value reply;
-    assert_status(gesta_execute(site->store, PAY(0, 1, 70), NULL, &reply, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_execute(fixture->store, PAY(0, 1, 70), NULL, &reply, &fixture->error),
+                  GESTA_OK, fixture->error);
     assert_int_equal(GESTA_AS(reply, wallet)->balance, 70);
     gesta_value_free(reply);
-    assert_int_equal(gesta_execute(site->store, PAY(1, 0, 71), NULL, &reply, NULL), GESTA_REFUSED);
+    assert_int_equal(gesta_execute(fixture->store, PAY(1, 0, 71), NULL, &reply, NULL),
+                     GESTA_REFUSED);
     assert_null(reply.type);
 }
 
 static void paying_oneself_makes_no_money(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 70));
-    assert_runs(site, PAY(1, 1, 50));
-    assert_int_equal(balance_of(site->store, 1), 70);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 70));
+    assert_runs(fixture, PAY(1, 1, 50));
+    assert_int_equal(balance_of(fixture->store, 1), 70);
 }
 
 static void a_refused_rename_leaves_the_old_state(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    assert_runs(site, JOIN(2, "bob"));
-    assert_outcome(site, RENAME(2, "ada"), "LoginTaken");
-    assert_login(site, 2, "bob");
-    assert_runs(site, RENAME(2, "bob")); /* a no-op, unless "ada" had stuck */
-    assert_string_equal(row_counts(site), "2 2 0");
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_runs(fixture, JOIN(2, "bob"));
+    assert_outcome(fixture, RENAME(2, "ada"), "LoginTaken");
+    assert_login(fixture, 2, "bob");
+    assert_runs(fixture, RENAME(2, "bob")); /* a no-op, unless "ada" had stuck */
+    assert_string_equal(row_counts(fixture), "2 2 0");
 }
 
 struct attempts {
@@ -137,19 +139,19 @@ static gesta_status lose_three_races(gesta_unit *unit, void *argument)
 
 static void a_conflict_reruns_the_handler_with_the_same_ids_and_time(void **state)
 {
-    struct site *site = *state;
-    struct attempts seen = {.rival = site_open(site, (gesta_options){0})};
-    assert_runs(site, SCRIPT(lose_three_races, &seen));
+    struct fixture *fixture = *state;
+    struct attempts seen = {.rival = fixture_open(fixture, (gesta_options){0})};
+    assert_runs(fixture, SCRIPT(lose_three_races, &seen));
     assert_int_equal(seen.runs, 4);
     assert_false(seen.changed);
     assert_false(gesta_id_equal(seen.ids[0], seen.ids[1]));
-    assert_int_equal(balance_of(site->store, 1), 303);
+    assert_int_equal(balance_of(fixture->store, 1), 303);
 
     seen.runs = -1000000;
-    assert_string_equal(run_within(site, 150, SCRIPT(lose_three_races, &seen)), "Busy");
-    assert_contains(site->error.message, "kept changing");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event "
-                                         "WHERE (data->>'amount')::bigint > 300"),
+    assert_string_equal(run_within(fixture, 150, SCRIPT(lose_three_races, &seen)), "Busy");
+    assert_contains(fixture->error.message, "kept changing");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.event "
+                                            "WHERE (data->>'amount')::bigint > 300"),
                      0);
     gesta_store_close(seen.rival);
 }
@@ -165,11 +167,11 @@ static gesta_status ignore_a_failure(gesta_unit *unit, UNUSED void *argument)
 
 static void a_missed_check_cannot_commit_half_a_command(void **state)
 {
-    struct site *site = *state;
-    assert_outcome(site, SCRIPT(ignore_a_failure, NULL), "Invalid");
-    assert_contains(site->error.message, "Readdressed");
-    assert_contains(site->error.message, "email");
-    assert_string_equal(row_counts(site), "0 0 0");
+    struct fixture *fixture = *state;
+    assert_outcome(fixture, SCRIPT(ignore_a_failure, NULL), "Invalid");
+    assert_contains(fixture->error.message, "Readdressed");
+    assert_contains(fixture->error.message, "email");
+    assert_string_equal(row_counts(fixture), "0 0 0");
 }
 
 static gesta_status misbehave(gesta_unit *unit, void *argument)
@@ -196,7 +198,7 @@ static gesta_status misbehave(gesta_unit *unit, void *argument)
 
 static void a_handlers_mistake_is_named_and_writes_nothing(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const causes[] = {"\"Closed\" is not an event of aggregate \"Wallet\"",
                                   "needs a state that this unit's",
                                   "\"Joined\" is not an aggregate type",
@@ -204,56 +206,56 @@ static void a_handlers_mistake_is_named_and_writes_nothing(void **state)
                                   "flushed by the library",
                                   "return gesta_refuse()"};
     for (int i = 0; i < (int)COUNT(causes); i++) {
-        assert_outcome(site, SCRIPT(misbehave, &i), "Misuse");
-        assert_contains(site->error.message, causes[i]);
+        assert_outcome(fixture, SCRIPT(misbehave, &i), "Misuse");
+        assert_contains(fixture->error.message, causes[i]);
     }
-    assert_outcome(site, GESTA_EMPTY(closed), "Misuse");
-    assert_contains(site->error.message, "\"Closed\" has no handler");
-    assert_outcome(site, JOIN(1, NULL), "Invalid");
-    assert_contains(site->error.message, "login");
-    assert_string_equal(row_counts(site), "0 0 0");
+    assert_outcome(fixture, GESTA_EMPTY(closed), "Misuse");
+    assert_contains(fixture->error.message, "\"Closed\" has no handler");
+    assert_outcome(fixture, JOIN(1, NULL), "Invalid");
+    assert_contains(fixture->error.message, "login");
+    assert_string_equal(row_counts(fixture), "0 0 0");
 }
 
 static void metadata_must_be_a_small_json_object(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     char large[GESTA_MAX_METADATA_BYTES + 16];
     (void)snprintf(large, sizeof large, "{%*s}", GESTA_MAX_METADATA_BYTES, "");
     const char *const bad[] = {"[]", "{", "", "{\"a\":\"\xff\"}", large};
     for (size_t i = 0; i < COUNT(bad); i++) {
-        assert_status(gesta_execute(site->store, JOIN(1, "ada"), &(gesta_call){.metadata = bad[i]},
-                                    NULL, &site->error),
-                      GESTA_INVALID, site->error);
-        assert_contains(site->error.message, "metadata");
+        assert_status(gesta_execute(fixture->store, JOIN(1, "ada"),
+                                    &(gesta_call){.metadata = bad[i]}, NULL, &fixture->error),
+                      GESTA_INVALID, fixture->error);
+        assert_contains(fixture->error.message, "metadata");
     }
-    assert_string_equal(row_counts(site), "0 0 0");
+    assert_string_equal(row_counts(fixture), "0 0 0");
 }
 
-static gesta_status parse_and_run(struct site *site, const char *name, const char *json)
+static gesta_status parse_and_run(struct fixture *fixture, const char *name, const char *json)
 {
     gesta_value command;
-    gesta_status status =
-        gesta_command_parse(site->store, name, json, strlen(json), &command, NULL, &site->error);
+    gesta_status status = gesta_command_parse(fixture->store, name, json, strlen(json), &command,
+                                              NULL, &fixture->error);
     if (!status)
-        status = gesta_execute(site->store, command, NULL, NULL, &site->error);
+        status = gesta_execute(fixture->store, command, NULL, NULL, &fixture->error);
     gesta_value_free(command);
     return status;
 }
 
 static void a_command_can_come_as_json_by_name(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
 #define ID "\"id\":\"00000000-0000-0000-0000-000000000001\""
-    assert_status(parse_and_run(site, "Join", "{" ID ",\"login\":\"ada\",\"seated\":false}"),
-                  GESTA_OK, site->error);
-    assert_status(parse_and_run(site, NULL, "{\"command\":\"Rename\"," ID ",\"login\":\"eve\"}"),
-                  GESTA_OK, site->error);
-    assert_login(site, 1, "eve");
-    assert_status(parse_and_run(site, "Rename", "{" ID ",\"login\":7}"), GESTA_INVALID,
-                  site->error);
-    assert_contains(site->error.message, "login");
-    assert_status(parse_and_run(site, "Nope", "{}"), GESTA_INVALID, site->error);
-    assert_contains(site->error.message, "Nope");
+    assert_status(parse_and_run(fixture, "Join", "{" ID ",\"login\":\"ada\",\"seated\":false}"),
+                  GESTA_OK, fixture->error);
+    assert_status(parse_and_run(fixture, NULL, "{\"command\":\"Rename\"," ID ",\"login\":\"eve\"}"),
+                  GESTA_OK, fixture->error);
+    assert_login(fixture, 1, "eve");
+    assert_status(parse_and_run(fixture, "Rename", "{" ID ",\"login\":7}"), GESTA_INVALID,
+                  fixture->error);
+    assert_contains(fixture->error.message, "login");
+    assert_status(parse_and_run(fixture, "Nope", "{}"), GESTA_INVALID, fixture->error);
+    assert_contains(fixture->error.message, "Nope");
 }
 
 static gesta_status sum_forty_wallets(gesta_unit *unit, void *runs)
@@ -268,48 +270,48 @@ static gesta_status sum_forty_wallets(gesta_unit *unit, void *runs)
 
 static void many_loads_are_fetched_at_once(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (uint64_t i = 1; i <= 40; i++)
-        assert_runs(site, PAY(0, i, (int64_t)i));
-    gesta_store *cold = site_open(site, (gesta_options){0});
+        assert_runs(fixture, PAY(0, i, (int64_t)i));
+    gesta_store *cold = fixture_open(fixture, (gesta_options){0});
     int runs = 0;
     assert_string_equal(run_on(cold, SCRIPT(sum_forty_wallets, &runs)), "Ok");
     assert_int_equal(runs, 2);
-    assert_int_equal(balance_of(site->store, 99), 820);
+    assert_int_equal(balance_of(fixture->store, 99), 820);
     gesta_store_close(cold);
 }
 
 static void an_event_that_cannot_be_read_is_named(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const gesta_raw_event events[] = {{"Frozen", "{}"}, {"Moved", "{\"amount\":\"7\"}"}};
     const char *const causes[] = {"event 1 (\"Frozen\") of Wallet", "amount"};
     for (uint64_t i = 0; i < COUNT(events); i++) {
-        plant_event(site->db, "Wallet", nth(i + 1), events[i]);
-        assert_outcome(site, PAY(0, i + 1, 5), "Incompatible");
-        assert_contains(site->error.message, causes[i]);
+        plant_event(fixture->db, "Wallet", nth(i + 1), events[i]);
+        assert_outcome(fixture, PAY(0, i + 1, 5), "Incompatible");
+        assert_contains(fixture->error.message, causes[i]);
     }
-    assert_string_equal(row_counts(site), "2 0 0");
+    assert_string_equal(row_counts(fixture), "2 0 0");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_command_stores_its_events_and_keys),
-        SITE_TEST(a_taken_key_gives_its_reason_and_leaves_nothing),
-        SITE_TEST(a_command_can_give_a_violation_a_reason_of_its_own),
-        SITE_TEST(creating_twice_is_refused_before_any_key),
-        SITE_TEST(a_missing_aggregate_is_not_found_unless_the_handler_knows_better),
-        SITE_TEST(a_reply_comes_back_only_with_success),
-        SITE_TEST(paying_oneself_makes_no_money),
-        SITE_TEST(a_refused_rename_leaves_the_old_state),
-        SITE_TEST(a_conflict_reruns_the_handler_with_the_same_ids_and_time),
-        SITE_TEST(a_missed_check_cannot_commit_half_a_command),
-        SITE_TEST(a_handlers_mistake_is_named_and_writes_nothing),
-        SITE_TEST(metadata_must_be_a_small_json_object),
-        SITE_TEST(a_command_can_come_as_json_by_name),
-        SITE_TEST(many_loads_are_fetched_at_once),
-        SITE_TEST(an_event_that_cannot_be_read_is_named),
+        FIXTURE_TEST(a_command_stores_its_events_and_keys),
+        FIXTURE_TEST(a_taken_key_gives_its_reason_and_leaves_nothing),
+        FIXTURE_TEST(a_command_can_give_a_violation_a_reason_of_its_own),
+        FIXTURE_TEST(creating_twice_is_refused_before_any_key),
+        FIXTURE_TEST(a_missing_aggregate_is_not_found_unless_the_handler_knows_better),
+        FIXTURE_TEST(a_reply_comes_back_only_with_success),
+        FIXTURE_TEST(paying_oneself_makes_no_money),
+        FIXTURE_TEST(a_refused_rename_leaves_the_old_state),
+        FIXTURE_TEST(a_conflict_reruns_the_handler_with_the_same_ids_and_time),
+        FIXTURE_TEST(a_missed_check_cannot_commit_half_a_command),
+        FIXTURE_TEST(a_handlers_mistake_is_named_and_writes_nothing),
+        FIXTURE_TEST(metadata_must_be_a_small_json_object),
+        FIXTURE_TEST(a_command_can_come_as_json_by_name),
+        FIXTURE_TEST(many_loads_are_fetched_at_once),
+        FIXTURE_TEST(an_event_that_cannot_be_read_is_named),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -18,7 +18,7 @@ static gesta_status play(gesta_unit *unit, void *argument)
 }
 
 struct duel {
-    struct site *site;
+    struct fixture *fixture;
     gesta_store *other_store;
     struct side sides[2]; /* the first to commit, then the second */
     const char *outcomes[3];
@@ -28,29 +28,29 @@ struct duel {
 /* Gives what became of the second side: it must be the outcome that the test expects. */
 typedef const char *interleaving(struct duel *duel);
 
-static void reset(struct site *site)
+static void reset(struct fixture *fixture)
 {
-    db_run(site->db, "DELETE FROM gesta.event; DELETE FROM gesta.set_constraint;"
-                     "DELETE FROM gesta.set_secondary_index");
+    db_run(fixture->db, "DELETE FROM gesta.event; DELETE FROM gesta.set_constraint;"
+                        "DELETE FROM gesta.set_secondary_index");
     for (uint64_t i = 1; i <= 2; i++) {
-        assert_runs(site, JOIN(i, logins[i], .team = "duty"));
-        assert_runs(site, PAY(0, i, 1));
+        assert_runs(fixture, JOIN(i, logins[i], .team = "duty"));
+        assert_runs(fixture, PAY(0, i, 1));
     }
 }
 
-static void try_all(struct site *site, gesta_options options, interleaving *interleave,
+static void try_all(struct fixture *fixture, gesta_options options, interleaving *interleave,
                     const char *expected)
 {
     size_t wrong = 0;
     for (size_t i = 0; i < 2 * COUNT(anomalies); i++) {
         anomaly *decide = anomalies[i / 2].decide;
-        struct duel duel = {site, .sides = {{decide, 1 + i % 2}, {decide, 2 - i % 2}}};
-        reset(site);
-        duel.other_store = site_open(site, options);
+        struct duel duel = {fixture, .sides = {{decide, 1 + i % 2}, {decide, 2 - i % 2}}};
+        reset(fixture);
+        duel.other_store = fixture_open(fixture, options);
         const char *outcome = interleave(&duel);
         gesta_store_close(duel.other_store);
-        int64_t events = db_number(site->db, "SELECT count(*) FROM gesta.event "
-                                             "WHERE data::text !~ 'bystander'");
+        int64_t events = db_number(fixture->db, "SELECT count(*) FROM gesta.event "
+                                                "WHERE data::text !~ 'bystander'");
         if (strcmp(outcome, expected) == 0 && events == 5)
             continue;
         print_error("%s, side %zu first: the second got %s, and there are %d events\n",
@@ -80,7 +80,7 @@ static gesta_status decide_and_be_overtaken(gesta_unit *unit, void *argument)
     struct duel *duel = argument;
     gesta_status status = play(unit, &duel->sides[1]);
     if (status == GESTA_OK && !duel->outcomes[0])
-        duel->outcomes[0] = run(duel->site, SCRIPT(play, &duel->sides[0]));
+        duel->outcomes[0] = run(duel->fixture, SCRIPT(play, &duel->sides[0]));
     return status;
 }
 
@@ -101,9 +101,9 @@ static void a_command_overtaken_after_it_has_decided_is_run_again(void **state)
  * server has answered the second side's commit, which only a lock can have stopped. */
 static const char *overlap(struct duel *duel)
 {
-    PGconn *connection = db_connect(duel->site->db);
+    PGconn *connection = db_connect(duel->fixture->db);
     db_run_on(connection, "BEGIN");
-    assert_string_equal(run_with(duel->site, (gesta_call){.transaction = connection},
+    assert_string_equal(run_with(duel->fixture, (gesta_call){.transaction = connection},
                                  SCRIPT(play, &duel->sides[0])),
                         "Ok");
     gesta_queue *queue = queue_of(duel->other_store, false);
@@ -137,7 +137,7 @@ static const char *outcome_of_merge(struct duel *duel)
 {
     assert_string_equal(duel->outcomes[0], "Ok");
     assert_string_equal(duel->outcomes[2], "Ok");
-    assert_true(db_number(duel->site->db,
+    assert_true(db_number(duel->fixture->db,
                           "SELECT count(*) FROM gesta.event WHERE recorded_at = "
                           "(SELECT recorded_at FROM gesta.event WHERE data::text ~ 'bystander')") >
                 1);
@@ -233,12 +233,12 @@ static void of_two_flushes_offered_to_one_batch_the_second_conflicts(void **stat
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_command_overtaken_after_it_has_decided_is_run_again),
-        SITE_TEST(a_command_waits_for_a_rival_that_is_checked_but_not_committed),
-        SITE_TEST(commands_offered_to_one_batch_do_not_both_pass),
-        SITE_TEST(commands_without_a_cache_do_not_both_pass),
-        SITE_TEST(commands_of_an_ordered_queue_do_not_both_pass),
-        SITE_TEST(of_two_flushes_offered_to_one_batch_the_second_conflicts),
+        FIXTURE_TEST(a_command_overtaken_after_it_has_decided_is_run_again),
+        FIXTURE_TEST(a_command_waits_for_a_rival_that_is_checked_but_not_committed),
+        FIXTURE_TEST(commands_offered_to_one_batch_do_not_both_pass),
+        FIXTURE_TEST(commands_without_a_cache_do_not_both_pass),
+        FIXTURE_TEST(commands_of_an_ordered_queue_do_not_both_pass),
+        FIXTURE_TEST(of_two_flushes_offered_to_one_batch_the_second_conflicts),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -28,20 +28,20 @@ static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
 
 static int setup(void **state)
 {
-    struct site *site = *state;
-    gesta_domain_free(site->domain);
-    site->domain = club_new();
-    gesta_subscribe(site->domain, &(gesta_subscription){.name = "lines",
-                                                        .listener = add_line,
-                                                        .aggregates = GESTA_TYPES(&wallet_type),
-                                                        .needs_state = true,
-                                                        .at_flush = true});
-    gesta_sql_constraint(site->domain, "one_note", &note_taken);
-    db_run(site->db, "DROP TABLE IF EXISTS line, stock;"
-                     "CREATE TABLE line (wallet uuid, version int, balance numeric,"
-                     "                   note text CONSTRAINT one_note UNIQUE);"
-                     "CREATE TABLE stock AS SELECT 10 AS n");
-    return site_setup(state);
+    struct fixture *fixture = *state;
+    gesta_domain_free(fixture->domain);
+    fixture->domain = club_new();
+    gesta_subscribe(fixture->domain, &(gesta_subscription){.name = "lines",
+                                                           .listener = add_line,
+                                                           .aggregates = GESTA_TYPES(&wallet_type),
+                                                           .needs_state = true,
+                                                           .at_flush = true});
+    gesta_sql_constraint(fixture->domain, "one_note", &note_taken);
+    db_run(fixture->db, "DROP TABLE IF EXISTS line, stock;"
+                        "CREATE TABLE line (wallet uuid, version int, balance numeric,"
+                        "                   note text CONSTRAINT one_note UNIQUE);"
+                        "CREATE TABLE stock AS SELECT 10 AS n");
+    return fixture_setup(state);
 }
 
 /* Runs `sql`, which must affect `rows`; and deposits 1 with `note`, unless `wallet` is 0. */
@@ -62,47 +62,47 @@ static gesta_status do_work(gesta_unit *unit, void *argument)
 }
 #define WORK(...) SCRIPT(do_work, (&(struct work){__VA_ARGS__}))
 #define SELL .sql = "UPDATE stock SET n = n - 1 WHERE n > 0", .rows = 1
-#define LINES(site) db_number((site)->db, "SELECT count(*) FROM line")
+#define LINES(fixture) db_number((fixture)->db, "SELECT count(*) FROM line")
 
 static void statements_commit_with_their_events_or_not_at_all(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 10));
-    assert_runs(site, PAY(1, 2, 4));
-    assert_outcome(site, PAY(1, 2, 7), "NoFunds");
-    assert_outcome(site, WORK(3, .sql = "UPDATE stock SET n = 0 WHERE false", .rows = 1),
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 10));
+    assert_runs(fixture, PAY(1, 2, 4));
+    assert_outcome(fixture, PAY(1, 2, 7), "NoFunds");
+    assert_outcome(fixture, WORK(3, .sql = "UPDATE stock SET n = 0 WHERE false", .rows = 1),
                    "SoldOut");
-    assert_outcome(site, WORK(3, .sql = "SELECT 1 / 0", .rows = GESTA_ANY_ROWS), "Failed");
-    assert_string_equal(site->error.sqlstate, "22012");
-    assert_outcome(site, WORK(3, .sql = "SELECT FROM nowhere"), "Failed");
-    assert_contains(site->error.message, "nowhere");
+    assert_outcome(fixture, WORK(3, .sql = "SELECT 1 / 0", .rows = GESTA_ANY_ROWS), "Failed");
+    assert_string_equal(fixture->error.sqlstate, "22012");
+    assert_outcome(fixture, WORK(3, .sql = "SELECT FROM nowhere"), "Failed");
+    assert_contains(fixture->error.message, "nowhere");
     assert_string_equal(
-        db_text(site->db,
+        db_text(fixture->db,
                 "SELECT string_agg(balance::text, ' ' ORDER BY wallet, version) FROM line"),
         "10 6 4");
-    assert_string_equal(row_counts(site), "3 0 0");
-    assert_int_equal(gesta_query_state(site->store, &wallet_type, nth(3), NULL, NULL,
+    assert_string_equal(row_counts(fixture), "3 0 0");
+    assert_int_equal(gesta_query_state(fixture->store, &wallet_type, nth(3), NULL, NULL,
                                        &(gesta_value){0}, NULL, NULL),
                      GESTA_NOT_FOUND);
 }
 
 static void four_failures_stay_distinct_in_a_schema_named_like_a_table(void **state)
 {
-    struct site *site = *state;
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){.schema = "set_constraint"});
-    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, JOIN(1, "ada")), "Ok");
-    assert_runs(site, WORK(1, .note = "first"));
-    assert_outcome(site, JOIN(2, "ada"), "LoginTaken");
-    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, JOIN(2, "bob")),
+    struct fixture *fixture = *state;
+    gesta_store_close(fixture->store);
+    fixture->store = fixture_open(fixture, (gesta_options){.schema = "set_constraint"});
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "t"}, JOIN(1, "ada")), "Ok");
+    assert_runs(fixture, WORK(1, .note = "first"));
+    assert_outcome(fixture, JOIN(2, "ada"), "LoginTaken");
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "t"}, JOIN(2, "bob")),
                         "TokenMismatch");
-    assert_outcome(site, WORK(2, .note = "first"), "NoteTaken");
-    gesta_unit *unit = site_unit(site);
+    assert_outcome(fixture, WORK(2, .note = "first"), "NoteTaken");
+    gesta_unit *unit = fixture_unit(fixture);
     do_work(unit, &(struct work){1, .note = "first"});
     gesta_emit(unit, gesta_create(unit, &member_type, nth(2)), GESTA_VALUE(joined, .login = "ada"));
-    assert_runs(site, PAY(0, 1, 1));
-    assert_string_equal(site_flush(site, unit), "Conflict");
-    db_run(site->db, "DROP SCHEMA set_constraint CASCADE");
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_string_equal(fixture_flush(fixture, unit), "Conflict");
+    db_run(fixture->db, "DROP SCHEMA set_constraint CASCADE");
 }
 
 struct kinds {
@@ -125,8 +125,8 @@ static GESTA_TYPE(kinds, "Kinds", GESTA_FIELD(kinds, flag), GESTA_FIELD(kinds, r
 
 static void every_kind_of_field_arrives_as_its_value(void **state)
 {
-    struct site *site = *state;
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_sql(unit,
               "-- a comment\n (select where $1 and $2::float8 = 0.1::float8 + 0.2::float8 and "
               "$3 = '''); drop table line; -- é' and $4 = timestamptz '1970-01-01 00:00:01.5Z' and "
@@ -135,22 +135,22 @@ static void every_kind_of_field_arrives_as_its_value(void **state)
               GESTA_VALUE(kinds, true, 0.1 + 0.2, "'); drop table line; -- é", {1500000},
                           {"\0\xff", 2}, 1, NULL, {"\"x\""}, (int32_t[]){1, 2}, 2),
               1, NULL);
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
 }
 
 static void a_statement_that_could_end_the_transaction_is_refused(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *const bad[] = {"COMMIT", "", "-- select\nROLLBACK", "SET x = 1", "selects"};
     for (size_t i = 0; i < COUNT(bad); i++)
-        assert_outcome(site, WORK(1, .sql = bad[i]), "Misuse");
-    assert_outcome(site, WORK(1, .sql = "SELECT 1; COMMIT", .rows = 1), "Failed");
-    assert_string_equal(row_counts(site), "0 0 0");
+        assert_outcome(fixture, WORK(1, .sql = bad[i]), "Misuse");
+    assert_outcome(fixture, WORK(1, .sql = "SELECT 1; COMMIT", .rows = 1), "Failed");
+    assert_string_equal(row_counts(fixture), "0 0 0");
 }
 
 static void a_batch_gives_the_results_of_one_at_a_time(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     static const char *const notes[] = {"a", "b", "c", "d", "e", "f", "g", NULL, NULL, NULL};
     struct work works[120];
     struct script_call calls[COUNT(works)];
@@ -166,7 +166,7 @@ static void a_batch_gives_the_results_of_one_at_a_time(void **state)
         scripts[i] = (struct script){{&calls[i], sizeof *calls}};
         commands[i] = (gesta_value){&script_type, &scripts[i]};
     }
-    size_t failures = gesta_execute_batch(site->store, commands, COUNT(works), NULL, results);
+    size_t failures = gesta_execute_batch(fixture->store, commands, COUNT(works), NULL, results);
     bool used[128] = {false};
     int stock = 10;
     for (size_t i = 0; i < COUNT(works); i++) {
@@ -178,8 +178,8 @@ static void a_batch_gives_the_results_of_one_at_a_time(void **state)
             stock -= works[i].sql != NULL;
         }
     }
-    assert_int_equal(LINES(site), COUNT(works) - failures);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event"), LINES(site));
+    assert_int_equal(LINES(fixture), COUNT(works) - failures);
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.event"), LINES(fixture));
 }
 
 struct crowd {
@@ -197,8 +197,8 @@ static void sell(void *context, size_t number)
 
 static void a_race_on_a_row_sells_exactly_the_stock(void **state)
 {
-    struct site *site = *state;
-    struct crowd crowd = {.stores = {site->store, site_open(site, (gesta_options){0})}};
+    struct fixture *fixture = *state;
+    struct crowd crowd = {.stores = {fixture->store, fixture_open(fixture, (gesta_options){0})}};
     in_threads(40, sell, &crowd);
     gesta_store_close(crowd.stores[1]);
     assert_int_equal(crowd.sold, 10);
@@ -207,16 +207,16 @@ static void a_race_on_a_row_sells_exactly_the_stock(void **state)
 
 static void a_deferred_constraint_judges_each_command_alone(void **state)
 {
-    struct site *site = *state;
-    db_run(site->db, "ALTER TABLE line DROP CONSTRAINT one_note,"
-                     "  ADD CONSTRAINT one_note UNIQUE (note) DEFERRABLE INITIALLY DEFERRED");
+    struct fixture *fixture = *state;
+    db_run(fixture->db, "ALTER TABLE line DROP CONSTRAINT one_note,"
+                        "  ADD CONSTRAINT one_note UNIQUE (note) DEFERRABLE INITIALLY DEFERRED");
     const gesta_value commands[] = {
         WORK(1, .note = "a"), WORK(2, .note = "a"),
         WORK(.sql = "DELETE FROM line WHERE note = 'a'", .rows = GESTA_ANY_ROWS)};
     /* Held back together, so that they would share a transaction. */
     const gesta_value all[] = {JOIN(1, "ada"), PAY(0, 9, 1), commands[0], commands[1], commands[2]};
     gesta_result results[COUNT(all)];
-    assert_int_equal(gesta_execute_batch(site->store, all, COUNT(all), NULL, results), 1);
+    assert_int_equal(gesta_execute_batch(fixture->store, all, COUNT(all), NULL, results), 1);
     gesta_value_free(results[1].reply);
     assert_ptr_equal(results[3].error.reason, &note_taken);
 }
@@ -233,31 +233,31 @@ static void *sleep_in_sql(void *store)
 
 static void a_blocked_or_slow_statement_does_not_stop_the_others(void **state)
 {
-    struct site *site = *state;
-    PGconn *blocker = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *blocker = db_connect(fixture->db);
     db_run_on(blocker, "BEGIN; SELECT FROM stock FOR UPDATE");
     pthread_t threads[3];
     for (size_t i = 0; i < COUNT(threads); i++)
-        pthread_create(&threads[i], NULL, i ? sell_blocked : sleep_in_sql, site->store);
+        pthread_create(&threads[i], NULL, i ? sell_blocked : sleep_in_sql, fixture->store);
     void *outcome = NULL;
     for (uint64_t wallet = 10; pthread_tryjoin_np(threads[0], &outcome) != 0; wallet++)
-        assert_string_equal(run_within(site, 5000, PAY(0, wallet, 1)), "Ok");
+        assert_string_equal(run_within(fixture, 5000, PAY(0, wallet, 1)), "Ok");
     assert_string_equal(outcome, "Ok");
-    assert_string_equal(run_within(site, 100, WORK(3, SELL)), "Busy");
+    assert_string_equal(run_within(fixture, 100, WORK(3, SELL)), "Busy");
     PQfinish(blocker);
     for (size_t i = 1; i < COUNT(threads); i++) {
         pthread_join(threads[i], &outcome);
         assert_string_equal(outcome, "Ok");
     }
-    assert_int_equal(db_number(site->db, "SELECT n FROM stock"), 8);
+    assert_int_equal(db_number(fixture->db, "SELECT n FROM stock"), 8);
 }
 
 static void a_lost_connection_never_doubles_a_statement(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
-    gesta_store *store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
-    db_run(site->db, "UPDATE stock SET n = 100");
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
+    gesta_store *store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
+    db_run(fixture->db, "UPDATE stock SET n = 100");
     const enum fault faults[] = {FAULT_CUT_BEFORE, FAULT_CUT_AFTER, FAULT_HOLD_BACK};
     int count = 0;
     for (size_t i = 0; i < COUNT(faults); i++) {
@@ -270,8 +270,8 @@ static void a_lost_connection_never_doubles_a_statement(void **state)
     assert_int_equal(proxy_faults(proxy), count);
     gesta_store_close(store);
     proxy_stop(proxy);
-    assert_int_equal(db_number(site->db, "SELECT n FROM stock"), 100 - count);
-    assert_int_equal(LINES(site), count / 2);
+    assert_int_equal(db_number(fixture->db, "SELECT n FROM stock"), 100 - count);
+    assert_int_equal(LINES(fixture), count / 2);
 }
 
 struct amount {
@@ -286,12 +286,12 @@ static gesta_status set_stock(gesta_unit *unit, void *amount)
 
 static void a_column_may_widen_under_a_prepared_statement(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, SCRIPT(set_stock, &(struct amount){1}));
-    assert_outcome(site, SCRIPT(set_stock, &(struct amount){INT64_MAX}), "Failed");
-    db_run(site->db, "ALTER TABLE stock ALTER n TYPE bigint");
-    assert_runs(site, SCRIPT(set_stock, &(struct amount){INT64_MAX}));
-    assert_int_equal(db_number(site->db, "SELECT n FROM stock"), INT64_MAX);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, SCRIPT(set_stock, &(struct amount){1}));
+    assert_outcome(fixture, SCRIPT(set_stock, &(struct amount){INT64_MAX}), "Failed");
+    db_run(fixture->db, "ALTER TABLE stock ALTER n TYPE bigint");
+    assert_runs(fixture, SCRIPT(set_stock, &(struct amount){INT64_MAX}));
+    assert_int_equal(db_number(fixture->db, "SELECT n FROM stock"), INT64_MAX);
 }
 
 static gesta_status pass_a_line(gesta_unit *unit, void *sql)
@@ -301,28 +301,29 @@ static gesta_status pass_a_line(gesta_unit *unit, void *sql)
 
 static void a_parameter_that_is_not_used_is_explained(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     char *statements[] = {"DELETE FROM line WHERE wallet = $1", "DELETE FROM line WHERE note = $4"};
     for (size_t i = 0; i < COUNT(statements); i++) {
-        assert_outcome(site, SCRIPT(pass_a_line, statements[i]), "Failed");
-        assert_contains(site->error.message, "must use each of its 4 parameters");
+        assert_outcome(fixture, SCRIPT(pass_a_line, statements[i]), "Failed");
+        assert_contains(fixture->error.message, "must use each of its 4 parameters");
     }
 }
 
 static void a_table_may_change_under_a_prepared_statement(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, WORK(1, .sql = "SELECT * FROM stock", .rows = 1));
-    db_run(site->db, "ALTER TABLE stock ADD m int; ALTER TABLE line ALTER note TYPE int USING 0");
-    assert_runs(site, WORK(1, "7", "SELECT * FROM stock", 1));
-    assert_int_equal(LINES(site), 2);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, WORK(1, .sql = "SELECT * FROM stock", .rows = 1));
+    db_run(fixture->db,
+           "ALTER TABLE stock ADD m int; ALTER TABLE line ALTER note TYPE int USING 0");
+    assert_runs(fixture, WORK(1, "7", "SELECT * FROM stock", 1));
+    assert_int_equal(LINES(fixture), 2);
 }
 
 static void a_scenario_shows_the_statements(void **state)
 {
-    const struct site *site = *state;
+    const struct fixture *fixture = *state;
     for (int64_t balance = 5; balance <= 6; balance++) {
-        gesta_scenario *s = gesta_scenario_new(site->domain);
+        gesta_scenario *s = gesta_scenario_new(fixture->domain);
         gesta_when(s, PAY(0, 1, 5));
         gesta_then(s, &wallet_type, nth(1), GESTA_VALUE(moved, .amount = 5));
         gesta_then_sql(s, "INSERT INTO line VALUES ($1, $2, $3, $4)",
@@ -331,7 +332,7 @@ static void a_scenario_shows_the_statements(void **state)
     }
 }
 
-#define SQL_TEST(name) cmocka_unit_test_setup_teardown(name, setup, site_teardown)
+#define SQL_TEST(name) cmocka_unit_test_setup_teardown(name, setup, fixture_teardown)
 
 int main(void)
 {
@@ -349,5 +350,5 @@ int main(void)
         SQL_TEST(a_parameter_that_is_not_used_is_explained),
         SQL_TEST(a_table_may_change_under_a_prepared_statement),
         SQL_TEST(a_scenario_shows_the_statements)};
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -14,21 +14,21 @@ enum {
 
 static int setup(void **state)
 {
-    struct site *site = *state;
-    people_wire(site);
-    site_setup(state);
-    people_abroad = site_open(site, (gesta_options){.schema = "abroad"});
-    assert_runs(site, NAMED_TASK(CHRISTEN, ADA, "Lovelace"));
-    assert_runs(site, NAMED_TASK(CHRISTEN, BOB, "Babbage"));
+    struct fixture *fixture = *state;
+    people_wire(fixture);
+    fixture_setup(state);
+    people_abroad = fixture_open(fixture, (gesta_options){.schema = "abroad"});
+    assert_runs(fixture, NAMED_TASK(CHRISTEN, ADA, "Lovelace"));
+    assert_runs(fixture, NAMED_TASK(CHRISTEN, BOB, "Babbage"));
     return 0;
 }
 
 static int teardown(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_store_close(people_abroad);
-    db_run(site->db, "DROP SCHEMA abroad CASCADE");
-    return site_teardown(state);
+    db_run(fixture->db, "DROP SCHEMA abroad CASCADE");
+    return fixture_teardown(state);
 }
 
 /* The reply as JSON. */
@@ -48,21 +48,21 @@ static const char *reply_to(gesta_store *store, const char *token, gesta_value c
 
 static void a_repeat_gets_its_reply_until_the_erasure_and_then_erased_texts(void **state)
 {
-    struct site *site = *state;
-    gesta_store *cold = site_open(site, (gesta_options){.no_cache = true});
-    const char *portrait = reply_to(site->store, "portrait", TASK(PORTRAY, ADA));
-    const char *bob = reply_to(site->store, "bob", TASK(SHOW, BOB));
+    struct fixture *fixture = *state;
+    gesta_store *cold = fixture_open(fixture, (gesta_options){.no_cache = true});
+    const char *portrait = reply_to(fixture->store, "portrait", TASK(PORTRAY, ADA));
+    const char *bob = reply_to(fixture->store, "bob", TASK(SHOW, BOB));
     assert_contains(portrait, "\"words\":[\"Lovelace\",\"\"],\"bytes\":\"TG92ZWxhY2U=\"");
-    assert_runs(site, TASK(GREET, BOB));
+    assert_runs(fixture, TASK(GREET, BOB));
     assert_string_equal(reply_to(cold, "portrait", TASK(PORTRAY, ADA)), portrait);
 
-    assert_runs(site, TASK(FORGET, ADA));
+    assert_runs(fixture, TASK(FORGET, ADA));
     const char *erased = text_of("{\"words\":[\"" GESTA_ERASED "\",\"\"],\"bytes\":\"\",\"json\":"
                                  "\"" GESTA_ERASED "\",\"length\":8,\"painter\":\"%s\","
                                  "\"signature\":\"Vermeer\"}",
                                  gesta_id_format(nth(99)).text);
     assert_string_equal(reply_to(cold, "portrait", TASK(PORTRAY, ADA)), erased);
-    assert_string_equal(reply_to(site->store, "portrait", TASK(PORTRAY, ADA)), erased);
+    assert_string_equal(reply_to(fixture->store, "portrait", TASK(PORTRAY, ADA)), erased);
     assert_string_equal(reply_to(cold, "bob", TASK(SHOW, BOB)), bob);
     gesta_store_close(cold);
 }
@@ -73,34 +73,35 @@ static void any_of_more_subjects_than_a_flush_can_look_up_erases_a_reply(void **
         FIRST = 100,
         GUESTS = GESTA_MAX_FLUSH_ITEMS + 50
     };
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (uint64_t guest = FIRST; guest < FIRST + GUESTS; guest++)
-        assert_runs(site, GESTA_VALUE(task, MENTION, nth(GUEST_BOOK), nth(guest), "Guest"));
+        assert_runs(fixture, GESTA_VALUE(task, MENTION, nth(GUEST_BOOK), nth(guest), "Guest"));
 
-    gesta_store *cold = site_open(site, (gesta_options){.no_cache = true});
+    gesta_store *cold = fixture_open(fixture, (gesta_options){.no_cache = true});
     assert_contains(reply_to(cold, "book", TASK(SHOW, GUEST_BOOK)), "Guest");
     assert_contains(reply_to(cold, "book", TASK(SHOW, GUEST_BOOK)), "Guest");
-    assert_runs(site, TASK(FORGET, FIRST + GUESTS - 7));
+    assert_runs(fixture, TASK(FORGET, FIRST + GUESTS - 7));
     assert_contains(reply_to(cold, "book", TASK(SHOW, GUEST_BOOK)), GESTA_ERASED);
     gesta_store_close(cold);
 }
 
 static void a_reply_outlives_a_change_of_secret(void **state)
 {
-    struct site *site = *state;
-    const char *first = reply_to(site->store, "ada", TASK(SHOW, ADA));
-    gesta_store *renewed = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16},
-                                                           .previous_secret = &(gesta_bytes){0}});
+    struct fixture *fixture = *state;
+    const char *first = reply_to(fixture->store, "ada", TASK(SHOW, ADA));
+    gesta_store *renewed =
+        fixture_open(fixture, (gesta_options){.secret = {"0123456789abcdef", 16},
+                                              .previous_secret = &(gesta_bytes){0}});
     assert_string_equal(reply_to(renewed, "ada", TASK(SHOW, ADA)), first);
     gesta_store_close(renewed);
 }
 
 /* "NAME: MESSAGE" of a refusal, or the name in a reply. */
-static const char *outcome_of(struct site *site, gesta_id id)
+static const char *outcome_of(struct fixture *fixture, gesta_id id)
 {
     gesta_outcome outcome;
-    assert_status(gesta_await(site->store, id, NULL, &outcome, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_await(fixture->store, id, NULL, &outcome, &fixture->error), GESTA_OK,
+                  fixture->error);
     const struct person *person = GESTA_AS(outcome.reply, person);
     const char *text =
         person ? text_of("%s", person->name)
@@ -111,60 +112,62 @@ static const char *outcome_of(struct site *site, gesta_id id)
 
 static void an_outcome_is_whole_until_the_erasure(void **state)
 {
-    struct site *site = *state;
-    gesta_id shown = people_send(site, TASK(SHOW, ADA));
-    gesta_id refused = people_send(site, TASK(REFUSE, ADA));
-    gesta_id declined = people_send(site, TASK(DECLINE, ADA));
-    gesta_id other = people_send(site, TASK(REFUSE, BOB));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT bool_and(state = 'done') FROM gesta.scheduled_command");
+    struct fixture *fixture = *state;
+    gesta_id shown = people_send(fixture, TASK(SHOW, ADA));
+    gesta_id refused = people_send(fixture, TASK(REFUSE, ADA));
+    gesta_id declined = people_send(fixture, TASK(DECLINE, ADA));
+    gesta_id other = people_send(fixture, TASK(REFUSE, BOB));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT bool_and(state = 'done') FROM gesta.scheduled_command");
     gesta_worker_stop(worker);
-    assert_string_equal(outcome_of(site, shown), "Lovelace");
-    assert_string_equal(outcome_of(site, refused), "Unwelcome: no LOVELACE");
+    assert_string_equal(outcome_of(fixture, shown), "Lovelace");
+    assert_string_equal(outcome_of(fixture, refused), "Unwelcome: no LOVELACE");
 
-    assert_runs(site, TASK(FORGET, ADA));
-    assert_string_equal(outcome_of(site, shown), GESTA_ERASED);
-    assert_contains(outcome_of(site, refused), "Unwelcome: Unwelcome: the message may quote");
-    assert_string_equal(outcome_of(site, declined), "Unwelcome: not today");
-    assert_string_equal(outcome_of(site, other), "Unwelcome: no BABBAGE");
+    assert_runs(fixture, TASK(FORGET, ADA));
+    assert_string_equal(outcome_of(fixture, shown), GESTA_ERASED);
+    assert_contains(outcome_of(fixture, refused), "Unwelcome: Unwelcome: the message may quote");
+    assert_string_equal(outcome_of(fixture, declined), "Unwelcome: not today");
+    assert_string_equal(outcome_of(fixture, other), "Unwelcome: no BABBAGE");
 }
 
 static void the_status_shows_a_message_until_its_own_subject_is_forgotten(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, TASK(GREET, ADA));
-    assert_runs(site, TASK(GREET, BOB));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "parks");
-    assert_int_equal(gesta_subscription_wait(site->store, "stops", NULL, &site->error),
+    struct fixture *fixture = *state;
+    assert_runs(fixture, TASK(GREET, ADA));
+    assert_runs(fixture, TASK(GREET, BOB));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "parks");
+    assert_int_equal(gesta_subscription_wait(fixture->store, "stops", NULL, &fixture->error),
                      GESTA_FAILED);
     gesta_worker_stop(worker);
-    assert_contains(site->error.message, "type date: \"Lovelace\"");
-    assert_string_equal(status_at(site, "parked_events,1,error"), "no BABBAGE");
+    assert_contains(fixture->error.message, "type date: \"Lovelace\"");
+    assert_string_equal(status_at(fixture, "parked_events,1,error"), "no BABBAGE");
 
     /* Bob's events were in the batches that failed on Ada's, but came after them. */
-    assert_runs(site, TASK(FORGET, BOB));
-    assert_contains(status_at(site, "subscriptions,1,error"), "type date: \"Lovelace\"");
-    assert_string_equal(status_at(site, "parked_events,0,error"), "no LOVELACE");
-    assert_contains(status_at(site, "parked_events,1,error"), "Unwelcome: the message may quote");
+    assert_runs(fixture, TASK(FORGET, BOB));
+    assert_contains(status_at(fixture, "subscriptions,1,error"), "type date: \"Lovelace\"");
+    assert_string_equal(status_at(fixture, "parked_events,0,error"), "no LOVELACE");
+    assert_contains(status_at(fixture, "parked_events,1,error"),
+                    "Unwelcome: the message may quote");
 
-    assert_runs(site, TASK(FORGET, ADA));
-    assert_contains(status_at(site, "subscriptions,1,error"),
+    assert_runs(fixture, TASK(FORGET, ADA));
+    assert_contains(status_at(fixture, "subscriptions,1,error"),
                     "Failed, SQLSTATE 22007: the message");
 }
 
 static void without_the_secret_the_status_has_the_summary(void **state)
 {
-    struct site *site = *state;
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16},
-                                                  .previous_secret = &(gesta_bytes){0}});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT stopped FROM gesta.subscription WHERE name = 'stops'");
+    struct fixture *fixture = *state;
+    gesta_store_close(fixture->store);
+    fixture->store = fixture_open(fixture, (gesta_options){.secret = {"0123456789abcdef", 16},
+                                                           .previous_secret = &(gesta_bytes){0}});
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT stopped FROM gesta.subscription WHERE name = 'stops'");
     gesta_worker_stop(worker);
 
-    assert_contains(status_at(site, "subscriptions,1,error"), "Lovelace");
-    const char *shown = assert_exit(RUN(gesta_program, "status", "--dsn", site->db->dsn), 0)->out;
+    assert_contains(status_at(fixture, "subscriptions,1,error"), "Lovelace");
+    const char *shown =
+        assert_exit(RUN(gesta_program, "status", "--dsn", fixture->db->dsn), 0)->out;
     assert_contains(shown, "Failed, SQLSTATE 22007: the message may quote personal data");
     assert_null(strstr(shown, "sealed:"));
 }
@@ -179,23 +182,23 @@ static void keep_line(UNUSED void *context, UNUSED gesta_level level, const char
 
 static void the_logger_gets_what_a_saga_does_not_record(void **state)
 {
-    struct site *site = *state;
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){.logger = keep_line});
-    people_start(site, 1, NAMED_TASK(REFUSE, ADA, "Augusta"));
-    people_start(site, 2, NAMED_TASK(REFUSE_ABROAD, ADA, "Countess"));
-    people_start(site, 3, TASK(DECLINE, ADA));
-    people_start(site, 4, TASK(REFUSE, 50));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT count(*) = 4 FROM gesta.event WHERE type = 'SagaEnded'");
+    struct fixture *fixture = *state;
+    gesta_store_close(fixture->store);
+    fixture->store = fixture_open(fixture, (gesta_options){.logger = keep_line});
+    people_start(fixture, 1, NAMED_TASK(REFUSE, ADA, "Augusta"));
+    people_start(fixture, 2, NAMED_TASK(REFUSE_ABROAD, ADA, "Countess"));
+    people_start(fixture, 3, TASK(DECLINE, ADA));
+    people_start(fixture, 4, TASK(REFUSE, 50));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT count(*) = 4 FROM gesta.event WHERE type = 'SagaEnded'");
     gesta_worker_stop(worker);
-    gesta_store_close(site->store);
-    site->store = NULL;
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
 
     assert_contains(logged, "step home was refused: no AUGUSTA");
     assert_contains(logged, "step abroad was refused: no COUNTESS");
     assert_string_equal(
-        db_text(site->db,
+        db_text(fixture->db,
                 "SELECT string_agg(left(data ->> 'message', 22), ';' ORDER BY aggregate_id)"
                 " FROM gesta.event WHERE data ->> 'failure' = 'Unwelcome'"),
         "Unwelcome: the message;Unwelcome: the message;not today;no ");
@@ -203,17 +206,17 @@ static void the_logger_gets_what_a_saga_does_not_record(void **state)
 
 static void a_name_that_is_not_kept_still_replaces_and_cancels(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *timers = "SELECT count(*) || ' ' || count(name) FROM gesta.scheduled_command";
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_send(unit, TASK(GREET, BOB), &(gesta_schedule){.name = "Lovelace"}, NULL);
-    assert_string_equal(site_flush(site, unit), "Ok");
-    assert_string_equal(db_text(site->db, "%s", timers), "1 1");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    assert_string_equal(db_text(fixture->db, "%s", timers), "1 1");
 
-    assert_runs(site, TASK(REMIND, ADA));
-    assert_string_equal(db_text(site->db, "%s", timers), "1 0");
-    assert_runs(site, TASK(UNREMIND, ADA));
-    assert_string_equal(db_text(site->db, "%s", timers), "0 0");
+    assert_runs(fixture, TASK(REMIND, ADA));
+    assert_string_equal(db_text(fixture->db, "%s", timers), "1 0");
+    assert_runs(fixture, TASK(UNREMIND, ADA));
+    assert_string_equal(db_text(fixture->db, "%s", timers), "0 0");
 }
 
 static gesta_status quote_own_table(gesta_unit *unit, UNUSED const gesta_event *event)
@@ -223,18 +226,18 @@ static gesta_status quote_own_table(gesta_unit *unit, UNUSED const gesta_event *
 
 static void what_the_server_quotes_from_a_table_is_not_stored(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(people_wire(site), &(gesta_subscription){.name = "roll",
-                                                             .listener = quote_own_table,
-                                                             .events = GESTA_TYPES(&moved_type),
-                                                             .attempts = 1});
-    db_run(site->db, "CREATE TABLE roll AS SELECT 'Lovelace' AS name");
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, PAY(0, 1, 1));
-    gesta_status status = gesta_subscription_wait(site->store, "roll", NULL, &site->error);
+    struct fixture *fixture = *state;
+    gesta_subscribe(people_wire(fixture), &(gesta_subscription){.name = "roll",
+                                                                .listener = quote_own_table,
+                                                                .events = GESTA_TYPES(&moved_type),
+                                                                .attempts = 1});
+    db_run(fixture->db, "CREATE TABLE roll AS SELECT 'Lovelace' AS name");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, PAY(0, 1, 1));
+    gesta_status status = gesta_subscription_wait(fixture->store, "roll", NULL, &fixture->error);
     gesta_worker_stop(worker);
     assert_int_equal(status, GESTA_FAILED);
-    assert_contains(site->error.message, "Failed, SQLSTATE 22007: the message may quote");
+    assert_contains(fixture->error.message, "Failed, SQLSTATE 22007: the message may quote");
 }
 
 #define PEOPLE_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
@@ -252,5 +255,5 @@ int main(void)
         PEOPLE_TEST(a_name_that_is_not_kept_still_replaces_and_cancels),
         PEOPLE_TEST(what_the_server_quotes_from_a_table_is_not_stored),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

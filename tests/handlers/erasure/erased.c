@@ -61,9 +61,9 @@ static const char *output_of(const struct program *program)
     return text_of("%s%s", program->out, program->err);
 }
 
-#define GESTA(site, ...) output_of(RUN(gesta_program, __VA_ARGS__, "--dsn", (site)->db->dsn))
+#define GESTA(fixture, ...) output_of(RUN(gesta_program, __VA_ARGS__, "--dsn", (fixture)->db->dsn))
 
-static const char *admin(struct site *site, const char *const *words)
+static const char *admin(struct fixture *fixture, const char *const *words)
 {
     int count = 0;
     while (words[count])
@@ -72,7 +72,7 @@ static const char *admin(struct site *site, const char *const *words)
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    int code = gesta_admin(site->domain, &(gesta_options){.dsn = site->db->direct_dsn}, count,
+    int code = gesta_admin(fixture->domain, &(gesta_options){.dsn = fixture->db->direct_dsn}, count,
                            (char *const *)words, out, out);
     (void)fclose(out);
     const char *kept = text_of("%s", text);
@@ -99,22 +99,22 @@ static gesta_status take_greeting(UNUSED gesta_unit *unit, UNUSED const gesta_ev
     return GESTA_OK;
 }
 
-static void wire(struct site *site)
+static void wire(struct fixture *fixture)
 {
-    gesta_subscribe(people_wire(site), &(gesta_subscription){.name = "lines",
-                                                             .listener = take_greeting,
-                                                             .tables = GESTA_NAMES("line")});
-    site->store = site_open(site, (gesta_options){0});
-    people_abroad = site_open(site, (gesta_options){.schema = "abroad"});
+    gesta_subscribe(people_wire(fixture), &(gesta_subscription){.name = "lines",
+                                                                .listener = take_greeting,
+                                                                .tables = GESTA_NAMES("line")});
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    people_abroad = fixture_open(fixture, (gesta_options){.schema = "abroad"});
 }
 
-static void use_commands(struct site *site)
+static void use_commands(struct fixture *fixture)
 {
-    assert_runs(site, NAMED_TASK(CHRISTEN, ADA, NAME));
-    assert_runs(site, NAMED_TASK(CHRISTEN, BOB, "Babbage"));
-    assert_runs(site, GESTA_VALUE(task, MENTION, nth(GUEST_BOOK), nth(ADA), NAME));
-    assert_runs(site, TASK(GREET, ADA));
-    assert_runs(site, TASK(REMIND, ADA));
+    assert_runs(fixture, NAMED_TASK(CHRISTEN, ADA, NAME));
+    assert_runs(fixture, NAMED_TASK(CHRISTEN, BOB, "Babbage"));
+    assert_runs(fixture, GESTA_VALUE(task, MENTION, nth(GUEST_BOOK), nth(ADA), NAME));
+    assert_runs(fixture, TASK(GREET, ADA));
+    assert_runs(fixture, TASK(REMIND, ADA));
 
     /* A history that is long enough for a snapshot. */
     for (int i = 0; i < 4; i++) {
@@ -124,62 +124,62 @@ static void use_commands(struct site *site)
         for (size_t k = 0; k < COUNT(greetings); k++)
             greetings[k] = greeting;
         assert_int_equal(
-            gesta_execute_batch(site->store, greetings, COUNT(greetings), NULL, results), 0);
+            gesta_execute_batch(fixture->store, greetings, COUNT(greetings), NULL, results), 0);
     }
 
     const gesta_value replying[] = {TASK(SHOW, ADA), TASK(SHOW, GUEST_BOOK), TASK(PORTRAY, ADA),
                                     GESTA_VALUE(task, PORTRAY, nth(50), nth(ADA), NAME)};
     for (size_t i = 0; i < COUNT(replying); i++)
-        assert_string_equal(run_with(site, (gesta_call){.token = text_of("t%zu", i)}, replying[i]),
-                            "Ok");
+        assert_string_equal(
+            run_with(fixture, (gesta_call){.token = text_of("t%zu", i)}, replying[i]), "Ok");
 }
 
-static void use_workers(struct site *site)
+static void use_workers(struct fixture *fixture)
 {
-    people_send(site, TASK(SHOW, ADA));
-    people_send(site, TASK(REFUSE, GUEST_BOOK));
-    people_send(site, GESTA_VALUE(task, REFUSE, nth(50), nth(ADA), NAME));
-    gesta_id parked = people_send(site, TASK(BREAK_SQL, ADA));
-    db_run(site->db, "UPDATE gesta.scheduled_command SET attempts = 9 WHERE id = '%s'",
+    people_send(fixture, TASK(SHOW, ADA));
+    people_send(fixture, TASK(REFUSE, GUEST_BOOK));
+    people_send(fixture, GESTA_VALUE(task, REFUSE, nth(50), nth(ADA), NAME));
+    gesta_id parked = people_send(fixture, TASK(BREAK_SQL, ADA));
+    db_run(fixture->db, "UPDATE gesta.scheduled_command SET attempts = 9 WHERE id = '%s'",
            gesta_id_format(parked).text);
 
-    people_start(site, 1, TASK(BREAK_SQL, ADA));
-    people_start(site, 2, GESTA_VALUE(task, REFUSE, nth(50), nth(ADA), NAME));
-    people_start(site, 3, NAMED_TASK(REFUSE_ABROAD, ADA, NAME));
-    people_start(site, 4, NAMED_TASK(GET_STUCK, ADA, NAME));
+    people_start(fixture, 1, TASK(BREAK_SQL, ADA));
+    people_start(fixture, 2, GESTA_VALUE(task, REFUSE, nth(50), nth(ADA), NAME));
+    people_start(fixture, 3, NAMED_TASK(REFUSE_ABROAD, ADA, NAME));
+    people_start(fixture, 4, NAMED_TASK(GET_STUCK, ADA, NAME));
 
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    db_await(site->db, "SELECT count(*) = 3 FROM gesta.event WHERE type = 'SagaEnded'");
-    db_await(site->db, "SELECT count(*) FILTER (WHERE state = 'parked') = 2"
-                       "   AND count(*) FILTER (WHERE state = 'done') = 3"
-                       " FROM gesta.scheduled_command");
-    db_await(site->db, "SELECT stopped FROM gesta.subscription WHERE name = 'stops'");
-    db_await(site->db, "SELECT count(*) = 2 FROM gesta.parked_event");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, "SELECT count(*) = 3 FROM gesta.event WHERE type = 'SagaEnded'");
+    db_await(fixture->db, "SELECT count(*) FILTER (WHERE state = 'parked') = 2"
+                          "   AND count(*) FILTER (WHERE state = 'done') = 3"
+                          " FROM gesta.scheduled_command");
+    db_await(fixture->db, "SELECT stopped FROM gesta.subscription WHERE name = 'stops'");
+    db_await(fixture->db, "SELECT count(*) = 2 FROM gesta.parked_event");
     gesta_worker_stop(worker);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM abroad.token"
-                                         " WHERE reply_type = 'gesta_called_off'"),
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM abroad.token"
+                                            " WHERE reply_type = 'gesta_called_off'"),
                      1);
 }
 
 /* The search must find what is there to be found, or its silence would mean nothing. */
-static void check_the_search(struct site *site)
+static void check_the_search(struct fixture *fixture)
 {
     const char *ada = text_of("%s", gesta_id_format(nth(ADA)).text);
-    assert_true(has_key(dump(site->db)));
-    assert_true(has_key(GESTA(site, "export")));
-    assert_true(has_key(GESTA(site, "read", "Person", ada, "--with-keys")));
-    assert_false(has_key(GESTA(site, "read", "Person", ada)));
-    assert_false(has_key(GESTA(site, "tail")));
-    assert_true(has_name(admin(site, WORDS("show", ada))));
-    assert_true(has_name(GESTA(site, "status")));
+    assert_true(has_key(dump(fixture->db)));
+    assert_true(has_key(GESTA(fixture, "export")));
+    assert_true(has_key(GESTA(fixture, "read", "Person", ada, "--with-keys")));
+    assert_false(has_key(GESTA(fixture, "read", "Person", ada)));
+    assert_false(has_key(GESTA(fixture, "tail")));
+    assert_true(has_name(admin(fixture, WORDS("show", ada))));
+    assert_true(has_name(GESTA(fixture, "status")));
 
-    db_run(site->db, "CREATE TABLE control AS SELECT key, convert_to('x" NAME "', 'UTF8')"
-                     " FROM gesta.subject; ANALYZE control");
-    assert_true(has_key(statistics(site->db)));
-    assert_true(has_name(statistics(site->db)));
-    assert_true(has_name(dump(site->db)));
-    assert_true(has_name(db_text(site->db, "SELECT encode('xy" NAME "', 'base64')")));
-    db_run(site->db, "DROP TABLE control");
+    db_run(fixture->db, "CREATE TABLE control AS SELECT key, convert_to('x" NAME "', 'UTF8')"
+                        " FROM gesta.subject; ANALYZE control");
+    assert_true(has_key(statistics(fixture->db)));
+    assert_true(has_name(statistics(fixture->db)));
+    assert_true(has_name(dump(fixture->db)));
+    assert_true(has_name(db_text(fixture->db, "SELECT encode('xy" NAME "', 'base64')")));
+    db_run(fixture->db, "DROP TABLE control");
 }
 
 static void assert_clean(const char *place, const char *text)
@@ -191,39 +191,39 @@ static void assert_clean(const char *place, const char *text)
 }
 #define CLEAN(text) assert_clean(#text, text)
 
-static void search_commands(struct site *site)
+static void search_commands(struct fixture *fixture)
 {
     const char *ada = text_of("%s", gesta_id_format(nth(ADA)).text);
     const char *book = text_of("%s", gesta_id_format(nth(GUEST_BOOK)).text);
-    CLEAN(GESTA(site, "status"));
-    CLEAN(GESTA(site, "status", "--json"));
-    CLEAN(GESTA(site, "read", "Person", ada, "--with-keys"));
-    CLEAN(GESTA(site, "read", "Person", book, "--with-keys"));
-    CLEAN(GESTA(site, "read", "Task", ada));
-    CLEAN(GESTA(site, "tail", "--with-keys"));
-    CLEAN(GESTA(site, "export"));
-    CLEAN(GESTA(site, "verify"));
-    CLEAN(GESTA(site, "recover"));
-    CLEAN(GESTA(site, "migrate"));
+    CLEAN(GESTA(fixture, "status"));
+    CLEAN(GESTA(fixture, "status", "--json"));
+    CLEAN(GESTA(fixture, "read", "Person", ada, "--with-keys"));
+    CLEAN(GESTA(fixture, "read", "Person", book, "--with-keys"));
+    CLEAN(GESTA(fixture, "read", "Task", ada));
+    CLEAN(GESTA(fixture, "tail", "--with-keys"));
+    CLEAN(GESTA(fixture, "export"));
+    CLEAN(GESTA(fixture, "verify"));
+    CLEAN(GESTA(fixture, "recover"));
+    CLEAN(GESTA(fixture, "migrate"));
 
-    CLEAN(admin(site, WORDS("show", ada)));
-    CLEAN(admin(site, WORDS("show", ada, "1")));
-    CLEAN(admin(site, WORDS("show", book)));
-    CLEAN(admin(site, WORDS("verify")));
-    CLEAN(admin(site, WORDS("backfill")));
-    CLEAN(admin(site, WORDS("rebuild", "lines")));
+    CLEAN(admin(fixture, WORDS("show", ada)));
+    CLEAN(admin(fixture, WORDS("show", ada, "1")));
+    CLEAN(admin(fixture, WORDS("show", book)));
+    CLEAN(admin(fixture, WORDS("verify")));
+    CLEAN(admin(fixture, WORDS("backfill")));
+    CLEAN(admin(fixture, WORDS("rebuild", "lines")));
 
-    CLEAN(GESTA(site, "retry"));
-    CLEAN(GESTA(site, "reset", "lines"));
-    CLEAN(GESTA(site, "retire", "UniqueName"));
+    CLEAN(GESTA(fixture, "retry"));
+    CLEAN(GESTA(fixture, "reset", "lines"));
+    CLEAN(GESTA(fixture, "retire", "UniqueName"));
 }
 
 /* A restored store must gather no more statistics than the original. */
-static void search_restored_copy(struct site *site)
+static void search_restored_copy(struct fixture *fixture)
 {
     struct db *copy = db_create();
     assert_exit(program_run((struct launch){WORDS("psql", "-qX", "-d", copy->direct_dsn),
-                                            .input = dump(site->db)}),
+                                            .input = dump(fixture->db)}),
                 0);
     db_run(copy, "ANALYZE");
     assert_contains(statistics(copy), "(gesta,subject,id,");
@@ -233,35 +233,36 @@ static void search_restored_copy(struct site *site)
 
 static void nothing_that_is_kept_or_printed_gives_a_forgotten_name_back(void **state)
 {
-    struct site *site = *state;
-    wire(site);
-    use_commands(site);
-    use_workers(site);
-    db_run(site->db, "ANALYZE");
+    struct fixture *fixture = *state;
+    wire(fixture);
+    use_commands(fixture);
+    use_workers(fixture);
+    db_run(fixture->db, "ANALYZE");
 
     gesta_id_text ada = gesta_id_format(nth(ADA));
-    const char *hex =
-        db_text(site->db, "SELECT encode(key, 'hex') FROM gesta.subject WHERE id = '%s'", ada.text);
+    const char *hex = db_text(
+        fixture->db, "SELECT encode(key, 'hex') FROM gesta.subject WHERE id = '%s'", ada.text);
     assert_false(sodium_hex2bin(key, sizeof key, hex, strlen(hex), NULL, NULL, NULL));
     const char *name_hash = text_of(
-        "%s", db_text(site->db, "SELECT hash FROM gesta.set_constraint WHERE aggregate_id = '%s'",
-                      ada.text));
-    check_the_search(site);
-    search_restored_copy(site);
+        "%s", db_text(fixture->db,
+                      "SELECT hash FROM gesta.set_constraint WHERE aggregate_id = '%s'", ada.text));
+    check_the_search(fixture);
+    search_restored_copy(fixture);
 
     /* Even now the name is nowhere in plain text, so dead rows and the WAL will not have it. */
-    assert_false(has_name(dump(site->db)));
+    assert_false(has_name(dump(fixture->db)));
 
-    assert_string_equal(run_with(site, (gesta_call){.token = "forget"}, TASK(FORGET, ADA)), "Ok");
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "forget"}, TASK(FORGET, ADA)),
+                        "Ok");
     gesta_value late = GESTA_VALUE(task, PORTRAY, nth(50), nth(ADA), NAME);
-    assert_string_equal(run_with(site, (gesta_call){.token = "late"}, late), "Ok");
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "late"}, late), "Ok");
 
-    CLEAN(dump(site->db));
-    CLEAN(statistics(site->db));
-    assert_null(strstr(dump(site->db), name_hash));
-    assert_null(strstr(statistics(site->db), name_hash));
-    assert_contains(admin(site, WORDS("show", gesta_id_format(nth(BOB)).text)), "Babbage");
-    search_commands(site);
+    CLEAN(dump(fixture->db));
+    CLEAN(statistics(fixture->db));
+    assert_null(strstr(dump(fixture->db), name_hash));
+    assert_null(strstr(statistics(fixture->db), name_hash));
+    assert_contains(admin(fixture, WORDS("show", gesta_id_format(nth(BOB)).text)), "Babbage");
+    search_commands(fixture);
     gesta_store_close(people_abroad);
 }
 
@@ -270,5 +271,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(nothing_that_is_kept_or_printed_gives_a_forgotten_name_back),
     };
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

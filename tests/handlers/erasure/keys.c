@@ -32,9 +32,9 @@ static gesta_status hold_number_and_digest(gesta_sets *sets, const void *state)
                             GESTA_VALUE(unique_digest, gesta_id_from_name(nth(1), order->address)));
 }
 
-static gesta_domain *wire_orders(struct site *site)
+static gesta_domain *wire_orders(struct fixture *fixture)
 {
-    gesta_domain *domain = crowd_domain(site);
+    gesta_domain *domain = crowd_domain(fixture);
     gesta_index(domain, &purchase_type, &by_address_type);
     gesta_on_event(domain, &purchase_type, &placed_type, add_address);
     gesta_constraint(domain, &purchase_type, &unique_number_type, &number_taken);
@@ -44,17 +44,17 @@ static gesta_domain *wire_orders(struct site *site)
     return domain;
 }
 
-static void open_orders(struct site *site)
+static void open_orders(struct fixture *fixture)
 {
-    wire_orders(site);
-    site->store = site_open(site, (gesta_options){0});
+    wire_orders(fixture);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
 }
 
 /* "number:digests:addresses", the rows that the orders have. */
-static const char *keys_held(struct site *site)
+static const char *keys_held(struct fixture *fixture)
 {
     return db_text(
-        site->db,
+        fixture->db,
         "SELECT concat_ws(':', count(*) FILTER (WHERE name = 'UniqueNumber'), count(*) FILTER "
         "(WHERE name = 'UniqueDigest'), count(*) FILTER (WHERE name = 'ByAddress')) "
         "FROM (SELECT code FROM gesta.set_constraint UNION ALL SELECT code FROM "
@@ -62,68 +62,68 @@ static const char *keys_held(struct site *site)
 }
 
 /* Order 9 has had the addresses of customers 1 and 2, and has that of 2 now. */
-static void place_orders(struct site *site)
+static void place_orders(struct fixture *fixture)
 {
-    assert_runs(site, DO(ORDER, 1, 7, "Main St"));
-    assert_runs(site, DO(ORDER, 1, 8, "Side St"));
-    assert_runs(site, DO(ORDER, 1, 9, "Old St"));
-    assert_runs(site, DO(ORDER, 2, 9, "High St"));
+    assert_runs(fixture, DO(ORDER, 1, 7, "Main St"));
+    assert_runs(fixture, DO(ORDER, 1, 8, "Side St"));
+    assert_runs(fixture, DO(ORDER, 1, 9, "Old St"));
+    assert_runs(fixture, DO(ORDER, 2, 9, "High St"));
 }
 
-static void rebuild_sets(struct site *site)
+static void rebuild_sets(struct fixture *fixture)
 {
-    gesta_domain *domain = wire_orders(site);
+    gesta_domain *domain = wire_orders(fixture);
     gesta_revision(domain, &by_address_type, 1);
     gesta_revision(domain, &unique_number_type, 1);
     gesta_revision(domain, &unique_digest_type, 1);
-    assert_status(gesta_backfill(domain, &(gesta_options){.dsn = site->db->dsn}, NULL, NULL, NULL,
-                                 &site->error),
-                  GESTA_OK, site->error);
-    site->store = site_open(site, (gesta_options){0});
+    assert_status(gesta_backfill(domain, &(gesta_options){.dsn = fixture->db->dsn}, NULL, NULL,
+                                 NULL, &fixture->error),
+                  GESTA_OK, fixture->error);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
 }
 
 static void every_aggregate_frees_just_the_keys_of_that_subject(void **state)
 {
-    struct site *site = *state;
-    open_orders(site);
-    place_orders(site);
-    assert_string_equal(keys_held(site), "3:3:4");
+    struct fixture *fixture = *state;
+    open_orders(fixture);
+    place_orders(fixture);
+    assert_string_equal(keys_held(fixture), "3:3:4");
 
-    assert_runs(site, DO(FORGET, 1));
-    assert_string_equal(keys_held(site), "3:1:1");
-    assert_int_equal(owner_of(site, GESTA_VALUE(unique_number, 7)), 7);
-    assert_keys_agree(site);
-    assert_outcome(site, DO(ORDER, 3, 10, "High St"), "DigestTaken");
-    assert_runs(site, DO(ORDER, 3, 10, "Main St"));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_string_equal(keys_held(fixture), "3:1:1");
+    assert_int_equal(owner_of(fixture, GESTA_VALUE(unique_number, 7)), 7);
+    assert_keys_agree(fixture);
+    assert_outcome(fixture, DO(ORDER, 3, 10, "High St"), "DigestTaken");
+    assert_runs(fixture, DO(ORDER, 3, 10, "Main St"));
 
     /* Two orders that live on with erased addresses have no key in common. */
-    assert_runs(site, DO(ORDER, 1, 7, GESTA_ERASED));
-    assert_runs(site, DO(ORDER, 1, 8, GESTA_ERASED));
-    assert_string_equal(keys_held(site), "4:2:2");
-    rebuild_sets(site);
-    assert_string_equal(keys_held(site), "4:2:2");
+    assert_runs(fixture, DO(ORDER, 1, 7, GESTA_ERASED));
+    assert_runs(fixture, DO(ORDER, 1, 8, GESTA_ERASED));
+    assert_string_equal(keys_held(fixture), "4:2:2");
+    rebuild_sets(fixture);
+    assert_string_equal(keys_held(fixture), "4:2:2");
 }
 
 static void a_unit_frees_what_its_own_events_claimed_for_all_that_it_forgets(void **state)
 {
-    struct site *site = *state;
-    open_orders(site);
-    place_orders(site);
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    open_orders(fixture);
+    place_orders(fixture);
+    gesta_unit *unit = fixture_unit(fixture);
     crowd_act(unit, &(struct deed){ORDER, 3, 10, "New St"});
     crowd_act(unit, &(struct deed){ORDER, 4, 7, "Far St"});
     for (uint64_t who = 1; who <= 3; who++)
         gesta_forget(unit, nth(who));
     crowd_act(unit, &(struct deed){ORDER, 4, 11, "Main St"});
-    assert_string_equal(site_flush(site, unit), "Ok");
-    assert_string_equal(keys_held(site), "5:2:2");
-    assert_keys_agree(site);
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    assert_string_equal(keys_held(fixture), "5:2:2");
+    assert_keys_agree(fixture);
 }
 
 static void an_erasure_waits_for_the_batch_that_it_builds_on(void **state)
 {
-    struct site *site = *state;
-    open_orders(site);
+    struct fixture *fixture = *state;
+    open_orders(fixture);
     const gesta_value commands[] = {DO(CREATE, 1, .name = "ada"),
                                     DO(ORDER, 1, 7, "Main St"),
                                     DO(RENAME_TO, 1, .name = "eve"),
@@ -132,9 +132,10 @@ static void an_erasure_waits_for_the_batch_that_it_builds_on(void **state)
                                     DO(ORDER, 2, 8, "Side St"),
                                     DO(CREATE, 2, .name = "eve")};
     gesta_result results[COUNT(commands)];
-    assert_int_equal(gesta_execute_batch(site->store, commands, COUNT(commands), NULL, results), 0);
-    assert_string_equal(keys_held(site), "2:1:1");
-    assert_keys_agree(site);
+    assert_int_equal(gesta_execute_batch(fixture->store, commands, COUNT(commands), NULL, results),
+                     0);
+    assert_string_equal(keys_held(fixture), "2:1:1");
+    assert_keys_agree(fixture);
 }
 
 static gesta_status never(UNUSED gesta_unit *unit, UNUSED const gesta_event *event,
@@ -145,66 +146,67 @@ static gesta_status never(UNUSED gesta_unit *unit, UNUSED const gesta_event *eve
 
 static void eventual_sets_free_just_those_keys_too(void **state)
 {
-    struct site *site = *state;
-    gesta_domain *domain = wire_orders(site);
+    struct fixture *fixture = *state;
+    gesta_domain *domain = wire_orders(fixture);
     gesta_eventually(domain, &by_address_type, NULL);
     gesta_eventually(domain, &unique_number_type, never);
     gesta_eventually(domain, &unique_digest_type, never);
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    place_orders(site);
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    place_orders(fixture);
     for (int round = 0; round < 2; round++) {
-        assert_catches_up(site, "set:ByAddress");
-        assert_catches_up(site, "set:UniqueNumber");
-        assert_catches_up(site, "set:UniqueDigest");
-        assert_string_equal(keys_held(site), round ? "3:1:1" : "3:3:4");
-        assert_runs(site, DO(FORGET, 1));
+        assert_catches_up(fixture, "set:ByAddress");
+        assert_catches_up(fixture, "set:UniqueNumber");
+        assert_catches_up(fixture, "set:UniqueDigest");
+        assert_string_equal(keys_held(fixture), round ? "3:1:1" : "3:3:4");
+        assert_runs(fixture, DO(FORGET, 1));
     }
     gesta_worker_stop(worker);
-    assert_keys_agree(site);
+    assert_keys_agree(fixture);
 }
 
 static void a_set_that_is_being_built_ends_with_the_same_keys(void **state)
 {
-    struct site *site = *state;
-    crowd_domain(site);
-    site->store = site_open(site, (gesta_options){0});
-    place_orders(site);
-    struct site next = {.db = site->db};
-    assert_false(gesta_backfill(wire_orders(&next), &(gesta_options){.dsn = site->db->dsn}, NULL,
+    struct fixture *fixture = *state;
+    crowd_domain(fixture);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    place_orders(fixture);
+    struct fixture next = {.db = fixture->db};
+    assert_false(gesta_backfill(wire_orders(&next), &(gesta_options){.dsn = fixture->db->dsn}, NULL,
                                 NULL, NULL, NULL));
     gesta_domain_free(next.domain);
-    assert_string_equal(keys_held(site), "3:3:4");
+    assert_string_equal(keys_held(fixture), "3:3:4");
 
-    assert_runs(site, DO(FORGET, 1));
-    assert_string_equal(keys_held(site), "0:0:0");
-    open_orders(site);
-    assert_string_equal(keys_held(site), "3:1:1");
-    assert_runs(site, DO(FORGET, 1));
-    assert_string_equal(keys_held(site), "3:1:1");
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_string_equal(keys_held(fixture), "0:0:0");
+    open_orders(fixture);
+    assert_string_equal(keys_held(fixture), "3:1:1");
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_string_equal(keys_held(fixture), "3:1:1");
 }
 
 /* Format 1 freed all the keys of the subject's own aggregate, and order 8 has taken its number. */
 static void a_replay_frees_as_much_as_an_erasure_of_format_1_did(void **state)
 {
-    struct site *site = *state;
-    open_orders(site);
-    assert_runs(site, DO(ORDER, 1, 7, "Main St"));
-    assert_runs(site, DO(ORDER, 7, 7, "Side St"));
-    assert_runs(site, DO(FORGET, 7));
-    db_run(site->db, "UPDATE gesta.event SET data = '{}', subjects = NULL WHERE aggregate_type = "
-                     "'Order' AND type = 'gesta:Forgotten';"
-                     "DELETE FROM gesta.set_constraint; DELETE FROM gesta.set_secondary_index");
-    open_orders(site);
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    open_orders(fixture);
+    assert_runs(fixture, DO(ORDER, 1, 7, "Main St"));
+    assert_runs(fixture, DO(ORDER, 7, 7, "Side St"));
+    assert_runs(fixture, DO(FORGET, 7));
+    db_run(fixture->db,
+           "UPDATE gesta.event SET data = '{}', subjects = NULL WHERE aggregate_type = "
+           "'Order' AND type = 'gesta:Forgotten';"
+           "DELETE FROM gesta.set_constraint; DELETE FROM gesta.set_secondary_index");
+    open_orders(fixture);
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_emit(unit, gesta_create(unit, &purchase_type, nth(8)),
                (gesta_value){&placed_type, &(struct purchase){nth(2), "High St", 7}});
-    assert_string_equal(site_flush(site, unit), "Ok");
-    assert_keys_agree(site);
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    assert_keys_agree(fixture);
 
-    assert_runs(site, DO(FORGET, 1));
-    assert_keys_agree(site);
-    rebuild_sets(site);
-    assert_string_equal(keys_held(site), "1:1:1");
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_keys_agree(fixture);
+    rebuild_sets(fixture);
+    assert_string_equal(keys_held(fixture), "1:1:1");
 }
 
 static gesta_scenario *given_orders(gesta_domain *domain)
@@ -219,8 +221,8 @@ static gesta_scenario *given_orders(gesta_domain *domain)
 
 static void a_scenario_frees_the_same_keys(void **state)
 {
-    struct site *site = *state;
-    gesta_domain *domain = wire_orders(site);
+    struct fixture *fixture = *state;
+    gesta_domain *domain = wire_orders(fixture);
     gesta_scenario *scenario = given_orders(domain);
     gesta_when(scenario, DO(FORGET, 1));
     gesta_when(scenario, DO(CREATE, 2, .name = "ada"));
@@ -249,17 +251,17 @@ static gesta_status claim_last(gesta_sets *sets, const gesta_event *event)
 
 static void what_lives_on_is_still_held_to_its_constraints(void **state)
 {
-    struct site *site = *state;
-    gesta_on_event(crowd_domain(site), &human_type, &crowd_type, claim_last);
-    site->store = site_open(site, (gesta_options){0});
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_runs(site, DO(CREATE, 2, .name = "bob"));
-    assert_runs(site, DO(FORGET, 1));
-    assert_outcome(site, DO(MENTION, 1, 7, "bob"), "NameTaken");
-    assert_runs(site, DO(MENTION, 1, 7, "cy"));
-    assert_outcome(site, DO(CREATE, 3, .name = "cy"), "NameTaken");
-    assert_outcome(site, JOIN(1, GESTA_ERASED), "Invalid");
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    gesta_on_event(crowd_domain(fixture), &human_type, &crowd_type, claim_last);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_runs(fixture, DO(CREATE, 2, .name = "bob"));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_outcome(fixture, DO(MENTION, 1, 7, "bob"), "NameTaken");
+    assert_runs(fixture, DO(MENTION, 1, 7, "cy"));
+    assert_outcome(fixture, DO(CREATE, 3, .name = "cy"), "NameTaken");
+    assert_outcome(fixture, JOIN(1, GESTA_ERASED), "Invalid");
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_forget(unit, nth(2));
     assert_int_equal(crowd_act(unit, &(struct deed){MENTION, 2, 7, "di"}), GESTA_MISUSE);
     gesta_unit_close(unit);
@@ -267,30 +269,30 @@ static void what_lives_on_is_still_held_to_its_constraints(void **state)
 
 static void a_set_that_waits_to_be_enforced_lets_the_key_go_too(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_runs(site, DO(CREATE, 2, .name = "bob"));
-    struct site next = {.db = site->db};
+    struct fixture *fixture = *state;
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_runs(fixture, DO(CREATE, 2, .name = "bob"));
+    struct fixture next = {.db = fixture->db};
     gesta_revision(crowd_domain(&next), &unique_name_type, 1);
-    assert_false(gesta_backfill(next.domain, &(gesta_options){.dsn = site->db->dsn}, NULL, NULL,
+    assert_false(gesta_backfill(next.domain, &(gesta_options){.dsn = fixture->db->dsn}, NULL, NULL,
                                 NULL, NULL));
     gesta_domain_free(next.domain);
-    assert_string_equal(row_counts(site), "2 4 0");
-    assert_runs(site, DO(FORGET, 1));
-    assert_string_equal(row_counts(site), "4 2 0");
+    assert_string_equal(row_counts(fixture), "2 4 0");
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_string_equal(row_counts(fixture), "4 2 0");
 }
 
 static void an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
+    gesta_unit *unit = fixture_unit(fixture);
     for (int i = 0; i < 1200; i++)
         crowd_act(unit, &(struct deed){RENAME_TO, 1, .name = "Lovelace"});
-    assert_string_equal(site_flush(site, unit), "Ok");
-    crowd_meddler = site->store;
-    assert_keys_agree(site);
-    assert_string_equal(row_counts(site), "1202 0 0");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    crowd_meddler = fixture->store;
+    assert_keys_agree(fixture);
+    assert_string_equal(row_counts(fixture), "1202 0 0");
 }
 
 int main(void)
@@ -307,5 +309,5 @@ int main(void)
         CROWD_TEST(a_set_that_waits_to_be_enforced_lets_the_key_go_too),
         CROWD_TEST(an_erasure_in_the_midst_of_a_replay_is_no_fault_to_verify),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -34,57 +34,58 @@ static gesta_status note_erasure(UNUSED gesta_unit *unit, const gesta_event *eve
     return GESTA_OK;
 }
 
-static void open_listening(struct site *site, gesta_subscription subscription)
+static void open_listening(struct fixture *fixture, gesta_subscription subscription)
 {
     subscription.name = "ears";
     subscription.listener = subscription.listener ? subscription.listener : note_erasure;
-    gesta_subscribe(crowd_domain(site), &subscription);
-    site->store = site_open(site, (gesta_options){0});
+    gesta_subscribe(crowd_domain(fixture), &subscription);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
     *heard = '\0';
 }
 
 /* Person 1 has an order and is mentioned by person 3, subject 2 has only an order, and 4 nothing.
  */
-static void assert_hears(struct site *site, gesta_subscription subscription, const char *expected)
+static void assert_hears(struct fixture *fixture, gesta_subscription subscription,
+                         const char *expected)
 {
-    open_listening(site, subscription);
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_runs(site, DO(ORDER, 1, 7, "Main St"));
-    assert_runs(site, DO(MENTION, 3, 1, "Countess"));
-    assert_runs(site, DO(ORDER, 2, 8, "High St"));
+    open_listening(fixture, subscription);
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_runs(fixture, DO(ORDER, 1, 7, "Main St"));
+    assert_runs(fixture, DO(MENTION, 3, 1, "Countess"));
+    assert_runs(fixture, DO(ORDER, 2, 8, "High St"));
     const uint64_t subjects[] = {1, 2, 4, 1};
     for (size_t i = 0; i < COUNT(subjects); i++)
-        assert_runs(site, DO(FORGET, subjects[i]));
+        assert_runs(fixture, DO(FORGET, subjects[i]));
 
     if (!subscription.at_flush) {
-        gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-        assert_catches_up(site, "ears");
+        gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+        assert_catches_up(fixture, "ears");
         gesta_worker_stop(worker);
     }
     assert_string_equal(heard, expected);
-    gesta_store_close(site->store);
-    site->store = NULL;
-    db_run(site->db, "DROP SCHEMA gesta CASCADE");
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
+    db_run(fixture->db, "DROP SCHEMA gesta CASCADE");
 }
 
-static void assert_both_hear(struct site *site, gesta_subscription subscription,
+static void assert_both_hear(struct fixture *fixture, gesta_subscription subscription,
                              const char *expected)
 {
-    assert_hears(site, subscription, expected);
+    assert_hears(fixture, subscription, expected);
     subscription.at_flush = true;
-    assert_hears(site, subscription, expected);
+    assert_hears(fixture, subscription, expected);
 }
 
 #define STREAM(n) "gesta:Subject " #n " of " #n ";"
 
 static void a_listener_hears_once_of_every_subject_whatever_its_aggregates(void **state)
 {
-    struct site *site = *state;
-    assert_both_hear(site, (gesta_subscription){0}, "Person 1 of 1;" STREAM(2) STREAM(4));
-    assert_both_hear(site, (gesta_subscription){.aggregates = GESTA_TYPES(&purchase_type)},
+    struct fixture *fixture = *state;
+    assert_both_hear(fixture, (gesta_subscription){0}, "Person 1 of 1;" STREAM(2) STREAM(4));
+    assert_both_hear(fixture, (gesta_subscription){.aggregates = GESTA_TYPES(&purchase_type)},
                      STREAM(1) STREAM(2) STREAM(4));
     assert_both_hear(
-        site,
+        fixture,
         (gesta_subscription){.aggregates = GESTA_TYPES(&wallet_type),
                              .events = GESTA_TYPES(&moved_type, &gesta_forgotten_type)},
         STREAM(1) STREAM(2) STREAM(4));
@@ -92,34 +93,34 @@ static void a_listener_hears_once_of_every_subject_whatever_its_aggregates(void 
 
 static void a_listener_with_states_gets_each_that_has_lost_a_text(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_subscription orders = {.aggregates = GESTA_TYPES(&purchase_type),
                                  .events = GESTA_TYPES(&placed_type, &gesta_forgotten_type),
                                  .needs_state = true};
-    assert_both_hear(site, orders, "Order 7 of 1;-;Order 8 of 2;-;");
+    assert_both_hear(fixture, orders, "Order 7 of 1;-;Order 8 of 2;-;");
     orders.aggregates = GESTA_TYPES(&purchase_type, &gesta_subject_type);
-    assert_both_hear(site, orders,
+    assert_both_hear(fixture, orders,
                      "Order 7 of 1;-;" STREAM(1) "Order 8 of 2;-;" STREAM(2) STREAM(4));
 }
 
 static void a_listener_gets_no_type_that_it_cannot_expect(void **state)
 {
-    struct site *site = *state;
-    assert_both_hear(site, (gesta_subscription){.events = GESTA_TYPES(&placed_type)}, "");
-    assert_both_hear(site, (gesta_subscription){.aggregates = GESTA_TYPES(&wallet_type)}, "");
+    struct fixture *fixture = *state;
+    assert_both_hear(fixture, (gesta_subscription){.events = GESTA_TYPES(&placed_type)}, "");
+    assert_both_hear(fixture, (gesta_subscription){.aggregates = GESTA_TYPES(&wallet_type)}, "");
 }
 
 static void every_part_hears_if_other_aggregates_had_the_data(void **state)
 {
-    struct site *site = *state;
-    open_listening(site, (gesta_subscription){.parts = 3});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_runs(site, DO(FORGET, 1));
-    assert_catches_up(site, "ears");
-    assert_runs(site, DO(ORDER, 2, 7, "Main St"));
-    assert_runs(site, DO(FORGET, 2));
-    assert_catches_up(site, "ears");
+    struct fixture *fixture = *state;
+    open_listening(fixture, (gesta_subscription){.parts = 3});
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_catches_up(fixture, "ears");
+    assert_runs(fixture, DO(ORDER, 2, 7, "Main St"));
+    assert_runs(fixture, DO(FORGET, 2));
+    assert_catches_up(fixture, "ears");
     gesta_worker_stop(worker);
     assert_string_equal(heard, "Person 1 of 1;" STREAM(2) STREAM(2) STREAM(2));
 }
@@ -132,15 +133,16 @@ static bool note_record(UNUSED void *context, const gesta_record *record,
 
 static void a_reader_of_the_log_hears_of_a_subject_that_has_no_aggregate(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     *heard = '\0';
-    assert_runs(site, DO(ORDER, 2, 7, "Main St"));
+    assert_runs(fixture, DO(ORDER, 2, 7, "Main St"));
     assert_string_equal(
-        run_with(site, (gesta_call){.metadata = "{\"by\":\"clerk\"}"}, DO(FORGET, 2)), "Ok");
-    assert_false(gesta_log_read(site->store, &(gesta_cursor){0}, NULL, note_record, NULL, NULL));
+        run_with(fixture, (gesta_call){.metadata = "{\"by\":\"clerk\"}"}, DO(FORGET, 2)), "Ok");
+    assert_false(gesta_log_read(fixture->store, &(gesta_cursor){0}, NULL, note_record, NULL, NULL));
     assert_string_equal(heard, STREAM(2));
-    assert_string_equal(db_text(site->db, "SELECT string_agg(type || ' ' || (metadata ->> 'by'), "
-                                          "', ' ORDER BY position) FROM gesta.event"),
+    assert_string_equal(db_text(fixture->db,
+                                "SELECT string_agg(type || ' ' || (metadata ->> 'by'), "
+                                "', ' ORDER BY position) FROM gesta.event"),
                         "gesta:Redacted clerk, gesta:Forgotten clerk");
 }
 
@@ -156,56 +158,56 @@ static gesta_status take_note(gesta_unit *unit, const gesta_event *event)
     return GESTA_OK;
 }
 
-static void open_parking(struct site *site)
+static void open_parking(struct fixture *fixture)
 {
     refuses = false;
-    open_listening(site, (gesta_subscription){.listener = take_note,
-                                              .aggregates = GESTA_TYPES(&human_type),
-                                              .needs_state = true,
-                                              .parks = true,
-                                              .attempts = 1});
+    open_listening(fixture, (gesta_subscription){.listener = take_note,
+                                                 .aggregates = GESTA_TYPES(&human_type),
+                                                 .needs_state = true,
+                                                 .parks = true,
+                                                 .attempts = 1});
 }
 
 static void a_parked_event_is_replayed_erased(void **state)
 {
-    struct site *site = *state;
-    open_parking(site);
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    struct fixture *fixture = *state;
+    open_parking(fixture);
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
     refuses = true;
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_catches_up(site, "ears");
-    assert_runs(site, DO(MENTION, 1, 1, "Lovelace"));
-    assert_catches_up(site, "ears");
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_catches_up(fixture, "ears");
+    assert_runs(fixture, DO(MENTION, 1, 1, "Lovelace"));
+    assert_catches_up(fixture, "ears");
     gesta_worker_stop(worker);
-    assert_contains(status_at(site, "parked_events,0,error"), "no Lovelace");
-    assert_runs(site, DO(FORGET, 1));
-    assert_nowhere(site, "Lovelace");
+    assert_contains(status_at(fixture, "parked_events,0,error"), "no Lovelace");
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_nowhere(fixture, "Lovelace");
     refuses = false;
-    worker = works_start(site, (gesta_worker_options){0});
-    assert_false(gesta_retry(site->store, NULL, NULL, NULL, NULL));
-    db_await(site->db, "SELECT count(*) = 0 FROM gesta.parked_event");
-    assert_catches_up(site, "ears");
+    worker = works_start(fixture, (gesta_worker_options){0});
+    assert_false(gesta_retry(fixture->store, NULL, NULL, NULL, NULL));
+    db_await(fixture->db, "SELECT count(*) = 0 FROM gesta.parked_event");
+    assert_catches_up(fixture, "ears");
     gesta_worker_stop(worker);
     assert_string_equal(heard, "ada;-;forgotten;");
 }
 
 static void an_unfinished_erasure_keeps_no_worker_from_its_heartbeat(void **state)
 {
-    struct site *site = *state;
-    open_parking(site);
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    PGconn *connection = db_connect(site->db);
+    struct fixture *fixture = *state;
+    open_parking(fixture);
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    PGconn *connection = db_connect(fixture->db);
     db_run_on(connection, "BEGIN");
-    assert_string_equal(run_with(site, (gesta_call){.transaction = connection}, DO(FORGET, 2)),
+    assert_string_equal(run_with(fixture, (gesta_call){.transaction = connection}, DO(FORGET, 2)),
                         "Ok");
     gesta_worker *worker = NULL;
-    gesta_status status = gesta_worker_start(site->store, NULL, &worker, &site->error);
+    gesta_status status = gesta_worker_start(fixture->store, NULL, &worker, &fixture->error);
     if (!status)
-        status = gesta_subscription_wait(site->store, "ears", &(gesta_call){.timeout_ms = 10000},
-                                         &site->error);
+        status = gesta_subscription_wait(fixture->store, "ears", &(gesta_call){.timeout_ms = 10000},
+                                         &fixture->error);
     PQfinish(connection);
     gesta_worker_stop(worker);
-    assert_status(status, GESTA_OK, site->error);
+    assert_status(status, GESTA_OK, fixture->error);
 }
 
 static gesta_store *eraser;
@@ -224,14 +226,14 @@ static gesta_status dawdle(UNUSED gesta_unit *unit, const gesta_event *event)
 
 static void a_page_that_was_read_before_an_erasure_leaves_no_state_behind(void **state)
 {
-    struct site *site = *state;
-    open_listening(site, (gesta_subscription){.listener = dawdle, .needs_state = true});
-    eraser = site_open(site, (gesta_options){0});
-    assert_runs(site, DO(CREATE, 2, .name = "bob"));
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "ears");
-    assert_catches_up(site, "ears"); /* with the erasure too */
+    struct fixture *fixture = *state;
+    open_listening(fixture, (gesta_subscription){.listener = dawdle, .needs_state = true});
+    eraser = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, DO(CREATE, 2, .name = "bob"));
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "ears");
+    assert_catches_up(fixture, "ears"); /* with the erasure too */
     gesta_worker_stop(worker);
     gesta_store_close(eraser);
     assert_string_equal(heard, "-;");
@@ -247,24 +249,24 @@ static gesta_status hear_name(UNUSED gesta_unit *unit, const gesta_event *event)
 
 static void a_listener_that_lags_gets_no_cached_state_from_before_the_erasure(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     refuses = false;
-    open_listening(site,
+    open_listening(fixture,
                    (gesta_subscription){.listener = hear_name, .needs_state = true, .retry_ms = 1});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_runs(site, DO(MENTION, 3, 1, "Countess"));
-    assert_catches_up(site, "ears");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_runs(fixture, DO(MENTION, 3, 1, "Countess"));
+    assert_catches_up(fixture, "ears");
 
     refuses = true;
-    assert_runs(site, DO(KILL, 3));
-    assert_runs(site, DO(FORGET, 1));
-    db_run(site->db, "UPDATE gesta.subscription SET error = NULL");
-    db_await(site->db, "SELECT error IS NOT NULL FROM gesta.subscription");
-    db_run(site->db, "UPDATE gesta.subscription SET error = NULL");
-    db_await(site->db,
+    assert_runs(fixture, DO(KILL, 3));
+    assert_runs(fixture, DO(FORGET, 1));
+    db_run(fixture->db, "UPDATE gesta.subscription SET error = NULL");
+    db_await(fixture->db, "SELECT error IS NOT NULL FROM gesta.subscription");
+    db_run(fixture->db, "UPDATE gesta.subscription SET error = NULL");
+    db_await(fixture->db,
              "SELECT error IS NOT NULL FROM gesta.subscription"); /* a try that began later */
     refuses = false;
-    assert_catches_up(site, "ears");
+    assert_catches_up(fixture, "ears");
     gesta_worker_stop(worker);
     assert_string_equal(heard, "Countess;-;-;");
 }
@@ -282,5 +284,5 @@ int main(void)
         BARE_TEST(a_page_that_was_read_before_an_erasure_leaves_no_state_behind),
         BARE_TEST(a_listener_that_lags_gets_no_cached_state_from_before_the_erasure),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

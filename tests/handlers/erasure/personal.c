@@ -17,80 +17,80 @@ static gesta_status note_step(gesta_unit *unit, const gesta_instance *instance)
 static const gesta_step steps[] = {{"note", .run = note_step}};
 static const gesta_saga saga = {&mention_type, steps, 1};
 
-static void wire_kept_data(struct site *site)
+static void wire_kept_data(struct fixture *fixture)
 {
-    gesta_domain *domain = crowd_domain(site);
+    gesta_domain *domain = crowd_domain(fixture);
     gesta_on_command(domain, &mention_type, echo);
     gesta_reply_type(domain, &mention_type);
     gesta_declare_saga(domain, &saga);
-    site->store = site_open(site, (gesta_options){0});
+    fixture->store = fixture_open(fixture, (gesta_options){0});
 }
 
 static void a_long_history_leaves_no_snapshot_and_the_deleted_can_be_forgotten(void **state)
 {
-    struct site *site = *state;
-    gesta_unit *unit = site_unit(site);
+    struct fixture *fixture = *state;
+    gesta_unit *unit = fixture_unit(fixture);
     for (int i = 0; i < 1200; i++)
         crowd_act(unit, &(struct deed){RENAME_TO, 1, .name = "Lovelace"});
-    assert_string_equal(site_flush(site, unit), "Ok");
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){0});
-    assert_runs(site, DO(KILL, 1));
-    assert_runs(site, DO(FORGET, 1));
-    assert_runs(site, DO(FORGET, 1));
-    assert_outcome(site, DO(RENAME_TO, 1, .name = GESTA_ERASED), "NotFound");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
+    gesta_store_close(fixture->store);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, DO(KILL, 1));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_outcome(fixture, DO(RENAME_TO, 1, .name = GESTA_ERASED), "NotFound");
     gesta_value past;
-    assert_false(gesta_query_state(site->store, &human_type, nth(1),
+    assert_false(gesta_query_state(fixture->store, &human_type, nth(1),
                                    &(gesta_as_of){.version = 1100}, NULL, &past, NULL, NULL));
     assert_true(gesta_is_erased(GESTA_AS(past, human)->name));
     gesta_value_free(past);
-    assert_string_equal(row_counts(site), "1203 0 0");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.snapshot"), 0);
-    assert_runs(site, DO(FORGET, 2));
-    assert_outcome(site, DO(CREATE, 2, .name = "late"), "SubjectForgotten");
+    assert_string_equal(row_counts(fixture), "1203 0 0");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.snapshot"), 0);
+    assert_runs(fixture, DO(FORGET, 2));
+    assert_outcome(fixture, DO(CREATE, 2, .name = "late"), "SubjectForgotten");
 }
 
 static void tokens_sent_commands_and_sagas_keep_nothing_readable(void **state)
 {
-    struct site *site = *state;
-    wire_kept_data(site);
+    struct fixture *fixture = *state;
+    wire_kept_data(fixture);
     gesta_id sent[2];
     for (uint64_t who = 1; who <= 2; who++) {
         gesta_value mention = GESTA_VALUE(mention, nth(who), "Lovelace");
-        assert_string_equal(run_with(site, (gesta_call){.token = who == 1 ? "a" : "b"}, mention),
+        assert_string_equal(run_with(fixture, (gesta_call){.token = who == 1 ? "a" : "b"}, mention),
                             "Ok");
-        gesta_unit *unit = site_unit(site);
+        gesta_unit *unit = fixture_unit(fixture);
         gesta_send(unit, mention, NULL, &sent[who - 1]);
         gesta_saga_start(unit, &saga, nth(who), mention);
-        assert_string_equal(site_flush(site, unit), "Ok");
+        assert_string_equal(fixture_flush(fixture, unit), "Ok");
     }
-    assert_nowhere(site, "Lovelace");
-    assert_runs(site, DO(FORGET, 1));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    assert_nowhere(fixture, "Lovelace");
+    assert_runs(fixture, DO(FORGET, 1));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
     for (uint64_t who = 1; who <= 2; who++) {
         const char *expected = who == 1 ? GESTA_ERASED : "Lovelace";
         gesta_value reply;
-        assert_false(gesta_execute(site->store, GESTA_VALUE(mention, nth(who), "Lovelace"),
+        assert_false(gesta_execute(fixture->store, GESTA_VALUE(mention, nth(who), "Lovelace"),
                                    &(gesta_call){.token = who == 1 ? "a" : "b"}, &reply, NULL));
         assert_string_equal(GESTA_AS(reply, mention)->name, expected);
         gesta_value_free(reply);
         gesta_outcome outcome;
-        assert_status(gesta_await(site->store, sent[who - 1], NULL, &outcome, &site->error),
-                      GESTA_OK, site->error);
+        assert_status(gesta_await(fixture->store, sent[who - 1], NULL, &outcome, &fixture->error),
+                      GESTA_OK, fixture->error);
         assert_string_equal(GESTA_AS(outcome.reply, mention)->name, expected);
         gesta_value_free(outcome.reply);
     }
-    db_await(site->db, "SELECT count(*) = 2 FROM gesta.event WHERE type = 'SagaEnded'");
+    db_await(fixture->db, "SELECT count(*) = 2 FROM gesta.event WHERE type = 'SagaEnded'");
     gesta_worker_stop(worker);
     assert_int_equal(
         db_number(
-            site->db,
+            fixture->db,
             "SELECT count(*) FILTER (WHERE strpos(data::text, '[erased]') > 0) * 10 + count(*) "
             "FILTER (WHERE subjects IS NOT NULL) FROM gesta.event WHERE type = 'Crowd'"),
         11);
-    assert_nowhere(site, "Lovelace");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event WHERE type = "
-                                         "'SagaStarted' AND subjects = ARRAY[aggregate_id]"),
+    assert_nowhere(fixture, "Lovelace");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.event WHERE type = "
+                                            "'SagaStarted' AND subjects = ARRAY[aggregate_id]"),
                      2);
 }
 
@@ -109,47 +109,47 @@ static void write_first(void *context, size_t number)
 
 static void racing_first_writes_share_one_key(void **state)
 {
-    struct site *site = *state;
-    gesta_store *stores[] = {site->store, site_open(site, (gesta_options){0})};
+    struct fixture *fixture = *state;
+    gesta_store *stores[] = {fixture->store, fixture_open(fixture, (gesta_options){0})};
     in_threads(RACERS, write_first, stores);
     gesta_store_close(stores[1]);
-    gesta_store *cold = site_open(site, (gesta_options){.no_cache = true});
+    gesta_store *cold = fixture_open(fixture, (gesta_options){.no_cache = true});
     for (uint64_t who = 1; who <= RACES; who++)
         for (uint64_t number = 0; number < RACERS; number++)
             assert_name(cold, 100 * number + who, number ? "seen" : text_of("p%d", (int)who), 0);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.subject"), RACES);
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.subject"), RACES);
     gesta_store_close(cold);
 }
 
 static void a_wrong_secret_is_no_erasure_and_a_new_one_keeps_the_data(void **state)
 {
-    struct site *site = *state;
-    wire_kept_data(site);
+    struct fixture *fixture = *state;
+    wire_kept_data(fixture);
     gesta_bytes secret = {"0123456789abcdef", 16};
     gesta_call token = {.token = "t"};
-    assert_runs(site, DO(CREATE, 1, .name = "ada"));
-    assert_runs(site, DO(CREATE, 2, .name = "bob"));
-    assert_runs(site, DO(FORGET, 2));
-    assert_string_equal(run_with(site, token, PAY(0, 1, 1)), "Ok");
-    gesta_store *renewed =
-        site_open(site, (gesta_options){.secret = secret, .previous_secret = &(gesta_bytes){0}});
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    assert_runs(fixture, DO(CREATE, 2, .name = "bob"));
+    assert_runs(fixture, DO(FORGET, 2));
+    assert_string_equal(run_with(fixture, token, PAY(0, 1, 1)), "Ok");
+    gesta_store *renewed = fixture_open(
+        fixture, (gesta_options){.secret = secret, .previous_secret = &(gesta_bytes){0}});
     assert_false(gesta_execute(renewed, PAY(0, 1, 1), &token, NULL, NULL));
     assert_int_equal(balance_of(renewed, 1), 1);
     gesta_store_close(renewed);
-    renewed = site_open(site, (gesta_options){.secret = secret});
+    renewed = fixture_open(fixture, (gesta_options){.secret = secret});
     assert_name(renewed, 1, "ada", 0);
     assert_name(renewed, 2, GESTA_ERASED, 0);
     assert_string_equal(run_on(renewed, DO(CREATE, 3, .name = "ADA")), "NameTaken");
     gesta_store_close(renewed);
 
     gesta_value past;
-    assert_int_equal(gesta_query_state(site->store, &human_type, nth(1),
+    assert_int_equal(gesta_query_state(fixture->store, &human_type, nth(1),
                                        &(gesta_as_of){.version = 1}, NULL, &past, NULL,
-                                       &site->error),
+                                       &fixture->error),
                      GESTA_INCOMPATIBLE);
-    assert_contains(site->error.message, "another secret");
+    assert_contains(fixture->error.message, "another secret");
     assert_string_equal(
-        run_with(site, (gesta_call){.token = "u"}, GESTA_VALUE(mention, nth(7), "cy")),
+        run_with(fixture, (gesta_call){.token = "u"}, GESTA_VALUE(mention, nth(7), "cy")),
         "Incompatible");
 }
 
@@ -185,5 +185,5 @@ int main(void)
         BARE_TEST(a_wrong_secret_is_no_erasure_and_a_new_one_keeps_the_data),
         cmocka_unit_test(mistakes_in_a_table_are_named),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

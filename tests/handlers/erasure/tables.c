@@ -43,9 +43,10 @@ static gesta_status project(gesta_unit *unit, const gesta_event *event)
                      NULL);
 }
 
-static void open_with_table(struct site *site, gesta_subscription subscription, const char *table)
+static void open_with_table(struct fixture *fixture, gesta_subscription subscription,
+                            const char *table)
 {
-    gesta_domain *domain = crowd_domain(site);
+    gesta_domain *domain = crowd_domain(fixture);
     gesta_aggregate(domain, &house_type, ignore, GESTA_TYPES(&resident_type));
     gesta_sql_setup(domain, "resident", table);
     gesta_sql_constraint(domain, "once", &too_many);
@@ -54,20 +55,20 @@ static void open_with_table(struct site *site, gesta_subscription subscription, 
     subscription.aggregates = GESTA_TYPES(&house_type);
     subscription.tables = GESTA_NAMES("resident");
     gesta_subscribe(domain, &subscription);
-    site->store = site_open(site, (gesta_options){0});
+    fixture->store = fixture_open(fixture, (gesta_options){0});
 
-    assert_runs(site, MOVE_IN(1, "a@x"));
-    assert_runs(site, MOVE_IN(2, "b@x"));
-    assert_runs(site, MOVE_IN(3, "c@x"));
-    assert_runs(site, DO(FORGET, 1));
-    assert_runs(site, DO(FORGET, 2));
-    assert_runs(site, DO(FORGET, 9)); /* who has no row */
+    assert_runs(fixture, MOVE_IN(1, "a@x"));
+    assert_runs(fixture, MOVE_IN(2, "b@x"));
+    assert_runs(fixture, MOVE_IN(3, "c@x"));
+    assert_runs(fixture, DO(FORGET, 1));
+    assert_runs(fixture, DO(FORGET, 2));
+    assert_runs(fixture, DO(FORGET, 9)); /* who has no row */
 }
 
-static void open_residents(struct site *site, gesta_subscription subscription)
+static void open_residents(struct fixture *fixture, gesta_subscription subscription)
 {
     open_with_table(
-        site, subscription,
+        fixture, subscription,
         "CREATE TABLE resident (id uuid CONSTRAINT once UNIQUE, name text NOT NULL, born date, "
         "postcode varchar(8), email text NOT NULL UNIQUE, phone text CHECK (phone LIKE '+%'))");
 }
@@ -75,43 +76,43 @@ static void open_residents(struct site *site, gesta_subscription subscription)
 #define WHOLE "Ada,1815-12-10,W1,c@x,+44"
 #define BLANK GESTA_ERASED "," GESTA_ERASED
 
-static void assert_rows(struct site *site, const char *expected)
+static void assert_rows(struct fixture *fixture, const char *expected)
 {
     assert_string_equal(
-        db_text(site->db,
+        db_text(fixture->db,
                 "SELECT string_agg(concat_ws(',', left(name, 9), to_char(born, 'YYYY-MM-DD'), "
                 "postcode, left(email, 9), phone), ' ' ORDER BY id) FROM gesta.resident"),
         expected);
 }
 
-static void rebuild(struct site *site, gesta_progress *progress)
+static void rebuild(struct fixture *fixture, gesta_progress *progress)
 {
-    struct site direct = *site;
-    gesta_store *store = site_open(&direct, (gesta_options){.dsn = site->db->direct_dsn});
-    assert_status(gesta_rebuild(store, "residents", progress, site, NULL, &site->error), GESTA_OK,
-                  site->error);
+    struct fixture direct = *fixture;
+    gesta_store *store = fixture_open(&direct, (gesta_options){.dsn = fixture->db->direct_dsn});
+    assert_status(gesta_rebuild(store, "residents", progress, fixture, NULL, &fixture->error),
+                  GESTA_OK, fixture->error);
     gesta_store_close(store);
 }
 
 static void a_worker_and_a_rebuild_store_what_each_column_takes(void **state)
 {
-    struct site *site = *state;
-    open_residents(site,
+    struct fixture *fixture = *state;
+    open_residents(fixture,
                    (gesta_subscription){.events = GESTA_TYPES(&resident_type), .attempts = 1});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "residents");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "residents");
     gesta_worker_stop(worker);
-    assert_rows(site, BLANK " " BLANK " " WHOLE);
+    assert_rows(fixture, BLANK " " BLANK " " WHOLE);
 
-    db_run(site->db, "DELETE FROM gesta.resident");
-    rebuild(site, NULL);
-    assert_rows(site, BLANK " " BLANK " " WHOLE);
+    db_run(fixture->db, "DELETE FROM gesta.resident");
+    rebuild(fixture, NULL);
+    assert_rows(fixture, BLANK " " BLANK " " WHOLE);
 }
 
 static void only_a_column_that_refuses_null_too_gets_a_blank_value(void **state)
 {
-    struct site *site = *state;
-    open_with_table(site,
+    struct fixture *fixture = *state;
+    open_with_table(fixture,
                     (gesta_subscription){.events = GESTA_TYPES(&resident_type), .attempts = 1},
                     "CREATE TABLE resident (id uuid, name varchar(8), born date NOT NULL, "
                     "postcode varchar(8) NOT NULL, email varchar(30) NOT NULL UNIQUE, "
@@ -120,49 +121,49 @@ static void only_a_column_that_refuses_null_too_gets_a_blank_value(void **state)
                        "left(email, 8), phone), ', ' ORDER BY id) FROM gesta.resident";
     const char *expected = "NULL \"-infinity\" '' [erased] 0, NULL \"-infinity\" '' [erased] 0, "
                            "'Ada' \"1815-12-10\" 'W1' c@x 44";
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "residents");
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "residents");
     gesta_worker_stop(worker);
-    assert_string_equal(db_text(site->db, "%s", rows), expected);
+    assert_string_equal(db_text(fixture->db, "%s", rows), expected);
 
-    db_run(site->db, "DELETE FROM gesta.resident");
-    rebuild(site, NULL);
-    assert_string_equal(db_text(site->db, "%s", rows), expected);
+    db_run(fixture->db, "DELETE FROM gesta.resident");
+    rebuild(fixture, NULL);
+    assert_string_equal(db_text(fixture->db, "%s", rows), expected);
 }
 
 static void a_column_that_takes_no_stand_in_is_named(void **state)
 {
-    struct site *site = *state;
-    open_with_table(site, (gesta_subscription){.at_flush = true},
+    struct fixture *fixture = *state;
+    open_with_table(fixture, (gesta_subscription){.at_flush = true},
                     "CREATE TABLE resident (id uuid, name text, born date NOT NULL, "
                     "postcode text, email text, phone text NOT NULL CHECK (phone LIKE '+%'))");
-    gesta_store *store = site_open(site, (gesta_options){.dsn = site->db->direct_dsn});
-    assert_int_equal(gesta_rebuild(store, "residents", NULL, NULL, NULL, &site->error),
+    gesta_store *store = fixture_open(fixture, (gesta_options){.dsn = fixture->db->direct_dsn});
+    assert_int_equal(gesta_rebuild(store, "residents", NULL, NULL, NULL, &fixture->error),
                      GESTA_FAILED);
-    assert_contains(site->error.message, "phone");
+    assert_contains(fixture->error.message, "phone");
     gesta_store_close(store);
 }
 
 /* Writes while the rebuild is about to take its last step. */
 static bool add_late_resident(void *context, int64_t position, int64_t last)
 {
-    struct site *site = context;
+    struct fixture *fixture = context;
     if (position == last &&
-        !db_number(site->db, "SELECT count(*) FROM gesta.subject WHERE id = '%s'",
+        !db_number(fixture->db, "SELECT count(*) FROM gesta.subject WHERE id = '%s'",
                    gesta_id_format(nth(4)).text)) {
-        assert_runs(site, MOVE_IN(4, "d@x"));
-        assert_runs(site, DO(FORGET, 4));
+        assert_runs(fixture, MOVE_IN(4, "d@x"));
+        assert_runs(fixture, DO(FORGET, 4));
     }
     return true;
 }
 
 static void a_projection_that_deletes_the_forgotten_is_rebuilt_as_it_was(void **state)
 {
-    struct site *site = *state;
-    open_residents(site, (gesta_subscription){.at_flush = true});
-    assert_rows(site, WHOLE);
-    rebuild(site, add_late_resident);
-    assert_rows(site, WHOLE);
+    struct fixture *fixture = *state;
+    open_residents(fixture, (gesta_subscription){.at_flush = true});
+    assert_rows(fixture, WHOLE);
+    rebuild(fixture, add_late_resident);
+    assert_rows(fixture, WHOLE);
 }
 
 static gesta_status insert_again(gesta_unit *unit, UNUSED void *argument)
@@ -174,10 +175,10 @@ static gesta_status insert_again(gesta_unit *unit, UNUSED void *argument)
 
 static void a_refusal_that_no_erased_text_caused_stands(void **state)
 {
-    struct site *site = *state;
-    open_residents(site, (gesta_subscription){.at_flush = true});
-    assert_outcome(site, SCRIPT(insert_again, NULL), "TooMany");
-    assert_rows(site, WHOLE);
+    struct fixture *fixture = *state;
+    open_residents(fixture, (gesta_subscription){.at_flush = true});
+    assert_outcome(fixture, SCRIPT(insert_again, NULL), "TooMany");
+    assert_rows(fixture, WHOLE);
 }
 
 int main(void)
@@ -189,5 +190,5 @@ int main(void)
         BARE_TEST(a_projection_that_deletes_the_forgotten_is_rebuilt_as_it_was),
         BARE_TEST(a_refusal_that_no_erased_text_caused_stands),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

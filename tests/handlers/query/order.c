@@ -53,18 +53,18 @@ static bool follow_login(void *context, const gesta_record *record,
 
 static void a_release_comes_before_the_claim_that_follows_it(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_store *stores[MEMBERS / 2];
     for (uint64_t n = 1; n <= MEMBERS; n++)
-        assert_runs(site, JOIN(n, text_of("m%d", (int)n)));
+        assert_runs(fixture, JOIN(n, text_of("m%d", (int)n)));
     for (size_t i = 0; i < COUNT(stores); i++)
-        stores[i] = site_open(site, (gesta_options){0});
+        stores[i] = fixture_open(fixture, (gesta_options){0});
     in_threads(COUNT(stores), pass_login_around, stores);
     for (size_t i = 0; i < COUNT(stores); i++)
         gesta_store_close(stores[i]);
     struct custody custody = {0};
     assert_false(
-        gesta_log_read(site->store, &(gesta_cursor){0}, NULL, follow_login, &custody, NULL));
+        gesta_log_read(fixture->store, &(gesta_cursor){0}, NULL, follow_login, &custody, NULL));
     assert_true(custody.claims > 1);
     assert_int_equal(custody.overlaps, 0);
 }
@@ -73,8 +73,8 @@ static void a_release_comes_before_the_claim_that_follows_it(void **state)
 
 static void the_log_is_not_read_in_a_snapshot_older_than_the_horizon(void **state)
 {
-    struct site *site = *state;
-    PGconn *reader = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *reader = db_connect(fixture->db);
     db_run_on(reader, READ_LOG);
     db_run_on(reader, "BEGIN ISOLATION LEVEL REPEATABLE READ");
     PGresult *result = PQexec(reader, READ_LOG);
@@ -86,10 +86,11 @@ static void the_log_is_not_read_in_a_snapshot_older_than_the_horizon(void **stat
 /* A reader in SQL may start from the horizon, which a commit that was undone has moved on. */
 static void sql_reads_an_empty_page_beyond_the_last_event(void **state)
 {
-    struct site *site = *state;
-    db_run(site->db, "SELECT nextval('gesta.event_position')");
+    struct fixture *fixture = *state;
+    db_run(fixture->db, "SELECT nextval('gesta.event_position')");
     assert_int_equal(
-        db_number(site->db, "SELECT count(*) FROM gesta.read_log(gesta.horizon(), NULL, 10, 1000)"),
+        db_number(fixture->db,
+                  "SELECT count(*) FROM gesta.read_log(gesta.horizon(), NULL, 10, 1000)"),
         0);
 }
 
@@ -108,10 +109,10 @@ static void the_log_is_not_read_on_a_standby(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_release_comes_before_the_claim_that_follows_it),
-        SITE_TEST(the_log_is_not_read_in_a_snapshot_older_than_the_horizon),
-        SITE_TEST(sql_reads_an_empty_page_beyond_the_last_event),
+        FIXTURE_TEST(a_release_comes_before_the_claim_that_follows_it),
+        FIXTURE_TEST(the_log_is_not_read_in_a_snapshot_older_than_the_horizon),
+        FIXTURE_TEST(sql_reads_an_empty_page_beyond_the_last_event),
         cmocka_unit_test(the_log_is_not_read_on_a_standby),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

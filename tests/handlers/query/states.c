@@ -49,15 +49,15 @@ static void assert_zeros(const struct reading *r, size_t from, size_t to)
 
 static void each_place_gets_its_state_and_the_missing_and_deleted_get_zeros(void **state)
 {
-    struct site *site = *state;
-    populate(site);
-    assert_runs(site, PAY(0, 2, 7));
+    struct fixture *fixture = *state;
+    populate(fixture);
+    assert_runs(fixture, PAY(0, 2, 7));
     struct reading *r = of_wallets();
     const uint64_t members[] = {2, 0, 2, 1, 3, 4}; /* wallet 2 stays in the second place */
     for (size_t i = 0; i < COUNT(members); i++)
         if (members[i])
             r->refs[i] = (gesta_ref){&member_type, nth(members[i])};
-    assert_status(query(site->store, r, COUNT(members), (gesta_call){0}), GESTA_OK, r->error);
+    assert_status(query(fixture->store, r, COUNT(members), (gesta_call){0}), GESTA_OK, r->error);
     assert_string_equal(GESTA_AS(r->states[0], member)->login, "two");
     assert_string_equal(GESTA_AS(r->states[2], member)->login, "two");
     assert_string_equal(GESTA_AS(r->states[3], member)->login, "one");
@@ -65,29 +65,30 @@ static void each_place_gets_its_state_and_the_missing_and_deleted_get_zeros(void
     assert_zeros(r, 4, 6);
     assert_int_equal(total_of(r, COUNT(members)), 7);
 
-    assert_int_equal(gesta_query_states(site->store, r->refs, 2, NULL, r->states, NULL, NULL), 0);
+    assert_int_equal(gesta_query_states(fixture->store, r->refs, 2, NULL, r->states, NULL, NULL),
+                     0);
     assert_int_equal(total_of(r, 2), 7);
-    assert_int_equal(gesta_query_states(site->store, NULL, 0, NULL, NULL, NULL, NULL), GESTA_OK);
+    assert_int_equal(gesta_query_states(fixture->store, NULL, 0, NULL, NULL, NULL, NULL), GESTA_OK);
 }
 
 static void after_a_failure_all_are_zeros(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 7));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 7));
     struct reading *r = of_wallets();
-    assert_status(query(site->store, r, MOST + 1, (gesta_call){0}), GESTA_INVALID, r->error);
+    assert_status(query(fixture->store, r, MOST + 1, (gesta_call){0}), GESTA_INVALID, r->error);
     assert_zeros(r, 0, MOST + 1);
     of_wallets()->refs[1].id = nth(0);
-    assert_status(query(site->store, r, 3, (gesta_call){0}), GESTA_INVALID, r->error);
+    assert_status(query(fixture->store, r, 3, (gesta_call){0}), GESTA_INVALID, r->error);
     assert_zeros(r, 0, 3);
     of_wallets()->refs[1].type = &moved_type;
-    assert_status(query(site->store, r, 3, (gesta_call){0}), GESTA_MISUSE, r->error);
+    assert_status(query(fixture->store, r, 3, (gesta_call){0}), GESTA_MISUSE, r->error);
     assert_zeros(r, 0, 3);
 
-    assert_runs(site, PAY(0, 2, 7));
-    db_run(site->db, "UPDATE gesta.event SET type = 'Strange' WHERE aggregate_id = '%s'",
+    assert_runs(fixture, PAY(0, 2, 7));
+    db_run(fixture->db, "UPDATE gesta.event SET type = 'Strange' WHERE aggregate_id = '%s'",
            gesta_id_format(nth(2)).text);
-    gesta_store *cold = site_open(site, (gesta_options){0});
+    gesta_store *cold = fixture_open(fixture, (gesta_options){0});
     assert_status(query(cold, of_wallets(), 3, (gesta_call){0}), GESTA_INCOMPATIBLE, r->error);
     assert_zeros(r, 0, 3);
     gesta_store_close(cold);
@@ -113,10 +114,10 @@ static gesta_status deposit(gesta_unit *unit, void *argument)
 
 static void the_most_aggregates_are_read_though_their_events_take_several_trips(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, DEPOSITS(1, MOST, 9));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, DEPOSITS(1, MOST, 9));
     struct reading *r = of_wallets();
-    gesta_store *cold = site_open(site, (gesta_options){0});
+    gesta_store *cold = fixture_open(fixture, (gesta_options){0});
     for (int i = 0; i < 2; i++) {
         assert_status(query(cold, r, MOST, (gesta_call){0}), GESTA_OK, r->error);
         assert_int_equal(total_of(r, MOST), 9 * MOST);
@@ -124,7 +125,7 @@ static void the_most_aggregates_are_read_though_their_events_take_several_trips(
     gesta_store_close(cold);
 }
 
-static struct site *meddler;
+static struct fixture *meddler;
 
 /* A replay runs between a query's trips to the server, which is the moment to move money. */
 static void apply_and_meddle(void *state, gesta_value event, UNUSED gesta_arena *arena)
@@ -137,15 +138,16 @@ static void apply_and_meddle(void *state, gesta_value event, UNUSED gesta_arena 
 
 static void a_transfer_between_two_trips_is_seen_whole(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, DEPOSITS(1, 1, 1));
-    assert_runs(site, DEPOSITS(2, 2, 2500));
+    struct fixture *fixture = *state;
+    assert_runs(fixture, DEPOSITS(1, 1, 1));
+    assert_runs(fixture, DEPOSITS(2, 2, 2500));
     gesta_domain *domain = gesta_domain_new(NULL);
     gesta_aggregate(domain, &wallet_type, apply_and_meddle, GESTA_TYPES(&moved_type));
-    gesta_options options = {.dsn = site->db->dsn, .schema = "gesta", .no_snapshots = true};
+    gesta_options options = {.dsn = fixture->db->dsn, .schema = "gesta", .no_snapshots = true};
     gesta_store *reader = NULL;
-    assert_status(gesta_store_open(domain, &options, &reader, &site->error), GESTA_OK, site->error);
-    meddler = site;
+    assert_status(gesta_store_open(domain, &options, &reader, &fixture->error), GESTA_OK,
+                  fixture->error);
+    meddler = fixture;
     struct reading *r = of_wallets();
     assert_status(query(reader, r, 2, (gesta_call){0}), GESTA_OK, r->error);
     assert_int_equal(total_of(r, 2), 2501);
@@ -182,10 +184,10 @@ static void pay_or_audit(void *context, size_t number)
 
 static void the_total_never_changes_under_transfers(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (uint64_t i = 1; i <= WALLETS; i++)
-        assert_runs(site, PAY(0, i, 1000));
-    struct audit audit = {{site->store, site_open(site, (gesta_options){0})},
+        assert_runs(fixture, PAY(0, i, 1000));
+    struct audit audit = {{fixture->store, fixture_open(fixture, (gesta_options){0})},
                           .reading = of_wallets()};
     in_threads(PAYERS + 1, pay_or_audit, &audit);
     gesta_store_close(audit.stores[1]);
@@ -194,15 +196,15 @@ static void the_total_never_changes_under_transfers(void **state)
 
 static void what_is_not_committed_is_seen_only_in_its_own_transaction(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 7));
-    gesta_call call = {.transaction = db_connect(site->db)};
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 7));
+    gesta_call call = {.transaction = db_connect(fixture->db)};
     db_run_on(call.transaction, "BEGIN");
-    assert_string_equal(run_with(site, call, PAY(0, 2, 5)), "Ok");
+    assert_string_equal(run_with(fixture, call, PAY(0, 2, 5)), "Ok");
     struct reading *r = of_wallets();
-    assert_status(query(site->store, r, 2, call), GESTA_OK, r->error);
+    assert_status(query(fixture->store, r, 2, call), GESTA_OK, r->error);
     assert_int_equal(total_of(r, 2), 12);
-    assert_status(query(site->store, r, 2, (gesta_call){0}), GESTA_OK, r->error);
+    assert_status(query(fixture->store, r, 2, (gesta_call){0}), GESTA_OK, r->error);
     assert_int_equal(total_of(r, 2), 7);
     PQfinish(call.transaction);
 }
@@ -210,12 +212,12 @@ static void what_is_not_committed_is_seen_only_in_its_own_transaction(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(each_place_gets_its_state_and_the_missing_and_deleted_get_zeros),
-        SITE_TEST(after_a_failure_all_are_zeros),
-        SITE_TEST(the_most_aggregates_are_read_though_their_events_take_several_trips),
-        SITE_TEST(a_transfer_between_two_trips_is_seen_whole),
-        SITE_TEST(the_total_never_changes_under_transfers),
-        SITE_TEST(what_is_not_committed_is_seen_only_in_its_own_transaction),
+        FIXTURE_TEST(each_place_gets_its_state_and_the_missing_and_deleted_get_zeros),
+        FIXTURE_TEST(after_a_failure_all_are_zeros),
+        FIXTURE_TEST(the_most_aggregates_are_read_though_their_events_take_several_trips),
+        FIXTURE_TEST(a_transfer_between_two_trips_is_seen_whole),
+        FIXTURE_TEST(the_total_never_changes_under_transfers),
+        FIXTURE_TEST(what_is_not_committed_is_seen_only_in_its_own_transaction),
     };
     return RUN_PLAN_TESTS(tests);
 }

@@ -9,36 +9,36 @@ static gesta_status find_ada_and_pay(gesta_unit *unit, UNUSED void *argument)
 }
 
 /* Leaves the statement's transaction open, with its locks, until PQfinish(). */
-static PGconn *pause_after(struct site *site, const char *statement)
+static PGconn *pause_after(struct fixture *fixture, const char *statement)
 {
-    PGconn *deployer = db_connect(site->db);
+    PGconn *deployer = db_connect(fixture->db);
     db_run_on(deployer, "BEGIN; %s", statement);
     return deployer;
 }
 
-static void assert_told(struct site *site, gesta_value command, const char *cause)
+static void assert_told(struct fixture *fixture, gesta_value command, const char *cause)
 {
     /* A deadline that passes during a try has no cause to give. */
     for (int tries = 0; tries < 20; tries++) {
-        assert_string_equal(run_within(site, 150, command), "Busy");
-        if (strstr(site->error.message, cause))
+        assert_string_equal(run_within(fixture, 150, command), "Busy");
+        if (strstr(fixture->error.message, cause))
             return;
     }
-    assert_contains(site->error.message, cause);
+    assert_contains(fixture->error.message, cause);
 }
 
-static void assert_only_members_wait(struct site *site, const char *statement)
+static void assert_only_members_wait(struct fixture *fixture, const char *statement)
 {
-    assert_runs(site, JOIN(1, "ada"));
-    PGconn *deployer = pause_after(site, statement);
+    assert_runs(fixture, JOIN(1, "ada"));
+    PGconn *deployer = pause_after(fixture, statement);
 
-    assert_runs(site, PAY(0, 1, 5));
-    assert_told(site, JOIN(2, "bob"), "writers of \"Member\" are paused while a deploy changes");
-    assert_told(site, SCRIPT(find_ada_and_pay, NULL), "a deploy is changing a set");
-    assert_runs(site, RENAME(1, "ada")); /* which only reads */
+    assert_runs(fixture, PAY(0, 1, 5));
+    assert_told(fixture, JOIN(2, "bob"), "writers of \"Member\" are paused while a deploy changes");
+    assert_told(fixture, SCRIPT(find_ada_and_pay, NULL), "a deploy is changing a set");
+    assert_runs(fixture, RENAME(1, "ada")); /* which only reads */
 
     PQfinish(deployer);
-    assert_runs(site, JOIN(2, "bob"));
+    assert_runs(fixture, JOIN(2, "bob"));
 }
 
 static void retiring_a_set_pauses_only_its_types(void **state)
@@ -65,16 +65,16 @@ static void a_handler_that_needs_no_build_pauses_only_its_type(void **state)
 
 static void a_new_secret_pauses_all_writers_and_says_so(void **state)
 {
-    struct site *site = *state;
-    PGconn *deployer = pause_after(site, "SELECT gesta.lock_build('{}', gen_random_uuid(), 0)");
-    assert_told(site, PAY(0, 1, 5), "all writers are paused");
+    struct fixture *fixture = *state;
+    PGconn *deployer = pause_after(fixture, "SELECT gesta.lock_build('{}', gen_random_uuid(), 0)");
+    assert_told(fixture, PAY(0, 1, 5), "all writers are paused");
     PQfinish(deployer);
-    assert_runs(site, PAY(0, 1, 5));
+    assert_runs(fixture, PAY(0, 1, 5));
 }
 
 /* What the old version meets while the new one's handler keeps it in its switch-over. */
 static struct {
-    struct site *old;
+    struct fixture *old;
     bool has_written;
     const char *payment, *early_join, *patient_join;
 } scene;
@@ -82,7 +82,7 @@ static struct {
 /* Its first call writes an event behind the build, which then replays that one under its lock. */
 static gesta_status stall_under_the_lock(UNUSED gesta_sets *sets, const gesta_event *event)
 {
-    struct site *old = scene.old;
+    struct fixture *old = scene.old;
     if (!scene.has_written) {
         scene.has_written = true;
         return strcmp(run(old, JOIN(2, "bob")), "Ok") == 0 ? GESTA_OK : GESTA_FAILED;
@@ -97,13 +97,13 @@ static gesta_status stall_under_the_lock(UNUSED gesta_sets *sets, const gesta_ev
 
 static void a_stalled_deployer_loses_its_lock_and_then_misses_nothing(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    scene.old = site;
-    struct site next = {.db = site->db, .domain = club_new()};
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    scene.old = fixture;
+    struct fixture next = {.db = fixture->db, .domain = club_new()};
     gesta_on_event(next.domain, &member_type, &joined_type, stall_under_the_lock);
 
-    next.store = site_open(&next, (gesta_options){0});
+    next.store = fixture_open(&next, (gesta_options){0});
     assert_string_equal(scene.payment, "Ok");
     assert_string_equal(scene.early_join, "Busy");
     assert_string_equal(scene.patient_join, "Ok");
@@ -116,15 +116,15 @@ static void a_stalled_deployer_loses_its_lock_and_then_misses_nothing(void **sta
 
 static void an_open_transaction_on_another_type_neither_stops_a_build_nor_hides_events(void **state)
 {
-    struct site *site = *state;
-    PGconn *payer = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *payer = db_connect(fixture->db);
     db_run_on(payer, "BEGIN");
-    assert_string_equal(run_with(site, (gesta_call){.transaction = payer}, PAY(0, 1, 5)), "Ok");
-    assert_runs(site, JOIN(1, "ada")); /* beyond the horizon */
+    assert_string_equal(run_with(fixture, (gesta_call){.transaction = payer}, PAY(0, 1, 5)), "Ok");
+    assert_runs(fixture, JOIN(1, "ada")); /* beyond the horizon */
 
-    struct site next = {.db = site->db, .domain = club_new()};
+    struct fixture next = {.db = fixture->db, .domain = club_new()};
     gesta_revision(next.domain, &unique_login_type, 1);
-    next.store = site_open(&next, (gesta_options){0});
+    next.store = fixture_open(&next, (gesta_options){0});
     assert_outcome(&next, JOIN(2, "ada"), "LoginTaken");
 
     db_run_on(payer, "COMMIT");
@@ -136,13 +136,14 @@ static void an_open_transaction_on_another_type_neither_stops_a_build_nor_hides_
 
 static void an_open_transaction_on_its_own_type_is_waited_for(void **state)
 {
-    struct site *site = *state;
-    PGconn *joiner = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *joiner = db_connect(fixture->db);
     db_run_on(joiner, "BEGIN");
-    assert_runs(site, JOIN(1, "ada"));
-    assert_string_equal(run_with(site, (gesta_call){.transaction = joiner}, JOIN(2, "bob")), "Ok");
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_string_equal(run_with(fixture, (gesta_call){.transaction = joiner}, JOIN(2, "bob")),
+                        "Ok");
 
-    struct site next = {.db = site->db, .domain = club_new()};
+    struct fixture next = {.db = fixture->db, .domain = club_new()};
     gesta_revision(next.domain, &unique_login_type, 1);
     assert_status(past_open(&next, (gesta_options){.timeout_ms = 1500}), GESTA_BUSY, next.error);
 
@@ -157,13 +158,13 @@ static void an_open_transaction_on_its_own_type_is_waited_for(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(retiring_a_set_pauses_only_its_types),
-        SITE_TEST(fencing_event_types_pauses_only_their_aggregate_type),
-        SITE_TEST(a_handler_that_needs_no_build_pauses_only_its_type),
-        SITE_TEST(a_new_secret_pauses_all_writers_and_says_so),
-        SITE_TEST(a_stalled_deployer_loses_its_lock_and_then_misses_nothing),
-        SITE_TEST(an_open_transaction_on_another_type_neither_stops_a_build_nor_hides_events),
-        SITE_TEST(an_open_transaction_on_its_own_type_is_waited_for),
+        FIXTURE_TEST(retiring_a_set_pauses_only_its_types),
+        FIXTURE_TEST(fencing_event_types_pauses_only_their_aggregate_type),
+        FIXTURE_TEST(a_handler_that_needs_no_build_pauses_only_its_type),
+        FIXTURE_TEST(a_new_secret_pauses_all_writers_and_says_so),
+        FIXTURE_TEST(a_stalled_deployer_loses_its_lock_and_then_misses_nothing),
+        FIXTURE_TEST(an_open_transaction_on_another_type_neither_stops_a_build_nor_hides_events),
+        FIXTURE_TEST(an_open_transaction_on_its_own_type_is_waited_for),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

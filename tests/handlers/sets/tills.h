@@ -52,20 +52,20 @@ static inline gesta_domain *version(const gesta_type *event)
     return domain;
 }
 
-/* Opens the last version; NULL if that fails, with `site->error`. */
-static inline gesta_store *start_within(struct site *site, gesta_domain *domain,
+/* Opens the last version; NULL if that fails, with `fixture->error`. */
+static inline gesta_store *start_within(struct fixture *fixture, gesta_domain *domain,
                                         uint32_t timeout_ms)
 {
     gesta_store **store = &programs[program_count - 1].store;
     gesta_options options = {
-        .dsn = site->db->dsn, .schema = "gesta", .connections = 2, .timeout_ms = timeout_ms};
-    return gesta_store_open(domain, &options, store, &site->error) ? NULL : *store;
+        .dsn = fixture->db->dsn, .schema = "gesta", .connections = 2, .timeout_ms = timeout_ms};
+    return gesta_store_open(domain, &options, store, &fixture->error) ? NULL : *store;
 }
 
-static inline gesta_store *start(struct site *site, gesta_domain *domain)
+static inline gesta_store *start(struct fixture *fixture, gesta_domain *domain)
 {
-    gesta_store *store = start_within(site, domain, 0);
-    assert_status(site->error.status, GESTA_OK, site->error);
+    gesta_store *store = start_within(fixture, domain, 0);
+    assert_status(fixture->error.status, GESTA_OK, fixture->error);
     return store;
 }
 
@@ -76,23 +76,23 @@ static inline int stop_programs(void **state)
         gesta_domain_free(programs[program_count - 1].domain);
         programs[program_count - 1].store = NULL;
     }
-    return site_teardown(state);
+    return fixture_teardown(state);
 }
 #define TILL_TEST(name) cmocka_unit_test_teardown(name, stop_programs)
 
 /* Pays a cent `count` times into till 1, and names the outcome. */
-static inline const char *pay_in(struct site *site, gesta_store *store, const gesta_type *event,
-                                 const char *note, int count)
+static inline const char *pay_in(struct fixture *fixture, gesta_store *store,
+                                 const gesta_type *event, const char *note, int count)
 {
     gesta_unit *unit = NULL;
     assert_int_equal(gesta_unit_open(store, NULL, &unit, NULL), GESTA_OK);
     for (int i = 0; i < count; i++)
         gesta_emit(unit, gesta_get(unit, &till_type, nth(1)),
                    (gesta_value){event, &(struct paid){1, {note}}});
-    return site_flush(site, unit);
+    return fixture_flush(fixture, unit);
 }
-#define assert_pays(site, store, tag, note, outcome) \
-    assert_string_equal(pay_in(site, store, &tag##_type, note, 1), outcome)
+#define assert_pays(fixture, store, tag, note, outcome) \
+    assert_string_equal(pay_in(fixture, store, &tag##_type, note, 1), outcome)
 
 static inline void assert_till(gesta_store *store, int64_t cents, const char *note)
 {

@@ -57,17 +57,17 @@ static int try_everything(struct heirlooms parents)
 
 static void a_child_is_refused_and_its_parent_unharmed(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    struct heirlooms mine = {.worker = works_start(site, (gesta_worker_options){0})};
-    mine.store = site->store;
-    assert_runs(site, PAY(0, 1, 1));
-    assert_catches_up(site, "lines");
-    mine.unit = site_unit(site);
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    struct heirlooms mine = {.worker = works_start(fixture, (gesta_worker_options){0})};
+    mine.store = fixture->store;
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_catches_up(fixture, "lines");
+    mine.unit = fixture_unit(fixture);
     assert_int_equal(gesta_emit(mine.unit, gesta_get(mine.unit, &wallet_type, nth(2)),
                                 GESTA_VALUE(moved, .amount = 2)),
                      GESTA_OK);
-    assert_int_equal(gesta_queue_open(site->store, NULL, &mine.queue, NULL), GESTA_OK);
+    assert_int_equal(gesta_queue_open(fixture->store, NULL, &mine.queue, NULL), GESTA_OK);
     assert_int_equal(gesta_queue_submit(mine.queue, PAY(0, 1, 4), NULL, NULL, NULL), GESTA_OK);
 
     pid_t child = fork();
@@ -84,10 +84,10 @@ static void a_child_is_refused_and_its_parent_unharmed(void **state)
     assert_status(result.error.status, GESTA_OK, result.error);
     gesta_value_free(result.reply);
     gesta_queue_close(mine.queue);
-    assert_string_equal(site_flush(site, mine.unit), "Ok");
-    assert_catches_up(site, "lines");
-    assert_string_equal(amounts(site), "1 4 2");
-    assert_int_equal(counter_read(&site->store->monitor.losses), 0);
+    assert_string_equal(fixture_flush(fixture, mine.unit), "Ok");
+    assert_catches_up(fixture, "lines");
+    assert_string_equal(amounts(fixture), "1 4 2");
+    assert_int_equal(counter_read(&fixture->store->monitor.losses), 0);
     gesta_worker_stop(mine.worker);
 }
 
@@ -96,5 +96,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(a_child_is_refused_and_its_parent_unharmed),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -24,30 +24,30 @@ static gesta_status tell_time(gesta_unit *unit, void *now)
 
 static void clients_hours_apart_agree_on_a_lease_and_on_the_time_of_events(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_time times[2];
     gesta_lease lease = {.name = "job", .ttl_ms = HOUR_MS};
     for (size_t i = 0; i < COUNT(times); i++) {
         skew_s = i ? 7200 : -7200;
-        assert_runs(site, SCRIPT(tell_time, &times[i]));
-        assert_string_equal(acquire(site, &lease, 0), i ? "Busy" : "Ok");
-        assert_string_equal(renew(site, &lease), "Ok");
-        assert_int_equal(minutes_left(site), 60);
-        assert_string_equal(run_with(site, UNDER(lease), PAY(0, 1, 1)), "Ok");
+        assert_runs(fixture, SCRIPT(tell_time, &times[i]));
+        assert_string_equal(acquire(fixture, &lease, 0), i ? "Busy" : "Ok");
+        assert_string_equal(renew(fixture, &lease), "Ok");
+        assert_int_equal(minutes_left(fixture), 60);
+        assert_string_equal(run_with(fixture, UNDER(lease), PAY(0, 1, 1)), "Ok");
     }
     assert_true(times[1].unix_us - times[0].unix_us > 3000LL * HOUR_MS);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event "
-                                         "WHERE now() - recorded_at BETWEEN '0' AND '30 min'"),
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.event "
+                                            "WHERE now() - recorded_at BETWEEN '0' AND '30 min'"),
                      2);
     skew_s = -7200;
-    expire(site);
-    assert_string_equal(run_with(site, UNDER(lease), PAY(0, 1, 1)), gesta_lease_lost.name);
+    expire(fixture);
+    assert_string_equal(run_with(fixture, UNDER(lease), PAY(0, 1, 1)), gesta_lease_lost.name);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(clients_hours_apart_agree_on_a_lease_and_on_the_time_of_events),
+        FIXTURE_TEST(clients_hours_apart_agree_on_a_lease_and_on_the_time_of_events),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -28,9 +28,9 @@ static int64_t amount_of(const gesta_event *event)
 }
 
 /* The club, whose members can be deleted, with a listener to its wallets that parks what fails. */
-static void prepare(struct site *site, gesta_listener *listener)
+static void prepare(struct fixture *fixture, gesta_listener *listener)
 {
-    gesta_domain *domain = works_domain(site);
+    gesta_domain *domain = works_domain(fixture);
     gesta_final_event(domain, &member_type, &closed_type);
     gesta_subscribe(domain, &(gesta_subscription){.name = "deeds",
                                                   .listener = listener,
@@ -39,36 +39,36 @@ static void prepare(struct site *site, gesta_listener *listener)
                                                   .retry_ms = 1,
                                                   .parks = true,
                                                   .end_batch = count_batch});
-    db_run(site->db, "DROP SCHEMA IF EXISTS gesta CASCADE");
-    pooler_renew(site->db);
-    site->store = site_open(site, (gesta_options){0});
+    db_run(fixture->db, "DROP SCHEMA IF EXISTS gesta CASCADE");
+    pooler_renew(fixture->db);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
     batches = 0;
 }
 
 /* Deposits 1 to `count`, each in a wallet of its own unless `wallet` names one for all. */
-static void deposit(struct site *site, int64_t count, uint64_t wallet)
+static void deposit(struct fixture *fixture, int64_t count, uint64_t wallet)
 {
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     for (int64_t n = 1; n <= count; n++)
         gesta_emit(unit, gesta_get(unit, &wallet_type, nth(wallet ? wallet : (uint64_t)n)),
                    GESTA_VALUE(moved, .amount = n));
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
 }
 
-static void work_off(struct site *site)
+static void work_off(struct fixture *fixture)
 {
     gesta_worker *worker =
-        works_start(site, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
-    assert_status(gesta_subscription_wait(site->store, "deeds", &(gesta_call){.timeout_ms = 200000},
-                                          &site->error),
-                  GESTA_OK, site->error);
-    db_await(site->db, "SELECT NOT EXISTS (SELECT FROM gesta.parked_event WHERE retry)");
+        works_start(fixture, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
+    assert_status(gesta_subscription_wait(fixture->store, "deeds",
+                                          &(gesta_call){.timeout_ms = 200000}, &fixture->error),
+                  GESTA_OK, fixture->error);
+    db_await(fixture->db, "SELECT NOT EXISTS (SELECT FROM gesta.parked_event WHERE retry)");
     gesta_worker_stop(worker);
 }
 
-static const char *parked(struct site *site)
+static const char *parked(struct fixture *fixture)
 {
-    return db_text(site->db,
+    return db_text(fixture->db,
                    "SELECT coalesce(string_agg(right(aggregate_id::text, 2) || ' ' || error,"
                    "  E'\\n' ORDER BY aggregate_id), '') FROM gesta.parked_event");
 }
@@ -139,47 +139,47 @@ static gesta_status do_at_random(gesta_unit *unit, const gesta_event *event)
 }
 
 /* All that the deeds have left: what they saw, emitted and sent, and which failed with what. */
-static const char *outcome(struct site *site)
+static const char *outcome(struct fixture *fixture)
 {
-    const char *seen = text_of("%s", amounts(site));
-    const char *failed = text_of("%s", parked(site));
+    const char *seen = text_of("%s", amounts(fixture));
+    const char *failed = text_of("%s", parked(fixture));
     const char *emitted = text_of(
-        "%s",
-        db_text(site->db, "SELECT string_agg(concat(right(aggregate_id::text, 1), type, data), ' '"
-                          "  ORDER BY position) FROM gesta.event WHERE aggregate_type = 'Member'"));
-    const char *sent =
-        text_of("%s", db_text(site->db, "SELECT concat(string_agg(name || (command ->> 'amount'),"
-                                        "  ' ' ORDER BY name)) FROM gesta.scheduled_command"));
-    return text_of("%s\n%s\n%s\n%s\n%s", seen, failed, emitted, sent, row_counts(site));
+        "%s", db_text(fixture->db,
+                      "SELECT string_agg(concat(right(aggregate_id::text, 1), type, data), ' '"
+                      "  ORDER BY position) FROM gesta.event WHERE aggregate_type = 'Member'"));
+    const char *sent = text_of(
+        "%s", db_text(fixture->db, "SELECT concat(string_agg(name || (command ->> 'amount'),"
+                                   "  ' ' ORDER BY name)) FROM gesta.scheduled_command"));
+    return text_of("%s\n%s\n%s\n%s\n%s", seen, failed, emitted, sent, row_counts(fixture));
 }
 
 /* Each deed is done, or parked, before the next is there to be read. */
-static void deliver_one_at_a_time(struct site *site)
+static void deliver_one_at_a_time(struct fixture *fixture)
 {
     gesta_worker *worker =
-        works_start(site, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
+        works_start(fixture, (gesta_worker_options){.lease_ms = 5000, .no_commands = true});
     for (int64_t n = 1; n <= DEEDS; n++) {
-        assert_runs(site, PAY(0, (uint64_t)n, n));
-        assert_catches_up(site, "deeds");
+        assert_runs(fixture, PAY(0, (uint64_t)n, n));
+        assert_catches_up(fixture, "deeds");
     }
     gesta_worker_stop(worker);
 }
 
 static void random_deeds_end_the_same_in_batches_as_one_at_a_time(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *given = getenv("GESTA_TEST_SEED");
     uint64_t first = given ? strtoull(given, NULL, 10) : 1;
-    uint64_t seeds = site->db->citus ? 1 : SEEDS; /* its commits are slower */
+    uint64_t seeds = fixture->db->citus ? 1 : SEEDS; /* its commits are slower */
     for (deed_seed = first; deed_seed < first + seeds; deed_seed++) {
-        prepare(site, do_at_random);
-        deliver_one_at_a_time(site);
-        const char *alone = outcome(site);
+        prepare(fixture, do_at_random);
+        deliver_one_at_a_time(fixture);
+        const char *alone = outcome(fixture);
 
-        prepare(site, do_at_random);
-        deposit(site, DEEDS, 0);
-        work_off(site);
-        const char *batched = outcome(site);
+        prepare(fixture, do_at_random);
+        deposit(fixture, DEEDS, 0);
+        work_off(fixture);
+        const char *batched = outcome(fixture);
         if (strcmp(alone, batched) != 0)
             fail_msg("seed %" PRIu64 " gave\n%s\nand not\n%s", deed_seed, batched, alone);
     }
@@ -201,27 +201,28 @@ static gesta_status book_one_of_three(gesta_unit *unit, UNUSED const gesta_event
 
 static void a_limit_holds_within_one_batch(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     is_mended = true;
-    prepare(site, book_one_of_three);
-    deposit(site, 20, 0);
-    work_off(site);
-    assert_string_equal(row_counts(site), "23 3 3");
+    prepare(fixture, book_one_of_three);
+    deposit(fixture, 20, 0);
+    work_off(fixture);
+    assert_string_equal(row_counts(fixture), "23 3 3");
 }
 
 static void a_limit_holds_when_parked_events_are_replayed(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     is_mended = false;
-    prepare(site, book_one_of_three);
-    deposit(site, 20, 1);
-    work_off(site);
+    prepare(fixture, book_one_of_three);
+    deposit(fixture, 20, 1);
+    work_off(fixture);
 
     is_mended = true;
-    assert_status(gesta_retry(site->store, NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
-    work_off(site);
-    assert_string_equal(parked(site), "");
-    assert_string_equal(row_counts(site), "23 3 3");
+    assert_status(gesta_retry(fixture->store, NULL, NULL, NULL, &fixture->error), GESTA_OK,
+                  fixture->error);
+    work_off(fixture);
+    assert_string_equal(parked(fixture), "");
+    assert_string_equal(row_counts(fixture), "23 3 3");
 }
 
 static gesta_status borrow_a_login(gesta_unit *unit, const gesta_event *event)
@@ -236,32 +237,33 @@ static gesta_status borrow_a_login(gesta_unit *unit, const gesta_event *event)
 
 static void a_taken_key_is_refused_though_the_next_event_gives_it_back(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     is_mended = true;
-    prepare(site, borrow_a_login);
-    assert_runs(site, JOIN(1, "ada"));
-    assert_runs(site, JOIN(2, "bob"));
-    deposit(site, 3, 0);
-    work_off(site);
-    assert_string_equal(parked(site),
+    prepare(fixture, borrow_a_login);
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_runs(fixture, JOIN(2, "bob"));
+    deposit(fixture, 3, 0);
+    work_off(fixture);
+    assert_string_equal(parked(fixture),
                         "02 LoginTaken: another aggregate holds this key of \"UniqueLogin\"");
 }
 
 static void so_it_is_when_parked_events_are_replayed(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     is_mended = false;
-    prepare(site, borrow_a_login);
-    assert_runs(site, JOIN(1, "ada"));
-    assert_runs(site, JOIN(2, "bob"));
-    deposit(site, 3, 1);
-    work_off(site);
+    prepare(fixture, borrow_a_login);
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_runs(fixture, JOIN(2, "bob"));
+    deposit(fixture, 3, 1);
+    work_off(fixture);
 
     is_mended = true;
-    assert_status(gesta_retry(site->store, NULL, NULL, NULL, &site->error), GESTA_OK, site->error);
-    work_off(site);
-    assert_contains(parked(site), "LoginTaken");
-    assert_int_equal(db_number(site->db, "SELECT version FROM gesta.parked_event"), 2);
+    assert_status(gesta_retry(fixture->store, NULL, NULL, NULL, &fixture->error), GESTA_OK,
+                  fixture->error);
+    work_off(fixture);
+    assert_contains(parked(fixture), "LoginTaken");
+    assert_int_equal(db_number(fixture->db, "SELECT version FROM gesta.parked_event"), 2);
 }
 
 static gesta_status enrol_and_note(gesta_unit *unit, const gesta_event *event)
@@ -275,15 +277,15 @@ static gesta_status enrol_and_note(gesta_unit *unit, const gesta_event *event)
 
 static void a_listener_that_emits_and_writes_keeps_its_large_batches(void **state)
 {
-    struct site *site = *state;
-    prepare(site, enrol_and_note);
-    assert_runs(site, JOIN(1, "ada"));
-    db_run(site->db, "CREATE TABLE untouched (n int UNIQUE INITIALLY DEFERRED)");
-    deposit(site, 500, 1);
-    work_off(site);
-    db_run(site->db, "DROP TABLE untouched");
-    assert_login(site, 1, "m500");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM line"), 500);
+    struct fixture *fixture = *state;
+    prepare(fixture, enrol_and_note);
+    assert_runs(fixture, JOIN(1, "ada"));
+    db_run(fixture->db, "CREATE TABLE untouched (n int UNIQUE INITIALLY DEFERRED)");
+    deposit(fixture, 500, 1);
+    work_off(fixture);
+    db_run(fixture->db, "DROP TABLE untouched");
+    assert_login(fixture, 1, "m500");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM line"), 500);
     assert_true(batches < 50);
 }
 
@@ -298,14 +300,14 @@ static gesta_status repeat_then_mend(gesta_unit *unit, const gesta_event *event)
 
 static void a_deferred_constraint_judges_each_event_alone(void **state)
 {
-    struct site *site = *state;
-    prepare(site, repeat_then_mend);
-    db_run(site->db, "ALTER TABLE line ADD CONSTRAINT once UNIQUE (amount) INITIALLY DEFERRED");
-    deposit(site, 5, 0);
-    work_off(site);
-    assert_contains(parked(site), "02 ");
-    assert_contains(parked(site), "\"once\"");
-    assert_string_equal(amounts(site), "4 5");
+    struct fixture *fixture = *state;
+    prepare(fixture, repeat_then_mend);
+    db_run(fixture->db, "ALTER TABLE line ADD CONSTRAINT once UNIQUE (amount) INITIALLY DEFERRED");
+    deposit(fixture, 5, 0);
+    work_off(fixture);
+    assert_contains(parked(fixture), "02 ");
+    assert_contains(parked(fixture), "\"once\"");
+    assert_string_equal(amounts(fixture), "4 5");
 }
 
 struct person {
@@ -335,16 +337,16 @@ static gesta_status baptise_forget_recall(gesta_unit *unit, const gesta_event *e
 
 static void an_event_after_an_erasure_reads_the_erased_state(void **state)
 {
-    struct site *site = *state;
-    gesta_domain *domain = works_domain(site);
+    struct fixture *fixture = *state;
+    gesta_domain *domain = works_domain(fixture);
     gesta_aggregate(domain, &person_type, apply_person, GESTA_TYPES(&baptised_type));
     gesta_subscribe(domain, &(gesta_subscription){.name = "deeds",
                                                   .listener = baptise_forget_recall,
                                                   .events = GESTA_TYPES(&moved_type)});
-    site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16}});
-    deposit(site, 3, 0);
-    work_off(site);
-    assert_string_equal(amounts(site), "1");
+    fixture->store = fixture_open(fixture, (gesta_options){.secret = {"0123456789abcdef", 16}});
+    deposit(fixture, 3, 0);
+    work_off(fixture);
+    assert_string_equal(amounts(fixture), "1");
 }
 
 struct person_name {
@@ -370,8 +372,8 @@ static gesta_status take_name_then_forget(gesta_unit *unit, const gesta_event *e
 
 static void a_taken_key_is_refused_though_the_next_event_erases_it(void **state)
 {
-    struct site *site = *state;
-    gesta_domain *domain = works_domain(site);
+    struct fixture *fixture = *state;
+    gesta_domain *domain = works_domain(fixture);
     gesta_aggregate(domain, &person_type, apply_person, GESTA_TYPES(&baptised_type));
     gesta_constraint(domain, &person_type, &person_name_type, &other_reason);
     gesta_on_state(domain, &person_type, hold_name, GESTA_TYPES(&person_name_type));
@@ -380,18 +382,18 @@ static void a_taken_key_is_refused_though_the_next_event_erases_it(void **state)
                                                   .events = GESTA_TYPES(&moved_type),
                                                   .attempts = 1,
                                                   .parks = true});
-    site->store = site_open(site, (gesta_options){.secret = {"0123456789abcdef", 16}});
-    gesta_unit *unit = site_unit(site);
+    fixture->store = fixture_open(fixture, (gesta_options){.secret = {"0123456789abcdef", 16}});
+    gesta_unit *unit = fixture_unit(fixture);
     gesta_emit(unit, gesta_get(unit, &person_type, nth(7)), GESTA_VALUE(baptised, "Ada"));
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
 
     for (int64_t n = 1; n <= 4; n++) {
-        assert_runs(site, PAY(0, (uint64_t)n, n));
+        assert_runs(fixture, PAY(0, (uint64_t)n, n));
         if (n % 2 == 0)
-            work_off(site);
+            work_off(fixture);
     }
-    assert_string_equal(parked(site), "01 the deed's own reason\n03 the deed's own reason");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 0);
+    assert_string_equal(parked(fixture), "01 the deed's own reason\n03 the deed's own reason");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.set_constraint"), 0);
 }
 
 int main(void)
@@ -407,5 +409,5 @@ int main(void)
         BARE_TEST(a_taken_key_is_refused_though_the_next_event_erases_it),
         BARE_TEST(random_deeds_end_the_same_in_batches_as_one_at_a_time),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -7,84 +7,85 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static gesta_worker *start_lines(struct site *site, const gesta_subscription *subscription)
+static gesta_worker *start_lines(struct fixture *fixture, const gesta_subscription *subscription)
 {
-    gesta_subscribe(works_domain(site), subscription);
-    return works_start(site, (gesta_worker_options){0});
+    gesta_subscribe(works_domain(fixture), subscription);
+    return works_start(fixture, (gesta_worker_options){0});
 }
 
-static void pay_many(struct site *site, size_t count, uint64_t wallets)
+static void pay_many(struct fixture *fixture, size_t count, uint64_t wallets)
 {
-    gesta_unit *unit = site_unit(site);
+    gesta_unit *unit = fixture_unit(fixture);
     for (size_t i = 0; i < count; i++)
         gesta_emit(unit, gesta_get(unit, &wallet_type, nth(1 + i % wallets)),
                    GESTA_VALUE(moved, .amount = (int64_t)i));
-    assert_string_equal(site_flush(site, unit), "Ok");
+    assert_string_equal(fixture_flush(fixture, unit), "Ok");
 }
 
 static void it_catches_up_then_follows_and_resumes_where_it_stopped(void **state)
 {
-    struct site *site = *state;
-    gesta_worker_stop(start_lines(site, LINES(.listener = add_line, .needs_state = true)));
-    pay_many(site, 2500, 7);
-    assert_runs(site, JOIN(1, "ada"));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "lines");
-    assert_runs(site, PAY(1, 2, 5));
-    assert_catches_up(site, "lines");
-    assert_lines_match(site);
+    struct fixture *fixture = *state;
+    gesta_worker_stop(start_lines(fixture, LINES(.listener = add_line, .needs_state = true)));
+    pay_many(fixture, 2500, 7);
+    assert_runs(fixture, JOIN(1, "ada"));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "lines");
+    assert_runs(fixture, PAY(1, 2, 5));
+    assert_catches_up(fixture, "lines");
+    assert_lines_match(fixture);
     gesta_worker_stop(worker);
-    assert_string_equal(status_at(site, "subscriptions,0,owner"), "");
+    assert_string_equal(status_at(fixture, "subscriptions,0,owner"), "");
 
-    pay_many(site, 10, 9);
-    assert_string_equal(status_at(site, "subscriptions,0,lag"), "10");
-    assert_int_equal(gesta_subscription_wait(site->store, "lines", &(gesta_call){.timeout_ms = 30},
-                                             &site->error),
+    pay_many(fixture, 10, 9);
+    assert_string_equal(status_at(fixture, "subscriptions,0,lag"), "10");
+    assert_int_equal(gesta_subscription_wait(fixture->store, "lines",
+                                             &(gesta_call){.timeout_ms = 30}, &fixture->error),
                      GESTA_BUSY);
-    assert_contains(site->error.message, "no worker");
-    assert_int_equal(gesta_subscription_wait(site->store, "other", NULL, NULL), GESTA_NOT_FOUND);
-    worker = works_start(site, (gesta_worker_options){0});
-    assert_catches_up(site, "lines");
-    assert_lines_match(site);
-    assert_int_equal(db_number(site->db, "SELECT count(balance) FROM line"), 2512);
+    assert_contains(fixture->error.message, "no worker");
+    assert_int_equal(gesta_subscription_wait(fixture->store, "other", NULL, NULL), GESTA_NOT_FOUND);
+    worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "lines");
+    assert_lines_match(fixture);
+    assert_int_equal(db_number(fixture->db, "SELECT count(balance) FROM line"), 2512);
     gesta_worker_stop(worker);
 }
 
 static void an_unfinished_flush_holds_it_back_and_is_named(void **state)
 {
-    struct site *site = *state;
-    gesta_worker *worker = start_lines(site, LINES(.listener = add_line));
-    PGconn *slow = db_connect(site->db);
+    struct fixture *fixture = *state;
+    gesta_worker *worker = start_lines(fixture, LINES(.listener = add_line));
+    PGconn *slow = db_connect(fixture->db);
     db_run_on(slow, "BEGIN");
-    assert_string_equal(run_with(site, (gesta_call){.transaction = slow}, PAY(0, 1, 1)), "Ok");
-    assert_runs(site, PAY(0, 2, 2));
-    assert_int_equal(gesta_subscription_wait(site->store, "lines", &(gesta_call){.timeout_ms = 900},
-                                             &site->error),
+    assert_string_equal(run_with(fixture, (gesta_call){.transaction = slow}, PAY(0, 1, 1)), "Ok");
+    assert_runs(fixture, PAY(0, 2, 2));
+    assert_int_equal(gesta_subscription_wait(fixture->store, "lines",
+                                             &(gesta_call){.timeout_ms = 900}, &fixture->error),
                      GESTA_BUSY);
-    assert_string_equal(amounts(site), "");
-    assert_string_equal(status_at(site, "holding_horizon,0,pid"),
+    assert_string_equal(amounts(fixture), "");
+    assert_string_equal(status_at(fixture, "holding_horizon,0,pid"),
                         text_of("%d", PQbackendPID(slow)));
     db_run_on(slow, "COMMIT");
-    assert_catches_up(site, "lines");
-    assert_string_equal(amounts(site), "1 2");
-    assert_string_equal(status_at(site, "holding_horizon"), "[]");
+    assert_catches_up(fixture, "lines");
+    assert_string_equal(amounts(fixture), "1 2");
+    assert_string_equal(status_at(fixture, "holding_horizon"), "[]");
     PQfinish(slow);
     gesta_worker_stop(worker);
 }
 
 static void rollbacks_and_strangers_transactions_do_not_hold_it_back(void **state)
 {
-    struct site *site = *state;
-    gesta_worker *worker = start_lines(site, LINES(.listener = add_line));
-    PGconn *own = db_connect(site->db);
+    struct fixture *fixture = *state;
+    gesta_worker *worker = start_lines(fixture, LINES(.listener = add_line));
+    PGconn *own = db_connect(fixture->db);
     for (int i = 0; i < 100; i++) {
         db_run_on(own, "BEGIN");
-        assert_string_equal(run_with(site, (gesta_call){.transaction = own}, PAY(0, 1, 9)), "Ok");
+        assert_string_equal(run_with(fixture, (gesta_call){.transaction = own}, PAY(0, 1, 9)),
+                            "Ok");
         db_run_on(own, "ROLLBACK");
     }
     struct db *elsewhere = db_create();
-    gesta_store *stranger = site_open(site, (gesta_options){.dsn = elsewhere->dsn});
-    gesta_store *neighbour = site_open(site, (gesta_options){.schema = "neighbour"});
+    gesta_store *stranger = fixture_open(fixture, (gesta_options){.dsn = elsewhere->dsn});
+    gesta_store *neighbour = fixture_open(fixture, (gesta_options){.schema = "neighbour"});
     PGconn *other = db_connect(elsewhere);
     db_run_on(other, "BEGIN");
     db_run_on(own, "BEGIN");
@@ -92,16 +93,16 @@ static void rollbacks_and_strangers_transactions_do_not_hold_it_back(void **stat
         gesta_execute(stranger, PAY(0, 1, 9), &(gesta_call){.transaction = other}, NULL, NULL));
     assert_false(
         gesta_execute(neighbour, PAY(0, 1, 9), &(gesta_call){.transaction = own}, NULL, NULL));
-    assert_runs(site, PAY(0, 1, 1));
-    assert_catches_up(site, "lines");
-    assert_string_equal(amounts(site), "1");
-    assert_string_equal(status_at(site, "subscriptions,0,lag"), "0");
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_catches_up(fixture, "lines");
+    assert_string_equal(amounts(fixture), "1");
+    assert_string_equal(status_at(fixture, "subscriptions,0,lag"), "0");
     PQfinish(own);
     PQfinish(other);
     gesta_store_close(stranger);
     gesta_store_close(neighbour);
     db_drop(elsewhere);
-    db_run(site->db, "DROP SCHEMA neighbour CASCADE");
+    db_run(fixture->db, "DROP SCHEMA neighbour CASCADE");
     gesta_worker_stop(worker);
 }
 
@@ -114,31 +115,31 @@ static gesta_status add_if_allowed(gesta_unit *unit, const gesta_event *event)
 
 static void a_restart_within_a_flush_gives_each_event_once_at_any_position(void **state)
 {
-    struct site *site = *state;
-    gesta_worker_stop(start_lines(site, LINES(.listener = add_if_allowed, .attempts = 1)));
-    db_run(site->db, "SELECT setval('gesta.event_position', 9007199254740992)");
-    pay_many(site, 5, 1);
+    struct fixture *fixture = *state;
+    gesta_worker_stop(start_lines(fixture, LINES(.listener = add_if_allowed, .attempts = 1)));
+    db_run(fixture->db, "SELECT setval('gesta.event_position', 9007199254740992)");
+    pay_many(fixture, 5, 1);
     for (allowed = 1; allowed <= 5; allowed++) {
-        gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-        db_await(site->db, text_of("SELECT count(*) = %lld FROM line", (long long)allowed));
+        gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+        db_await(fixture->db, text_of("SELECT count(*) = %lld FROM line", (long long)allowed));
         gesta_worker_stop(worker);
-        assert_string_equal(status_at(site, "subscriptions,0,position"),
+        assert_string_equal(status_at(fixture, "subscriptions,0,position"),
                             text_of("%lld", 9007199254740992 + allowed));
     }
-    assert_string_equal(amounts(site), "0 1 2 3 4");
+    assert_string_equal(amounts(fixture), "0 1 2 3 4");
 }
 
 static void it_resumes_from_a_dump_and_notices_a_log_that_is_not_its_own(void **state)
 {
-    struct site *site = *state;
-    skip_on_citus(site);
+    struct fixture *fixture = *state;
+    skip_on_citus(fixture);
     allowed = 3;
-    gesta_worker *worker = start_lines(site, LINES(.listener = add_if_allowed));
-    pay_many(site, 6, 1);
-    db_await(site->db, "SELECT count(*) = 3 FROM line");
-    struct site copy = {.db = db_create(), .domain = site->domain};
+    gesta_worker *worker = start_lines(fixture, LINES(.listener = add_if_allowed));
+    pay_many(fixture, 6, 1);
+    db_await(fixture->db, "SELECT count(*) = 3 FROM line");
+    struct fixture copy = {.db = db_create(), .domain = fixture->domain};
     assert_exit(RUN("sh", "-c", "pg_dump -d \"$1\" | psql -q -v ON_ERROR_STOP=1 -d \"$2\"", "sh",
-                    site->db->direct_dsn, copy.db->direct_dsn),
+                    fixture->db->direct_dsn, copy.db->direct_dsn),
                 0);
     gesta_worker_stop(worker);
     allowed = 100;
@@ -162,13 +163,13 @@ static void it_resumes_from_a_dump_and_notices_a_log_that_is_not_its_own(void **
 
 static void a_notice_wakes_it_and_a_poll_stands_in_for_a_lost_one(void **state)
 {
-    struct site *site = *state;
-    pooler_stop(site->db);
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    PGconn *ear = db_connect(site->db);
-    db_run_on(ear, "LISTEN \"gesta_%s\"", db_text(site->db, "SELECT id FROM gesta.gesta_store"));
-    assert_runs(site, PAY(0, 1, 1));
+    struct fixture *fixture = *state;
+    pooler_stop(fixture->db);
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    PGconn *ear = db_connect(fixture->db);
+    db_run_on(ear, "LISTEN \"gesta_%s\"", db_text(fixture->db, "SELECT id FROM gesta.gesta_store"));
+    assert_runs(fixture, PAY(0, 1, 1));
     PGnotify *notice = NULL;
     for (int i = 0; i < 3000 && PQconsumeInput(ear) && !(notice = PQnotifies(ear)); i++)
         usleep(10000);
@@ -177,11 +178,11 @@ static void a_notice_wakes_it_and_a_poll_stands_in_for_a_lost_one(void **state)
     db_run_on(ear, "UNLISTEN *");
     PQfinish(ear);
 
-    db_await(site->db, "SELECT count(pg_terminate_backend(pid)) = 1 " LISTENING);
-    assert_runs(site, PAY(0, 1, 2));
-    assert_catches_up(site, "lines");
-    assert_string_equal(amounts(site), "1 2");
-    db_await(site->db, "SELECT count(*) = 1 " LISTENING);
+    db_await(fixture->db, "SELECT count(pg_terminate_backend(pid)) = 1 " LISTENING);
+    assert_runs(fixture, PAY(0, 1, 2));
+    assert_catches_up(fixture, "lines");
+    assert_string_equal(amounts(fixture), "1 2");
+    db_await(fixture->db, "SELECT count(*) = 1 " LISTENING);
     gesta_worker_stop(worker);
 }
 
@@ -197,20 +198,20 @@ static gesta_status tell_story(UNUSED gesta_unit *unit, const gesta_event *event
 
 static void filters_pass_over_the_rest_and_the_checkpoint_moves_on(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     *story = '\0';
     gesta_worker *worker = start_lines(
-        site, &(gesta_subscription){.name = "rare",
-                                    .listener = tell_story,
-                                    .aggregates = GESTA_TYPES(&member_type),
-                                    .events = GESTA_TYPES(&renamed_type, &joined_type)});
-    assert_runs(site, JOIN(1, "ada"));
-    assert_runs(site, RENAME(1, "eve"));
-    assert_runs(site, JOIN(2, "ada"));
-    assert_runs(site, GESTA_VALUE(leave, nth(2)));
-    pay_many(site, 3000, 3);
-    assert_catches_up(site, "rare");
-    assert_string_equal(status_at(site, "subscriptions,0,position"), "3004");
+        fixture, &(gesta_subscription){.name = "rare",
+                                       .listener = tell_story,
+                                       .aggregates = GESTA_TYPES(&member_type),
+                                       .events = GESTA_TYPES(&renamed_type, &joined_type)});
+    assert_runs(fixture, JOIN(1, "ada"));
+    assert_runs(fixture, RENAME(1, "eve"));
+    assert_runs(fixture, JOIN(2, "ada"));
+    assert_runs(fixture, GESTA_VALUE(leave, nth(2)));
+    pay_many(fixture, 3000, 3);
+    assert_catches_up(fixture, "rare");
+    assert_string_equal(status_at(fixture, "subscriptions,0,position"), "3004");
     gesta_worker_stop(worker);
     assert_string_equal(story, "Joined{\"login\":\"ada\"}typed;Renamed{\"login\":\"eve\"}typed;"
                                "Joined{\"login\":\"ada\"}typed;");
@@ -218,23 +219,23 @@ static void filters_pass_over_the_rest_and_the_checkpoint_moves_on(void **state)
 
 static void a_raw_one_sees_strangers_events_and_may_skip_history(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     *story = '\0';
-    gesta_domain *domain = works_domain(site);
+    gesta_domain *domain = works_domain(fixture);
     gesta_subscribe(domain, LINES(.listener = add_line));
     gesta_subscribe(domain,
                     &(gesta_subscription){
                         .name = "raw", .listener = tell_story, .raw = true, .skips_history = true});
-    site->store = site_open(site, (gesta_options){0});
-    assert_runs(site, PAY(0, 1, 1));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    assert_false(gesta_raw_append(site->store, "Stranger", nth(1), 0,
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, PAY(0, 1, 1));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_false(gesta_raw_append(fixture->store, "Stranger", nth(1), 0,
                                   &(gesta_raw_event){"Moved", "[1e2]"}, 1, NULL, NULL));
-    assert_catches_up(site, "raw");
-    assert_catches_up(site, "lines");
+    assert_catches_up(fixture, "raw");
+    assert_catches_up(fixture, "lines");
     gesta_worker_stop(worker);
     assert_string_equal(story, "Moved[1e2];");
-    assert_string_equal(amounts(site), "1");
+    assert_string_equal(amounts(fixture), "1");
 }
 
 /* Pays each deposit into wallet 1 on to wallet 2, by an event and by a sent command. */
@@ -249,33 +250,33 @@ static gesta_status pass_on(gesta_unit *unit, const gesta_event *event)
 
 static void what_it_stages_happens_once_however_the_connection_is_lost(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = pass_on));
-    struct proxy *proxy = proxy_start(site->db);
-    struct site far = *site;
-    far.store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
-    site->store = site_open(site, (gesta_options){0});
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = pass_on));
+    struct proxy *proxy = proxy_start(fixture->db);
+    struct fixture far = *fixture;
+    far.store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
+    fixture->store = fixture_open(fixture, (gesta_options){0});
     proxy_aim(proxy, "COMMIT");
     gesta_worker *worker = works_start(&far, (gesta_worker_options){.lease_ms = 10000});
     const enum fault faults[] = {FAULT_CUT_BEFORE, FAULT_CUT_AFTER, FAULT_CUT_AFTER};
     for (size_t i = 0; i < COUNT(faults); i++) {
         proxy_spoil(proxy, faults[i], i == 2, false);
-        assert_runs(site, PAY(0, 1, 1));
-        db_await(site->db, text_of("SELECT count(*) = %zu FROM gesta.event", 3 * (i + 1)));
-        assert_catches_up(site, "lines");
+        assert_runs(fixture, PAY(0, 1, 1));
+        db_await(fixture->db, text_of("SELECT count(*) = %zu FROM gesta.event", 3 * (i + 1)));
+        assert_catches_up(fixture, "lines");
     }
     gesta_worker_stop(worker);
     assert_int_equal(proxy_faults(proxy), 3);
-    assert_string_equal(amounts(site), "1 1 1");
-    assert_int_equal(balance_of(site->store, 2), 3);
-    assert_int_equal(balance_of(site->store, 3), 3);
+    assert_string_equal(amounts(fixture), "1 1 1");
+    assert_int_equal(balance_of(fixture->store, 2), 3);
+    assert_int_equal(balance_of(fixture->store, 3), 3);
     gesta_store_close(far.store);
     proxy_stop(proxy);
 }
 
 static void wiring_mistakes_are_named(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const struct {
         const gesta_subscription *subscription;
         const char *message;
@@ -287,17 +288,18 @@ static void wiring_mistakes_are_named(void **state)
         {LINES(.listener = add_line, .aggregates = GESTA_TYPES(&member_type)), "Moved"},
         {LINES(.listener = add_line, .aggregates = GESTA_TYPES(&pay_type)), "\"Pay\" is not"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
-        gesta_subscribe(works_domain(site), cases[i].subscription);
-        assert_int_equal(gesta_store_open(site->domain, NULL, &site->store, &site->error),
+        gesta_subscribe(works_domain(fixture), cases[i].subscription);
+        assert_int_equal(gesta_store_open(fixture->domain, NULL, &fixture->store, &fixture->error),
                          GESTA_MISUSE);
-        assert_contains(site->error.message, cases[i].message);
+        assert_contains(fixture->error.message, cases[i].message);
     }
-    gesta_worker *worker = start_lines(site, LINES(.listener = add_line));
+    gesta_worker *worker = start_lines(fixture, LINES(.listener = add_line));
     gesta_worker_stop(worker);
-    assert_int_equal(gesta_worker_start(
-                         site->store, &(gesta_worker_options){.subscriptions = GESTA_NAMES("line")},
-                         &worker, &site->error),
-                     GESTA_MISUSE);
+    assert_int_equal(
+        gesta_worker_start(fixture->store,
+                           &(gesta_worker_options){.subscriptions = GESTA_NAMES("line")}, &worker,
+                           &fixture->error),
+        GESTA_MISUSE);
     assert_null(worker);
 }
 
@@ -315,5 +317,5 @@ int main(void)
         BARE_TEST(what_it_stages_happens_once_however_the_connection_is_lost),
         BARE_TEST(wiring_mistakes_are_named),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -14,7 +14,7 @@
 /* The first holds the decisions. Wallet 1 starts with 100 on each. */
 static struct pair {
     struct server *servers[2];
-    struct site sites[2];
+    struct fixture fixtures[2];
     gesta_store *stores[2];
     gesta_coordinator *coordinator;
     gesta_error error;
@@ -28,7 +28,7 @@ static int start_servers(UNUSED void **state)
 {
     for (size_t i = 0; i < 2; i++) {
         pair.servers[i] = server_create("max_prepared_transactions = 20");
-        pair.sites[i] = (struct site){.db = DB(i), .domain = club_new()};
+        pair.fixtures[i] = (struct fixture){.db = DB(i), .domain = club_new()};
     }
     return 0;
 }
@@ -37,7 +37,7 @@ static int stop_servers(UNUSED void **state)
 {
     for (size_t i = 0; i < 2; i++) {
         server_remove(pair.servers[i]);
-        gesta_domain_free(pair.sites[i].domain);
+        gesta_domain_free(pair.fixtures[i].domain);
     }
     return 0;
 }
@@ -45,7 +45,8 @@ static int stop_servers(UNUSED void **state)
 static void open_stores(void)
 {
     for (size_t i = 0; i < 2; i++)
-        pair.stores[i] = pair.sites[i].store = site_open(&pair.sites[i], (gesta_options){0});
+        pair.stores[i] = pair.fixtures[i].store =
+            fixture_open(&pair.fixtures[i], (gesta_options){0});
 }
 
 static void open_coordinator(void)
@@ -60,7 +61,7 @@ static void close_all(void)
     pair.coordinator = NULL;
     for (size_t i = 0; i < 2; i++) {
         gesta_store_close(pair.stores[i]);
-        pair.stores[i] = pair.sites[i].store = NULL;
+        pair.stores[i] = pair.fixtures[i].store = NULL;
     }
 }
 
@@ -68,7 +69,7 @@ static int setup(UNUSED void **state)
 {
     open_stores();
     for (size_t i = 0; i < 2; i++)
-        assert_runs(&pair.sites[i], PAY(0, 1, 100));
+        assert_runs(&pair.fixtures[i], PAY(0, 1, 100));
     open_coordinator();
     return 0;
 }
@@ -110,7 +111,7 @@ static void all_commit_or_the_refusal_of_one_comes_back(UNUSED void **state)
     assert_string_equal(SEND_ONE(.token = "t"), "Ok");
     assert_string_equal(SEND_ONE(.token = "t"), "Ok");
     assert_sent(1);
-    assert_runs(&pair.sites[1], JOIN(1, "ada"));
+    assert_runs(&pair.fixtures[1], JOIN(1, "ada"));
     assert_string_equal(together(PAY(1, 0, 1), JOIN(2, "ada"), (gesta_call){0}), "LoginTaken");
     assert_string_equal(together(PAY(1, 0, 1), PAY(1, 0, 500), (gesta_call){0}), "NoFunds");
     assert_string_equal(together(PAY(1, 0, 500), PAY(0, 1, 1), (gesta_call){0}), "NoFunds");
@@ -124,7 +125,7 @@ static void all_commit_or_the_refusal_of_one_comes_back(UNUSED void **state)
 static void units_keep_what_they_only_read(UNUSED void **state)
 {
     for (int is_overtaken = 1; is_overtaken >= 0; is_overtaken--) {
-        gesta_unit *units[] = {site_unit(&pair.sites[1]), site_unit(&pair.sites[0])};
+        gesta_unit *units[] = {fixture_unit(&pair.fixtures[1]), fixture_unit(&pair.fixtures[0])};
         gesta_load(units[0], &wallet_type, nth(1));
         gesta_emit(units[1], gesta_load(units[1], &wallet_type, nth(1)),
                    GESTA_VALUE(moved, .amount = -1));
@@ -132,7 +133,7 @@ static void units_keep_what_they_only_read(UNUSED void **state)
             gesta_flush_together(pair.coordinator, (gesta_unit *[]){units[0], units[0]}, 2, NULL),
             GESTA_MISUSE);
         if (is_overtaken)
-            assert_runs(&pair.sites[1], PAY(0, 1, 1));
+            assert_runs(&pair.fixtures[1], PAY(0, 1, 1));
         assert_int_equal(gesta_flush_together(pair.coordinator, units, 2, NULL),
                          is_overtaken ? GESTA_CONFLICT : GESTA_OK);
         gesta_unit_close(units[0]);
@@ -143,7 +144,7 @@ static void units_keep_what_they_only_read(UNUSED void **state)
 
 static void a_forked_child_is_not_told_that_it_committed(UNUSED void **state)
 {
-    gesta_unit *units[] = {site_unit(&pair.sites[0]), site_unit(&pair.sites[1])};
+    gesta_unit *units[] = {fixture_unit(&pair.fixtures[0]), fixture_unit(&pair.fixtures[1])};
     gesta_emit(units[1], gesta_load(units[1], &wallet_type, nth(1)),
                GESTA_VALUE(moved, .amount = 1));
     pid_t child = fork();
@@ -204,7 +205,7 @@ static pid_t send_elsewhere(size_t held_server, const char *(*send)(void))
     if (!child) {
         alarm(60);
         for (size_t i = 0; i < 2; i++)
-            if (gesta_store_open(pair.sites[i].domain, &(gesta_options){.dsn = DB(i)->dsn},
+            if (gesta_store_open(pair.fixtures[i].domain, &(gesta_options){.dsn = DB(i)->dsn},
                                  &pair.stores[i], NULL))
                 _exit(2);
         _exit(gesta_coordinator_open(pair.stores, 2, 400, &pair.coordinator, NULL)
@@ -254,7 +255,7 @@ static void join_together(void *context, size_t number)
         is_held = PQresultStatus(rows) != PGRES_TUPLES_OK || PQntuples(rows) || faults;
         PQclear(rows);
     }
-    faults += strcmp(run_within(&pair.sites[1], 150, JOIN(2, "ada")), "Busy") != 0;
+    faults += strcmp(run_within(&pair.fixtures[1], 150, JOIN(2, "ada")), "Busy") != 0;
     PQfinish(holder);
 }
 
@@ -262,7 +263,7 @@ static void a_key_that_is_only_prepared_is_busy_and_not_yet_taken(UNUSED void **
 {
     in_threads(2, join_together, HOLD_UP_DECISION());
     assert_int_equal(faults, 0);
-    assert_outcome(&pair.sites[1], JOIN(2, "ada"), "LoginTaken");
+    assert_outcome(&pair.fixtures[1], JOIN(2, "ada"), "LoginTaken");
 }
 
 static void recover_now(void *context, size_t number)
@@ -282,9 +283,9 @@ static void a_death_before_the_decision_aborts_all_and_spares_strangers(UNUSED v
     assert_int_equal(found->running, 2);
     kill_child(child);
     cancel_what_is_held_up(0, holder);
-    assert_string_equal(run_within(&pair.sites[1], 150, PAY(0, 1, 1)), "Busy");
-    assert_string_equal(status_at(&pair.sites[0], "in_doubt,0,decision"), "none");
-    assert_string_equal(status_at(&pair.sites[1], "in_doubt,0,decision"), "elsewhere");
+    assert_string_equal(run_within(&pair.fixtures[1], 150, PAY(0, 1, 1)), "Busy");
+    assert_string_equal(status_at(&pair.fixtures[0], "in_doubt,0,decision"), "none");
+    assert_string_equal(status_at(&pair.fixtures[1], "in_doubt,0,decision"), "elsewhere");
     assert_false(gesta_recover(pair.stores + 1, 1, NULL, found, NULL));
     assert_int_equal(found->elsewhere, 1);
 
@@ -308,8 +309,8 @@ a_death_after_the_decision_commits_all_across_a_crash_of_either_server(UNUSED vo
         server_restart(pair.servers[i]);
     }
     open_stores();
-    assert_string_equal(run_within(&pair.sites[1], 150, PAY(0, 1, 1)), "Busy");
-    assert_string_equal(status_at(&pair.sites[1], "holding_horizon,0,pid"), "");
+    assert_string_equal(run_within(&pair.fixtures[1], 150, PAY(0, 1, 1)), "Busy");
+    assert_string_equal(status_at(&pair.fixtures[1], "holding_horizon,0,pid"), "");
     db_run(DB(0), "UPDATE gesta.decision SET decided_at = now() - interval '1 h'");
     gesta_coordinator *partial = NULL;
     assert_false(gesta_coordinator_open(pair.stores, 1, 400, &partial, NULL));
@@ -529,7 +530,7 @@ static void a_token_of_format_1_still_matches(UNUSED void **state)
         gesta_execute(pair.stores[0], PAY(1, 0, 1), &(gesta_call){.token = "t"}, NULL, NULL));
     assert_string_equal(SEND_ONE(.token = "t"), "TokenMismatch");
 
-    assert_runs(&pair.sites[1], PAY(0, 1, 1));
+    assert_runs(&pair.fixtures[1], PAY(0, 1, 1));
     db_run(DB(0), "UPDATE gesta.token SET format = 1");
     assert_string_equal(SEND_ONE(.token = "t", .failures = &failures), "Ok");
     assert_int_equal(failures.count, 0);
@@ -540,13 +541,13 @@ static void a_token_of_format_1_still_matches(UNUSED void **state)
 
 static void a_lost_answer_in_any_phase_is_resolved_without_recovery(UNUSED void **state)
 {
-    static const char *const phases[] = {"PREPARE TRANSACTION", "decide_transaction", "COMMIT PREPARED",
-                                         "durably_in_doubt"};
+    static const char *const phases[] = {"PREPARE TRANSACTION", "decide_transaction",
+                                         "COMMIT PREPARED", "durably_in_doubt"};
     stop_recovery();
     gesta_coordinator_close(pair.coordinator);
     gesta_store_close(pair.stores[0]);
     struct proxy *proxy = proxy_start(DB(0));
-    pair.stores[0] = site_open(&pair.sites[0], (gesta_options){.dsn = proxy_dsn(proxy)});
+    pair.stores[0] = fixture_open(&pair.fixtures[0], (gesta_options){.dsn = proxy_dsn(proxy)});
     open_coordinator();
 
     for (int i = 0; i < (int)COUNT(phases); i++) {
@@ -648,8 +649,8 @@ static void a_recoverer_that_is_cut_off_from_a_store_makes_way(UNUSED void **sta
 {
     gesta_coordinator_close(pair.coordinator);
     struct proxy *proxy = proxy_start(DB(1));
-    gesta_store *stores[] = {pair.stores[0],
-                             site_open(&pair.sites[1], (gesta_options){.dsn = proxy_dsn(proxy)})};
+    gesta_store *stores[] = {
+        pair.stores[0], fixture_open(&pair.fixtures[1], (gesta_options){.dsn = proxy_dsn(proxy)})};
     gesta_coordinator *cut_off = NULL;
     assert_false(gesta_coordinator_open(stores, 2, 0, &cut_off, NULL));
     db_await(DB(0), "SELECT count(*) = 1 FROM gesta.lease WHERE name LIKE 'recovery:%'");
@@ -665,8 +666,8 @@ static void a_recoverer_that_is_cut_off_from_a_store_makes_way(UNUSED void **sta
 static void a_server_that_cannot_prepare_is_named_with_its_setting(UNUSED void **state)
 {
     struct server *plain = server_create("");
-    gesta_store *stores[] = {pair.stores[0],
-                             site_open(&pair.sites[1], (gesta_options){.dsn = plain->db.dsn})};
+    gesta_store *stores[] = {
+        pair.stores[0], fixture_open(&pair.fixtures[1], (gesta_options){.dsn = plain->db.dsn})};
     gesta_coordinator *coordinator = NULL;
     assert_int_equal(gesta_coordinator_open(stores, 2, 0, &coordinator, &pair.error),
                      GESTA_INCOMPATIBLE);

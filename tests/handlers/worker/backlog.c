@@ -67,13 +67,13 @@ static int count_costly(struct db *db)
 
 static void plans_made_on_empty_tables_stay_right_when_they_grow(void **state)
 {
-    struct site *site = *state;
-    struct db *db = site->db;
+    struct fixture *fixture = *state;
+    struct db *db = fixture->db;
     const char *const tables[] = {"parked_event", "set_constraint", "set_secondary_index",
                                   "scheduled_command"};
     int costly = 0;
     for (int analyzed = 0; analyzed < 2; analyzed++) {
-        gesta_store_close(site_open(site, (gesta_options){0}));
+        gesta_store_close(fixture_open(fixture, (gesta_options){0}));
         db_run(db, "SET search_path = gesta; SELECT subscribe('s', 1, false), "
                    "subscribe('t', 1, false);"
                    "CREATE VIEW many AS SELECT n, md5(n::text)::uuid AS id"
@@ -95,5 +95,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(plans_made_on_empty_tables_stay_right_when_they_grow),
     };
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

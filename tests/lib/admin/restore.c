@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-static gesta_store *open_at(struct site *site, const char *dsn)
+static gesta_store *open_at(struct fixture *fixture, const char *dsn)
 {
-    return site_open(site, (gesta_options){.dsn = dsn});
+    return fixture_open(fixture, (gesta_options){.dsn = dsn});
 }
 
 static int64_t take_fence(gesta_store *store)
@@ -21,19 +21,21 @@ static int64_t take_fence(gesta_store *store)
 
 static void the_documented_restore_works_in_a_cluster_without_the_roles(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     const char *folder = scratch_create();
     const char *dump = text_of("%s/shop.dump", folder);
-    const char *owner = site->db->name;
-    db_run(site->db, "CREATE ROLE %s; GRANT CREATE ON DATABASE %s TO %s", owner, owner, owner);
-    gesta_store *old = open_at(site, text_of("%s options='-c role=%s'", site->db->dsn, owner));
+    const char *owner = fixture->db->name;
+    db_run(fixture->db, "CREATE ROLE %s; GRANT CREATE ON DATABASE %s TO %s", owner, owner, owner);
+    gesta_store *old =
+        open_at(fixture, text_of("%s options='-c role=%s'", fixture->db->dsn, owner));
     assert_string_equal(run_on(old, JOIN(1, "ada")), "Ok");
     take_fence(old);
-    db_run(site->db, "CREATE PUBLICATION everything FOR ALL TABLES"); /* only a superuser may */
-    assert_exit(RUN("pg_dump", "-Fc", "-d", site->db->dsn, "-f", dump), 0);
+    db_run(fixture->db, "CREATE PUBLICATION everything FOR ALL TABLES"); /* only a superuser may */
+    assert_exit(RUN("pg_dump", "-Fc", "-d", fixture->db->dsn, "-f", dump), 0);
     int64_t after_the_dump = take_fence(old);
     gesta_store_close(old);
-    db_run(site->db, "DROP PUBLICATION everything; DROP OWNED BY %s; DROP ROLE %s", owner, owner);
+    db_run(fixture->db, "DROP PUBLICATION everything; DROP OWNED BY %s; DROP ROLE %s", owner,
+           owner);
 
     struct server *server = server_create("");
     db_run(&server->db, "CREATE ROLE heir; GRANT CREATE ON DATABASE %s TO heir",
@@ -43,7 +45,7 @@ static void the_documented_restore_works_in_a_cluster_without_the_roles(void **s
                     "--no-publications", "--no-subscriptions", "-d", dsn, dump),
                 0);
     assert_exit(RUN(gesta_program, "verify", "--dsn", dsn), 0);
-    gesta_store *restored = open_at(site, dsn);
+    gesta_store *restored = open_at(fixture, dsn);
     assert_string_equal(run_on(restored, JOIN(2, "ada")), "LoginTaken");
     db_run(&server->db, "SELECT pg_sleep_until(to_timestamp(%ld / 1e6 + 1))", (long)after_the_dump);
     assert_true(take_fence(restored) > after_the_dump);
@@ -67,10 +69,10 @@ static void replicate(struct server *from, struct server *to)
 
 static void sequences_that_replication_left_behind_are_repaired_or_refused(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     struct server *from = server_create("wal_level = logical");
     struct server *to = server_create("wal_retrieve_retry_interval = 1ms");
-    gesta_store *old = open_at(site, from->db.dsn);
+    gesta_store *old = open_at(fixture, from->db.dsn);
     assert_string_equal(run_on(old, JOIN(1, "ada")), "Ok");
     assert_string_equal(run_on(old, JOIN(2, "bob")), "Ok");
     int64_t fence = take_fence(old);
@@ -79,10 +81,10 @@ static void sequences_that_replication_left_behind_are_repaired_or_refused(void 
 
     assert_contains(assert_exit(RUN(gesta_program, "tail", "--dsn", to->db.dsn), 3)->err,
                     "is behind its rows");
-    gesta_domain *club = site->domain;
-    site->domain = club_new();
-    gesta_revision(site->domain, &unique_login_type, 1); /* which takes new codes */
-    gesta_store *moved = open_at(site, to->db.dsn);
+    gesta_domain *club = fixture->domain;
+    fixture->domain = club_new();
+    gesta_revision(fixture->domain, &unique_login_type, 1); /* which takes new codes */
+    gesta_store *moved = open_at(fixture, to->db.dsn);
     assert_string_equal(run_on(moved, JOIN(3, "eve")), "Ok");
     assert_int_equal(db_number(&to->db, "SELECT count(DISTINCT position) FROM gesta.event"), 3);
     assert_true(take_fence(moved) > fence);
@@ -96,18 +98,18 @@ static void sequences_that_replication_left_behind_are_repaired_or_refused(void 
 
 static void a_program_that_runs_through_such_a_move_repeats_no_position(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    db_run(site->db, "ALTER SEQUENCE gesta.event_position RESTART");
-    assert_outcome(site, JOIN(2, "bob"), "Incompatible");
-    assert_contains(site->error.message, "run `gesta migrate`");
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    db_run(fixture->db, "ALTER SEQUENCE gesta.event_position RESTART");
+    assert_outcome(fixture, JOIN(2, "bob"), "Incompatible");
+    assert_contains(fixture->error.message, "run `gesta migrate`");
     assert_int_equal(
-        gesta_log_read_raw(site->store, &(gesta_cursor){0}, NULL, keep_going, NULL, NULL),
+        gesta_log_read_raw(fixture->store, &(gesta_cursor){0}, NULL, keep_going, NULL, NULL),
         GESTA_INCOMPATIBLE);
 
-    assert_exit(RUN_GESTA(site, "migrate"), 0);
-    assert_runs(site, JOIN(2, "bob"));
-    assert_no_faults(site);
+    assert_exit(RUN_GESTA(fixture, "migrate"), 0);
+    assert_runs(fixture, JOIN(2, "bob"));
+    assert_no_faults(fixture);
 }
 
 int main(void)
@@ -115,8 +117,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BARE_TEST(the_documented_restore_works_in_a_cluster_without_the_roles),
         BARE_TEST(sequences_that_replication_left_behind_are_repaired_or_refused),
-        SITE_TEST(a_program_that_runs_through_such_a_move_repeats_no_position),
+        FIXTURE_TEST(a_program_that_runs_through_such_a_move_repeats_no_position),
     };
     unsetenv("GESTA_SCHEMA");
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

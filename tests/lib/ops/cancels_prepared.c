@@ -8,7 +8,7 @@
 /* Two stores on one server. The second is behind a proxy. */
 struct rig {
     struct server *server;
-    struct site site;
+    struct fixture fixture;
     struct proxy *proxy;
     gesta_store *stores[2];
     gesta_coordinator *coordinator;
@@ -20,11 +20,11 @@ static int setup(void **state)
     if (!rig)
         return -1;
     rig->server = server_create("max_prepared_transactions = 8\nlog_min_duration_statement = 0");
-    rig->site = (struct site){.db = &rig->server->db, .domain = club_new()};
-    rig->proxy = proxy_start(rig->site.db);
-    rig->stores[0] = site_open(&rig->site, (gesta_options){.schema = "first"});
-    rig->stores[1] =
-        site_open(&rig->site, (gesta_options){.dsn = proxy_dsn(rig->proxy), .schema = "second"});
+    rig->fixture = (struct fixture){.db = &rig->server->db, .domain = club_new()};
+    rig->proxy = proxy_start(rig->fixture.db);
+    rig->stores[0] = fixture_open(&rig->fixture, (gesta_options){.schema = "first"});
+    rig->stores[1] = fixture_open(
+        &rig->fixture, (gesta_options){.dsn = proxy_dsn(rig->proxy), .schema = "second"});
     return (int)gesta_coordinator_open(rig->stores, 2, 0, &rig->coordinator, NULL);
 }
 
@@ -35,7 +35,7 @@ static int teardown(void **state)
     gesta_store_close(rig->stores[0]);
     gesta_store_close(rig->stores[1]);
     proxy_stop(rig->proxy);
-    gesta_domain_free(rig->site.domain);
+    gesta_domain_free(rig->fixture.domain);
     server_remove(rig->server);
     free(rig);
     return 0;
@@ -44,9 +44,10 @@ static int teardown(void **state)
 static void credit_both(struct rig *rig, int64_t balance_after)
 {
     gesta_value credits[] = {PAY(0, 1, 10), PAY(0, 1, 10)};
-    assert_status(gesta_execute_together(rig->coordinator, credits, NULL, NULL, &rig->site.error),
-                  GESTA_OK, rig->site.error);
-    db_await(rig->site.db, "SELECT count(*) = 0 FROM pg_prepared_xacts");
+    assert_status(
+        gesta_execute_together(rig->coordinator, credits, NULL, NULL, &rig->fixture.error),
+        GESTA_OK, rig->fixture.error);
+    db_await(rig->fixture.db, "SELECT count(*) = 0 FROM pg_prepared_xacts");
     assert_int_equal(balance_of(rig->stores[0], 1), balance_after);
     assert_int_equal(balance_of(rig->stores[1], 1), balance_after);
 }
@@ -55,7 +56,7 @@ static void credit_both(struct rig *rig, int64_t balance_after)
 static void a_cancel_that_follows_a_prepare_leaves_no_share_behind(void **state)
 {
     struct rig *rig = *state;
-    db_run(rig->site.db,
+    db_run(rig->fixture.db,
            "CREATE FUNCTION cancel_itself() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
            "RETURN CASE WHEN pg_cancel_backend(pg_backend_pid()) THEN NEW END; END $$;"
            "CREATE CONSTRAINT TRIGGER cancel AFTER INSERT ON second.event INITIALLY DEFERRED "

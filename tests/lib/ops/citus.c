@@ -25,9 +25,9 @@ enum {
 };
 
 /* The first number after `n` whose aggregate lies on a worker. */
-static uint64_t next_on(struct site *site, const PGconn *worker, uint64_t n)
+static uint64_t next_on(struct fixture *fixture, const PGconn *worker, uint64_t n)
 {
-    while (!db_number(site->db,
+    while (!db_number(fixture->db,
                       "SELECT count(*) FROM pg_dist_shard_placement WHERE nodename = '%s' AND "
                       "nodeport = %s AND shardid = "
                       "get_shard_id_for_distribution_column('gesta.event', '%s'::uuid)",
@@ -49,9 +49,9 @@ static void strike(PGconn *worker)
 
 /* Recovers what is in doubt, and then holds the lock that any other recovery needs, until
  * PQfinish(). */
-static PGconn *pause_recovery(const struct site *site)
+static PGconn *pause_recovery(const struct fixture *fixture)
 {
-    PGconn *connection = db_connect(site->db);
+    PGconn *connection = db_connect(fixture->db);
     db_run_on(connection, "BEGIN; SELECT recover_prepared_transactions()");
     return connection;
 }
@@ -63,22 +63,23 @@ struct doubt {
     PGconn *recovery;
 };
 
-static struct doubt cause_doubt(struct site *site, struct proxy *proxy)
+static struct doubt cause_doubt(struct fixture *fixture, struct proxy *proxy)
 {
-    PGconn *victim = db_connect_worker(site->db, 0);
-    PGconn *other = db_connect_worker(site->db, 1);
-    struct doubt doubt = {.payer = next_on(site, victim, 0), .payee = next_on(site, other, 0)};
-    db_run(site->db, "SET citus.enable_unsafe_triggers = on;"
-                     "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS "
-                     "'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END'");
-    db_run(site->db, "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gesta.event INITIALLY "
-                     "DEFERRED FOR EACH ROW EXECUTE FUNCTION gesta.linger()");
-    assert_runs(site, PAY(0, doubt.payer, 10));
-    doubt.recovery = pause_recovery(site);
+    PGconn *victim = db_connect_worker(fixture->db, 0);
+    PGconn *other = db_connect_worker(fixture->db, 1);
+    struct doubt doubt = {.payer = next_on(fixture, victim, 0),
+                          .payee = next_on(fixture, other, 0)};
+    db_run(fixture->db, "SET citus.enable_unsafe_triggers = on;"
+                        "CREATE FUNCTION gesta.linger() RETURNS trigger LANGUAGE plpgsql AS "
+                        "'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END'");
+    db_run(fixture->db, "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gesta.event INITIALLY "
+                        "DEFERRED FOR EACH ROW EXECUTE FUNCTION gesta.linger()");
+    assert_runs(fixture, PAY(0, doubt.payer, 10));
+    doubt.recovery = pause_recovery(fixture);
     db_run_on(other, "SELECT pg_advisory_lock(7)");
     if (proxy)
         proxy_spoil(proxy, FAULT_CUT_AFTER, 0, false);
-    assert_int_equal(gesta_queue_open(site->store, NULL, &doubt.queue, NULL), GESTA_OK);
+    assert_int_equal(gesta_queue_open(fixture->store, NULL, &doubt.queue, NULL), GESTA_OK);
     assert_int_equal(
         gesta_queue_submit(doubt.queue, PAY(doubt.payer, doubt.payee, 7), NULL, NULL, NULL),
         GESTA_OK);
@@ -90,15 +91,15 @@ static struct doubt cause_doubt(struct site *site, struct proxy *proxy)
     strike(victim);
     PQfinish(victim);
     PQfinish(other);
-    db_await(site->db, "SELECT (" SUM ") = 17");
+    db_await(fixture->db, "SELECT (" SUM ") = 17");
     return doubt;
 }
 
-static void recover(struct site *site, const struct doubt *doubt)
+static void recover(struct fixture *fixture, const struct doubt *doubt)
 {
     PQfinish(doubt->recovery);
-    PQfinish(pause_recovery(site));
-    assert_int_equal(db_number(site->db, SUM), 10);
+    PQfinish(pause_recovery(fixture));
+    assert_int_equal(db_number(fixture->db, SUM), 10);
 }
 
 static void assert_paid(gesta_queue *queue)
@@ -112,51 +113,51 @@ static void assert_paid(gesta_queue *queue)
 
 static void half_a_flush_is_never_seen_or_built_on(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    gesta_store *rival = site_open(site, (gesta_options){0});
-    struct doubt doubt = cause_doubt(site, NULL);
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    gesta_store *rival = fixture_open(fixture, (gesta_options){0});
+    struct doubt doubt = cause_doubt(fixture, NULL);
     assert_paid(doubt.queue);
 
     gesta_value wallet;
     assert_int_not_equal(gesta_query_state(rival, &wallet_type, nth(doubt.payer), NULL, IMPATIENT,
-                                           &wallet, NULL, &site->error),
+                                           &wallet, NULL, &fixture->error),
                          GESTA_OK);
     assert_int_not_equal(gesta_execute(rival,
                                        GESTA_VALUE(pay, .from = nth(doubt.payer), .amount = 10),
-                                       IMPATIENT, NULL, &site->error),
+                                       IMPATIENT, NULL, &fixture->error),
                          GESTA_OK);
     gesta_cursor cursor = {0};
     assert_int_not_equal(
-        gesta_log_read_raw(rival, &cursor, IMPATIENT, keep_going, NULL, &site->error), GESTA_OK);
-    PQclear(PQexec(site->db->admin, "SELECT gesta.status(1)"));
-    assert_contains(PQerrorMessage(site->db->admin), "is in doubt on Citus worker");
+        gesta_log_read_raw(rival, &cursor, IMPATIENT, keep_going, NULL, &fixture->error), GESTA_OK);
+    PQclear(PQexec(fixture->db->admin, "SELECT gesta.status(1)"));
+    assert_contains(PQerrorMessage(fixture->db->admin), "is in doubt on Citus worker");
 
-    recover(site, &doubt);
+    recover(fixture, &doubt);
     assert_int_equal(balance_of(rival, doubt.payer), 3);
     assert_int_equal(balance_of(rival, doubt.payee), 7);
-    assert_catches_up(site, "lines");
-    assert_string_equal(amounts(site), "10 -7 7");
+    assert_catches_up(fixture, "lines");
+    assert_string_equal(amounts(fixture), "10 -7 7");
     gesta_worker_stop(worker);
     gesta_store_close(rival);
 }
 
 static void a_lost_answer_is_not_settled_while_a_worker_is_in_doubt(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
-    site->store = site_open(site, (gesta_options){.dsn = proxy_dsn(proxy)});
-    struct doubt doubt = cause_doubt(site, proxy);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = proxy_dsn(proxy)});
+    struct doubt doubt = cause_doubt(fixture, proxy);
     /* Long enough for the store to ask what became of it. */
-    db_run(site->db, "SELECT pg_sleep(1)");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.abandoned_attempt"), 0);
-    recover(site, &doubt);
+    db_run(fixture->db, "SELECT pg_sleep(1)");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.abandoned_attempt"), 0);
+    recover(fixture, &doubt);
     assert_paid(doubt.queue);
     assert_int_equal(proxy_faults(proxy), 1);
-    assert_string_equal(row_counts(site), "3 0 0");
-    gesta_store_close(site->store);
-    site->store = NULL;
+    assert_string_equal(row_counts(fixture), "3 0 0");
+    gesta_store_close(fixture->store);
+    fixture->store = NULL;
     proxy_stop(proxy);
 }
 
@@ -191,12 +192,12 @@ static void swap_or_check(void *context, size_t number)
 
 static void a_read_of_many_shards_is_of_one_instant(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     for (uint64_t i = 0; i < RING; i++)
-        assert_runs(site, JOIN(i + 1, (char[]){(char)('a' + i), '\0'}));
+        assert_runs(fixture, JOIN(i + 1, (char[]){(char)('a' + i), '\0'}));
     struct ring ring = {.writers = 2};
     for (size_t i = 0; i < COUNT(ring.stores); i++)
-        ring.stores[i] = site_open(site, (gesta_options){0});
+        ring.stores[i] = fixture_open(fixture, (gesta_options){0});
     in_threads(COUNT(ring.stores), swap_or_check, &ring);
     for (size_t i = 0; i < COUNT(ring.stores); i++)
         gesta_store_close(ring.stores[i]);
@@ -204,46 +205,47 @@ static void a_read_of_many_shards_is_of_one_instant(void **state)
     assert_int_equal(ring.failures, 0);
 }
 
-static struct program *gesta(const struct site *site, const char *subcommand, const char *word)
+static struct program *gesta(const struct fixture *fixture, const char *subcommand,
+                             const char *word)
 {
-    return RUN(gesta_program, subcommand, "--dsn", site->db->dsn, "--schema", "gesta", word);
+    return RUN(gesta_program, subcommand, "--dsn", fixture->db->dsn, "--schema", "gesta", word);
 }
 
 static void a_store_in_use_is_distributed_and_stays_so(void **state)
 {
-    struct site *site = *state;
-    gesta_options options = {.dsn = site->db->dsn, .schema = "gesta"};
-    assert_status(gesta_store_open(site->domain, &options, &site->store, &site->error), GESTA_OK,
-                  site->error);
+    struct fixture *fixture = *state;
+    gesta_options options = {.dsn = fixture->db->dsn, .schema = "gesta"};
+    assert_status(gesta_store_open(fixture->domain, &options, &fixture->store, &fixture->error),
+                  GESTA_OK, fixture->error);
     for (uint64_t i = 1; i <= 20; i++)
-        assert_runs(site, JOIN(i, text_of("m%" PRIu64, i), .team = "red"));
-    assert_int_equal(db_number(site->db, SHARDED), 0);
+        assert_runs(fixture, JOIN(i, text_of("m%" PRIu64, i), .team = "red"));
+    assert_int_equal(db_number(fixture->db, SHARDED), 0);
     const char *const words[] = {"--citus", "--citus", NULL};
     for (uint64_t i = 0; i < COUNT(words); i++) {
-        assert_exit(gesta(site, "migrate", words[i]), 0);
-        assert_int_equal(db_number(site->db, SHARDED), 3);
-        assert_outcome(site, JOIN(99, "m20"), "LoginTaken");
-        assert_runs(site, RENAME(1 + i, text_of("n%" PRIu64, i)));
-        assert_runs(site, JOIN(21 + i, text_of("m%" PRIu64, 1 + i)));
+        assert_exit(gesta(fixture, "migrate", words[i]), 0);
+        assert_int_equal(db_number(fixture->db, SHARDED), 3);
+        assert_outcome(fixture, JOIN(99, "m20"), "LoginTaken");
+        assert_runs(fixture, RENAME(1 + i, text_of("n%" PRIu64, i)));
+        assert_runs(fixture, JOIN(21 + i, text_of("m%" PRIu64, 1 + i)));
     }
-    assert_string_equal(row_counts(site), "26 23 20");
+    assert_string_equal(row_counts(fixture), "26 23 20");
     assert_int_equal(
-        db_number(site->db, "SELECT max(position) FROM gesta.read_log(0, NULL, 99, 9999)"), 26);
-    assert_int_equal(db_number(site->db, "SELECT pg_relation_size('gesta.event')"), 0);
+        db_number(fixture->db, "SELECT max(position) FROM gesta.read_log(0, NULL, 99, 9999)"), 26);
+    assert_int_equal(db_number(fixture->db, "SELECT pg_relation_size('gesta.event')"), 0);
 }
 
 static void a_dump_makes_a_plain_store_that_can_be_distributed_again(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, JOIN(1, "ada"));
-    struct site copy = {.db = db_create_on_citus(), .domain = site->domain};
+    struct fixture *fixture = *state;
+    assert_runs(fixture, JOIN(1, "ada"));
+    struct fixture copy = {.db = db_create_on_citus(), .domain = fixture->domain};
     assert_exit(RUN("sh", "-c",
                     "pg_dump -n gesta -O -d \"$1\" | psql -q -v ON_ERROR_STOP=1 -d \"$2\"", "sh",
-                    site->db->direct_dsn, copy.db->direct_dsn),
+                    fixture->db->direct_dsn, copy.db->direct_dsn),
                 0);
     assert_exit(gesta(&copy, "migrate", NULL), 0);
     assert_exit(gesta(&copy, "verify", NULL), 0);
-    copy.store = site_open(&copy, (gesta_options){0});
+    copy.store = fixture_open(&copy, (gesta_options){0});
     assert_int_equal(db_number(copy.db, SHARDED), 3);
     assert_outcome(&copy, JOIN(2, "ada"), "LoginTaken");
     assert_runs(&copy, JOIN(2, "grace"));
@@ -254,38 +256,40 @@ static void a_dump_makes_a_plain_store_that_can_be_distributed_again(void **stat
 /* Else the worker would commit apart from the coordinator, which has the token. */
 static void a_write_to_one_shard_that_it_has_read_is_prepared(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 1));
-    PGconn *recovery = pause_recovery(site);
-    int64_t before = db_number(site->db, "SELECT count(*) FROM pg_dist_transaction");
-    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, PAY(0, 1, 1)), "Ok");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM pg_dist_transaction"), before + 1);
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 1));
+    PGconn *recovery = pause_recovery(fixture);
+    int64_t before = db_number(fixture->db, "SELECT count(*) FROM pg_dist_transaction");
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "t"}, PAY(0, 1, 1)), "Ok");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM pg_dist_transaction"),
+                     before + 1);
     PQfinish(recovery);
 }
 
 static void what_cannot_be_kept_is_refused(void **state)
 {
-    struct site *site = *state;
-    assert_runs(site, PAY(0, 1, 1));
-    assert_contains(gesta(site, "verify", NULL)->err, "a store on Citus cannot be verified");
-    assert_contains(gesta(site, "export", NULL)->err, "a store on Citus cannot be exported");
-    PQclear(PQexec(site->db->admin, "SELECT gesta.check_prepare()"));
-    assert_contains(PQerrorMessage(site->db->admin), "cannot be part of a transaction across");
+    struct fixture *fixture = *state;
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_contains(gesta(fixture, "verify", NULL)->err, "a store on Citus cannot be verified");
+    assert_contains(gesta(fixture, "export", NULL)->err, "a store on Citus cannot be exported");
+    PQclear(PQexec(fixture->db->admin, "SELECT gesta.check_prepare()"));
+    assert_contains(PQerrorMessage(fixture->db->admin), "cannot be part of a transaction across");
     const char *event = "{\"specversion\":\"1.0\",\"id\":\"1\",\"source\":\"Wallet\","
                         "\"subject\":\"w\",\"type\":\"Moved\",\"data\":{}}\n";
-    assert_contains(program_run((struct launch){.argv = WORDS(gesta_program, "import", "-", "--dsn",
-                                                              site->db->dsn, "--schema", "gesta"),
-                                                .input = event})
-                        ->err,
-                    "a store on Citus cannot take an import");
+    assert_contains(
+        program_run((struct launch){.argv = WORDS(gesta_program, "import", "-", "--dsn",
+                                                  fixture->db->dsn, "--schema", "gesta"),
+                                    .input = event})
+            ->err,
+        "a store on Citus cannot take an import");
 
-    db_run(site->db, "BEGIN ISOLATION LEVEL REPEATABLE READ");
-    gesta_status status = gesta_raw_read(site->store, "Wallet", nth(1), 0,
-                                         &(gesta_call){.transaction = site->db->admin}, keep_going,
-                                         NULL, &site->error);
-    db_run(site->db, "ROLLBACK");
-    assert_status(status, GESTA_MISUSE, site->error);
-    assert_contains(site->error.message, "no snapshot spans its nodes");
+    db_run(fixture->db, "BEGIN ISOLATION LEVEL REPEATABLE READ");
+    gesta_status status = gesta_raw_read(fixture->store, "Wallet", nth(1), 0,
+                                         &(gesta_call){.transaction = fixture->db->admin},
+                                         keep_going, NULL, &fixture->error);
+    db_run(fixture->db, "ROLLBACK");
+    assert_status(status, GESTA_MISUSE, fixture->error);
+    assert_contains(fixture->error.message, "no snapshot spans its nodes");
 }
 
 int main(void)
@@ -298,10 +302,10 @@ int main(void)
         BARE_TEST(a_store_in_use_is_distributed_and_stays_so),
         BARE_TEST(half_a_flush_is_never_seen_or_built_on),
         BARE_TEST(a_lost_answer_is_not_settled_while_a_worker_is_in_doubt),
-        SITE_TEST(a_read_of_many_shards_is_of_one_instant),
-        SITE_TEST(a_write_to_one_shard_that_it_has_read_is_prepared),
-        SITE_TEST(a_dump_makes_a_plain_store_that_can_be_distributed_again),
-        SITE_TEST(what_cannot_be_kept_is_refused),
+        FIXTURE_TEST(a_read_of_many_shards_is_of_one_instant),
+        FIXTURE_TEST(a_write_to_one_shard_that_it_has_read_is_prepared),
+        FIXTURE_TEST(a_dump_makes_a_plain_store_that_can_be_distributed_again),
+        FIXTURE_TEST(what_cannot_be_kept_is_refused),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

@@ -25,7 +25,7 @@ struct load {
 static void write_until_stopped(void *context, size_t number)
 {
     struct load *load = context;
-    gesta_store *store = load->pair->site.store;
+    gesta_store *store = load->pair->fixture.store;
     for (uint64_t i = 0; !load->stopping; load->tried[number] = ++i) {
         char login[32];
         (void)snprintf(login, sizeof login, "user%d", (int)i);
@@ -54,10 +54,10 @@ static void let_a_phase_pass(struct load *load)
 static void nothing_is_lost_or_doubled_when_the_primary_is_killed_under_load(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    site->store = site_open(site, (gesta_options){.dsn = pair->dsn});
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
+    struct fixture *fixture = &pair->fixture;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = pair->dsn});
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
     struct load load = {.pair = pair};
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, apply_load, &load), 0);
@@ -73,15 +73,15 @@ static void nothing_is_lost_or_doubled_when_the_primary_is_killed_under_load(voi
     for (size_t i = 0; i < WRITERS; i++)
         logins = load.tried[i] > logins ? load.tried[i] : logins;
     assert_int_equal(load.joined, logins);
-    assert_string_equal(row_counts(site),
+    assert_string_equal(row_counts(fixture),
                         text_of("%d %d 0", (int)(load.paid + load.joined), (int)logins));
-    assert_int_equal(balance_of(site->store, 1) + balance_of(site->store, 2) +
-                         balance_of(site->store, 3),
+    assert_int_equal(balance_of(fixture->store, 1) + balance_of(fixture->store, 2) +
+                         balance_of(fixture->store, 3),
                      load.paid);
-    assert_true(db_number(site->db, "SELECT count(*) FROM gesta.abandoned_attempt") > 0);
-    assert_catches_up(site, "lines");
-    assert_lines_match(site);
-    db_await(site->db, "SELECT count(*) = 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'");
+    assert_true(db_number(fixture->db, "SELECT count(*) FROM gesta.abandoned_attempt") > 0);
+    assert_catches_up(fixture, "lines");
+    assert_lines_match(fixture);
+    db_await(fixture->db, "SELECT count(*) = 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'");
     gesta_worker_stop(worker);
 }
 
@@ -94,44 +94,44 @@ static void pay_often(void *context, size_t number)
 static void a_silent_primary_leaves_time_to_find_its_successor(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
-    in_threads(8, pay_often, site->store); /* so that it has several connections to give up */
-    assert_true(db_number(site->db, "SELECT count(*) FROM pg_stat_activity "
-                                    "WHERE application_name = 'gesta'") > 1);
+    struct fixture *fixture = &pair->fixture;
+    in_threads(8, pay_often, fixture->store); /* so that it has several connections to give up */
+    assert_true(db_number(fixture->db, "SELECT count(*) FROM pg_stat_activity "
+                                       "WHERE application_name = 'gesta'") > 1);
     server_freeze(pair->primary);
     pair_promote(pair);
-    assert_string_equal(run_within(site, 5000, PAY(0, 1, 5)), "Ok");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.event"), 401);
+    assert_string_equal(run_within(fixture, 5000, PAY(0, 1, 5)), "Ok");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.event"), 401);
 
-    gesta_store_close(site->store);
+    gesta_store_close(fixture->store);
     const char *dsn =
         text_of("postgresql://postgres@/postgres?port=,&host=/absent,%s", pair->standby->folder);
-    gesta_store_close(site_open(site, (gesta_options){.dsn = dsn}));
+    gesta_store_close(fixture_open(fixture, (gesta_options){.dsn = dsn}));
     assert_int_equal(
         setenv("PGHOST", text_of("%s,%s", pair->primary->folder, pair->standby->folder), 1), 0);
-    site->store =
-        site_open(site, (gesta_options){.dsn = "user=postgres dbname=postgres port=5432"});
+    fixture->store =
+        fixture_open(fixture, (gesta_options){.dsn = "user=postgres dbname=postgres port=5432"});
     assert_int_equal(unsetenv("PGHOST"), 0);
-    assert_int_equal(balance_of(site->store, 1), 5);
+    assert_int_equal(balance_of(fixture->store, 1), 5);
 }
 
 static void a_primary_that_turns_read_only_is_left_by_readers_and_writers(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
-    gesta_store *reader = site_open(site, (gesta_options){.dsn = pair->dsn});
-    assert_runs(site, PAY(0, 1, 10));
+    struct fixture *fixture = &pair->fixture;
+    gesta_store *reader = fixture_open(fixture, (gesta_options){.dsn = pair->dsn});
+    assert_runs(fixture, PAY(0, 1, 10));
     server_set(pair->primary, "default_transaction_read_only", "on");
-    assert_string_equal(run_within(site, 300, PAY(0, 1, 100)), "Unavailable");
-    assert_contains(site->error.message, "is read-only");
-    assert_contains(site->error.message, "is a standby");
+    assert_string_equal(run_within(fixture, 300, PAY(0, 1, 100)), "Unavailable");
+    assert_contains(fixture->error.message, "is read-only");
+    assert_contains(fixture->error.message, "is a standby");
     gesta_store *looker = NULL;
     const char *dsn = text_of("%s target_session_attrs=primary", pair->dsn);
-    assert_status(gesta_raw_open(&(gesta_options){.dsn = dsn}, &looker, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_raw_open(&(gesta_options){.dsn = dsn}, &looker, &fixture->error), GESTA_OK,
+                  fixture->error);
     gesta_store_close(looker);
     pair_promote(pair);
-    assert_runs(site, PAY(0, 1, 1));
+    assert_runs(fixture, PAY(0, 1, 1));
     assert_string_equal(run_on(reader, PAY(1, 0, 11)), "Ok"); /* the old one would refuse it */
     gesta_store_close(reader);
 }
@@ -139,23 +139,23 @@ static void a_primary_that_turns_read_only_is_left_by_readers_and_writers(void *
 static void a_standby_alone_is_refused_and_a_crashed_primary_awaited(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
+    struct fixture *fixture = &pair->fixture;
     gesta_store *store = NULL;
     assert_status(
-        gesta_raw_open(&(gesta_options){.dsn = pair->standby->db.dsn}, &store, &site->error),
-        GESTA_UNAVAILABLE, site->error);
-    assert_contains(site->error.message, "is a standby, and a store needs the primary");
-    assert_runs(site, PAY(0, 1, 10));
+        gesta_raw_open(&(gesta_options){.dsn = pair->standby->db.dsn}, &store, &fixture->error),
+        GESTA_UNAVAILABLE, fixture->error);
+    assert_contains(fixture->error.message, "is a standby, and a store needs the primary");
+    assert_runs(fixture, PAY(0, 1, 10));
     server_kill(pair->primary);
     int64_t count = 0;
-    assert_status(gesta_query_count(site->store, TEAM("a"), &(gesta_call){.timeout_ms = 100},
-                                    &count, &site->error),
-                  GESTA_UNAVAILABLE, site->error);
-    assert_contains(site->error.message, "before an answer came");
-    assert_null(strstr(site->error.message, "written"));
+    assert_status(gesta_query_count(fixture->store, TEAM("a"), &(gesta_call){.timeout_ms = 100},
+                                    &count, &fixture->error),
+                  GESTA_UNAVAILABLE, fixture->error);
+    assert_contains(fixture->error.message, "before an answer came");
+    assert_null(strstr(fixture->error.message, "written"));
     server_restart(pair->primary);
-    assert_runs(site, PAY(0, 1, 1));
-    assert_int_equal(balance_of(site->store, 1), 11);
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_int_equal(balance_of(fixture->store, 1), 11);
 }
 
 static gesta_status write_by_sql(gesta_unit *unit, UNUSED void *argument)
@@ -184,19 +184,19 @@ static void *cancel_every_wait(void *context)
 static void a_commit_that_the_standby_lacks_is_never_acknowledged(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
-    db_run(site->db, "CREATE TABLE note (n int)");
+    struct fixture *fixture = &pair->fixture;
+    db_run(fixture->db, "CREATE TABLE note (n int)");
     server_set(pair->primary, "client_min_messages", "error"); /* which hides the warning */
     server_kill(pair->standby);
-    struct nuisance nuisance = {.pg = db_connect(site->db)};
+    struct nuisance nuisance = {.pg = db_connect(fixture->db)};
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, cancel_every_wait, &nuisance), 0);
     gesta_call call = {.timeout_ms = 600, .token = "first"};
-    const char *plain = run_with(site, call, JOIN(1, "ada"));
-    const char *repeated = run_with(site, call, JOIN(1, "ada"));
-    const char *by_sql = run_within(site, 600, SCRIPT(write_by_sql, NULL));
-    gesta_status leased = gesta_lease_acquire(site->store, &(gesta_lease){"job", "me", 60000, 0}, 0,
-                                              &(gesta_call){.timeout_ms = 600}, NULL);
+    const char *plain = run_with(fixture, call, JOIN(1, "ada"));
+    const char *repeated = run_with(fixture, call, JOIN(1, "ada"));
+    const char *by_sql = run_within(fixture, 600, SCRIPT(write_by_sql, NULL));
+    gesta_status leased = gesta_lease_acquire(fixture->store, &(gesta_lease){"job", "me", 60000, 0},
+                                              0, &(gesta_call){.timeout_ms = 600}, NULL);
     nuisance.stopping = true;
     pthread_join(thread, NULL);
     PQfinish(nuisance.pg);
@@ -207,26 +207,26 @@ static void a_commit_that_the_standby_lacks_is_never_acknowledged(void **state)
     assert_true(nuisance.cancelled > 4);
 
     /* The primary shows them, and vouches for them once the standby is back. */
-    assert_string_equal(row_counts(site), "1 1 0");
+    assert_string_equal(row_counts(fixture), "1 1 0");
     server_restart(pair->standby);
-    assert_string_equal(run_with(site, (gesta_call){.token = "first"}, JOIN(1, "ada")), "Ok");
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "first"}, JOIN(1, "ada")), "Ok");
     server_kill(pair->primary);
     pair_promote(pair);
-    assert_login(site, 1, "ada");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM note"), 1);
+    assert_login(fixture, 1, "ada");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM note"), 1);
 }
 
 /* The limit on users' statements is shorter than this call. */
 static void a_commit_waits_for_the_standby_beyond_its_statement_timeout(void **state)
 {
     struct pair *pair = *state;
-    struct site *site = &pair->site;
-    db_run(site->db, "CREATE TABLE note (n int)");
+    struct fixture *fixture = &pair->fixture;
+    db_run(fixture->db, "CREATE TABLE note (n int)");
     server_freeze(pair->standby);
-    assert_string_equal(run_within(site, 1000, SCRIPT(write_by_sql, NULL)), "Unknown");
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM note"), 0);
+    assert_string_equal(run_within(fixture, 1000, SCRIPT(write_by_sql, NULL)), "Unknown");
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM note"), 0);
     server_thaw(pair->standby);
-    db_await(site->db, "SELECT count(*) = 1 FROM note");
+    db_await(fixture->db, "SELECT count(*) = 1 FROM note");
 }
 
 int main(void)

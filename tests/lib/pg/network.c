@@ -73,20 +73,20 @@ static int count_callers(int silent)
 
 static void a_name_whose_first_address_is_silent_is_reached_by_its_second(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
     int silent = listen_in_silence(proxy_port(proxy));
     const char *const hosts[] = {TWO_ADDRESSES, UNKNOWN_NAME "," TWO_ADDRESSES};
 
     for (size_t i = 0; i < COUNT(hosts); i++) {
         const char *dsn = text_of("%s host=%s", proxy_dsn(proxy), hosts[i]);
-        gesta_store *store = site_open(site, (gesta_options){.dsn = dsn});
+        gesta_store *store = fixture_open(fixture, (gesta_options){.dsn = dsn});
         assert_true(count_callers(silent) > 0);
         assert_string_equal(run_on(store, PAY(0, 1, 1)), "Ok");
 
         /* This takes another connection, which goes straight to the address that served. */
-        assert_status(gesta_store_verify(store, NULL, NULL, NULL, &site->error), GESTA_OK,
-                      site->error);
+        assert_status(gesta_store_verify(store, NULL, NULL, NULL, &fixture->error), GESTA_OK,
+                      fixture->error);
         assert_int_equal(count_callers(silent), 0);
         gesta_store_close(store);
     }
@@ -96,33 +96,36 @@ static void a_name_whose_first_address_is_silent_is_reached_by_its_second(void *
 
 static void a_failure_names_each_host_and_address(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
     int silent = listen_in_silence(proxy_port(proxy));
     proxy_refuse(proxy, true);
 
     gesta_options options = {.dsn = text_of("%s host=" UNKNOWN_NAME "," TWO_ADDRESSES
                                             " connect_timeout=1",
                                             proxy_dsn(proxy))};
-    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_UNAVAILABLE, site->error);
-    assert_contains(site->error.message, "could not translate host name \"" UNKNOWN_NAME "\"");
-    assert_contains(site->error.message, TWO_ADDRESSES " (" SILENT_ADDRESS ")");
-    assert_contains(site->error.message, TWO_ADDRESSES " (127.0.0.1)");
+    assert_status(gesta_schema_migrate(&options, &fixture->error), GESTA_UNAVAILABLE,
+                  fixture->error);
+    assert_contains(fixture->error.message, "could not translate host name \"" UNKNOWN_NAME "\"");
+    assert_contains(fixture->error.message, TWO_ADDRESSES " (" SILENT_ADDRESS ")");
+    assert_contains(fixture->error.message, TWO_ADDRESSES " (127.0.0.1)");
     close(silent);
     proxy_stop(proxy);
 }
 
 static void a_resolver_that_does_not_answer_holds_up_neither_a_call_nor_a_close(void **state)
 {
-    struct site *site = *state;
-    struct proxy *proxy = proxy_start(site->db);
+    struct fixture *fixture = *state;
+    struct proxy *proxy = proxy_start(fixture->db);
     gesta_options options = {.dsn = text_of("%s host=" STUCK_NAME, proxy_dsn(proxy))};
-    gesta_store *store = site_open(site, options);
+    gesta_store *store = fixture_open(fixture, options);
 
     is_resolver_held = true;
     options.timeout_ms = 200;
-    assert_status(gesta_schema_migrate(&options, &site->error), GESTA_UNAVAILABLE, site->error);
-    assert_contains(site->error.message, STUCK_NAME "\" to address: the resolver did not answer");
+    assert_status(gesta_schema_migrate(&options, &fixture->error), GESTA_UNAVAILABLE,
+                  fixture->error);
+    assert_contains(fixture->error.message,
+                    STUCK_NAME "\" to address: the resolver did not answer");
     assert_int_equal(stuck_lookups, 1);
 
     /* The store's own thread is left looking for a new connection. */
@@ -141,19 +144,19 @@ static void a_resolver_that_does_not_answer_holds_up_neither_a_call_nor_a_close(
 
 static void a_worker_listens_to_one_of_several_distant_hosts(void **state)
 {
-    struct site *site = *state;
-    pooler_stop(site->db);
-    struct proxy *proxy = proxy_start(site->db);
+    struct fixture *fixture = *state;
+    pooler_stop(fixture->db);
+    struct proxy *proxy = proxy_start(fixture->db);
     proxy_delay(proxy, 400);
     const char *dsn = text_of("%s host=127.0.0.1,127.0.0.1,127.0.0.1", proxy_dsn(proxy));
     struct target target;
     assert_int_equal(target_init(&target, &(gesta_options){.dsn = dsn}, NULL), GESTA_OK);
 
-    struct listener listener = {.connection = {.target = &target, .stop_fd = -1}};
-    assert_true(listener_wait(&listener, "news", time_monotonic_us()));
+    struct notify_connection listener = {.connection = {.target = &target, .stop_fd = -1}};
+    assert_true(notify_wait(&listener, "news", time_monotonic_us()));
     assert_non_null(listener.connection.pg);
-    db_run(site->db, "NOTIFY news");
-    assert_true(listener_wait(&listener, "news", time_monotonic_us() + 30000000));
+    db_run(fixture->db, "NOTIFY news");
+    assert_true(notify_wait(&listener, "news", time_monotonic_us() + 30000000));
 
     connection_close(&listener.connection);
     target_free(&target);
@@ -175,29 +178,31 @@ int SSL_pending(UNUSED const void *tls)
  * second does not fit, and nothing follows it that would make the socket readable again. */
 static void the_end_of_an_answer_is_not_left_in_the_tls_library(void **state)
 {
-    struct site *site = *state;
-    pooler_stop(site->db);
-    pooler_start_with_tls(site->db, 1);
+    struct fixture *fixture = *state;
+    pooler_stop(fixture->db);
+    pooler_start_with_tls(fixture->db, 1);
     struct target target;
-    assert_int_equal(target_init(&target, &(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
+    assert_int_equal(target_init(&target, &(gesta_options){.dsn = fixture->db->dsn}, NULL),
+                     GESTA_OK);
     struct connection connection = {.target = &target, .stop_fd = -1};
-    struct patience patience = patience_until(time_monotonic_us() + 30000000);
-    assert_status(connection_open(&connection, patience, &site->error), GESTA_OK, site->error);
+    struct timeouts timeouts = timeouts_until(time_monotonic_us() + 30000000);
+    assert_status(connection_open(&connection, timeouts, &fixture->error), GESTA_OK,
+                  fixture->error);
     assert_true(PQsslInUse(connection.pg));
 
     /* The pooler fills its records only when it finds the whole answer waiting. */
-    db_run(site->db, "SELECT pg_advisory_lock(1)");
+    db_run(fixture->db, "SELECT pg_advisory_lock(1)");
     assert_true(PQsendQuery(connection.pg, "SELECT repeat('x', 6400) AS wide FROM "
                                            "pg_advisory_xact_lock(1), generate_series(1, 5)"));
-    db_await(site->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event_type = 'Lock'");
-    pooler_freeze(site->db);
-    db_run(site->db, "SELECT pg_advisory_unlock(1)");
-    db_await(site->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event = 'ClientRead'");
-    pooler_thaw(site->db);
+    db_await(fixture->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event_type = 'Lock'");
+    pooler_freeze(fixture->db);
+    db_run(fixture->db, "SELECT pg_advisory_unlock(1)");
+    db_await(fixture->db, "SELECT count(*) = 1 " WIDE_QUERIES " AND wait_event = 'ClientRead'");
+    pooler_thaw(fixture->db);
 
     PGresult *rows = NULL;
-    assert_status(connection_next(&connection, patience, &rows, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(connection_next(&connection, timeouts, &rows, &fixture->error), GESTA_OK,
+                  fixture->error);
     assert_int_equal(PQntuples(rows), 5);
     PQclear(rows);
     connection_close(&connection);
@@ -213,5 +218,5 @@ int main(void)
         BARE_TEST(a_worker_listens_to_one_of_several_distant_hosts),
         BARE_TEST(the_end_of_an_answer_is_not_left_in_the_tls_library),
     };
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

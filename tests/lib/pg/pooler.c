@@ -6,9 +6,9 @@
 
 static int share_one_session(void **state)
 {
-    struct site *site = *state;
-    pooler_stop(site->db);
-    pooler_start(site->db, 1);
+    struct fixture *fixture = *state;
+    pooler_stop(fixture->db);
+    pooler_start(fixture->db, 1);
     return 0;
 }
 
@@ -41,48 +41,48 @@ static void pay_and_join(void *context, size_t number)
     }
 }
 
-static void work(struct site *site)
+static void work(struct fixture *fixture)
 {
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line));
-    gesta_worker *worker = works_start(site, (gesta_worker_options){0});
-    in_threads(8, pay_and_join, site->store);
-    assert_string_equal(run_with(site, (gesta_call){.token = "t"}, JOIN(9, "ada")), "Ok");
-    assert_catches_up(site, "lines");
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line));
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    in_threads(8, pay_and_join, fixture->store);
+    assert_string_equal(run_with(fixture, (gesta_call){.token = "t"}, JOIN(9, "ada")), "Ok");
+    assert_catches_up(fixture, "lines");
     gesta_worker_stop(worker);
-    assert_string_equal(row_counts(site), "181 21 0");
-    assert_lines_match(site);
+    assert_string_equal(row_counts(fixture), "181 21 0");
+    assert_lines_match(fixture);
 }
 
 static void it_leaves_nothing_in_the_session(void **state)
 {
-    struct site *site = *state;
-    const char *before = session_of(site->db);
-    work(site);
-    assert_status(gesta_rebuild(site->store, "lines", NULL, NULL, NULL, &site->error),
-                  GESTA_INCOMPATIBLE, site->error);
-    assert_contains(site->error.message, "connect to the server itself");
-    assert_string_equal(session_of(site->db), before);
+    struct fixture *fixture = *state;
+    const char *before = session_of(fixture->db);
+    work(fixture);
+    assert_status(gesta_rebuild(fixture->store, "lines", NULL, NULL, NULL, &fixture->error),
+                  GESTA_INCOMPATIBLE, fixture->error);
+    assert_contains(fixture->error.message, "connect to the server itself");
+    assert_string_equal(session_of(fixture->db), before);
 }
 
 static void it_relies_on_nothing_that_others_leave_there(void **state)
 {
-    struct site *site = *state;
-    site->store = site_open(site, (gesta_options){0});
-    assert_runs(site, PAY(0, 1, 1));
-    PGconn *stranger = PQconnectdb(site->db->dsn);
+    struct fixture *fixture = *state;
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_runs(fixture, PAY(0, 1, 1));
+    PGconn *stranger = PQconnectdb(fixture->db->dsn);
     db_run_on(stranger, "DISCARD ALL");
     db_run_on(stranger, "SET default_transaction_isolation = serializable; SET search_path = '';"
                         "SET DateStyle = German; SET timezone = 'Asia/Tokyo'");
     PQfinish(stranger);
-    assert_runs(site, PAY(0, 1, 1));
-    assert_runs(site, JOIN(2, "ada"));
-    assert_int_equal(balance_of(site->store, 1), 2);
-    assert_status(
-        gesta_log_read_raw(site->store, &(gesta_cursor){0}, NULL, keep_going, NULL, &site->error),
-        GESTA_OK, site->error);
+    assert_runs(fixture, PAY(0, 1, 1));
+    assert_runs(fixture, JOIN(2, "ada"));
+    assert_int_equal(balance_of(fixture->store, 1), 2);
+    assert_status(gesta_log_read_raw(fixture->store, &(gesta_cursor){0}, NULL, keep_going, NULL,
+                                     &fixture->error),
+                  GESTA_OK, fixture->error);
 }
 
-#define POOLED_TEST(name) cmocka_unit_test_setup_teardown(name, share_one_session, site_teardown)
+#define POOLED_TEST(name) cmocka_unit_test_setup_teardown(name, share_one_session, fixture_teardown)
 
 int main(void)
 {
@@ -90,5 +90,5 @@ int main(void)
         POOLED_TEST(it_leaves_nothing_in_the_session),
         POOLED_TEST(it_relies_on_nothing_that_others_leave_there),
     };
-    return RUN_SITE_TESTS(tests);
+    return RUN_FIXTURE_TESTS(tests);
 }

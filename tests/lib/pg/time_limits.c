@@ -15,16 +15,16 @@ enum {
     SLEEP_US = 1000000
 };
 
-static void limit_new_sessions(struct site *site)
+static void limit_new_sessions(struct fixture *fixture)
 {
-    db_run(site->db,
+    db_run(fixture->db,
            "DO $$ DECLARE setting text; BEGIN "
            "FOR setting IN SELECT name FROM pg_settings WHERE name IN ('statement_timeout', "
            "'transaction_timeout', 'lock_timeout', 'idle_session_timeout', "
            "'idle_in_transaction_session_timeout') LOOP "
            "EXECUTE format('ALTER DATABASE %s SET %%s = 500', setting); END LOOP; END $$",
-           site->db->name);
-    pooler_renew(site->db);
+           fixture->db->name);
+    pooler_renew(fixture->db);
 }
 
 /* Takes a lock now, and lets go of it when the limits have passed. */
@@ -44,50 +44,51 @@ static bool count_slowly(void *count, UNUSED const gesta_record *record)
 
 static void export_and_verify_outlast_the_limits_of_the_role(void **state)
 {
-    struct site *site = *state;
-    club_join_many(site->store, 2000);
-    PGconn *locker = db_connect(site->db);
-    limit_new_sessions(site);
-    gesta_store_close(site->store);
-    site->store = site_open(site, (gesta_options){0});
+    struct fixture *fixture = *state;
+    club_join_many(fixture->store, 2000);
+    PGconn *locker = db_connect(fixture->db);
+    limit_new_sessions(fixture);
+    gesta_store_close(fixture->store);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
 
     int events = 0;
     lock_for_a_while(locker, "LOCK gesta.event");
-    assert_status(gesta_export(site->store, NULL, count_slowly, &events, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_export(fixture->store, NULL, count_slowly, &events, &fixture->error),
+                  GESTA_OK, fixture->error);
     assert_int_equal(events, 2000);
 
     lock_for_a_while(locker, "LOCK gesta.set_constraint");
-    assert_status(gesta_store_verify(site->store, NULL, NULL, NULL, &site->error), GESTA_OK,
-                  site->error);
+    assert_status(gesta_store_verify(fixture->store, NULL, NULL, NULL, &fixture->error), GESTA_OK,
+                  fixture->error);
     PQfinish(locker);
 }
 
 static void a_migration_and_a_setup_outlast_the_limits_of_the_role(void **state)
 {
-    struct site *site = *state;
-    PGconn *locker = db_connect(site->db);
-    limit_new_sessions(site);
-    gesta_sql_setup(works_domain(site), "slow", "SELECT " SLEEP);
+    struct fixture *fixture = *state;
+    PGconn *locker = db_connect(fixture->db);
+    limit_new_sessions(fixture);
+    gesta_sql_setup(works_domain(fixture), "slow", "SELECT " SLEEP);
 
     /* As another installer would. */
     lock_for_a_while(locker, "SELECT pg_advisory_xact_lock(x'67657331'::int, hashtext('gesta'))");
-    site->store = site_open(site, (gesta_options){0});
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.sql_setup"), 1);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.sql_setup"), 1);
     PQfinish(locker);
 }
 
 static void a_setup_that_meets_the_roles_lock_timeout_is_tried_again(void **state)
 {
-    struct site *site = *state;
-    gesta_sql_setup(works_domain(site), "alter", "ALTER TABLE public.line ADD note text");
-    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
-    PGconn *reader = db_connect(site->db);
-    limit_new_sessions(site);
+    struct fixture *fixture = *state;
+    gesta_sql_setup(works_domain(fixture), "alter", "ALTER TABLE public.line ADD note text");
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = fixture->db->dsn}, NULL),
+                     GESTA_OK);
+    PGconn *reader = db_connect(fixture->db);
+    limit_new_sessions(fixture);
 
     lock_for_a_while(reader, "SELECT FROM line");
-    site->store = site_open(site, (gesta_options){0});
-    assert_int_equal(db_number(site->db, "SELECT count(note) FROM line"), 0);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    assert_int_equal(db_number(fixture->db, "SELECT count(note) FROM line"), 0);
     PQfinish(reader);
 }
 
@@ -101,24 +102,25 @@ static bool pause_once(void *has_paused, UNUSED int64_t position, UNUSED int64_t
 
 static void a_backfill_outlasts_the_limits_of_the_role(void **state)
 {
-    struct site *site = *state;
+    struct fixture *fixture = *state;
     gesta_domain *before = club_without_sets();
-    gesta_options options = {.dsn = site->db->dsn};
+    gesta_options options = {.dsn = fixture->db->dsn};
     gesta_store *store = NULL;
     assert_int_equal(gesta_store_open(before, &options, &store, NULL), GESTA_OK);
     club_join_many(store, 200);
     gesta_store_close(store);
     gesta_domain_free(before);
 
-    db_run(site->db, "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
-                     "PERFORM " SLEEP " FROM added HAVING count(*) > 0; RETURN NULL; END $$;"
-                     "CREATE TRIGGER dawdle AFTER INSERT ON gesta.set_constraint REFERENCING NEW "
-                     "TABLE AS added EXECUTE FUNCTION gesta.dawdle()");
-    limit_new_sessions(site);
-    assert_status(gesta_backfill(works_domain(site), &options, pause_once, NULL, &(bool){false},
-                                 &site->error),
-                  GESTA_OK, site->error);
-    assert_int_equal(db_number(site->db, "SELECT count(*) FROM gesta.set_constraint"), 200);
+    db_run(fixture->db,
+           "CREATE FUNCTION gesta.dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+           "PERFORM " SLEEP " FROM added HAVING count(*) > 0; RETURN NULL; END $$;"
+           "CREATE TRIGGER dawdle AFTER INSERT ON gesta.set_constraint REFERENCING NEW "
+           "TABLE AS added EXECUTE FUNCTION gesta.dawdle()");
+    limit_new_sessions(fixture);
+    assert_status(gesta_backfill(works_domain(fixture), &options, pause_once, NULL, &(bool){false},
+                                 &fixture->error),
+                  GESTA_OK, fixture->error);
+    assert_int_equal(db_number(fixture->db, "SELECT count(*) FROM gesta.set_constraint"), 200);
 }
 
 static gesta_status add_line_slowly(gesta_unit *unit, const gesta_event *event)
@@ -129,53 +131,55 @@ static gesta_status add_line_slowly(gesta_unit *unit, const gesta_event *event)
 
 static void a_rebuild_outlasts_the_limits_of_the_role(void **state)
 {
-    struct site *site = *state;
-    gesta_subscribe(works_domain(site), LINES(.listener = add_line_slowly));
-    limit_new_sessions(site);
-    site->store = site_open(site, (gesta_options){.dsn = site->db->direct_dsn});
-    assert_runs(site, PAY(0, 1, 7));
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture), LINES(.listener = add_line_slowly));
+    limit_new_sessions(fixture);
+    fixture->store = fixture_open(fixture, (gesta_options){.dsn = fixture->db->direct_dsn});
+    assert_runs(fixture, PAY(0, 1, 7));
 
     assert_status(
-        gesta_rebuild(site->store, "lines", pause_once, &(bool){false}, NULL, &site->error),
-        GESTA_OK, site->error);
-    assert_string_equal(amounts(site), "7");
+        gesta_rebuild(fixture->store, "lines", pause_once, &(bool){false}, NULL, &fixture->error),
+        GESTA_OK, fixture->error);
+    assert_string_equal(amounts(fixture), "7");
 }
 
-static void await_no_waiter(struct site *site)
+static void await_no_waiter(struct fixture *fixture)
 {
-    db_await(site->db, "SELECT count(*) = 0 FROM pg_locks JOIN pg_stat_activity USING (pid) "
-                       "WHERE NOT granted AND datname = current_database()");
+    db_await(fixture->db, "SELECT count(*) = 0 FROM pg_locks JOIN pg_stat_activity USING (pid) "
+                          "WHERE NOT granted AND datname = current_database()");
 }
 
 static void a_setup_that_is_given_up_leaves_the_queue_for_its_table(void **state)
 {
-    struct site *site = *state;
-    gesta_sql_setup(works_domain(site), "alter", "ALTER TABLE public.line ADD note text");
-    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = site->db->dsn}, NULL), GESTA_OK);
-    PGconn *reader = db_connect(site->db);
+    struct fixture *fixture = *state;
+    gesta_sql_setup(works_domain(fixture), "alter", "ALTER TABLE public.line ADD note text");
+    assert_int_equal(gesta_schema_migrate(&(gesta_options){.dsn = fixture->db->dsn}, NULL),
+                     GESTA_OK);
+    PGconn *reader = db_connect(fixture->db);
     db_run_on(reader, "BEGIN; SELECT FROM line");
 
-    gesta_options options = {.dsn = site->db->dsn, .timeout_ms = 1000};
-    assert_int_not_equal(gesta_store_open(site->domain, &options, &site->store, &site->error), 0);
-    assert_contains(site->error.message, "setup \"alter\"");
-    await_no_waiter(site);
+    gesta_options options = {.dsn = fixture->db->dsn, .timeout_ms = 1000};
+    assert_int_not_equal(
+        gesta_store_open(fixture->domain, &options, &fixture->store, &fixture->error), 0);
+    assert_contains(fixture->error.message, "setup \"alter\"");
+    await_no_waiter(fixture);
     PQfinish(reader);
 }
 
 /* The program has no chance to send anything, and its own limit is far off. */
 static void what_a_killed_program_waited_for_is_cancelled(void **state)
 {
-    struct site *site = *state;
-    PGconn *locker = db_connect(site->db);
+    struct fixture *fixture = *state;
+    PGconn *locker = db_connect(fixture->db);
     db_run_on(locker, "BEGIN; LOCK gesta.set_constraint");
     struct program *verify = program_start(
-        (struct launch){.argv = WORDS(gesta_program, "verify", "--dsn", site->db->dsn)});
-    db_await(site->db, "SELECT count(*) = 1 FROM pg_locks "
-                       "WHERE NOT granted AND relation = 'gesta.set_constraint'::regclass");
+        (struct launch){.argv = WORDS(gesta_program, "verify", "--dsn", fixture->db->dsn)});
+    db_await(fixture->db, "SELECT count(*) = 1 FROM pg_locks "
+                          "WHERE NOT granted AND relation = 'gesta.set_constraint'::regclass");
 
     assert_int_equal(kill(verify->pid, SIGKILL), 0);
     program_finish(verify);
-    await_no_waiter(site);
+    await_no_waiter(fixture);
     PQfinish(locker);
 }
 
@@ -186,17 +190,17 @@ static gesta_status clear_lines(gesta_unit *unit, UNUSED void *argument)
 
 static void what_is_given_up_in_the_applications_transaction_is_cancelled(void **state)
 {
-    struct site *site = *state;
-    works_domain(site);
-    site->store = site_open(site, (gesta_options){0});
-    PGconn *locker = db_connect(site->db);
-    PGconn *own = db_connect(site->db);
+    struct fixture *fixture = *state;
+    works_domain(fixture);
+    fixture->store = fixture_open(fixture, (gesta_options){0});
+    PGconn *locker = db_connect(fixture->db);
+    PGconn *own = db_connect(fixture->db);
     db_run_on(locker, "BEGIN; LOCK line");
     db_run_on(own, "BEGIN");
 
     gesta_call call = {.transaction = own, .timeout_ms = 500};
-    assert_string_equal(run_with(site, call, SCRIPT(clear_lines, NULL)), "Unavailable");
-    await_no_waiter(site);
+    assert_string_equal(run_with(fixture, call, SCRIPT(clear_lines, NULL)), "Unavailable");
+    await_no_waiter(fixture);
     PQfinish(own);
     PQfinish(locker);
 }
@@ -204,14 +208,14 @@ static void what_is_given_up_in_the_applications_transaction_is_cancelled(void *
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(export_and_verify_outlast_the_limits_of_the_role),
+        FIXTURE_TEST(export_and_verify_outlast_the_limits_of_the_role),
         BARE_TEST(a_migration_and_a_setup_outlast_the_limits_of_the_role),
         BARE_TEST(a_setup_that_meets_the_roles_lock_timeout_is_tried_again),
         BARE_TEST(a_backfill_outlasts_the_limits_of_the_role),
         BARE_TEST(a_rebuild_outlasts_the_limits_of_the_role),
         BARE_TEST(a_setup_that_is_given_up_leaves_the_queue_for_its_table),
-        SITE_TEST(what_a_killed_program_waited_for_is_cancelled),
+        FIXTURE_TEST(what_a_killed_program_waited_for_is_cancelled),
         BARE_TEST(what_is_given_up_in_the_applications_transaction_is_cancelled),
     };
-    return RUN_PLAIN_SITE_TESTS(tests);
+    return RUN_PLAIN_FIXTURE_TESTS(tests);
 }

@@ -8,8 +8,7 @@
 
 enum {
     LONGEST_NAME_BYTES = 150, /* which leaves room in the names of its leases */
-    LONGEST_TABLE_BYTES = 63,
-    LONGEST_PAUSE_MS = 30000
+    LONGEST_TABLE_BYTES = 63
 };
 
 const struct subscription *domain_subscription(const gesta_domain *domain, const char *name)
@@ -49,14 +48,6 @@ bool subscription_wants_record(const gesta_domain *domain, const struct subscrip
     if (!successor || (by_stored_name && subscription->given.raw))
         return by_stored_name;
     return subscription_wants(subscription, aggregate, successor);
-}
-
-int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures)
-{
-    int64_t first = first_ms ? first_ms : DEFAULT_RETRY_MS;
-    int64_t longest = first > LONGEST_PAUSE_MS ? first : LONGEST_PAUSE_MS;
-    int64_t ms = first << (failures > 20 ? 20 : failures ? failures - 1 : 0);
-    return ms < longest ? ms : longest;
 }
 
 /* The list ends with NULL, which its length includes. */

@@ -3,13 +3,9 @@
 #define DOMAIN_MODEL_SUBSCRIPTION_H
 
 #include "domain/model/registry.h"
+#include "domain/model/retry.h"
 
 #include <gesta/subscription.h>
-
-enum {
-    DEFAULT_ATTEMPTS = 10,
-    DEFAULT_RETRY_MS = 100
-};
 
 struct subscription {
     gesta_subscription given;
@@ -33,20 +29,5 @@ bool subscription_wants_record(const gesta_domain *domain, const struct subscrip
 /* The stored names of all the events that it may want, ending with NULL; or NULL for all. */
 const char *const *subscription_stored_names(gesta_arena *arena, const gesta_domain *domain,
                                              const struct subscription *subscription);
-
-/* The pause after this many failures, from 1. */
-int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures);
-
-/* Whether a failure says nothing of the work, which may succeed later as it is. */
-static inline bool is_transient(gesta_status status)
-{
-    return status == GESTA_BUSY || status == GESTA_UNAVAILABLE || status == GESTA_UNKNOWN;
-}
-
-/* Whether it is the domain's answer. */
-static inline bool is_refusal(gesta_status status)
-{
-    return status == GESTA_REFUSED || status == GESTA_NOT_FOUND;
-}
 
 #endif

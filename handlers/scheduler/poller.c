@@ -34,8 +34,8 @@ static size_t claim_due(const struct scheduler *scheduler,
     int last = row_count(job->rows) - 1;
     for (int row = 0; row < last; row++)
         count += (claims[count] = task_new(worker_context->store, job->rows, row)) != NULL;
-    const int wait_column = 4;
-    int64_t wait_us = 1000 * (int64_t)column_int4(job->rows, last, wait_column);
+    const int wait_column = 6;
+    int64_t wait_us = -1000 * column_int8(job->rows, last, wait_column);
     if (wait_us <= 0) /* What is due and was not given is locked, perhaps for long. */
         wait_us = count ? 0 : SOONEST_US - wait_us / 2;
     if (column_bytes(job->rows, last, wait_column).data)

@@ -1,7 +1,8 @@
 #include "handlers/scheduler/task.h"
 
 #include "domain/base/error.h"
-#include "domain/model/subscription.h"
+#include "domain/base/id.h"
+#include "domain/model/retry.h"
 #include "domain/type/value.h"
 #include "domain/unit/message.h"
 #include "domain/unit/reply.h"
@@ -16,10 +17,11 @@ enum {
     COMMAND,
     METADATA,
     ATTEMPTS,
-    CLAIMS
+    CLAIMS,
+    OVERDUE_MS
 };
 
-/* See sql/functions/scheduler/finish_command.sql. A negative pause is left to it. */
+/* See sql/functions/scheduler/finish_command.sql. */
 struct ending {
     const char *state;
     int64_t pause_ms;
@@ -32,11 +34,11 @@ static gesta_status finish(gesta_unit *unit, const struct task *task, struct end
     const gesta_error *outcome = &task->outcome;
     const char *message =
         outcome->status ? message_to_store(&unit->arena, outcome, &task->exposure) : NULL;
-    return statement_stage_once(
-        unit, CALL("finish_command", gesta_id_format(task->id).text, ending.state,
-                   ending.pause_ms < 0 ? NULL : NUMBER(ending.pause_ms), NUMBER(ending.attempts),
-                   NUMBER(outcome->status), outcome->reason ? outcome->reason->name : NULL, message,
-                   ending.reply_type, ending.reply));
+    return statement_stage_once(unit, CALL("finish_command", gesta_id_format(task->id).text,
+                                           ending.state, NUMBER(ending.pause_ms),
+                                           NUMBER(ending.attempts), NUMBER(outcome->status),
+                                           outcome->reason ? outcome->reason->name : NULL, message,
+                                           ending.reply_type, ending.reply));
 }
 
 static struct ending done(const gesta_unit *unit, const struct task *task)
@@ -65,19 +67,19 @@ static gesta_status perform_command(gesta_unit *unit, const struct task *task)
 
 static gesta_status record(gesta_unit *unit, struct task *task)
 {
-    gesta_status status = task->outcome.status;
-    uint32_t attempts = task->attempts + 1;
-    if (is_refusal(status) && !task->saga)
+    struct retry retry = retry_sent_command(
+        (struct failed_try){.status = task->outcome.status,
+                            .is_saga_task = task->saga,
+                            .attempts = task->attempts,
+                            .overdue_ms = (time_monotonic_us() - task->due_us) / 1000});
+    if (retry.action == RETRY_REFUSED)
         return finish(unit, task, done(unit, task));
-    if (is_transient(status))
-        return finish(
-            unit, task,
-            (struct ending){.state = "waiting", .pause_ms = -1, .attempts = attempts - 1});
-    task->parks = attempts >= DEFAULT_ATTEMPTS;
+
+    task->parks = retry.action == RETRY_PARK;
     return finish(unit, task,
                   (struct ending){.state = task->parks ? "parked" : "waiting",
-                                  .pause_ms = retry_pause_ms(0, attempts),
-                                  .attempts = attempts});
+                                  .pause_ms = retry.pause_ms,
+                                  .attempts = retry.attempts});
 }
 
 static gesta_status run_task(gesta_unit *unit, struct task *task)
@@ -137,6 +139,7 @@ struct task *task_new(const gesta_store *store, const PGresult *rows, int row)
     task->id = column_id(rows, row, ID);
     task->attempts = (uint32_t)column_int4(rows, row, ATTEMPTS);
     task->unreported = (uint32_t)column_int4(rows, row, CLAIMS) - 1;
+    task->due_us = time_monotonic_us() - 1000 * column_int8(rows, row, OVERDUE_MS);
     task->internal_command =
         (struct internal_command){.label = "", .function = run_stage, .context = task};
     task->domain = store->binding.domain;

@@ -23,6 +23,7 @@ struct task {
     const char *type;
     uint32_t attempts;   /* that have failed */
     uint32_t unreported; /* earlier claims in a row that came to nothing */
+    int64_t due_us;      /* when it first fell due, on the monotonic clock */
     gesta_call call;
     gesta_value command;
     const struct saga *saga; /* whose task it is, or NULL */

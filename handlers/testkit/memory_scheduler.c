@@ -2,14 +2,8 @@
 #include "handlers/testkit/memory_store.h"
 
 #include "domain/base/error.h"
-#include "domain/model/subscription.h"
+#include "domain/model/retry.h"
 #include "domain/saga/saga.h"
-
-/* As in sql/functions/scheduler/finish_command.sql. */
-enum {
-    SHORTEST_PAUSE_MS = 100,
-    LONGEST_PAUSE_MS = 30000
-};
 
 static struct send *next_due(const struct memory_store *memory_store, gesta_time until)
 {
@@ -80,9 +74,8 @@ bool memory_store_run_next(struct memory_store *memory_store, gesta_time until, 
         unit_run(unit, domain_command(domain, type), (gesta_value){type, data});
         memory_store_commit(memory_store, unit);
     } else if (!run_task(memory_store, unit, saga, data)) {
-        int64_t pause_ms =
-            send.after_ms / 4 > SHORTEST_PAUSE_MS ? send.after_ms / 4 : SHORTEST_PAUSE_MS;
-        pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+        struct failed_try failed = {GESTA_BUSY, .is_saga_task = true, .overdue_ms = send.after_ms};
+        int64_t pause_ms = retry_sent_command(failed).pause_ms;
         send.after_ms += pause_ms;
         send.at.unix_us += 1000 * pause_ms;
         memory_store->sends[place] = send;

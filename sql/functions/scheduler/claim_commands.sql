@@ -1,12 +1,14 @@
 -- Gives up to `most` due commands of these types in these lanes, and hides them
 -- from other workers for a while. That only saves work: finish_command() is what makes each happen
--- once. A last row, without an id, gives in `attempts` the milliseconds until the next is due, or NULL.
+-- once. A last row, without an id, tells how overdue the next one is: negative if it is not
+-- due yet, and NULL if there is none.
 --
 -- A command whose last claim got no report may have killed its worker. It comes alone, and is parked
 -- if that goes on. Or it may only be waiting, for up to `timeout_ms`, so each claim lasts longer.
 CREATE OR REPLACE FUNCTION claim_commands(
     library int, types json, lanes int[], most int, ttl_ms bigint, timeout_ms bigint)
-RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int, claims int)
+RETURNS TABLE (id uuid, type text, command json, metadata json, attempts int, claims int,
+               overdue_ms bigint)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan
@@ -49,16 +51,16 @@ BEGIN
         SET try_at = now() + greatest(ttl_ms, least(ttl_ms << claims, timeout_ms)) * interval '1 ms',
             claims = claims + 1
         WHERE id = ANY (ids[:taken])
-        RETURNING id, type, command, metadata, attempts, claims;
+        RETURNING id, type, command, metadata, attempts, claims,
+                  (1000 * extract(epoch FROM now() - due_at))::bigint;
     END IF;
 
     DELETE FROM scheduled_command WHERE id = ANY (ARRAY(
         SELECT id FROM scheduled_command WHERE state = 'done' AND try_at <= now()
         ORDER BY try_at LIMIT 2 * most FOR UPDATE SKIP LOCKED));
     RETURN QUERY
-    SELECT NULL::uuid, NULL::text, NULL::json, NULL::json,
-           min(greatest(-1e9, least(ceil(1000 * extract(epoch FROM try_at - clock_timestamp())), 1e9)))::int,
-           0
+    SELECT NULL::uuid, NULL::text, NULL::json, NULL::json, 0, 0,
+           max(greatest(-1e9, least(floor(1000 * extract(epoch FROM clock_timestamp() - try_at)), 1e9)))::bigint
     FROM unnest(known) t, unnest(lanes) k,
     LATERAL (SELECT try_at FROM scheduled_command WHERE state = 'waiting' AND (type, lane) = (t, k)
              ORDER BY try_at LIMIT 1) of_type;

@@ -1,7 +1,7 @@
 -- Records what became of a command, in the transaction of its effects. It gives a row only if the
 -- command was still waiting. Its new state is
 --
---     waiting  it is tried again after `pause_ms`; if that is NULL, the later the longer it has waited
+--     waiting  it is tried again after `pause_ms`
 --     parked
 --     done     its outcome is kept for `pause_ms`
 --     NULL     it is deleted
@@ -23,8 +23,7 @@ BEGIN
     RETURN QUERY
     UPDATE scheduled_command
     SET state = new_state, claims = 0,
-        try_at = clock_timestamp() + coalesce(pause_ms * interval '1 ms',
-                                              least('30 s', greatest('100 ms', (now() - due_at) / 4))),
+        try_at = clock_timestamp() + pause_ms * interval '1 ms',
         attempts = tries, status = new_status, reason = new_reason, message = new_message,
         reply_type = new_reply_type, reply = new_reply,
         name = CASE WHEN new_state <> 'done' THEN name END,

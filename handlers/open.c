@@ -68,7 +68,10 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
         .connections = options->connections ? options->connections : DEFAULT_CONNECTIONS};
     (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
                    gesta_id_format(identity.id).text);
-    return engine_open(&store->plan, connection, &store->engine, error);
+    status = engine_open(&store->plan, connection, &store->engine, error);
+    store->db.engine = store->engine;
+    store->db.schema = store->target.identifier;
+    return status;
 }
 
 /* One that has moved from a subscription into the flush lacks the events past its checkpoint. */
@@ -136,7 +139,7 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
     gesta_store *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_no_memory(error);
-    opened->pid = getpid();
+    opened->pid = opened->db.pid = getpid();
     opened->standby.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     query_connection_init(&opened->query_connection, &opened->target);
     opened->binding.domain = domain;

@@ -3,6 +3,7 @@
 #include "domain/base/error.h"
 #include "domain/crypto/envelope.h"
 #include "domain/unit/message.h"
+#include "lib/db/erasure.h"
 
 #include <jansson.h>
 
@@ -32,13 +33,10 @@ static void fetch_keys(struct reading *reading, gesta_store *store, int64_t dead
     for (size_t i = 0; ids && i < count; i++)
         ids[i] = reading->named.subjects[i].id;
 
-    const char *json = ids ? json_of_ids(arena, ids, count) : NULL;
-    struct job *answer = NULL;
+    gesta_bytes keys;
     gesta_error error;
-    if (!json || store_call(store, CALL("read_keys", json), deadline_us, &answer, &error))
-        return;
-    exposure_add_keys(&reading->keyed, arena, &store->binding, column_bytes(answer->rows, 0, 0));
-    job_free(answer);
+    if (ids && !db_read_keys(&store->db, ids, count, arena, &keys, deadline_us, &error))
+        exposure_add_keys(&reading->keyed, arena, &store->binding, keys);
 }
 
 static const char *open_message(struct reading *reading, const char *stored, gesta_error *buffer)

@@ -2,13 +2,10 @@
 
 #include "domain/base/error.h"
 #include "domain/base/id.h"
-#include "domain/type/value.h"
 #include "handlers/store/snapshot.h"
 #include "lib/admin/schema.h"
+#include "lib/db/tokens.h"
 #include "lib/engine/caller_transaction.h"
-
-#include <stdlib.h>
-#include <unistd.h>
 
 enum {
     SWEEP_EVERY_TOKENS = 1000, /* and a sweep deletes up to four times as many */
@@ -17,10 +14,7 @@ enum {
 
 gesta_status store_check(const gesta_store *store, gesta_error *error)
 {
-    return store->pid == getpid()
-               ? GESTA_OK
-               : error_set(error, GESTA_MISUSE,
-                           "the store was opened before a fork(); the child must open its own");
+    return db_check_process(&store->db, error);
 }
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call)
@@ -101,17 +95,7 @@ void store_note_token(gesta_store *store)
     if (++store->tokens % SWEEP_EVERY_TOKENS != 0 && now_us < store->sweep_us)
         return;
     store->sweep_us = now_us + SWEEP_EVERY_US;
-    struct job *job = job_new(JOB_CALL);
-    if (!job)
-        return;
-    if (!statement_for_call(&job->arena, store->binding.schema,
-                            CALL("sweep_tokens", NUMBER(4 * SWEEP_EVERY_TOKENS)),
-                            &job->statement)) {
-        job_free(job);
-        return;
-    }
-    job->timeout_us = SWEEP_EVERY_US;
-    engine_wake(store->engine, engine_submit(store->engine, job));
+    db_sweep_tokens(&store->db, 4 * SWEEP_EVERY_TOKENS, SWEEP_EVERY_US);
 }
 
 void store_learn(gesta_store *store, struct aggregate *aggregate)
@@ -132,30 +116,4 @@ void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written)
         else
             cache_confirm(&store->cache, entry->base);
     }
-}
-
-gesta_status gesta_command_parse(gesta_store *store, const char *name, const char *json,
-                                 size_t size, gesta_value *command, char **token,
-                                 gesta_error *error)
-{
-    gesta_arena arena = {0};
-    gesta_value parsed = {0};
-    const char *found = NULL;
-    *command = parsed;
-    if (token)
-        *token = NULL;
-    error_clear(error);
-    gesta_status status =
-        json_decode_command(&arena, name, (struct json_text){json, size}, domain_command_named,
-                            store->binding.domain, &parsed, token ? &found : NULL, error);
-    char *copy = !status && found ? strdup(found) : NULL;
-    if (!status)
-        status =
-            found && !copy ? error_no_memory(error) : value_clone(parsed, true, command, error);
-    if (!status && token)
-        *token = copy;
-    else
-        free(copy);
-    arena_free(&arena);
-    return status;
 }

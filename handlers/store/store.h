@@ -6,6 +6,7 @@
 #include "handlers/store/cache.h"
 #include "handlers/store/standby.h"
 #include "handlers/store/stats.h"
+#include "lib/db/db.h"
 #include "lib/engine/engine.h"
 #include "lib/pg/query_connection.h"
 
@@ -15,6 +16,7 @@ struct gesta_store {
     struct target target;
     struct engine_plan plan;
     struct engine *engine;
+    struct db db; /* for the typed calls of lib/db */
     struct standby standby;
     struct query_connection query_connection;
     pid_t pid; /* that opened it */
@@ -29,9 +31,7 @@ struct gesta_store {
     _Atomic int64_t sweep_us; /* when the next is due, however few they are */
 };
 
-/* GESTA_MISUSE in a forked child, which has none of the store's threads, may find its locks held
- * for ever, and shares its sockets with the parent. So it must touch nothing, not even to free it.
- */
+/* GESTA_MISUSE in a forked child: see db_check_process(). */
 gesta_status store_check(const gesta_store *store, gesta_error *error);
 
 int64_t store_timeout_us(const gesta_store *store, const gesta_call *call);

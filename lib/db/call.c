@@ -1,0 +1,92 @@
+#include "lib/db/call.h"
+
+#include "lib/engine/engine.h"
+
+struct job *db_call_job(const struct db *db, struct call call)
+{
+    struct job *job = job_new(JOB_CALL);
+    if (job && !statement_for_call(&job->arena, db->schema, call, &job->statement)) {
+        job_free(job);
+        return NULL;
+    }
+    return job;
+}
+
+/* `once` is nil for a call that may be repeated. */
+static gesta_status run(const struct db *db, struct call call, gesta_id once, int64_t deadline_us,
+                        PGresult **rows, gesta_error *error)
+{
+    if (rows)
+        *rows = NULL;
+    if (db_check_process(db, error))
+        return GESTA_MISUSE;
+
+    struct job *job = db_call_job(db, call);
+    if (job)
+        job->once = once;
+    gesta_status status = engine_run(db->engine, &job, deadline_us, error);
+    if (status)
+        return status;
+
+    if (job->verdict == VERDICT_FAILED) {
+        status = error_copy(error, &job->error);
+    } else if (rows) {
+        *rows = job->rows;
+        job->rows = NULL;
+    }
+    job_free(job);
+    return status;
+}
+
+gesta_status db_call(const struct db *db, struct call call, int64_t deadline_us, PGresult **rows,
+                     gesta_error *error)
+{
+    return run(db, call, (gesta_id){0}, deadline_us, rows, error);
+}
+
+gesta_status db_call_once(const struct db *db, struct call call, int64_t deadline_us,
+                          PGresult **rows, gesta_error *error)
+{
+    gesta_status status = run(db, call, gesta_id_new(), deadline_us, rows, error);
+    if (status == GESTA_BUSY || status == GESTA_UNAVAILABLE)
+        return error_wrap(error, GESTA_UNKNOWN, "it may yet be done, and is safe to repeat");
+    return status;
+}
+
+void db_call_in_background(const struct db *db, struct call call, int64_t timeout_us)
+{
+    struct job *job = db_call_job(db, call);
+    if (!job)
+        return;
+    job->timeout_us = timeout_us;
+    engine_wake(db->engine, engine_submit(db->engine, job));
+}
+
+gesta_status db_stage(gesta_unit *unit, struct call call, int64_t rows)
+{
+    return statement_stage_call(unit, call, rows);
+}
+
+gesta_status db_stage_once(gesta_unit *unit, struct call call)
+{
+    return statement_stage_once(unit, call);
+}
+
+gesta_bytes db_copy_bytes(gesta_arena *arena, const PGresult *rows, int row, int column)
+{
+    gesta_bytes value = column_bytes(rows, row, column);
+    const char *copy = value.data ? arena_text(arena, value.data, value.size) : NULL;
+    return (gesta_bytes){copy, copy ? value.size : 0};
+}
+
+const char *db_copy_text(gesta_arena *arena, const PGresult *rows, int row, int column)
+{
+    return db_copy_bytes(arena, rows, row, column).data;
+}
+
+gesta_status db_finish(gesta_status status, PGresult *rows, const gesta_arena *arena,
+                       gesta_error *error)
+{
+    PQclear(rows);
+    return !status && arena->failed ? error_no_memory(error) : status;
+}

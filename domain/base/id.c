@@ -1,5 +1,7 @@
 #include "domain/base/id.h"
 
+#include "domain/base/clock.h"
+
 #include <endian.h>
 #include <pthread.h>
 #include <sodium.h>

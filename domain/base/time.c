@@ -1,8 +1,6 @@
 /* The calendar is worked out here because gmtime_r() and timegm() take a process-wide lock, and
  * count leap seconds when TZ names a "right/" zone. */
-#include "domain/base/id.h"
-
-#include <time.h>
+#include <gesta/time.h>
 
 enum {
     SECOND_US = 1000000,
@@ -133,21 +131,4 @@ gesta_time_text gesta_time_format(gesta_time time)
     write_digits(out.text + 17, 2, seconds % 60);
     write_digits(out.text + 20, 6, elapsed_us % SECOND_US);
     return out;
-}
-
-static int64_t read_clock_us(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * SECOND_US + now.tv_nsec / 1000;
-}
-
-gesta_time time_now(void)
-{
-    return (gesta_time){read_clock_us(CLOCK_REALTIME)};
-}
-
-int64_t time_monotonic_us(void)
-{
-    return read_clock_us(CLOCK_MONOTONIC);
 }

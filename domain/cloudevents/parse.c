@@ -1,6 +1,6 @@
 /* Making a record of a CloudEvent's attributes. */
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/cloudevents/attributes.h"
 #include "domain/json/json.h"
 

@@ -1,7 +1,7 @@
 #include "domain/unit/turn.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/unit/keys.h"
 #include "domain/unit/lookup.h"
 

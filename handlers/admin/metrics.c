@@ -1,7 +1,7 @@
 /* A store's counts as samples. */
 #include <gesta/metrics.h>
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 #include "domain/model/subscription.h"
 #include "handlers/store/store.h"
 

@@ -1,7 +1,7 @@
 #include "handlers/command/dispatcher.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/type/value.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The two public faces of a port: the batch call, and the queue with its descriptor. */
 #include "handlers/command/dispatcher.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>

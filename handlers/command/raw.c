@@ -1,5 +1,5 @@
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/import/imported.h"
 #include "domain/type/type.h"
 #include "handlers/store/store.h"

@@ -1,5 +1,6 @@
 #include "handlers/command/repository.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/base/id.h"
 #include "domain/unit/failure.h"

@@ -11,7 +11,7 @@
 #ifndef HANDLERS_IMPORT_PAGE_H
 #define HANDLERS_IMPORT_PAGE_H
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 #include "domain/import/key_holders.h"
 #include "handlers/repair/encrypter.h"
 #include "handlers/store/loader.h"

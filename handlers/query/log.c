@@ -1,7 +1,7 @@
 /* Reading the log. While the visitor works on one page the next is fetched, and the one after that
  * on a guess of where it starts: positions seldom have gaps. */
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/model/erasure.h"
 #include "domain/model/replay.h"
 #include "handlers/store/store.h"

@@ -2,8 +2,8 @@
  * failed, that token is used up, so that a try which is still on its way cannot land afterwards. */
 #include "handlers/scheduler/task.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/model/subscription.h"
 #include "domain/unit/message.h"
 #include "handlers/command/repository.h"

@@ -1,7 +1,6 @@
 #include "handlers/sets/register.h"
 
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/crypto/fold.h"
 #include "domain/model/upcast.h"
 #include "domain/type/field.h"

@@ -1,6 +1,6 @@
 #include "handlers/store/cache.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 
 #include <stdlib.h>
 

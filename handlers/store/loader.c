@@ -1,7 +1,7 @@
 #include "handlers/store/loader.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/unit/lookup.h"
 #include "domain/unit/retrace.h"
 #include "handlers/store/snapshot.h"

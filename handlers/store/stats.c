@@ -1,6 +1,6 @@
 #include "handlers/store/stats.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 #include "domain/saga/saga.h"
 #include "domain/unit/schedule.h"
 #include "domain/unit/statement.h"

@@ -1,7 +1,7 @@
 #include "handlers/store/worker_thread.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/os/thread.h"
 
 #include <errno.h>

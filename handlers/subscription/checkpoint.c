@@ -1,7 +1,7 @@
 #include "handlers/subscription/checkpoint.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/pg/version.h"
 
 #include <inttypes.h>

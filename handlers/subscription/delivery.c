@@ -1,6 +1,6 @@
 #include "handlers/subscription/delivery.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 #include "domain/model/replay.h"
 #include "domain/unit/erasure_delivery.h"
 #include "domain/unit/turn.h"

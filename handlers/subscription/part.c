@@ -1,7 +1,7 @@
 #include "handlers/subscription/part.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "handlers/subscription/parking.h"
 #include "handlers/subscription/tables.h"
 

@@ -1,6 +1,5 @@
 /* Rebuilding a projection beside the tables that are in use. */
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "handlers/subscription/delivery.h"
 #include "handlers/subscription/tables.h"
 #include "lib/admin/shadow_tables.h"

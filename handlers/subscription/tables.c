@@ -1,7 +1,7 @@
 #include "handlers/subscription/tables.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/type/type.h"
 #include "lib/pg/session.h"
 

@@ -1,8 +1,8 @@
 /* The three phases of a commit across stores: ask, prepare, decide. */
 #include "handlers/twophase/round.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/model/subscription.h"
 
 enum {

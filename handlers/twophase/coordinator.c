@@ -1,8 +1,8 @@
 /* A coordinator's life, and the flush of units through it. */
 #include "handlers/twophase/coordinator.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/unit/failure.h"
 #include "handlers/twophase/recovery.h"
 

@@ -1,7 +1,7 @@
 #include "handlers/twophase/recovery.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "handlers/twophase/participant.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "handlers/twophase/round.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 
 enum {
     LONGEST_PAUSE_US = 20000

@@ -1,8 +1,8 @@
 /* Calls that ask after the workers' work, or steer it, from any process. */
 #include <gesta/gesta.h>
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/saga/saga.h"
 #include "domain/type/type.h"
 #include "domain/type/value.h"

@@ -2,8 +2,8 @@
  * a watcher that rings when there may be news. */
 #include <gesta/worker.h>
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/type/type.h"
 #include "handlers/scheduler/poller.h"
 #include "handlers/subscription/part.h"

@@ -1,7 +1,7 @@
 #include "lib/admin/import.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "domain/cloudevents/cloudevent.h"
 #include "domain/crypto/cipher.h"
 #include "domain/model/erasure.h"

@@ -10,8 +10,8 @@
  */
 #include "lib/admin/schema.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/engine/batch.h"
 #include "lib/pg/version.h"
 

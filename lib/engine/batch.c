@@ -1,7 +1,7 @@
 #include "lib/engine/batch.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 
 enum {
     LONGEST_BACKOFF_US = 50000,

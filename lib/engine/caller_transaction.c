@@ -1,7 +1,7 @@
 #include "lib/engine/caller_transaction.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/engine/batch.h"
 
 static gesta_status check(PGconn *pg, gesta_error *error)

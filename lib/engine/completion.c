@@ -1,6 +1,6 @@
 #include "lib/engine/completion.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -1,7 +1,7 @@
 #include "lib/engine/job.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -3,7 +3,6 @@
 #include "lib/ops/verdict.h"
 
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/pg/version.h"
 
 /* The parameters of sql/functions/commit/commit_batch.sql. Each name is the first column of a list.

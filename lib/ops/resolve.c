@@ -1,8 +1,8 @@
 /* Finding out what became of a commit whose answer was lost, or left it in doubt. */
 #include "lib/engine/batch.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 
 enum {
     LONGEST_PAUSE_US = 200000

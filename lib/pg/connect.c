@@ -1,8 +1,8 @@
 /* Finding a host that is fit for a connection. */
 #include "lib/pg/connect.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/pg/addresses.h"
 #include "lib/pg/settings.h"
 

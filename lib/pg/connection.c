@@ -1,7 +1,7 @@
 #include "lib/pg/connect.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/pg/outcome.h"
 
 #include <errno.h>

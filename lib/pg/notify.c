@@ -1,6 +1,6 @@
 #include "lib/pg/notify.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 
 #include <stdio.h>
 

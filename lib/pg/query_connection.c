@@ -1,7 +1,7 @@
 #include "lib/pg/query_connection.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/engine/batch.h"
 #include "lib/pg/pipeline.h"
 

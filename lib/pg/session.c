@@ -1,7 +1,7 @@
 #include "lib/pg/session.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "lib/pg/pipeline.h"
 #include "lib/pg/settings.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 
 #include <time.h>
 

@@ -1,5 +1,5 @@
 /* Hosts that are silent or far away, and TLS. */
-#include "domain/base/id.h"
+#include "domain/base/clock.h"
 #include "lib/pg/notify.h"
 #include "tests/support/fixture.h"
 #include "tests/support/program.h"

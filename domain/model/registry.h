@@ -121,7 +121,7 @@ struct binding {
     const struct key_secret *set_secrets; /* likewise */
     bool may_have_clashes; /* so that a key which is released may pass to another aggregate */
     uint32_t token_retention_s;
-    const char *schema; /* quoted for SQL; NULL in a scenario */
+    const char *schema; /* quoted, for lib/ alone */
 };
 
 /* The set that has this code, and its aggregate type; or NULL. */

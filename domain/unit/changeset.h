@@ -22,6 +22,7 @@ struct change_event {
     int64_t version;
     const char *type;
     struct json_text json;
+    const char *plain_json; /* before encryption, or NULL. Never stored; it dies with the unit. */
     struct json_text metadata; /* neighbours that have the same share its text */
     const char *subjects;      /* of its personal data, as an SQL array; or NULL */
     gesta_time time;           /* of an imported event; else it gets the time of its commit */
@@ -81,11 +82,61 @@ struct change_token {
     struct json_text reply;
 };
 
+/* A command to store for workers, or the cancellation of the one that has this name. */
+struct send {
+    gesta_id id;      /* nil for a cancellation */
+    const char *name; /* or NULL */
+    const char *type; /* NULL for a cancellation */
+    struct json_text command;
+    struct json_text metadata;
+    gesta_time at;
+    int64_t after_ms;
+    uint32_t lane;   /* see saga_lane() */
+    bool hides_name; /* it may quote personal data, so only its hash is stored */
+};
+
+/* Forgetting a subject. The store destroys their key, and gives the erasure's event to their own
+ * stream and to each holder that the changeset has none for. */
+struct change_erasure {
+    gesta_id subject;
+    bool is_whole; /* else it only destroys the key, and an import brings the events */
+    struct json_text metadata;
+    gesta_id id;     /* of the event in the subject's own stream */
+    gesta_time time; /* the same, if that is imported */
+};
+
+/* Aggregates that get an erasure's event. The store drops their keys from the sets that no commit
+ * keeps, such as one that is being built. */
+struct change_redacted {
+    const char *type;
+    const gesta_id *ids;
+    size_t count;
+};
+
+enum statement_kind {
+    STATEMENT_SQL,
+    STATEMENT_SEND,
+    STATEMENT_ERASURE,
+    STATEMENT_REDACTED,
+    STATEMENT_UNICODE_CHECK /* fails if a set's keys were folded by a newer Unicode than ours */
+};
+
+/* Work that a commit does after it has written its events and keys, in the order of staging. */
 struct change_statement {
+    enum statement_kind kind;
+    union {
+        struct send *send;
+        const struct change_erasure *erasure;
+        const struct change_redacted *redacted;
+        int32_t set_code;
+    };
+
+    /* A STATEMENT_SQL comes with these. For the other kinds they are the store's to fill in. */
     const char *sql;
     char name[24]; /* a hash of the SQL, to prepare it under */
     const char *const *values;
     int value_count;
+
     int64_t rows; /* that it must affect, unless negative */
     const gesta_reason *reason;
     struct stand_ins *stand_ins; /* NULL until the server has refused an erased text */

@@ -293,7 +293,10 @@ gesta_status entry_emit(gesta_unit *unit, struct entry *entry, gesta_value event
     if (unit->imported)
         staged = changeset_imported_event(&unit->outgoing, unit->imported);
     else if (rule->is_personal)
-        staged.json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id);
+        staged = (struct change_event){
+            .type = staged.type,
+            .json = subject_encode(unit, &unit->outgoing, event, JSON_EVENT, entry->id),
+            .plain_json = staged.json.text};
     if (unit->outgoing.failed)
         unit_fail(unit, GESTA_FAILED, "out of memory");
     if (unit->error.status)

@@ -172,16 +172,11 @@ static void leave_to_store(gesta_unit *unit, const struct erasure *erasure)
         if (strcmp(holder.type, ERASURE_STREAM) != 0)
             lock(unit, holder);
 
-    gesta_id_text subject = gesta_id_format(erasure->subject);
-    if (!erasure->is_whole) {
-        statement_stage_call(unit, CALL("destroy_key", subject.text), GESTA_ANY_ROWS);
-        return;
-    }
-    statement_stage_call(unit,
-                         CALL("forget_subject", subject.text, erasure->metadata.text,
-                              gesta_id_format(erasure->id).text,
-                              erasure->time.unix_us ? gesta_time_format(erasure->time).text : NULL),
-                         GESTA_ANY_ROWS);
+    struct change_erasure change = {erasure->subject, erasure->is_whole, erasure->metadata,
+                                    erasure->id, erasure->time};
+    statement_stage_data(unit, (struct change_statement){
+                                   STATEMENT_ERASURE,
+                                   .erasure = arena_copy(&unit->outgoing, &change, sizeof change)});
 }
 
 gesta_status forget_settle(gesta_unit *unit)
@@ -191,8 +186,7 @@ gesta_status forget_settle(gesta_unit *unit)
         const struct erasure *erasure = &unit->erasures[i];
         if (erasure->is_new)
             erasure_deliver_subject(unit, erasure->subject, erasure->id);
-        if (unit->binding->schema)
-            leave_to_store(unit, erasure);
+        leave_to_store(unit, erasure);
     }
     return unit->error.status;
 }

@@ -1,7 +1,6 @@
 #include "domain/unit/keys.h"
 
 #include "domain/base/error.h"
-#include "domain/crypto/fold.h"
 #include "domain/unit/lookup.h"
 #include "domain/unit/statement.h"
 
@@ -234,12 +233,9 @@ static gesta_status run_state_handlers(gesta_unit *unit, struct entry *entry)
  * with a newer Unicode made. That key would be freed with the erased ones. */
 static void stage_unicode_check(gesta_unit *unit, const struct set *set)
 {
-    const struct binding *binding = unit->binding;
-    if (binding->schema)
-        statement_stage_call(
-            unit,
-            CALL("confirm_unicode", NUMBER(binding->codes[set->number]), fold_unicode_version()),
-            GESTA_ANY_ROWS);
+    statement_stage_data(unit,
+                         (struct change_statement){STATEMENT_UNICODE_CHECK,
+                                                   .set_code = unit->binding->codes[set->number]});
 }
 
 gesta_status key_set_keep_only(gesta_unit *unit, struct entry *entry,

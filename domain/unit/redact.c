@@ -1,7 +1,6 @@
 #include "domain/unit/redact.h"
 
 #include "domain/base/error.h"
-#include "domain/base/id_array.h"
 #include "domain/type/value.h"
 #include "domain/unit/erasure_delivery.h"
 #include "domain/unit/forget.h"
@@ -35,11 +34,9 @@ static bool has_inline_sets(const struct aggregate_type *type)
     return false;
 }
 
-/* A scenario has no server to leave any holder to. */
 static bool needs_replay(const struct binding *binding, const struct aggregate_type *type)
 {
-    return has_inline_sets(type) || erasure_needs_state_at_flush(binding->domain, type) ||
-           !binding->schema;
+    return has_inline_sets(type) || erasure_needs_state_at_flush(binding->domain, type);
 }
 
 /* NULL when out of memory. */
@@ -195,14 +192,19 @@ static void drop_unkept_keys(const struct redactor *redactor, const struct aggre
     size_t count = 0;
     for (size_t i = 0; i < redactor->count; i++) {
         const struct work *work = redactor->works[i];
-        if (work->stored.type == type && work->staged_count && ARENA_PUSH(&unit->arena, ids, count))
+        if (work->stored.type == type && work->staged_count &&
+            ARENA_PUSH(&unit->outgoing, ids, count))
             ids[count - 1] = work->stored.id;
     }
 
-    const char *list = count ? id_array(&unit->arena, ids, count) : NULL;
-    if (!unit_accept(unit, GESTA_OK, "") && list)
-        statement_stage_call(unit, CALL("drop_unkept_keys", type->state->name, list),
-                             GESTA_ANY_ROWS);
+    if (!count && !unit->outgoing.failed)
+        return;
+
+    struct change_redacted change = {type->state->name, ids, count};
+    statement_stage_data(
+        unit,
+        (struct change_statement){STATEMENT_REDACTED,
+                                  .redacted = arena_copy(&unit->outgoing, &change, sizeof change)});
 }
 
 gesta_status redact_holders(gesta_unit *unit)
@@ -226,7 +228,7 @@ gesta_status redact_holders(gesta_unit *unit)
         redact(&redactor, redactor.works[i]);
 
     const gesta_domain *domain = unit->binding->domain;
-    for (size_t i = 0; unit->binding->schema && i < domain->aggregate_count; i++)
+    for (size_t i = 0; i < domain->aggregate_count; i++)
         drop_unkept_keys(&redactor, domain->aggregates[i]);
     return unit->error.status;
 }

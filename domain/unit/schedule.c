@@ -23,56 +23,49 @@ static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
 {
     const struct changeset *changes = &unit->changes;
     if (!gesta_id_is_nil(changes->cause.id) && !unit->listening)
-        return trace_follow(&unit->arena, changes->cause, false);
+        return trace_follow(&unit->outgoing, changes->cause, false);
     struct cause cause = {command, command, changes->metadata.text};
     if (changes->event_count) {
         cause.id = changes->events[changes->event_count - 1].id;
         cause.origin = unit->listening ? cause.id : changes->first_event_id;
     }
-    return trace_follow(&unit->arena, cause, true);
+    return trace_follow(&unit->outgoing, cause, true);
 }
 
-/* For the command that has just been staged, whose statement has the name to show last. */
-static void watch_name(gesta_unit *unit)
+/* Sagas make their tasks' names of ids and constants alone. */
+static bool has_chosen_name(const gesta_domain *domain, const struct send *send)
 {
-    const struct changeset *changes = &unit->changes;
-    const struct change_statement *statement = &changes->statements[changes->statement_count - 1];
-    const char **shown = (const char **)&statement->values[statement->value_count - 1];
-    unit->sends[unit->send_count - 1].shown_name = shown;
+    return send->name && send->type && !domain_saga_of_task(domain, send->type);
+}
+
+static gesta_status stage(gesta_unit *unit, struct send send)
+{
+    const gesta_domain *domain = unit->binding->domain;
+    struct changeset *changes = &unit->changes;
+    if (changes->follows_history) /* the store that it came from has sent this */
+        return GESTA_OK;
+
+    if (send.name) {
+        if (type_check_name("a sent command", send.name, &unit->error))
+            return unit->error.status;
+        size_t name_size = strlen(send.name);
+        send.name = arena_text(&unit->outgoing, send.name, name_size);
+        changes->bytes += name_size;
+    }
+    if (send.type) {
+        send.metadata = metadata_of(unit, send.id);
+        changes->sends = true;
+        changes->bytes += send.command.size + send.metadata.size;
+    }
 
     /* The unit of a worker's listener does not know what its event and that state held. */
-    if (unit->binding->domain->has_personal && !gesta_id_is_nil(changes->cause.id))
-        *shown = NULL;
-}
+    bool is_listeners = !gesta_id_is_nil(changes->cause.id);
+    send.hides_name = domain->has_personal && is_listeners && has_chosen_name(domain, &send);
 
-static gesta_status keep(gesta_unit *unit, struct send send)
-{
-    if (unit->changes.follows_history) /* the store that it came from has sent this */
-        return GESTA_OK;
-    if (send.name && type_check_name("a sent command", send.name, &unit->error))
-        return unit->error.status;
-    if (send.name)
-        send.name = arena_text(&unit->arena, send.name, strlen(send.name));
-    if (!ARENA_PUSH(&unit->arena, unit->sends, unit->send_count))
-        return error_no_memory(&unit->error);
-    unit->sends[unit->send_count - 1] = send;
-    if (!unit->binding->schema)
-        return unit_accept(unit, GESTA_OK, "");
-    unit->changes.sends |= send.type != NULL;
-    const char *metadata = send.type ? metadata_of(unit, send.id).text : NULL;
-    if (unit->arena.failed)
-        return error_no_memory(&unit->error);
-    if (statement_stage_call(unit,
-                             CALL("schedule_command", ID_OR_NULL(send.id), send.name, send.type,
-                                  send.command.text,
-                                  send.at.unix_us ? gesta_time_format(send.at).text : NULL,
-                                  NUMBER(send.after_ms), NUMBER(send.lane), metadata, send.name),
-                             GESTA_ANY_ROWS))
-        return unit->error.status;
-
-    if (send.name && send.type && !domain_saga_of_task(unit->binding->domain, send.type))
-        watch_name(unit);
-    return GESTA_OK;
+    unit->send_count++;
+    return statement_stage_data(
+        unit, (struct change_statement){STATEMENT_SEND,
+                                        .send = arena_copy(&unit->outgoing, &send, sizeof send)});
 }
 
 void send_withhold_names(gesta_unit *unit)
@@ -86,9 +79,12 @@ void send_withhold_names(gesta_unit *unit)
     if (exposure_is_empty(&exposure) && !(command && type_is_personal(command)))
         return;
 
-    for (size_t i = 0; i < unit->send_count; i++)
-        if (unit->sends[i].shown_name)
-            *unit->sends[i].shown_name = NULL;
+    for (size_t i = 0; i < unit->changes.statement_count; i++) {
+        const struct change_statement *statement = &unit->changes.statements[i];
+        if (statement->kind == STATEMENT_SEND &&
+            has_chosen_name(unit->binding->domain, statement->send))
+            statement->send->hides_name = true;
+    }
 }
 
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
@@ -110,10 +106,10 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
             unit, GESTA_INVALID,
             "a command's time is in the years 1 to 9999, and its delay from 0 to 1,000 "
             "years");
-    send.command = subject_encode(unit, &unit->arena, command, JSON_COMMAND, (gesta_id){0});
+    send.command = subject_encode(unit, &unit->outgoing, command, JSON_COMMAND, (gesta_id){0});
     if (!send.command.text)
         return unit->error.status;
-    return keep(unit, send);
+    return stage(unit, send);
 }
 
 /* Names often come from callers, who must not be able to replace or cancel a step's timeout. */
@@ -145,7 +141,7 @@ gesta_status send_cancel(gesta_unit *unit, const char *name)
 {
     if (!unit_is_open(unit))
         return unit->error.status;
-    return keep(unit, (struct send){.name = name});
+    return stage(unit, (struct send){.name = name});
 }
 
 gesta_status gesta_cancel(gesta_unit *unit, const char *name)

@@ -1,4 +1,4 @@
-/* The commands that a unit sends and cancels. In a store they become statements. */
+/* The commands that a unit sends and cancels. Each is a statement of its changeset. */
 #ifndef DOMAIN_UNIT_SCHEDULE_H
 #define DOMAIN_UNIT_SCHEDULE_H
 
@@ -7,17 +7,6 @@
 #include <gesta/send.h>
 
 #define LONGEST_DELAY_MS (1000LL * 365 * 24 * 60 * 60 * 1000)
-
-struct send {
-    gesta_id id;      /* nil for a cancellation */
-    const char *name; /* or NULL */
-    const char *type;
-    struct json_text command;
-    gesta_time at;
-    int64_t after_ms;
-    uint32_t lane;           /* see saga_lane() */
-    const char **shown_name; /* the statement's parameter, if the application chose the name */
-};
 
 /* gesta_send() for a command that need have no handler. */
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,

@@ -149,7 +149,7 @@ static bool changes_only_rows(const char *sql)
     return false;
 }
 
-static gesta_status stage(gesta_unit *unit, const struct change_statement *statement)
+gesta_status statement_stage(gesta_unit *unit, const struct change_statement *statement)
 {
     struct changeset *changes = &unit->changes;
     if (changes->statement_count == GESTA_MAX_FLUSH_STATEMENTS ||
@@ -163,6 +163,14 @@ static gesta_status stage(gesta_unit *unit, const struct change_statement *state
     return GESTA_OK;
 }
 
+gesta_status statement_stage_data(gesta_unit *unit, struct change_statement statement)
+{
+    if (unit->outgoing.failed)
+        return unit_fail(unit, GESTA_FAILED, "out of memory");
+    statement.rows = GESTA_ANY_ROWS;
+    return unit_is_open(unit) ? statement_stage(unit, &statement) : unit->error.status;
+}
+
 gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows)
 {
     struct change_statement staged;
@@ -173,7 +181,7 @@ gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t ro
     for (size_t i = 0; i < call.count; i++)
         unit->changes.bytes += call.arguments[i] ? strlen(call.arguments[i]) : 0;
     staged.rows = rows;
-    return stage(unit, &staged);
+    return statement_stage(unit, &staged);
 }
 
 const gesta_reason statement_overtaken = {"Overtaken", "another worker or a reset came first"};
@@ -221,7 +229,7 @@ gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters
         return error_wrap(&unit->error, unit->error.status, "the statement \"%.60s\"", sql);
     staged.rows = rows;
     staged.reason = reason;
-    return stage(unit, &staged);
+    return statement_stage(unit, &staged);
 }
 
 void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql)

@@ -35,6 +35,14 @@ const char *json_of_ids(gesta_arena *arena, const gesta_id *ids, size_t count);
 bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
                         struct change_statement *statement);
 
+/* Adds a statement to the changeset, within the limits of a flush. What it points to must be in
+ * `unit->outgoing`. */
+gesta_status statement_stage(gesta_unit *unit, const struct change_statement *statement);
+
+/* The same for one that is not SQL, and has only its kind and its data. It also fails the unit if
+ * there was no memory for that data. */
+gesta_status statement_stage_data(gesta_unit *unit, struct change_statement statement);
+
 /* Stages a call, which must give this many rows unless that is GESTA_ANY_ROWS. */
 gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows);
 

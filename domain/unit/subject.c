@@ -86,7 +86,7 @@ gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealin
 
 static bool seals(const gesta_unit *unit)
 {
-    return unit->binding->domain->has_personal && unit->binding->schema && !unit->is_replay;
+    return unit->binding->domain->has_personal && !unit->is_replay;
 }
 
 /* Goes on past a key that is pending, so that all are fetched at once. */
@@ -195,41 +195,11 @@ bool subject_keys_name(gesta_bytes keys, gesta_id subject)
     return false;
 }
 
-/* A scenario keeps no keys, so there every subject has this one. */
-static gesta_status find_blank_key(const struct cipher *cipher, struct subject *subject,
-                                   bool sealing, gesta_error *error)
-{
-    (void)cipher;
-    (void)sealing;
-    (void)error;
-    *subject = (struct subject){subject->id, .state = SUBJECT_KNOWN};
-    return GESTA_OK;
-}
-
-/* Nor does it seal its events. What a store would refuse to seal stays as it is. */
-static const char *seal_for_scenario(gesta_unit *unit, const struct entry *entry,
-                                     const struct change_event *event)
-{
-    const struct event_rule *rule = aggregate_type_event_named(entry->type, event->type);
-    struct cipher cipher = {find_blank_key, .arena = &unit->arena};
-    struct json_text sealed;
-    void *data = NULL;
-    gesta_error error;
-    if (!rule || !rule->is_personal ||
-        json_decode(&unit->arena, rule->type, event->json, JSON_EVENT, &data, &error) ||
-        personal_encrypt(&cipher, (gesta_value){rule->type, data}, entry->id, &error) ||
-        json_encode(&unit->arena, (gesta_value){rule->type, data}, JSON_EVENT,
-                    GESTA_MAX_FLUSH_BYTES, &sealed, &error))
-        return event->json.text;
-    return sealed.text;
-}
-
 static void add_wrapped_key(gesta_unit *unit, gesta_id id, struct wrapped_key **keys, size_t *count)
 {
     const struct wrapped_key *staged = staged_key(unit, id);
     struct subject subject = {id, .state = SUBJECT_KNOWN};
-    if (!staged && unit->binding->schema &&
-        (subject_find(unit, &subject, false) || subject.state == SUBJECT_UNKNOWN))
+    if (!staged && (subject_find(unit, &subject, false) || subject.state == SUBJECT_UNKNOWN))
         return;
 
     struct wrapped_key *key = ARENA_PUSH(&unit->arena, *keys, *count);
@@ -245,8 +215,7 @@ gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
                             gesta_record *record)
 {
     const struct entry *entry = unit->entries[event->aggregate];
-    const char *json =
-        unit->binding->schema ? event->json.text : seal_for_scenario(unit, entry, event);
+    const char *json = event->json.text;
 
     struct wrapped_key *keys = NULL;
     size_t count = 0;

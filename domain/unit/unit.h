@@ -90,8 +90,7 @@ struct gesta_unit {
     size_t free_items; /* aggregates that those brought in, which no limit counts */
     struct remapping *remappings;
     size_t remapping_count;
-    struct send *sends;
-    size_t send_count;
+    size_t send_count; /* of its statements that send or cancel */
     gesta_value reply;
     uint32_t new_ids;
     bool is_repeat;     /* of a command that has succeeded with this token */

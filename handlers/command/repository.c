@@ -5,6 +5,7 @@
 #include "domain/base/id.h"
 #include "domain/unit/failure.h"
 #include "domain/unit/statement.h"
+#include "lib/ops/statement_sql.h"
 
 #include <stdlib.h>
 
@@ -164,6 +165,7 @@ gesta_status repository_commit(struct repository *repository)
     if ((status && status != GESTA_REFUSED && status != GESTA_NOT_FOUND) ||
         !(unit->entry_count || unit->changes.lookup_count || changeset_writes(&unit->changes)))
         return status;
+    statements_write_sql(&unit->changes, &unit->outgoing, unit->binding->schema);
     struct job *job = job_for_commit(&unit->changes, &unit->outgoing);
     if (job)
         job->max_batch_size = repository->goes_alone;

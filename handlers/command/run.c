@@ -5,6 +5,7 @@
 #include "domain/base/id.h"
 #include "domain/unit/statement.h"
 #include "handlers/command/repository.h"
+#include "lib/ops/statement_sql.h"
 
 #include <stdlib.h>
 
@@ -252,6 +253,7 @@ static bool may_go_again(struct run *run, struct contest *contest)
 static void commit(struct run *run, struct contest *contest)
 {
     gesta_unit *unit = &run->unit;
+    statements_write_sql(&unit->changes, &unit->outgoing, unit->binding->schema);
     if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
         return;
     struct job *job = run->job;

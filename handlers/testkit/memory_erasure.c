@@ -15,36 +15,6 @@ static void keep_record(struct memory_store *memory_store, gesta_record record)
         memory_store->records[memory_store->record_count - 1] = record;
 }
 
-static void destroy_key(struct memory_store *memory_store, gesta_id subject)
-{
-    for (size_t i = 0; i < memory_store->record_count; i++) {
-        struct wrapped_key *keys = (struct wrapped_key *)memory_store->records[i].keys.data;
-        for (size_t k = 0; k < memory_store->records[i].keys.size / sizeof *keys; k++)
-            if (gesta_id_equal(keys[k].subject, subject))
-                keys[k] = (struct wrapped_key){.subject = subject};
-    }
-}
-
-gesta_status memory_store_keep_records(struct memory_store *memory_store, gesta_unit *unit)
-{
-    for (size_t i = 0; i < unit->changes.event_count && !unit->error.status; i++) {
-        const struct change_event *event = &unit->changes.events[i];
-        gesta_record record;
-        if (unit->entries[event->aggregate]->type->is_personal &&
-            !subject_record(unit, event, &record))
-            keep_record(memory_store, record);
-    }
-
-    for (size_t i = 0; i < unit->erasure_count; i++) {
-        gesta_id subject = unit->erasures[i].subject;
-        destroy_key(memory_store, subject);
-        keep_record(
-            memory_store,
-            (gesta_record){.aggregate_type = ERASURE_STREAM, .aggregate_id = subject, .json = ""});
-    }
-    return unit->error.status;
-}
-
 static bool is_of(const gesta_record *record, const char *type, gesta_id id)
 {
     return gesta_id_equal(record->aggregate_id, id) && strcmp(record->aggregate_type, type) == 0;
@@ -101,6 +71,109 @@ static gesta_status redact(struct memory_store *memory_store, struct subject_ids
     }
     wanted->aggregate = *aggregate;
     return status;
+}
+
+static struct wrapped_key *find_key(const struct memory_store *memory_store, gesta_id subject)
+{
+    for (size_t i = 0; i < memory_store->subject_count; i++)
+        if (gesta_id_equal(memory_store->subjects[i].subject, subject))
+            return &memory_store->subjects[i];
+    return NULL;
+}
+
+void memory_store_find_subject(const struct memory_store *memory_store, struct lookup *lookup)
+{
+    const struct wrapped_key *key = find_key(memory_store, lookup->hash);
+    lookup->answer = key ? (gesta_bytes){key, sizeof *key} : (gesta_bytes){"", 0};
+}
+
+static void keep_key(struct memory_store *memory_store, struct wrapped_key key)
+{
+    struct wrapped_key *kept = find_key(memory_store, key.subject);
+    if (!kept)
+        kept =
+            ARENA_PUSH(&memory_store->arena, memory_store->subjects, memory_store->subject_count);
+    if (kept)
+        *kept = key;
+}
+
+static void destroy_key(struct memory_store *memory_store, gesta_id subject)
+{
+    keep_key(memory_store, (struct wrapped_key){.subject = subject});
+    for (size_t i = 0; i < memory_store->record_count; i++) {
+        struct wrapped_key *keys = (struct wrapped_key *)memory_store->records[i].keys.data;
+        for (size_t k = 0; k < memory_store->records[i].keys.size / sizeof *keys; k++)
+            if (gesta_id_equal(keys[k].subject, subject))
+                keys[k] = (struct wrapped_key){.subject = subject};
+    }
+}
+
+/* Gives a holder the erasure's event unless it has it, and replays it with the texts erased. */
+static gesta_status announce(struct memory_store *memory_store, struct holder holder,
+                             gesta_id subject, gesta_error *error)
+{
+    int64_t version = 0;
+    for (size_t i = 0; i < memory_store->record_count; i++) {
+        const gesta_record *record = &memory_store->records[i];
+        if (!is_of(record, holder.type, holder.id))
+            continue;
+        if (erasure_is_event(record->type) && gesta_id_equal(erasure_subject(record), subject))
+            return GESTA_OK;
+        version = record->version;
+    }
+
+    const char *json =
+        arena_print(&memory_store->arena, "{\"subject\":\"%s\"}", gesta_id_format(subject).text);
+    if (!json)
+        return error_no_memory(error);
+    bool is_subject = gesta_id_equal(holder.id, subject);
+    keep_record(memory_store,
+                (gesta_record){gesta_id_new(), holder.type, holder.id, version + 1,
+                               .type = is_subject ? ERASURE_FORGOTTEN : ERASURE_REDACTED,
+                               .json = json,
+                               .keys = {&(struct wrapped_key){.subject = subject},
+                                        sizeof(struct wrapped_key)}});
+
+    struct redaction replayed = {
+        .type = domain_aggregate_named(memory_store->binding.domain, holder.type), .id = holder.id};
+    if (!replayed.type) /* the subject's own stream */
+        return GESTA_OK;
+    gesta_status status = redact(memory_store, (struct subject_ids){0}, &replayed, error);
+    if (!status)
+        memory_store_keep_aggregate(memory_store, replayed.aggregate);
+    return status;
+}
+
+/* As sql/functions/erasure/forget_subject.sql. */
+static gesta_status forget(struct memory_store *memory_store, gesta_id subject, gesta_error *error)
+{
+    destroy_key(memory_store, subject);
+
+    struct lookup holders = {.kind = LOOKUP_HOLDERS, .hash = subject};
+    gesta_status status = memory_store_find_holders(memory_store, &holders, error);
+    for (struct holder holder; !status && holders_next(&holders.answer, &holder);)
+        status = announce(memory_store, holder, subject, error);
+    return status;
+}
+
+gesta_status memory_store_keep_records(struct memory_store *memory_store, gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    for (size_t i = 0; i < changes->subject_count; i++)
+        keep_key(memory_store, changes->subjects[i]);
+
+    for (size_t i = 0; i < changes->event_count && !unit->error.status; i++) {
+        const struct change_event *event = &changes->events[i];
+        gesta_record record;
+        if (unit->entries[event->aggregate]->type->is_personal &&
+            !subject_record(unit, event, &record))
+            keep_record(memory_store, record);
+    }
+
+    for (size_t i = 0; i < changes->statement_count && !unit->error.status; i++)
+        if (changes->statements[i].kind == STATEMENT_ERASURE)
+            forget(memory_store, changes->statements[i].erasure->subject, &unit->error);
+    return unit->error.status;
 }
 
 gesta_status memory_store_redact(void *context, struct subject_ids erased,

@@ -4,6 +4,7 @@
 #include "domain/base/error.h"
 #include "domain/model/retry.h"
 #include "domain/saga/saga.h"
+#include "domain/unit/subject.h"
 
 static struct send *next_due(const struct memory_store *memory_store, gesta_time until)
 {
@@ -71,6 +72,7 @@ bool memory_store_run_next(struct memory_store *memory_store, gesta_time until, 
     if (json_decode(&memory_store->arena, type, send.command, JSON_COMMAND, &data, &unit->error))
         return true;
     if (!saga) {
+        subject_open(unit, (gesta_value){type, data});
         unit_run(unit, domain_command(domain, type), (gesta_value){type, data});
         memory_store_commit(memory_store, unit);
     } else if (!run_task(memory_store, unit, saga, data)) {

@@ -74,6 +74,10 @@ static int by_id(const void *a, const void *b)
 static gesta_status answer(void *context, struct lookup *lookup, gesta_error *error)
 {
     struct memory_store *memory_store = context;
+    if (lookup->kind == LOOKUP_SUBJECT) {
+        memory_store_find_subject(memory_store, lookup);
+        return GESTA_OK;
+    }
     if (lookup->kind == LOOKUP_HOLDERS)
         return memory_store_find_holders(memory_store, lookup, error);
 
@@ -135,7 +139,7 @@ static bool is_taken(const struct memory_store *memory_store, const struct chang
     return false;
 }
 
-static void keep_image(struct memory_store *memory_store, struct aggregate *after)
+void memory_store_keep_aggregate(struct memory_store *memory_store, struct aggregate *after)
 {
     struct aggregate **slot = find(memory_store, after->type, after->id);
     if (slot)
@@ -150,7 +154,7 @@ static gesta_status keep_events(struct memory_store *memory_store, gesta_unit *u
 {
     for (size_t i = 0; i < unit->entry_count; i++)
         if (unit->entries[i]->after)
-            keep_image(memory_store, unit->entries[i]->after);
+            memory_store_keep_aggregate(memory_store, unit->entries[i]->after);
     return memory_store_keep_records(memory_store, unit);
 }
 
@@ -168,6 +172,7 @@ static void keep_send(struct memory_store *memory_store, struct send send)
     send.command.text = arena_text(&memory_store->arena, send.command.text, send.command.size);
     send.at.unix_us =
         (send.at.unix_us ? send.at : memory_store->now).unix_us + 1000 * send.after_ms;
+    send.metadata = (struct json_text){0};
     send.after_ms = 0;
     memory_store->sends[memory_store->send_count - 1] =
         memory_store->arena.failed ? (struct send){0} : send;
@@ -182,8 +187,9 @@ gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *
             unit_taken(unit, &changes->keys[i]);
     if (unit->error.status || keep_events(memory_store, unit))
         return unit->error.status;
-    for (size_t i = 0; i < unit->send_count; i++)
-        keep_send(memory_store, unit->sends[i]);
+    for (size_t i = 0; i < changes->statement_count; i++)
+        if (changes->statements[i].kind == STATEMENT_SEND)
+            keep_send(memory_store, *changes->statements[i].send);
     memory_store->new_ids += unit->new_ids;
     return GESTA_OK;
 }

@@ -12,6 +12,8 @@ struct memory_store {
     size_t image_count;
     gesta_record *records; /* the events of personal aggregates, as a store would give them */
     size_t record_count;
+    struct wrapped_key *subjects; /* their keys, destroyed ones too */
+    size_t subject_count;
     struct aggregate **redacted; /* that units have been lent */
     size_t redacted_count;
     gesta_time now;
@@ -34,6 +36,9 @@ void memory_store_free(struct memory_store *memory_store);
 
 void memory_store_open_unit(struct memory_store *memory_store, gesta_unit *unit);
 
+/* Makes this the aggregate's current version, and takes a reference to it. */
+void memory_store_keep_aggregate(struct memory_store *memory_store, struct aggregate *after);
+
 /* Takes in a finished unit, unless it has failed or claims a key which is held. */
 gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *unit);
 
@@ -48,6 +53,7 @@ gesta_status memory_store_check_past(const struct memory_store *memory_store, ge
 /* The world's part in erasures: keeping what a finished unit adds to `records`, and answering from
  * them, as struct unit_host says. */
 gesta_status memory_store_keep_records(struct memory_store *memory_store, gesta_unit *unit);
+void memory_store_find_subject(const struct memory_store *memory_store, struct lookup *lookup);
 gesta_status memory_store_find_holders(struct memory_store *memory_store, struct lookup *lookup,
                                        gesta_error *error);
 gesta_status memory_store_redact(void *context, struct subject_ids erased,

@@ -151,12 +151,14 @@ static void note_outcome(gesta_scenario *scenario, const gesta_unit *unit)
         const struct change_aggregate *aggregate = &changes->aggregates[event->aggregate];
         bool is_expected = !unit->entries[event->aggregate]->type->is_saga &&
                            strcmp(event->type, ERASURE_REDACTED) != 0;
+        const char *json = event->plain_json ? event->plain_json : event->json.text;
         if (is_expected)
             add_event(scenario, &scenario->actual, aggregate->type, aggregate->id, event->type,
-                      event->is_erasure ? "{}" : event->json.text);
+                      event->is_erasure ? "{}" : json);
     }
     for (size_t i = 0; i < changes->statement_count; i++)
-        add_statement(scenario, &scenario->sql, &changes->statements[i]);
+        if (changes->statements[i].kind == STATEMENT_SQL)
+            add_statement(scenario, &scenario->sql, &changes->statements[i]);
     if (unit->reply.type)
         scenario->reply = reply_line(scenario, unit->reply, "the reply");
 }

@@ -4,6 +4,7 @@
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/model/subscription.h"
+#include "lib/ops/statement_sql.h"
 
 enum {
     TRUSTED_US = 45000000 /* an abort any later may follow a commit that has been swept away */
@@ -202,6 +203,7 @@ static void prepare_and_decide(struct round *round)
         gesta_unit *unit = &round->participants[i].repository->unit;
         if (!changeset_writes(&unit->changes)) /* Its reads need their locks too. */
             precondition_add_receipt(&unit->changes);
+        statements_write_sql(&unit->changes, &unit->outgoing, unit->binding->schema);
         round->participants[i].commit = job_for_commit(&unit->changes, &unit->outgoing);
     }
     bool prepared = prepare_at_once(round);

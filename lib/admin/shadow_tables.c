@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/unit/erased_sql.h"
+#include "lib/ops/statement_sql.h"
 #include "lib/pg/pipeline.h"
 #include "lib/pg/version.h"
 
@@ -77,6 +78,7 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
                                         arena_take(&arena, count * sizeof *round_trip.affected)};
     for (size_t i = 0; statements && i < count; i++)
         statements[i] = &changes->statements[i];
+    statements_write_sql(changes, &arena, shadow->session.connection.target->identifier);
     gesta_status status = arena.failed ? error_no_memory(error)
                                        : run_round_trip(&shadow->session.connection, changes,
                                                         &arena, &round_trip, error);

@@ -1,0 +1,11 @@
+/* The SQL for those statements of a changeset that come as data: sends, erasures and the like. */
+#ifndef LIB_OPS_STATEMENT_SQL_H
+#define LIB_OPS_STATEMENT_SQL_H
+
+#include "domain/unit/changeset.h"
+
+/* Fills in the SQL and the values of each statement that lacks them. `arena` is the changeset's,
+ * and `schema` is quoted. If memory runs out, the arena has failed. */
+void statements_write_sql(const struct changeset *changes, gesta_arena *arena, const char *schema);
+
+#endif

@@ -40,6 +40,10 @@ gesta_status json_encode_field(gesta_arena *arena, const gesta_field *field, con
 gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json_text json,
                          enum json_mode mode, void **data, gesta_error *error);
 
+/* The text of a JSON string, which need not end in a NUL. NULL for any other value, for no value,
+ * and when out of memory, which the arena records. */
+const char *json_decode_string(gesta_arena *arena, struct json_text json);
+
 /* GESTA_INVALID unless the field's fallback is a value that it can hold. */
 gesta_status json_check_fallback(const gesta_type *type, const gesta_field *field,
                                  gesta_error *error);

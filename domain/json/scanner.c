@@ -1,5 +1,6 @@
 #include "domain/json/scanner.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct span span_of(const char *text)
@@ -15,6 +16,22 @@ bool span_equal(struct span a, struct span b)
 bool span_is(struct span span, const char *text)
 {
     return span_equal(span, span_of(text));
+}
+
+bool json_string_equal(struct span string, const char *plain)
+{
+    const char *at = string.text;
+    const char *end = at + string.size;
+    for (; at < end && *plain; plain++) {
+        bool is_escape = end - at >= 6 && at[0] == '\\' && at[1] == 'u';
+        long character = *at;
+        if (is_escape)
+            character = strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
+        if (character != *plain)
+            return false;
+        at += is_escape ? 6 : 1;
+    }
+    return at == end && !*plain;
 }
 
 const char *json_scan(struct json_scan *scan, const char *at)

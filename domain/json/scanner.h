@@ -17,6 +17,10 @@ struct span span_of(const char *text);
 bool span_is(struct span span, const char *text);
 bool span_equal(struct span a, struct span b);
 
+/* Whether two JSON strings, with their quotes, are the same once \u escapes in `string` are read.
+ * `plain` is ASCII and has no escapes. */
+bool json_string_equal(struct span string, const char *plain);
+
 /* How far a string, an object or an array has been scanned. Start with zeros. */
 struct json_scan {
     size_t depth;

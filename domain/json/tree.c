@@ -253,3 +253,16 @@ gesta_status json_tree_print(gesta_arena *arena, const json_t *node, bool is_sho
     *json = (struct json_text){text, out.size};
     return GESTA_OK;
 }
+
+const char *json_decode_string(gesta_arena *arena, struct json_text json)
+{
+    struct json_tree tree;
+    if (json_tree_parse(json, 0, NULL, &tree, NULL) == GESTA_FAILED)
+        arena->failed = true;
+
+    const char *text = json_string_value(tree.root);
+    if (text)
+        text = arena_text(arena, text, strlen(text));
+    json_decref(tree.root);
+    return text;
+}

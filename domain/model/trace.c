@@ -13,16 +13,17 @@ enum link {
     TRACESTATE,
     CORRELATION,
     CAUSATION,
+    CALLER,
     LINKS
 };
 static const char *const names[LINKS] = {"\"traceparent\"", "\"tracestate\"", "\"correlationid\"",
-                                         "\"causationid\""};
+                                         "\"causationid\"", "\"gesta_caller\""};
 
 enum {
     TRACEPARENT_BYTES = 55,
     TRACESTATE_BYTES = 512, /* the least that W3C Trace Context asks to have carried on */
     LONG_ENTRY_BYTES = 128,
-    QUOTED_CORRELATION_BYTES = 2 * GESTA_MAX_NAME_BYTES + 2,
+    QUOTED_NAME_BYTES = 2 * GESTA_MAX_NAME_BYTES + 2,
     QUOTED_BYTES = 2 * TRACESTATE_BYTES + 2
 };
 
@@ -35,7 +36,7 @@ struct links {
 static enum link link_of(const struct members *member)
 {
     enum link link = 0;
-    while (link < LINKS && !span_is(member->name, names[link]))
+    while (link < LINKS && !json_string_equal(member->name, names[link]))
         link++;
     return link;
 }
@@ -140,12 +141,12 @@ static void take_inherited(struct links *links, const char *metadata)
     for (struct members each = {.at = metadata}; members_next(&each);) {
         struct span value = each.value;
         enum link link = link_of(&each);
-        size_t limit = link == TRACESTATE ? QUOTED_BYTES : QUOTED_CORRELATION_BYTES;
+        size_t limit = link == TRACESTATE ? QUOTED_BYTES : QUOTED_NAME_BYTES;
         if (*value.text != '"' || value.size == 2 || value.size > limit)
             continue;
         if (link == TRACEPARENT)
             take_traceparent(links, value.text + 1, '"');
-        else if (link == TRACESTATE || link == CORRELATION)
+        else if (link == TRACESTATE || link == CORRELATION || link == CALLER)
             (void)snprintf(links->values[link], sizeof *links->values, "%.*s", (int)value.size,
                            value.text);
     }
@@ -154,7 +155,8 @@ static void take_inherited(struct links *links, const char *metadata)
         *links->values[TRACESTATE] = '\0';
 }
 
-/* The links come last. They replace members of their names, and `replaces_all` even if empty. */
+/* The links come last, and replace the members of their names. An empty link removes its member if
+ * `replaces_all`. The caller's always does, so that metadata from a client cannot name a caller. */
 static struct json_text splice(gesta_arena *arena, const char *metadata, const struct links *links,
                                bool replaces_all)
 {
@@ -168,15 +170,57 @@ static struct json_text splice(gesta_arena *arena, const char *metadata, const s
     for (struct members each = {.at = metadata}; members_next(&each);) {
         enum link link = link_of(&each);
         struct span member = members_whole(&each);
-        if (link == LINKS || !(replaces_all || *links->values[link]))
+        bool is_replaced = link < LINKS && (replaces_all || link == CALLER || *links->values[link]);
+        if (!is_replaced)
             out = mempcpy(stpcpy(out, ","), member.text, member.size);
     }
     for (enum link link = 0; link < LINKS; link++)
         if (*links->values[link])
             out = stpcpy(stpcpy(stpcpy(stpcpy(out, ","), names[link]), ":"), links->values[link]);
+    if (out == text)
+        out++;
     out = stpcpy(out, "}");
     *text = '{';
     return (struct json_text){text, (size_t)(out - text)};
+}
+
+/* True of any metadata that has the caller's member, however that is spelled, and of little else.
+ */
+static bool may_name_caller(const char *metadata)
+{
+    return metadata && (strstr(metadata, names[CALLER]) || strstr(metadata, "\\u00"));
+}
+
+bool trace_is_given(const gesta_call *call)
+{
+    return call && (call->traceparent || call->correlation_id || call->caller ||
+                    may_name_caller(call->metadata));
+}
+
+static struct span find_caller(const char *metadata)
+{
+    struct span found = {0};
+    for (struct members each = {.at = metadata}; members_next(&each);)
+        if (link_of(&each) == CALLER)
+            found = each.value;
+    return found;
+}
+
+const char *trace_caller(gesta_arena *arena, const char *metadata)
+{
+    struct span caller = find_caller(metadata);
+    return json_decode_string(arena, (struct json_text){caller.text, caller.size});
+}
+
+static gesta_status take_name(struct links *links, enum link link, const char *what,
+                              const char *name, gesta_error *error)
+{
+    if (!name)
+        return GESTA_OK;
+    gesta_status status = type_check_name(what, name, error);
+    if (!status)
+        take_text(links, link, name);
+    return status;
 }
 
 gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json_text *metadata,
@@ -189,14 +233,17 @@ gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json
         take_traceparent(&links, call->traceparent, '\0');
     if (call->tracestate && *links.values[TRACEPARENT])
         take_tracestate(&links, call->tracestate);
-    if (call->correlation_id) {
-        gesta_status status = type_check_name("a correlation", call->correlation_id, error);
-        if (status)
-            return status;
-        take_text(&links, CORRELATION, call->correlation_id);
-    } else if (!*links.values[TRACEPARENT]) {
+
+    gesta_status status =
+        take_name(&links, CORRELATION, "a correlation", call->correlation_id, error);
+    if (!status)
+        status = take_name(&links, CALLER, "a caller", call->caller, error);
+    if (status)
+        return status;
+
+    bool has_links = *links.values[TRACEPARENT] || call->correlation_id || call->caller;
+    if (!has_links && !find_caller(metadata->text).text)
         return GESTA_OK;
-    }
     *metadata = splice(arena, metadata->text, &links, false);
     return metadata->text ? GESTA_OK : error_no_memory(error);
 }

@@ -21,14 +21,16 @@ size_t trace_own_bytes(struct json_text metadata);
 /* Whether a JSON value, which may lack text, is a traceparent just as the library writes them. */
 bool trace_is_parent(struct span value);
 
-static inline bool trace_is_given(const gesta_call *call)
-{
-    return call && (call->traceparent || call->correlation_id);
-}
+/* False if trace_begin() would leave the call's metadata as it is. `call` may be NULL. */
+bool trace_is_given(const gesta_call *call);
 
-/* Puts in the call's traceparent, tracestate and correlation id, if it has any. */
+/* Puts in the call's traceparent, tracestate, correlation id and caller, if it has any. A caller
+ * that only the metadata names is removed. */
 gesta_status trace_begin(gesta_arena *arena, const gesta_call *call, struct json_text *metadata,
                          gesta_error *error);
+
+/* The caller that stored metadata names. NULL if it names none, or when out of memory. */
+const char *trace_caller(gesta_arena *arena, const char *metadata);
 
 struct cause {
     gesta_id id;

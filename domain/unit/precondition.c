@@ -78,7 +78,9 @@ gesta_status preconditions_make(const struct binding *binding, const gesta_call 
         return error_set(error, GESTA_MISUSE, "a token needs a command; use gesta_execute()");
     if (!*call->token)
         return error_set(error, GESTA_INVALID, "a token cannot be empty");
-    const char *scope = call->token_scope ? call->token_scope : "";
+    const char *scope = call->token_scope;
+    if (!scope)
+        scope = call->caller ? call->caller : "";
     status = key_hash(&binding->common, GESTA_VALUE(token_key, scope, call->token, place),
                       &preconditions->token, error);
     return status ? status : hash_request(binding, command, preconditions, error);

@@ -148,6 +148,7 @@ struct task *task_new(const gesta_store *store, const PGresult *rows, int row)
     gesta_bytes metadata = column_bytes(rows, row, METADATA);
     if (metadata.data)
         task->call.metadata = arena_text(&task->arena, metadata.data, metadata.size);
+    task->call.caller = trace_caller(&task->arena, task->call.metadata);
     if (decode(task, store->binding.domain, column_bytes(rows, row, TYPE).data,
                column_bytes(rows, row, COMMAND)))
         task->stage = TASK_RECORD;

@@ -65,8 +65,8 @@ typedef struct gesta_call {
 
     /* For commands only. Once one has succeeded with a token, a repeat gets GESTA_OK and the same
      * reply without being handled, and another command gets gesta_token_mismatch. One that fails
-     * leaves the token unused. Tokens are compared byte for byte, within their scope, such as a
-     * tenant or a user; NULL is a scope too. In a batch, each place has a token of its own. */
+     * leaves the token unused. Tokens are compared byte for byte, within their scope: that is
+     * `token_scope`, else `caller`, else "". In a batch, each place has a token of its own. */
     const char *token;
     const char *token_scope;
 
@@ -87,6 +87,11 @@ typedef struct gesta_call {
     /* If not NULL, is set when a command or a flush ends; for a batch, an array of one each. It
      * must stay valid until then. */
     gesta_failures *failures;
+
+    /* Who makes the call, once you have authenticated them: 1 to GESTA_MAX_NAME_BYTES of printable
+     * UTF-8. Handlers get it from gesta_caller(). It scopes the token, is stored in the metadata,
+     * and follows as a trace does. It is never encrypted or erased, so give an id, not a name. */
+    const char *caller;
 } gesta_call;
 
 /* Connects, installs the schema if need be, and builds the domain's sets if they are new or

@@ -75,6 +75,10 @@ GESTA_API gesta_status gesta_reply(gesta_unit *unit, gesta_value reply);
 GESTA_API gesta_id gesta_new_id(gesta_unit *unit);
 GESTA_API gesta_time gesta_now(gesta_unit *unit);
 
+/* gesta_call.caller, or NULL if the call named none. A sent command or a saga's step has the caller
+ * of the unit that sent or signalled it, and a listener has the caller of its event. */
+GESTA_API const char *gesta_caller(gesta_unit *unit);
+
 /* What gesta_domain_new() was given. */
 GESTA_API void *gesta_context(gesta_unit *unit);
 

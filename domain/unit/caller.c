@@ -1,0 +1,11 @@
+/* The caller is kept only in the metadata, so that it goes wherever a trace goes. */
+#include "domain/unit/unit.h"
+
+const char *gesta_caller(gesta_unit *unit)
+{
+    const struct changeset *changes = &unit->changes;
+    const char *metadata = changes->metadata.text;
+    if (!metadata) /* a listener's unit has none until it emits */
+        metadata = changes->cause.metadata;
+    return trace_caller(&unit->arena, metadata);
+}

@@ -10,5 +10,12 @@ cmake --build build
 run_login shared build/login
 run_login static build/login-static
 
-sed -i -E 's/\(gesta [0-9.]+/(gesta 0.0/' CMakeLists.txt
-[[ $(cmake -B older 2>&1) == *'requested version "0.0"'* ]] || fail "it passed for version 0.0"
+asking_for() {
+    sed -i -E "s/\(gesta [0-9.]+/(gesta $1/" CMakeLists.txt
+    cmake -B "for-$1" 2>&1
+}
+asking_for 0.1 || fail "a program that was written for the first release does not find it"
+for version in 0.999 1.0; do
+    [[ $(asking_for $version) == *"requested version \"$version\""* ]] ||
+        fail "it passed for version $version"
+done

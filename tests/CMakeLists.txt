@@ -1,4 +1,14 @@
+if(NOT GESTA_PROGRAMS)
+  message(FATAL_ERROR "the tests run the gesta command, so GESTA_TESTS needs GESTA_PROGRAMS")
+endif()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# add_server_test(NAME COMMAND... [CONFIGURATIONS ...]): a test that needs a PostgreSQL server.
+function(add_server_test name)
+  add_test(NAME ${name}
+           COMMAND bash ${PROJECT_SOURCE_DIR}/tests/with_server.sh $<TARGET_FILE:gesta_cli> ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
 
 # Each tests/A/B/NAME.c is the program and the test A-B-NAME. They link the library's objects,
 # so they can call its private functions, and take what they use from support/.
@@ -23,17 +33,19 @@ foreach(source IN LISTS programs)
   add_executable(${name} ${source})
   target_link_libraries(${name} gesta_test_support)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
-  if(NOT name MATCHES "^domain-") # some take nearly all of the server's connections
-    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK database)
+  if(name MATCHES "^domain-")
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  else()
+    add_server_test(${name} $<TARGET_FILE:${name}>)
   endif()
+
   # `ctest -C Pooled` runs these through PgBouncer too. The others are about sessions or servers of
   # their own, or have no store.
   if(name MATCHES "^(handlers|lib)-" AND NOT name MATCHES
      "-(admin|backlog|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby)$")
-    add_test(NAME pooled-${name} COMMAND ${name} CONFIGURATIONS Pooled)
-    set_tests_properties(pooled-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GESTA_TEST_POOLER=1)
+    add_server_test(pooled-${name} $<TARGET_FILE:${name}> CONFIGURATIONS Pooled)
+    set_tests_properties(pooled-${name} PROPERTIES ENVIRONMENT GESTA_TEST_POOLER=1)
   endif()
 endforeach()
 
@@ -41,7 +53,7 @@ set_tests_properties(lib-ops-citus PROPERTIES SKIP_RETURN_CODE 77)
 
 target_link_options(handlers-store-skew PRIVATE LINKER:--wrap=clock_gettime)
 
-# See support/famine.h.
+# See support/allocation_faults.h.
 set(allocators malloc calloc realloc strdup strndup vasprintf pthread_create arena_over
                arena_take arena_copy arena_text arena_extend gesta_arena_alloc)
 list(TRANSFORM allocators PREPEND LINKER:--wrap=)
@@ -49,11 +61,9 @@ target_link_options(memory-calls PRIVATE ${allocators})
 target_link_options(memory-background PRIVATE ${allocators})
 
 target_sources(examples-batch_races PRIVATE ../examples/accounts/account.c)
-if(GESTA_PROGRAMS)
-  add_test(NAME examples-account_test COMMAND account_test)
-  add_test(NAME examples-wallet_test COMMAND wallet_test)
-  add_test(NAME examples-order_test COMMAND order_test)
-endif()
+add_test(NAME examples-account_test COMMAND account_test)
+add_test(NAME examples-wallet_test COMMAND wallet_test)
+add_test(NAME examples-order_test COMMAND order_test)
 
 add_subdirectory(docs)
 add_subdirectory(torture)
@@ -62,6 +72,6 @@ add_subdirectory(upgrade)
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)
 endif()
-if(GESTA_INSTALL AND GESTA_PROGRAMS)
+if(GESTA_INSTALL)
   add_subdirectory(package)
 endif()

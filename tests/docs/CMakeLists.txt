@@ -28,8 +28,7 @@ function(test_page page)
     target_link_libraries(docs-${name} gesta_test_recipes)
     set_target_properties(docs-${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_test(NAME docs-${name} COMMAND docs-${name})
-    set_tests_properties(docs-${name} PROPERTIES TIMEOUT 300 RESOURCE_LOCK database)
+    add_server_test(docs-${name} $<TARGET_FILE:docs-${name}>)
   endforeach()
 endfunction()
 

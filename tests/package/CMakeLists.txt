@@ -3,7 +3,7 @@ file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.sh)
 list(REMOVE_ITEM scripts common.sh)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE "(.*)\\.sh" "package-\\1" name ${script})
-  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS package TIMEOUT 300 SKIP_RETURN_CODE 77
-                       RESOURCE_LOCK database ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
+  add_server_test(${name} bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS package SKIP_RETURN_CODE 77
+                       ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
 endforeach()

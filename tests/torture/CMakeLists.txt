@@ -21,5 +21,5 @@ foreach(name promises sabotage)
   set_target_properties(torture-${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME torture-${name} COMMAND torture-${name})
-  set_tests_properties(torture-${name} PROPERTIES TIMEOUT 300 RUN_SERIAL ON)
+  set_tests_properties(torture-${name} PROPERTIES TIMEOUT 300 PROCESSORS 2)
 endforeach()

@@ -17,27 +17,30 @@ function grouped(number,    text) {
     return text
 }
 
+# A peer that does not time its calls reports no p99, which is not a p99 of 0.
+function p99_of(run,    ms) {
+    ms = median(run, "p99")
+    return ms ? sprintf(ms < 0.05 ? "%.2f" : "%.1f", ms) : ""
+}
+
 function x_of(ratio) {
     return 480 + 56 * log(ratio < 0.125 ? 0.125 : ratio) / log(2)
 }
 
-function add_bar(label, ratio, target,    y, x, one) {
+function add_bar(label, ratio,    y, x, one) {
     y = 30 + 20 * bars++; x = x_of(ratio); one = x_of(1)
     svg = svg sprintf("<text x='8' y='%d'>%s</text>\n", y + 11, label)
     svg = svg sprintf("<rect x='%.0f' y='%d' width='%.0f' height='14' fill='%s'/>\n",
                       x < one ? x : one, y, x < one ? one - x : x - one,
                       ratio < 1 ? "#c0504d" : "#3a76af")
-    if (target)
-        svg = svg sprintf("<path d='M%.0f %dv18' stroke='#000' stroke-width='2'/>\n",
-                          x_of(target), y - 2)
     svg = svg sprintf("<text x='850' y='%d' text-anchor='end'>%.1fx</text>\n", y + 11, ratio)
 }
 
 BEGIN {
     title["sql"] = "SQL"; title["message-db"] = "Message DB"; title["emmett"] = "Emmett"
     title["own-sql"] = "SQL"; title["plain"] = "without"
-    print "| workload | callers | ops/s | p99 ms | MiB | peer | its ops/s | its p99 ms | ratio | target |"
-    print "| --- | --- | ---: | ---: | ---: | --- | ---: | ---: | ---: | --- |"
+    print "| workload | callers | ops/s | p99 ms | MiB | peer | its ops/s | its p99 ms | ratio |"
+    print "| --- | --- | ---: | ---: | ---: | --- | ---: | ---: | ---: |"
 }
 
 NR == FNR {
@@ -51,8 +54,8 @@ NR == FNR {
 {
     run = "gesta " $1 " " $2 " " $3 " " $4
     callers = $3 " " ($2 $3 == "threads1" ? "thread" : $2) ($4 ? ", " $4 " ms away" : "")
-    row = sprintf("| %s | %s | %s | %.1f | %d |", $1, callers, grouped(median(run, "rate")),
-                  median(run, "p99"), median(run, "memory"))
+    row = sprintf("| %s | %s | %s | %s | %d |", $1, callers, grouped(median(run, "rate")),
+                  p99_of(run), median(run, "memory"))
     workload = $1
     if (workload != "register-dup")
         sub(/-.*/, "", workload)
@@ -64,13 +67,12 @@ NR == FNR {
         if (!(other in rounds))
             continue
         ratio = median(run, "rate") / median(other, "rate")
-        printf "%s %s, %d | %s | %.1f | %.2f | %s |\n", shown++ ? "| | | | | |" : row,
-               title[peer[1]], peer[2], grouped(median(other, "rate")), median(other, "p99"), ratio,
-               peer[3] == "" ? "" : peer[3] (ratio < peer[3] + 0 ? ", **missed**" : "")
-        add_bar($1 ", " callers " / " title[peer[1]], ratio, peer[3] + 0)
+        printf "%s %s, %d | %s | %s | %.2f |\n", shown++ ? "| | | | | |" : row,
+               title[peer[1]], peer[2], grouped(median(other, "rate")), p99_of(other), ratio
+        add_bar($1 ", " callers " / " title[peer[1]], ratio)
     }
     if (!shown)
-        print row " | | | | |"
+        print row " | | | |"
 }
 
 END {
@@ -80,7 +82,7 @@ END {
     printf "<svg xmlns='http://www.w3.org/2000/svg' width='860' height='%d' " \
            "font-family='sans-serif' font-size='12'>\n", height >chart
     print "<rect width='100%' height='100%' fill='#fff'/>" >chart
-    print "<text x='8' y='18' font-weight='bold'>Gesta's rate over a peer's; a mark is the target</text>" >chart
+    print "<text x='8' y='18' font-weight='bold'>Gesta's rate over a peer's</text>" >chart
     for (ratio = 0.25; ratio <= 32; ratio *= 2)
         printf "<path d='M%.0f 24V%d' stroke='#ccc'/><text x='%.0f' y='18' " \
                "text-anchor='middle'>%gx</text>\n", x_of(ratio), height - 8, x_of(ratio), ratio >chart

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define RESERVED "gesta:"
-#define HANDLED "\"gestahandled\":true"
 
 bool imported_is_reserved(const char *type)
 {
@@ -117,21 +116,13 @@ gesta_status imported_complete_erasure(gesta_arena *arena, gesta_record *record,
     return record->keys.data ? GESTA_OK : error_no_memory(error);
 }
 
-bool imported_is_handled(const gesta_record *record)
-{
-    for (struct members each = {.at = record->origin}; members_next(&each);)
-        if (span_is(members_whole(&each), HANDLED))
-            return true;
-    return false;
-}
-
 gesta_status imported_mark_handled(gesta_arena *arena, gesta_record *record, gesta_error *error)
 {
     if (imported_is_handled(record))
         return GESTA_OK;
     const char *members = record->origin ? strchr(record->origin, '{') + 1 : "}";
     bool is_empty = members[strspn(members, " \t\r\n")] == '}';
-    record->origin = arena_print(arena, "{" HANDLED "%s%s", is_empty ? "" : ",", members);
+    record->origin = arena_print(arena, "{" ORIGIN_HANDLED "%s%s", is_empty ? "" : ",", members);
     if (!record->origin)
         return error_no_memory(error);
     return check_json("the rest of its attributes", record->origin, true, GESTA_MAX_METADATA_BYTES,

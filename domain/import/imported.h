@@ -3,6 +3,7 @@
 #define DOMAIN_IMPORT_IMPORTED_H
 
 #include "domain/base/arena.h"
+#include "domain/model/origin.h"
 
 #include <gesta/raw.h>
 
@@ -17,9 +18,7 @@ gesta_status imported_check(const gesta_record *record, gesta_error *error);
 gesta_status imported_complete_erasure(gesta_arena *arena, gesta_record *record,
                                        gesta_error *error);
 
-/* Whether the event was imported as history, on which listeners with effects do not act again. The
- * mark is a member of its origin, so that it is exported with the event. */
-bool imported_is_handled(const gesta_record *record);
+/* Marks the event as history: see domain/model/origin.h. */
 gesta_status imported_mark_handled(gesta_arena *arena, gesta_record *record, gesta_error *error);
 
 /* GESTA_REFUSED, with the cure, for an import that has been told neither way. */

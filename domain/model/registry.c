@@ -2,7 +2,7 @@
 #include "domain/model/registry.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/schedule.h"
+#include "domain/model/internal_command.h"
 
 void *domain_find(const gesta_domain *domain, const gesta_type *type, enum role role)
 {
@@ -32,8 +32,8 @@ const struct aggregate_type *domain_aggregate_named(const gesta_domain *domain, 
 
 const struct command *domain_command(const gesta_domain *domain, const gesta_type *type)
 {
-    return type == &internal_command_type ? &internal_command_handler
-                                          : domain_find(domain, type, ROLE_COMMAND);
+    static const struct command internal = {&internal_command_type, internal_command_run};
+    return type == &internal_command_type ? &internal : domain_find(domain, type, ROLE_COMMAND);
 }
 
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key)
@@ -90,6 +90,22 @@ const gesta_type *domain_reply_named(const gesta_domain *domain, const char *nam
         if (strcmp(domain->replies[i]->name, name) == 0)
             return domain->replies[i];
     return strcmp(called_off_type.name, name) == 0 ? &called_off_type : NULL;
+}
+
+const struct saga *domain_saga(const gesta_domain *domain, const gesta_saga *given)
+{
+    for (size_t i = 0; i < domain->saga_count; i++)
+        if (domain->sagas[i]->given == given)
+            return domain->sagas[i];
+    return NULL;
+}
+
+const struct saga *domain_saga_of_task(const gesta_domain *domain, const char *task_type)
+{
+    for (size_t i = 0; i < domain->saga_count; i++)
+        if (strcmp(domain->sagas[i]->task.name, task_type) == 0)
+            return domain->sagas[i];
+    return NULL;
 }
 
 const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint)

@@ -7,6 +7,8 @@
 #include "domain/crypto/cipher.h"
 #include "domain/crypto/key_hash.h"
 
+#include <gesta/saga.h>
+
 #include <stdatomic.h>
 
 struct set {
@@ -42,6 +44,12 @@ struct aggregate_type {
 struct command {
     const gesta_type *type;
     gesta_command_handler *handler;
+};
+
+/* The types of a saga's aggregate and of the command that it sends itself: see domain/saga. */
+struct saga {
+    const gesta_saga *given;
+    gesta_type state, task; /* named after it */
 };
 
 struct sql_setup {
@@ -92,6 +100,8 @@ const struct command *domain_command(const gesta_domain *domain, const gesta_typ
 const struct set *domain_set(const gesta_domain *domain, const gesta_type *key); /* the first */
 const gesta_type *domain_command_named(const void *domain, const char *name);
 const gesta_type *domain_reply_named(const gesta_domain *domain, const char *name);
+const struct saga *domain_saga(const gesta_domain *domain, const gesta_saga *given);
+const struct saga *domain_saga_of_task(const gesta_domain *domain, const char *task_type);
 const gesta_reason *domain_sql_reason(const gesta_domain *domain, const char *constraint);
 const struct event_rule *aggregate_type_event(const struct aggregate_type *type,
                                               const gesta_type *event);

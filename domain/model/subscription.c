@@ -1,6 +1,6 @@
 #include "domain/model/subscription.h"
-#include "domain/import/imported.h"
 
+#include "domain/model/origin.h"
 #include "domain/model/upcast.h"
 #include "domain/model/wiring.h"
 

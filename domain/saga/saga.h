@@ -8,11 +8,6 @@
 
 #include <gesta/saga.h>
 
-struct saga {
-    const gesta_saga *given;
-    gesta_type state, task; /* named after it */
-};
-
 enum {
     MOST_LANES = 4
 };
@@ -79,9 +74,7 @@ struct saga_ended {
 };
 extern const gesta_type saga_started_type, step_changed_type, step_signalled_type, saga_ended_type;
 
-/* Each gives NULL if there is none. */
-const struct saga *domain_saga(const gesta_domain *domain, const gesta_saga *given);
-const struct saga *domain_saga_of_task(const gesta_domain *domain, const char *task_type);
+/* NULL if there is none. */
 const gesta_step *saga_step_named(const struct saga *saga, const char *name);
 
 struct step_state saga_step_state(const struct saga_state *state, const char *name);

@@ -92,22 +92,6 @@ gesta_saga_phase saga_phase(const struct saga_state *state)
     return state->data ? GESTA_SAGA_RUNNING : GESTA_SAGA_NOT_STARTED;
 }
 
-const struct saga *domain_saga(const gesta_domain *domain, const gesta_saga *given)
-{
-    for (size_t i = 0; i < domain->saga_count; i++)
-        if (domain->sagas[i]->given == given)
-            return domain->sagas[i];
-    return NULL;
-}
-
-const struct saga *domain_saga_of_task(const gesta_domain *domain, const char *task_type)
-{
-    for (size_t i = 0; i < domain->saga_count; i++)
-        if (strcmp(domain->sagas[i]->task.name, task_type) == 0)
-            return domain->sagas[i];
-    return NULL;
-}
-
 const gesta_step *saga_step_named(const struct saga *saga, const char *name)
 {
     for (size_t i = 0; name && i < saga->given->step_count; i++)

@@ -2,7 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/base/id.h"
-#include "domain/import/imported.h"
+#include "domain/model/origin.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 #include "domain/unit/precondition.h"
 
 #include "domain/base/error.h"
+#include "domain/model/internal_command.h"
 #include "domain/type/type.h"
 #include "domain/unit/lookup.h"
 #include "domain/unit/schedule.h"
@@ -36,7 +37,7 @@ static gesta_status hash_request(const struct binding *binding, gesta_value comm
         json_encode(&arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &json, error);
     if (status)
         error_wrap(error, status, "command \"%s\"", command.type->name);
-    /* An errand's tokens outlive a change of secret, and it has nothing to hide. */
+    /* An internal command's tokens outlive a change of secret, and it has nothing to hide. */
     const struct key_secret *secret =
         command.type == &internal_command_type ? &binding->common : &binding->secret;
     gesta_bytes text = {json.text, json.size};

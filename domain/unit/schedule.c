@@ -1,22 +1,9 @@
 #include "domain/unit/schedule.h"
 
 #include "domain/base/error.h"
-#include "domain/saga/saga.h"
 #include "domain/type/type.h"
 #include "domain/unit/statement.h"
 #include "domain/unit/subject.h"
-
-GESTA_TYPE(internal_command, "Errand", GESTA_FIELD(internal_command, label));
-GESTA_TYPE(called_off, "gesta_called_off", GESTA_FIELD(called_off, reason),
-           GESTA_FIELD(called_off, message));
-
-static gesta_status run_internal_command(gesta_unit *unit, gesta_value command)
-{
-    const struct internal_command *internal_command = command.data;
-    return internal_command->function(unit, internal_command->context);
-}
-
-const struct command internal_command_handler = {&internal_command_type, run_internal_command};
 
 /* A command's cause is an event if there is one, since only those stay in the log. */
 static struct json_text metadata_of(gesta_unit *unit, gesta_id command)

@@ -2,6 +2,7 @@
 #ifndef DOMAIN_UNIT_SCHEDULE_H
 #define DOMAIN_UNIT_SCHEDULE_H
 
+#include "domain/model/internal_command.h"
 #include "domain/unit/unit.h"
 
 #include <gesta/send.h>
@@ -18,21 +19,5 @@ gesta_status send_cancel(gesta_unit *unit, const char *name);
 /* Once the handler has run: a name that may have been made of personal data is stored only as its
  * hash. */
 void send_withhold_names(gesta_unit *unit);
-
-/* A command of the library's own, which every domain can run: a call of `function`. To a token,
- * errands with one label are the same command. */
-struct internal_command {
-    const char *label;
-    gesta_status (*function)(gesta_unit *unit, void *context);
-    void *context;
-    const gesta_type *counts_as; /* in the metrics, or NULL for not at all */
-};
-
-/* A reply that every domain knows, which records that an errand will never be done. */
-struct called_off {
-    const char *reason, *message;
-};
-extern const gesta_type internal_command_type, called_off_type;
-extern const struct command internal_command_handler;
 
 #endif

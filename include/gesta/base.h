@@ -8,7 +8,8 @@
 
 #define GESTA_VERSION "0.2.0"
 
-/* Input past a limit is refused with GESTA_INVALID before anything is sent. */
+/* Input past a limit is refused with GESTA_INVALID before anything is sent. A flush is the commit
+ * of one command, or of one unit of work. */
 #define GESTA_MAX_EVENT_BYTES 1048576  /* the JSON of one event, command or stored reply */
 #define GESTA_MAX_METADATA_BYTES 16384 /* the metadata of one call */
 #define GESTA_MAX_FLUSH_BYTES 67108864 /* the events, their metadata and the SQL of one flush */

@@ -27,9 +27,9 @@ typedef struct gesta_reason {
 } gesta_reason;
 
 /* The library's own reasons. */
-GESTA_API const gesta_reason gesta_already_exists;   /* gesta_create() met events */
+GESTA_API const gesta_reason gesta_already_exists;   /* gesta_create() found events */
 GESTA_API const gesta_reason gesta_condition_failed; /* gesta_expect() did not hold */
-GESTA_API const gesta_reason gesta_token_mismatch;   /* the token went with another command */
+GESTA_API const gesta_reason gesta_token_mismatch;   /* another command has used the token */
 
 typedef struct gesta_error {
     gesta_status status;
@@ -41,9 +41,10 @@ typedef struct gesta_error {
     char message[512];                  /* one line of UTF-8 without control characters */
 } gesta_error;
 
-/* All that failed in one command or flush: each condition that did not hold, each aggregate that
- * was missing, existed or had changed, and each key that was taken. The first is the call's own
- * error. Pass `errors` to free(). The list is empty after a success, or if memory ran out. */
+/* Everything that failed in one command or gesta_unit_flush(): each condition that did not hold,
+ * each aggregate that was missing, already existed or had changed, and each key that was taken. The
+ * first is the call's own error. Pass `errors` to free(). The list is empty after a success, or if
+ * memory ran out. */
 typedef struct gesta_failures {
     gesta_error *errors;
     size_t count;

@@ -26,8 +26,8 @@ typedef struct gesta_sample {
 typedef void gesta_sample_visitor(void *context, const gesta_sample *sample);
 
 /* Visits the samples on the calling thread, without holding any command up. If the domain has
- * subscriptions for a worker, it asks the server for their lag, and leaves that out unless the
- * answer comes within a second. */
+ * subscriptions that a worker runs, it asks the server for their lag. The lag is left out if the
+ * answer takes over a second. */
 GESTA_API void gesta_metrics_read(gesta_store *store, gesta_sample_visitor *visit, void *context);
 
 /* The same in Prometheus's text format, for free(). It fails only when out of memory. */

@@ -1,5 +1,5 @@
-/* Queries outside handlers. Each sees every command that had returned when it began, unless its
- * call has the source GESTA_STANDBY. */
+/* Queries, for use outside handlers. Each sees every command that had returned when it began,
+ * unless gesta_call.source is GESTA_STANDBY. */
 #ifndef GESTA_QUERY_H
 #define GESTA_QUERY_H
 
@@ -11,17 +11,17 @@ typedef struct gesta_as_of {
     gesta_time time; /* by the server's clock, inclusive */
 } gesta_as_of;
 
-/* Gives an aggregate's state, for gesta_value_free(), and its version. `as_of` and `version` may
- * be NULL. GESTA_NOT_FOUND: it had no events by then, was deleted, or has not reached that
- * version. */
+/* Gives an aggregate's state and its version. Pass the state to gesta_value_free(). `as_of` and
+ * `version` may be NULL. GESTA_NOT_FOUND: it had no events by then, was deleted, or has not reached
+ * that version. */
 GESTA_API GESTA_CHECKED gesta_status gesta_query_state(gesta_store *store, const gesta_type *type,
                                                        gesta_id id, const gesta_as_of *as_of,
                                                        const gesta_call *call, gesta_value *state,
                                                        int64_t *version, gesta_error *error);
 
-/* Gives the states of up to GESTA_MAX_FLUSH_ITEMS aggregates as they all were at one instant, each
- * for gesta_value_free(), and their versions unless `versions` is NULL. One that is missing or
- * deleted gets zeros, and after a failure all do. */
+/* Gives the states of up to GESTA_MAX_FLUSH_ITEMS aggregates, all as of one instant, and their
+ * versions unless `versions` is NULL. Pass each state to gesta_value_free(). An aggregate that is
+ * missing or deleted gets zeros. After a failure, all do. */
 GESTA_API GESTA_CHECKED gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs,
                                                         size_t count, const gesta_call *call,
                                                         gesta_value *states, int64_t *versions,

@@ -8,7 +8,7 @@ typedef struct gesta_queue gesta_queue;
 
 typedef struct gesta_result {
     void *tag;         /* as given to gesta_queue_submit(); NULL in a batch */
-    gesta_value reply; /* for gesta_value_free(), or zeros */
+    gesta_value reply; /* zeros, or a reply to pass to gesta_value_free() */
     gesta_error error; /* `error.status` is what gesta_execute() would have returned */
 } gesta_result;
 
@@ -25,7 +25,8 @@ typedef struct gesta_queue_options {
     bool ordered;      /* behave as a batch, and give results in order; else as they come */
 } gesta_queue_options;
 
-/* A queue belongs to one thread at a time, on which its handlers run, inside the calls below. */
+/* Use a queue from one thread at a time. Its commands' handlers run on that thread, inside the
+ * calls below. */
 GESTA_API GESTA_CHECKED gesta_status gesta_queue_open(gesta_store *store,
                                                       const gesta_queue_options *options,
                                                       gesta_queue **queue, gesta_error *error);
@@ -39,8 +40,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_queue_submit(gesta_queue *queue, gest
 /* Takes one result. False if none is ready or, with `wait`, if no command is left. */
 GESTA_API GESTA_CHECKED bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result);
 
-/* A descriptor for poll() or epoll, owned by the queue. It is readable while
- * gesta_queue_next() has a result to give or work to do; call that, without `wait`. */
+/* A descriptor for poll() or epoll, which the queue owns. When it is readable, call
+ * gesta_queue_next() without `wait`: there is a result to take, or a handler to run. */
 GESTA_API int gesta_queue_fd(const gesta_queue *queue);
 
 /* Waits for the commands that are left, and drops their results. NULL is ignored. */

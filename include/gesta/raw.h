@@ -1,4 +1,4 @@
-/* Events as JSON text, for tools and programs that have no domain. */
+/* Raw access: events as JSON text, for tools and programs that have no domain. */
 #ifndef GESTA_RAW_H
 #define GESTA_RAW_H
 
@@ -20,8 +20,8 @@ typedef struct gesta_record {
     const char *type;
     const char *json;
     const char *metadata; /* a JSON object, or NULL */
-    const char *origin;   /* the same: what else another system had of it, if it was imported */
-    gesta_bytes keys;     /* of the subjects of its personal data, wrapped: see docs/format.md */
+    const char *origin;   /* likewise: an imported event's other attributes */
+    gesta_bytes keys;     /* the encryption keys of its personal data: see docs/format.md */
 } gesta_record;
 
 /* Gets each record, which lives until it returns, on the calling thread. False ends the read. */
@@ -31,9 +31,11 @@ typedef bool gesta_record_visitor(void *context, const gesta_record *record);
 GESTA_API GESTA_CHECKED gesta_status gesta_raw_open(const gesta_options *options,
                                                     gesta_store **store, gesta_error *error);
 
-/* Appends all the events or none, if the aggregate is at `version`, which is 0 for a new one.
- * GESTA_CONFLICT: it is not. GESTA_INCOMPATIBLE: a domain has declared its type, which is from then
- * on written only through that domain's rules. Names that begin with "gesta:" are the library's. */
+/* Appends all the events or none. `version` is the one that the aggregate must be at: 0 for a new
+ * aggregate. Names that begin with "gesta:" are reserved.
+ *
+ * GESTA_CONFLICT: it is at another version. GESTA_INCOMPATIBLE: a program has opened the store with
+ * this aggregate type in its domain, so it can be written only through that domain's rules. */
 GESTA_API GESTA_CHECKED gesta_status gesta_raw_append(gesta_store *store,
                                                       const char *aggregate_type, gesta_id id,
                                                       int64_t version,

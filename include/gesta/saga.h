@@ -1,22 +1,24 @@
 /* Sagas: work that takes several transactions, and is undone step by step if one of them fails.
  *
- * Each instance is an aggregate of the type that is named after its data. Workers run its steps,
- * each exactly once and together with the saga's record of it. When a step fails for good, those
- * that had run are compensated, the last first. */
+ * Each instance of a saga is an aggregate, whose type has the name of the saga's data type. Workers
+ * run its steps. A step commits together with the saga's record of it, so it takes effect once.
+ * When a step fails for good, those that ran are compensated, in reverse order. See
+ * docs/sagas.md. */
 #ifndef GESTA_SAGA_H
 #define GESTA_SAGA_H
 
 #include <gesta/store.h>
 
-/* It lives until the step's handler returns. */
+/* One run of a saga, as a step sees it. It lives until the step's handler returns. */
 typedef struct gesta_instance {
     gesta_id id;
     gesta_value data;
-    const char *failure; /* in a compensation: a reason's or a status's name, or "TimedOut" */
+    const char *failure; /* in a compensation, why: a reason's or status's name, or "TimedOut" */
 } gesta_instance;
 
-/* Like a command's handler. A refusal or GESTA_NOT_FOUND fails the step. GESTA_BUSY and
- * GESTA_UNAVAILABLE are tried again until its timeout, and anything else for its attempts. */
+/* It follows the rules of a command handler. A refusal or GESTA_NOT_FOUND fails the step. After
+ * GESTA_BUSY or GESTA_UNAVAILABLE it is tried again until the step's timeout. Any other failure
+ * uses one of the step's attempts. */
 typedef gesta_status gesta_step_handler(gesta_unit *unit, const gesta_instance *instance);
 
 typedef struct gesta_step {
@@ -29,8 +31,9 @@ typedef struct gesta_step {
     uint32_t attempts;              /* of `run`, and again of `compensate`; default 10 */
     uint32_t retry_ms;              /* the first pause between them, which doubles; default 100 */
 
-    /* Where its handlers run, if not in the saga's own store: a variable that holds an open store
-     * while workers run. Tokens there, kept for a year, make each happen once or never. */
+    /* To run its handlers in another store than the saga's: the address of a variable that holds
+     * that store, open while workers run. Idempotency tokens, which that store keeps for a year,
+     * make each handler take effect at most once. */
     gesta_store *const *store;
 } gesta_step;
 
@@ -41,15 +44,15 @@ typedef struct gesta_saga {
     size_t step_count;
 } gesta_saga;
 
-/* Wiring. */
+/* Adds the saga to the domain. This is a wiring call: see domain.h. */
 GESTA_API void gesta_declare_saga(gesta_domain *domain, const gesta_saga *saga);
 
 /* Starts the instance with this id, unless it has been started. */
 GESTA_API gesta_status gesta_saga_start(gesta_unit *unit, const gesta_saga *saga, gesta_id id,
                                         gesta_value data);
 
-/* Completes a step that awaits, or fails it unless `failure` is NULL. A signal that comes early,
- * even before the start, is kept. One that comes second, or late, does nothing. */
+/* Signals a step that awaits. A NULL `failure` completes the step, and a reason fails it. A signal
+ * that comes early, even before the saga starts, is kept. A second or a late one does nothing. */
 GESTA_API gesta_status gesta_saga_signal(gesta_unit *unit, const gesta_saga *saga, gesta_id id,
                                          const char *step, const gesta_reason *failure);
 

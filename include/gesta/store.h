@@ -19,20 +19,21 @@ typedef enum gesta_level {
     GESTA_ERROR    /* work has been set aside, or its outcome is unknown: someone must look */
 } gesta_level;
 
-/* Told of what happens out of callers' sight, such as lost connections and workers' failures. A
- * line is printable UTF-8 without a line feed, and lives until the call returns. Calls come one at
- * a time on a thread of their own, with no lock held, until gesta_store_close() returns. */
+/* Gets a line for each thing that no caller sees, such as a lost connection or a worker's failure.
+ * A line is printable UTF-8 without a line feed, and lives until the call returns. Calls come one
+ * at a time, on a thread of their own and with no lock held, until gesta_store_close() returns. */
 typedef void gesta_logger(void *context, gesta_level level, const char *line);
 
 /* Zeros mean the defaults. Only the logger's context needs to outlive gesta_store_open(). */
 typedef struct gesta_options {
     const char *dsn;    /* for libpq; default: GESTA_DSN, else libpq's own environment */
     const char *schema; /* up to 63 printable bytes; default: GESTA_SCHEMA, else "gesta" */
-    gesta_bytes secret; /* 16 bytes or more, to key the hashes of keys and to wrap personal keys
-                           with, so that the database alone tells nothing. Never lose it. */
-    const gesta_bytes *previous_secret; /* that the store is to be moved from; empty for none */
+    gesta_bytes secret; /* 16 bytes or more. It protects the hashes of keys, and personal data, from
+                           someone who has only the database. Never lose it. */
+    const gesta_bytes *previous_secret; /* to change the secret: the old one; empty if none */
     uint32_t timeout_ms;        /* for each step of opening, and for calls; default 30,000 */
-    uint32_t connections;       /* the most that it opens, 2 to 64; default 4 */
+    uint32_t connections;       /* for commands and loads, 2 to 64; default 4. A worker and
+                                   gesta_query_sql() each take one more. */
     size_t cache_bytes;         /* the most that cached aggregates take; default 64 MiB */
     uint32_t token_retention_s; /* how long a token is remembered; default 24 hours */
     gesta_logger *logger;       /* default: none. It must not call the store. */
@@ -46,7 +47,8 @@ typedef struct gesta_options {
     bool accept_faults; /* put a set in force although stored aggregates break it: see backfill.h */
 } gesta_options;
 
-/* Who answers a query. The primary stands in for a standby that is away, slow or too far behind. */
+/* Which server answers a query. The primary answers for a standby that is down, slow or too far
+ * behind. */
 typedef enum gesta_source {
     GESTA_PRIMARY,
     GESTA_STANDBY, /* one of the connection string's hosts; the answer may be out of date */
@@ -58,7 +60,8 @@ typedef struct gesta_call {
     uint32_t timeout_ms;  /* a commit that is under way by then gets 250 ms more to be answered */
     const char *metadata; /* a JSON object, stored with each event */
 
-    /* Become members of the metadata, here and in all that follows: see docs/format.md. */
+    /* Stored in the metadata of this call's events, and of all that follow from them: see
+     * docs/format.md. */
     const char *traceparent;    /* a W3C header's value; ignored unless valid, as W3C asks */
     const char *tracestate;     /* the W3C header that goes with it; up to 512 bytes are kept */
     const char *correlation_id; /* 1 to GESTA_MAX_NAME_BYTES of printable UTF-8 */
@@ -70,22 +73,23 @@ typedef struct gesta_call {
     const char *token;
     const char *token_scope;
 
-    /* A write commits only while this grant is held; else it is refused with gesta_lease_lost. */
+    /* A write commits only while this lease is held; else it is refused with gesta_lease_lost. */
     const struct gesta_lease *lease;
 
-    /* A libpq PGconn of yours, with client encoding UTF8, inside a READ COMMITTED transaction.
-     * The call reads and writes there, and GESTA_OK means only that it will commit if you do. After
-     * a failure the transaction is as it was, but with GESTA_UNAVAILABLE the connection is dead.
-     * What it wrote stays locked, and holds readers of the log back, until the transaction ends.
-     * GESTA_MAX_FLUSH_ITEMS then applies to the whole transaction. Not for batches, queues, leases
-     * or the log. */
+    /* Runs the call inside a transaction of yours. Give a libpq PGconn with client encoding UTF8,
+     * in a READ COMMITTED transaction. Not for batches, queues, leases or the log.
+     *
+     * GESTA_OK then means only that the work will commit if you commit. After a failure your
+     * transaction is as it was, except that with GESTA_UNAVAILABLE the connection is dead. Until
+     * the transaction ends, what the call wrote stays locked and holds readers of the log back.
+     * GESTA_MAX_FLUSH_ITEMS applies to the whole transaction. */
     struct pg_conn *transaction;
 
     /* For the calls of query.h and gesta_raw_read(), outside a transaction. Others ignore it. */
     gesta_source source;
 
-    /* If not NULL, is set when a command or a flush ends; for a batch, an array of one each. It
-     * must stay valid until then. */
+    /* If not NULL, gets the list of failures when a command or gesta_unit_flush() ends, and must
+     * stay valid until then. For a batch, give an array with one for each command. */
     gesta_failures *failures;
 
     /* Who makes the call, once you have authenticated them: 1 to GESTA_MAX_NAME_BYTES of printable
@@ -94,11 +98,15 @@ typedef struct gesta_call {
     const char *caller;
 } gesta_call;
 
-/* Connects, installs the schema if need be, and builds the domain's sets if they are new or
- * changed: see backfill.h. `domain` must outlive the store; `options` may be NULL. On failure
- * `*store` is NULL. GESTA_INCOMPATIBLE: the schema, a set or its Unicode is newer, the secret is
- * wrong, stored aggregates break a set that must be built, or stored events could not be read: see
- * upcast.h. */
+/* Connects, installs the schema if need be, and builds the domain's new or changed constraints and
+ * indexes: see backfill.h. `domain` must outlive the store. `options` may be NULL. On failure
+ * `*store` is NULL.
+ *
+ * GESTA_INCOMPATIBLE has these causes:
+ * - the schema, a set or its version of Unicode is newer than this program's;
+ * - the secret is wrong;
+ * - stored aggregates break a set that must be built;
+ * - this program could not read the stored events: see upcast.h. */
 GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
                                                       const gesta_options *options,
                                                       gesta_store **store, gesta_error *error);
@@ -107,8 +115,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_store_open(gesta_domain *domain,
 GESTA_API void gesta_store_close(gesta_store *store);
 
 /* Installs or upgrades the schema. Safe to repeat, and to run from many processes at once. It
- * leaves alone what a newer library has installed. The timeout bounds an upgrade's wait for other
- * transactions, which gives GESTA_BUSY, but not its work. */
+ * leaves alone what a newer library has installed. The timeout limits only an upgrade's wait for
+ * other transactions, which ends in GESTA_BUSY. The upgrade itself takes as long as it needs. */
 GESTA_API GESTA_CHECKED gesta_status gesta_schema_migrate(const gesta_options *options,
                                                           gesta_error *error);
 
@@ -123,10 +131,13 @@ GESTA_API GESTA_CHECKED gesta_status gesta_execute(gesta_store *store, gesta_val
                                                    const gesta_call *call, gesta_value *reply,
                                                    gesta_error *error);
 
-/* Reads `size` bytes of JSON as a command of the domain, for gesta_value_free(). The object's
- * members are the command's fields, and no others. With a NULL `name`, its member "command" names
- * the command. Unless `token` is NULL the object may also have a text "token", and `*token` gets
- * that, for free(), or NULL. GESTA_INVALID names the cause. */
+/* Parses `size` bytes of JSON as a command of the domain. Pass `*command` to gesta_value_free().
+ * GESTA_INVALID names the cause.
+ *
+ * The JSON is an object with the command's fields and no other members, except these two:
+ * - If `name` is NULL, the member "command" names the command's type.
+ * - If `token` is not NULL, there may be a text "token". `*token` gets a copy to free(), or
+ *   NULL. */
 GESTA_API GESTA_CHECKED gesta_status gesta_command_parse(gesta_store *store, const char *name,
                                                          const char *json, size_t size,
                                                          gesta_value *command, char **token,

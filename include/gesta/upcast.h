@@ -18,15 +18,15 @@
  * into `arena` and to constants. If you change what it gives, see gesta_revision(). */
 typedef void gesta_upcaster(void *to, const void *from, gesta_arena *arena);
 
-/* Has stored events of `old_type` turned into `new_type`, which is an event of the aggregate or the
- * old type of an earlier call: so wire a chain from its newest end. An old type is not listed in
- * gesta_aggregate(), and cannot be emitted. */
+/* Turns stored events of `old_type` into `new_type` as they are read. `new_type` is a current event
+ * of the aggregate, or the `old_type` of an earlier call, so wire a chain from its newest end. An
+ * old type is not listed in gesta_aggregate(), and cannot be emitted. */
 GESTA_API void gesta_upcast(gesta_domain *domain, const gesta_type *aggregate,
                             const gesta_type *old_type, const gesta_type *new_type,
                             gesta_upcaster *upcaster);
 
-/* Has stored events named `old_name`, which is copied, read as `event`: a current or an old type.
- */
+/* Reads stored events that are named `old_name` as `event`, which is a current or an old type. The
+ * name is copied. */
 GESTA_API void gesta_event_was(gesta_domain *domain, const gesta_type *aggregate,
                                const gesta_type *event, const char *old_name);
 

@@ -6,8 +6,8 @@
 
 #define GESTA_MAX_FAULTS 100 /* that are listed for each check */
 
-/* Gets the name of a check that docs/cli.md lists, and one fault that it found. Both live until it
- * returns. The second may hold any text that the tables do. */
+/* Gets the name of a check, as docs/cli.md lists them, and one fault that it found. Both live until
+ * it returns. `fault` may quote any stored text, so escape it before you print it. */
 typedef void gesta_fault_visitor(void *context, const char *check, const char *fault);
 
 /* Reads the whole store as of one moment, beside writers and within the call's timeout, and changes

@@ -1,7 +1,5 @@
 #include "domain/base/arena.h"
 
-#include "domain/base/hashmap.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +33,7 @@ static void *take_from_new_block(gesta_arena *arena, size_t size)
     size_t total = sizeof(struct arena_block) + size;
     if (total < step)
         total = step;
+
     struct arena_block *block = malloc(total);
     if (!block)
         return fail(arena);
@@ -42,6 +41,8 @@ static void *take_from_new_block(gesta_arena *arena, size_t size)
     block->size = total;
     arena->blocks = block;
     arena->size += total;
+
+    /* A large request gets a block to itself, so go on in whichever block has more room left. */
     char *next = block->data + size;
     char *end = (char *)block + total;
     if (!arena->next || end - next >= arena->end - arena->next) {
@@ -86,13 +87,13 @@ char *arena_text(gesta_arena *arena, const char *text, size_t size)
     return copy;
 }
 
-static size_t capacity_for(size_t length)
+size_t arena_capacity_for(size_t length)
 {
     return length <= 2 ? 2 : (size_t)2 << (63 - __builtin_clzll(length - 1));
 }
 
-static void *move_list(gesta_arena *arena, const void *items, size_t count, size_t capacity,
-                       size_t size)
+void *arena_move_list(gesta_arena *arena, const void *items, size_t count, size_t capacity,
+                      size_t size)
 {
     size_t bytes = 0;
     if (__builtin_mul_overflow(capacity, size, &bytes))
@@ -105,35 +106,14 @@ void *arena_extend(gesta_arena *arena, void *array, size_t *length, size_t count
 {
     char *items = NULL;
     memcpy(&items, array, sizeof items);
-    if (!*length || *length + count > capacity_for(*length)) {
-        items = move_list(arena, items, *length, capacity_for(*length + count), size);
+    if (!*length || *length + count > arena_capacity_for(*length)) {
+        items = arena_move_list(arena, items, *length, arena_capacity_for(*length + count), size);
         if (!items)
             return NULL;
         memcpy(array, &items, sizeof items);
     }
     *length += count;
     return items + (*length - count) * size;
-}
-
-/* A user's list may come from an event or a copied state, so its capacity has to be recorded. */
-void *gesta_arena_grow(gesta_arena *arena, const void *items, size_t count, size_t size)
-{
-    if (count > SIZE_MAX / 4)
-        return fail(arena);
-    if (!arena->growing && !(arena->growing = ARENA_NEW(arena, struct hashmap)))
-        return NULL;
-    char *list = (char *)items;
-    const union hashmap_value *capacity = hashmap_find(arena->growing, hashmap_key_of(list, size));
-    if (!capacity || count >= capacity->number) {
-        list = move_list(arena, items, count, capacity_for(count + 1), size);
-        union hashmap_value *slot =
-            list ? hashmap_put(arena->growing, arena, hashmap_key_of(list, size)) : NULL;
-        if (!slot)
-            return NULL;
-        slot->number = capacity_for(count + 1);
-    }
-    memset(list + count * size, 0, size);
-    return list;
 }
 
 gesta_arena arena_over(void *memory, size_t size)
@@ -167,17 +147,33 @@ void arena_free(gesta_arena *arena)
     }
 }
 
-char *arena_print(gesta_arena *arena, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static char *print(gesta_arena *arena, const char *format,
+                                                         va_list args)
 {
     char *text = NULL;
-    va_list args;
-    va_start(args, format);
     int size = vasprintf(&text, format, args);
-    va_end(args);
-    arena->failed |= size < 0;
     if (size < 0)
-        return NULL;
+        return fail(arena);
+
     char *kept = arena_text(arena, text, (size_t)size);
     free(text);
     return kept;
+}
+
+char *arena_print(gesta_arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = print(arena, format, args);
+    va_end(args);
+    return text;
+}
+
+const char *gesta_arena_text(gesta_arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *text = print(arena, format, args);
+    va_end(args);
+    return text ? text : "";
 }

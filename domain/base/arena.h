@@ -7,9 +7,9 @@
 struct gesta_arena {
     struct arena_block *blocks;
     char *next, *end;
-    size_t size;             /* of all blocks */
-    bool failed;             /* an allocation has failed since the last reset */
-    struct hashmap *growing; /* the capacities of lists from gesta_arena_grow() */
+    size_t size;                /* of all blocks */
+    bool failed;                /* an allocation has failed since the last reset */
+    struct hashmap *capacities; /* of users' lists: see arena_list.c */
 };
 
 #define ARENA_ALIGN(size) (((size) + 15) & ~(size_t)15)
@@ -28,6 +28,13 @@ void *arena_extend(gesta_arena *arena, void *array, size_t *length, size_t count
 #define ARENA_PUSH(arena, array, length)                                    \
     ((__typeof__(array))arena_extend(arena, (void *)&(array), &(length), 1, \
                                      sizeof(__typeof__(*(array)))))
+
+/* The least power of two, from 2, that holds `length` items. */
+size_t arena_capacity_for(size_t length);
+
+/* Copies `count` items of `size` bytes into new room for `capacity` of them. */
+void *arena_move_list(gesta_arena *arena, const void *items, size_t count, size_t capacity,
+                      size_t size);
 
 /* An arena that starts in the caller's 16-aligned memory, which it never frees. */
 gesta_arena arena_over(void *memory, size_t size);

@@ -3,6 +3,7 @@
 #include "domain/base/error.h"
 #include "domain/crypto/fold.h"
 #include "domain/type/field.h"
+#include "domain/type/value.h"
 
 #include <gesta/personal.h>
 
@@ -212,8 +213,8 @@ gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id
 {
     const gesta_type *type = key.type;
     *hash = (gesta_id){{0}};
-    if (!key.data)
-        return error_set(error, GESTA_INVALID, "%s has fields but its data is NULL", type->name);
+    if (value_check_data(key, error))
+        return GESTA_INVALID;
     for (size_t i = 0; i < type->field_count; i++)
         if (is_absent(&type->fields[i], key.data))
             return GESTA_OK;

@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/type/type.h"
+#include "domain/type/value.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -209,8 +210,6 @@ static bool add_member(struct encoder *e, json_t *object, const gesta_field *fie
 static json_t *build_struct(struct encoder *e, const gesta_type *type, const void *data,
                             const struct path *up)
 {
-    if (!data && type->field_count)
-        return REFUSE(e, up, "%s has fields but its data is NULL", type->name);
     json_t *object = descend(e, up) ? json_object() : NULL;
     for (size_t i = 0; object && i < type->field_count; i++) {
         if (!add_member(e, object, &type->fields[i], data, up)) {
@@ -226,6 +225,10 @@ static json_t *build_struct(struct encoder *e, const gesta_type *type, const voi
 static gesta_status encode(gesta_arena *arena, gesta_value value, enum json_mode mode, size_t limit,
                            struct json_text *json, json_t **root, gesta_error *error)
 {
+    *root = NULL;
+    if (value_check_data(value, error))
+        return GESTA_INVALID;
+
     if (limit > SIZE_MAX / 4) /* so that no size overflows, on which libsodium would abort */
         limit = SIZE_MAX / 4;
     struct encoder e = {

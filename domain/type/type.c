@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/json/json.h"
+#include "domain/type/duplicate.h"
 #include "domain/type/field.h"
 #include "domain/type/layout.h"
 
@@ -207,8 +208,9 @@ gesta_status type_check(const gesta_type *type, gesta_error *error)
 {
     if (!type)
         return error_set(error, GESTA_MISUSE, "a type is NULL; pass &TAG_type");
+
     struct family family = {{type}, 1};
-    gesta_status status = GESTA_OK;
+    gesta_status status = duplicate_check(error);
     for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
         status = check_table(family.types[i], &family, error);
     for (size_t i = 0; i < family.count && status == GESTA_OK; i++)

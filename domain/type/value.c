@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/type/field.h"
+#include "domain/type/type.h"
 
 #include <stdlib.h>
 
@@ -104,10 +105,31 @@ static gesta_status measure_struct(struct measure *m, const gesta_type *type, co
     return GESTA_OK;
 }
 
+/* Defined only in a program that has AddressSanitizer. That would not see the reads of a library
+ * that was built without it, so ask it. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's own name */
+extern void *__asan_region_is_poisoned(void *memory, size_t size) __attribute__((weak));
+
+gesta_status value_check_data(gesta_value value, gesta_error *error)
+{
+    const gesta_type *type = value.type;
+    if (!type->field_count)
+        return GESTA_OK;
+    if (!value.data)
+        return PATH_INVALID(error, NULL, "%s has fields but its data is NULL", type->name);
+    if (__asan_region_is_poisoned && __asan_region_is_poisoned((void *)value.data, type->size))
+        return PATH_INVALID(error, NULL,
+                            "this %s has been freed, or has outlived the block that made it; "
+                            "keep it with gesta_value_copy()",
+                            type->name);
+    return GESTA_OK;
+}
+
 gesta_status value_measure(gesta_value value, bool strict, size_t *size, gesta_error *error)
 {
-    if (!value.data && value.type->field_count)
-        return PATH_INVALID(error, NULL, "%s has fields but its data is NULL", value.type->name);
+    if (value_check_data(value, error))
+        return GESTA_INVALID;
+
     /* A type without fields takes room too, so that its copy has an address. */
     struct measure m = {ARENA_ALIGN(value.type->size ? value.type->size : 1), 0, strict, error};
     gesta_status status = measure_struct(&m, value.type, value.data, NULL);
@@ -181,6 +203,15 @@ gesta_status value_clone(gesta_value value, bool strict, gesta_value *clone, ges
     return GESTA_OK;
 }
 
+gesta_status gesta_value_copy(gesta_value value, gesta_value *copy, gesta_error *error)
+{
+    *copy = (gesta_value){0};
+    gesta_status status = type_check(value.type, error);
+    if (!status)
+        status = value_clone(value, false, copy, error);
+    return status ? status : error_clear(error);
+}
+
 static size_t count_set_bytes(const char *data, size_t offset, size_t size)
 {
     size_t count = 0;
@@ -202,7 +233,9 @@ bool value_is_covered(gesta_value value)
             if (!value_is_covered((gesta_value){field->of, items.first + j * field->size}))
                 return false;
     }
-    return covered == count_set_bytes(value.data, 0, value.type->size);
+
+    bool is_declared = value.type->field_count && value.type->fields[0].declared;
+    return is_declared || covered == count_set_bytes(value.data, 0, value.type->size);
 }
 
 const void *gesta_value_as(gesta_value value, const gesta_type *type)

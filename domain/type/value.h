@@ -8,6 +8,9 @@
  * structs too. `data` has room for the type. */
 void value_blank(const gesta_type *type, void *data);
 
+/* GESTA_INVALID if the value's own struct is missing, or is known to be dead. */
+gesta_status value_check_data(gesta_value value, gesta_error *error);
+
 /* Checks that the value can be walked, and gives the exact arena bytes that value_copy() takes.
  * GESTA_INVALID names the field: a NULL list or bytes with a count, nesting past GESTA_MAX_DEPTH
  * (a cycle, say), NULL data for a type with fields, and if `strict` a NULL text or JSON that is not
@@ -22,7 +25,7 @@ void *value_copy(gesta_arena *arena, gesta_value value);
 gesta_status value_clone(gesta_value value, bool strict, gesta_value *clone, gesta_error *error);
 
 /* False if a byte that no field covers is not zero, in any struct of a measured value: JSON would
- * not carry it. */
+ * not carry it. In a struct from GESTA_STRUCT such a byte is padding, and does not count. */
 bool value_is_covered(gesta_value value);
 
 #endif

@@ -1,4 +1,5 @@
-/* Wiring: which aggregates, sets and handlers an application has.
+/* Wiring: which aggregates, sets and handlers an application has. declare.h has shorter forms of
+ * the common calls, which the compiler checks.
  *
  * The wiring calls return nothing. The first mistake sticks to the domain, and opening a store or
  * checking a scenario reports it as GESTA_MISUSE. Wire from one thread, before either of those.
@@ -98,8 +99,25 @@ GESTA_API gesta_status gesta_set_clear(gesta_sets *sets, const gesta_type *key);
  * the operation fails once your function returns. */
 GESTA_API void *gesta_arena_alloc(gesta_arena *arena, size_t size);
 
+/* Formats a text that lives as long. Out of memory this gives "", and the operation fails. */
+GESTA_API const char *gesta_arena_text(gesta_arena *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* GESTA_APPEND(arena, list, count, item): adds an item to a list and to its count, in amortised
+ * constant time. The item is a value or a struct's members:
+ *
+ *     GESTA_APPEND(arena, order->tags, order->tag_count, tagged->tag);
+ *     GESTA_APPEND(arena, order->lines, order->line_count, {.sku = added->sku, .quantity = 1});
+ *
+ * `list` is evaluated twice. Out of memory it stays as it was, and the operation fails. */
+#define GESTA_APPEND(arena, list, count, ...)                  \
+    ((void)((list) = gesta_arena_append(arena, list, &(count), \
+                                        (__typeof__(*(list))[1]){__VA_ARGS__}, sizeof *(list))))
+GESTA_API GESTA_CHECKED void *gesta_arena_append(gesta_arena *arena, const void *items,
+                                                 size_t *count, const void *item, size_t size);
+
 /* Makes room for one more item after the `count` items of `size` bytes in a list, in amortised
- * constant time, and gives the list's address, which may be new. NULL as above. */
+ * constant time, and gives the list's address, which may be new, or NULL when out of memory. */
 GESTA_API GESTA_CHECKED void *gesta_arena_grow(gesta_arena *arena, const void *items, size_t count,
                                                size_t size);
 

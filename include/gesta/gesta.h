@@ -1,10 +1,10 @@
 /* Gesta: event-sourced domains on PostgreSQL. This header is all that an application needs.
  *
- * Read the others in this order: type.h (your structs), domain.h (wiring), unit.h (what a handler
- * may do), store.h (running commands), query.h, queue.h, sql.h, lease.h, raw.h, log.h,
- * subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing sets), upcast.h
- * (changing events), export.h, transfer.h, cloudevents.h, verify.h, metrics.h, personal.h
- * (erasure), admin.h (subcommands) and scenario.h (tests).
+ * Read the others in this order: declare.h (a domain), type.h (kinds of member), domain.h (wiring),
+ * unit.h (what a handler may do), store.h (running commands), query.h, queue.h, sql.h, lease.h,
+ * raw.h, log.h, subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing
+ * sets), upcast.h (changing events), export.h, transfer.h, cloudevents.h, verify.h, metrics.h,
+ * personal.h (erasure), admin.h (subcommands) and scenario.h (tests).
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */
@@ -15,6 +15,7 @@
 #include <gesta/backfill.h>
 #include <gesta/cloudevents.h>
 #include <gesta/coordinator.h>
+#include <gesta/declare.h>
 #include <gesta/domain.h>
 #include <gesta/error.h>
 #include <gesta/export.h>

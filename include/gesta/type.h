@@ -1,4 +1,5 @@
-/* Commands, events, replies, states and keys are plain structs, each described by a field table:
+/* Commands, events, replies, states and keys are plain structs, each described by a field table.
+ * GESTA_STRUCT, in declare.h, defines both at once. The macros here describe a struct that exists:
  *
  *     struct order_placed {
  *         gesta_id customer;
@@ -79,6 +80,7 @@ typedef struct gesta_field {
     gesta_kind kind;
     gesta_shape shape;
     gesta_match match;
+    bool declared;               /* by GESTA_STRUCT, so its table cannot lack a member */
     const struct gesta_type *of; /* the type of a struct member */
     const char *const *names;    /* an enum's names for 0, 1, 2 and so on, then NULL */
     const char *was;             /* a former name, under which the member is read too */
@@ -123,7 +125,10 @@ typedef struct gesta_value {
  * fields or optionals of bool, integer, enum, id, time or bytes. */
 #define GESTA_KEY(tag, member, how) GESTA_OPTIONAL(tag, member, .match = (how))
 
-/* A value that lives until the end of the enclosing block: GESTA_VALUE(renamed, .login = "ada"). */
+/* A value that lives until the end of the enclosing block: GESTA_VALUE(renamed, .login = "ada").
+ * The body of an `if` or a loop is a block, even without braces. Pass the value straight to a call,
+ * or keep it with gesta_value_copy(). In a program built with -fsanitize=address, a value that has
+ * outlived its block is refused with GESTA_INVALID. */
 #define GESTA_VALUE(tag, ...) ((gesta_value){&tag##_type, &(const struct tag){__VA_ARGS__}})
 #define GESTA_EMPTY(tag) ((gesta_value){&tag##_type, NULL})
 
@@ -142,7 +147,12 @@ GESTA_API const void *gesta_value_as(gesta_value value, const gesta_type *type);
 GESTA_API GESTA_CHECKED gesta_status gesta_value_to_json(gesta_value value, char **json,
                                                          gesta_error *error);
 
-/* Frees a reply or a state that the library handed over, with all that it points to. A zeroed
+/* Copies a value and all that it points to, for gesta_value_free(). On failure `*copy` is zeros:
+ * GESTA_INVALID names the field that cannot be read; GESTA_MISUSE, the fault in a field table. */
+GESTA_API GESTA_CHECKED gesta_status gesta_value_copy(gesta_value value, gesta_value *copy,
+                                                      gesta_error *error);
+
+/* Frees a copy, reply or state that the library handed over, with all that it points to. A zeroed
  * value is ignored. */
 GESTA_API void gesta_value_free(gesta_value value);
 

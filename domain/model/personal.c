@@ -21,8 +21,10 @@ bool personal_has_erased(const gesta_type *type, const void *data)
 {
     for (size_t i = 0; i < type->field_count; i++) {
         const gesta_field *field = &type->fields[i];
-        struct items items = field->of || field->kind == GESTA_KIND_TEXT ? field_items(field, data)
-                                                                         : (struct items){0};
+        if (!field->of && field->kind != GESTA_KIND_TEXT)
+            continue;
+
+        struct items items = field_items(field, data);
         for (size_t k = 0; k < items.count; k++) {
             const char *item = items.first + k * field->size;
             if (field->of ? personal_has_erased(field->of, item)
@@ -34,63 +36,73 @@ bool personal_has_erased(const gesta_type *type, const void *data)
 }
 
 enum walk_purpose {
-    TO_SEAL,
-    TO_OPEN,
+    TO_ENCRYPT,
+    TO_DECRYPT,
     TO_VISIT
 };
 
 struct walk {
     const struct cipher *cipher;
     enum walk_purpose purpose;
-    struct subject subject; /* the latest */
+    struct subject subject; /* of the last text, since the next usually has the same */
     gesta_error *error;
 };
 
-static gesta_status turn_to(struct walk *walk, gesta_id subject)
+static gesta_status find_subject(struct walk *walk, gesta_id subject)
 {
     if (gesta_id_equal(walk->subject.id, subject))
         return GESTA_OK;
     walk->subject = (struct subject){.id = subject};
-    return walk->cipher->find(walk->cipher, &walk->subject, walk->purpose != TO_OPEN, walk->error);
+    return walk->cipher->find(walk->cipher, &walk->subject, walk->purpose != TO_DECRYPT,
+                              walk->error);
 }
 
-static gesta_status seal(struct walk *walk, const gesta_field *field, const char **text,
-                         gesta_id subject)
+static gesta_status encrypt_text(struct walk *walk, const gesta_field *field, const char **text,
+                                 gesta_id subject)
 {
+    if (gesta_id_is_nil(subject) && field->subject)
+        return error_set(walk->error, GESTA_INVALID, "%s: its subject is the nil id", field->name);
     if (gesta_id_is_nil(subject))
-        return error_set(walk->error, field->subject ? GESTA_INVALID : GESTA_MISUSE,
-                         field->subject
-                             ? "%s: its subject is the nil id"
-                             : "%s: it is personal, and outside an event it needs a .subject",
+        return error_set(walk->error, GESTA_MISUSE,
+                         "%s: it is personal, and outside an event it needs a .subject",
                          field->name);
-    gesta_status status = turn_to(walk, subject);
+
+    gesta_status status = find_subject(walk, subject);
     if (status)
         return status;
-    if (walk->subject.state == SUBJECT_FORGOTTEN && walk->cipher->refuses_forgotten)
-        return error_refuse(walk->error, &gesta_subject_forgotten);
-    *text = walk->subject.state == SUBJECT_FORGOTTEN
-                ? GESTA_ERASED
-                : cipher_encrypt(walk->cipher->arena, subject, &walk->subject.key, *text);
+    if (walk->subject.state == SUBJECT_FORGOTTEN) {
+        *text = GESTA_ERASED;
+        return walk->cipher->refuses_forgotten ? error_refuse(walk->error, &gesta_subject_forgotten)
+                                               : GESTA_OK;
+    }
+
+    *text = cipher_encrypt(walk->cipher->arena, subject, &walk->subject.key, *text);
     return *text ? GESTA_OK : error_no_memory(walk->error);
 }
 
-/* A text that is not sealed was stored before its field was personal. */
-static gesta_status unseal(struct walk *walk, const gesta_field *field, const char **text)
+static gesta_status decrypt_text(struct walk *walk, const gesta_field *field, const char **text)
 {
     gesta_id subject;
-    gesta_status status = GESTA_OK;
-    if (!cipher_subject_of(*text, &subject) || (status = turn_to(walk, subject)))
+    if (!cipher_subject_of(*text, &subject)) /* it was stored before its field was personal */
+        return GESTA_OK;
+
+    gesta_status status = find_subject(walk, subject);
+    if (status)
         return status;
-    *text = walk->subject.state == SUBJECT_KNOWN
-                ? cipher_decrypt(walk->cipher->arena, &walk->subject.key, *text)
-            : walk->subject.state == SUBJECT_FORGOTTEN ? GESTA_ERASED
-                                                       : NULL;
-    if (*text || walk->cipher->arena->failed)
-        return *text ? GESTA_OK : error_no_memory(walk->error);
+    if (walk->subject.state == SUBJECT_FORGOTTEN) {
+        *text = GESTA_ERASED;
+        return GESTA_OK;
+    }
+
+    bool has_key = walk->subject.state == SUBJECT_KNOWN;
+    *text = has_key ? cipher_decrypt(walk->cipher->arena, &walk->subject.key, *text) : NULL;
+    if (*text)
+        return GESTA_OK;
+    if (walk->cipher->arena->failed)
+        return error_no_memory(walk->error);
     return error_set(walk->error, GESTA_INCOMPATIBLE, "%s: the key of subject %s %s", field->name,
                      gesta_id_format(subject).text,
-                     walk->subject.state == SUBJECT_KNOWN ? "does not open it"
-                                                          : "is missing from the store");
+                     has_key ? "does not open it" : "is missing from the store");
 }
 
 static gesta_id subject_of(const gesta_type *type, const gesta_field *field, const char *data,
@@ -108,10 +120,10 @@ static gesta_status walk_text(struct walk *walk, const gesta_field *field, char 
     if (!text || gesta_is_erased(text))
         return GESTA_OK;
     if (walk->purpose == TO_VISIT)
-        return gesta_id_is_nil(subject) ? GESTA_OK : turn_to(walk, subject);
+        return gesta_id_is_nil(subject) ? GESTA_OK : find_subject(walk, subject);
 
-    gesta_status status =
-        walk->purpose == TO_SEAL ? seal(walk, field, &text, subject) : unseal(walk, field, &text);
+    gesta_status status = walk->purpose == TO_ENCRYPT ? encrypt_text(walk, field, &text, subject)
+                                                      : decrypt_text(walk, field, &text);
     if (!status)
         store_pointer(item, text);
     return status;
@@ -123,8 +135,10 @@ static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const
     gesta_status status = GESTA_OK;
     for (size_t i = 0; i < type->field_count && !status; i++) {
         const gesta_field *field = &type->fields[i];
-        struct items items =
-            field->personal || field->of ? field_items(field, data) : (struct items){0};
+        if (!field->personal && !field->of)
+            continue;
+
+        struct items items = field_items(field, data);
         gesta_id subject = subject_of(type, field, data, own);
         for (size_t k = 0; k < items.count && !status; k++) {
             char *item = (char *)items.first + k * field->size;
@@ -138,13 +152,13 @@ static gesta_status walk_struct(struct walk *walk, const gesta_type *type, const
 gesta_status personal_encrypt(const struct cipher *cipher, gesta_value value, gesta_id own,
                               gesta_error *error)
 {
-    return walk_struct(&(struct walk){cipher, TO_SEAL, .error = error}, value.type, value.data,
+    return walk_struct(&(struct walk){cipher, TO_ENCRYPT, .error = error}, value.type, value.data,
                        own);
 }
 
 gesta_status personal_decrypt(const struct cipher *cipher, gesta_value value, gesta_error *error)
 {
-    return walk_struct(&(struct walk){cipher, TO_OPEN, .error = error}, value.type, value.data,
+    return walk_struct(&(struct walk){cipher, TO_DECRYPT, .error = error}, value.type, value.data,
                        (gesta_id){0});
 }
 
@@ -152,6 +166,14 @@ gesta_status personal_visit(const struct cipher *cipher, gesta_value value, gest
 {
     return walk_struct(&(struct walk){cipher, TO_VISIT, .error = error}, value.type, value.data,
                        (gesta_id){0});
+}
+
+static bool unwrap(const struct binding *binding, const struct wrapped_key *wrapped,
+                   struct cipher_key *key)
+{
+    if (cipher_unwrap(&binding->wrapper, wrapped, key))
+        return true;
+    return binding->has_previous && cipher_unwrap(&binding->previous_wrapper, wrapped, key);
 }
 
 gesta_status personal_find(const struct binding *binding, gesta_bytes keys, struct subject *subject,
@@ -162,10 +184,7 @@ gesta_status personal_find(const struct binding *binding, gesta_bytes keys, stru
         if (!gesta_id_equal(all[i].subject, subject->id))
             continue;
         subject->state = cipher_is_forgotten(&all[i]) ? SUBJECT_FORGOTTEN : SUBJECT_KNOWN;
-        if (subject->state == SUBJECT_FORGOTTEN ||
-            cipher_unwrap(&binding->wrapper, &all[i], &subject->key) ||
-            (binding->has_previous &&
-             cipher_unwrap(&binding->previous_wrapper, &all[i], &subject->key)))
+        if (subject->state == SUBJECT_FORGOTTEN || unwrap(binding, &all[i], &subject->key))
             break;
         return error_set(error, GESTA_INCOMPATIBLE,
                          "the key of subject %s is wrapped by another secret than this program's",
@@ -180,9 +199,9 @@ struct record_keys {
 };
 
 static gesta_status find_in_record(const struct cipher *cipher, struct subject *subject,
-                                   bool sealing, gesta_error *error)
+                                   bool encrypting, gesta_error *error)
 {
-    (void)sealing;
+    (void)encrypting;
     const struct record_keys *record = cipher->context;
     return personal_find(record->binding, record->keys, subject, error);
 }
@@ -190,10 +209,8 @@ static gesta_status find_in_record(const struct cipher *cipher, struct subject *
 gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
                                   gesta_arena *arena, gesta_value event, gesta_error *error)
 {
-    return personal_decrypt(&(struct cipher){find_in_record,
-                                             &(struct record_keys){binding, record->keys},
-                                             .arena = arena},
-                            event, error);
+    struct record_keys keys = {binding, record->keys};
+    return personal_decrypt(&(struct cipher){find_in_record, &keys, .arena = arena}, event, error);
 }
 
 const char *personal_subjects(gesta_arena *arena, const char *json)
@@ -224,8 +241,11 @@ const char *personal_subjects(gesta_arena *arena, const char *json)
 
 void personal_note_event(gesta_domain *domain, struct aggregate_type *type, const gesta_type *event)
 {
-    if (type->is_personal || !type_is_personal(event) ||
-        !ARENA_PUSH(&domain->arena, type->events, type->event_count))
+    if (type->is_personal || !type_is_personal(event))
+        return;
+
+    /* Its first personal event also makes it one that an erasure may give an event. */
+    if (!ARENA_PUSH(&domain->arena, type->events, type->event_count))
         return;
     type->events[type->event_count - 1] = (struct event_rule){.type = &gesta_forgotten_type};
     type->is_personal = true;

@@ -1,4 +1,4 @@
-/* Finding the personal texts of a value, to seal or open them. */
+/* Finding the personal texts of a value, to encrypt or decrypt them. */
 #ifndef DOMAIN_MODEL_PERSONAL_H
 #define DOMAIN_MODEL_PERSONAL_H
 
@@ -7,6 +7,7 @@
 #include <gesta/personal.h>
 #include <gesta/raw.h>
 
+/* A person whose data is encrypted under a key of their own. */
 struct subject {
     gesta_id id;
     enum {
@@ -17,13 +18,14 @@ struct subject {
     struct cipher_key key;
 };
 
+/* Where a walk over a value gets its keys and its memory. */
 struct cipher {
-    /* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
-    gesta_status (*find)(const struct cipher *cipher, struct subject *subject, bool sealing,
+    /* Completes a subject that has its id. When `encrypting`, one that has no key is given one. */
+    gesta_status (*find)(const struct cipher *cipher, struct subject *subject, bool encrypting,
                          gesta_error *error);
     void *context;
     gesta_arena *arena;
-    bool refuses_forgotten; /* when sealing; else their texts are stored as erased */
+    bool refuses_forgotten; /* when encrypting; else their texts are stored as erased */
 };
 
 /* Both change the value's own structs in place. `own` is the default subject, or nil. */
@@ -31,7 +33,7 @@ gesta_status personal_encrypt(const struct cipher *cipher, gesta_value value, ge
                               gesta_error *error);
 gesta_status personal_decrypt(const struct cipher *cipher, gesta_value value, gesta_error *error);
 
-/* Only finds, as if to seal, each subject that a personal text of the value names. */
+/* Only finds, as if to encrypt, each subject that a personal text of the value names. */
 gesta_status personal_visit(const struct cipher *cipher, gesta_value value, gesta_error *error);
 
 /* Whether any text of a measured value is GESTA_ERASED. */
@@ -45,7 +47,7 @@ gesta_status personal_find(const struct binding *binding, gesta_bytes keys, stru
 gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
                                   gesta_arena *arena, gesta_value event, gesta_error *error);
 
-/* The subjects of the sealed texts in JSON, as an SQL array; NULL if there are none. */
+/* The subjects of the encrypted texts in JSON, as an SQL array; NULL if there are none. */
 const char *personal_subjects(gesta_arena *arena, const char *json);
 
 /* Wiring: notes that an aggregate's events may be stored as this type. */

@@ -8,9 +8,11 @@
 #include "domain/crypto/key_hash.h"
 
 #include <gesta/saga.h>
+#include <gesta/upcast.h>
 
 #include <stdatomic.h>
 
+/* A unique constraint or an index, as one aggregate type declares it. */
 struct set {
     const gesta_type *key;
     const gesta_reason *reason;    /* NULL for an index */
@@ -19,6 +21,7 @@ struct set {
     bool is_eventual;
 };
 
+/* A current event type of an aggregate, with its set handlers. */
 struct event_rule {
     const gesta_type *type;
     gesta_event_handler **handlers;
@@ -26,16 +29,25 @@ struct event_rule {
     bool final, is_personal;
 };
 
+/* An event type that is still read but no longer written: one step of a chain of upcasts. */
+struct former {
+    const char *name;          /* as it is stored */
+    const gesta_type *type;    /* that it is decoded as */
+    gesta_upcaster *upcaster;  /* NULL if only the name has changed */
+    const struct former *next; /* NULL if this step gives the current type */
+    const gesta_type *current;
+};
+
 struct aggregate_type {
     const gesta_type *state;
     gesta_apply *apply;
     const void *blank;
-    gesta_id shape; /* of all that the library can see of how events become a state */
+    gesta_id shape; /* a fingerprint of its state and event types, which a snapshot must match */
     bool can_end, is_saga;
     bool is_personal; /* some of its events are */
     struct event_rule *events;
     size_t event_count;
-    struct former **formers; /* the stored names that are read but no longer written */
+    struct former **formers;
     size_t former_count;
     struct set *sets;
     size_t set_count;
@@ -79,13 +91,13 @@ struct gesta_domain {
     struct sql_setup *setups;
     size_t setup_count;
     size_t set_count;
-    struct hashmap by_type; /* a type, and what is sought of it */
+    struct hashmap by_type; /* by a type and its role */
     bool has_personal;
-    atomic_bool sealed;
+    atomic_bool is_frozen; /* it is in use, so the wiring has ended */
     gesta_error error;
 };
 
-/* What is sought of a type in `by_type`. */
+/* What `by_type` looks a type up as. */
 enum role {
     ROLE_AGGREGATE,
     ROLE_COMMAND,
@@ -109,7 +121,7 @@ const struct event_rule *aggregate_type_event_named(const struct aggregate_type 
                                                     const char *name);
 const struct set *aggregate_type_set(const struct aggregate_type *type, const gesta_type *key);
 
-/* Gives the aggregate type, or refuses it. The id may be refused after that. */
+/* Checks an aggregate's type and id. If only the id is bad, `*type` is still set. */
 gesta_status domain_identify(const gesta_domain *domain, const gesta_type *state, gesta_id id,
                              const struct aggregate_type **type, gesta_error *error);
 
@@ -118,7 +130,7 @@ uint32_t domain_revision(const gesta_domain *domain, const gesta_type *type);
 /* Ends the wiring, and reports its first mistake. `domain` may be NULL, from a lack of memory. */
 gesta_status domain_freeze(gesta_domain *domain, gesta_error *error);
 
-/* A domain with what a store, or a scenario, adds to it. */
+/* A domain as one store knows it: with that store's secrets and its codes for the sets. */
 struct binding {
     const gesta_domain *domain;
     struct key_secret secret;

@@ -21,9 +21,13 @@ const struct subscription *domain_subscription(const gesta_domain *domain, const
 
 bool names_admit(const char *const *names, const char *name)
 {
-    while (names && *names && strcmp(*names, name) != 0)
-        names++;
-    return !names || *names;
+    if (!names)
+        return true;
+
+    for (; *names; names++)
+        if (strcmp(*names, name) == 0)
+            return true;
+    return false;
 }
 
 bool subscription_wants(const struct subscription *subscription, const char *aggregate,
@@ -50,7 +54,7 @@ bool subscription_wants_record(const gesta_domain *domain, const struct subscrip
     return subscription_wants(subscription, aggregate, successor);
 }
 
-/* The list ends with NULL, which its length includes. */
+/* Appends to a list that ends with NULL. `*length` counts that NULL, and is 0 for no list yet. */
 static void add_name(gesta_arena *arena, const char ***names, size_t *length, const char *name)
 {
     if (!arena_extend(arena, (void *)names, length, *length ? 1 : 2, sizeof **names))
@@ -66,6 +70,7 @@ const char *const *subscription_stored_names(gesta_arena *arena, const gesta_dom
     size_t length = 0;
     for (const char **name = subscription->events; name && *name; name++)
         add_name(arena, &names, &length, *name);
+
     for (size_t a = 0; names && a < domain->aggregate_count; a++) {
         const struct aggregate_type *type = domain->aggregates[a];
         for (size_t i = 0; i < type->former_count; i++)
@@ -76,8 +81,8 @@ const char *const *subscription_stored_names(gesta_arena *arena, const gesta_dom
     return arena->failed ? NULL : names;
 }
 
-static bool is_heard(const gesta_domain *domain, const struct subscription *subscription,
-                     const gesta_type *event)
+static bool has_event(const gesta_domain *domain, const struct subscription *subscription,
+                      const gesta_type *event)
 {
     for (size_t i = 0; i < domain->aggregate_count; i++)
         if (names_admit(subscription->aggregates, domain->aggregates[i]->state->name) &&
@@ -136,15 +141,17 @@ static bool copy_lists(gesta_domain *domain, struct subscription *kept)
             return false;
         add_name(&domain->arena, &kept->aggregates, &count, (*type)->name);
     }
+
     count = 0;
     for (const gesta_type *const *type = given->events; type && *type; type++) {
         if (!REQUIRE(domain,
-                     given->raw || *type == &gesta_forgotten_type || is_heard(domain, kept, *type),
+                     given->raw || *type == &gesta_forgotten_type || has_event(domain, kept, *type),
                      "subscription \"%s\": none of its aggregates has the event \"%s\"", name,
                      (*type)->name))
             return false;
         add_name(&domain->arena, &kept->events, &count, (*type)->name);
     }
+
     kept->given.aggregates = kept->given.events = NULL;
     return !domain->arena.failed;
 }
@@ -155,9 +162,11 @@ static struct subscription *add(gesta_domain *domain, gesta_subscription given)
         !REQUIRE(domain, !domain_subscription(domain, given.name),
                  "two subscriptions are named \"%s\"", given.name))
         return NULL;
+
     given.name = arena_text(&domain->arena, given.name, strlen(given.name));
     given.parts = given.parts ? given.parts : 1;
     given.attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS;
+
     struct subscription *kept = ARENA_NEW(&domain->arena, struct subscription);
     if (!kept || !given.name)
         return NULL;
@@ -165,18 +174,28 @@ static struct subscription *add(gesta_domain *domain, gesta_subscription given)
     if (!copy_lists(domain, kept) || !copy_tables(domain, &kept->given) ||
         !ARENA_PUSH(&domain->arena, domain->subscriptions, domain->subscription_count))
         return NULL;
-    return domain->subscriptions[domain->subscription_count - 1] = kept;
+    domain->subscriptions[domain->subscription_count - 1] = kept;
+    return kept;
+}
+
+/* NULL if there is none. */
+static const char *find_fault(const gesta_subscription *given)
+{
+    if (!given->listener)
+        return "needs a listener";
+    if (given->parts > GESTA_MAX_PARTS)
+        return "has too many parts";
+    if (given->raw && (given->at_flush || given->needs_state))
+        return "is raw, so it has no state and cannot run at flush";
+    return NULL;
 }
 
 void gesta_subscribe(gesta_domain *domain, const gesta_subscription *subscription)
 {
     if (!wiring_is_open(domain, __func__) || !add(domain, *subscription))
         return;
-    const char *fault = !subscription->listener                 ? "needs a listener"
-                        : subscription->parts > GESTA_MAX_PARTS ? "has too many parts"
-                        : subscription->raw && (subscription->at_flush || subscription->needs_state)
-                            ? "is raw, so it has no state and cannot run at flush"
-                            : NULL;
+
+    const char *fault = find_fault(subscription);
     if (fault)
         error_set(&domain->error, GESTA_MISUSE, "subscription \"%s\" %s", subscription->name,
                   fault);
@@ -184,15 +203,17 @@ void gesta_subscribe(gesta_domain *domain, const gesta_subscription *subscriptio
 
 void gesta_eventually(gesta_domain *domain, const gesta_type *key, gesta_compensator *compensate)
 {
-    const struct set *first =
-        wiring_accepts(domain, key, __func__) ? domain_set(domain, key) : NULL;
-    if (!wiring_is_open(domain, __func__) ||
-        !REQUIRE(domain, first, "gesta_eventually(): \"%s\" has not been declared as a set",
+    if (!wiring_accepts(domain, key, __func__))
+        return;
+
+    const struct set *first = domain_set(domain, key);
+    if (!REQUIRE(domain, first, "gesta_eventually(): \"%s\" has not been declared as a set",
                  key->name) ||
         !REQUIRE(domain, !first->reason == !compensate,
                  "set \"%s\" needs a compensator if it is a constraint, and none if it is an index",
                  key->name))
         return;
+
     const char *name = arena_print(&domain->arena, "set:%s", key->name);
     struct subscription *kept = name ? add(domain, (gesta_subscription){.name = name}) : NULL;
     if (!kept)
@@ -200,6 +221,7 @@ void gesta_eventually(gesta_domain *domain, const gesta_type *key, gesta_compens
     kept->set = key;
     kept->compensate = compensate;
     kept->given.needs_state = true;
+
     size_t count = 0;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         struct set *set = (struct set *)aggregate_type_set(domain->aggregates[i], key);

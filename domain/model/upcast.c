@@ -17,8 +17,12 @@ const gesta_type *upcast_stored_type(const struct aggregate_type *type, const ch
                                      const struct former **former)
 {
     const struct event_rule *rule = aggregate_type_event_named(type, name);
-    *former = rule ? NULL : former_named(type, name);
-    return rule ? rule->type : *former ? (*former)->type : NULL;
+    *former = NULL;
+    if (rule)
+        return rule->type;
+
+    *former = former_named(type, name);
+    return *former ? (*former)->type : NULL;
 }
 
 gesta_status upcast_run(gesta_arena *arena, const struct former *former, gesta_value *event,
@@ -27,6 +31,7 @@ gesta_status upcast_run(gesta_arena *arena, const struct former *former, gesta_v
     for (; former; former = former->next) {
         if (!former->upcaster)
             continue;
+
         const gesta_type *type = former->next ? former->next->type : former->current;
         void *data = gesta_arena_alloc(arena, type->size);
         if (data) {
@@ -52,33 +57,12 @@ const char *const *upcast_stored_names(gesta_arena *arena, const struct aggregat
     const char **names = gesta_arena_alloc(arena, (type->former_count + 2) * sizeof *names);
     if (!names)
         return NULL;
+
     *names = event->name;
     for (size_t i = 0, count = 1; i < type->former_count; i++)
         if (type->formers[i]->current == event)
             names[count++] = type->formers[i]->name;
     return names;
-}
-
-/* The order of the wiring calls must not count, so the parts are combined by exclusive or. */
-static void mix(gesta_id *shape, const char *name, const gesta_type *type, const char *fate)
-{
-    gesta_id part = gesta_id_from_name(gesta_id_from_name(type_fingerprint(type, 0), name), fate);
-    for (size_t i = 0; i < sizeof part.bytes; i++)
-        shape->bytes[i] ^= part.bytes[i];
-}
-
-void wiring_reshape(const gesta_domain *domain, struct aggregate_type *type)
-{
-    type->shape = type_fingerprint(type->state, domain_revision(domain, type->state));
-    for (size_t i = 0; i < type->event_count; i++) {
-        const struct event_rule *rule = &type->events[i];
-        mix(&type->shape, rule->type->name, rule->type, rule->final ? "final" : "");
-    }
-    for (size_t i = 0; i < type->former_count; i++) {
-        const struct former *former = type->formers[i];
-        mix(&type->shape, former->name, former->type,
-            former->next ? former->next->name : former->current->name);
-    }
 }
 
 /* Since `target` must be known already, no chain can loop. */
@@ -95,11 +79,13 @@ static void add_former(gesta_domain *domain, struct aggregate_type *type, struct
                  "name of its own, and list only the newest in gesta_aggregate()",
                  call, type->state->name, added.name))
         return;
+
     added.current = added.next ? added.next->current : target;
     added.name = arena_text(&domain->arena, added.name, strlen(added.name));
     struct former *kept = added.name ? arena_copy(&domain->arena, &added, sizeof added) : NULL;
     if (!kept || !ARENA_PUSH(&domain->arena, type->formers, type->former_count))
         return;
+
     type->formers[type->former_count - 1] = kept;
     personal_note_event(domain, type, kept->type);
     wiring_reshape(domain, type);

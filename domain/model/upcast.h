@@ -4,16 +4,6 @@
 
 #include "domain/model/registry.h"
 
-#include <gesta/upcast.h>
-
-struct former {
-    const char *name;          /* as it is stored */
-    const gesta_type *type;    /* that it is decoded as */
-    gesta_upcaster *upcaster;  /* NULL if only the name has changed */
-    const struct former *next; /* NULL if this step gives the current type */
-    const gesta_type *current;
-};
-
 /* The type to decode a stored name as, or NULL. `*former` is NULL unless the name is an old one. */
 const gesta_type *upcast_stored_type(const struct aggregate_type *type, const char *name,
                                      const struct former **former);

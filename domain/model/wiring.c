@@ -30,8 +30,9 @@ void gesta_domain_free(gesta_domain *domain)
 
 bool wiring_is_open(gesta_domain *domain, const char *call)
 {
-    return domain && !domain->error.status && !domain->arena.failed &&
-           REQUIRE(domain, !domain->sealed, "%s() was called after the domain was put to use",
+    if (!domain || domain->error.status || domain->arena.failed)
+        return false;
+    return REQUIRE(domain, !domain->is_frozen, "%s() was called after the domain was put to use",
                    call);
 }
 
@@ -49,8 +50,9 @@ bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *nam
 {
     if (type_check_name(what, name, &domain->error))
         domain->error.status = GESTA_MISUSE;
-    return !domain->error.status &&
-           REQUIRE(domain, strlen(name) <= most, "the name of %s, \"%s\", is over %zu bytes", what,
+    if (domain->error.status)
+        return false;
+    return REQUIRE(domain, strlen(name) <= most, "the name of %s, \"%s\", is over %zu bytes", what,
                    name, most);
 }
 
@@ -74,6 +76,28 @@ struct aggregate_type *wiring_aggregate(gesta_domain *domain, const gesta_type *
                   "%s(): \"%s\" is not an aggregate; call gesta_aggregate() for it first", call,
                   state->name);
     return type;
+}
+
+/* The order of the wiring calls must not count, so the parts are combined by exclusive or. */
+static void mix(gesta_id *shape, const char *name, const gesta_type *type, const char *fate)
+{
+    gesta_id part = gesta_id_from_name(gesta_id_from_name(type_fingerprint(type, 0), name), fate);
+    for (size_t i = 0; i < sizeof part.bytes; i++)
+        shape->bytes[i] ^= part.bytes[i];
+}
+
+void wiring_reshape(const gesta_domain *domain, struct aggregate_type *type)
+{
+    type->shape = type_fingerprint(type->state, domain_revision(domain, type->state));
+    for (size_t i = 0; i < type->event_count; i++) {
+        const struct event_rule *rule = &type->events[i];
+        mix(&type->shape, rule->type->name, rule->type, rule->final ? "final" : "");
+    }
+    for (size_t i = 0; i < type->former_count; i++) {
+        const struct former *former = type->formers[i];
+        mix(&type->shape, former->name, former->type,
+            former->next ? former->next->name : former->current->name);
+    }
 }
 
 static struct event_rule *declared_event(gesta_domain *domain, struct aggregate_type *type,
@@ -100,12 +124,14 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
     if (!REQUIRE(domain, !domain_aggregate_named(domain, state->name),
                  "two aggregate types are named \"%s\"", state->name))
         return;
+
     struct aggregate_type *type = ARENA_NEW(&domain->arena, struct aggregate_type);
     void *blank = gesta_arena_alloc(&domain->arena, state->size);
     if (!type || !blank)
         return;
     value_blank(state, blank);
     *type = (struct aggregate_type){.state = state, .apply = apply, .blank = blank};
+
     for (; *events; events++) {
         if (!wiring_accepts(domain, *events, __func__) ||
             !REQUIRE(domain, !aggregate_type_event_named(type, (*events)->name),
@@ -117,6 +143,7 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
             *rule = (struct event_rule){.type = *events, .is_personal = type_is_personal(*events)};
         personal_note_event(domain, type, *events);
     }
+
     wiring_reshape(domain, type);
     struct aggregate_type **slot =
         ARENA_PUSH(&domain->arena, domain->aggregates, domain->aggregate_count);
@@ -133,6 +160,7 @@ void gesta_on_command(gesta_domain *domain, const gesta_type *command,
         !REQUIRE(domain, !domain_command_named(domain, command->name),
                  "a command named \"%s\" has a handler already", command->name))
         return;
+
     struct command *wired = ARENA_NEW(&domain->arena, struct command);
     struct command **slot =
         wired ? ARENA_PUSH(&domain->arena, domain->commands, domain->command_count) : NULL;
@@ -143,20 +171,22 @@ void gesta_on_command(gesta_domain *domain, const gesta_type *command,
     remember(domain, command, ROLE_COMMAND, (union hashmap_value){wired});
 }
 
-/* Whether `added` to `type` may stand beside the sets that `other` has. */
+/* Whether `type` may declare the set `added`, given the sets that `other` has declared. */
 static bool fits_beside(gesta_domain *domain, const struct aggregate_type *type, struct set added,
                         const struct aggregate_type *other)
 {
     const char *name = added.key->name;
     for (size_t i = 0; i < other->set_count; i++) {
         const struct set *set = &other->sets[i];
-        if (strcmp(set->key->name, name) == 0 &&
-            !(REQUIRE(domain, set->key == added.key, "two key types are named \"%s\"", name) &&
-              REQUIRE(domain, other != type, "set \"%s\" is declared twice", name) &&
-              REQUIRE(domain, set->reason && added.reason,
-                      "set \"%s\" is declared for two aggregate types, which only a constraint "
-                      "can be; give each an index of its own",
-                      name)))
+        if (strcmp(set->key->name, name) != 0)
+            continue;
+
+        if (!REQUIRE(domain, set->key == added.key, "two key types are named \"%s\"", name) ||
+            !REQUIRE(domain, other != type, "set \"%s\" is declared twice", name) ||
+            !REQUIRE(domain, set->reason && added.reason,
+                     "set \"%s\" is declared for two aggregate types, which only a constraint "
+                     "can be; give each an index of its own",
+                     name))
             return false;
     }
     return true;
@@ -169,14 +199,17 @@ static void add_set(gesta_domain *domain, const gesta_type *aggregate, const ges
     if (!type || !wiring_accepts(domain, key, call) ||
         key_check_type(key, &domain->error) != GESTA_OK)
         return;
+
     const struct set *first = domain_set(domain, key);
     if (!REQUIRE(domain, !first || !first->is_eventual,
                  "declare set \"%s\" for all its aggregates before gesta_eventually()", key->name))
         return;
+
     struct set added = {.key = key, .reason = reason, .number = domain->set_count};
     for (size_t i = 0; i < domain->aggregate_count; i++)
         if (!fits_beside(domain, type, added, domain->aggregates[i]))
             return;
+
     struct set *slot = ARENA_PUSH(&domain->arena, type->sets, type->set_count);
     if (!slot)
         return;
@@ -207,6 +240,7 @@ void gesta_on_event(gesta_domain *domain, const gesta_type *aggregate, const ges
         declared_event(domain, wiring_aggregate(domain, aggregate, __func__), event, __func__);
     if (!rule || !REQUIRE(domain, handler, "event \"%s\" has a NULL handler", event->name))
         return;
+
     gesta_event_handler **slot = ARENA_PUSH(&domain->arena, rule->handlers, rule->handler_count);
     if (slot)
         *slot = handler;
@@ -220,6 +254,7 @@ void gesta_on_state(gesta_domain *domain, const gesta_type *aggregate, gesta_sta
                           "gesta_on_state() for \"%s\" needs a handler and at least one key type",
                           aggregate->name))
         return;
+
     for (; *keys; keys++) {
         struct set *set = (struct set *)aggregate_type_set(type, *keys);
         if (!REQUIRE(domain, set,
@@ -244,11 +279,15 @@ void gesta_final_event(gesta_domain *domain, const gesta_type *aggregate, const 
 
 void gesta_reply_type(gesta_domain *domain, const gesta_type *reply)
 {
-    if (wiring_accepts(domain, reply, __func__) &&
-        domain_reply_named(domain, reply->name) != reply &&
-        REQUIRE(domain, !domain_reply_named(domain, reply->name),
-                "two types of reply are named \"%s\"", reply->name) &&
-        ARENA_PUSH(&domain->arena, domain->replies, domain->reply_count))
+    if (!wiring_accepts(domain, reply, __func__))
+        return;
+
+    const gesta_type *known = domain_reply_named(domain, reply->name);
+    if (known == reply ||
+        !REQUIRE(domain, !known, "two types of reply are named \"%s\"", reply->name))
+        return;
+
+    if (ARENA_PUSH(&domain->arena, domain->replies, domain->reply_count))
         domain->replies[domain->reply_count - 1] = reply;
 }
 
@@ -260,6 +299,7 @@ void gesta_sql_constraint(gesta_domain *domain, const char *name, const gesta_re
         !REQUIRE(domain, !domain_sql_reason(domain, name), "SQL constraint \"%s\" has two reasons",
                  name))
         return;
+
     const char *kept = arena_text(&domain->arena, name, strlen(name));
     if (kept && ARENA_PUSH(&domain->arena, domain->sql_constraints, domain->sql_constraint_count))
         domain->sql_constraints[domain->sql_constraint_count - 1] =
@@ -275,6 +315,7 @@ void gesta_revision(gesta_domain *domain, const gesta_type *type, uint32_t revis
                  "gesta_revision(): \"%s\" has not been declared as an aggregate or a set",
                  type->name))
         return;
+
     remember(domain, type, ROLE_REVISION, (union hashmap_value){.number = revision});
     if (aggregate)
         wiring_reshape(domain, aggregate);
@@ -298,9 +339,10 @@ gesta_status domain_freeze(gesta_domain *domain, gesta_error *error)
 {
     if (!domain || domain->arena.failed)
         return error_no_memory(error);
-    domain->sealed = true;
+    domain->is_frozen = true;
     if (domain->error.status)
         return error_copy(error, &domain->error);
+
     gesta_status status = GESTA_OK;
     for (size_t i = 0; i < domain->aggregate_count && !status; i++)
         status = check_sets_are_kept(domain->aggregates[i], error);

@@ -5,7 +5,7 @@
 #include "domain/base/error.h"
 #include "domain/model/registry.h"
 
-/* Notes a mistake unless `fine`, and tells whether wiring may go on. */
+/* Gives `fine`. If that is false, it also records the message as the domain's error. */
 #define REQUIRE(domain, fine, ...) \
     ((fine) || (error_set(&(domain)->error, GESTA_MISUSE, __VA_ARGS__), false))
 
@@ -18,7 +18,7 @@ bool wiring_accepts_name(gesta_domain *domain, const char *what, const char *nam
 struct aggregate_type *wiring_aggregate(gesta_domain *domain, const gesta_type *state,
                                         const char *call);
 
-/* Brings `type->shape` up to date. */
+/* Brings `type->shape` up to date, after any change to its events or its revision. */
 void wiring_reshape(const gesta_domain *domain, struct aggregate_type *type);
 
 #endif

@@ -1,4 +1,13 @@
-/* What a saga does next. */
+/* What a saga does next. After each event, advance() starts whatever has become due:
+ *
+ * - Until a step fails, steps start in order. One marked `with_previous` starts with the one
+ * before.
+ * - After a failure, once no step is running, those that ran are compensated in reverse order.
+ * - A step has a timeout for just as long as it is running or awaiting its signal.
+ *
+ * For example, with steps reserve, charge and ship: if charge is refused, it is STEP_FAILED,
+ * reserve goes from STEP_DONE through STEP_COMPENSATING to STEP_COMPENSATED, and ship stays
+ * STEP_IDLE. */
 #include "domain/saga/saga.h"
 
 #include "domain/base/error.h"
@@ -22,7 +31,7 @@ struct instance {
     const struct saga_state *state;
 };
 
-static struct instance reach(gesta_unit *unit, const struct saga *saga, gesta_id id)
+static struct instance load_instance(gesta_unit *unit, const struct saga *saga, gesta_id id)
 {
     return (struct instance){unit, saga, id, gesta_get(unit, &saga->state, id)};
 }
@@ -64,9 +73,9 @@ static bool is_under_way(enum step_phase phase)
     return phase == STEP_RUNNING || phase == STEP_AWAITING;
 }
 
-/* A step has a timeout for just as long as it is under way. */
-static void change(struct instance it, const gesta_step *step, enum step_phase phase,
-                   const char *failure, const char *message)
+/* Also starts or cancels the step's timeout. */
+static void set_phase(struct instance it, const gesta_step *step, enum step_phase phase,
+                      const char *failure, const char *message)
 {
     if (step->timeout_ms && is_under_way(phase) != is_under_way(phase_of(it, step))) {
         char name[GESTA_MAX_NAME_BYTES + 1];
@@ -81,37 +90,41 @@ static void change(struct instance it, const gesta_step *step, enum step_phase p
     gesta_emit(it.unit, it.state, GESTA_VALUE(step_changed, step->name, phase, failure, message));
 }
 
-static enum step_phase after_run(const gesta_step *step)
+static enum step_phase phase_after_run(const gesta_step *step)
 {
     return step->awaits ? STEP_AWAITING : STEP_DONE;
 }
 
-/* Whether the step is done. */
+/* Starts the step, or takes in its signal. Gives whether it is done. */
 static bool go_forward(struct instance it, const gesta_step *step)
 {
     if (phase_of(it, step) == STEP_IDLE) {
-        change(it, step, step->run ? STEP_RUNNING : after_run(step), NULL, NULL);
+        set_phase(it, step, step->run ? STEP_RUNNING : phase_after_run(step), NULL, NULL);
         if (step->run)
             send_task(it, step, TASK_RUN, 1, NULL);
     }
+
     struct step_state now = saga_step_state(it.state, step->name);
     if (now.phase == STEP_AWAITING && now.signalled)
-        change(it, step, now.signalled_failure ? STEP_ABANDONED : STEP_DONE, now.signalled_failure,
-               NULL);
+        set_phase(it, step, now.signalled_failure ? STEP_ABANDONED : STEP_DONE,
+                  now.signalled_failure, NULL);
     return phase_of(it, step) == STEP_DONE;
 }
 
-/* Whether the step is out of the way. */
+/* Starts the step's compensation if it needs one. Gives whether it has nothing left to undo. */
 static bool go_back(struct instance it, const gesta_step *step)
 {
     enum step_phase phase = phase_of(it, step);
-    if ((phase != STEP_DONE && phase != STEP_ABANDONED) || !step->compensate)
+    bool has_run = phase == STEP_DONE || phase == STEP_ABANDONED;
+    if (!has_run || !step->compensate)
         return phase != STEP_COMPENSATING && phase != STEP_STUCK;
-    change(it, step, STEP_COMPENSATING, NULL, NULL);
+
+    set_phase(it, step, STEP_COMPENSATING, NULL, NULL);
     send_task(it, step, TASK_COMPENSATE, 1, NULL);
     return false;
 }
 
+/* Gives whether all steps are done. */
 static bool complete(struct instance it)
 {
     const gesta_saga *given = it.saga->given;
@@ -124,17 +137,22 @@ static bool complete(struct instance it)
     return done && !it.state->failure;
 }
 
-/* A step that is still running may yet succeed, so nothing is undone before it has ended. */
+/* Gives whether all steps are undone. A step that is still running may yet succeed, so nothing is
+ * undone before it has ended. */
 static bool compensate(struct instance it)
 {
     const gesta_saga *given = it.saga->given;
-    bool done = true;
+    bool is_any_running = false;
     for (size_t i = 0; i < given->step_count; i++) {
         if (phase_of(it, &given->steps[i]) == STEP_AWAITING)
-            change(it, &given->steps[i], STEP_ABANDONED, NULL, NULL);
-        done &= phase_of(it, &given->steps[i]) != STEP_RUNNING;
+            set_phase(it, &given->steps[i], STEP_ABANDONED, NULL, NULL);
+        is_any_running |= phase_of(it, &given->steps[i]) == STEP_RUNNING;
     }
-    for (size_t i = done ? given->step_count : 0; i-- > 0;) {
+    if (is_any_running)
+        return false;
+
+    bool done = true;
+    for (size_t i = given->step_count; i-- > 0;) {
         done &= go_back(it, &given->steps[i]);
         if (!done && !given->steps[i].with_previous)
             break;
@@ -149,6 +167,7 @@ static gesta_status advance(struct instance it)
             return unit_fail(it.unit, GESTA_INCOMPATIBLE,
                              "%s %s has a step \"%s\" that this program lacks", it.saga->state.name,
                              gesta_id_format(it.id).text, it.state->steps[i].name);
+
     if (it.unit->error.status || !it.state->data)
         return it.unit->error.status;
     if (complete(it) || (it.state->failure && compensate(it)))
@@ -156,7 +175,7 @@ static gesta_status advance(struct instance it)
     return it.unit->error.status;
 }
 
-static const struct saga *declared(gesta_unit *unit, const gesta_saga *given)
+static const struct saga *find_declared(gesta_unit *unit, const gesta_saga *given)
 {
     const struct saga *saga = domain_saga(unit->binding->domain, given);
     if (!saga)
@@ -167,15 +186,18 @@ static const struct saga *declared(gesta_unit *unit, const gesta_saga *given)
 gesta_status gesta_saga_start(gesta_unit *unit, const gesta_saga *saga, gesta_id id,
                               gesta_value data)
 {
-    const struct saga *known = declared(unit, saga);
+    const struct saga *known = find_declared(unit, saga);
     if (!known || data.type != saga->data)
         return unit_fail(unit, GESTA_MISUSE, "a saga is started with data of its own type");
-    struct instance it = reach(unit, known, id);
+
+    struct instance it = load_instance(unit, known, id);
     if (!unit_is_open(unit) || it.state->data)
         return unit->error.status;
+
     size_t size = 0;
     if (value_measure(data, true, &size, &unit->error))
         return error_wrap(&unit->error, unit->error.status, "saga \"%s\"", data.type->name);
+
     struct json_text json = subject_encode(unit, &unit->arena, data, JSON_EVENT, (gesta_id){0});
     gesta_emit(unit, it.state, GESTA_VALUE(saga_started, {json.text}));
     return advance(it);
@@ -184,15 +206,17 @@ gesta_status gesta_saga_start(gesta_unit *unit, const gesta_saga *saga, gesta_id
 gesta_status gesta_saga_signal(gesta_unit *unit, const gesta_saga *saga, gesta_id id,
                                const char *step, const gesta_reason *failure)
 {
-    const struct saga *known = declared(unit, saga);
+    const struct saga *known = find_declared(unit, saga);
     const gesta_step *named = known ? saga_step_named(known, step) : NULL;
     if (!named || !named->awaits || (failure && !failure->name))
         return unit_fail(unit, GESTA_MISUSE,
                          "a signal needs a step that awaits, and a reason with a name or none");
-    struct instance it = reach(unit, known, id);
+
+    struct instance it = load_instance(unit, known, id);
     struct step_state now = saga_step_state(it.state, step);
     if (unit->error.status || it.state->ended || it.state->failure || now.signalled)
         return unit->error.status;
+
     gesta_emit(unit, it.state, GESTA_VALUE(step_signalled, step, failure ? failure->name : NULL));
     return advance(it);
 }
@@ -224,6 +248,7 @@ gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
     gesta_step_handler *handler = task->action == TASK_RUN ? step->run : step->compensate;
     if (unit->error.status || !handler)
         return unit->error.status;
+
     unit_accept(unit, handler(unit, instance), step->name);
     gesta_value_free(unit->reply);
     unit->reply = (gesta_value){0};
@@ -239,41 +264,44 @@ bool saga_gives_up(const gesta_step *step, const struct saga_task *task, gesta_s
 gesta_status saga_report(gesta_unit *unit, const struct saga *saga, const struct saga_task *task,
                          const gesta_error *outcome, bool *stuck)
 {
-    struct instance it = reach(unit, saga, task->saga);
+    struct instance it = load_instance(unit, saga, task->saga);
     const gesta_step *step = saga_step_named(saga, task->step);
     enum step_phase phase = phase_of(it, step);
-    bool back = task->action == TASK_COMPENSATE;
+    bool is_compensation = task->action == TASK_COMPENSATE;
     *stuck = false;
     if (unit->error.status || !saga_awaits_task(it.state, task))
         return unit->error.status;
+
     if (!outcome->status && phase != STEP_AWAITING)
-        change(it, step, back ? STEP_COMPENSATED : after_run(step), NULL, NULL);
+        set_phase(it, step, is_compensation ? STEP_COMPENSATED : phase_after_run(step), NULL, NULL);
 
     /* A timeout may find that its step has run in another store, and still awaits. */
     if (task->action == TASK_TIME_OUT && phase_of(it, step) == STEP_AWAITING) {
         if (!go_forward(it, step) && phase_of(it, step) == STEP_AWAITING)
-            change(it, step, STEP_ABANDONED, timed_out.name, saga_timed_out.message);
+            set_phase(it, step, STEP_ABANDONED, timed_out.name, saga_timed_out.message);
     } else if (outcome->status && !saga_gives_up(step, task, outcome->status)) {
-        change(it, step, phase, NULL, outcome->message);
+        set_phase(it, step, phase, NULL, outcome->message);
         send_task(it, step, task->action, task->attempt + 1,
                   &(gesta_schedule){.after_ms = retry_pause_ms(step->retry_ms, task->attempt)});
     } else if (outcome->status) {
-        *stuck = back;
-        change(it, step, back ? STEP_STUCK : STEP_FAILED, back ? NULL : gesta_error_name(outcome),
-               outcome->message);
+        *stuck = is_compensation;
+        set_phase(it, step, is_compensation ? STEP_STUCK : STEP_FAILED,
+                  is_compensation ? NULL : gesta_error_name(outcome), outcome->message);
     }
     return advance(it);
 }
 
 gesta_status saga_perform(gesta_unit *unit, const struct saga *saga, const struct saga_task *task)
 {
-    struct instance it = reach(unit, saga, task->saga);
+    struct instance it = load_instance(unit, saga, task->saga);
     bool stuck = false;
     if (task->action == TASK_TIME_OUT)
         return saga_report(unit, saga, task, &saga_timed_out, &stuck);
+
     gesta_instance instance;
-    if (!saga_awaits_task(it.state, task) ||
-        saga_read_instance(unit, saga, task->saga, it.state, &instance) ||
+    if (!saga_awaits_task(it.state, task))
+        return unit->error.status;
+    if (saga_read_instance(unit, saga, task->saga, it.state, &instance) ||
         saga_call_step(unit, saga, &instance, task))
         return unit->error.status;
     return saga_report(unit, saga, task, &(gesta_error){0}, &stuck);

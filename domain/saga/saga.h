@@ -1,6 +1,9 @@
-/* Sagas, as aggregates and the tasks that they send themselves. Whoever runs sent commands calls
- * saga_perform() for a task, or does its work in another store, and then saga_report() unless that
- * has committed. */
+/* Sagas. Each instance is an aggregate whose events record how far its steps have got. It drives
+ * itself by sending tasks, which are scheduled commands: to run a step, to compensate it, or to
+ * time it out.
+ *
+ * The scheduler calls saga_perform() for a task. If that fails to commit, or if the step runs in
+ * another store, it calls saga_report() with the outcome in a unit of its own. */
 #ifndef DOMAIN_SAGA_SAGA_H
 #define DOMAIN_SAGA_SAGA_H
 
@@ -32,12 +35,12 @@ struct saga_task {
 enum step_phase {
     STEP_IDLE,
     STEP_RUNNING,
-    STEP_AWAITING,
+    STEP_AWAITING, /* it has run, and waits for its signal */
     STEP_DONE,
-    STEP_FAILED,    /* and it has not run */
-    STEP_ABANDONED, /* after it ran */
+    STEP_FAILED,    /* with no effect, so there is nothing to compensate */
+    STEP_ABANDONED, /* it ran, but its signal failed or never came; it is compensated */
     STEP_COMPENSATING,
-    STEP_STUCK,
+    STEP_STUCK, /* its compensation has used up its attempts */
     STEP_COMPENSATED
 };
 
@@ -91,11 +94,12 @@ gesta_status saga_read_instance(gesta_unit *unit, const struct saga *saga, gesta
 gesta_status saga_call_step(gesta_unit *unit, const struct saga *saga,
                             const gesta_instance *instance, const struct saga_task *task);
 
-/* Whether a failure of the task is its last. */
+/* Whether the task is not to be tried again after this failure. */
 bool saga_gives_up(const gesta_step *step, const struct saga_task *task, gesta_status status);
 
 extern const gesta_error saga_timed_out;
 
+/* Runs a task whose step is in the saga's own store, and moves the saga on, in one unit. */
 gesta_status saga_perform(gesta_unit *unit, const struct saga *saga, const struct saga_task *task);
 
 /* Moves the saga on from a task's outcome. Sets `*stuck` if the task should be kept, parked. */

@@ -46,38 +46,55 @@ struct step_state saga_step_state(const struct saga_state *state, const char *na
     return step ? *step : (struct step_state){.name = name};
 }
 
+/* NULL when out of memory. */
 static struct step_state *find_or_add_step(struct saga_state *state, const char *name,
                                            gesta_arena *arena)
 {
     struct step_state *step = find_step(state, name);
-    struct step_state *steps =
-        step ? NULL : gesta_arena_grow(arena, state->steps, state->step_count, sizeof *steps);
-    if (!steps)
+    if (step)
         return step;
+
+    struct step_state *steps =
+        gesta_arena_grow(arena, state->steps, state->step_count, sizeof *steps);
+    if (!steps)
+        return NULL;
     state->steps = steps;
     steps[state->step_count] = (struct step_state){.name = name};
     return &steps[state->step_count++];
 }
 
+static void apply_change(struct saga_state *state, const struct step_changed *changed,
+                         gesta_arena *arena)
+{
+    struct step_state *step = find_or_add_step(state, changed->step, arena);
+    if (!step)
+        return;
+    step->phase = changed->phase;
+    if (!state->failure)
+        state->failure = changed->failure;
+}
+
+static void apply_signal(struct saga_state *state, const struct step_signalled *signalled,
+                         gesta_arena *arena)
+{
+    struct step_state *step = find_or_add_step(state, signalled->step, arena);
+    if (!step)
+        return;
+    step->signalled = true;
+    step->signalled_failure = signalled->failure;
+}
+
 static void apply(void *data, gesta_value event, gesta_arena *arena)
 {
     struct saga_state *state = data;
-    const struct step_changed *changed = GESTA_AS(event, step_changed);
-    const struct step_signalled *signalled = GESTA_AS(event, step_signalled);
-    struct step_state *step =
-        changed || signalled
-            ? find_or_add_step(state, changed ? changed->step : signalled->step, arena)
-            : NULL;
-    if (changed && step) {
-        step->phase = changed->phase;
-        state->failure = state->failure ? state->failure : changed->failure;
-    } else if (signalled && step) {
-        step->signalled = true;
-        step->signalled_failure = signalled->failure;
-    } else if (event.type == &saga_started_type) {
+    if (event.type == &saga_started_type)
         state->data = GESTA_AS(event, saga_started)->data.text;
-    }
-    state->ended |= event.type == &saga_ended_type;
+    else if (event.type == &step_changed_type)
+        apply_change(state, event.data, arena);
+    else if (event.type == &step_signalled_type)
+        apply_signal(state, event.data, arena);
+    else if (event.type == &saga_ended_type)
+        state->ended = true;
 }
 
 gesta_saga_phase saga_phase(const struct saga_state *state)
@@ -107,12 +124,14 @@ void gesta_declare_saga(gesta_domain *domain, const gesta_saga *saga)
         !REQUIRE(domain, saga->steps && saga->step_count && saga->step_count <= MOST_STEPS,
                  "saga \"%s\" needs 1 to %d steps", saga->data->name, MOST_STEPS))
         return;
+
     struct saga *kept = ARENA_NEW(&domain->arena, struct saga);
     if (!kept)
         return;
     *kept = (struct saga){saga, saga_state_type, saga_task_type};
     kept->state.name = saga->data->name;
     kept->task.name = arena_print(&domain->arena, "saga:%s", saga->data->name);
+
     for (size_t i = 0; i < saga->step_count; i++) {
         const gesta_step *step = &saga->steps[i];
         if (!wiring_accepts_name(domain, "a step", step->name, LONGEST_STEP_BYTES) ||
@@ -120,6 +139,7 @@ void gesta_declare_saga(gesta_domain *domain, const gesta_saga *saga)
                      "saga \"%s\" has two steps named \"%s\"", saga->data->name, step->name))
             return;
     }
+
     gesta_aggregate(domain, &kept->state, apply,
                     GESTA_TYPES(&saga_started_type, &step_changed_type, &step_signalled_type,
                                 &saga_ended_type));

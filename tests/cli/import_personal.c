@@ -6,25 +6,25 @@
     WORDS(program, "--dsn", (db)->dsn, "--schema", schema, __VA_ARGS__)
 #define RUN_IN(...) program_run((struct launch){.argv = IN(__VA_ARGS__)})
 
-static const char *export(const struct db *db, const char *schema)
+static const char *export(const struct test_db *db, const char *schema)
 {
     return assert_exit(RUN_IN(db, schema, gesta_program, "export"), 0)->out;
 }
 
-static struct program *import(const struct db *db, const char *schema, const char *lines)
+static struct program *import(const struct test_db *db, const char *schema, const char *lines)
 {
     return program_run(
         (struct launch){.argv = IN(db, schema, gesta_program, "import", "-"), .input = lines});
 }
 
 /* Into a store that the program has opened. */
-static struct program *admin_import(const struct db *db, const char *schema, const char *lines)
+static struct program *admin_import(const struct test_db *db, const char *schema, const char *lines)
 {
     return program_run((struct launch){.argv = IN(db, schema, accounts_program, "admin", "import"),
                                        .input = lines});
 }
 
-static struct program *enrol(const struct db *db, const char *schema, const char *login)
+static struct program *enrol(const struct test_db *db, const char *schema, const char *login)
 {
     return RUN_IN(db, schema, accounts_program, "register", login,
                   text_of("%s@example.org", login));
@@ -32,7 +32,7 @@ static struct program *enrol(const struct db *db, const char *schema, const char
 
 static void accounts_survive_and_a_duplicate_is_refused(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     assert_exit(enrol(db, "a", "ada"), 0);
     assert_exit(RUN_IN(db, "a", accounts_program, "rename", "ada", "lovelace"), 0);
     assert_exit(enrol(db, "a", "byron"), 0);
@@ -51,7 +51,7 @@ static void accounts_survive_and_a_duplicate_is_refused(void **state)
 
 static void an_erasure_travels_and_an_older_file_does_not_undo_it(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     assert_exit(enrol(db, "c", "ada"), 0);
     const char *before = export(db, "c");
     assert_exit(import(db, "d", before), 0);
@@ -75,7 +75,7 @@ static void an_erasure_travels_and_an_older_file_does_not_undo_it(void **state)
 
 static void another_key_for_a_subject_is_refused(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     assert_exit(enrol(db, "f", "ada"), 0);
     assert_exit(import(db, "g", export(db, "f")), 0);
     assert_exit(RUN_IN(db, "f", accounts_program, "rename", "ada", "lovelace"), 0);
@@ -87,13 +87,13 @@ static void another_key_for_a_subject_is_refused(void **state)
 
 static void encrypted_data_needs_its_key_unless_the_store_has_it(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     assert_exit(enrol(db, "h", "ada"), 0);
     const char *keyed = export(db, "h");
     assert_exit(RUN_IN(db, "h", accounts_program, "rename", "ada", "lovelace"), 0);
     const char *keyless = assert_exit(RUN_IN(db, "h", gesta_program, "tail"), 0)->out;
 
-    struct program *(*const roads[])(const struct db *, const char *,
+    struct program *(*const roads[])(const struct test_db *, const char *,
                                      const char *) = {import, admin_import};
     for (size_t i = 0; i < COUNT(roads); i++) {
         const char *schema = text_of("i%zu", i);

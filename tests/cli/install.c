@@ -17,26 +17,26 @@ static const char *const awkward_names[] = {
     "sixty_three_bytes_long_0123456789012345678901234567890123456789",
 };
 
-typedef struct program *installer(const struct db *db, const char *schema);
+typedef struct program *installer(const struct test_db *db, const char *schema);
 
-static struct program *by_migrate(const struct db *db, const char *schema)
+static struct program *by_migrate(const struct test_db *db, const char *schema)
 {
     return RUN(gesta_program, "migrate", "--dsn", db->dsn, "--schema", schema);
 }
 
-static struct program *by_printed_sql(const struct db *db, const char *schema)
+static struct program *by_printed_sql(const struct test_db *db, const char *schema)
 {
     const char *sql = assert_exit(RUN(gesta_program, "schema", "--schema", schema), 0)->out;
     return program_run((struct launch){.argv = WORDS("psql", "-Xq", db->dsn), .input = sql});
 }
 
-static struct program *by_sql_file(const struct db *db, const char *schema)
+static struct program *by_sql_file(const struct test_db *db, const char *schema)
 {
     return RUN("psql", "-Xq", db->dsn, "-v", text_of("schema=%s", schema), "-f", install_sql);
 }
 
 /* Opens the store as it stands, and appends the event after `version` to one aggregate. */
-static void assert_store_works(const struct db *db, const char *schema, int64_t version)
+static void assert_store_works(const struct test_db *db, const char *schema, int64_t version)
 {
     gesta_options options = {.dsn = db->dsn, .schema = schema, .no_migrate = true};
     gesta_raw_event event = {"Noted", "{}"};
@@ -49,7 +49,7 @@ static void assert_store_works(const struct db *db, const char *schema, int64_t 
     gesta_store_close(store);
 }
 
-static void assert_installs_any_name(const struct db *db, installer *install)
+static void assert_installs_any_name(const struct test_db *db, installer *install)
 {
     for (size_t i = 0; i < COUNT(awkward_names); i++) {
         assert_string_equal(assert_exit(install(db, awkward_names[i]), 0)->err, "");
@@ -74,7 +74,7 @@ static void the_sql_file_installs_under_any_name(void **state)
 
 static void the_sql_file_uses_the_default_schema(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     assert_exit(RUN("psql", "-Xq", db->dsn, "-f", install_sql), 0);
     assert_store_works(db, "gesta", 0);
 }
@@ -90,7 +90,7 @@ static void each_way_can_follow_the_others_and_keeps_the_events(void **state)
 
 static void a_newer_schema_is_refused_and_left_alone(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     assert_exit(by_migrate(db, "shop"), 0);
     db_run(db, "UPDATE shop.gesta_store SET version = 999");
     assert_contains(assert_exit(by_migrate(db, "shop"), 3)->err, "version 999");

@@ -6,7 +6,7 @@
 
 static void only_an_export_prints_keys_unasked(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     ON(db, accounts_program, "register", "ada", "ada@example.org");
     const char *id = text_of("%s", db_text(db, "SELECT aggregate_id FROM gesta.event"));
     const char *whole = ON(db, gesta_program, "export")->out;
@@ -23,7 +23,7 @@ static void only_an_export_prints_keys_unasked(void **state)
 
 static void an_erasure_is_printed_whole_even_without_keys(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     ON(db, accounts_program, "register", "byron", "byron@example.org");
     ON(db, accounts_program, "forget", "byron");
     const char *before = text_of("%s", db_text(db, "SELECT min(position) - 1 FROM gesta.event "

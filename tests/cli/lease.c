@@ -43,7 +43,7 @@ static void assert_gone(struct family family)
 }
 
 /* The next holder looks for them the moment that it has the lease. */
-static void assert_gone_before_the_next_holder(const struct db *db, struct family family)
+static void assert_gone_before_the_next_holder(const struct test_db *db, struct family family)
 {
     const char *script =
         text_of("test ! -e /proc/%d && test ! -e /proc/%d", family.command, family.orphan);
@@ -60,14 +60,14 @@ static struct program *start_holder(const char *dsn, const char *ttl)
     return run;
 }
 
-static int64_t leases(struct db *db)
+static int64_t leases(struct test_db *db)
 {
     return db_number(db, "SELECT count(*) FROM gesta.lease");
 }
 
 static void the_command_has_its_own_streams_options_and_exit_code(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct launch launch = {
         .argv = LEASE(db->dsn, "job", "--", "sh", "-c", "cat; echo $0 >&2; exit 42", "--ttl"),
         .input = "typed\n"};
@@ -81,7 +81,7 @@ static void the_command_has_its_own_streams_options_and_exit_code(void **state)
 
 static void the_command_is_told_the_name_and_fence_of_its_grant(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const char *script = "echo \"$GESTA_LEASE_NAME|$GESTA_LEASE_FENCE|90\"; psql -XAt \"$0\" -c "
                          "'SELECT name, fence, ceil(extract(epoch FROM expires_at - now()) / 60) "
                          "FROM gesta.lease'";
@@ -96,7 +96,7 @@ static void the_command_is_told_the_name_and_fence_of_its_grant(void **state)
 
 static void a_held_lease_is_renewed_across_a_cut_and_refused_to_others(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct proxy *proxy = proxy_start(db);
     struct program *holder = start_holder(proxy_dsn(proxy), "3");
     proxy_aim(proxy, "lease_batch");
@@ -115,7 +115,7 @@ static void a_held_lease_is_renewed_across_a_cut_and_refused_to_others(void **st
 
 static void waiters_run_one_at_a_time_with_rising_fences(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     const char *folder = scratch_create();
     const char *script =
         "mkdir inside && echo $GESTA_LEASE_FENCE >>log && sleep 0.02 && rmdir inside";
@@ -135,7 +135,7 @@ static void waiters_run_one_at_a_time_with_rising_fences(void **state)
 
 static void a_signal_reaches_the_command_and_the_lease_is_released(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT(signals); i++) {
         struct program *run = program_start(
@@ -149,7 +149,7 @@ static void a_signal_reaches_the_command_and_the_lease_is_released(void **state)
 
 static void what_the_command_leaves_behind_is_stopped(void **state)
 {
-    struct family family = start_stubborn(((struct db *)*state)->dsn, "1h");
+    struct family family = start_stubborn(((struct test_db *)*state)->dsn, "1h");
     assert_int_equal(kill(family.command, SIGUSR1), 0);
     assert_gone_before_the_next_holder(*state, family);
     assert_int_equal(program_finish(family.gesta)->signal, SIGUSR1);
@@ -157,7 +157,7 @@ static void what_the_command_leaves_behind_is_stopped(void **state)
 
 static void a_lost_lease_stops_the_command(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct family family = start_stubborn(db->dsn, "3");
     db_run(db, "UPDATE gesta.lease SET fence = nextval('gesta.lease_fence')");
     struct program *run = assert_exit(program_finish(family.gesta), 3);
@@ -170,7 +170,7 @@ static void a_lost_lease_stops_the_command(void **state)
 
 static void a_loss_that_only_the_release_finds_is_a_failure(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct program *run = start_holder(db->dsn, "1h");
     db_run(db, "DELETE FROM gesta.lease");
     assert_contains(assert_exit(program_finish(run), 3)->err, "\"job\" was lost");
@@ -190,7 +190,7 @@ static void without_a_server_the_command_ends_before_the_lease(void **state)
 
 static void the_command_of_a_stopped_or_killed_gesta_ends_before_the_lease(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     struct family family = start_stubborn(db->dsn, "2");
     assert_int_equal(kill(family.gesta->pid, SIGSTOP), 0);
     assert_gone_before_the_next_holder(db, family);
@@ -207,7 +207,7 @@ static void the_command_of_a_stopped_or_killed_gesta_ends_before_the_lease(void 
 
 static void the_command_of_a_killed_warden_ends_before_the_lease(void **state)
 {
-    struct family family = start_stubborn(((struct db *)*state)->dsn, "1h");
+    struct family family = start_stubborn(((struct test_db *)*state)->dsn, "1h");
     assert_int_equal(kill(family.warden, SIGKILL), 0);
     assert_gone_before_the_next_holder(*state, family);
     assert_contains(assert_exit(program_finish(family.gesta), 3)->err, "gesta-warden was killed");

@@ -126,7 +126,7 @@ static void a_real_message_db_moves_in(void **state)
         print_message("skipped: GESTA_TEST_MESSAGE_DB names no Message DB\n");
         skip();
     }
-    struct db real = {.admin = PQconnectdb(dsn)};
+    struct test_db real = {.admin = PQconnectdb(dsn)};
     const char *subject = text_of("%s+eu", gesta_id_format(gesta_id_new()).text);
     db_run(&real,
            "SET search_path = message_store, public;"

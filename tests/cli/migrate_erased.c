@@ -7,14 +7,14 @@
 #define SAGA "'00000000-0000-0000-0000-0000000000aa'"
 #define OTHER "'00000000-0000-0000-0000-0000000000bb'"
 
-static const char *owner_dsn(const struct db *db)
+static const char *owner_dsn(const struct test_db *db)
 {
     return text_of("%s options='-c role=gesta_keeper'", db->dsn);
 }
 
 static int restore(void **state)
 {
-    struct db *db = *state = db_create();
+    struct test_db *db = *state = db_create();
     const char *const roles[] = {"gesta_teller", "gesta_keeper"};
     for (size_t i = 0; i < COUNT(roles); i++)
         db_run(db, "DO $$ BEGIN CREATE ROLE %s LOGIN; EXCEPTION WHEN duplicate_object THEN END $$",
@@ -26,7 +26,7 @@ static int restore(void **state)
     return 0;
 }
 
-static void migrate(struct db *db)
+static void migrate(struct test_db *db)
 {
     gesta_error error;
     assert_status(gesta_schema_migrate(&(gesta_options){.dsn = owner_dsn(db)}, &error), GESTA_OK,
@@ -34,7 +34,7 @@ static void migrate(struct db *db)
 }
 
 /* How many of the keys, and of the hashes of names, the statistics have. */
-static const char *sampled(struct db *db)
+static const char *sampled(struct test_db *db)
 {
     return db_text(db, "WITH stats AS (SELECT string_agg(s::text, '') AS text FROM pg_stats s"
                        "               WHERE schemaname = 'gesta')"
@@ -46,7 +46,7 @@ static const char *sampled(struct db *db)
 
 static void samples_of_keys_are_deleted_and_no_more_are_taken(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     db_run(db, "ANALYZE");
     assert_string_equal(sampled(db), "3 2");
     const char *file = "SELECT pg_relation_filenode('gesta.set_constraint_pkey')";
@@ -59,7 +59,7 @@ static void samples_of_keys_are_deleted_and_no_more_are_taken(void **state)
     assert_string_equal(sampled(db), "0 0");
 }
 
-static void add_event(struct db *db, const char *id, int version, const char *type,
+static void add_event(struct test_db *db, const char *id, int version, const char *type,
                       const char *data)
 {
     db_run(db,
@@ -69,7 +69,7 @@ static void add_event(struct db *db, const char *id, int version, const char *ty
            version, id, type, data);
 }
 
-static void add_messages(struct db *db)
+static void add_messages(struct test_db *db)
 {
     db_run(db, "UPDATE gesta.subscription SET error = 'no TURING';"
                "UPDATE gesta.parked_event SET error = 'no TURING';"
@@ -88,14 +88,14 @@ static void add_messages(struct db *db)
               "{\"step\":\"a\",\"phase\":\"Done\",\"message\":\"mine\"}");
 }
 
-static const char *dump(const struct db *db)
+static const char *dump(const struct test_db *db)
 {
     return assert_exit(RUN("pg_dump", "-d", db->dsn), 0)->out;
 }
 
 static void messages_that_may_quote_a_subject_are_removed(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     add_messages(db);
     db_run(db, "ANALYZE");
     const char *quoting = "SELECT count(*) FROM pg_stats s WHERE s::text LIKE '%TURING%'";
@@ -118,7 +118,7 @@ static void messages_that_may_quote_a_subject_are_removed(void **state)
 
 static void a_store_without_personal_data_keeps_its_messages(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     add_messages(db);
     db_run(db,
            "DELETE FROM gesta.event WHERE aggregate_type = 'Customer'; DELETE FROM gesta.subject");
@@ -132,7 +132,7 @@ static void a_store_without_personal_data_keeps_its_messages(void **state)
 
 static void a_timer_of_format_1_is_still_found_by_its_name(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const char *timers = "SELECT count(*) FROM gesta.scheduled_command WHERE type = 'Deposit'";
     migrate(db);
     assert_int_equal(db_number(db, "%s", timers), 1);
@@ -143,7 +143,7 @@ static void a_timer_of_format_1_is_still_found_by_its_name(void **state)
 /* The server has room for a few thousand locks in all, so there must not be one for each. */
 static void past_erasures_are_completed_under_one_lock(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     migrate(db);
     db_run(db, "BEGIN; SELECT gesta.announce_erasure(gen_random_uuid(), NULL)"
                " FROM generate_series(1, 50)");

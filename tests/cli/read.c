@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static gesta_id append(const struct db *db, const char *type, const gesta_raw_event *events,
+static gesta_id append(const struct test_db *db, const char *type, const gesta_raw_event *events,
                        size_t count, const char *metadata)
 {
     gesta_id id = gesta_id_new();
@@ -22,7 +22,7 @@ static gesta_id append(const struct db *db, const char *type, const gesta_raw_ev
     return id;
 }
 
-static struct program *run_read(const struct db *db, const char *type, gesta_id id)
+static struct program *run_read(const struct test_db *db, const char *type, gesta_id id)
 {
     return RUN(gesta_program, "--dsn", db->dsn, "read", type, gesta_id_format(id).text);
 }
@@ -38,7 +38,7 @@ static const char *attribute(const char *line, const char *name)
     return copy;
 }
 
-static const char *printed_payload(const struct db *db, const char *json)
+static const char *printed_payload(const struct test_db *db, const char *json)
 {
     gesta_id id = append(db, "Note", &(gesta_raw_event){"Noted", json}, 1, NULL);
     const char *out = assert_exit(run_read(db, "Note", id), 0)->out;
@@ -49,7 +49,7 @@ static const char *printed_payload(const struct db *db, const char *json)
 
 static void events_are_cloudevents_lines_in_order(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const gesta_raw_event events[] = {{"Placed", "{}"}, {"Said \"paid\"", "{}"}};
     gesta_id id = append(db, "Order", events, COUNT(events), NULL);
     size_t count;
@@ -113,7 +113,7 @@ static void a_payload_stays_on_one_line_and_cannot_command_a_terminal(void **sta
     gesta_id id = append(*state, "Note", &(gesta_raw_event){"Noted", json}, 1, NULL);
     int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     assert_int_equal(unlockpt(terminal), 0);
-    struct launch launch = {.argv = WORDS(gesta_program, "--dsn", ((struct db *)*state)->dsn,
+    struct launch launch = {.argv = WORDS(gesta_program, "--dsn", ((struct test_db *)*state)->dsn,
                                           "read", "Note", gesta_id_format(id).text),
                             .output_path = ptsname(terminal)};
     assert_exit(program_run(launch), 0);
@@ -134,7 +134,7 @@ static void an_aggregate_without_events_exits_with_1(void **state)
 
 static void reading_installs_nothing(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct program *run = RUN(gesta_program, "--dsn", db->dsn, "--schema", "typo", "read", "Order",
                               gesta_id_format(gesta_id_new()).text);
     assert_contains(assert_exit(run, 3)->err, "typo");
@@ -143,7 +143,7 @@ static void reading_installs_nothing(void **state)
 
 static void a_long_stream_is_printed_whole_or_fails(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     static gesta_raw_event events[5000];
     for (size_t i = 0; i < COUNT(events); i++)
         events[i] = (gesta_raw_event){"Counted", text_of("%zu", i)};

@@ -153,7 +153,7 @@ static void a_password_is_in_no_message_about_a_misplaced_dsn(UNUSED void **stat
 
 static void options_outrank_our_variables_which_outrank_libpqs(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const char *bad_dsn = text_of("GESTA_DSN=host=%s", nowhere);
     const char *good_dsn = text_of("GESTA_DSN=%s", db->dsn);
     const char *const *libpq =

@@ -13,7 +13,7 @@ enum {
 };
 
 struct race {
-    struct db *db;
+    struct test_db *db;
     gesta_domain *domain;
     gesta_store *stores[RACE_STORES];
     gesta_value commands[RACE_MOST_COMMANDS];

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char *register_account(const struct db *db, const char *login, const char *email)
+static const char *register_account(const struct test_db *db, const char *login, const char *email)
 {
     struct program *run = assert_exit(RUN_ACCOUNTS(db, "register", "--", login, email), 0);
     assert_int_equal(strlen(run->out), 37);
@@ -17,7 +17,7 @@ static const char *account_line(const char *id, const char *login, const char *e
     return text_of("{\"id\":\"%s\",\"login\":\"%s\",\"email\":\"%s\"}\n", id, login, email);
 }
 
-static const char *show(const struct db *db, const char *login)
+static const char *show(const struct test_db *db, const char *login)
 {
     return assert_exit(RUN_ACCOUNTS(db, "show", "--", login), 0)->out;
 }
@@ -110,7 +110,7 @@ static void text_that_is_no_login_is_refused_and_leaves_nothing(void **state)
     register_account(*state, text_of("%0200d", 0), email);
 }
 
-static void await_waiters(struct db *db, int count)
+static void await_waiters(struct test_db *db, int count)
 {
     db_await(db, text_of("SELECT count(*) >= %d FROM pg_stat_activity"
                          " WHERE datname = current_database() AND wait_event = 'advisory'",
@@ -120,7 +120,7 @@ static void await_waiters(struct db *db, int count)
 /* The swap has taken its locks and waits to write, so the close first finds the old owner. */
 static void a_login_that_changes_hands_takes_the_command_with_it(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const char *ada = register_account(db, "admin", "ada@example.com");
     const char *bob = register_account(db, "bob", "bob@example.com");
     PGconn *blocker = db_connect(db);
@@ -149,7 +149,7 @@ static void a_login_that_changes_hands_takes_the_command_with_it(void **state)
 
 static void a_forgotten_account_leaves_nothing_in_a_dump(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     register_account(db, "augusta", "countess@example.com");
     const char *other = register_account(db, "bob", "bob@example.com");
     assert_exit(RUN_ACCOUNTS(db, "rename", "augusta", "lovelace"), 0);

@@ -6,12 +6,12 @@
 
 #define EVENTUAL(db, ...) RUN_ACCOUNTS(db, "--eventual", __VA_ARGS__)
 
-static const char *register_account(const struct db *db, const char *login, const char *email)
+static const char *register_account(const struct test_db *db, const char *login, const char *email)
 {
     return text_of("%.36s", assert_exit(EVENTUAL(db, "register", login, email), 0)->out);
 }
 
-static struct program *start_worker(const struct db *db)
+static struct program *start_worker(const struct test_db *db)
 {
     return program_start((struct launch){.argv = ACCOUNTS(db, "--eventual", "work")});
 }
@@ -22,7 +22,7 @@ static const char *stop_worker(struct program *worker)
     return assert_exit(program_finish(worker), 0)->out;
 }
 
-static const char *run_line(const struct db *db, const char *line)
+static const char *run_line(const struct test_db *db, const char *line)
 {
     struct launch launch = {.argv = ACCOUNTS(db, "--eventual", "batch"), .input = line};
     return accounts_outcome(text_lines(program_run(launch)->out, &(size_t){0})[0]);

@@ -4,17 +4,17 @@
 
 #include <stdlib.h>
 
-static struct program *run_batch(const struct db *db, const char *input)
+static struct program *run_batch(const struct test_db *db, const char *input)
 {
     return program_run((struct launch){.argv = ACCOUNTS(db, "batch"), .input = input});
 }
 
-static struct program *start_batch(const struct db *db)
+static struct program *start_batch(const struct test_db *db)
 {
     return program_start((struct launch){.argv = ACCOUNTS(db, "batch"), .keeps_input_open = true});
 }
 
-static int64_t count_events(struct db *db)
+static int64_t count_events(struct test_db *db)
 {
     return db_number(db, "SELECT count(*) FROM %s.event", getenv("GESTA_SCHEMA"));
 }
@@ -181,7 +181,7 @@ static void a_huge_line_takes_no_memory(void **state)
 
 static void a_stream_that_fails_exits_with_3(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     const char *cases[][2] = {{"exec \"$@\" >/dev/full", "cannot write"},
                               {"exec \"$@\" >&-", "cannot write"},
                               {"exec \"$@\" </", "cannot read"},

@@ -12,7 +12,7 @@ enum {
     RANDOM_LINES = 1500
 };
 
-static gesta_store *open_schema(const struct db *db, gesta_domain *domain, const char *schema)
+static gesta_store *open_schema(const struct test_db *db, gesta_domain *domain, const char *schema)
 {
     gesta_store *store;
     gesta_error error;
@@ -35,7 +35,7 @@ static bool copy_event(void *db, const gesta_record *record, UNUSED const gesta_
 }
 
 /* Fills the table `plain` with the schema's events, decrypted. */
-static void decrypt(struct db *db, const char *schema)
+static void decrypt(struct test_db *db, const char *schema)
 {
     gesta_domain *domain = account_domain_new();
     gesta_store *store = open_schema(db, domain, schema);
@@ -53,7 +53,7 @@ static unsigned login_at(unsigned racer, unsigned line)
     return line * strides[racer / 2] % LOGINS;
 }
 
-static struct program *start_racer(const struct db *db, unsigned racer)
+static struct program *start_racer(const struct test_db *db, unsigned racer)
 {
     char *input = NULL;
     size_t size;
@@ -71,7 +71,7 @@ static struct program *start_racer(const struct db *db, unsigned racer)
 
 static void eight_processes_racing_for_logins_give_one_winner_each(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     const char *schema = accounts_use_new_schema();
     struct program *racers[RACERS];
     for (unsigned racer = 0; racer < RACERS; racer++)
@@ -161,7 +161,7 @@ static const char *execute_line(gesta_store *store, const char *line)
     return status == GESTA_OK ? "Ok" : gesta_error_name(&error);
 }
 
-static void execute_singly(const struct db *db, const char **lines, const char **outcomes)
+static void execute_singly(const struct test_db *db, const char **lines, const char **outcomes)
 {
     gesta_domain *domain = account_domain_new();
     gesta_store *store = open_schema(db, domain, NULL);
@@ -172,7 +172,7 @@ static void execute_singly(const struct db *db, const char **lines, const char *
 }
 
 /* Hashes differ from store to store, so of set rows only the holders are compared. */
-static const char *contents(struct db *db, const char *schema)
+static const char *contents(struct test_db *db, const char *schema)
 {
     decrypt(db, schema);
     return text_of("%s", db_text(db,
@@ -192,7 +192,7 @@ static void assert_includes(const char **outcomes, const char *name)
     fail_msg("no line gave %s, so the test is too weak", name);
 }
 
-static void assert_batch_equals_single_lines(struct db *db, unsigned seed, unsigned width)
+static void assert_batch_equals_single_lines(struct test_db *db, unsigned seed, unsigned width)
 {
     const char *lines[RANDOM_LINES];
     const char *expected[RANDOM_LINES];

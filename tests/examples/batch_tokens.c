@@ -18,12 +18,12 @@ static const char *swap_line(unsigned first, unsigned second)
                    accounts_id(first), accounts_id(second));
 }
 
-static struct program *start_batch(const struct db *db, const char *input)
+static struct program *start_batch(const struct test_db *db, const char *input)
 {
     return program_start((struct launch){.argv = ACCOUNTS(db, "batch"), .input = input});
 }
 
-static int64_t count_events(struct db *db)
+static int64_t count_events(struct test_db *db)
 {
     return db_number(db, "SELECT count(*) FROM %s.event", getenv("GESTA_SCHEMA"));
 }

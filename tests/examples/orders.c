@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #define ORDERS(state, ...) \
-    WORDS(text_of("%s/orders", PROGRAM_DIR), "--dsn", ((struct db *)(state))->dsn, __VA_ARGS__)
+    WORDS(text_of("%s/orders", PROGRAM_DIR), "--dsn", ((struct test_db *)(state))->dsn, __VA_ARGS__)
 #define RUN_ORDERS(db, ...) program_run((struct launch){.argv = ORDERS(db, __VA_ARGS__)})
 
 #define NO_WORKER_IS_LEFT                                                          \
@@ -14,7 +14,7 @@
 
 static void the_demo_shows_each_ending_even_after_a_run_that_was_killed(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct program *first =
         program_start((struct launch){.argv = ORDERS(db, "demo", "--schema", "My \"shop\"")});
     program_await(first, "Another worker resumes");
@@ -75,7 +75,8 @@ static void the_atomic_demo_spans_two_servers(UNUSED void **state)
 }
 
 /* Has the server add 1 to a number in each event that meets a condition. */
-static const char *complaint_after_forging(struct db *db, const char *field, const char *condition)
+static const char *complaint_after_forging(struct test_db *db, const char *field,
+                                           const char *condition)
 {
     assert_exit(RUN(gesta_program, "migrate", "--dsn", db->dsn), 0);
     db_run(db,

@@ -5,7 +5,7 @@
 
 static void the_event_loop_gets_a_result_for_every_command(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct program *program =
         program_run((struct launch){.argv = WORDS(text_of("%s/signups", PROGRAM_DIR)),
                                     .env = WORDS(text_of("GESTA_DSN=%s", db->dsn))});

@@ -305,7 +305,7 @@ static void after_all_that_the_statement_equals_the_events_and_nothing_was_logge
 
 static int start(void **state)
 {
-    struct db *db = *state = db_create();
+    struct test_db *db = *state = db_create();
     wallet = WALLET_START(db->dsn);
     return 0;
 }

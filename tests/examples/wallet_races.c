@@ -40,7 +40,7 @@ struct race {
     atomic_int next, unanswered, surprises;
 };
 
-static void start_together(struct db *db, struct wallet *wallets)
+static void start_together(struct test_db *db, struct wallet *wallets)
 {
     for (int i = 0; i < WALLETS; i++)
         wallets[i].program = WALLET_LAUNCH(db->dsn, "--timeout-ms", "50000");
@@ -107,7 +107,7 @@ static void publish(struct race *race, int i, struct wallet wallet)
     pthread_mutex_unlock(&race->lock);
 }
 
-static void kill_and_restart(struct race *race, struct db *db, int i)
+static void kill_and_restart(struct race *race, struct test_db *db, int i)
 {
     struct program *victim = race->wallets[i].program;
     publish(race, i, (struct wallet){0});
@@ -117,7 +117,7 @@ static void kill_and_restart(struct race *race, struct db *db, int i)
     publish(race, i, WALLET_START(db->dsn, "--timeout-ms", "50000"));
 }
 
-static void assert_applied_as_answered(struct race *race, struct db *db)
+static void assert_applied_as_answered(struct race *race, struct test_db *db)
 {
     int acknowledged = 0;
     for (int n = 0; n < TRANSFERS; n++) {
@@ -146,7 +146,7 @@ static void assert_applied_as_answered(struct race *race, struct db *db)
                      2 * ACCOUNTS + 2 * acknowledged);
 }
 
-static void assert_all_wallets_agree_with_the_statement(struct race *race, struct db *db)
+static void assert_all_wallets_agree_with_the_statement(struct race *race, struct test_db *db)
 {
     for (int account = 0; account < ACCOUNTS; account++) {
         const char *balance = db_text(
@@ -162,7 +162,7 @@ static void assert_all_wallets_agree_with_the_statement(struct race *race, struc
 static void money_survives_races_repeats_and_kills(void **state)
 {
     static struct race race = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    struct db *db = *state;
+    struct test_db *db = *state;
     uint64_t seed = 1;
     for (int n = 0; n < TRANSFERS; n++) {
         int from = (int)random_below(&seed, ACCOUNTS);
@@ -198,7 +198,7 @@ static void money_survives_races_repeats_and_kills(void **state)
 /* A repeat that sees the emptied account, but missed the token, would be refused. */
 static void simultaneous_repeats_of_a_last_payment_all_succeed(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct wallet wallets[WALLETS];
     start_together(db, wallets);
     wallet_fund(wallets[0], 0, "1.00");

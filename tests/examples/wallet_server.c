@@ -9,14 +9,14 @@
 #define CREDIT POST "credit?accountId=1&amount=1"
 
 /* Until the connection is finished, nobody else can read or write the statement. */
-static PGconn *lock_statement(struct db *db)
+static PGconn *lock_statement(struct test_db *db)
 {
     PGconn *holder = db_connect(db);
     db_run_on(holder, "BEGIN; LOCK gesta.wallet_statement");
     return holder;
 }
 
-static void await_waiter(struct db *db, const char *mode)
+static void await_waiter(struct test_db *db, const char *mode)
 {
     db_await(db, text_of("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted AND mode = '%s'"
                          " AND relation = 'gesta.wallet_statement'::regclass AND database ="
@@ -26,7 +26,7 @@ static void await_waiter(struct db *db, const char *mode)
 
 static void usage_mistakes_exit_with_2(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     assert_contains(assert_exit(RUN(wallet_program, "--help"), 0)->out, "Usage: wallet serve");
     assert_string_equal(assert_exit(RUN(wallet_program, "--version"), 0)->out,
                         "wallet " GESTA_VERSION "\n");
@@ -49,7 +49,7 @@ static void usage_mistakes_exit_with_2(void **state)
 
 static void a_port_in_use_exits_with_3_and_is_free_after_a_stop(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     struct wallet first = WALLET_START(db->dsn);
     const char *port = text_of("%d", first.port);
     struct program *second = program_finish(WALLET_LAUNCH(db->dsn, "--port", port));
@@ -69,7 +69,7 @@ static void a_port_in_use_exits_with_3_and_is_free_after_a_stop(void **state)
 
 static void a_missing_database_exits_with_3(void **state)
 {
-    const struct db *db = *state;
+    const struct test_db *db = *state;
     struct program *program =
         program_finish(WALLET_LAUNCH(text_of("%s dbname=%s_absent", db->dsn, db->name)));
     assert_contains(assert_exit(program, 3)->err, "_absent");
@@ -78,7 +78,7 @@ static void a_missing_database_exits_with_3(void **state)
 
 static void each_schema_has_its_own_statement(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct wallet plain = WALLET_START(db->dsn);
     struct wallet odd = WALLET_START(db->dsn, "--schema", "It's \"$1\" %s");
     wallet_fund(plain, 1, "1.00");
@@ -91,7 +91,7 @@ static void each_schema_has_its_own_statement(void **state)
 
 static void sigterm_lets_requests_under_way_finish(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct wallet wallet = WALLET_START(db->dsn, "--timeout-ms", "60000");
     wallet_fund(wallet, 1, "1.00");
     int silent = http_connect(wallet.port);
@@ -130,7 +130,7 @@ static struct wallet start_impatient(const char *dsn, struct wallet *patient)
 
 static void a_blocked_request_gets_503_and_changes_nothing(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct wallet patient;
     struct wallet wallet = start_impatient(db->dsn, &patient);
     PGconn *holder = lock_statement(db);
@@ -146,7 +146,7 @@ static void a_blocked_request_gets_503_and_changes_nothing(void **state)
 
 static void an_unanswered_commit_gets_504_and_its_key_settles_it(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct proxy *proxy = proxy_start(db);
     struct wallet patient;
     struct wallet wallet = start_impatient(proxy_dsn(proxy), &patient);
@@ -166,7 +166,7 @@ static void an_unanswered_commit_gets_504_and_its_key_settles_it(void **state)
 
 static void the_statement_is_read_despite_a_dead_or_silent_connection(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct proxy *proxy = proxy_start(db);
     struct wallet patient;
     struct wallet wallet = start_impatient(proxy_dsn(proxy), &patient);
@@ -190,7 +190,7 @@ static void the_statement_is_read_despite_a_dead_or_silent_connection(void **sta
 
 static void a_line_that_cannot_be_written_gets_500_and_undoes_its_transfer(void **state)
 {
-    struct db *db = *state;
+    struct test_db *db = *state;
     struct wallet wallet = WALLET_START(db->dsn);
     wallet_fund(wallet, 1, "5.00");
     wallet_fund(wallet, 2, "5.00");

@@ -16,7 +16,7 @@ int accounts_setup(void **state);
 
 /* The argv of the program. */
 #define ACCOUNTS(state, ...) \
-    WORDS(accounts_program, "--dsn", ((const struct db *)(state))->dsn, __VA_ARGS__)
+    WORDS(accounts_program, "--dsn", ((const struct test_db *)(state))->dsn, __VA_ARGS__)
 #define RUN_ACCOUNTS(state, ...) program_run((struct launch){.argv = ACCOUNTS(state, __VA_ARGS__)})
 
 /* The nth id, and the batch line that creates it with an e-mail address of its own. */

@@ -46,7 +46,7 @@ void db_run_on(PGconn *connection, const char *format, ...)
     va_end(args);
 }
 
-void db_run(struct db *db, const char *format, ...)
+void db_run(struct test_db *db, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -54,8 +54,8 @@ void db_run(struct db *db, const char *format, ...)
     va_end(args);
 }
 
-__attribute__((format(printf, 2, 0))) static const char *keep(struct db *db, const char *format,
-                                                              va_list args)
+__attribute__((format(printf, 2, 0))) static const char *keep(struct test_db *db,
+                                                              const char *format, va_list args)
 {
     char *text = run(db->admin, format, args);
     if (!text)
@@ -65,7 +65,7 @@ __attribute__((format(printf, 2, 0))) static const char *keep(struct db *db, con
     return text ? text : "";
 }
 
-const char *db_text(struct db *db, const char *format, ...)
+const char *db_text(struct test_db *db, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -74,7 +74,7 @@ const char *db_text(struct db *db, const char *format, ...)
     return text;
 }
 
-int64_t db_number(struct db *db, const char *format, ...)
+int64_t db_number(struct test_db *db, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -83,7 +83,7 @@ int64_t db_number(struct db *db, const char *format, ...)
     return strtoll(text, NULL, 10);
 }
 
-void db_await(struct db *db, const char *query)
+void db_await(struct test_db *db, const char *query)
 {
     for (int tries = 0; strcmp(db_text(db, "%s", query), "t") != 0; tries++) {
         if (tries == 6000)
@@ -92,15 +92,15 @@ void db_await(struct db *db, const char *query)
     }
 }
 
-PGconn *db_connect(const struct db *db)
+PGconn *db_connect(const struct test_db *db)
 {
     return connect_to(db->pooler ? db->direct_dsn : db->dsn);
 }
 
-static struct db *create_on(const char *server, const char *clauses)
+static struct test_db *create_on(const char *server, const char *clauses)
 {
     static int created;
-    struct db *db = calloc(1, sizeof *db);
+    struct test_db *db = calloc(1, sizeof *db);
     assert_non_null(db);
     PGconn *connection = connect_to(server);
     (void)snprintf(db->name, sizeof db->name, "gesta_test_%d_%d", getpid(), created++);
@@ -113,12 +113,12 @@ static struct db *create_on(const char *server, const char *clauses)
     return db;
 }
 
-struct db *db_create_with(const char *clauses)
+struct test_db *db_create_with(const char *clauses)
 {
     return create_on(getenv("GESTA_DSN"), clauses);
 }
 
-struct db *db_create(void)
+struct test_db *db_create(void)
 {
     return db_create_with("");
 }
@@ -142,17 +142,17 @@ static PGconn *connect_to_worker(int number, const char *name)
     return *dsn ? connect_to(dsn) : NULL;
 }
 
-PGconn *db_connect_worker(const struct db *db, int number)
+PGconn *db_connect_worker(const struct test_db *db, int number)
 {
     return connect_to_worker(number, db->name);
 }
 
-struct db *db_create_on_citus(void)
+struct test_db *db_create_on_citus(void)
 {
     const char *cluster = getenv("GESTA_TEST_CITUS_DSN");
     if (!cluster)
         return NULL;
-    struct db *db = create_on(cluster, "");
+    struct test_db *db = create_on(cluster, "");
     db->citus = true;
     db_run(db, "CREATE EXTENSION citus");
     PGconn *worker = NULL;
@@ -167,13 +167,13 @@ struct db *db_create_on_citus(void)
     return db;
 }
 
-static void drop_on(PGconn *connection, const struct db *db)
+static void drop_on(PGconn *connection, const struct test_db *db)
 {
     db_run_on(connection, "DROP DATABASE %s WITH (FORCE)", db->name);
     PQfinish(connection);
 }
 
-void db_drop(struct db *db)
+void db_drop(struct test_db *db)
 {
     pooler_stop(db);
     PQfinish(db->admin);

@@ -7,7 +7,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-static int set_up_on(struct db *db, void **state)
+static int set_up_on(struct test_db *db, void **state)
 {
     struct fixture *fixture = *state = calloc(1, sizeof *fixture);
     assert_non_null(fixture);
@@ -23,7 +23,7 @@ int fixture_plain_group_setup(void **state)
 
 int fixture_group_setup(void **state)
 {
-    struct db *db = db_create_on_citus();
+    struct test_db *db = db_create_on_citus();
     return db ? set_up_on(db, state) : fixture_plain_group_setup(state);
 }
 

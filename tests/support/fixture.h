@@ -12,7 +12,7 @@
 #include "tests/support/threads.h"
 
 struct fixture {
-    struct db *db;
+    struct test_db *db;
     gesta_domain *domain;
     gesta_store *store; /* in schema "gesta"; NULL in a BARE_TEST */
     gesta_error error;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void plant_event(struct db *db, const char *aggregate_type, gesta_id id, gesta_raw_event event)
+void plant_event(struct test_db *db, const char *aggregate_type, gesta_id id, gesta_raw_event event)
 {
     gesta_id_text aggregate = gesta_id_format(id);
     int64_t count = db_number(

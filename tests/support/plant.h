@@ -7,6 +7,7 @@
 #include <gesta/raw.h>
 
 /* Stores an event as its aggregate's next, in the schema "gesta". No text may have a quote ('). */
-void plant_event(struct db *db, const char *aggregate_type, gesta_id id, gesta_raw_event event);
+void plant_event(struct test_db *db, const char *aggregate_type, gesta_id id,
+                 gesta_raw_event event);
 
 #endif

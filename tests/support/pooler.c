@@ -60,7 +60,7 @@ static const char *configure_tls(const char *folder, uid_t user)
                    key, certificate);
 }
 
-static const char *configure(const struct db *db, const char *folder, int pool_size, int port,
+static const char *configure(const struct test_db *db, const char *folder, int pool_size, int port,
                              const char *settings)
 {
     const char *path = text_of("%s/pgbouncer.ini", folder);
@@ -80,7 +80,7 @@ static const char *configure(const struct db *db, const char *folder, int pool_s
     return path;
 }
 
-static void start(struct db *db, int pool_size, bool has_tls)
+static void start(struct test_db *db, int pool_size, bool has_tls)
 {
     struct pooler *pooler = db->pooler = calloc(1, sizeof *pooler);
     if (!pooler)
@@ -105,27 +105,27 @@ static void start(struct db *db, int pool_size, bool has_tls)
             fail_msg("pgbouncer did not start: %s", program_finish(pooler->program)->err);
 }
 
-void pooler_start(struct db *db, int pool_size)
+void pooler_start(struct test_db *db, int pool_size)
 {
     start(db, pool_size, false);
 }
 
-void pooler_start_with_tls(struct db *db, int pool_size)
+void pooler_start_with_tls(struct test_db *db, int pool_size)
 {
     start(db, pool_size, true);
 }
 
-void pooler_freeze(struct db *db)
+void pooler_freeze(struct test_db *db)
 {
     assert_int_equal(kill(db->pooler->program->pid, SIGSTOP), 0);
 }
 
-void pooler_thaw(struct db *db)
+void pooler_thaw(struct test_db *db)
 {
     assert_int_equal(kill(db->pooler->program->pid, SIGCONT), 0);
 }
 
-void pooler_stop(struct db *db)
+void pooler_stop(struct test_db *db)
 {
     if (!db->pooler)
         return;
@@ -137,7 +137,7 @@ void pooler_stop(struct db *db)
     memcpy(db->dsn, db->direct_dsn, sizeof db->dsn);
 }
 
-void pooler_renew(struct db *db)
+void pooler_renew(struct test_db *db)
 {
     pooler_stop(db);
     if (getenv("GESTA_TEST_POOLER"))

@@ -175,7 +175,7 @@ static void *listen_for_clients(void *argument)
     return NULL;
 }
 
-struct proxy *proxy_start(const struct db *db)
+struct proxy *proxy_start(const struct test_db *db)
 {
     struct proxy *proxy = calloc(1, sizeof *proxy);
     assert_non_null(proxy);

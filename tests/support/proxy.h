@@ -17,7 +17,7 @@ enum fault {
 
 struct proxy;
 
-struct proxy *proxy_start(const struct db *db);
+struct proxy *proxy_start(const struct test_db *db);
 
 /* Waits until a commit that is held back has been answered. */
 void proxy_stop(struct proxy *proxy);

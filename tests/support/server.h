@@ -8,7 +8,7 @@
 
 struct server {
     const char *folder;         /* of its socket: a `host` for libpq */
-    struct db db;               /* the database "postgres"; `admin` is NULL while it is down */
+    struct test_db db;          /* the database "postgres"; `admin` is NULL while it is down */
     struct program *postmaster; /* likewise */
 };
 

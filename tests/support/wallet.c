@@ -58,7 +58,7 @@ void wallet_expect(struct http_answer answer, int status, const char *text, int 
     assert_contains(answer.head, "\r\nContent-Type: application/json\r\n");
 }
 
-void wallet_audit(struct db *db)
+void wallet_audit(struct test_db *db)
 {
     static const char differences[] =
         "WITH moves AS ("

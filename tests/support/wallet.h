@@ -44,6 +44,6 @@ void wallet_fund(struct wallet wallet, int account, const char *amount);
 void wallet_expect(struct http_answer answer, int status, const char *text, int line);
 
 /* The statement table has just the lines that the events call for, and no balance is negative. */
-void wallet_audit(struct db *db);
+void wallet_audit(struct test_db *db);
 
 #endif

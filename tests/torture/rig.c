@@ -92,7 +92,7 @@ void rig_reset(struct rig *rig)
     for (int i = 0; i < STORES; i++) {
         if (!rig->servers[i])
             rig->servers[i] = server_create(settings);
-        struct db *db = &rig->servers[i]->db;
+        struct test_db *db = &rig->servers[i]->db;
         gesta_error error;
         db_run(db, "DROP SCHEMA IF EXISTS gesta CASCADE");
         assert_status(

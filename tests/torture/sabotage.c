@@ -33,7 +33,7 @@ struct breakage {
     const char *sql; /* breaks the store, if no function is given */
 };
 
-static void break_store(struct db *db, struct breakage breakage)
+static void break_store(struct test_db *db, struct breakage breakage)
 {
     if (breakage.sql) {
         db_run(db, "%s", breakage.sql);
@@ -118,7 +118,7 @@ static void assert_finding(struct rig *rig, const char *finding)
 static void assert_missed(struct rig *rig, const char *table, const char *condition,
                           const char *finding)
 {
-    struct db *db = &rig->servers[0]->db;
+    struct test_db *db = &rig->servers[0]->db;
     db_run(db,
            "CREATE TABLE gone AS WITH gone AS (DELETE FROM gesta.%s WHERE ctid = "
            "(SELECT max(ctid) FROM gesta.%s WHERE %s) RETURNING *) TABLE gone",

@@ -82,12 +82,12 @@ static const char *admin(struct fixture *fixture, const char *const *words)
     return kept;
 }
 
-static const char *dump(const struct db *db)
+static const char *dump(const struct test_db *db)
 {
     return assert_exit(RUN("pg_dump", "-d", db->direct_dsn), 0)->out;
 }
 
-static const char *statistics(struct db *db)
+static const char *statistics(struct test_db *db)
 {
     return text_of("%s",
                    db_text(db, "SELECT string_agg(s::text, chr(10)) FROM pg_stats s"
@@ -221,7 +221,7 @@ static void search_commands(struct fixture *fixture)
 /* A restored store must gather no more statistics than the original. */
 static void search_restored_copy(struct fixture *fixture)
 {
-    struct db *copy = db_create();
+    struct test_db *copy = db_create();
     assert_exit(program_run((struct launch){WORDS("psql", "-qX", "-d", copy->direct_dsn),
                                             .input = dump(fixture->db)}),
                 0);

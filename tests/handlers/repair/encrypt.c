@@ -267,7 +267,7 @@ static void the_applications_role_imports_but_only_the_owner_encrypts(void **sta
     open_hotel(fixture, false);
     const char *role = text_of("%s_app", fixture->db->name);
     db_run(fixture->db, "CREATE ROLE %s LOGIN; SELECT gesta.grant_rights('%s', true)", role, role);
-    struct db as_role = *fixture->db;
+    struct test_db as_role = *fixture->db;
     (void)snprintf(as_role.dsn, sizeof as_role.dsn, "%.900s user=%s", fixture->db->dsn, role);
 
     struct fixture app = {.db = &as_role, .domain = fixture->domain};

@@ -83,7 +83,7 @@ static void rollbacks_and_strangers_transactions_do_not_hold_it_back(void **stat
                             "Ok");
         db_run_on(own, "ROLLBACK");
     }
-    struct db *elsewhere = db_create();
+    struct test_db *elsewhere = db_create();
     gesta_store *stranger = fixture_open(fixture, (gesta_options){.dsn = elsewhere->dsn});
     gesta_store *neighbour = fixture_open(fixture, (gesta_options){.schema = "neighbour"});
     PGconn *other = db_connect(elsewhere);

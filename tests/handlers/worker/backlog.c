@@ -30,7 +30,7 @@ static const char *const statements[] = {
 
 /* One aggregate has all the keys. The commands are another program's, wait for another store, are
  * for later, or are done. */
-static void grow(struct db *db)
+static void grow(struct test_db *db)
 {
     db_run(db, "INSERT INTO parked_event SELECT 's', id, 'Wallet', 1, '' FROM many;"
                "INSERT INTO set_constraint SELECT id, " ID ", 1 FROM many;"
@@ -41,7 +41,7 @@ static void grow(struct db *db)
                "         CASE n %% 4 WHEN 0 THEN 'Stranger' ELSE 'Pay' END, '{}' FROM many");
 }
 
-static int64_t buffers_of(struct db *db, const char *statement)
+static int64_t buffers_of(struct test_db *db, const char *statement)
 {
     const char *plan = db_text(db, "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) %s", statement);
     return db_number(db,
@@ -51,7 +51,7 @@ static int64_t buffers_of(struct db *db, const char *statement)
 }
 
 /* Of several runs the cheapest counts, since any may have had to read the catalogs again. */
-static int count_costly(struct db *db)
+static int count_costly(struct test_db *db)
 {
     bool cheap[COUNT(statements)] = {false};
     for (size_t i = 0; i < 4 * COUNT(cheap); i++)
@@ -68,7 +68,7 @@ static int count_costly(struct db *db)
 static void plans_made_on_empty_tables_stay_right_when_they_grow(void **state)
 {
     struct fixture *fixture = *state;
-    struct db *db = fixture->db;
+    struct test_db *db = fixture->db;
     const char *const tables[] = {"parked_event", "set_constraint", "set_secondary_index",
                                   "scheduled_command"};
     int costly = 0;

@@ -155,7 +155,7 @@ static void a_database_that_cannot_hold_unicode_is_refused(void **state)
     struct fixture *fixture = *state;
     const char *const encodings[] = {"LATIN1", "SQL_ASCII"};
     for (size_t i = 0; i < COUNT(encodings); i++) {
-        struct db *db = db_create_with(text_of("ENCODING %s LOCALE 'C'", encodings[i]));
+        struct test_db *db = db_create_with(text_of("ENCODING %s LOCALE 'C'", encodings[i]));
         assert_status(try_open(fixture, fixture->domain, (gesta_options){.dsn = db->dsn}),
                       GESTA_INCOMPATIBLE, fixture->error);
         assert_contains(fixture->error.message, encodings[i]);

@@ -84,7 +84,7 @@ static struct doubt cause_doubt(struct fixture *fixture, struct proxy *proxy)
         gesta_queue_submit(doubt.queue, PAY(doubt.payer, doubt.payee, 7), NULL, NULL, NULL),
         GESTA_OK);
     gesta_result early;
-    struct db watched = {.admin = victim};
+    struct test_db watched = {.admin = victim};
     for (; strcmp(db_text(&watched, PREPARED), "t") != 0; usleep(10000))
         assert_false(gesta_queue_next(doubt.queue, false, &early)); /* which runs the handler */
     free(watched.text);

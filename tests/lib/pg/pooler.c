@@ -13,9 +13,9 @@ static int share_one_session(void **state)
 }
 
 /* All that the pooler's next client would find in the session. */
-static const char *session_of(const struct db *db)
+static const char *session_of(const struct test_db *db)
 {
-    struct db client = {.admin = PQconnectdb(db->dsn)};
+    struct test_db client = {.admin = PQconnectdb(db->dsn)};
     const char *text = text_of(
         "%s",
         db_text(

@@ -3,7 +3,7 @@
 #ifndef LIB_ENGINE_POOL_H
 #define LIB_ENGINE_POOL_H
 
-#include "lib/engine/batcher.h"
+#include "lib/ops/batcher.h"
 #include "lib/engine/engine.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Choosing which waiting jobs share a batch. The engine's lock is held throughout. */
-#ifndef LIB_ENGINE_BATCHER_H
-#define LIB_ENGINE_BATCHER_H
+#ifndef LIB_OPS_BATCHER_H
+#define LIB_OPS_BATCHER_H
 
 #include "lib/engine/batch.h"
 

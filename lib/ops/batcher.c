@@ -1,4 +1,4 @@
-#include "lib/engine/batcher.h"
+#include "lib/ops/batcher.h"
 
 enum {
     AMPLE_LOCKS = 192,

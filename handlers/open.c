@@ -60,6 +60,7 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     if (store->arena.failed)
         return error_no_memory(error);
     store->plan = (struct engine_plan){
+        .operations = store_operations,
         .store = identity.id,
         .target = &store->target,
         .monitor = &store->monitor,

@@ -130,7 +130,7 @@ static bool in_reach(const struct dispatcher *dispatcher, const struct slot *slo
 /* Work done behind a break is wasted, so the reach follows how far the line got between breaks. */
 static void mend(struct dispatcher *dispatcher)
 {
-    engine_mend(dispatcher->store->engine, &dispatcher->line);
+    sequence_resume(dispatcher->store->engine, &dispatcher->sequence);
     dispatcher->broken = false;
     dispatcher->front = dispatcher->first;
     uint64_t number = dispatcher->first ? dispatcher->first->number : dispatcher->numbered;
@@ -174,7 +174,7 @@ static void receive(struct dispatcher *dispatcher, struct job *job)
     bool fetched = run->stage == RUN_FETCHING;
     dispatcher->committing -= !fetched;
     dispatcher->broken |=
-        job->line && (job->verdict == VERDICT_STALE || job->verdict == VERDICT_REQUEUED);
+        dispatcher->ordered && (job->verdict == VERDICT_STALE || job->verdict == VERDICT_REQUEUED);
     /* The time that an answer waited for a slow caller does not count against a turn. */
     if (dispatcher->ordered && run->is_first && job->answered_us)
         run->deadline_us += time_monotonic_us() - job->answered_us;
@@ -259,7 +259,7 @@ bool dispatcher_submit(struct dispatcher *dispatcher, gesta_value command, const
         return false;
     }
     run->completions = &dispatcher->completions;
-    run->line = dispatcher->ordered ? &dispatcher->line : NULL;
+    run->sequence = dispatcher->ordered ? &dispatcher->sequence : NULL;
     run->deadline_us = INT64_MAX;
     slot->number = dispatcher->numbered++;
     run->since_us = since_us;

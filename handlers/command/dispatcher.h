@@ -24,7 +24,7 @@ struct dispatcher {
     size_t bytes;           /* that their runs hold */
     int64_t due_us;         /* no deadline is earlier */
 
-    struct line line;
+    struct ordered_sequence sequence;
     struct slot *front; /* the first that has not gone to commit */
     uint64_t numbered;
     uint64_t reach;     /* how far past the first a run may start */

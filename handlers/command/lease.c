@@ -26,9 +26,9 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
         status = type_check_name("a lease's owner", lease->owner, error);
     if (status || (status = store_refuse_transaction(call, "a lease", error)))
         return status;
-    struct job *job = job_new(JOB_LEASE);
+    struct job *job = job_new(&lease_operation);
     if (job)
-        job->lease =
+        *lease_request_of(job) =
             (struct lease_request){.action = action,
                                    .id = gesta_id_new(),
                                    .hash = hash,
@@ -52,12 +52,12 @@ gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_
         gesta_status status = request(store, LEASE_ACQUIRE, lease, call, &job, error);
         if (status)
             return status;
-        if (job->lease.answer)
-            lease->fence = job->lease.answer;
+        if (lease_request_of(job)->answer)
+            lease->fence = lease_request_of(job)->answer;
         else
             status = error_set(error, GESTA_BUSY, "lease \"%s\" is held%s%s", lease->name,
-                               job->lease.holder ? " by " : "",
-                               job->lease.holder ? job->lease.holder : "");
+                               lease_request_of(job)->holder ? " by " : "",
+                               lease_request_of(job)->holder ? lease_request_of(job)->holder : "");
         job_free(job);
         if (!status || !poll_pause(tries, LONGEST_POLL_US, until_us))
             return status;
@@ -69,7 +69,8 @@ static gesta_status change(gesta_store *store, enum lease_action action, const g
 {
     struct job *job = NULL;
     gesta_status status = request(store, action, lease, call, &job, error);
-    if (!status && !job->lease.answer && !(action == LEASE_RELEASE && job->lease.may_have_landed))
+    if (!status && !lease_request_of(job)->answer &&
+        !(action == LEASE_RELEASE && job->may_have_landed))
         status = precondition_lease_lost(error);
     job_free(job);
     return status;

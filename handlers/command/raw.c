@@ -49,7 +49,7 @@ static gesta_status stage_event(struct job *job, gesta_raw_event event, int64_t 
         return status;
     json.text = arena_text(&job->arena, json.text, json.size);
     return changeset_add_event(
-        &job->changes, &job->arena,
+        &commit_of(job)->changes, &job->arena,
         (struct change_event){.version = version, .type = keep(job, event.type), .json = json},
         error);
 }
@@ -58,7 +58,7 @@ static gesta_status stage(struct job *job, struct change_aggregate aggregate,
                           const gesta_raw_event *events, size_t count, const gesta_call *call,
                           gesta_error *error)
 {
-    struct changeset *changes = &job->changes;
+    struct changeset *changes = &commit_of(job)->changes;
     if (!ARENA_PUSH(&job->arena, changes->aggregates, changes->aggregate_count))
         return error_no_memory(error);
     aggregate.type = keep(job, aggregate.type);
@@ -76,7 +76,7 @@ static gesta_status stage(struct job *job, struct change_aggregate aggregate,
 static gesta_status stage_lease(gesta_store *store, struct job *job, const gesta_call *call,
                                 gesta_error *error)
 {
-    struct changeset *changes = &job->changes;
+    struct changeset *changes = &commit_of(job)->changes;
     struct preconditions preconditions;
     gesta_status status =
         preconditions_make(&store->binding, call, (gesta_value){0}, 0, &preconditions, error);
@@ -93,10 +93,10 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
     gesta_status status = check_stream(aggregate_type, id, version, error);
     if (status || (status = check_not_reserved(aggregate_type, error)))
         return status;
-    struct job *job = job_new(JOB_COMMIT);
+    struct job *job = job_new(&commit_operation);
     if (!job)
         return error_no_memory(error);
-    job->raw = true;
+    commit_of(job)->raw = true;
     struct change_aggregate aggregate = {.type = aggregate_type, .id = id, .version = version};
     status = stage(job, aggregate, events, count, call, error);
     if (!status)
@@ -104,7 +104,7 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
     if (!status)
         status = store_run(store, call ? call->transaction : NULL, &job,
                            store_deadline_us(store, call), error);
-    if (!status && job_lost_lease(job)) {
+    if (!status && commit_lost_lease(job)) {
         status = precondition_lease_lost(error);
     } else if (!status && job->verdict == VERDICT_STALE) {
         status = error_set(error, GESTA_CONFLICT, "%s %s is not at version %" PRId64,
@@ -141,7 +141,7 @@ gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gest
             continue;
         if (status)
             break;
-        const struct stream_need *page = job->needs.streams;
+        const struct stream_need *page = needs_of(job)->streams;
         bool wanted = true;
         for (size_t i = 0; wanted && i < page->record_count; i++)
             wanted = visit(context, &page->records[i]);

@@ -111,10 +111,10 @@ static void note_stale(gesta_unit *unit, const struct changeset *changes,
 
 static bool is_stale(const gesta_unit *unit, const struct job *job, const gesta_error *failure)
 {
-    for (size_t i = 0; i < job->objection_count; i++) {
-        if (job->objections[i].finding != FOUND_STALE_AGGREGATE)
+    for (size_t i = 0; i < commit_of(job)->objection_count; i++) {
+        if (commit_of(job)->objections[i].finding != FOUND_STALE_AGGREGATE)
             continue;
-        const struct entry *entry = unit->entries[job->objections[i].item];
+        const struct entry *entry = unit->entries[commit_of(job)->objections[i].item];
         if (entry->type->state == failure->aggregate && gesta_id_equal(entry->id, failure->id))
             return true;
     }
@@ -129,13 +129,13 @@ static void note_objections(gesta_unit *unit, const struct job *job)
     gesta_failures found = unit->failures;
     unit->failures = (gesta_failures){0};
     gesta_error failure;
-    if (job_lost_lease(job) && precondition_lease_lost(&failure))
+    if (commit_lost_lease(job) && precondition_lease_lost(&failure))
         failure_add(unit, &failure);
-    for (size_t i = 0; i < job->objection_count; i++) {
-        if (job->objections[i].finding == FOUND_TAKEN)
-            unit_taken(unit, &job->changes.keys[job->objections[i].item]);
+    for (size_t i = 0; i < commit_of(job)->objection_count; i++) {
+        if (commit_of(job)->objections[i].finding == FOUND_TAKEN)
+            unit_taken(unit, &commit_of(job)->changes.keys[commit_of(job)->objections[i].item]);
         else
-            note_stale(unit, &job->changes, job->objections[i]);
+            note_stale(unit, &commit_of(job)->changes, commit_of(job)->objections[i]);
     }
     for (size_t i = 0; i < found.count; i++)
         if (found.errors[i].aggregate && !found.errors[i].key &&
@@ -152,9 +152,10 @@ void repository_absorb(struct repository *repository, const struct job *job)
         return;
     }
     error_copy(&unit->error, &job->error);
-    statement_explain(unit, job->rejection, &unit->error);
-    if (job->rejection.statement && repository->goes_alone)
-        repository->rejected = (size_t)(job->rejection.statement - job->changes.statements);
+    statement_explain(unit, commit_of(job)->rejection, &unit->error);
+    if (commit_of(job)->rejection.statement && repository->goes_alone)
+        repository->rejected =
+            (size_t)(commit_of(job)->rejection.statement - commit_of(job)->changes.statements);
 }
 
 gesta_status repository_commit(struct repository *repository)

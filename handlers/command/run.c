@@ -140,8 +140,9 @@ static void retract(struct run *run, const struct job *job)
     for (size_t i = 0, objection = 0; i < run->unit.entry_count; i++) {
         const struct entry *entry = run->unit.entries[i];
         bool stale = false;
-        for (; job && objection < job->objection_count && job->objections[objection].item == i &&
-               job->objections[objection].finding == FOUND_STALE_AGGREGATE;
+        for (; job && objection < commit_of(job)->objection_count &&
+               commit_of(job)->objections[objection].item == i &&
+               commit_of(job)->objections[objection].finding == FOUND_STALE_AGGREGATE;
              objection++)
             stale = true;
         if (run->chains[i] && (entry->after || stale))
@@ -257,15 +258,15 @@ static void commit(struct run *run, struct contest *contest)
     if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
         return;
     struct job *job = run->job;
-    job->line = run->line;
-    job->firm = is_firm(unit);
+    commit_of(job)->sequence = run->sequence;
+    commit_of(job)->creates_only = is_firm(unit);
     if (cache_propose(&run->store->cache, unit, run->chains, submit, run)) {
         run->stage = RUN_COMMITTING;
         return;
     }
     run->job = NULL;
     if (!may_go_again(run, contest))
-        refresh(run, &job->changes);
+        refresh(run, &commit_of(job)->changes);
     job_free(job);
 }
 
@@ -325,10 +326,10 @@ static void receive_verdict(struct run *run, const struct job *job)
     if (job->verdict != VERDICT_DONE)
         retract(run, job->verdict == VERDICT_STALE ? job : NULL);
     run->stage = job->verdict == VERDICT_REQUEUED ? RUN_READY : RUN_DONE;
-    for (size_t i = 0; job->verdict == VERDICT_TAKEN && i < job->objection_count; i++)
-        unit_taken(unit, &job->changes.keys[job->objections[i].item]);
+    for (size_t i = 0; job->verdict == VERDICT_TAKEN && i < commit_of(job)->objection_count; i++)
+        unit_taken(unit, &commit_of(job)->changes.keys[commit_of(job)->objections[i].item]);
     if (job->verdict == VERDICT_STALE)
-        refresh(run, &job->changes);
+        refresh(run, &commit_of(job)->changes);
 }
 
 void run_receive(struct run *run)
@@ -336,8 +337,8 @@ void run_receive(struct run *run)
     struct job *job = run->job;
     run->job = NULL;
     gesta_error error;
-    if (job->verdict == VERDICT_FAILED)
-        statement_explain(&run->unit, job->rejection, &job->error);
+    if (job->verdict == VERDICT_FAILED && run->stage == RUN_COMMITTING)
+        statement_explain(&run->unit, commit_of(job)->rejection, &job->error);
     if (job->verdict == VERDICT_FAILED)
         run_abort(run, &job->error);
     else if (run->stage == RUN_COMMITTING)

@@ -18,7 +18,7 @@ enum run_stage {
 struct run {
     /* The caller's to set, after run_init(). */
     struct completion_queue *completions;
-    struct line *line;
+    struct ordered_sequence *sequence;
     int64_t since_us; /* when it was submitted; left at 0, it is not counted */
     int64_t deadline_us;
     bool is_first; /* no earlier command is unfinished, so what it fetches now is not outdated */

@@ -29,12 +29,12 @@ struct reader {
 static void ask(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
 {
     struct engine *engine = reader->store->engine;
-    struct job *job = request->job = job_new(JOB_LOG);
+    struct job *job = request->job = job_new(&log_operation);
     if (!job)
         return;
     engine_open_completions(engine, &request->completions, true, -1);
-    job->page.after = after;
-    job->page.is_guess = guessed;
+    page_of(job)->after = after;
+    page_of(job)->is_guess = guessed;
     job->completions = &request->completions;
     job->timeout_us = reader->timeout_us;
     request->guessed = guessed;
@@ -81,7 +81,7 @@ static gesta_status next_page(struct reader *reader, gesta_cursor cursor, struct
     gesta_status status = await(reader, request, deadline_us, job, error);
     *seen = request->guessed;
     if (status || !request->guessed ||
-        ((*job)->page.count && gesta_id_equal((*job)->page.records[0].id, cursor.id)))
+        (page_of(*job)->count && gesta_id_equal(page_of(*job)->records[0].id, cursor.id)))
         return status;
     job_free(*job);
     cancel(reader, &reader->requests[!reader->turn]);
@@ -137,12 +137,12 @@ static gesta_status read_page(struct reader *reader, gesta_cursor *cursor, bool 
     struct job *job = NULL;
     size_t seen = 0;
     gesta_status status = next_page(reader, *cursor, &job, &seen, error);
-    if (!status && job->page.more)
-        read_ahead(reader, &job->page);
-    for (size_t i = seen; !status && *more && i < job->page.count; i++)
-        if (!(status = show(reader, &job->page.records[i], more, error)))
-            *cursor = cursor_at(&job->page.records[i]);
-    *more = *more && !status && job->page.more;
+    if (!status && page_of(job)->more)
+        read_ahead(reader, page_of(job));
+    for (size_t i = seen; !status && *more && i < page_of(job)->count; i++)
+        if (!(status = show(reader, &page_of(job)->records[i], more, error)))
+            *cursor = cursor_at(&page_of(job)->records[i]);
+    *more = *more && !status && page_of(job)->more;
     job_free(job);
     return status;
 }

@@ -20,12 +20,12 @@ enum {
 /* A job may outlive its sender's wait, so it has its own list. The names are the domain's. */
 static struct job *job_for_page(const char *const *types, int64_t after)
 {
-    struct job *job = job_new(JOB_LOG);
+    struct job *job = job_new(&log_operation);
     size_t count = 0;
     while (types[count])
         count++;
     if (job)
-        job->page = (struct log_page){
+        *page_of(job) = (struct log_page){
             .after = {.position = after},
             .parts = 1,
             .past_horizon = true,
@@ -42,7 +42,7 @@ gesta_status stored_events(gesta_store *store, const char *const *types, int64_t
         if ((status = store_run(store, NULL, &job, store_deadline_us(store, NULL), error)))
             break;
 
-        const struct log_page *page = &job->page;
+        const struct log_page *page = page_of(job);
         after = page->last.position;
         more = page->more;
         status = visitor.visit(

@@ -77,11 +77,11 @@ static void absorb(struct replayer *replayer, struct replayed_aggregate *past,
 
 static struct job *request(struct replayed_aggregate *const *replayed, size_t count)
 {
-    struct job *job = job_new(JOB_READ);
+    struct job *job = job_new(&read_operation);
     for (size_t i = 0; job && i < count; i++) {
         const struct replayed_aggregate *past = replayed[i];
         int64_t after = aggregate_version(past->aggregate);
-        struct needs *needs = &job->needs;
+        struct needs *needs = needs_of(job);
         if (is_open(past) && ARENA_PUSH(&job->arena, needs->streams, needs->stream_count))
             needs->streams[needs->stream_count - 1] = (struct stream_need){
                 .type = past->type->state->name,
@@ -108,7 +108,7 @@ static gesta_status fetch(struct replayer *replayer, struct replayed_aggregate *
             store_run(replayer->store, NULL, &job, store_deadline_us(replayer->store, NULL), error);
         if (status)
             return status;
-        const struct stream_need *stream = job->needs.streams;
+        const struct stream_need *stream = needs_of(job)->streams;
         for (size_t i = 0; i < count; i++)
             if (is_open(replayed[i]))
                 absorb(replayer, replayed[i], stream++);

@@ -95,7 +95,7 @@ static void start_from_cache(struct loader *loader, struct loaded_aggregate *loa
 
 static void request_stream(struct loader *loader, struct loaded_aggregate *loaded, struct job *job)
 {
-    struct needs *needs = &job->needs;
+    struct needs *needs = needs_of(job);
     bool first = !loaded->replaying && !loaded_is_past(loaded) && !loaded->is_redacted;
     if (first && !loader->from_standby)
         start_from_cache(loader, loaded);
@@ -125,10 +125,10 @@ static void request_stream(struct loader *loader, struct loaded_aggregate *loade
 
 struct job *loader_request(struct loader *loader)
 {
-    struct job *job = job_new(JOB_READ);
+    struct job *job = job_new(&read_operation);
     if (!job)
         return NULL;
-    struct needs *needs = &job->needs;
+    struct needs *needs = needs_of(job);
     for (size_t i = 0; i < loader->aggregate_count && needs->stream_count < MOST_STREAMS; i++)
         if (!loader->aggregates[i]->round)
             request_stream(loader, loader->aggregates[i], job);
@@ -257,7 +257,7 @@ static void absorb_stream(struct loader *loader, struct loaded_aggregate *loaded
 
 gesta_status loader_absorb(struct loader *loader, const struct job *job, gesta_error *error)
 {
-    const struct needs *needs = &job->needs;
+    const struct needs *needs = needs_of(job);
     size_t streams = 0;
     size_t held = 0;
     size_t lookups = 0;

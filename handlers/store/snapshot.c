@@ -27,21 +27,21 @@ static gesta_id checksum_of(const struct snapshot *snapshot)
 void snapshot_save(struct engine *engine, const struct aggregate *aggregate)
 {
     gesta_value state = {aggregate->type->state, aggregate->state};
-    struct job *job = value_is_covered(state) ? job_new(JOB_SNAPSHOT) : NULL;
+    struct job *job = value_is_covered(state) ? job_new(&snapshot_operation) : NULL;
     if (!job)
         return;
     job->timeout_us = SAVE_TIMEOUT_US;
-    job->snapshot = (struct snapshot){.type = state.type->name,
-                                      .id = aggregate->id,
-                                      .version = aggregate->version,
-                                      .head = aggregate->head,
-                                      .shape = aggregate->type->shape};
-    if (json_encode(&job->arena, state, JSON_STATE, LARGEST_SNAPSHOT_BYTES, &job->snapshot.state,
-                    NULL)) {
+    *snapshot_of(job) = (struct snapshot){.type = state.type->name,
+                                          .id = aggregate->id,
+                                          .version = aggregate->version,
+                                          .head = aggregate->head,
+                                          .shape = aggregate->type->shape};
+    if (json_encode(&job->arena, state, JSON_STATE, LARGEST_SNAPSHOT_BYTES,
+                    &snapshot_of(job)->state, NULL)) {
         job_free(job);
         return;
     }
-    job->snapshot.checksum = checksum_of(&job->snapshot);
+    snapshot_of(job)->checksum = checksum_of(snapshot_of(job));
     engine_wake(engine, engine_submit(engine, job));
 }
 

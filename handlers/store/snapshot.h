@@ -4,6 +4,7 @@
 
 #include "domain/model/replay.h"
 #include "lib/engine/engine.h"
+#include "lib/ops/read.h"
 
 /* Does nothing for a state that JSON would not bring back whole. */
 void snapshot_save(struct engine *engine, const struct aggregate *aggregate);

@@ -64,9 +64,9 @@ static gesta_status take_bookmark(gesta_store *store, struct reading_plan *plan,
 /* A standby that lags may not know a set yet. */
 static bool is_answered(const struct job *job)
 {
-    bool answered = job && job->verdict == VERDICT_DONE && !job->needs.is_behind;
-    for (size_t i = 0; answered && i < job->needs.lookup_count; i++)
-        answered = job->needs.lookups[i].answer.data;
+    bool answered = job && job->verdict == VERDICT_DONE && !needs_of(job)->is_behind;
+    for (size_t i = 0; answered && i < needs_of(job)->lookup_count; i++)
+        answered = needs_of(job)->lookups[i].answer.data;
     return answered;
 }
 
@@ -80,7 +80,7 @@ static gesta_status try_standby(struct engine *engine, struct reading_plan *plan
     engine_run(engine, job, until_us, NULL);
     if (is_answered(*job))
         return GESTA_OK;
-    bool is_behind = *job && (*job)->needs.is_behind;
+    bool is_behind = *job && needs_of(*job)->is_behind;
     job_free(*job);
     *job = NULL;
     if (until_us < plan->wait_until_us)
@@ -109,6 +109,6 @@ gesta_status standby_run(gesta_store *store, struct reading_plan *plan, struct p
     }
     if (*plan->bookmark)
         statement_for_call(&(*job)->arena, store->binding.schema,
-                           CALL("has_replayed", plan->bookmark), &(*job)->needs.condition);
+                           CALL("has_replayed", plan->bookmark), &needs_of(*job)->condition);
     return try_standby(engine, plan, job, deadline_us);
 }

@@ -3,6 +3,7 @@
 #define HANDLERS_STORE_STANDBY_H
 
 #include "lib/engine/engine.h"
+#include "lib/ops/read.h"
 
 #include <pthread.h>
 

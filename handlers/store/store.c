@@ -54,10 +54,10 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
 static gesta_status ask(gesta_store *store, struct call call, gesta_id once, int64_t deadline_us,
                         struct job **job, gesta_error *error)
 {
-    struct job *asked = job_new(JOB_CALL);
+    struct job *asked = job_new(&call_operation);
     if (asked) {
-        statement_for_call(&asked->arena, store->binding.schema, call, &asked->statement);
-        asked->once = once;
+        statement_for_call(&asked->arena, store->binding.schema, call, &call_of(asked)->statement);
+        call_of(asked)->once = once;
     }
     gesta_status status = store_run(store, NULL, &asked, deadline_us, error);
     if (job)

@@ -8,6 +8,8 @@
 #include "handlers/store/stats.h"
 #include "lib/db/db.h"
 #include "lib/engine/engine.h"
+#include "lib/ops/operations.h"
+#include "lib/os/backoff.h"
 #include "lib/pg/query_connection.h"
 
 struct gesta_store {

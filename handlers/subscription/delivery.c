@@ -72,9 +72,9 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                            gesta_error *error)
 {
     const struct subscription *subscription = delivery->subscription;
-    struct job *job = *page = job_new(JOB_LOG);
+    struct job *job = *page = job_new(&log_operation);
     if (job) /* A state needs the events that the listener does not. */
-        job->page = (struct log_page){
+        *page_of(job) = (struct log_page){
             .after = after,
             .part = (int32_t)part,
             .parts = (int32_t)parts,
@@ -87,8 +87,8 @@ gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32
                           : subscription_stored_names(&job->arena, delivery->store->binding.domain,
                                                       subscription)};
     if (job)
-        job->page.aggregates = erasure_add_stream(&job->arena, delivery->store->binding.domain,
-                                                  subscription, job->page.aggregates);
+        page_of(job)->aggregates = erasure_add_stream(&job->arena, delivery->store->binding.domain,
+                                                      subscription, page_of(job)->aggregates);
     return store_run(delivery->store, NULL, page, deadline_us, error);
 }
 

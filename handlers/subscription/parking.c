@@ -136,7 +136,7 @@ gesta_status parking_replay(struct checkpoint *checkpoint, gesta_error *error)
             job_for_stream(column_bytes(found->rows, 0, TYPE).data, column_id(found->rows, 0, ID),
                            column_int8(found->rows, 0, SINCE) - 1);
         if (!(status = store_run(store, NULL, &page, store_deadline_us(store, NULL), error)))
-            status = replay_page(checkpoint, page->needs.streams, error);
+            status = replay_page(checkpoint, needs_of(page)->streams, error);
     }
     job_free(page);
     job_free(found);

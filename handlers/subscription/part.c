@@ -162,13 +162,13 @@ static bool follow(struct part *part)
     if (delivery_read(&checkpoint->delivery, cursor, checkpoint->part,
                       checkpoint_given(checkpoint)->parts,
                       store_deadline_us(part->thread.worker_context->store, NULL), &job, &error) ||
-        parking_hold_back(checkpoint, &job->page, &error)) {
+        parking_hold_back(checkpoint, page_of(job), &error)) {
         suffer(part, checkpoint->mark.attempts, &error);
-    } else if (job->page.last.position == cursor.position) {
+    } else if (page_of(job)->last.position == cursor.position) {
         more = checkpoint->failing && !note(part, 0, NULL, false);
-    } else if (work_through(part, &job->page) && !job->page.more) {
+    } else if (work_through(part, page_of(job)) && !page_of(job)->more) {
         part->not_before_us =
-            pace(&part->debt_us, job->page.last.position - cursor.position, BATCH_EVERY_US);
+            pace(&part->debt_us, page_of(job)->last.position - cursor.position, BATCH_EVERY_US);
         more = false;
     }
     job_free(job);

@@ -48,10 +48,11 @@ static gesta_status apply_page(struct rebuild *rebuild, bool *more, gesta_error 
                       store_deadline_us(delivery->store, rebuild->call), &job, error);
     if (status)
         return status;
-    for (size_t done = 0; !status && done < job->page.count; done += delivery->handled)
-        status = apply_batch(rebuild, job->page.records + done, job->page.count - done, error);
-    rebuild->cursor = job->page.last;
-    *more = job->page.more;
+    for (size_t done = 0; !status && done < page_of(job)->count; done += delivery->handled)
+        status =
+            apply_batch(rebuild, page_of(job)->records + done, page_of(job)->count - done, error);
+    rebuild->cursor = page_of(job)->last;
+    *more = page_of(job)->more;
     job_free(job);
     int64_t position = rebuild->cursor.position;
     if (!status && rebuild->progress &&

@@ -60,7 +60,7 @@ static void confirm_refusal(struct round *round)
     for (size_t i = 0; i < round->count; i++) {
         struct job *question = job_for_question(&round->participants[i].repository->unit.changes);
         if (question)
-            question->needs_locks = true;
+            commit_of(question)->needs_locks = true;
         participant_send(&round->participants[i], question, round->deadline_us);
     }
 
@@ -81,12 +81,12 @@ static void send_prepare(const struct round *round, struct participant *particip
     struct job *job = participant->commit;
     participant->commit = NULL;
     if (job) {
-        job->prepare =
+        commit_of(job)->prepare_sql =
             branch_sql(&job->arena, "PREPARE TRANSACTION", participant->store, round->global);
         job->max_batch_size = 1;
         job->is_impatient = is_impatient;
         job->tries = 0;
-        job->may_be_prepared = false;
+        commit_of(job)->may_be_prepared = false;
         error_clear(&job->error);
     }
     participant_send(participant, job, round->deadline_us);
@@ -97,7 +97,7 @@ static bool await_prepare(const struct round *round, struct participant *partici
     participant_await(participant, round->deadline_us);
     participant->commit = participant->job;
     participant->is_prepared = participant_has_passed(participant);
-    participant->may_be_prepared = participant->job ? participant->job->may_be_prepared
+    participant->may_be_prepared = participant->job ? commit_of(participant->job)->may_be_prepared
                                                     : participant->error.status == GESTA_UNKNOWN;
     return participant->is_prepared;
 }

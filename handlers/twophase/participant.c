@@ -17,11 +17,11 @@ const char *branch_sql(gesta_arena *arena, const char *verb, const gesta_store *
 
 struct job *branch_ending(const gesta_store *store, struct global_transaction global, bool commits)
 {
-    struct job *job = job_new(JOB_CALL);
+    struct job *job = job_new(&call_operation);
     if (job) {
-        job->statement.sql = branch_sql(
+        call_of(job)->statement.sql = branch_sql(
             &job->arena, commits ? "COMMIT PREPARED" : "ROLLBACK PREPARED", store, global);
-        job->is_bare = true;
+        call_of(job)->is_bare = true;
     }
     return job;
 }
@@ -34,10 +34,10 @@ bool branch_has_ended(const struct job *job)
 
 struct job *branch_list_prepared(const gesta_store *store)
 {
-    struct job *job = job_new(JOB_CALL);
+    struct job *job = job_new(&call_operation);
     if (job)
         statement_for_call(&job->arena, store->binding.schema,
-                           (struct call){.function = "durably_in_doubt"}, &job->statement);
+                           (struct call){.function = "durably_in_doubt"}, &call_of(job)->statement);
     return job;
 }
 

@@ -73,7 +73,7 @@ static bool end_all(struct round *round, bool commits, int64_t deadline_us)
             continue;
         struct job *job = branch_ending(participant->store, round->global, commits);
         if (job)
-            job->is_news = commits && participant->commit->is_news;
+            call_of(job)->is_news = commits && commit_of(participant->commit)->is_news;
         participant_send(participant, job, deadline_us);
     }
 

@@ -3,6 +3,7 @@
 
 #include "domain/base/error.h"
 #include "lib/engine/batch.h"
+#include "lib/ops/log.h"
 
 #include <stdio.h>
 
@@ -23,19 +24,20 @@ gesta_status export_log(struct session *session, gesta_record_visitor *visit, vo
     gesta_status status = GESTA_OK;
     gesta_cursor cursor = {0};
     for (bool more = true; more;) {
-        struct job *job = job_new(JOB_LOG);
+        struct job *job = job_new(&log_operation);
         if (!job)
             return error_no_memory(error);
-        job->page = (struct log_page){.after = cursor, .past_horizon = true};
-        log_batch(&(struct batch){.jobs = &job, .count = 1, .timeouts = session_timeouts(session)},
-                  &session->connection);
+        *page_of(job) = (struct log_page){.after = cursor, .past_horizon = true};
+        log_operation.send(
+            &(struct batch){.jobs = &job, .count = 1, .timeouts = session_timeouts(session)},
+            &session->connection);
         if (job->verdict != VERDICT_DONE)
             status = error_copy(error, &job->error);
-        for (size_t i = 0; !status && more && i < job->page.count; i++) {
-            cursor = cursor_at(&job->page.records[i]);
-            more = visit(context, &job->page.records[i]);
+        for (size_t i = 0; !status && more && i < page_of(job)->count; i++) {
+            cursor = cursor_at(&page_of(job)->records[i]);
+            more = visit(context, &page_of(job)->records[i]);
         }
-        more = more && !status && job->page.more;
+        more = more && !status && page_of(job)->more;
         job_free(job);
     }
     return status;

@@ -5,7 +5,10 @@
 #include "domain/cloudevents/cloudevent.h"
 #include "domain/crypto/cipher.h"
 #include "domain/model/erasure.h"
-#include "lib/engine/batch.h"
+#include "lib/engine/engine.h"
+#include "lib/ops/locks.h"
+#include "lib/os/backoff.h"
+#include "lib/pg/pipeline.h"
 #include "lib/pg/version.h"
 
 #include <stdlib.h>

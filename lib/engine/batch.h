@@ -1,83 +1,66 @@
-/* Jobs of one kind that go to the server as one statement, and what to do when that fails. */
+/* A batch is the jobs of one operation that go to the server together. This is what operations
+ * share: taking jobs from a queue, and what becomes of them when the statement fails. */
 #ifndef LIB_ENGINE_BATCH_H
 #define LIB_ENGINE_BATCH_H
 
-#include "domain/base/hashmap.h"
-#include "lib/engine/engine.h"
+#include "lib/engine/job.h"
+#include "lib/engine/plan.h"
 #include "lib/pg/pipeline.h"
 
 enum {
-    MOST_JOBS = 512 /* in a batch */
-};
-
-/* The numbers are those of sql/functions/commit/commit_batch.sql. */
-enum follow_kind {
-    FOLLOW_ORDER = 1,
-    FOLLOW_BUILD,
-    FOLLOW_RIVAL
-};
-
-/* Places of jobs count from 1, as they do on the server. */
-struct follow {
-    size_t follower, leader;
-    enum follow_kind kind;
-    size_t aggregate; /* of the follower, that it builds on; or NO_ITEM */
+    MOST_JOBS = 512,      /* in a batch */
+    MOST_WEIGHT = 4 << 20 /* of a batch of several jobs: see `weigh` in struct operation */
 };
 
 struct batch {
+    const struct operation *operation;
     const struct engine_plan *plan;
-    enum job_kind kind;
+    struct engine *engine; /* NULL on a connection that is not the pool's */
+    struct timeouts timeouts;
     gesta_arena arena;
+    void *data; /* the operation's own */
+
     struct job **jobs;
     size_t count;
-    struct job *starved;   /* stands in for a list that there was no memory for */
-    size_t max_batch_size; /* the least that its jobs allow, or 0 */
-    struct timeouts timeouts;
-
-    /* Of commits. */
-    struct hashmap uses; /* by lock */
-    struct follow *follows;
-    size_t follow_count;
+    struct job *only_job;  /* stands in for `jobs` when there was no memory for a list */
+    size_t max_batch_size; /* the least that its jobs allow, or 0 for any */
     size_t weight;
-    bool waits;              /* one job, which queues for its locks */
-    const struct line *line; /* of that job */
-    bool shares_sql;         /* it has statements of jobs that may go together */
-    bool defers;             /* it found that they may not */
-    bool listened;           /* workers want to hear of it */
-    bool crowded;            /* the server had no room for so many locks */
-
-    /* Whether anybody still waits for one of its jobs. */
-    bool (*is_wanted)(void *context, const struct batch *batch);
-    void *context;
+    bool blocks; /* it is one job, which may wait on the server: see `may_block` */
 };
 
-/* Each sends the batch and gives every job its verdict. */
-void commit_batch(struct batch *batch, struct connection *connection);
-void read_batch(struct batch *batch, struct connection *connection);
-void log_batch(struct batch *batch, struct connection *connection);
-void lease_batch(struct batch *batch, struct connection *connection);
-void call_batch(struct batch *batch, struct connection *connection);
-void snapshot_batch(struct batch *batch, struct connection *connection);
+/* What an operation fills a batch from. */
+struct intake {
+    struct job_queue *queue;
+    struct batch *const *running; /* the operation's batches that are under way */
+    size_t running_count;
+    int64_t now_us;
+    bool may_block; /* a connection is spare, on which one job may wait without holding up others */
+    int64_t due_us; /* `fill` lowers it to when a job that is backing off will be ready */
+};
 
-/* Gives verdicts after the connection was lost with a commit on it. It asks until it knows, or
- * until nobody waits any longer. */
-void resolve_batch(struct batch *batch, struct connection *connection, gesta_id attempt,
-                   const gesta_error *loss);
+/* Takes jobs from the front of the queue until the batch is full, and passes over those that are
+ * backing off. It is a `fill` for jobs that cannot conflict. */
+void batch_fill_in_order(struct batch *batch, struct intake *intake, void *state);
 
-#define UNKNOWN_MESSAGE "the deadline passed with the commit under way, so it may have landed"
+/* The same for jobs that are statements of their own. */
+void batch_fill_one(struct batch *batch, struct intake *intake, void *state);
 
-/* Serialization failure, deadlock, lock timeout, cancellation, and a full lock table. */
-#define BUSY_STATES "40001 40P01 55P03 57014 53200"
+/* The steps of a `fill`, for each job. Whether it is backing off, which lowers `intake->due_us`. */
+bool intake_is_early(struct intake *intake, const struct job *job);
 
-/* Adds a look-up to the five lists that sql/functions/read/lookup.sql takes. */
-void put_lookup(struct parameter *list, const struct lookup *lookup);
+/* An empty batch has room for any job. */
+bool batch_has_room(const struct batch *batch, const struct job *job);
 
-/* Gives verdicts after a statement failed and did nothing. Jobs are retried in smaller company
- * until the one at fault is alone. */
+/* Moves a job from the queue to the batch. Once the batch's arena has failed it gives false, unless
+ * the batch is empty: one job always goes, so that its sender hears that memory has run out. */
+bool batch_take(struct batch *batch, struct intake *intake, struct job *job);
+
+/* Gives verdicts after a statement failed and did nothing. The jobs are retried in ever smaller
+ * batches, until the one at fault is alone. */
 void batch_fail(struct batch *batch, const gesta_error *error);
 
-/* Keeps a job for another try, after a wait that it shares with the others of `*not_before_us`,
- * which starts at 0. */
+/* Keeps a job for another try, after a backoff. Jobs that are given the same `*not_before_us`,
+ * which starts at 0, come due together and so can share a batch again. */
 void batch_defer(struct job *job, int64_t *not_before_us);
 
 #endif

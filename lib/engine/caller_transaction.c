@@ -18,26 +18,42 @@ static gesta_status check(PGconn *pg, gesta_error *error)
     return GESTA_OK;
 }
 
-static gesta_status persist(const struct engine_plan *plan, struct connection *connection,
-                            struct job *job, int64_t deadline_us, gesta_error *error)
+/* False when out of memory. */
+static bool send_alone(const struct engine_plan *plan, struct connection *connection,
+                       struct job *job, int64_t deadline_us)
+{
+    struct batch batch = {.operation = job->operation,
+                          .plan = plan,
+                          .jobs = &job,
+                          .count = 1,
+                          .timeouts = timeouts_until(deadline_us + RECALL_GRACE_US)};
+    batch.data = gesta_arena_alloc(&batch.arena, job->operation->batch_size);
+    if (!batch.data)
+        return false;
+    job->operation->send(&batch, connection);
+    arena_free(&batch.arena);
+    return true;
+}
+
+static gesta_status send_until_answered(const struct engine_plan *plan,
+                                        struct connection *connection, struct job *job,
+                                        int64_t deadline_us, gesta_error *error)
 {
     for (;;) {
-        struct batch batch = {.plan = plan,
-                              .kind = job->kind,
-                              .jobs = &job,
-                              .count = 1,
-                              .timeouts = timeouts_until(deadline_us + RECALL_GRACE_US)};
-        (job->kind == JOB_COMMIT ? commit_batch : read_batch)(&batch, connection);
-        arena_free(&batch.arena);
+        if (!send_alone(plan, connection, job, deadline_us))
+            return error_no_memory(error);
         if (!connection->pg)
             return error_set(error, GESTA_UNAVAILABLE, "the transaction is lost: %s",
                              job->error.status ? job->error.message : "its connection failed");
         if (job->verdict != VERDICT_AGAIN)
             return GESTA_OK;
-        if (job->not_before_us >= deadline_us || error_has_state(&job->error, "25006")) {
+
+        /* The pool would look for another server, but this transaction stays read-only. */
+        bool is_read_only = error_has_state(&job->error, "25006");
+        if (job->not_before_us >= deadline_us || is_read_only) {
             error_copy(error, &job->error);
             return error_wrap(error, job->error.status == GESTA_BUSY ? GESTA_BUSY : GESTA_FAILED,
-                              job->kind == JOB_COMMIT ? "nothing was written" : "cannot read");
+                              job->operation->writes ? "nothing was written" : "cannot read");
         }
         connection_pause(connection, job->not_before_us - time_monotonic_us());
     }
@@ -56,7 +72,7 @@ gesta_status caller_transaction_run(const struct engine_plan *plan, PGconn *pg, 
                                         .needs_begin = true};
         int was_nonblocking = PQisnonblocking(pg);
         PQsetnonblocking(pg, 1);
-        status = persist(plan, &connection, *job, deadline_us, error);
+        status = send_until_answered(plan, &connection, *job, deadline_us, error);
         PQexitPipelineMode(pg);
         PQsetnonblocking(pg, was_nonblocking);
         wire_free(&connection.wire);

@@ -9,65 +9,78 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void bell_ring(struct bell *bell, uint32_t notes)
+void futex_wake(struct futex *futex, uint32_t wake_bits)
 {
-    if (!notes)
+    if (!wake_bits)
         return;
-    bell->rings++;
-    if (bell->sleepers)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAKE_BITSET_PRIVATE, INT32_MAX, NULL, NULL, notes);
+    futex->wakes++;
+    if (futex->waiters)
+        syscall(SYS_futex, &futex->wakes, FUTEX_WAKE_BITSET_PRIVATE, INT32_MAX, NULL, NULL,
+                wake_bits);
 }
 
-/* A descriptor rings once each time its inbox stops being empty, and nothing is taken without that
- * ring. So it is still open when it is written to. */
+/* The taker may free the queue once the jobs are in it, so its members are read first. The eventfd
+ * is safe to use afterwards: it is signalled each time the queue stops being empty, and nothing is
+ * taken before that signal has been read. */
 uint32_t completions_deliver(struct completion_queue *completions, struct job *newest,
                              struct job *oldest)
 {
     int fd = completions->fd;
-    uint32_t note = completions->note;
+    uint32_t wake_bit = completions->wake_bit;
+
     struct job *before = atomic_load_explicit(&completions->newest, memory_order_relaxed);
     do
         oldest->next = before;
     while (!atomic_compare_exchange_weak(&completions->newest, &before, newest));
-    if (fd >= 0 && !before)
+
+    if (fd < 0)
+        return wake_bit;
+    if (!before)
         eventfd_write(fd, 1);
-    return fd < 0 ? note : 0;
+    return 0;
 }
 
-static bool hear_bell(struct completion_queue *completions, int64_t deadline_us)
+/* No wake is lost: a delivery after the last look at the queue changes `wakes`, and the kernel
+ * then refuses to sleep on the value that was read before that look. */
+static bool wait_on_futex(struct completion_queue *completions, int64_t deadline_us)
 {
-    struct bell *bell = completions->bell;
+    struct futex *futex = completions->futex;
     struct timespec deadline = timespec_of(deadline_us);
-    for (bool late = !deadline_us; !late && !completions->newest;) {
-        bell->sleepers++;
-        uint32_t rings = bell->rings;
-        late = !completions->newest &&
-               syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, rings, &deadline, NULL,
-                       completions->note) != 0 &&
-               errno == ETIMEDOUT;
-        bell->sleepers--;
+    bool is_late = !deadline_us;
+    while (!is_late && !completions->newest) {
+        futex->waiters++;
+        uint32_t wakes = futex->wakes;
+        if (!completions->newest) {
+            long result = syscall(SYS_futex, &futex->wakes, FUTEX_WAIT_BITSET_PRIVATE, wakes,
+                                  &deadline, NULL, completions->wake_bit);
+            is_late = result != 0 && errno == ETIMEDOUT;
+        }
+        futex->waiters--;
     }
     return completions->newest;
 }
 
-static bool hear_descriptor(struct completion_queue *completions, int64_t deadline_us)
+static bool wait_on_eventfd(struct completion_queue *completions, int64_t deadline_us)
 {
-    eventfd_t rings = 0;
-    bool rung = atomic_load(&completions->newest);
-    while (!rung || eventfd_read(completions->fd, &rings) != 0) {
+    eventfd_t signals = 0;
+    bool may_be_signalled = atomic_load(&completions->newest);
+    while (!may_be_signalled || eventfd_read(completions->fd, &signals) != 0) {
         int64_t left_us = deadline_us ? deadline_us - time_monotonic_us() : 0;
         if (left_us <= 0)
             return false;
         struct timespec left = timespec_of(left_us);
-        rung = ppoll(&(struct pollfd){completions->fd, POLLIN, 0}, 1, &left, NULL) > 0;
+        may_be_signalled = ppoll(&(struct pollfd){completions->fd, POLLIN, 0}, 1, &left, NULL) > 0;
     }
     return true;
 }
 
 struct job *completions_take(struct completion_queue *completions, int64_t deadline_us)
 {
-    if (!(completions->fd >= 0 ? hear_descriptor : hear_bell)(completions, deadline_us))
+    bool has_jobs = completions->fd >= 0 ? wait_on_eventfd(completions, deadline_us)
+                                         : wait_on_futex(completions, deadline_us);
+    if (!has_jobs)
         return NULL;
+
     struct job *oldest = NULL;
     struct job *job = atomic_exchange(&completions->newest, NULL);
     while (job) {

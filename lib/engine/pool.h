@@ -1,77 +1,85 @@
-/* The inside of the engine, shared by its senders' side (engine.c) and its connections' side
- * (pool.c). The mutex guards all of it but a busy lane, which belongs to its thread. */
+/* The inside of the engine: its queues and its pool of connections. Only engine.c and pool.c use
+ * it. Every function here but pool_init(), pool_queue_of() and pool_serve() needs the mutex. */
 #ifndef LIB_ENGINE_POOL_H
 #define LIB_ENGINE_POOL_H
 
-#include "lib/ops/batcher.h"
-#include "lib/engine/engine.h"
+#include "lib/engine/batch.h"
+#include "lib/engine/completion.h"
 
 #include <pthread.h>
 
 enum {
-    MOST_LANES = 64
+    MOST_CONNECTIONS = 64
 };
 
-struct lane {
+struct pooled_connection {
     struct connection connection;
     struct batch batch;
-    bool busy;
-    bool open; /* as its thread last said */
+    bool is_busy; /* a thread has it, and alone may touch the connection */
+    bool is_open; /* as that thread last said */
+};
+
+/* What the engine keeps for each operation. */
+struct operation_queue {
+    const struct operation *operation;
+    void *state;
+    struct job_queue jobs;
+    struct batch *running[MOST_CONNECTIONS];
+    size_t running_count;
+    size_t connections_used; /* by those of them that do not block */
+    unsigned batches_sent;
 };
 
 struct engine {
     struct engine_plan plan;
-    pthread_mutex_t mutex;
-    pthread_cond_t work; /* for the threads */
-    pthread_cond_t rest; /* for engine_close() */
-    struct job_queue queues[JOB_KINDS];
-    uint64_t order, scan;
-    struct bell bell;
-    unsigned gathered[JOB_KINDS]; /* how many batches have been */
-    size_t running[JOB_KINDS];    /* batches, but for those that queue for locks */
-    size_t waiting;
-    struct batch *commits[MOST_LANES]; /* all that are under way */
-    size_t commit_count;
-    size_t most_locks;
-    size_t background_jobs; /* waiting or under way */
-    bool sql_goes_alone;
-    const struct job *notification; /* that is queued */
-    int64_t untold;                 /* commits since the last was made */
-    int64_t notification_debt_us;
-    const char *channel; /* the one parameter of a notice */
-    bool saves_refused;
-    bool called; /* a thread is on its way to look at the queues */
-    bool closing, stopping;
-
-    bool connecting;
-    unsigned connect_failures;
-    int64_t connect_after_us;
-    gesta_error connect_error;
-
-    int stop_fd;
+    gesta_arena arena;
+    int stop_fd; /* an eventfd that ends every connection's wait */
+    struct futex futex;
+    pthread_t threads[MOST_CONNECTIONS];
     size_t thread_count;
-    pthread_t threads[MOST_LANES];
-    struct lane lanes[];
+
+    pthread_mutex_t mutex;     /* guards all below */
+    pthread_cond_t has_work;   /* for the threads */
+    pthread_cond_t is_drained; /* of background jobs, for engine_close() */
+    bool is_thread_coming;     /* one has been woken, and has yet to look at the queues */
+    bool is_closing, is_stopping;
+
+    struct operation_queue *queues; /* in the order of the plan's operations */
+    size_t queue_count;
+    uint64_t last_order;
+    size_t background_jobs; /* queued or running */
+
+    struct pooled_connection *pool; /* as many as the plan says */
+    size_t blocking_batches;
+    bool is_connecting;
+    unsigned connect_failures; /* in a row */
+    int64_t connect_after_us;
+    gesta_error connect_error; /* of the last try */
 };
 
-void lanes_init(struct engine *engine, const struct connection *first);
+void pool_init(struct engine *engine, const struct connection *first);
 
-size_t lanes_count_open(const struct engine *engine);
+struct operation_queue *pool_queue_of(struct engine *engine, const struct operation *operation);
 
-/* Whether another batch of this kind may start. */
-bool lanes_have_room(const struct engine *engine, enum job_kind kind);
+/* What the operation's `admit` says. */
+bool pool_admits(const struct operation_queue *queue, struct job *job);
+
+size_t pool_count_open(const struct engine *engine);
+
+/* Whether another batch of this operation may start. */
+bool pool_has_room(const struct engine *engine, const struct operation_queue *queue);
 
 /* Sends one batch, if a connection is open and free and a job is ready; the mutex is released
- * meanwhile. Else lowers `*due_us` to when a job will be. */
-bool lanes_send(struct engine *engine, int64_t deadline_us, int64_t *due_us);
+ * meanwhile. Else gives false, and lowers `*due_us` to when a job will be ready. */
+bool pool_send(struct engine *engine, int64_t deadline_us, int64_t *due_us);
 
-/* Has a thread look at the queues, if they hold anything that it could send. */
-void lanes_call(struct engine *engine);
+/* Wakes a thread, if the queues hold anything that it could send and none is coming already. */
+void pool_wake(struct engine *engine);
 
-/* The life of one of the engine's threads. */
-void *lanes_serve(void *context);
+/* The main function of the engine's threads. */
+void *pool_serve(void *context);
 
-/* Says why a job, or with NULL a command, missed its deadline without a commit under way. */
-gesta_status lanes_explain(const struct engine *engine, const struct job *job, gesta_error *error);
+/* Says why a job, or with NULL a command, missed its deadline without a write under way. */
+gesta_status pool_explain(const struct engine *engine, const struct job *job, gesta_error *error);
 
 #endif

@@ -1,53 +1,76 @@
+/* Commits that share a batch must get the results that they would get one at a time. The server
+ * cannot see to that alone. A batch is one transaction, so its locks keep other batches out but not
+ * its own commits; and the server checks all of them against the stored data before it writes any.
+ * So the batcher finds the commits that overlap, which are those whose locks clash.
+ *
+ * Invariants:
+ * 1. A commit that overlaps an earlier one of its batch is listed as its follower, or else only
+ *    writes an aggregate that the earlier one read without writing anything. See may_overlap().
+ * 2. Batches that run at the same time do not overlap, or they would only find each other's locks
+ *    busy. A batch that blocks is exempt, since it may take long.
+ * 3. A commit that is left in the queue is not overtaken by one that overlaps it, unless its wait
+ *    may be long and the two are not of one sequence. See enum hold.
+ * 4. No commit overtakes a barrier of its sequence (see is_barrier()). It goes in the same batch,
+ *    as a follower, or in a batch that starts after the barrier's has ended.
+ *
+ * Example. Account A is stored at version 5, and the queue holds:
+ *
+ *     1  deposit   A, 5 -> 6
+ *     2  deposit   A, 6 -> 7         ran on the state that 1 left in the cache
+ *     3  register  B, claims "ada"
+ *     4  register  C, claims "ada"
+ *     5  look up "ada", write D
+ *     6  register  E, claims "eve"
+ *
+ * The batch is 1, 2, 3, 4 and 6. Commit 2 builds on 1: the server does not check A's version for
+ * it, and skips it unless 1 commits. Commit 4 is a rival of 3 and cannot commit. If "ada" is held
+ * already, both are refused at once; if not, 4 is skipped, and refused in the next batch. Commit 5
+ * stays in the queue, since its look-up would be checked before 3 has written.
+ *
+ * tests/lib/ops/batcher.c checks these rules against serial execution. */
 #include "lib/ops/batcher.h"
 
 enum {
+    FEWEST_LOCKS = 32, /* the range of a batch's limit on locks */
+    MOST_LOCKS = 1024,
     AMPLE_LOCKS = 192,
-    MOST_WEIGHT = 4 << 20, /* about the bytes that a batch sends or asks for */
-    MOST_LEASES = 32,      /* each takes a lock, and they hold no permits */
-    MOST_HELD = 2048,      /* that one scan passes over */
-    TRIES_BEFORE_WAITING = 3,
-    WAIT_EVERY_US = 250000 /* while it waits, for 20 ms, a job keeps others from its other locks */
+    MOST_HELD = 2048, /* commits that one scan passes over with HOLD_ALL */
+    TRIES_BEFORE_BLOCKING = 3,
+    BLOCK_EVERY_US = 250000 /* while a commit blocks, for 20 ms, it holds some of its locks */
 };
 
-/* How the jobs of a batch use one lock. */
+/* How the commits of a batch use one lock. */
 struct use {
-    enum lock_mode mode;
-    size_t writer; /* the last job to write the aggregate, or the key of a constraint; or 0 */
-    gesta_id head; /* which that leaves an aggregate with */
-    bool claimed;  /* or whether it leaves the key held */
-    bool read_by_writer, looked_up, released;
+    enum lock_mode mode;      /* of all together */
+    size_t writer;            /* the place of the last to write the aggregate or unique key; or 0 */
+    gesta_id head;            /* the last event that the writer leaves an aggregate with */
+    bool claimed;             /* whether the writer leaves a key held */
+    bool released, looked_up; /* a key, by any of them */
+    bool read_by_writer;      /* an aggregate, by a commit that writes something else */
 };
 
-/* Why a job is left in the queue, which decides who must stay behind it. Those of its line always
- * must. Others do so only when the wait is short, so that a blocked job stalls no stranger. */
+/* Whom a commit that is left in the queue holds back, of the later ones that overlap it. */
 enum hold {
-    HOLD_NONE,
-    HOLD_LINE,
-    HOLD_ALL
+    HOLD_NONE,     /* it is not left */
+    HOLD_SEQUENCE, /* only those of its sequence: its wait may be long, and must stall no others */
+    HOLD_ALL       /* it waits only for a batch to end */
 };
 
-void queue_insert(struct job_queue *queue, struct job *job)
-{
-    struct job *after = queue->last;
-    if (after && after->order > job->order) {
-        struct job *before = queue->first;
-        while (before->order < job->order)
-            before = before->next;
-        after = before->previous;
-    }
-    job->previous = after;
-    job->next = after ? after->next : queue->first;
-    *(job->previous ? &job->previous->next : &queue->first) = job;
-    *(job->next ? &job->next->previous : &queue->last) = job;
-    job->stage = JOB_QUEUED;
-    queue->count++;
-}
+/* One pass over the queue. */
+struct scan {
+    struct batch *batch;
+    struct intake *intake;
+    struct hashmap
+        held; /* modes of the locks that were passed over, by sequence (or NULL) and key */
+};
 
-void queue_remove(struct job_queue *queue, struct job *job)
+/* A stale commit runs again, and may then touch anything. So it is a barrier to the later commits
+ * of its sequence, unless there is no such risk. There is none if it only creates aggregates: it is
+ * stale when one exists, and its rerun is then refused. Nor if the server has found its reads
+ * current and only its locks busy: as it is, it would have committed in its turn. */
+static bool is_barrier(const struct commit_job *commit)
 {
-    *(job->previous ? &job->previous->next : &queue->first) = job->next;
-    *(job->next ? &job->next->previous : &queue->last) = job->previous;
-    queue->count--;
+    return commit->sequence && !commit->creates_only && !commit->is_verified;
 }
 
 static bool clash(enum lock_mode used, enum lock_mode wanted)
@@ -55,244 +78,353 @@ static bool clash(enum lock_mode used, enum lock_mode wanted)
     return used && (used | wanted) == LOCK_WRITE;
 }
 
-static struct use *use_of(const struct batch *batch, const struct lock *lock)
+static struct hashmap_key key_of(const struct lock *lock, const struct ordered_sequence *sequence)
 {
-    return hashmap_get(&batch->uses, hashmap_key_of(NULL, (uint64_t)lock->key));
+    return hashmap_key_of(sequence, (uint64_t)lock->key);
 }
 
-static bool shares_sql(const struct job *job)
+/* How the batch uses a lock, if that clashes with this use of it. */
+static const struct use *clashing_use(const struct commit_batch *commits, const struct lock *lock)
 {
-    return job->kind == JOB_COMMIT && job->changes.statement_count && job->max_batch_size != 1;
+    const struct use *use = hashmap_get(&commits->uses, key_of(lock, NULL));
+    return use && clash(use->mode, lock->mode) ? use : NULL;
 }
 
-static enum hold hold_for_running(const struct job *job, struct batch *const *running, size_t count)
+static bool shares_sql(const struct commit_job *commit)
+{
+    return commit->changes.statement_count && commit->job.max_batch_size != 1;
+}
+
+static enum hold hold_for_running(const struct commit_job *commit, struct batch *const *running,
+                                  size_t count)
 {
     for (size_t b = 0; b < count; b++) {
-        const struct batch *batch = running[b];
-        if (batch->waits && (!job->line || batch->line != job->line))
+        const struct commit_batch *commits = commit_batch_of(running[b]);
+        bool blocks = running[b]->blocks;
+        if (blocks && (!commit->sequence || commit->sequence != commits->sequence))
             continue;
+
         /* Two batches of statements would soon lock users' rows in opposite orders. */
-        if (batch->shares_sql && !batch->waits && shares_sql(job))
+        if (!blocks && commits->shares_sql && shares_sql(commit))
             return HOLD_ALL;
-        for (size_t i = 0; i < job->lock_count; i++) {
-            const struct use *use = use_of(batch, &job->locks[i]);
-            if (use && clash(use->mode, job->locks[i].mode))
-                return batch->waits ? HOLD_LINE : HOLD_ALL;
-        }
+        for (size_t i = 0; i < commit->locks.count; i++)
+            if (clashing_use(commits, &commit->locks.items[i]))
+                return blocks ? HOLD_SEQUENCE : HOLD_ALL;
     }
     return HOLD_NONE;
 }
 
-bool clashes_with_running(const struct job *job, struct batch *const *running, size_t count)
+bool batcher_must_wait(const struct job *job, struct batch *const *running, size_t count)
 {
-    return (job->line && job->line->soft_running) || hold_for_running(job, running, count);
+    const struct commit_job *commit = commit_of(job);
+    if (commit->sequence && commit->sequence->barriers_running)
+        return true;
+    return hold_for_running(commit, running, count) != HOLD_NONE;
 }
 
-/* `scope` is a line, or NULL for the jobs that hold everybody back. */
-static bool clashes_with_held(const struct hashmap *held, const struct job *job, const void *scope)
+/* Whether it overlaps a commit that holds back this sequence, or with NULL one that holds all. */
+static bool overlaps_held(const struct scan *scan, const struct commit_job *commit,
+                          const struct ordered_sequence *sequence)
 {
-    for (size_t i = 0; held->count && i < job->lock_count; i++) {
-        const union hashmap_value *mode =
-            hashmap_find(held, hashmap_key_of(scope, (uint64_t)job->locks[i].key));
-        if (mode && clash((enum lock_mode)mode->number, job->locks[i].mode))
+    for (size_t i = 0; scan->held.count && i < commit->locks.count; i++) {
+        const struct lock *lock = &commit->locks.items[i];
+        const union hashmap_value *mode = hashmap_find(&scan->held, key_of(lock, sequence));
+        if (mode && clash((enum lock_mode)mode->number, lock->mode))
             return true;
     }
     return false;
 }
 
-/* Whether the job and the lock's last writer cannot both commit. */
-static bool is_rival(const struct use *use, const struct job *job, const struct lock *lock)
+static bool is_of_key(const struct lock *lock)
 {
-    if (lock->aggregate == NO_ITEM)
+    return lock->aggregate == NO_ITEM;
+}
+
+/* Whether the commit and the lock's last writer cannot both commit: both claim the key, or this one
+ * ran on another state of the aggregate than the writer leaves. */
+static bool is_rival(const struct use *use, const struct commit_job *commit,
+                     const struct lock *lock)
+{
+    if (is_of_key(lock))
         return use->claimed && !lock->released;
-    return use->writer && !gesta_id_equal(use->head, job->changes.aggregates[lock->aggregate].head);
+    gesta_id head = commit->changes.aggregates[lock->aggregate].head;
+    return use->writer && !gesta_id_equal(use->head, head);
 }
 
-/* The server checks all jobs before it writes any. So a job may overlap an earlier one only by
- * building on it: on its events, by releasing what it claims or claiming what it releases. Or it
- * may write an aggregate that the other read for a refusal or a no-op. Or it may come along as a
- * rival, to learn whether it has lost already, unless failing that it would hold up a line. */
-static bool may_follow(const struct use *use, const struct job *job, const struct lock *lock)
+static bool may_overlap_on_key(const struct use *use, const struct commit_job *commit,
+                               const struct lock *lock)
 {
-    bool of_key = lock->aggregate == NO_ITEM;
-    if (of_key && (!use->writer || use->looked_up || lock->looked_up))
+    /* A look-up is checked against the stored keys, so it would miss what the batch writes. */
+    if (!use->writer || use->looked_up || lock->looked_up)
         return false;
-    if (is_rival(use, job, lock))
-        return !use->released && (!job->line || (job->firm && of_key));
-    if (of_key)
-        return lock->released == use->claimed;
-    return (lock->mode != LOCK_WRITE || !use->read_by_writer) &&
-           (use->mode == LOCK_READ || use->writer);
+
+    /* The server does not check a claim of a key that the batch releases, so that rival would learn
+     * nothing. And a barrier that was skipped would take the rest of its sequence with it. */
+    if (is_rival(use, commit, lock))
+        return !use->released && !is_barrier(commit);
+
+    /* It releases what the writer claims, or claims what the writer releases. */
+    return lock->released == use->claimed;
 }
 
-static bool fits(const struct batch *batch, const struct job *job)
+static bool may_overlap_on_aggregate(const struct use *use, const struct commit_job *commit,
+                                     const struct lock *lock)
 {
-    if (batch->count && job->raw != batch->jobs[0]->raw)
+    /* A rival ends up stale or skipped, and either would hold up its sequence. */
+    if (is_rival(use, commit, lock))
+        return !commit->sequence;
+
+    /* No follow ties it to a reader. Were that one busy, this write would make it stale. */
+    if (lock->mode == LOCK_WRITE && use->read_by_writer)
         return false;
-    for (size_t i = 0; i < job->lock_count; i++) {
-        const struct lock *lock = &job->locks[i];
-        const struct use *use = use_of(batch, lock);
-        if (use && clash(use->mode, lock->mode) && !may_follow(use, job, lock))
+
+    /* It builds on the writer's events, or is the first to write what others have only read. */
+    return use->writer || use->mode == LOCK_READ;
+}
+
+/* Whether the commit may join the batch, on each lock where the two clash. */
+static bool may_overlap(const struct commit_batch *commits, const struct commit_job *commit)
+{
+    for (size_t i = 0; i < commit->locks.count; i++) {
+        const struct lock *lock = &commit->locks.items[i];
+        const struct use *use = clashing_use(commits, lock);
+        if (!use)
+            continue;
+        if (is_of_key(lock) ? !may_overlap_on_key(use, commit, lock)
+                            : !may_overlap_on_aggregate(use, commit, lock))
             return false;
     }
     return true;
 }
 
-static enum hold hold_for(const struct batch *batch, const struct gathering *gathering,
-                          const struct hashmap *held, const struct job *job)
+static enum hold hold_for(struct scan *scan, const struct commit_job *commit)
 {
-    if (job->not_before_us > gathering->now_us || (job->slow && !gathering->may_wait) ||
-        (job->line && (job->line->stopped || clashes_with_held(held, job, job->line))))
-        return HOLD_LINE;
-    enum hold hold = hold_for_running(job, gathering->running, gathering->running_count);
-    if (!hold && (clashes_with_held(held, job, NULL) || !fits(batch, job)))
+    struct intake *intake = scan->intake;
+    const struct ordered_sequence *sequence = commit->sequence;
+    if (intake_is_early(intake, &commit->job) || (commit->is_slow && !intake->may_block))
+        return HOLD_SEQUENCE;
+    if (sequence && (sequence->is_stopped || overlaps_held(scan, commit, sequence)))
+        return HOLD_SEQUENCE;
+
+    enum hold hold = hold_for_running(commit, intake->running, intake->running_count);
+    if (hold != HOLD_NONE)
+        return hold;
+
+    /* The server takes a whole batch as raw, or as knowing the sets. */
+    const struct batch *batch = scan->batch;
+    if (batch->count && commit->raw != commit_of(batch->jobs[0])->raw)
         return HOLD_ALL;
-    return hold;
+    if (overlaps_held(scan, commit, NULL) || !may_overlap(commit_batch_of(batch), commit))
+        return HOLD_ALL;
+    return HOLD_NONE;
 }
 
-static bool note_held(struct batch *batch, struct hashmap *held, struct job *job, enum hold hold)
+/* Notes a commit that stays in the queue, for the later ones. False when out of memory. */
+static bool pass_over(struct scan *scan, const struct commit_job *commit, enum hold hold)
 {
-    /* A soft job may yet touch anything, so nothing of its line may pass it. */
-    if (job->line && !job->firm)
-        job->line->stopped = true;
-    if (hold == HOLD_LINE && (!job->line || job->line->stopped))
-        return true;
-    for (size_t i = 0; i < job->lock_count; i++) {
-        union hashmap_value *mode = hashmap_put(
-            held, &batch->arena,
-            hashmap_key_of(hold == HOLD_ALL ? NULL : job->line, (uint64_t)job->locks[i].key));
+    struct ordered_sequence *sequence = commit->sequence;
+    if (is_barrier(commit))
+        sequence->is_stopped = true;
+    if (hold == HOLD_SEQUENCE && (!sequence || sequence->is_stopped))
+        return true; /* its locks would hold back nobody else */
+
+    for (size_t i = 0; i < commit->locks.count; i++) {
+        const struct lock *lock = &commit->locks.items[i];
+        union hashmap_value *mode = hashmap_put(&scan->held, &scan->batch->arena,
+                                                key_of(lock, hold == HOLD_ALL ? NULL : sequence));
         if (!mode)
             return false;
-        mode->number |= job->locks[i].mode;
+        mode->number |= lock->mode;
     }
     return true;
 }
 
+/* The follower is the commit that is about to be added. */
 static bool add_follow(struct batch *batch, size_t leader, enum follow_kind kind, size_t aggregate)
 {
-    struct follow *follow = ARENA_PUSH(&batch->arena, batch->follows, batch->follow_count);
+    struct commit_batch *commits = commit_batch_of(batch);
+    assert(leader >= 1 && leader <= batch->count);
+    struct follow *follow = ARENA_PUSH(&batch->arena, commits->follows, commits->follow_count);
     if (follow)
         *follow = (struct follow){batch->count + 1, leader, kind, aggregate};
     return follow;
 }
 
-static bool note_use(struct batch *batch, const struct job *job, const struct lock *lock)
+static bool add_use(struct batch *batch, const struct commit_job *commit, const struct lock *lock)
 {
     union hashmap_value *slot =
-        hashmap_put(&batch->uses, &batch->arena, hashmap_key_of(NULL, (uint64_t)lock->key));
-    if (!slot || (!slot->pointer && !(slot->pointer = ARENA_NEW(&batch->arena, struct use))))
+        hashmap_put(&commit_batch_of(batch)->uses, &batch->arena, key_of(lock, NULL));
+    if (slot && !slot->pointer)
+        slot->pointer = ARENA_NEW(&batch->arena, struct use);
+    if (!slot || !slot->pointer)
         return false;
     struct use *use = slot->pointer;
     use->mode |= lock->mode;
     use->looked_up |= lock->looked_up;
-    enum follow_kind kind = is_rival(use, job, lock) ? FOLLOW_RIVAL : FOLLOW_BUILD;
+
+    enum follow_kind kind = is_rival(use, commit, lock) ? FOLLOW_RIVAL : FOLLOW_BUILD;
     if (use->writer && !add_follow(batch, use->writer, kind, lock->aggregate))
         return false;
-    if (kind == FOLLOW_RIVAL && lock->aggregate != NO_ITEM)
-        return true; /* it will not write, and others may build on its leader */
+    if (kind == FOLLOW_RIVAL && !is_of_key(lock))
+        return true; /* it will not write, and others may still build on its leader */
+
     if (lock->mode == LOCK_READ) {
-        use->read_by_writer |= job_writes(job);
+        use->read_by_writer |= changeset_writes(&commit->changes);
     } else if (lock->mode == LOCK_WRITE) {
         use->writer = batch->count + 1;
         use->claimed = lock->claimed;
         use->released |= lock->released;
-        if (lock->aggregate != NO_ITEM)
-            use->head = job->changes.aggregates[lock->aggregate].new_head;
+        if (!is_of_key(lock))
+            use->head = commit->changes.aggregates[lock->aggregate].new_head;
     }
     return true;
 }
 
-static bool add(struct batch *batch, struct job *job)
+/* False when out of memory. */
+static bool add(struct scan *scan, struct commit_job *commit)
 {
-    size_t follow_count = batch->follow_count;
-    struct line *line = job->line;
-    bool noted =
-        !line || !line->last_soft || add_follow(batch, line->last_soft, FOLLOW_ORDER, NO_ITEM);
-    for (size_t i = 0; noted && i < job->lock_count; i++)
-        noted = note_use(batch, job, &job->locks[i]);
-    if (!noted || !ARENA_PUSH(&batch->arena, batch->jobs, batch->count)) {
-        batch->follow_count = follow_count;
-        if (batch->count)
-            return false;
-        batch->jobs = &batch->starved;
-        batch->count = 1;
-    }
-    batch->jobs[batch->count - 1] = job;
-    batch->shares_sql |= shares_sql(job);
-    if (line && !job->firm) {
-        line->last_soft = batch->count;
-        line->soft_running++;
-    }
-    if (job->max_batch_size &&
-        (!batch->max_batch_size || job->max_batch_size < batch->max_batch_size))
-        batch->max_batch_size = job->max_batch_size;
-    return true;
-}
+    struct batch *batch = scan->batch;
+    struct commit_batch *commits = commit_batch_of(batch);
+    struct ordered_sequence *sequence = commit->sequence;
+    assert(!sequence || (!sequence->is_broken && !sequence->is_stopped));
 
-static size_t weight_of(const struct job *job)
-{
-    if (job->kind == JOB_LEASE)
-        return MOST_WEIGHT / MOST_LEASES;
-    if (job->kind != JOB_COMMIT && job->kind != JOB_READ)
-        return job->kind == JOB_SNAPSHOT ? job->snapshot.state.size : 0;
-    bool commit = job->kind == JOB_COMMIT;
-    const struct lookup *lookups = commit ? job->changes.lookups : job->needs.lookups;
-    size_t lookup_count = commit ? job->changes.lookup_count : job->needs.lookup_count;
-    size_t weight = commit ? job->changes.bytes + 200 * job->changes.event_count +
-                                 2000 * job->changes.statement_count
-                           : 4096 * job->needs.stream_count;
-    for (size_t i = 0; i < lookup_count; i++)
-        weight += sizeof(gesta_id) * (size_t)lookups[i].limit;
-    return weight;
-}
+    size_t follows_before = commits->follow_count;
+    bool has_memory = true;
+    if (sequence && sequence->last_barrier)
+        has_memory = add_follow(batch, sequence->last_barrier, FOLLOW_ORDER, NO_ITEM);
+    for (size_t i = 0; has_memory && i < commit->locks.count; i++)
+        has_memory = add_use(batch, commit, &commit->locks.items[i]);
+    assert(has_memory || batch->arena.failed); /* so the batch will not reach the server */
 
-static bool has_room(const struct batch *batch, const struct gathering *gathering,
-                     const struct job *job)
-{
-    /* Past this, a larger batch saves little, and would leave the other connections idle. */
-    if (batch->uses.count >= AMPLE_LOCKS && batch->count * 2 >= gathering->queue->count)
+    if (!batch_take(batch, scan->intake, &commit->job)) {
+        commits->follow_count = follows_before;
         return false;
-    return !batch->count ||
-           (!batch->waits &&
-            batch->count < (batch->max_batch_size ? batch->max_batch_size : MOST_JOBS) &&
-            (!job->max_batch_size || batch->count < job->max_batch_size) &&
-            batch->weight + weight_of(job) <= MOST_WEIGHT &&
-            batch->uses.count + job->lock_count <= gathering->most_locks);
+    }
+    commits->shares_sql |= shares_sql(commit);
+    if (is_barrier(commit)) {
+        sequence->last_barrier = batch->count;
+        sequence->barriers_running++;
+    }
+    return !batch->arena.failed;
 }
 
-void gather(struct batch *batch, struct gathering *gathering)
+static bool has_room(const struct batcher *batcher, const struct scan *scan,
+                     const struct commit_job *commit)
 {
-    struct hashmap held = {0};
-    size_t held_jobs = 0;
+    const struct batch *batch = scan->batch;
+    size_t locks = commit_batch_of(batch)->uses.count;
+
+    /* Past this, a larger batch saves little, and would leave the other connections idle. */
+    if (locks >= AMPLE_LOCKS && batch->count * 2 >= scan->intake->queue->count)
+        return false;
+    if (batch->count && locks + commit->locks.count > MOST_LOCKS - batcher->locks_withheld)
+        return false;
+    return batch_has_room(batch, &commit->job);
+}
+
+/* Batches only try their locks, so a commit could find them busy for ever. One that has done so
+ * several times goes alone on a spare connection, and waits for them there. So does a slow one. */
+static void block_if_due(struct scan *scan, struct commit_job *commit)
+{
+    int64_t now_us = scan->intake->now_us;
+    bool is_starved =
+        commit->job.tries >= TRIES_BEFORE_BLOCKING && commit->block_after_us <= now_us;
+    if (!scan->intake->may_block || !changeset_writes(&commit->changes) ||
+        !(commit->is_slow || is_starved))
+        return;
+
+    commit->block_after_us = now_us + BLOCK_EVERY_US;
+    scan->batch->blocks = true;
+    commit_batch_of(scan->batch)->sequence = commit->sequence;
+}
+
+static void meet_sequence(const struct batcher *batcher, struct ordered_sequence *sequence)
+{
+    if (sequence->scan == batcher->scans)
+        return;
+    sequence->scan = batcher->scans;
+    sequence->is_stopped = sequence->barriers_running > 0;
+    sequence->last_barrier = 0;
+}
+
+void batcher_fill(struct batcher *batcher, struct batch *batch, struct intake *intake)
+{
+    assert(batch->count == 0);
+    struct scan scan = {.batch = batch, .intake = intake};
+    batcher->scans++;
+
+    size_t held = 0;
     struct job *next = NULL;
-    for (struct job *job = gathering->queue->first; job && held_jobs < MOST_HELD; job = next) {
+    for (struct job *job = intake->queue->first; job && held < MOST_HELD; job = next) {
         next = job->next;
-        struct line *line = job->line;
-        if (line && line->scan != gathering->scan) {
-            line->scan = gathering->scan;
-            line->stopped = line->soft_running > 0;
-            line->last_soft = 0;
-        }
-        if (job->not_before_us > gathering->now_us && job->not_before_us < gathering->due_us)
-            gathering->due_us = job->not_before_us;
-        enum hold hold = hold_for(batch, gathering, &held, job);
-        if (hold ? !note_held(batch, &held, job, hold)
-                 : !has_room(batch, gathering, job) || !add(batch, job))
-            return;
-        held_jobs += hold == HOLD_ALL;
-        if (hold)
+        assert(!next || job->order < next->order);
+        struct commit_job *commit = commit_of(job);
+        if (commit->sequence)
+            meet_sequence(batcher, commit->sequence);
+
+        enum hold hold = hold_for(&scan, commit);
+        if (hold != HOLD_NONE) {
+            if (!pass_over(&scan, commit, hold))
+                return;
+            if (hold == HOLD_ALL)
+                held++;
             continue;
-        queue_remove(gathering->queue, job);
-        job->stage = JOB_RUNNING;
-        batch->weight += weight_of(job);
-        if (batch->count == 1 && job_writes(job) && gathering->may_wait &&
-            (job->slow ||
-             (job->tries >= TRIES_BEFORE_WAITING && job->wait_after_us <= gathering->now_us))) {
-            job->wait_after_us = gathering->now_us + WAIT_EVERY_US;
-            batch->waits = true;
-            batch->line = line;
         }
-        if (batch->arena.failed)
+
+        if (!has_room(batcher, &scan, commit) || !add(&scan, commit))
             return;
+        if (batch->count == 1)
+            block_if_due(&scan, commit);
     }
+}
+
+static void note_returned(const struct commit_job *commit)
+{
+    if (!is_barrier(commit))
+        return;
+    assert(commit->sequence->barriers_running > 0);
+    commit->sequence->barriers_running--;
+}
+
+void batcher_abandon(struct job *job)
+{
+    struct commit_job *commit = commit_of(job);
+    note_returned(commit);
+    commit->sequence = NULL;
+}
+
+/* The limit halves when the server had no room for a batch's locks, and otherwise grows back. */
+static void adjust_lock_limit(struct batcher *batcher, const struct commit_batch *commits)
+{
+    size_t limit = MOST_LOCKS - batcher->locks_withheld;
+    limit = commits->is_crowded ? commits->uses.count / 2 : limit + FEWEST_LOCKS;
+    if (limit < FEWEST_LOCKS)
+        limit = FEWEST_LOCKS;
+    if (limit > MOST_LOCKS)
+        limit = MOST_LOCKS;
+    batcher->locks_withheld = MOST_LOCKS - limit;
+}
+
+bool batcher_finish(struct batcher *batcher, const struct batch *batch)
+{
+    adjust_lock_limit(batcher, commit_batch_of(batch));
+
+    bool is_any_broken = false;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct commit_job *commit = commit_of(batch->jobs[i]);
+        struct ordered_sequence *sequence = commit->sequence;
+        if (!sequence)
+            continue;
+        note_returned(commit);
+        if (commit->job.verdict == VERDICT_STALE)
+            sequence->is_broken = true;
+        is_any_broken |= sequence->is_broken;
+
+        /* Only now, so that it was a barrier for all of its run or for none. A commit that writes
+         * nothing has no effect to keep in order, and users' statements read what no lock shows. */
+        if (commit->was_only_busy && changeset_writes(&commit->changes) &&
+            !commit->changes.statement_count)
+            commit->is_verified = true;
+    }
+    return is_any_broken;
 }

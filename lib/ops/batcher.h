@@ -1,35 +1,63 @@
-/* Choosing which waiting jobs share a batch. The engine's lock is held throughout. */
+/* The batcher chooses which waiting commits share a batch, and lists how they depend on each other.
+ * It does no I/O, and the engine's mutex is held throughout. batcher.c has the rules. */
 #ifndef LIB_OPS_BATCHER_H
 #define LIB_OPS_BATCHER_H
 
+#include "domain/base/hashmap.h"
 #include "lib/engine/batch.h"
+#include "lib/ops/commit.h"
 
-/* In the order of submission. */
-struct job_queue {
-    struct job *first, *last;
-    size_t count;
+/* How a commit depends on an earlier one of its batch, its leader. */
+enum follow_kind {
+    FOLLOW_ORDER = 1, /* it is skipped unless the leader commits, or is refused for good */
+    FOLLOW_BUILD,     /* it is skipped unless the leader commits */
+    FOLLOW_RIVAL      /* the two cannot both commit; it is sent only to learn if it has lost */
 };
 
-/* Puts a job at its place, searching from the end that is nearer in order. */
-void queue_insert(struct job_queue *queue, struct job *job);
-void queue_remove(struct job_queue *queue, struct job *job);
-
-struct gathering {
-    struct job_queue *queue;
-    struct batch *const *running; /* the commits under way */
-    size_t running_count;
-    int64_t now_us;
-    uint64_t scan;     /* differs each time */
-    size_t most_locks; /* in a batch of several jobs */
-    bool may_wait;     /* a job that has often been busy may go alone and queue for its locks */
-    int64_t due_us;    /* lowered to when a job that is backing off will be ready */
+/* Places of jobs count from 1, as they do on the server. */
+struct follow {
+    size_t follower, leader;
+    enum follow_kind kind;
+    size_t aggregate; /* the follower's that the two have in common; or NO_ITEM */
 };
 
-/* Moves jobs from the queue to an empty batch. Out of memory it takes fewer, and leaves the batch's
- * arena failed. */
-void gather(struct batch *batch, struct gathering *gathering);
+/* The `data` of a batch of commits. */
+struct commit_batch {
+    struct hashmap uses;    /* how its jobs use each lock, by the lock's key */
+    struct follow *follows; /* in the order of the followers */
+    size_t follow_count;
+    bool shares_sql; /* it has users' statements, of a job that need not go alone */
+    const struct ordered_sequence *sequence; /* of its one job, if it blocks */
+
+    /* What the server said. */
+    bool has_listeners;       /* workers want to be notified of it */
+    bool has_deferred_checks; /* so users' statements cannot share a transaction */
+    bool is_crowded;          /* there was no room for so many locks */
+};
+
+static inline struct commit_batch *commit_batch_of(const struct batch *batch)
+{
+    assert(batch->operation == &commit_operation);
+    return batch->data;
+}
+
+/* A zeroed batcher is ready. */
+struct batcher {
+    uint64_t scans;
+    size_t locks_withheld; /* from the most that a batch may take, since the server was crowded */
+};
+
+/* Moves commits from the queue to an empty batch. Out of memory it takes fewer, and leaves the
+ * batch's arena failed. */
+void batcher_fill(struct batcher *batcher, struct batch *batch, struct intake *intake);
+
+/* Notes the verdicts of a batch that has ended. True if one of its jobs' sequences is broken. */
+bool batcher_finish(struct batcher *batcher, const struct batch *batch);
+
+/* Takes a running commit out of its sequence, which then need not wait for it. */
+void batcher_abandon(struct job *job);
 
 /* Whether a commit must wait for one that is under way. */
-bool clashes_with_running(const struct job *job, struct batch *const *running, size_t count);
+bool batcher_must_wait(const struct job *job, struct batch *const *running, size_t count);
 
 #endif

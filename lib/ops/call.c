@@ -1,9 +1,9 @@
-/* Sending a statement of the library's own that is never merged with another. After a lost answer
- * it is sent again, so it must either be harmless to repeat, or have an id in `job->once`. */
-#include "lib/engine/batch.h"
+#include "lib/ops/call.h"
 
 #include "domain/base/error.h"
 #include "domain/unit/statement.h"
+#include "lib/engine/batch.h"
+#include "lib/ops/notification.h"
 
 /* Runs one statement, whose rows replace `*rows`. */
 static gesta_status run(const struct batch *batch, struct connection *connection, enum frame frame,
@@ -33,7 +33,8 @@ static gesta_status run_once(struct batch *batch, struct connection *connection,
     struct job *job = batch->jobs[0];
     struct change_statement claim;
     if (!statement_for_call(&batch->arena, connection->target->identifier,
-                            CALL("claim_attempt", gesta_id_format(job->once).text), &claim))
+                            CALL("claim_attempt", gesta_id_format(call_of(job)->once).text),
+                            &claim))
         return error_no_memory(error);
 
     PGresult *claimed = NULL;
@@ -42,23 +43,42 @@ static gesta_status run_once(struct batch *batch, struct connection *connection,
     PQclear(claimed);
 
     if (is_first)
-        status = run(batch, connection, FRAME_NEITHER, &job->statement, &job->rows, error);
+        status = run(batch, connection, FRAME_NEITHER, &call_of(job)->statement, &job->rows, error);
     return status ? status : end(batch, connection, NULL, error);
 }
 
-void call_batch(struct batch *batch, struct connection *connection)
+static void send_call(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
     gesta_error error;
     gesta_status status = GESTA_OK;
-    if (job->is_bare) /* such as COMMIT PREPARED, which is itself a transaction's end */
-        status = end(batch, connection, job->statement.sql, &error);
-    else if (!gesta_id_is_nil(job->once))
+    if (job->statement.sql) {
+        call_of(job)->statement = job->statement;
+        call_of(job)->once = job->once;
+    }
+    if (call_of(job)->is_bare) /* such as COMMIT PREPARED, which is itself a transaction's end */
+        status = end(batch, connection, call_of(job)->statement.sql, &error);
+    else if (!gesta_id_is_nil(call_of(job)->once))
         status = run_once(batch, connection, &error);
     else
-        status = run(batch, connection, FRAME_WHOLE, &job->statement, &job->rows, &error);
+        status = run(batch, connection, FRAME_WHOLE, &call_of(job)->statement, &job->rows, &error);
 
     job->verdict = VERDICT_DONE;
     if (status)
         batch_fail(batch, &error);
 }
+
+static bool finish(struct batch *batch, void *state)
+{
+    (void)state;
+    const struct job *job = batch->jobs[0];
+    if (job->verdict == VERDICT_DONE && call_of(job)->is_news)
+        notification_request(batch->engine, 1);
+    return false;
+}
+
+const struct operation call_operation = {.activity = "background work",
+                                         .job_size = sizeof(struct call_job),
+                                         .fill = batch_fill_one,
+                                         .send = send_call,
+                                         .finish = finish};

@@ -1,8 +1,10 @@
-/* Sending changesets to commit_batch(). */
-#include "lib/ops/commit_sql.h"
-#include "lib/ops/verdict.h"
+#include "lib/ops/commit_send.h"
 
 #include "domain/base/error.h"
+#include "lib/ops/commit_sql.h"
+#include "lib/ops/read.h"
+#include "lib/ops/resolve.h"
+#include "lib/ops/verdict.h"
 #include "lib/pg/version.h"
 
 /* The parameters of sql/functions/commit/commit_batch.sql. Each name is the first column of a list.
@@ -60,15 +62,16 @@ static bool builds(const struct sent *sent, size_t aggregate)
 static void put_conditions(struct parameter *p, int32_t command, const struct job *job,
                            const struct sent *sent)
 {
-    const struct changeset *changes = &job->changes;
+    const struct changeset *changes = &commit_of(job)->changes;
     /* One snapshot is enough for a job that only reads what has been committed. */
-    bool needs_locks = job->needs_locks || job_writes(job) || builds(sent, NO_ITEM);
-    for (size_t i = 0; needs_locks && i < job->lock_count; i++) {
-        if (i && job_locks_types(job) && job->locks[i].is_of_type)
+    bool needs_locks = commit_of(job)->needs_locks || commit_writes(job) || builds(sent, NO_ITEM);
+    for (size_t i = 0; needs_locks && i < commit_of(job)->locks.count; i++) {
+        if (i && lock_set_is_by_type(&commit_of(job)->locks) &&
+            commit_of(job)->locks.items[i].is_of_type)
             continue; /* but for one, since a command without locks counts as only reading */
         wire_int4(&p[LOCKS], command);
-        wire_int8(&p[LOCKS + 1], job->locks[i].key);
-        wire_bool(&p[LOCKS + 2], job->locks[i].shared);
+        wire_int8(&p[LOCKS + 1], commit_of(job)->locks.items[i].key);
+        wire_bool(&p[LOCKS + 2], commit_of(job)->locks.items[i].shared);
     }
     for (size_t i = 0; i < sent->follow_count; i++) {
         wire_int4(&p[FOLLOWS], command);
@@ -101,19 +104,19 @@ struct key_history {
     struct hashmap added;    /* by hash and aggregate: the item in its list */
 };
 
-static void note(struct key_history *replayer, struct hashmap *table, struct hashmap_key key,
+static void note(struct key_history *history, struct hashmap *table, struct hashmap_key key,
                  size_t number)
 {
-    union hashmap_value *value = replayer->needed ? hashmap_put(table, replayer->arena, key) : NULL;
+    union hashmap_value *value = history->needed ? hashmap_put(table, history->arena, key) : NULL;
     if (value)
         value->number = number;
 }
 
 static void put_key(struct parameter *p, int32_t command, const struct change_key *key,
-                    gesta_id holder, struct key_history *replayer)
+                    gesta_id holder, struct key_history *history)
 {
     bool checked = key->change == KEY_CLAIM &&
-                   !hashmap_find(&replayer->released, hashmap_key_for(key->hash, replayer));
+                   !hashmap_find(&history->released, hashmap_key_for(key->hash, history));
     wire_int4(&p[KEYS + 1], (int32_t)key->change);
     wire_int4(&p[KEYS + 2], key->code);
     wire_id(&p[KEYS + 3], key->hash);
@@ -122,10 +125,10 @@ static void put_key(struct parameter *p, int32_t command, const struct change_ke
     struct hashmap_key row = hashmap_key_for(holder, NULL);
     memcpy(&row.words[2], key->hash.bytes, sizeof row.words[2]);
     if (key->change == KEY_CLAIM || key->change == KEY_ENTER) {
-        note(replayer, &replayer->added, row, p[KEYS].count);
+        note(history, &history->added, row, p[KEYS].count);
         return;
     }
-    const union hashmap_value *added = hashmap_find(&replayer->added, row);
+    const union hashmap_value *added = hashmap_find(&history->added, row);
     if (added) {
         wire_int4(&p[UNDOINGS], command);
         wire_int4(&p[UNDOINGS + 1], (int32_t)added->number);
@@ -135,7 +138,7 @@ static void put_key(struct parameter *p, int32_t command, const struct change_ke
 static bool drops_keys(const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        const struct changeset *changes = &batch->jobs[i]->changes;
+        const struct changeset *changes = &commit_of(batch->jobs[i])->changes;
         for (size_t k = 0; k < changes->key_count; k++)
             if (changes->keys[k].change == KEY_RELEASE || changes->keys[k].change == KEY_LEAVE)
                 return true;
@@ -154,7 +157,7 @@ static void put_token(struct parameter *p, int32_t command, const struct change_
 }
 
 static void put_writes(struct parameter *p, int32_t command, const struct changeset *changes,
-                       const struct sent *sent, struct key_history *replayer)
+                       const struct sent *sent, struct key_history *history)
 {
     int32_t first_aggregate = (int32_t)sent->aggregates_before + 1;
     if (changes->token.keep_s)
@@ -167,12 +170,11 @@ static void put_writes(struct parameter *p, int32_t command, const struct change
     }
     for (size_t i = 0; i < changes->key_count; i++)
         if (changes->keys[i].change == KEY_RELEASE)
-            note(replayer, &replayer->released, hashmap_key_for(changes->keys[i].hash, replayer),
-                 1);
+            note(history, &history->released, hashmap_key_for(changes->keys[i].hash, history), 1);
     for (size_t i = 0; i < changes->key_count; i++) {
         const struct change_key *key = &changes->keys[i];
         wire_int4(&p[KEYS], first_aggregate + (int32_t)key->aggregate);
-        put_key(p, command, key, changes->aggregates[key->aggregate].id, replayer);
+        put_key(p, command, key, changes->aggregates[key->aggregate].id, history);
     }
     for (size_t i = 0; i < changes->event_count; i++) {
         const struct change_event *event = &changes->events[i];
@@ -220,29 +222,31 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
     wire_id(&p[STORE], batch->plan->store);
     wire_id(&p[ATTEMPT], attempt);
     wire_int4(&p[COMMANDS], (int32_t)batch->count);
-    wire_bool(&p[WAIT], batch->waits);
-    if (!batch->jobs[0]->raw)
+    wire_bool(&p[WAIT], batch->blocks);
+    if (!commit_of(batch->jobs[0])->raw)
         wire_int4(&p[KNOWN_CODES], 0); /* no row's code: an empty list would be NULL, for raw */
-    for (size_t i = 0; !batch->jobs[0]->raw && i < batch->plan->known_count; i++)
+    for (size_t i = 0; !commit_of(batch->jobs[0])->raw && i < batch->plan->known_count; i++)
         wire_int4(&p[KNOWN_CODES], batch->plan->known_codes[i]);
 
-    struct key_history replayer = {.needed = drops_keys(batch), .arena = &batch->arena};
+    struct key_history history = {.needed = drops_keys(batch), .arena = &batch->arena};
     size_t follow = 0;
     for (size_t i = 0; i < batch->count; i++) {
         sent[i] = (struct sent){.aggregates_before = p[AGGREGATES].count,
                                 .lookups_before = p[LOOKUPS].count,
                                 .keys_before = p[KEYS].count,
                                 .finding = FOUND_NOTHING};
-        for (; follow < batch->follow_count && batch->follows[follow].follower == i + 1; follow++)
+        for (; follow < commit_batch_of(batch)->follow_count &&
+               commit_batch_of(batch)->follows[follow].follower == i + 1;
+             follow++)
             if (!sent[i].follow_count++)
-                sent[i].follows = &batch->follows[follow];
+                sent[i].follows = &commit_batch_of(batch)->follows[follow];
         put_conditions(p, (int32_t)i + 1, batch->jobs[i], &sent[i]);
-        put_writes(p, (int32_t)i + 1, &batch->jobs[i]->changes, &sent[i], &replayer);
+        put_writes(p, (int32_t)i + 1, &commit_of(batch->jobs[i])->changes, &sent[i], &history);
     }
 
-    size_t locks = batch->uses.count;
-    if (job_locks_types(batch->jobs[0])) {
-        put_whole_types(p, &batch->arena, &batch->jobs[0]->changes);
+    size_t locks = commit_batch_of(batch)->uses.count;
+    if (lock_set_is_by_type(&commit_of(batch->jobs[0])->locks)) {
+        put_whole_types(p, &batch->arena, &commit_of(batch->jobs[0])->changes);
         locks = p[LOCKS].count;
     }
     wire_int4(&p[PERMITS],
@@ -252,13 +256,17 @@ static void put_batch(struct wire *wire, struct batch *batch, gesta_id attempt, 
 /* The server gives a slow statement up before the engine gives up on the server. */
 static int32_t statement_ms_of(const struct batch *batch)
 {
-    bool is_slow = batch->jobs[0]->slow || job_locks_types(batch->jobs[0]);
+    bool is_slow = commit_of(batch->jobs[0])->is_slow ||
+                   lock_set_is_by_type(&commit_of(batch->jobs[0])->locks);
     int64_t ms = is_slow ? batch->timeouts.silence_us / 1100 : BRIEF_STATEMENT_MS;
     return ms < INT32_MAX ? (int32_t)ms : INT32_MAX;
 }
 
-void commit_batch(struct batch *batch, struct connection *connection)
+void commit_send(struct batch *batch, struct connection *connection)
 {
+    if (batch->engine)
+        histogram_add(&batch->plan->monitor->commit_sizes, 1, batch->count);
+
     gesta_error error;
     struct sent *sent = arena_take(&batch->arena, batch->count * sizeof *sent);
     gesta_id attempt = connection->is_callers ? (gesta_id){0} : gesta_id_new();
@@ -266,12 +274,12 @@ void commit_batch(struct batch *batch, struct connection *connection)
         put_batch(&connection->wire, batch, attempt, sent);
     if (!sent || batch->arena.failed) {
         error_no_memory(&error);
-        batch_fail(batch, &error);
+        verdicts_fail(batch, &error);
         return;
     }
-    bool has_sql = batch->jobs[0]->prepare; /* which also follows the verdict */
+    bool has_sql = commit_of(batch->jobs[0])->prepare_sql; /* which also follows the verdict */
     for (size_t i = 0; i < batch->count; i++)
-        has_sql |= batch->jobs[i]->changes.statement_count > 0;
+        has_sql |= commit_of(batch->jobs[i])->changes.statement_count > 0;
     if (has_sql && !connection->is_callers)
         wire_int4(&connection->wire.parameters[STATEMENT_MS], statement_ms_of(batch));
 
@@ -284,15 +292,16 @@ void commit_batch(struct batch *batch, struct connection *connection)
     if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_WHOLE) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status) {
-        batch_fail(batch, &error);
-        if (job_locks_types(batch->jobs[0]))
+        verdicts_fail(batch, &error);
+        if (lock_set_is_by_type(&commit_of(batch->jobs[0])->locks))
             batch->jobs[0]->not_before_us += TYPES_PAUSE_US;
     } else {
         gesta_bytes findings = column_bytes(round_trip.rows, 0, 0);
         verdicts_give(batch, findings, sent);
-        batch->listened = verdicts_include(findings, FOUND_LISTENED);
+        commit_batch_of(batch)->has_listeners = verdicts_include(findings, FOUND_LISTENED);
         if (round_trip.frame == FRAME_BEGIN)
-            inline_finish(batch, connection, attempt, verdicts_include(findings, FOUND_DEFERRED));
+            commit_sql_finish(batch, connection, attempt,
+                              verdicts_include(findings, FOUND_DEFERRED));
         PQclear(round_trip.rows);
     }
 }

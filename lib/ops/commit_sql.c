@@ -3,6 +3,8 @@
 #include "domain/base/error.h"
 #include "domain/unit/erased_sql.h"
 #include "domain/unit/statement.h"
+#include "lib/ops/resolve.h"
+#include "lib/ops/verdict.h"
 
 enum {
     TRIES_BEFORE_SLOW = 2
@@ -43,7 +45,7 @@ static bool write_script(struct batch *batch, bool is_callers, struct script *sc
                             CALL("extend_search_path", schema, is_callers ? NULL : "20"), settings))
         return false;
     for (size_t i = 0; i < batch->count; i++) {
-        const struct changeset *changes = &batch->jobs[i]->changes;
+        const struct changeset *changes = &commit_of(batch->jobs[i])->changes;
         size_t count = batch->jobs[i]->verdict == VERDICT_DONE ? changes->statement_count : 0;
         if (count && !script->jobs++ && !add(batch, script, settings, i))
             return false;
@@ -71,7 +73,7 @@ static void take_back(const struct batch *batch)
 
 static void note_constraint(struct job *job, const struct round_trip *round_trip)
 {
-    job->rejection.constraint =
+    commit_of(job)->rejection.constraint =
         *round_trip->constraint
             ? arena_text(&job->arena, round_trip->constraint, strlen(round_trip->constraint))
             : NULL;
@@ -88,7 +90,8 @@ static void blame(struct batch *batch, size_t place, struct connection *connecti
     if (error_has_state(error, BUSY_STATES)) {
         job_fail(job, error);
         job->error.status = GESTA_BUSY;
-        job->slow |= job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
+        commit_of(job)->is_slow |=
+            job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
         batch_defer(job, &not_before_us);
     } else if (!connection->is_callers && error_has_state(error, OUTDATED_STATES) &&
                !job->violations++) {
@@ -108,7 +111,8 @@ static bool rows_are_right(struct batch *batch, struct connection *connection,
             continue;
         pipeline_undo(connection, batch->timeouts);
         blame(batch, script->places[i], connection, &error);
-        batch->jobs[script->places[i]]->rejection = (struct rejection){statement, true, NULL};
+        commit_of(batch->jobs[script->places[i]])->rejection =
+            (struct rejection){statement, true, NULL};
         return false;
     }
     return true;
@@ -121,7 +125,7 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
                                     .timeouts = batch->timeouts,
                                     .statements = script->statements,
                                     .count = script->count,
-                                    .end = batch->jobs[0]->prepare,
+                                    .end = commit_of(batch->jobs[0])->prepare_sql,
                                     .affected = affected};
     gesta_error error;
     gesta_status status = pipeline_run(connection, &round_trip, &error);
@@ -135,22 +139,23 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
     }
     if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END && round_trip.end) {
         job_fail(batch->jobs[0], &error);
-        batch->jobs[0]->may_be_prepared = true;
+        commit_of(batch->jobs[0])->may_be_prepared = true;
     } else if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END &&
                !connection->is_callers) {
         resolve_batch(batch, connection, attempt, &error);
     } else if (status && status != GESTA_UNAVAILABLE && round_trip.count &&
                round_trip.passed < script->count) {
         struct job *job = batch->jobs[script->places[round_trip.passed]];
-        if (erased_sql_adapt(&job->changes, &job->arena, script->statements[round_trip.passed],
-                             &error))
+        if (erased_sql_adapt(&commit_of(job)->changes, &job->arena,
+                             script->statements[round_trip.passed], &error))
             take_back(batch);
         else
             blame(batch, script->places[round_trip.passed], connection, &error);
-        job->rejection.statement = round_trip.passed ? script->statements[round_trip.passed] : NULL;
+        commit_of(job)->rejection.statement =
+            round_trip.passed ? script->statements[round_trip.passed] : NULL;
         note_constraint(job, &round_trip);
     } else if (status) {
-        batch_fail(batch, &error);
+        verdicts_fail(batch, &error);
         note_constraint(batch->jobs[0], &round_trip); /* a deferred one */
     }
 }
@@ -165,12 +170,12 @@ static bool may_share(struct batch *batch, struct connection *connection,
     take_back(batch);
     for (size_t i = 0; i < script->count; i++)
         batch->jobs[script->places[i]]->max_batch_size = 1;
-    batch->defers = true;
+    commit_batch_of(batch)->has_deferred_checks = true;
     return false;
 }
 
-void inline_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
-                   bool defers)
+void commit_sql_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
+                       bool defers)
 {
     gesta_error error;
     struct script script = {0};
@@ -180,8 +185,8 @@ void inline_finish(struct batch *batch, struct connection *connection, gesta_id 
     if (!affected) {
         pipeline_undo(connection, batch->timeouts);
         error_no_memory(&error);
-        batch_fail(batch, &error);
-    } else if ((connection->is_callers || batch->jobs[0]->prepare) &&
+        verdicts_fail(batch, &error);
+    } else if ((connection->is_callers || commit_of(batch->jobs[0])->prepare_sql) &&
                batch->jobs[0]->verdict != VERDICT_DONE) {
         pipeline_undo(connection, batch->timeouts); /* which drops its locks */
     } else if (may_share(batch, connection, &script, defers)) {

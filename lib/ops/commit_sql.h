@@ -8,7 +8,7 @@
 
 /* Goes on from where the jobs have the verdicts of their checks. `defers` is what
  * prepare_user_sql() said. */
-void inline_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
-                   bool defers);
+void commit_sql_finish(struct batch *batch, struct connection *connection, gesta_id attempt,
+                       bool defers);
 
 #endif

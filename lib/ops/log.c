@@ -1,7 +1,7 @@
-/* Asking read_page() for a page. */
-#include "lib/engine/batch.h"
+#include "lib/ops/log.h"
 
 #include "domain/base/error.h"
+#include "lib/engine/batch.h"
 #include "lib/pg/version.h"
 
 /* The columns of sql/functions/log/read_page.sql. */
@@ -26,10 +26,10 @@ static const char *text_at(const PGresult *result, int row, int column, size_t *
     return value.data;
 }
 
-void log_batch(struct batch *batch, struct connection *connection)
+static void send_page(struct batch *batch, struct connection *connection)
 {
     struct job *job = batch->jobs[0];
-    struct log_page *page = &job->page;
+    struct log_page *page = page_of(job);
     struct parameter *p = wire_start(&connection->wire, 11, 9);
     wire_int4(&p[0], LIBRARY_VERSION);
     wire_int8(&p[1], page->after.position);
@@ -79,3 +79,8 @@ void log_batch(struct batch *batch, struct connection *connection)
     }
     job->verdict = VERDICT_DONE;
 }
+
+const struct operation log_operation = {.activity = "reading the log",
+                                        .job_size = sizeof(struct log_job),
+                                        .fill = batch_fill_one,
+                                        .send = send_page};

@@ -1,7 +1,7 @@
-/* Sending needs to read_batch(), and sharing out its rows. */
-#include "lib/engine/batch.h"
+#include "lib/ops/read.h"
 
 #include "domain/base/error.h"
+#include "lib/engine/batch.h"
 #include "lib/pg/version.h"
 
 #include <inttypes.h>
@@ -41,8 +41,9 @@ enum column {
 };
 
 enum {
-    PAGE_ROWS = 4096,  /* of all streams together */
-    SMALL_BYTES = 1024 /* events up to this size are bounded by the rows alone */
+    STREAM_WEIGHT = 4096, /* a guess at the bytes of a stream's answer */
+    PAGE_ROWS = 4096,     /* of all streams together */
+    SMALL_BYTES = 1024    /* events up to this size are bounded by the rows alone */
 };
 
 /* Rows come part by part, and in the order of the needs. */
@@ -71,7 +72,7 @@ static void put_needs(struct wire *wire, const struct batch *batch)
     wire_int4(&p[MAX_BYTES], PAGE_BYTES);
     bool whole = false;
     for (size_t j = 0; j < batch->count; j++) {
-        const struct needs *needs = &batch->jobs[j]->needs;
+        const struct needs *needs = needs_of(batch->jobs[j]);
         for (size_t i = 0; i < needs->stream_count; i++) {
             const struct stream_need *stream = &needs->streams[i];
             wire_text(&p[STREAMS], stream->type);
@@ -204,8 +205,8 @@ static void take_answers(struct batch *batch, struct rows *rows)
     size_t place = 0;
     for (size_t j = 0; row_of && j < batch->count; j++) {
         struct job *job = batch->jobs[j];
-        for (size_t i = 0; i < job->needs.lookup_count && place < count; i++) {
-            gesta_bytes *answer = &job->needs.lookups[i].answer;
+        for (size_t i = 0; i < needs_of(job)->lookup_count && place < count; i++) {
+            gesta_bytes *answer = &needs_of(job)->lookups[i].answer;
             rows->next = row_of[place++];
             answer->data = keep(job, rows, ANSWER, &answer->size);
         }
@@ -221,7 +222,7 @@ static void take_part(const struct batch *batch, struct rows *rows, enum part pa
     rows->full = false;
     for (size_t j = 0; j < batch->count; j++) {
         struct job *job = batch->jobs[j];
-        struct needs *needs = &job->needs;
+        struct needs *needs = needs_of(job);
         for (size_t i = 0; part == PART_SNAPSHOT && i < needs->stream_count; i++)
             take_snapshot(job, &needs->streams[i], rows, ++item);
         for (size_t i = 0; part == PART_EVENT && i < needs->stream_count; i++)
@@ -246,18 +247,21 @@ static gesta_status call_on_conditions(struct batch *batch, struct connection *c
     if (!conditions || !round_trip.affected)
         return error_no_memory(error);
     for (size_t i = 0; i < batch->count; i++)
-        if (batch->jobs[i]->needs.condition.sql)
-            conditions[round_trip.count++] = &batch->jobs[i]->needs.condition;
+        if (needs_of(batch->jobs[i])->condition.sql)
+            conditions[round_trip.count++] = &needs_of(batch->jobs[i])->condition;
     gesta_status status = pipeline_run(connection, &round_trip, error);
     for (size_t i = 0, n = 0; !status && i < batch->count; i++)
-        batch->jobs[i]->needs.is_behind =
-            batch->jobs[i]->needs.condition.sql && !round_trip.affected[n++];
+        needs_of(batch->jobs[i])->is_behind =
+            needs_of(batch->jobs[i])->condition.sql && !round_trip.affected[n++];
     *result = round_trip.rows;
     return status;
 }
 
-void read_batch(struct batch *batch, struct connection *connection)
+static void send_reads(struct batch *batch, struct connection *connection)
 {
+    if (batch->engine)
+        histogram_add(&batch->plan->monitor->read_sizes, 1, batch->count);
+
     put_needs(&connection->wire, batch);
     PGresult *result = NULL;
     gesta_error error;
@@ -285,4 +289,35 @@ void read_batch(struct batch *batch, struct connection *connection)
             continue;
         job_fail(job, &error);
     }
+}
+
+static size_t weigh(const struct job *job)
+{
+    const struct needs *needs = needs_of(job);
+    size_t weight = STREAM_WEIGHT * needs->stream_count;
+    for (size_t i = 0; i < needs->lookup_count; i++)
+        weight += sizeof(gesta_id) * (size_t)needs->lookups[i].limit;
+    return weight;
+}
+
+const struct operation read_operation = {.activity = "reading",
+                                         .job_size = sizeof(struct read_job),
+                                         .fill = batch_fill_in_order,
+                                         .weigh = weigh,
+                                         .send = send_reads};
+
+struct job *job_for_stream(const char *type, gesta_id id, int64_t after)
+{
+    struct job *job = job_new(&read_operation);
+    if (!job)
+        return NULL;
+    struct needs *needs = needs_of(job);
+    if (ARENA_PUSH(&job->arena, needs->streams, needs->stream_count))
+        needs->streams[0] =
+            (struct stream_need){.type = arena_text(&job->arena, type, strlen(type)),
+                                 .id = id,
+                                 .after = after,
+                                 .limit = PAGE_EVENTS,
+                                 .whole = true};
+    return job;
 }

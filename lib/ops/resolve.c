@@ -1,8 +1,10 @@
-/* Finding out what became of a commit whose answer was lost, or left it in doubt. */
-#include "lib/engine/batch.h"
+#include "lib/ops/resolve.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
+#include "lib/engine/engine.h"
+#include "lib/ops/verdict.h"
+#include "lib/os/backoff.h"
 
 enum {
     LONGEST_PAUSE_US = 200000
@@ -16,7 +18,7 @@ static gesta_status ask(const struct batch *batch, struct connection *connection
     struct parameter *p = wire_start(&connection->wire, 6, 1);
     wire_id(&p[0], attempt);
     for (size_t i = 0; i < batch->count; i++) {
-        const struct changeset *changes = &batch->jobs[i]->changes;
+        const struct changeset *changes = &commit_of(batch->jobs[i])->changes;
         if (!changes->event_count && !changes->token.keep_s)
             continue;
         const struct change_event *event = changes->event_count ? changes->events : NULL;
@@ -41,15 +43,15 @@ static void note_landed(struct batch *batch, const PGresult *result)
     /* A job that wrote nothing left no trace, but it passed if one that kept its order behind it
      * did. To send it again could judge it on the effects of that later job. */
     bool passed[MOST_JOBS + 1] = {0};
-    for (size_t i = batch->follow_count; i-- > 0;) {
-        const struct follow *follow = &batch->follows[i];
+    for (size_t i = commit_batch_of(batch)->follow_count; i-- > 0;) {
+        const struct follow *follow = &commit_batch_of(batch)->follows[i];
         struct job *leader = batch->jobs[follow->leader - 1];
         if (follow->kind != FOLLOW_ORDER ||
             !(passed[follow->follower] ||
               batch->jobs[follow->follower - 1]->verdict == VERDICT_DONE))
             continue;
         passed[follow->leader] = true;
-        if (!job_writes(leader))
+        if (!commit_writes(leader))
             leader->verdict = VERDICT_DONE;
     }
 }
@@ -59,7 +61,7 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
 {
     bool writes = false;
     for (size_t i = 0; i < batch->count; i++)
-        writes |= job_writes(batch->jobs[i]);
+        writes |= commit_writes(batch->jobs[i]);
 
     /* First the verdicts of those that have not landed. If the server named an error, then for them
      * it was a rollback after all, and one that will not pass must not be tried for ever. */
@@ -67,15 +69,14 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
     error_copy(&error, loss);
     if (*error.sqlstate)
         error.status = GESTA_FAILED;
-    batch_fail(batch, &error);
+    verdicts_fail(batch, &error);
     if (!writes)
         return;
 
     struct monitor *monitor = batch->plan->monitor;
     counter_add(&monitor->lost_answers, 1);
-    for (unsigned tries = 0; time_monotonic_us() < batch->timeouts.deadline_us &&
-                             batch->is_wanted(batch->context, batch);
-         tries++) {
+    for (unsigned tries = 0;
+         time_monotonic_us() < batch->timeouts.deadline_us && engine_is_awaited(batch); tries++) {
         PGresult *result = NULL;
         if (ask(batch, connection, attempt, &result, &error) == GESTA_OK) {
             note_landed(batch, result);
@@ -99,6 +100,6 @@ void resolve_batch(struct batch *batch, struct connection *connection, gesta_id 
                 batch->count, error.message);
     error_wrap(&error, GESTA_UNKNOWN, "%s", UNKNOWN_MESSAGE);
     for (size_t i = 0; i < batch->count; i++)
-        if (job_writes(batch->jobs[i]))
+        if (commit_writes(batch->jobs[i]))
             job_fail(batch->jobs[i], &error);
 }

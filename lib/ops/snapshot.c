@@ -1,14 +1,21 @@
-/* Sending snapshots to save_snapshots(). */
-#include "lib/engine/batch.h"
+#include "lib/ops/snapshot.h"
 
+#include "domain/base/error.h"
+#include "lib/engine/batch.h"
 #include "lib/pg/version.h"
 
-void snapshot_batch(struct batch *batch, struct connection *connection)
+#define INSUFFICIENT_PRIVILEGE "42501"
+
+struct snapshot_state {
+    bool is_refused; /* the role may only read, so the server is not asked again */
+};
+
+static void send_snapshots(struct batch *batch, struct connection *connection)
 {
     struct parameter *p = wire_start(&connection->wire, 8, 1);
     wire_int4(&p[0], LIBRARY_VERSION);
     for (size_t i = 0; i < batch->count; i++) {
-        const struct snapshot *snapshot = &batch->jobs[i]->snapshot;
+        const struct snapshot *snapshot = snapshot_of(batch->jobs[i]);
         wire_text(&p[1], snapshot->type);
         wire_id(&p[2], snapshot->id);
         wire_int8(&p[3], snapshot->version);
@@ -24,3 +31,34 @@ void snapshot_batch(struct batch *batch, struct connection *connection)
         batch_fail(batch, &error);
     PQclear(result);
 }
+
+static size_t weigh(const struct job *job)
+{
+    return snapshot_of(job)->state.size;
+}
+
+static bool admit(struct job *job, void *context)
+{
+    const struct snapshot_state *state = context;
+    if (state->is_refused)
+        job->verdict = VERDICT_FAILED;
+    return !state->is_refused;
+}
+
+static bool finish(struct batch *batch, void *context)
+{
+    struct snapshot_state *state = context;
+    if (error_has_state(&batch->jobs[0]->error, INSUFFICIENT_PRIVILEGE))
+        state->is_refused = true;
+    return false;
+}
+
+const struct operation snapshot_operation = {.activity = "saving a snapshot",
+                                             .job_size = sizeof(struct snapshot_job),
+                                             .state_size = sizeof(struct snapshot_state),
+                                             .is_serial = true,
+                                             .admit = admit,
+                                             .fill = batch_fill_in_order,
+                                             .weigh = weigh,
+                                             .send = send_snapshots,
+                                             .finish = finish};

@@ -6,8 +6,9 @@
 
 static void add_objection(struct job *job, enum finding finding, size_t item)
 {
-    if (ARENA_PUSH(&job->arena, job->objections, job->objection_count))
-        job->objections[job->objection_count - 1] = (struct objection){finding, item};
+    if (ARENA_PUSH(&job->arena, commit_of(job)->objections, commit_of(job)->objection_count))
+        commit_of(job)->objections[commit_of(job)->objection_count - 1] =
+            (struct objection){finding, item};
 }
 
 static void note_objection(struct job *job, struct sent *sent, enum finding finding, size_t item,
@@ -26,12 +27,13 @@ static void note_finding(struct job *job, struct sent *sent, enum finding findin
         sent->paused = (int32_t)item;
     else if (finding == FOUND_STALE_AGGREGATE)
         note_objection(job, sent, finding, item - 1 - sent->aggregates_before,
-                       job->changes.aggregate_count);
+                       commit_of(job)->changes.aggregate_count);
     else if (finding == FOUND_STALE_LOOKUP)
         note_objection(job, sent, finding, item - 1 - sent->lookups_before,
-                       job->changes.lookup_count);
+                       commit_of(job)->changes.lookup_count);
     else if (finding == FOUND_TAKEN)
-        note_objection(job, sent, finding, item - 1 - sent->keys_before, job->changes.key_count);
+        note_objection(job, sent, finding, item - 1 - sent->keys_before,
+                       commit_of(job)->changes.key_count);
 }
 
 static void note_findings(const struct batch *batch, gesta_bytes findings, struct sent *sent)
@@ -96,10 +98,10 @@ static void explain_wait(struct job *job, const struct sent *sent)
         error_set(error, GESTA_BUSY, "the server has no room for its locks");
     else if (!sent->paused)
         error_set(error, GESTA_BUSY, "another transaction holds one of its aggregates or keys");
-    else if (sent->paused > 0 && aggregate < job->changes.aggregate_count)
+    else if (sent->paused > 0 && aggregate < commit_of(job)->changes.aggregate_count)
         error_set(error, GESTA_BUSY,
                   "writers of \"%s\" are paused while a deploy changes its sets or event types",
-                  job->changes.aggregates[aggregate].type);
+                  commit_of(job)->changes.aggregates[aggregate].type);
     else
         error_set(error, GESTA_BUSY, "a deploy is changing a set that it looked a key up in");
 }
@@ -108,9 +110,9 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
-        job->objections = NULL;
-        job->objection_count = 0;
-        job->rejection = (struct rejection){0};
+        commit_of(job)->objections = NULL;
+        commit_of(job)->objection_count = 0;
+        commit_of(job)->rejection = (struct rejection){0};
     }
     note_findings(batch, findings, sent);
     int64_t not_before_us = 0;
@@ -131,8 +133,8 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
             job->verdict = VERDICT_TAKEN;
             break;
         default:
-            job->verified = sent[i].finding == FOUND_BUSY;
-            batch->crowded |= !job->verified && !sent[i].paused;
+            commit_of(job)->was_only_busy = sent[i].finding == FOUND_BUSY;
+            commit_batch_of(batch)->is_crowded |= !commit_of(job)->was_only_busy && !sent[i].paused;
             explain_wait(job, &sent[i]);
             batch_defer(job, &not_before_us);
         }
@@ -142,8 +144,17 @@ void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
         } else if (sent[i].is_garbled) {
             error_set(&job->error, GESTA_FAILED, "the server objected to what was not sent");
             job->verdict = VERDICT_FAILED;
-        } else if (job->objection_count > 1) {
-            qsort(job->objections, job->objection_count, sizeof *job->objections, by_rank);
+        } else if (commit_of(job)->objection_count > 1) {
+            qsort(commit_of(job)->objections, commit_of(job)->objection_count,
+                  sizeof *commit_of(job)->objections, by_rank);
         }
     }
+}
+
+void verdicts_fail(struct batch *batch, const gesta_error *error)
+{
+    /* This state means a full lock table, unless it is the table of prepared transactions. */
+    commit_batch_of(batch)->is_crowded =
+        error_has_state(error, "53200") && !commit_of(batch->jobs[0])->prepare_sql;
+    batch_fail(batch, error);
 }

@@ -2,7 +2,7 @@
 #ifndef LIB_OPS_VERDICT_H
 #define LIB_OPS_VERDICT_H
 
-#include "lib/engine/batch.h"
+#include "lib/ops/batcher.h"
 
 /* What a job sent, and what came back. */
 struct sent {
@@ -15,6 +15,9 @@ struct sent {
 };
 
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent);
+
+/* As batch_fail(), for commits. */
+void verdicts_fail(struct batch *batch, const gesta_error *error);
 
 /* Whether there is this finding, of those that are no verdicts. */
 bool verdicts_include(gesta_bytes findings, enum finding wanted);

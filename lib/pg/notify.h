@@ -2,7 +2,11 @@
 #ifndef LIB_PG_NOTIFY_H
 #define LIB_PG_NOTIFY_H
 
-#include "lib/engine/engine.h"
+#include "lib/pg/connection.h"
+
+enum {
+    CHANNEL_BYTES = 48
+};
 
 /* Zero it, and set the connection's target, monitor and stop descriptor. Close that after. */
 struct notify_connection {

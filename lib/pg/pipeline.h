@@ -10,6 +10,10 @@
 #include "domain/unit/changeset.h"
 #include "lib/pg/connection.h"
 
+/* The states of failures that may pass: a serialization failure, a deadlock, a lock timeout, a
+ * cancellation, and a full lock table. */
+#define BUSY_STATES "40001 40P01 55P03 57014 53200"
+
 /* Which ends of a transaction a round trip has. */
 enum frame {
     FRAME_NEITHER,

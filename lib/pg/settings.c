@@ -2,7 +2,6 @@
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "lib/engine/batch.h"
 #include "lib/pg/pipeline.h"
 
 #include <inttypes.h>

@@ -1,10 +1,10 @@
-/* `gesta manual`: prints the manual page, which is made of what --help says. */
+/* `gesta manual`: prints the manual page, which is mostly made of what --help says. */
 #include "report.h"
 #include "subcommand.h"
 
 #include <stdio.h>
 
-/* As a line of text, whatever it starts with. */
+/* Prints a line of text, escaped so that roff takes none of it for markup. */
 static void print_text(const char *text)
 {
     for (bool starts_line = true; *text; starts_line = *text++ == '\n') {
@@ -34,6 +34,41 @@ static void print_options(const struct own_option *options, int most)
     }
 }
 
+struct entry {
+    const char *term;
+    const char *text;
+};
+
+static const struct entry environment[] = {
+    {"GESTA_DSN", "The libpq connection string or URI to use without --dsn. If it is not set "
+                  "either, libpq reads its own variables, such as PGHOST and PGDATABASE."},
+    {"GESTA_SCHEMA", "The store's schema to use without --schema. The default is gesta."},
+    {"GESTA_LEASE_NAME, GESTA_LEASE_FENCE",
+     "Set by gesta lease run for its command: the lease's name, and the fencing token."},
+    {"XDG_DATA_HOME, HOME", "Without --data, gesta dev keeps its data in $XDG_DATA_HOME/gesta/dev, "
+                            "or else in $HOME/.local/share/gesta/dev."},
+    {"PATH", "Where gesta dev looks first for initdb, when it makes a new data folder."},
+    {NULL, NULL}};
+
+static const struct entry examples[] = {
+    {"gesta migrate --schema shop", "Install or upgrade the store in the schema shop."},
+    {"gesta status --schema shop", "Show how far its subscriptions are, and what is stuck."},
+    {"gesta tail --schema shop | jq -r .type", "Print the type of each of its events."},
+    {"gesta lease run report --schema shop -- date",
+     "Run date, unless another process holds the lease named report."},
+    {NULL, NULL}};
+
+static void print_section(const char *heading, const struct entry *entries)
+{
+    printf(".SH %s\n", heading);
+    for (; entries->term; entries++) {
+        (void)fputs(".TP\n\\fB", stdout);
+        print_text(entries->term);
+        (void)fputs("\\fR", stdout);
+        print_text(entries->text);
+    }
+}
+
 static int run(const struct arguments *arguments)
 {
     (void)arguments;
@@ -52,11 +87,13 @@ static int run(const struct arguments *arguments)
         print_text((*each)->details);
         print_options((*each)->options, MAX_OWN_OPTIONS);
     }
-    puts(".SH EXIT STATUS\n" EXIT_CODES "\n"
-         ".SH SEE ALSO\n"
+    puts(".SH EXIT STATUS\n" EXIT_CODES);
+    print_section("ENVIRONMENT", environment);
+    print_section("EXAMPLES", examples);
+    puts(".SH SEE ALSO\n"
          ".BR psql (1),\n"
          ".BR pg_dump (1),\n"
-         "and docs/cli.md in share/doc/gesta.");
+         "and docs/cli.md and docs/runbook.md in share/doc/gesta.");
     return EXIT_OK;
 }
 

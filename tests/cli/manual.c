@@ -1,4 +1,5 @@
 /* The manual page, completion and docs/cli.md, against --help. */
+#include "tests/support/db.h"
 #include "tests/support/program.h"
 #include "tests/support/test.h"
 
@@ -41,11 +42,32 @@ static void the_manual_and_the_docs_have_every_subcommand(UNUSED void **state)
     assert_contains(page, "message-db DSN");
 }
 
+static void the_manual_names_the_environment_and_its_examples_run(UNUSED void **state)
+{
+    const char *page = RUN(gesta_program, "manual")->out;
+    assert_contains(page, ".SH ENVIRONMENT\n.TP\n\\fB\\&GESTA_DSN\n");
+    assert_contains(page, "\\&GESTA_SCHEMA\n");
+
+    /* Only the part of an example before a pipe is ours, and the tests do not need jq. */
+    const char *run_examples =
+        "PATH=$(dirname \"$0\"):$PATH; gesta manual |"
+        " sed -n '/^.SH EXAMPLES/,$ { s/^\\\\fB\\\\&//; T; s/\\\\-/-/g; s/|.*//; p }' | sh -ex";
+    struct test_db *db = db_create();
+    const char *traced = assert_exit(RUN("env", text_of("GESTA_DSN=%s", db->dsn), "sh", "-c",
+                                         run_examples, gesta_program),
+                                     0)
+                             ->err;
+    assert_contains(traced, "+ gesta migrate --schema shop\n");
+    assert_contains(traced, "+ gesta lease run report");
+    db_drop(db);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(completion_follows_the_command_line),
         cmocka_unit_test(the_manual_and_the_docs_have_every_subcommand),
+        cmocka_unit_test(the_manual_names_the_environment_and_its_examples_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

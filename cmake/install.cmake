@@ -6,8 +6,11 @@ include(CMakePackageConfigHelpers)
 install(TARGETS gesta gesta_static EXPORT gesta INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/gesta TYPE INCLUDE)
 install(DIRECTORY sql DESTINATION ${CMAKE_INSTALL_DATADIR}/gesta)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gesta)
-install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gesta)
+
+# The pages link to the headers and the examples, so those are laid out beside them as they are here.
+install(DIRECTORY docs examples include DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gesta)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE
+        DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gesta)
 
 if(TARGET gesta_cli)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

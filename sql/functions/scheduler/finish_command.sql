@@ -1,8 +1,9 @@
 -- Records what became of a command, in the transaction of its effects. It gives a row only if the
--- command was still waiting. Its new state is
+-- command was still waiting; without one that transaction is rolled back, which is why a command
+-- takes effect once (see handlers/scheduler/task.c). Its new state is
 --
 --     waiting  it is tried again after `pause_ms`
---     parked
+--     parked   it is set aside until retry_parked()
 --     done     its outcome is kept for `pause_ms`
 --     NULL     it is deleted
 CREATE OR REPLACE FUNCTION finish_command(
@@ -14,7 +15,7 @@ SET search_path FROM CURRENT
 SET enable_seqscan = off
 AS $$
 BEGIN
-    -- By the id alone, which leaves the planner no other index.
+    -- `state || ''` keeps the planner from the index of waiting commands, so it goes by the id.
     IF new_state IS NULL THEN
         RETURN QUERY
         DELETE FROM scheduled_command WHERE id = wanted AND state || '' = 'waiting' RETURNING true;

@@ -1,10 +1,34 @@
-/* Gesta: event-sourced domains on PostgreSQL. This header is all that an application needs.
+/* Gesta: event-sourced domains on PostgreSQL. An application includes only this header. The others
+ * are the reference, and docs/glossary.md explains their words. Read the first five in order.
  *
- * Read the others in this order: declare.h (a domain), type.h (kinds of member), domain.h (wiring),
- * unit.h (what a handler may do), store.h (running commands), query.h, queue.h, sql.h, lease.h,
- * raw.h, log.h, subscription.h, send.h, saga.h, worker.h, coordinator.h, backfill.h (changing
- * sets), upcast.h (changing events), export.h, transfer.h, cloudevents.h, verify.h, metrics.h,
- * personal.h (erasure), admin.h (subcommands) and scenario.h (tests).
+ *     declare.h       declaring structs and handlers
+ *     type.h          the kinds of member that a struct may have
+ *     domain.h        wiring aggregates, constraints, indexes and handlers
+ *     unit.h          what a handler may do
+ *     store.h         opening a store and running commands
+ *     error.h         statuses and domain errors
+ *     query.h         reading states and keys outside handlers
+ *     queue.h         many commands from one thread
+ *     scenario.h      given/when/then tests
+ *
+ *     worker.h        running the next three in the background
+ *     subscription.h  listeners and projections
+ *     send.h          commands for later, and timers
+ *     saga.h          work of several steps, with compensation
+ *
+ *     sql.h           your own tables
+ *     lease.h         locks across processes
+ *     coordinator.h   one transaction across stores
+ *     personal.h      encrypting and erasing personal data
+ *     upcast.h        changing events
+ *     backfill.h      changing constraints and indexes
+ *
+ *     log.h           reading all events in order
+ *     raw.h           events as JSON, without a domain
+ *     export.h        moving events out; transfer.h moves them in, and cloudevents.h is the format
+ *     verify.h        checking a store
+ *     metrics.h       counters and lags
+ *     admin.h         operators' subcommands for your program
  *
  * The library never prints, exits or aborts, and leaves signal handlers and rand() alone. Pointer
  * arguments must not be NULL unless their description allows it; `error` always may be. */

@@ -58,8 +58,10 @@ static bool grow(struct hashmap *table, gesta_arena *arena)
 
 union hashmap_value *hashmap_put(struct hashmap *table, gesta_arena *arena, struct hashmap_key key)
 {
-    if (table->count * 4 >= table->capacity * 3 && !grow(table, arena))
+    bool is_full = table->count * 4 >= table->capacity * 3;
+    if (is_full && !hashmap_find(table, key) && !grow(table, arena))
         return NULL;
+
     uint64_t hash = hash_of(key);
     struct hashmap_slot *slot = slot_for(table, key, hash);
     if (!slot->hash) {

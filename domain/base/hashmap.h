@@ -36,7 +36,7 @@ static inline struct hashmap_key hashmap_key_of(const void *tag, uint64_t number
 /* A value's address holds until the next put or remove. */
 union hashmap_value *hashmap_find(const struct hashmap *table, struct hashmap_key key);
 
-/* Finds the value or adds a zeroed one. NULL when out of memory. */
+/* Finds the value or adds a zeroed one. Only adding can run out of memory, and give NULL. */
 union hashmap_value *hashmap_put(struct hashmap *table, gesta_arena *arena, struct hashmap_key key);
 
 void hashmap_remove(struct hashmap *table, struct hashmap_key key);

@@ -49,11 +49,25 @@ static void random_puts_and_removes_agree_with_an_array(UNUSED void **state)
     arena_free(&arena);
 }
 
+static void putting_a_key_that_is_there_takes_no_memory(UNUSED void **state)
+{
+    gesta_arena arena = {0};
+    struct hashmap table = {0};
+    for (size_t n = 0; n < 100; n++) {
+        const union hashmap_value *added = hashmap_put(&table, &arena, hashmap_key_of(NULL, n));
+        size_t capacity = table.capacity;
+        assert_ptr_equal(hashmap_put(&table, &arena, hashmap_key_of(NULL, n)), added);
+        assert_int_equal(table.capacity, capacity);
+    }
+    arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_empty_table_finds_and_removes_nothing),
         cmocka_unit_test(one_id_under_two_tags_is_two_keys),
+        cmocka_unit_test(putting_a_key_that_is_there_takes_no_memory),
         cmocka_unit_test(random_puts_and_removes_agree_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,53 +2,6 @@
 
 #include <string.h>
 
-/* The names in quotes and the names of the fields are stored with the events: keep them stable. */
-
-/* clang-format off */
-GESTA_TYPE(create_account, "CreateUserAccount",
-           GESTA_FIELD(create_account, id),
-           GESTA_FIELD(create_account, login),
-           GESTA_FIELD(create_account, email));
-GESTA_TYPE(change_login, "ChangeLogin",
-           GESTA_FIELD(change_login, id),
-           GESTA_FIELD(change_login, login));
-GESTA_TYPE(swap_logins, "SwapLogins",
-           GESTA_FIELD(swap_logins, first),
-           GESTA_FIELD(swap_logins, second));
-GESTA_TYPE(close_account, "CloseAccount",
-           GESTA_FIELD(close_account, id));
-GESTA_TYPE(rename_by_login, "RenameByLogin",
-           GESTA_FIELD(rename_by_login, login),
-           GESTA_FIELD(rename_by_login, new_login));
-GESTA_TYPE(close_by_login, "CloseByLogin",
-           GESTA_FIELD(close_by_login, login));
-GESTA_TYPE(forget_account, "ForgetAccount",
-           GESTA_FIELD(forget_account, id));
-GESTA_TYPE(forget_by_login, "ForgetByLogin",
-           GESTA_FIELD(forget_by_login, login));
-
-/* Personal fields are stored encrypted, under a key that belongs to the account. */
-GESTA_TYPE(account_created, "UserAccountCreated",
-           GESTA_FIELD(account_created, login, .personal = true),
-           GESTA_FIELD(account_created, email, .personal = true));
-GESTA_TYPE(login_changed, "LoginChanged",
-           GESTA_FIELD(login_changed, login, .personal = true));
-GESTA_TYPE(account_suspended, "AccountSuspended",
-           GESTA_FIELD(account_suspended, why));
-GESTA_EMPTY_TYPE(account_closed, "AccountClosed");
-
-GESTA_TYPE(account, "UserAccount",
-           GESTA_FIELD(account, login),
-           GESTA_FIELD(account, email),
-           GESTA_OPTIONAL(account, suspended),
-           GESTA_FIELD(account, closed));
-/* clang-format on */
-
-/* Folded keys make "Straße", "STRASSE" and "strasse " one login. */
-GESTA_TYPE(unique_login, "UniqueLogin", GESTA_KEY(unique_login, login, GESTA_FOLDED));
-GESTA_TYPE(unique_email, "UniqueEmail", GESTA_KEY(unique_email, email, GESTA_FOLDED));
-GESTA_TYPE(email_domain, "EmailDomain", GESTA_KEY(email_domain, domain, GESTA_FOLDED));
-
 const gesta_reason login_not_unique = {"LoginNotUnique", "another account has this login"};
 const gesta_reason email_not_unique = {"EmailNotUnique", "another account has this e-mail address"};
 const gesta_reason invalid_login = {"InvalidLogin", "a login must have 1 to 200 bytes"};
@@ -60,13 +13,11 @@ const gesta_reason is_suspended = {"Suspended",
                                    "this account is suspended, and can only be closed"};
 
 /* The one place where the state changes, for new events and replayed ones alike. */
-static void apply(void *state, gesta_value event, gesta_arena *arena)
+GESTA_APPLY(account, account, event, arena)
 {
-    struct account *account = state;
     const struct account_created *created = GESTA_AS(event, account_created);
     const struct login_changed *changed = GESTA_AS(event, login_changed);
     const struct account_suspended *suspended = GESTA_AS(event, account_suspended);
-    (void)arena; /* for states with lists, or with text that is not in an event */
 
     if (created) {
         account->login = created->login;
@@ -100,7 +51,7 @@ static void require_valid_email(gesta_unit *unit, const char *email)
 
 static const struct account *load_open(gesta_unit *unit, gesta_id id)
 {
-    const struct account *account = gesta_load(unit, &account_type, id);
+    const struct account *account = GESTA_LOAD(unit, account, id);
     if (account->closed)
         gesta_refuse(unit, &already_closed);
     return account;
@@ -124,33 +75,29 @@ static gesta_status set_login(gesta_unit *unit, const struct account *account, c
         return gesta_refuse(unit, &is_suspended);
     if (strcmp(account->login, login) == 0)
         return GESTA_OK;
-    return gesta_emit(unit, account, GESTA_VALUE(login_changed, .login = login));
+    return GESTA_EMIT(unit, account, login_changed, .login = login);
 }
 
 /* Command handlers. None checks for duplicates: the constraints do, as part of the commit. */
 
-static gesta_status create_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(create_account, unit, command)
 {
-    const struct create_account *command = GESTA_AS(value, create_account);
     require_valid_login(unit, command->login);
     require_valid_email(unit, command->email);
-    const struct account *account = gesta_create(unit, &account_type, command->id);
-    return gesta_emit(
-        unit, account,
-        GESTA_VALUE(account_created, .login = command->login, .email = command->email));
+    const struct account *account = GESTA_CREATE(unit, account, command->id);
+    return GESTA_EMIT(unit, account, account_created, .login = command->login,
+                      .email = command->email);
 }
 
-static gesta_status change_login(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(change_login, unit, command)
 {
-    const struct change_login *command = GESTA_AS(value, change_login);
     require_valid_login(unit, command->login);
     return set_login(unit, load_open(unit, command->id), command->login);
 }
 
 /* Only the net change of a commit counts, so no temporary login is needed. */
-static gesta_status swap_logins(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(swap_logins, unit, command)
 {
-    const struct swap_logins *command = GESTA_AS(value, swap_logins);
     const struct account *first = load_open(unit, command->first);
     const struct account *second = load_open(unit, command->second);
     const char *first_login = first->login;
@@ -158,22 +105,19 @@ static gesta_status swap_logins(gesta_unit *unit, gesta_value value)
     return set_login(unit, second, first_login);
 }
 
-static gesta_status close_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(close_account, unit, command)
 {
-    const struct close_account *command = GESTA_AS(value, close_account);
     return gesta_emit(unit, load_open(unit, command->id), GESTA_EMPTY(account_closed));
 }
 
-static gesta_status rename_by_login(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(rename_by_login, unit, command)
 {
-    const struct rename_by_login *command = GESTA_AS(value, rename_by_login);
     require_valid_login(unit, command->new_login);
     return set_login(unit, account_load_by_login(unit, command->login, NULL), command->new_login);
 }
 
-static gesta_status close_by_login(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(close_by_login, unit, command)
 {
-    const struct close_by_login *command = GESTA_AS(value, close_by_login);
     const struct account *account = account_load_by_login(unit, command->login, NULL);
     return gesta_emit(unit, account, GESTA_EMPTY(account_closed));
 }
@@ -185,29 +129,36 @@ static gesta_status forget(gesta_unit *unit, const struct account *account, gest
     return gesta_forget(unit, id);
 }
 
-static gesta_status forget_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(forget_account, unit, command)
 {
-    gesta_id id = GESTA_AS(value, forget_account)->id;
-    return forget(unit, gesta_load(unit, &account_type, id), id);
+    gesta_id id = command->id;
+    return forget(unit, GESTA_LOAD(unit, account, id), id);
 }
 
-static gesta_status forget_by_login(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(forget_by_login, unit, command)
 {
     gesta_id id;
-    const struct account *account =
-        account_load_by_login(unit, GESTA_AS(value, forget_by_login)->login, &id);
+    const struct account *account = account_load_by_login(unit, command->login, &id);
     return forget(unit, account, id);
 }
 
 /* Keys can be a function of the state: name those to hold now, and Gesta releases the others. */
 
-static gesta_status hold_login_and_email(gesta_sets *sets, const void *state)
+static bool is_active(const struct account *account)
 {
-    const struct account *account = state;
-    if (account->closed || account->suspended)
-        return GESTA_OK;
-    gesta_set_insert(sets, GESTA_VALUE(unique_login, .login = account->login));
-    return gesta_set_insert(sets, GESTA_VALUE(unique_email, .email = account->email));
+    return !account->closed && !account->suspended;
+}
+
+GESTA_KEYS(account, unique_login, sets, account)
+{
+    if (is_active(account))
+        GESTA_INSERT(sets, unique_login, .login = account->login);
+}
+
+GESTA_KEYS(account, unique_email, sets, account)
+{
+    if (is_active(account))
+        GESTA_INSERT(sets, unique_email, .email = account->email);
 }
 
 /* Or they can follow the events. */
@@ -215,7 +166,7 @@ static gesta_status hold_login_and_email(gesta_sets *sets, const void *state)
 static gesta_status join_email_domain(gesta_sets *sets, const gesta_event *event)
 {
     const char *at = strrchr(GESTA_AS(event->body, account_created)->email, '@');
-    return gesta_set_insert(sets, GESTA_VALUE(email_domain, .domain = at ? at + 1 : NULL));
+    return GESTA_INSERT(sets, email_domain, .domain = at ? at + 1 : NULL);
 }
 
 static gesta_status leave_email_domain(gesta_sets *sets, const gesta_event *event)
@@ -227,23 +178,20 @@ static gesta_status leave_email_domain(gesta_sets *sets, const gesta_event *even
 gesta_domain *account_domain_new(void)
 {
     gesta_domain *domain = gesta_domain_new(NULL);
-    gesta_aggregate(domain, &account_type, apply,
-                    GESTA_TYPES(&account_created_type, &login_changed_type, &account_suspended_type,
-                                &account_closed_type));
+    GESTA_AGGREGATE(domain, account, account_created, login_changed, account_suspended,
+                    account_closed);
 
-    gesta_on_command(domain, &create_account_type, create_account);
-    gesta_on_command(domain, &change_login_type, change_login);
-    gesta_on_command(domain, &swap_logins_type, swap_logins);
-    gesta_on_command(domain, &close_account_type, close_account);
-    gesta_on_command(domain, &rename_by_login_type, rename_by_login);
-    gesta_on_command(domain, &close_by_login_type, close_by_login);
-    gesta_on_command(domain, &forget_account_type, forget_account);
-    gesta_on_command(domain, &forget_by_login_type, forget_by_login);
+    GESTA_COMMAND(domain, create_account);
+    GESTA_COMMAND(domain, change_login);
+    GESTA_COMMAND(domain, swap_logins);
+    GESTA_COMMAND(domain, close_account);
+    GESTA_COMMAND(domain, rename_by_login);
+    GESTA_COMMAND(domain, close_by_login);
+    GESTA_COMMAND(domain, forget_account);
+    GESTA_COMMAND(domain, forget_by_login);
 
-    gesta_constraint(domain, &account_type, &unique_login_type, &login_not_unique);
-    gesta_constraint(domain, &account_type, &unique_email_type, &email_not_unique);
-    gesta_on_state(domain, &account_type, hold_login_and_email,
-                   GESTA_TYPES(&unique_login_type, &unique_email_type));
+    GESTA_CONSTRAINT(domain, account, unique_login, &login_not_unique);
+    GESTA_CONSTRAINT(domain, account, unique_email, &email_not_unique);
 
     gesta_index(domain, &account_type, &email_domain_type);
     gesta_on_event(domain, &account_type, &account_created_type, join_email_domain);

@@ -1,5 +1,7 @@
 /* The domain: user accounts with a unique login, a unique e-mail address, and an index by the
- * address's domain. It does no I/O. Each `struct NAME` is described by `NAME_type`. */
+ * address's domain. It does no I/O.
+ *
+ * The names in quotes and the names of the members are stored: keep them stable. */
 #ifndef ACCOUNT_H
 #define ACCOUNT_H
 
@@ -10,91 +12,34 @@
 
 /* Commands */
 
-struct create_account {
-    gesta_id id;
-    const char *login;
-    const char *email;
-};
+GESTA_STRUCT(create_account, "CreateUserAccount", (gesta_id, id), (const char *, login),
+             (const char *, email));
+GESTA_STRUCT(change_login, "ChangeLogin", (gesta_id, id), (const char *, login));
+GESTA_STRUCT(swap_logins, "SwapLogins", (gesta_id, first), (gesta_id, second));
+GESTA_STRUCT(close_account, "CloseAccount", (gesta_id, id));
+GESTA_STRUCT(rename_by_login, "RenameByLogin", (const char *, login), (const char *, new_login));
+GESTA_STRUCT(close_by_login, "CloseByLogin", (const char *, login));
+GESTA_STRUCT(forget_account, "ForgetAccount", (gesta_id, id));
+GESTA_STRUCT(forget_by_login, "ForgetByLogin", (const char *, login));
 
-struct change_login {
-    gesta_id id;
-    const char *login;
-};
+/* Events. Personal members are stored encrypted, under a key that belongs to the account. */
 
-struct swap_logins {
-    gesta_id first;
-    gesta_id second;
-};
+GESTA_STRUCT(account_created, "UserAccountCreated", (const char *, login, .personal = true),
+             (const char *, email, .personal = true));
+GESTA_STRUCT(login_changed, "LoginChanged", (const char *, login, .personal = true));
+GESTA_STRUCT(account_suspended, "AccountSuspended", (const char *, why));
+GESTA_STRUCT(account_closed, "AccountClosed");
 
-struct close_account {
-    gesta_id id;
-};
+/* State. `suspended` says why; such an account has no claim to its login and address. */
 
-struct rename_by_login {
-    const char *login;
-    const char *new_login;
-};
+GESTA_STRUCT(account, "UserAccount", (const char *, login), (const char *, email),
+             GESTA_OPTIONAL_OF(const char *, suspended), (bool, closed));
 
-struct close_by_login {
-    const char *login;
-};
+/* Keys. Folding makes "Straße", "STRASSE" and "strasse " one login. */
 
-struct forget_account {
-    gesta_id id;
-};
-
-struct forget_by_login {
-    const char *login;
-};
-
-extern const gesta_type create_account_type, change_login_type, swap_logins_type,
-    close_account_type, rename_by_login_type, close_by_login_type, forget_account_type,
-    forget_by_login_type;
-
-/* Events. AccountClosed has no fields, so it needs no struct. */
-
-struct account_created {
-    const char *login;
-    const char *email;
-};
-
-struct login_changed {
-    const char *login;
-};
-
-struct account_suspended {
-    const char *why;
-};
-
-extern const gesta_type account_created_type, login_changed_type, account_suspended_type,
-    account_closed_type;
-
-/* State */
-
-struct account {
-    const char *login;
-    const char *email;
-    const char *suspended; /* why, or NULL. It then has no claim to its login and address. */
-    bool closed;
-};
-
-extern const gesta_type account_type;
-
-/* Keys */
-
-struct unique_login {
-    const char *login;
-};
-
-struct unique_email {
-    const char *email;
-};
-
-struct email_domain {
-    const char *domain;
-};
-
-extern const gesta_type unique_login_type, unique_email_type, email_domain_type;
+GESTA_STRUCT(unique_login, "UniqueLogin", GESTA_KEY_TEXT(login, GESTA_FOLDED));
+GESTA_STRUCT(unique_email, "UniqueEmail", GESTA_KEY_TEXT(email, GESTA_FOLDED));
+GESTA_STRUCT(email_domain, "EmailDomain", GESTA_KEY_TEXT(domain, GESTA_FOLDED));
 
 /* Refusals */
 
@@ -104,8 +49,7 @@ extern const gesta_reason login_not_unique, email_not_unique, invalid_login, inv
 /* The wired domain, for gesta_domain_free(). */
 gesta_domain *account_domain_new(void);
 
-/* Further wiring, in eventual.c: a worker keeps the sets, and suspends the later of two accounts.
- */
+/* Optional, in eventual.c: a worker keeps the sets, and suspends the later of two accounts. */
 void account_domain_defer_sets(gesta_domain *domain);
 
 /* Waits until that worker has brought look-ups by login and by domain up to date. */

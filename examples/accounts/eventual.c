@@ -4,22 +4,15 @@
 
 #include <stdio.h>
 
-struct suspend_account {
-    gesta_id id;
-    const char *why;
-};
-
-static GESTA_TYPE(suspend_account, "SuspendAccount", GESTA_FIELD(suspend_account, id),
-                  GESTA_FIELD(suspend_account, why));
+GESTA_STRUCT(suspend_account, "SuspendAccount", (gesta_id, id), (const char *, why));
 
 /* It comes late, and twice for an account with both a login and an address that are taken. */
-static gesta_status suspend_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(suspend_account, unit, command)
 {
-    const struct suspend_account *command = GESTA_AS(value, suspend_account);
-    const struct account *account = gesta_load(unit, &account_type, command->id);
+    const struct account *account = GESTA_LOAD(unit, account, command->id);
     if (account->closed || account->suspended)
         return GESTA_OK;
-    return gesta_emit(unit, account, GESTA_VALUE(account_suspended, .why = command->why));
+    return GESTA_EMIT(unit, account, account_suspended, .why = command->why);
 }
 
 /* The command is stored with the set's checkpoint, so no crash can lose or double it. */
@@ -42,7 +35,7 @@ static gesta_status on_taken_email(gesta_unit *unit, const gesta_event *event, g
 
 void account_domain_defer_sets(gesta_domain *domain)
 {
-    gesta_on_command(domain, &suspend_account_type, suspend_account);
+    GESTA_COMMAND(domain, suspend_account);
     gesta_eventually(domain, &unique_login_type, on_taken_login);
     gesta_eventually(domain, &unique_email_type, on_taken_email);
     gesta_eventually(domain, &email_domain_type, NULL);

@@ -2,18 +2,7 @@
 
 #include "order.h"
 
-struct of_product {
-    gesta_id product;
-};
-
-/* clang-format off */
-static GESTA_TYPE(counts, "Counts",
-                  GESTA_FIELD(counts, product),
-                  GESTA_FIELD(counts, placed),
-                  GESTA_FIELD(counts, confirmed),
-                  GESTA_FIELD(counts, cancelled));
-/* clang-format on */
-static GESTA_TYPE(of_product, "OfProduct", GESTA_FIELD(of_product, product));
+GESTA_STRUCT(of_product, "OfProduct", (gesta_id, product));
 
 /* Adding is safe, since the statement commits with the checkpoint. The table's name has no schema,
  * so that a rebuild can put a copy in its place. */

@@ -7,12 +7,8 @@
 
 #define COUNTS_SUBSCRIPTION "order counts"
 
-struct counts {
-    gesta_id product;
-    int64_t placed;
-    int64_t confirmed;
-    int64_t cancelled;
-};
+GESTA_STRUCT(counts, "Counts", (gesta_id, product), (int64_t, placed), (int64_t, confirmed),
+             (int64_t, cancelled));
 
 /* After order_wire(). */
 void counts_wire(gesta_domain *domain);

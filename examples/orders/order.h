@@ -7,47 +7,26 @@
 
 #define APPROVAL_TIMEOUT_MS 1000 /* short enough to watch */
 
-/* What is bought. It is also the saga's data. */
-struct purchase {
-    gesta_id product;
-    uint32_t units;
-    int64_t cents; /* for all of them */
-    int64_t buyer; /* the numbers of two of the wallet's accounts */
-    int64_t seller;
-};
+/* What is bought. It is also the saga's data. `cents` is the price of all the units, and `buyer`
+ * and `seller` are the numbers of two of the wallet's accounts. */
+GESTA_STRUCT(purchase, "Purchase", (gesta_id, product), (uint32_t, units), (int64_t, cents),
+             (int64_t, buyer), (int64_t, seller));
 
 /* Commands */
 
-struct place_order {
-    gesta_id order;
-    struct purchase purchase;
-};
-
-struct approve_order {
-    gesta_id order;
-};
+GESTA_STRUCT(place_order, "PlaceOrder", (gesta_id, order), (struct purchase, purchase));
+GESTA_STRUCT(approve_order, "ApproveOrder", (gesta_id, order));
 
 /* The whole order at once, but for the payment, which the caller commits together with it. */
-struct sell_outright {
-    gesta_id order;
-    struct purchase purchase;
-};
+GESTA_STRUCT(sell_outright, "SellOutright", (gesta_id, order), (struct purchase, purchase));
 
-extern const gesta_type place_order_type, approve_order_type, sell_outright_type;
+/* Events */
 
-/* Events. OrderConfirmed has no fields. */
+GESTA_STRUCT(order_placed, "OrderPlaced", (struct purchase, purchase));
+GESTA_STRUCT(order_confirmed, "OrderConfirmed");
+GESTA_STRUCT(order_cancelled, "OrderCancelled", (const char *, reason));
 
-struct order_placed {
-    struct purchase purchase;
-};
-
-struct order_cancelled {
-    const char *reason;
-};
-
-extern const gesta_type order_placed_type, order_confirmed_type, order_cancelled_type;
-
-/* State */
+/* State. Only a cancelled order has a reason. */
 
 enum order_status {
     ORDER_OPEN,
@@ -55,13 +34,9 @@ enum order_status {
     ORDER_CANCELLED
 };
 
-struct order {
-    struct purchase purchase;
-    enum order_status status;
-    const char *reason; /* why it was cancelled, or NULL */
-};
-
-extern const gesta_type order_type;
+GESTA_STRUCT(order, "Order", (struct purchase, purchase),
+             (enum order_status, status, .names = GESTA_NAMES("Open", "Confirmed", "Cancelled")),
+             GESTA_OPTIONAL_OF(const char *, reason));
 
 extern const gesta_reason empty_order;
 

@@ -6,46 +6,18 @@
 
 /* The command */
 
-struct receive_stock {
-    gesta_id product;
-    uint32_t units;
-};
-
-extern const gesta_type receive_stock_type;
+GESTA_STRUCT(receive_stock, "ReceiveStock", (gesta_id, product), (uint32_t, units));
 
 /* Events */
 
-struct stock_received {
-    uint32_t units;
-};
-
-struct stock_reserved {
-    gesta_id order;
-    uint32_t units;
-};
-
-struct stock_released {
-    gesta_id order;
-    uint32_t units;
-};
-
-struct stock_sold {
-    gesta_id order;
-    uint32_t units;
-};
-
-extern const gesta_type stock_received_type, stock_reserved_type, stock_released_type,
-    stock_sold_type;
+GESTA_STRUCT(stock_received, "StockReceived", (uint32_t, units));
+GESTA_STRUCT(stock_reserved, "StockReserved", (gesta_id, order), (uint32_t, units));
+GESTA_STRUCT(stock_released, "StockReleased", (gesta_id, order), (uint32_t, units));
+GESTA_STRUCT(stock_sold, "StockSold", (gesta_id, order), (uint32_t, units));
 
 /* State. Its id is the product's. */
 
-struct stock {
-    int64_t available;
-    int64_t reserved;
-    int64_t sold;
-};
-
-extern const gesta_type stock_type;
+GESTA_STRUCT(stock, "Stock", (int64_t, available), (int64_t, reserved), (int64_t, sold));
 
 extern const gesta_reason out_of_stock;
 

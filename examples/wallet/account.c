@@ -5,39 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The names in quotes and the names of the fields are stored with the events: keep them stable. */
-
-/* clang-format off */
-GESTA_TYPE(open_account, "OpenAccount",
-           GESTA_FIELD(open_account, account));
-GESTA_TYPE(credit_account, "CreditAccount",
-           GESTA_FIELD(credit_account, account),
-           GESTA_FIELD(credit_account, cents));
-GESTA_TYPE(debit_account, "DebitAccount",
-           GESTA_FIELD(debit_account, account),
-           GESTA_FIELD(debit_account, cents));
-GESTA_TYPE(transfer_money, "TransferMoney",
-           GESTA_FIELD(transfer_money, from),
-           GESTA_FIELD(transfer_money, to),
-           GESTA_FIELD(transfer_money, cents));
-
-GESTA_TYPE(new_balance, "NewBalance",
-           GESTA_FIELD(new_balance, cents));
-
-GESTA_TYPE(account_opened, "AccountOpened",
-           GESTA_FIELD(account_opened, number));
-GESTA_TYPE(account_credited, "AccountCredited",
-           GESTA_FIELD(account_credited, cents),
-           GESTA_OPTIONAL(account_credited, from));
-GESTA_TYPE(account_debited, "AccountDebited",
-           GESTA_FIELD(account_debited, cents),
-           GESTA_OPTIONAL(account_debited, to));
-
-GESTA_TYPE(account, "WalletAccount",
-           GESTA_FIELD(account, number),
-           GESTA_FIELD(account, balance));
-/* clang-format on */
-
 const gesta_reason no_such_account = {"NoSuchAccount", "there is no such account"};
 const gesta_reason already_open = {"AlreadyOpen", "this account is already open"};
 const gesta_reason invalid_amount = {"InvalidAmount", "an amount must be at least 0.01"};
@@ -55,13 +22,11 @@ gesta_id account_id(int64_t number)
     return gesta_id_from_name(space, name);
 }
 
-static void apply(void *state, gesta_value event, gesta_arena *arena)
+GESTA_APPLY(account, account, event, arena)
 {
-    struct account *account = state;
     const struct account_opened *opened = GESTA_AS(event, account_opened);
     const struct account_credited *credited = GESTA_AS(event, account_credited);
     const struct account_debited *debited = GESTA_AS(event, account_debited);
-    (void)arena;
 
     if (opened)
         account->number = opened->number;
@@ -83,7 +48,7 @@ static void require_positive(gesta_unit *unit, int64_t cents)
 
 static const struct account *load(gesta_unit *unit, int64_t number)
 {
-    const struct account *account = gesta_get(unit, &account_type, account_id(number));
+    const struct account *account = GESTA_GET(unit, account, account_id(number));
     if (gesta_version(unit, account) == 0)
         gesta_refuse_with(unit, &no_such_account, "there is no account %" PRId64, number);
     return account;
@@ -94,7 +59,7 @@ static void pay_in(gesta_unit *unit, const struct account *account, int64_t cent
 {
     if (cents > INT64_MAX - account->balance)
         gesta_refuse(unit, &balance_overflow);
-    gesta_emit(unit, account, GESTA_VALUE(account_credited, .cents = cents, .from = from));
+    GESTA_EMIT(unit, account, account_credited, .cents = cents, .from = from);
 }
 
 static void pay_out(gesta_unit *unit, const struct account *account, int64_t cents,
@@ -102,7 +67,7 @@ static void pay_out(gesta_unit *unit, const struct account *account, int64_t cen
 {
     if (cents > account->balance)
         gesta_refuse(unit, &insufficient_funds);
-    gesta_emit(unit, account, GESTA_VALUE(account_debited, .cents = cents, .to = to));
+    GESTA_EMIT(unit, account, account_debited, .cents = cents, .to = to);
 }
 
 gesta_status account_transfer(gesta_unit *unit, int64_t from, int64_t to, int64_t cents)
@@ -124,51 +89,45 @@ static gesta_status reply_with_balance(gesta_unit *unit, const struct account *a
 
 /* Command handlers */
 
-static gesta_status open_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(open_account, unit, command)
 {
-    const struct open_account *command = GESTA_AS(value, open_account);
-    const struct account *account = gesta_get(unit, &account_type, account_id(command->account));
+    const struct account *account = GESTA_GET(unit, account, account_id(command->account));
     if (gesta_version(unit, account) > 0)
         return gesta_refuse(unit, &already_open);
-    gesta_emit(unit, account, GESTA_VALUE(account_opened, .number = command->account));
+    GESTA_EMIT(unit, account, account_opened, .number = command->account);
     return reply_with_balance(unit, account);
 }
 
-static gesta_status credit_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(credit_account, unit, command)
 {
-    const struct credit_account *command = GESTA_AS(value, credit_account);
     require_positive(unit, command->cents);
     const struct account *account = load(unit, command->account);
     pay_in(unit, account, command->cents, NULL);
     return reply_with_balance(unit, account);
 }
 
-static gesta_status debit_account(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(debit_account, unit, command)
 {
-    const struct debit_account *command = GESTA_AS(value, debit_account);
     require_positive(unit, command->cents);
     const struct account *account = load(unit, command->account);
     pay_out(unit, account, command->cents, NULL);
     return reply_with_balance(unit, account);
 }
 
-static gesta_status transfer_money(gesta_unit *unit, gesta_value value)
+GESTA_HANDLER(transfer_money, unit, command)
 {
-    const struct transfer_money *command = GESTA_AS(value, transfer_money);
     account_transfer(unit, command->from, command->to, command->cents);
     return reply_with_balance(unit, load(unit, command->from));
 }
 
 void account_wire(gesta_domain *domain)
 {
-    gesta_aggregate(
-        domain, &account_type, apply,
-        GESTA_TYPES(&account_opened_type, &account_credited_type, &account_debited_type));
+    GESTA_AGGREGATE(domain, account, account_opened, account_credited, account_debited);
 
-    gesta_on_command(domain, &open_account_type, open_account);
-    gesta_on_command(domain, &credit_account_type, credit_account);
-    gesta_on_command(domain, &debit_account_type, debit_account);
-    gesta_on_command(domain, &transfer_money_type, transfer_money);
+    GESTA_COMMAND(domain, open_account);
+    GESTA_COMMAND(domain, credit_account);
+    GESTA_COMMAND(domain, debit_account);
+    GESTA_COMMAND(domain, transfer_money);
 
     /* So that a repeat with the same token is given the balance of that time. */
     gesta_reply_type(domain, &new_balance_type);

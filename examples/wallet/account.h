@@ -1,5 +1,6 @@
-/* The domain: numbered accounts whose balance never falls below zero. It does no I/O. Each
- * `struct NAME` is described by `NAME_type`. */
+/* The domain: numbered accounts whose balance never falls below zero. It does no I/O.
+ *
+ * The names in quotes and the names of the members are stored: keep them stable. */
 #ifndef WALLET_ACCOUNT_H
 #define WALLET_ACCOUNT_H
 
@@ -7,63 +8,25 @@
 
 /* Commands */
 
-struct open_account {
-    int64_t account;
-};
-
-struct credit_account {
-    int64_t account;
-    int64_t cents;
-};
-
-struct debit_account {
-    int64_t account;
-    int64_t cents;
-};
-
-struct transfer_money {
-    int64_t from;
-    int64_t to;
-    int64_t cents;
-};
-
-extern const gesta_type open_account_type, credit_account_type, debit_account_type,
-    transfer_money_type;
+GESTA_STRUCT(open_account, "OpenAccount", (int64_t, account));
+GESTA_STRUCT(credit_account, "CreditAccount", (int64_t, account), (int64_t, cents));
+GESTA_STRUCT(debit_account, "DebitAccount", (int64_t, account), (int64_t, cents));
+GESTA_STRUCT(transfer_money, "TransferMoney", (int64_t, from), (int64_t, to), (int64_t, cents));
 
 /* Each command's reply: what it left in its account. For a transfer, that is the payer's. */
 
-struct new_balance {
-    int64_t cents;
-};
-
-extern const gesta_type new_balance_type;
+GESTA_STRUCT(new_balance, "NewBalance", (int64_t, cents));
 
 /* Events. A transfer is a debit and a credit, each of which names the other account. */
 
-struct account_opened {
-    int64_t number;
-};
+GESTA_STRUCT(account_opened, "AccountOpened", (int64_t, number));
+GESTA_STRUCT(account_credited, "AccountCredited", (int64_t, cents),
+             GESTA_OPTIONAL_OF(int64_t, from));
+GESTA_STRUCT(account_debited, "AccountDebited", (int64_t, cents), GESTA_OPTIONAL_OF(int64_t, to));
 
-struct account_credited {
-    int64_t cents;
-    const int64_t *from; /* or NULL */
-};
+/* State. The balance is in cents. */
 
-struct account_debited {
-    int64_t cents;
-    const int64_t *to; /* or NULL */
-};
-
-extern const gesta_type account_opened_type, account_credited_type, account_debited_type;
-
-/* State */
-
-struct account {
-    int64_t number;
-    int64_t balance; /* in cents */
-};
-
-extern const gesta_type account_type;
+GESTA_STRUCT(account, "WalletAccount", (int64_t, number), (int64_t, balance));
 
 /* Refusals */
 

@@ -9,48 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Bodies are structs with field tables too, so Gesta writes their JSON. Money is a string in it,
+/* Bodies are declared as events are, so Gesta writes their JSON. Money is a string in it,
  * since many clients would read a number into a double. */
 
-struct error_body {
-    const char *error;
-    const char *message;
-};
-
-struct balance_body {
-    const char *balance;
-};
-
-struct line_body {
-    int64_t version;
-    gesta_time time;
-    const char *amount;
-    const char *balance;
-    const int64_t *counterparty;
-};
-
-struct statement_body {
-    const struct line_body *lines;
-    size_t count;
-    bool more;
-};
-
-/* clang-format off */
-static GESTA_TYPE(error_body, "Error",
-                  GESTA_FIELD(error_body, error),
-                  GESTA_FIELD(error_body, message));
-static GESTA_TYPE(balance_body, "Balance",
-                  GESTA_FIELD(balance_body, balance));
-static GESTA_TYPE(line_body, "Line",
-                  GESTA_FIELD(line_body, version),
-                  GESTA_FIELD(line_body, time),
-                  GESTA_FIELD(line_body, amount),
-                  GESTA_FIELD(line_body, balance),
-                  GESTA_OPTIONAL(line_body, counterparty));
-static GESTA_TYPE(statement_body, "Statement",
-                  GESTA_LIST(statement_body, lines, count, .of = &line_body_type),
-                  GESTA_FIELD(statement_body, more));
-/* clang-format on */
+GESTA_STRUCT(error_body, "Error", (const char *, error), (const char *, message));
+GESTA_STRUCT(balance_body, "Balance", (const char *, balance));
+GESTA_STRUCT(line_body, "Line", (int64_t, version), (gesta_time, time), (const char *, amount),
+             (const char *, balance), GESTA_OPTIONAL_OF(int64_t, counterparty));
+GESTA_STRUCT(statement_body, "Statement", GESTA_LIST_OF(struct line_body, lines, count),
+             (bool, more));
 
 static struct response respond(unsigned status, gesta_value body)
 {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define MAX_HEADER_BYTES 255
+#define MAX_KEY_BYTES 255
 
 #define NUMBER_RULE "must be a whole number from 0 to 9223372036854775807"
 #define MONEY_RULE "must be like 12 or 12.50, from 0.01 to " MAX_MONEY_TEXT
@@ -15,9 +15,9 @@ struct request {
     const struct route *route;
     int64_t values[MAX_PARAMETERS];
     bool is_given[MAX_PARAMETERS];
-    char key[MAX_HEADER_BYTES + 1];    /* empty if there is none */
-    char caller[MAX_HEADER_BYTES + 1]; /* likewise */
-    struct response refusal;           /* status 0 if there is none */
+    char key[MAX_KEY_BYTES + 1];           /* empty if there is none */
+    char caller[GESTA_MAX_NAME_BYTES + 1]; /* likewise */
+    struct response refusal;               /* status 0 if there is none */
 };
 
 /* No message repeats the client's text, so that none can carry markup or bad UTF-8. */
@@ -73,7 +73,7 @@ static void read_query(struct request *request, struct MHD_Connection *connectio
 }
 
 static enum MHD_Result copy_header(struct request *request, const char *error, const char *name,
-                                   const char *text, char *copy)
+                                   const char *text, char *copy, size_t capacity)
 {
     if (*copy)
         return refuse(request, error, name, "is given more than once");
@@ -82,12 +82,16 @@ static enum MHD_Result copy_header(struct request *request, const char *error, c
     size_t size = strlen(text);
     while (size > 0 && (text[size - 1] == ' ' || text[size - 1] == '\t'))
         size--;
-    bool is_valid = size > 0 && size <= MAX_HEADER_BYTES;
+    bool is_valid = size > 0 && size < capacity;
     for (size_t i = 0; i < size; i++)
         is_valid &= text[i] >= ' ' && text[i] <= '~';
-    if (!is_valid)
-        return refuse(request, error, name, "must be 1 to 255 printable ASCII characters");
-    snprintf(copy, MAX_HEADER_BYTES + 1, "%.*s", (int)size, text);
+    if (!is_valid) {
+        request->refusal = api_error(400, error, "%s must be 1 to %zu printable ASCII characters",
+                                     name, capacity - 1);
+        return MHD_NO;
+    }
+
+    snprintf(copy, capacity, "%.*s", (int)size, text);
     return MHD_YES;
 }
 
@@ -97,9 +101,11 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
     struct request *request = context;
     (void)kind;
     if (strcasecmp(name, "Idempotency-Key") == 0)
-        return copy_header(request, "InvalidKey", "Idempotency-Key", text, request->key);
+        return copy_header(request, "InvalidKey", "Idempotency-Key", text, request->key,
+                           sizeof request->key);
     if (strcasecmp(name, "X-Forwarded-User") == 0)
-        return copy_header(request, "InvalidCaller", "X-Forwarded-User", text, request->caller);
+        return copy_header(request, "InvalidCaller", "X-Forwarded-User", text, request->caller,
+                           sizeof request->caller);
     return MHD_YES;
 }
 
@@ -134,18 +140,18 @@ struct response request_answer(struct wallet *wallet, struct MHD_Connection *con
 
     struct request request = {.route = route};
     read_query(&request, connection);
-    bool has_key = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Idempotency-Key");
-    if (route->is_command && has_key && !request.refusal.status)
+    if (route->is_command && !request.refusal.status)
         MHD_get_connection_values(connection, MHD_HEADER_KIND, read_header, &request);
     if (request.refusal.status)
         return request.refusal;
 
-    /* Each caller has keys of their own. Otherwise two who chose the same key for the same request
-     * would be taken for one, and the second would get the first's answer with nothing done. */
+    /* Gesta stores the caller with the events, and gives each caller keys of their own. Otherwise
+     * two who chose the same key would be taken for one, and the second would get the first's
+     * answer. */
     gesta_call call = {
         .timeout_ms = wallet->timeout_ms,
         .token = *request.key ? request.key : NULL,
-        .token_scope = *request.caller ? request.caller : NULL,
+        .caller = *request.caller ? request.caller : NULL,
         .traceparent = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "traceparent"),
         .tracestate = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "tracestate")};
     return route->run(wallet, request.values, &call);

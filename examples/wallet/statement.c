@@ -4,22 +4,8 @@
 
 /* Writing. The fields of this type are the parameters $1 to $5. */
 
-struct row {
-    int64_t account;
-    int64_t version;
-    int64_t cents;
-    int64_t balance;
-    const int64_t *counterparty;
-};
-
-/* clang-format off */
-static GESTA_TYPE(row, "StatementRow",
-                  GESTA_FIELD(row, account),
-                  GESTA_FIELD(row, version),
-                  GESTA_FIELD(row, cents),
-                  GESTA_FIELD(row, balance),
-                  GESTA_OPTIONAL(row, counterparty));
-/* clang-format on */
+GESTA_STRUCT(row, "StatementRow", (int64_t, account), (int64_t, version), (int64_t, cents),
+             (int64_t, balance), GESTA_OPTIONAL_OF(int64_t, counterparty));
 
 static gesta_status add_line(gesta_unit *unit, const gesta_event *event)
 {
@@ -63,25 +49,7 @@ void statement_wire(gesta_domain *domain)
 
 /* Reading */
 
-struct range {
-    int64_t account;
-    int64_t after;
-    int most;
-};
-
-/* clang-format off */
-static GESTA_TYPE(range, "StatementRange",
-                  GESTA_FIELD(range, account),
-                  GESTA_FIELD(range, after),
-                  GESTA_FIELD(range, most));
-static GESTA_TYPE(statement_line, "StatementLine",
-                  GESTA_FIELD(statement_line, version),
-                  GESTA_FIELD(statement_line, time),
-                  GESTA_FIELD(statement_line, cents),
-                  GESTA_FIELD(statement_line, balance),
-                  GESTA_FIELD(statement_line, is_transfer),
-                  GESTA_FIELD(statement_line, counterparty));
-/* clang-format on */
+GESTA_STRUCT(range, "StatementRange", (int64_t, account), (int64_t, after), (int, most));
 
 static void add_to_page(void *context, gesta_value row)
 {

@@ -7,14 +7,10 @@
 
 #define STATEMENT_PAGE_LINES 100
 
-struct statement_line {
-    int64_t version; /* of the account: 1 for the line that opens it */
-    gesta_time time;
-    int64_t cents; /* below zero for a debit */
-    int64_t balance;
-    bool is_transfer;
-    int64_t counterparty; /* of a transfer */
-};
+/* `version` is the account's, 1 for the line that opens it. `cents` is below zero for a debit, and
+ * only a transfer has a `counterparty`. */
+GESTA_STRUCT(statement_line, "StatementLine", (int64_t, version), (gesta_time, time),
+             (int64_t, cents), (int64_t, balance), (bool, is_transfer), (int64_t, counterparty));
 
 struct statement_page {
     struct statement_line lines[STATEMENT_PAGE_LINES];

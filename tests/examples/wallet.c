@@ -190,7 +190,7 @@ static struct http_answer credit_as(const char *caller, const char *amount)
                     text_of("X-Forwarded-User: %s\r\nIdempotency-Key: 1\r\n\r\n", caller));
 }
 
-static void each_caller_has_keys_of_their_own(UNUSED void **state)
+static void each_caller_has_keys_of_their_own(void **state)
 {
     wallet_fund(wallet, 75, "1.00");
     assert_balance(credit_as("ada", "10"), "11.00");
@@ -203,7 +203,14 @@ static void each_caller_has_keys_of_their_own(UNUSED void **state)
     assert_error(credit_as("bob", "5"), 422, "TokenMismatch");
     assert_error(credit_as("", "10"), 400, "InvalidCaller");
     assert_error(credit_as("dee\r\nX-Forwarded-User: ada", "10"), 400, "InvalidCaller");
+    assert_error(credit_as(text_of("%0201d", 1), "10"), 400, "InvalidCaller");
     assert_balance(ask(GET "balance?accountId=75"), "36.00");
+
+    assert_balance(ask_with(POST "credit?accountId=75&amount=1", "X-Forwarded-User: eve\r\n\r\n"),
+                   "37.00");
+    assert_string_equal(db_text(*state, "SELECT string_agg(metadata ->> 'gesta_caller', ' ' "
+                                        "ORDER BY position) FROM gesta.event"),
+                        "ada bob cy eve");
 }
 
 static void a_bad_key_is_refused(UNUSED void **state)

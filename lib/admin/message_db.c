@@ -1,6 +1,7 @@
 /* Reading a Message DB: one query, so one snapshot, whose rows come one at a time. */
 #include "domain/base/error.h"
 #include "lib/admin/schema.h"
+#include "lib/pg/outcome.h"
 #include "lib/pg/session.h"
 
 #include <gesta/transfer.h>
@@ -51,7 +52,7 @@ static gesta_status read_messages(struct session *session, gesta_message_visitor
         more = kind == PGRES_SINGLE_TUPLE &&
                visit(context, column_int8(row, 0, 0), PQgetvalue(row, 0, 1));
         if (!status && kind == PGRES_FATAL_ERROR)
-            status = connection_describe(row, error);
+            status = outcome_describe(row, error);
         PQclear(row);
     }
     return status;

@@ -11,21 +11,23 @@
 
 enum {
     MOST_LINES = 256,
-    MOST_NAGS = 16,
+    MOST_RECENT = 16,
     LIMITED_LOG_EVERY_US = 30000000,
     LINE_BYTES = sizeof((gesta_error *)NULL)->message
 };
 
-struct notification {
+struct log_line {
     gesta_level level;
     char text[LINE_BYTES];
 };
 
-struct nag {
+/* A line of monitor_log_limited() that is not to be repeated yet. */
+struct recent_line {
     int64_t quiet_until_us;
     char text[LINE_BYTES];
 };
 
+/* The queue of lines for the logger's thread: a ring. */
 struct outbox {
     gesta_logger *logger;
     void *context;
@@ -34,24 +36,24 @@ struct outbox {
     pthread_cond_t posted;
     bool closing;
     size_t first, count, dropped;
-    struct notification notices[MOST_LINES];
-    struct nag nags[MOST_NAGS];
+    struct log_line lines[MOST_LINES];
+    struct recent_line recent[MOST_RECENT];
 };
 
 /* False once the outbox is closing and empty. */
-static bool take(struct outbox *outbox, struct notification *notification)
+static bool take(struct outbox *outbox, struct log_line *line)
 {
     pthread_mutex_lock(&outbox->mutex);
     while (!outbox->count && !outbox->dropped && !outbox->closing)
         pthread_cond_wait(&outbox->posted, &outbox->mutex);
     bool taken = outbox->count || outbox->dropped;
     if (outbox->dropped && outbox->count <= MOST_LINES / 2) {
-        notification->level = GESTA_WARNING;
-        (void)snprintf(notification->text, sizeof notification->text,
-                       "the logger fell behind; lines dropped: %zu", outbox->dropped);
+        line->level = GESTA_WARNING;
+        (void)snprintf(line->text, sizeof line->text, "the logger fell behind; lines dropped: %zu",
+                       outbox->dropped);
         outbox->dropped = 0;
     } else if (outbox->count) {
-        *notification = outbox->notices[outbox->first];
+        *line = outbox->lines[outbox->first];
         outbox->first = (outbox->first + 1) % MOST_LINES;
         outbox->count--;
     }
@@ -62,8 +64,8 @@ static bool take(struct outbox *outbox, struct notification *notification)
 static void *deliver(void *context)
 {
     struct outbox *outbox = context;
-    for (struct notification notification; take(outbox, &notification);)
-        outbox->logger(outbox->context, notification.level, notification.text);
+    for (struct log_line line; take(outbox, &line);)
+        outbox->logger(outbox->context, line.level, line.text);
     return NULL;
 }
 
@@ -106,33 +108,33 @@ void monitor_close(struct monitor *monitor)
 static bool is_repeat(struct outbox *outbox, const char *text)
 {
     int64_t now_us = time_monotonic_us();
-    struct nag *oldest = outbox->nags;
-    for (struct nag *nag = outbox->nags; nag < outbox->nags + MOST_NAGS; nag++) {
-        if (now_us < nag->quiet_until_us && strcmp(nag->text, text) == 0)
+    struct recent_line *oldest = outbox->recent;
+    for (struct recent_line *recent = outbox->recent; recent < outbox->recent + MOST_RECENT;
+         recent++) {
+        if (now_us < recent->quiet_until_us && strcmp(recent->text, text) == 0)
             return true;
-        if (nag->quiet_until_us < oldest->quiet_until_us)
-            oldest = nag;
+        if (recent->quiet_until_us < oldest->quiet_until_us)
+            oldest = recent;
     }
     oldest->quiet_until_us = now_us + LIMITED_LOG_EVERY_US;
     memcpy(oldest->text, text, strlen(text) + 1);
     return false;
 }
 
-__attribute__((format(printf, 4, 0))) static void post(struct outbox *outbox, gesta_level level,
-                                                       bool nags, const char *format, va_list args)
+__attribute__((format(printf, 4, 0))) static void
+post(struct outbox *outbox, gesta_level level, bool is_limited, const char *format, va_list args)
 {
     if (!outbox)
         return;
-    gesta_error line;
-    error_vset(&line, GESTA_OK, format, args);
+    gesta_error formatted;
+    error_vset(&formatted, GESTA_OK, format, args);
     pthread_mutex_lock(&outbox->mutex);
     if (outbox->count == MOST_LINES) {
         outbox->dropped++;
-    } else if (!nags || !is_repeat(outbox, line.message)) {
-        struct notification *notification =
-            &outbox->notices[(outbox->first + outbox->count++) % MOST_LINES];
-        notification->level = level;
-        memcpy(notification->text, line.message, strlen(line.message) + 1);
+    } else if (!is_limited || !is_repeat(outbox, formatted.message)) {
+        struct log_line *line = &outbox->lines[(outbox->first + outbox->count++) % MOST_LINES];
+        line->level = level;
+        memcpy(line->text, formatted.message, strlen(formatted.message) + 1);
         pthread_cond_signal(&outbox->posted);
     }
     pthread_mutex_unlock(&outbox->mutex);

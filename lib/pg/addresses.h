@@ -11,7 +11,7 @@ struct address {
     uint64_t hash;
 };
 
-/* Lists at least one, in the arena, or fails. The one that the route prefers comes first. */
+/* Lists at least one, in the arena, or fails. The one that the host list prefers comes first. */
 gesta_status addresses_of(const struct connection *connection, const struct host *host,
                           int64_t deadline_us, gesta_arena *arena, struct address **addresses,
                           size_t *count, gesta_error *error);

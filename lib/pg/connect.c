@@ -1,9 +1,9 @@
-/* Finding a host that is fit for a connection. */
 #include "lib/pg/connect.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "lib/pg/addresses.h"
+#include "lib/pg/pipeline.h"
 #include "lib/pg/settings.h"
 
 #include <poll.h>
@@ -31,6 +31,8 @@ static bool says(const PGresult *rows, int column, const char *value)
     return strcmp(PQgetvalue(rows, 0, column), value) == 0;
 }
 
+/* Gives a new session its settings, and learns whether a pooler is in between and what role the
+ * server has. */
 static gesta_status greet(struct connection *connection, struct timeouts timeouts,
                           gesta_error *error)
 {
@@ -54,7 +56,7 @@ static gesta_status greet(struct connection *connection, struct timeouts timeout
     const char *objection =
         host_list_objection(connection->target->host_list, says(rows, 1, "t"), says(rows, 2, "on"));
     PQclear(rows);
-    return objection ? connection_blame(connection, objection, error) : GESTA_OK;
+    return objection ? connection_reject(connection, objection, error) : GESTA_OK;
 }
 
 /* What comes before the connection string is a default, and what follows overrides it. The
@@ -118,7 +120,7 @@ static int64_t least(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-/* The patience for the first of `left` addresses, which leaves time for the others. */
+/* The timeouts for the first of `left` addresses, which leaves time for the others. */
 static struct timeouts turn_of(const struct round *round, size_t left)
 {
     const struct host_list *host_list = round->connection->target->host_list;
@@ -197,8 +199,8 @@ static bool try_all(struct round *round)
     return false;
 }
 
-gesta_status connect_to_host(struct connection *connection, struct timeouts timeouts,
-                             gesta_error *error)
+static gesta_status connect_to_host(struct connection *connection, struct timeouts timeouts,
+                                    gesta_error *error)
 {
     const struct host_list *host_list = connection->target->host_list;
     for (int rounds = 1;; rounds++) {
@@ -213,4 +215,41 @@ gesta_status connect_to_host(struct connection *connection, struct timeouts time
         if (!round.was_hasty || !has_rounds_left || !may_go_on(&round))
             return error_copy(error, &round.failure);
     }
+}
+
+gesta_status connection_open(struct connection *connection, struct timeouts timeouts,
+                             gesta_error *error)
+{
+    gesta_error failure;
+    gesta_status status = connect_to_host(connection, timeouts, &failure);
+    connection_report_opening(connection, status ? &failure : NULL);
+    return status ? error_copy(error, &failure) : GESTA_OK;
+}
+
+/* Setting the values has the server judge them too. They come back quoted, for settings.c. */
+gesta_status settings_read(struct target *target, struct connection *connection,
+                           struct timeouts timeouts, gesta_error *error)
+{
+    const char *is_local = connection->direct ? "false" : "true";
+    char sql[512];
+    (void)snprintf(sql, sizeof sql,
+                   "SELECT pg_catalog.format($$('TimeZone', %%L), ('DateStyle', %%L), $$, "
+                   "pg_catalog.set_config('TimeZone', time_zone, %s), "
+                   "pg_catalog.set_config('DateStyle', date_style, %s)) FROM %s.gesta_store",
+                   is_local, is_local, target->identifier);
+    const struct change_statement *query = &(struct change_statement){.sql = sql};
+    struct round_trip round_trip = {
+        .frame = FRAME_WHOLE, .timeouts = timeouts, .statements = &query, .count = 1};
+    if (pipeline_run(connection, &round_trip, error))
+        return error_wrap(error, error_has_state(error, BUSY_STATES) ? GESTA_BUSY : error->status,
+                          "cannot use the time zone and date style in gesta_store");
+
+    gesta_bytes list = column_bytes(round_trip.rows, 0, 0);
+    bool fits = list.data && list.size < sizeof target->own_settings;
+    if (fits)
+        memcpy(target->own_settings, list.data, list.size + 1);
+    PQclear(round_trip.rows);
+    return fits ? GESTA_OK
+                : error_set(error, GESTA_INCOMPATIBLE,
+                            "the time zone in gesta_store is too long; give its usual name");
 }

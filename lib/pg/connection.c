@@ -1,4 +1,4 @@
-#include "lib/pg/connect.h"
+#include "lib/pg/connection.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -45,8 +44,10 @@ static int await(const struct connection *connection, int socket, short events, 
         left_us = left_us < 0 ? 0 : left_us;
         struct timespec left = timespec_of(left_us);
         int ready = ppoll(fds, 2, &left, NULL);
-        if (ready >= 0 || errno != EINTR)
-            return ready < 0 || fds[1].revents ? -1 : fds[0].revents;
+        if (ready < 0 && errno == EINTR)
+            continue;
+        bool must_stop = ready < 0 || fds[1].revents;
+        return must_stop ? -1 : fds[0].revents;
     }
 }
 
@@ -55,7 +56,7 @@ bool connection_pause(const struct connection *connection, int64_t duration_us)
     return await(connection, -1, 0, time_monotonic_us() + duration_us) == 0;
 }
 
-/* A connection that has been told to stop is cut on purpose. */
+/* The monitor does not hear of a connection that is closed because it was told to stop. */
 static bool is_watched(const struct connection *connection)
 {
     return connection->monitor && connection_pause(connection, 0);
@@ -72,19 +73,22 @@ static void report_loss(struct connection *connection, const char *cause)
     connection->is_up = false;
 }
 
-/* Of a row of failures, only the first is told. */
-static void report_opening(struct connection *connection, const gesta_error *failure)
+/* Of several failures in a row, only the first is logged. */
+void connection_report_opening(struct connection *connection, const gesta_error *failure)
 {
     if (is_watched(connection)) {
         if (failure && !connection->is_failing)
             monitor_log(connection->monitor, GESTA_WARNING, "%s", failure->message);
         if (!failure && (connection->was_lost || connection->is_failing))
             monitor_log(connection->monitor, GESTA_INFO, "restored a connection");
-        counter_add(&connection->monitor->reconnections, !failure && connection->was_lost);
+        if (!failure && connection->was_lost)
+            counter_add(&connection->monitor->reconnections, 1);
     }
-    connection->is_failing = failure;
+
+    connection->is_failing = failure != NULL;
     connection->is_up = !failure;
-    connection->was_lost &= connection->is_failing;
+    if (!failure)
+        connection->was_lost = false;
 }
 
 bool connection_await_input(const struct connection *connection, int64_t until_us)
@@ -103,16 +107,16 @@ static bool reports(const struct connection *connection, const char *setting)
     return value && strcmp(value, "on") == 0;
 }
 
-/* A pooler passes on no such reports, or those of other clients' sessions. */
+/* The server reports these settings when they change. A pooler passes on no such reports, or
+ * those of other clients' sessions. */
 gesta_status connection_check_role(struct connection *connection, gesta_error *error)
 {
+    if (!connection->direct)
+        return GESTA_OK;
     const char *objection =
-        connection->direct
-            ? host_list_objection(connection->target->host_list,
-                                  reports(connection, "in_hot_standby"),
-                                  reports(connection, "default_transaction_read_only"))
-            : NULL;
-    return objection ? connection_blame(connection, objection, error) : GESTA_OK;
+        host_list_objection(connection->target->host_list, reports(connection, "in_hot_standby"),
+                            reports(connection, "default_transaction_read_only"));
+    return objection ? connection_reject(connection, objection, error) : GESTA_OK;
 }
 
 static const char *find_fault(const struct connection *connection)
@@ -122,7 +126,9 @@ static const char *find_fault(const struct connection *connection)
         return "the server closed it";
     if (connection->host != host_list->current)
         return "another host has taken over";
-    return connection->silences != host_list->silences ? "the server did not answer another" : NULL;
+    if (connection->silences != host_list->silences)
+        return "the server did not answer another";
+    return NULL;
 }
 
 bool connection_probe(struct connection *connection)
@@ -135,7 +141,7 @@ bool connection_probe(struct connection *connection)
     return connection->pg;
 }
 
-gesta_status connection_blame(struct connection *connection, const char *what, gesta_error *error)
+gesta_status connection_reject(struct connection *connection, const char *what, gesta_error *error)
 {
     gesta_error failure;
     error_set(&failure, GESTA_UNAVAILABLE, "the server at %s, port %s, %s", PQhost(connection->pg),
@@ -160,7 +166,8 @@ static int64_t end_of_wait(struct timeouts timeouts)
                                                                : timeouts.deadline_us;
 }
 
-/* After silence the other connections are given up too, or each would take as long to find out. */
+/* Counting a silence makes connection_probe() close the other connections to this host too.
+ * Otherwise each of them would take as long to find out that it is gone. */
 static gesta_status give_up(struct connection *connection, bool was_silence, gesta_error *error)
 {
     unsigned silences = connection->silences;
@@ -168,7 +175,7 @@ static gesta_status give_up(struct connection *connection, bool was_silence, ges
         atomic_compare_exchange_strong(&connection->target->host_list->silences, &silences,
                                        silences + 1);
     connection->has_timed_out = true;
-    return connection_blame(connection, "did not answer in time", error);
+    return connection_reject(connection, "did not answer in time", error);
 }
 
 gesta_status connection_wait(struct connection *connection, short events, struct timeouts timeouts,
@@ -182,10 +189,10 @@ gesta_status connection_wait(struct connection *connection, short events, struct
 
 /* When a commit's wait for a synchronous standby is cancelled, it succeeds with a warning. That has
  * no state of its own, and its text depends on the language. */
-static void hear_notification(void *context, const PGresult *notification)
+static void hear_notice(void *context, const PGresult *notice)
 {
     struct connection *connection = context;
-    const char *function = PQresultErrorField(notification, PG_DIAG_SOURCE_FUNCTION);
+    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
     if (function && strcmp(function, "SyncRepWaitForLSN") == 0)
         connection->is_unreplicated = true;
 }
@@ -193,7 +200,7 @@ static void hear_notification(void *context, const PGresult *notification)
 void connection_mute(struct connection *connection)
 {
     if (!connection->is_callers)
-        PQsetNoticeReceiver(connection->pg, hear_notification, connection);
+        PQsetNoticeReceiver(connection->pg, hear_notice, connection);
 }
 
 /* Writes and reads, both at once so that neither side's buffers can block the other.
@@ -248,28 +255,10 @@ gesta_status connection_next(struct connection *connection, struct timeouts time
     *result = NULL;
     gesta_status status = pump(connection, true, timeouts, error);
     if (!status && connection->is_unreplicated)
-        return connection_blame(connection, "stopped waiting for its standby", error);
+        return connection_reject(connection, "stopped waiting for its standby", error);
     if (!status)
         *result = PQgetResult(connection->pg);
     return status;
-}
-
-/* A FATAL ends the connection, and an error without a state is libpq's own. */
-gesta_status connection_describe(const PGresult *result, gesta_error *error)
-{
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (!state || !message || !severity || strcmp(severity, "ERROR") != 0)
-        return error_set(error, GESTA_UNAVAILABLE, "the connection was lost: %s",
-                         PQresultErrorMessage(result));
-    static const gesta_status own[] = {GESTA_INCOMPATIBLE, GESTA_INVALID, GESTA_MISUSE};
-    if (strncmp(state, "GE00", 4) == 0 && state[4] >= '1' && state[4] <= '3')
-        error_set(error, own[state[4] - '1'], "%s", message);
-    else
-        error_set(error, GESTA_FAILED, "the server said: %s", message);
-    (void)snprintf(error->sqlstate, sizeof error->sqlstate, "%s", state);
-    return error->status;
 }
 
 /* Takes every result, since an error can follow the rows. Keeps the last rows. */
@@ -310,13 +299,4 @@ gesta_status connection_script(struct connection *connection, const char *sql,
     gesta_status status = connection_query(connection, sql, timeouts, &rows, error);
     PQclear(rows);
     return status;
-}
-
-gesta_status connection_open(struct connection *connection, struct timeouts timeouts,
-                             gesta_error *error)
-{
-    gesta_error failure;
-    gesta_status status = connect_to_host(connection, timeouts, &failure);
-    report_opening(connection, status ? &failure : NULL);
-    return status ? error_copy(error, &failure) : GESTA_OK;
 }

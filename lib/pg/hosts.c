@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* The options as libpq would settle them, from the string, a service file and the environment. It
- * has no call for that, but tells them of a connection that a bad value kept from starting. */
+ * has no call for that. So this starts a connection with an invalid sslmode, which fails before it
+ * reaches the network, and asks for that connection's options. */
 static PQconninfoOption *settle_options(const char *dsn)
 {
     PGconn *pg = PQconnectStartParams((const char *[]){"dbname", "sslmode", NULL},
@@ -25,9 +26,10 @@ static const char *value_of(const PQconninfoOption *options, const char *keyword
 
 static size_t length_of(const char *list)
 {
-    size_t length = *list != '\0';
+    size_t length = *list ? 1 : 0;
     for (; *list; list++)
-        length += *list == ',';
+        if (*list == ',')
+            length++;
     return length;
 }
 
@@ -75,7 +77,8 @@ static void list_hosts(struct host_list *host_list, struct host all)
         if (host_list->arena.failed)
             return;
         host.lookup = lookup_of(host_list, host);
-        /* An empty item means the default, but an empty value would not override the list. */
+        /* An empty item means the default, but libpq ignores an empty value and would use the
+         * whole list. So such a host is given as a list that names it twice. */
         if ((names && !*host.name) || (*all.address && !*host.address) || (ports && !*host.port))
             host = (struct host){twice(host_list, all.name, host.name),
                                  twice(host_list, all.address, host.address),

@@ -17,7 +17,7 @@ struct host_list {
     int64_t connect_us; /* connect_timeout, or 0 */
     bool needs_writable;
     bool to_standby; /* else to the primary */
-    bool takes_any;  /* host that answers, for a read of another system's database */
+    bool takes_any;  /* any host that answers will do, for a read of another system's database */
 
     atomic_size_t current;      /* the last host to have been found fit */
     _Atomic uint64_t preferred; /* the hash of the last address to serve after others had failed */

@@ -22,13 +22,13 @@ static bool reconnect(struct notify_connection *notify, const char *channel)
     char sql[CHANNEL_BYTES + 16];
     (void)snprintf(sql, sizeof sql, "LISTEN \"%s\"", channel);
     if (!connection_open(connection, timeouts, NULL)) {
-        notify->is_deaf = !connection->direct;
-        if (notify->is_deaf) {
+        notify->is_behind_pooler = !connection->direct;
+        if (notify->is_behind_pooler) {
             monitor_log(connection->monitor, GESTA_INFO,
                         "a pooler is in between, so the worker polls for news");
             connection->monitor = NULL;
         }
-        if (notify->is_deaf || connection_script(connection, sql, timeouts, NULL))
+        if (notify->is_behind_pooler || connection_script(connection, sql, timeouts, NULL))
             connection_close(connection);
     }
 
@@ -43,18 +43,21 @@ static bool reconnect(struct notify_connection *notify, const char *channel)
 bool notify_wait(struct notify_connection *notify, const char *channel, int64_t until_us)
 {
     struct connection *connection = &notify->connection;
-    if (!connection_probe(connection) && !notify->is_deaf &&
-        time_monotonic_us() >= notify->connect_after_us && reconnect(notify, channel))
-        return true;
+    bool may_connect = !connection_probe(connection) && !notify->is_behind_pooler &&
+                       time_monotonic_us() >= notify->connect_after_us;
+    if (may_connect && reconnect(notify, channel))
+        return true; /* any notification may have been missed meanwhile */
+
     bool heard = false;
     while (!heard && connection_await_input(connection, until_us)) {
         if (!PQconsumeInput(connection->pg) || PQstatus(connection->pg) != CONNECTION_OK) {
             connection_close(connection);
             return true;
         }
-        for (PGnotify *notification; (notification = PQnotifies(connection->pg));
-             PQfreemem(notification))
+        for (PGnotify *next = PQnotifies(connection->pg); next; next = PQnotifies(connection->pg)) {
+            PQfreemem(next);
             heard = true;
+        }
     }
     return heard;
 }

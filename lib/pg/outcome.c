@@ -1,8 +1,8 @@
 #include "lib/pg/outcome.h"
 
 #include "domain/base/error.h"
-#include "lib/pg/connection.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -44,6 +44,26 @@ static bool precedes_commit(const PGresult *result)
                            COUNT(functions));
 }
 
+/* A FATAL ends the connection, and an error without a state is libpq's own. */
+gesta_status outcome_describe(const PGresult *result, gesta_error *error)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !message || !severity || strcmp(severity, "ERROR") != 0)
+        return error_set(error, GESTA_UNAVAILABLE, "the connection was lost: %s",
+                         PQresultErrorMessage(result));
+
+    /* The library's own functions raise GE001 to GE003, for these. */
+    static const gesta_status own[] = {GESTA_INCOMPATIBLE, GESTA_INVALID, GESTA_MISUSE};
+    if (strncmp(state, "GE00", 4) == 0 && state[4] >= '1' && state[4] <= '3')
+        error_set(error, own[state[4] - '1'], "%s", message);
+    else
+        error_set(error, GESTA_FAILED, "the server said: %s", message);
+    (void)snprintf(error->sqlstate, sizeof error->sqlstate, "%s", state);
+    return error->status;
+}
+
 void outcome_init(struct outcome *outcome)
 {
     error_clear(&outcome->failure);
@@ -60,7 +80,7 @@ bool outcome_note(struct outcome *outcome, PGresult *result, bool may_commit)
     if (passed) {
         outcome->has_committed = may_commit && confirms_commit(result);
     } else {
-        connection_describe(result, &outcome->failure);
+        outcome_describe(result, &outcome->failure);
         outcome->may_follow_commit = may_commit && !precedes_commit(result);
     }
     return passed;
@@ -75,5 +95,6 @@ gesta_status outcome_settle(struct outcome *outcome, const PGconn *pg)
 
     if (outcome->has_committed)
         return error_clear(failure);
-    return failure->status = GESTA_UNAVAILABLE;
+    failure->status = GESTA_UNAVAILABLE;
+    return failure->status;
 }

@@ -24,6 +24,9 @@ struct outcome {
     bool may_follow_commit; /* of the failure */
 };
 
+/* Describes one result that is a failure, without saying whether it was a rollback. */
+gesta_status outcome_describe(const PGresult *result, gesta_error *error);
+
 void outcome_init(struct outcome *outcome);
 
 /* Notes the next result, and tells whether it is a success. `may_commit`: it answers what may end

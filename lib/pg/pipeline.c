@@ -15,8 +15,8 @@ enum {
 /* What a result that is awaited will answer. */
 struct awaited {
     const char *prepared; /* the name, if it is a preparation */
-    bool is_statement;    /* one of the trip's */
-    bool is_word;         /* of the frame or the settings, whose rows nobody wants */
+    bool is_statement;    /* one of the round trip's */
+    bool is_control;      /* BEGIN, COMMIT or settings, whose rows nobody wants */
 };
 
 struct sending {
@@ -65,9 +65,9 @@ static bool send_one(struct sending *sending, const char *name, const char *sql,
                                         values.formats, 1);
 }
 
-static bool send_word(struct sending *sending, const char *sql)
+static bool send_control(struct sending *sending, const char *sql)
 {
-    return send_one(sending, "", sql, (struct values){0}, (struct awaited){.is_word = true});
+    return send_one(sending, "", sql, (struct values){0}, (struct awaited){.is_control = true});
 }
 
 static bool send_call(struct sending *sending, const struct round_trip *round_trip,
@@ -96,39 +96,54 @@ static bool needs_settings(const struct connection *connection, const struct rou
     return !connection->direct && round_trip->count;
 }
 
+static bool send_statements(struct sending *sending, const struct round_trip *round_trip,
+                            gesta_error *failure)
+{
+    for (size_t i = 0; i < round_trip->count; i++) {
+        const struct change_statement *statement = round_trip->statements[i];
+        struct values values = {.count = statement->value_count, .data = statement->values};
+        if (!send_one(sending, statement->name, statement->sql, values,
+                      (struct awaited){.is_statement = true}))
+            return false;
+        bool must_drain = (i + 1) % DRAIN_EVERY == 0;
+        if (must_drain && connection_drain(sending->connection, round_trip->timeouts, failure))
+            return false;
+    }
+    return true;
+}
+
+/* False if the connection has failed, which `failure` may or may not say. */
 static bool send_all(struct sending *sending, const struct round_trip *round_trip,
                      struct values call, gesta_error *failure)
 {
     struct connection *connection = sending->connection;
     bool is_callers = connection->is_callers;
-    /* Without BEGIN, a pipeline commits at its sync. */
-    enum frame frame = round_trip->frame == FRAME_WHOLE && !connection->needs_begin
-                           ? FRAME_NEITHER
-                           : round_trip->frame;
-    bool sent = PQenterPipelineMode(connection->pg) &&
-                (!(frame & FRAME_BEGIN) ||
-                 send_word(sending, is_callers ? "SAVEPOINT gesta"
-                                               : "BEGIN ISOLATION LEVEL READ COMMITTED"));
     bool sets = needs_settings(connection, round_trip);
-    if (sent && sets)
-        sent = send_word(sending, settings_for_transaction(connection, round_trip->timeouts).text);
+    enum frame frame = round_trip->frame;
+    if (frame == FRAME_WHOLE && !connection->needs_begin)
+        frame = FRAME_NEITHER; /* without BEGIN, a pipeline commits at its sync */
 
-    for (size_t i = 0; sent && i < round_trip->count; i++) {
-        const struct change_statement *statement = round_trip->statements[i];
-        sent =
-            send_one(sending, statement->name, statement->sql,
-                     (struct values){statement->value_count, statement->values, NULL, NULL},
-                     (struct awaited){.is_statement = true}) &&
-            ((i + 1) % DRAIN_EVERY || !connection_drain(connection, round_trip->timeouts, failure));
-    }
-    sent = sent && (!round_trip->function || send_call(sending, round_trip, call));
-    if (sent && sets && is_callers)
-        sent = send_word(sending, settings_to_restore(connection).text);
+    if (!PQenterPipelineMode(connection->pg))
+        return false;
+    const char *begin = is_callers ? "SAVEPOINT gesta" : "BEGIN ISOLATION LEVEL READ COMMITTED";
+    if ((frame & FRAME_BEGIN) && !send_control(sending, begin))
+        return false;
+    if (sets &&
+        !send_control(sending, settings_for_transaction(connection, round_trip->timeouts).text))
+        return false;
+
+    if (!send_statements(sending, round_trip, failure))
+        return false;
+    if (round_trip->function && !send_call(sending, round_trip, call))
+        return false;
+    if (sets && is_callers && !send_control(sending, settings_to_restore(connection).text))
+        return false;
 
     sending->before_commit = sending->count;
-    const char *end = round_trip->end ? round_trip->end : is_callers ? "RELEASE gesta" : "COMMIT";
-    return sent && (!(frame & FRAME_END) || send_word(sending, end)) &&
-           PQpipelineSync(connection->pg);
+    const char *end = is_callers ? "RELEASE gesta" : "COMMIT";
+    if ((frame & FRAME_END) && !send_control(sending, round_trip->end ? round_trip->end : end))
+        return false;
+    return PQpipelineSync(connection->pg);
 }
 
 /* Takes the result that comes after `place` others. */
@@ -145,9 +160,10 @@ static void take(const struct sending *sending, size_t place, PGresult *result,
         hashmap_remove(&sending->connection->prepared, key_of(awaited.prepared));
     if (passed && awaited.is_statement && round_trip->affected)
         round_trip->affected[round_trip->passed] = strtoll(PQcmdTuples(result), NULL, 10);
-    round_trip->passed += passed && awaited.is_statement;
+    if (passed && awaited.is_statement)
+        round_trip->passed++;
 
-    bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK && !awaited.is_word;
+    bool has_rows = PQresultStatus(result) == PGRES_TUPLES_OK && !awaited.is_control;
     PQclear(has_rows ? round_trip->rows : result);
     if (has_rows)
         round_trip->rows = result;
@@ -192,6 +208,7 @@ gesta_status pipeline_run(struct connection *connection, struct round_trip *roun
     round_trip->rows = NULL;
     round_trip->passed = 0;
     round_trip->constraint[0] = '\0';
+
     _Alignas(16) char memory[256];
     gesta_arena arena = arena_over(memory, sizeof memory);
     struct sending sending = {.connection = connection};
@@ -215,10 +232,12 @@ gesta_status pipeline_run(struct connection *connection, struct round_trip *roun
     else if (!failure.status)
         connection_lose(connection, "cannot send to the server", &failure);
     arena_free(&arena);
+
     if (!failure.status && round_trip->frame == FRAME_WHOLE)
         connection_check_role(connection, &failure);
     if (!failure.status)
         return GESTA_OK;
+
     PQclear(round_trip->rows);
     round_trip->rows = NULL;
     /* A new connection does better on a read-only node, or where prepared statements are amiss. */

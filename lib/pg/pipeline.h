@@ -2,8 +2,8 @@
  *
  * Each call ends in one of three ways: GESTA_OK; GESTA_UNAVAILABLE, and the connection is closed
  * with the outcome unknown; or any other status, and its transaction has been undone.
- * lib/pg/outcome.h says how they are told apart. On a borrowed connection a savepoint stands for
- * the transaction. */
+ * lib/pg/outcome.h says how they are told apart. In the caller's transaction, a savepoint stands
+ * for a transaction. */
 #ifndef LIB_PG_PIPELINE_H
 #define LIB_PG_PIPELINE_H
 
@@ -14,7 +14,7 @@
  * cancellation, and a full lock table. */
 #define BUSY_STATES "40001 40P01 55P03 57014 53200"
 
-/* Which ends of a transaction a round trip has. */
+/* Whether a round trip begins a transaction, ends one, does both, or does neither. */
 enum frame {
     FRAME_NEITHER,
     FRAME_BEGIN,
@@ -31,8 +31,9 @@ struct round_trip {
     const char *end;      /* in place of COMMIT; or NULL */
     bool is_scalar;       /* the function gives one value */
 
+    /* The results. */
     int64_t *affected;   /* if not NULL, gets the number of rows of each statement */
-    size_t passed;       /* how many statements did */
+    size_t passed;       /* how many of the statements succeeded */
     PGresult *rows;      /* in binary, of the last to give any; the caller's to clear */
     char constraint[64]; /* that was violated, or "" */
 };

@@ -2,6 +2,7 @@
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
+#include "lib/pg/connect.h"
 #include "lib/pg/pipeline.h"
 
 enum {
@@ -25,6 +26,7 @@ static gesta_status try_query(struct connection *connection, const struct change
     if (!connection_probe(connection) &&
         connection_open(connection, timeouts_until(deadline_us), error))
         return error->status;
+
     int64_t ms = (deadline_us - time_monotonic_us()) / 1000;
     struct number_text limit = number_text(ms < 1 ? 1 : ms < INT32_MAX ? ms : INT32_MAX);
     const char *schema = connection->target->identifier;
@@ -41,7 +43,9 @@ static gesta_status try_query(struct connection *connection, const struct change
             : error_no_memory(error);
     arena_free(&arena);
     *rows = round_trip.rows;
-    return status && error_has_state(error, BUSY_STATES) ? (error->status = GESTA_BUSY) : status;
+    if (status && error_has_state(error, BUSY_STATES))
+        status = error->status = GESTA_BUSY;
+    return status;
 }
 
 gesta_status query_connection_run(struct query_connection *query_connection,
@@ -52,6 +56,8 @@ gesta_status query_connection_run(struct query_connection *query_connection,
     struct timespec until = timespec_of(time_now().unix_us + deadline_us - time_monotonic_us());
     if (pthread_mutex_timedlock(&query_connection->mutex, &until) != 0)
         return error_set(error, GESTA_BUSY, "the deadline passed while other queries ran");
+
+    /* A query only reads, so it is safe to repeat on a new connection. */
     gesta_status status = try_query(&query_connection->connection, query, deadline_us, rows, error);
     if (status == GESTA_UNAVAILABLE && time_monotonic_us() < deadline_us)
         status = try_query(&query_connection->connection, query, deadline_us, rows, error);

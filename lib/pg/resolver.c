@@ -4,7 +4,6 @@
 
 #include "domain/base/error.h"
 #include "lib/os/thread.h"
-#include "lib/pg/connect.h"
 
 #include <stdlib.h>
 #include <string.h>

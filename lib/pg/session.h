@@ -5,7 +5,7 @@
 #define LIB_PG_SESSION_H
 
 #include "domain/unit/statement.h"
-#include "lib/pg/connection.h"
+#include "lib/pg/connect.h"
 
 struct session {
     struct connection connection;

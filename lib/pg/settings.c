@@ -1,8 +1,6 @@
 #include "lib/pg/settings.h"
 
 #include "domain/base/clock.h"
-#include "domain/base/error.h"
-#include "lib/pg/pipeline.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -101,32 +99,4 @@ struct settings_sql settings_to_restore(const struct connection *connection)
     add_common(&sql, connection);
     append(&sql, END_OF_SETTINGS);
     return sql;
-}
-
-/* Setting the values has the server judge them too. They come back quoted, for the lists above. */
-gesta_status settings_read(struct target *target, struct connection *connection,
-                           struct timeouts timeouts, gesta_error *error)
-{
-    const char *is_local = connection->direct ? "false" : "true";
-    struct settings_sql sql = {""};
-    append(&sql,
-           "SELECT pg_catalog.format($$('TimeZone', %%L), ('DateStyle', %%L), $$, "
-           "pg_catalog.set_config('TimeZone', time_zone, %s), "
-           "pg_catalog.set_config('DateStyle', date_style, %s)) FROM %s.gesta_store",
-           is_local, is_local, target->identifier);
-    const struct change_statement *query = &(struct change_statement){.sql = sql.text};
-    struct round_trip round_trip = {
-        .frame = FRAME_WHOLE, .timeouts = timeouts, .statements = &query, .count = 1};
-    if (pipeline_run(connection, &round_trip, error))
-        return error_wrap(error, error_has_state(error, BUSY_STATES) ? GESTA_BUSY : error->status,
-                          "cannot use the time zone and date style in gesta_store");
-
-    gesta_bytes list = column_bytes(round_trip.rows, 0, 0);
-    bool fits = list.data && list.size < sizeof target->own_settings;
-    if (fits)
-        memcpy(target->own_settings, list.data, list.size + 1);
-    PQclear(round_trip.rows);
-    return fits ? GESTA_OK
-                : error_set(error, GESTA_INCOMPATIBLE,
-                            "the time zone in gesta_store is too long; give its usual name");
 }

@@ -6,12 +6,6 @@
 
 #include "lib/pg/connection.h"
 
-/* Reads the time zone and the date style that the store records for users' SQL. They hold for this
- * connection and for the target's later ones. Until then a session keeps its own, which is how an
- * upgrade from format 1 learns them. */
-gesta_status settings_read(struct target *target, struct connection *connection,
-                           struct timeouts timeouts, gesta_error *error);
-
 /* One SELECT. */
 struct settings_sql {
     char text[1536];
@@ -21,7 +15,7 @@ struct settings_sql {
 struct settings_sql settings_for_session(const struct connection *connection,
                                          struct timeouts timeouts);
 
-/* For the transaction that is open. On a borrowed connection it also saves the values that it
+/* For the transaction that is open. In the caller's transaction it also saves the values that it
  * replaces, for settings_to_restore() to put back. */
 struct settings_sql settings_for_transaction(const struct connection *connection,
                                              struct timeouts timeouts);

@@ -13,7 +13,8 @@
  *                GESTA_LIST(order_placed, lines, line_count, .of = &line_type));
  *
  * List every member. The names of types, members and enum values are stored with the events.
- * The macros need C11 or later; C++ can call every function and use types defined in C.
+ * The macros need C11 or later. C++ cannot use those that make field tables or values: it calls
+ * the functions with a gesta_value made by hand, of a type that a C file defines.
  *
  *     member                  JSON
  *     bool                    true or false

@@ -1,5 +1,5 @@
 /* The three phases of a commit across stores: ask, prepare, decide. */
-#include "handlers/twophase/round.h"
+#include "handlers/twophase/transaction.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"

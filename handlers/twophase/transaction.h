@@ -1,6 +1,6 @@
 /* One try at a commit across stores: its parties, and the jobs that go to all of them at once. */
-#ifndef HANDLERS_TWOPHASE_ROUND_H
-#define HANDLERS_TWOPHASE_ROUND_H
+#ifndef HANDLERS_TWOPHASE_TRANSACTION_H
+#define HANDLERS_TWOPHASE_TRANSACTION_H
 
 #include "handlers/twophase/coordinator.h"
 #include "handlers/twophase/participant.h"

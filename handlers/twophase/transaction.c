@@ -1,4 +1,4 @@
-#include "handlers/twophase/round.h"
+#include "handlers/twophase/transaction.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"

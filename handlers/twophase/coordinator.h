@@ -1,4 +1,5 @@
-/* A coordinator: its stores, and the lease that shows it to be alive. */
+/* A coordinator: its stores, and the lease that shows it to be alive. commit.c explains the
+ * protocol. */
 #ifndef HANDLERS_TWOPHASE_COORDINATOR_H
 #define HANDLERS_TWOPHASE_COORDINATOR_H
 
@@ -8,18 +9,25 @@
 #include <gesta/coordinator.h>
 
 struct gesta_coordinator {
-    gesta_store *stores[GESTA_MAX_STORES];
+    gesta_store *stores[GESTA_MAX_STORES]; /* the first holds the decisions and the leases */
     size_t count;
-    struct worker_context worker_context;
+    struct worker_context context;
     struct worker_thread heartbeat, recoverer;
-    char lease_name[64], election_name[64];
-    _Atomic int64_t fence;
-    _Atomic int64_t disowned; /* a fence whose work is to be left to recovery */
+    char lease_name[64];
+    char election_name[64]; /* of the lease that all coordinators of these stores compete for */
+
+    _Atomic int64_t fence;    /* of its latest lease, which may have run out */
+    _Atomic int64_t disowned; /* the highest fence that the heartbeat is to give up */
 };
 
-/* Commits finished units together, and gives each its status. */
+/* Has recovery finish all transactions that were begun under this fence, as if the coordinator had
+ * died: the heartbeat gives that lease up, and takes a new one. */
+void coordinator_disown(gesta_coordinator *coordinator, int64_t fence);
+
+/* Commits one or more finished units, each of another of the coordinator's stores, and gives them
+ * all the same status. */
 gesta_status coordinator_commit(gesta_coordinator *coordinator,
-                                struct repository *const *participants, size_t count,
+                                struct repository *const *repositories, size_t count,
                                 gesta_error *error);
 
 #endif

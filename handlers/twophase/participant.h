@@ -1,53 +1,38 @@
-/* One store's share of a transaction across stores, once it may be prepared. */
+/* One store's side of a commit across stores. A job is sent to it and awaited in two steps, so that
+ * all stores work on a phase at the same time. */
 #ifndef HANDLERS_TWOPHASE_PARTICIPANT_H
 #define HANDLERS_TWOPHASE_PARTICIPANT_H
 
-#include "handlers/store/store.h"
+#include "handlers/command/repository.h"
 
-/* See sql/functions/twophase/in_doubt.sql. */
-struct global_transaction {
-    gesta_id id;
-    gesta_store *decider;
-    int64_t fence;
+struct participant {
+    struct repository *repository;
+    gesta_store *store;
+
+    struct completion_queue completions;
+    struct job *job;   /* of the current phase; NULL if there is none, or it got no answer */
+    gesta_error error; /* why it got no answer, or why its branch has not ended */
+
+    struct job *commit; /* its unit's; NULL while that is being prepared, or if it got no answer */
+    bool is_prepared;   /* its branch has yet to be ended */
+    bool may_be_prepared; /* its PREPARE has failed, but may have landed or yet land */
 };
 
-/* The statement `verb` for a store's share: "PREPARE TRANSACTION", say. NULL when out of memory. */
-const char *branch_sql(gesta_arena *arena, const char *verb, const gesta_store *store,
-                       struct global_transaction global);
+/* Takes over a job, which is NULL if memory ran out, and does not wait for it. */
+void participant_send(struct participant *participant, struct job *job, int64_t deadline_us);
 
-/* The job that commits or rolls back a share, and whether that has come to pass, now or before. */
-struct job *branch_ending(const gesta_store *store, struct global_transaction global, bool commits);
-bool branch_has_ended(const struct job *job);
+/* Waits for that job. */
+void participant_await(struct participant *participant, int64_t deadline_us);
 
-/* The columns of sql/functions/twophase/in_doubt.sql. */
-enum {
-    BRANCH_ID,
-    BRANCH_DECIDER,
-    BRANCH_FENCE,
-    BRANCH_SINCE
-};
+/* Whether it has been answered with success. */
+bool participant_has_passed(const struct participant *participant);
 
-/* The job that calls sql/functions/twophase/durably_in_doubt.sql, and whether its answer has this
- * share. */
-struct job *branch_list_prepared(const gesta_store *store);
-bool branch_is_listed(const struct job *roll_call, struct global_transaction global);
+/* Frees it, once it has been awaited. */
+void participant_drop_job(struct participant *participant);
 
-/* GESTA_UNKNOWN for a commit that is decided, but that a store may not show yet. `cause` may be
- * clear. */
-gesta_status branch_not_shown(const gesta_error *cause, gesta_error *error);
-
-enum decision {
-    DECISION_NONE,
-    DECISION_COMMIT,
-    DECISION_ABORT
-};
-
-/* As sql/functions/twophase/decide_transaction.sql. */
-gesta_status global_decide(struct global_transaction global, const char *participants,
-                           bool unless_alive, int64_t deadline_us, enum decision *decision,
-                           gesta_error *error);
-
-/* A JSON array. NULL when out of memory. */
-const char *json_of_stores(gesta_arena *arena, gesta_store *const *stores, size_t count);
+static inline gesta_unit *participant_unit(const struct participant *participant)
+{
+    return &participant->repository->unit;
+}
 
 #endif

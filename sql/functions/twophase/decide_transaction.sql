@@ -1,6 +1,7 @@
--- Whether a transaction across stores commits. The first to say decides: its coordinator, who gives
--- the `participants` to commit, or anybody who gives none to abort. With `unless_alive`, the fence of
--- the coordinator's lease, nothing is decided while that is held, and the result may be NULL.
+-- Proposes a decision for a transaction across stores, and gives whether it commits. The first proposal
+-- stands. Its coordinator gives the `participants` to commit; anybody may give NULL to abort.
+-- With `unless_alive`, the fence of the coordinator's lease, nothing is proposed while that lease is
+-- held, so the result may be NULL.
 CREATE OR REPLACE FUNCTION decide_transaction(wanted uuid, participants json, unless_alive bigint)
 RETURNS boolean
 LANGUAGE plpgsql
@@ -17,6 +18,8 @@ BEGIN
                              THEN ARRAY(SELECT json_array_elements_text(participants)::uuid) END)
         ON CONFLICT DO NOTHING;
     END IF;
+
+    -- A decision that was only read must be as durable as one that was written.
     PERFORM be_durable(vouch => NOT FOUND);
     RETURN (SELECT stores IS NOT NULL FROM decision WHERE id = wanted);
 END $$;

@@ -1,4 +1,4 @@
--- This store's prepared shares of transactions across stores. A share is named
+-- This store's prepared branches of transactions across stores, the oldest first. A branch is named
 -- gesta:STORE:DECIDER:FENCE:ID, by this store's id, that of the store which holds the decision, the
 -- fence of its coordinator's lease there, and the transaction's id.
 CREATE OR REPLACE FUNCTION in_doubt()

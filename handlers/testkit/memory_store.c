@@ -1,111 +1,159 @@
 #include "handlers/testkit/memory_store.h"
 
 #include "domain/base/error.h"
+#include "handlers/testkit/memory_erasure.h"
 
-#include <gesta/personal.h>
 #include <gesta/scenario.h>
 
 #include <endian.h>
-#include <stdlib.h>
 
-gesta_status memory_store_init(struct memory_store *memory_store, gesta_domain *domain,
-                               gesta_error *error)
+enum {
+    DEFAULT_TOKEN_RETENTION_S = 24 * 60 * 60
+};
+
+static const gesta_time DEFAULT_NOW = {946684800000000};
+
+void memory_store_init(struct memory_store *store, gesta_domain *domain)
 {
-    *memory_store = (struct memory_store){.binding.domain = domain};
-    gesta_status status = domain_freeze(domain, error);
-    if (status)
-        return status;
-    int32_t *codes = arena_take(&memory_store->arena, domain->set_count * sizeof *codes);
-    memory_store->binding.set_secrets =
-        gesta_arena_alloc(&memory_store->arena, domain->set_count * sizeof(struct key_secret));
-    if (memory_store->arena.failed)
-        return error_no_memory(error);
-    for (size_t i = 0; i < domain->set_count; i++)
+    *store = (struct memory_store){
+        .binding = {.domain = domain, .token_retention_s = DEFAULT_TOKEN_RETENTION_S},
+        .log.binding = &store->binding,
+        .now = DEFAULT_NOW};
+    if (domain_freeze(domain, &store->fault))
+        return;
+
+    int32_t *codes = arena_take(&store->arena, domain->set_count * sizeof *codes);
+    for (size_t i = 0; codes && i < domain->set_count; i++)
         codes[i] = (int32_t)i + 1;
-    memory_store->binding.codes = codes;
-    return GESTA_OK;
+    store->binding.codes = codes;
+    store->binding.set_secrets =
+        gesta_arena_alloc(&store->arena, domain->set_count * sizeof(struct key_secret));
 }
 
-void memory_store_free(struct memory_store *memory_store)
+static void release_lent(struct memory_store *store)
 {
-    for (size_t i = 0; i < memory_store->image_count; i++)
-        aggregate_release(memory_store->images[i]);
-    for (size_t i = 0; i < memory_store->redacted_count; i++)
-        aggregate_release(memory_store->redacted[i]);
-    arena_free(&memory_store->arena);
+    for (size_t i = 0; i < store->lent_count; i++)
+        aggregate_release(store->lent[i]);
+    store->lent = NULL;
+    store->lent_count = 0;
 }
 
-static struct aggregate **find(const struct memory_store *memory_store,
-                               const struct aggregate_type *type, gesta_id id)
+void memory_store_free(struct memory_store *store)
 {
-    for (size_t i = 0; i < memory_store->image_count; i++)
-        if (memory_store->images[i]->type == type &&
-            gesta_id_equal(memory_store->images[i]->id, id))
-            return &memory_store->images[i];
-    return NULL;
+    release_lent(store);
+    memory_log_free(&store->log);
+    arena_free(&store->sets.arena);
+    arena_free(&store->scratch);
+    arena_free(&store->arena);
 }
 
-/* The code of the set in which the aggregate holds this key, or 0. */
-static int32_t code_held(const struct memory_store *memory_store, const struct aggregate *aggregate,
-                         gesta_id hash)
+gesta_status memory_store_check(struct memory_store *store)
 {
-    for (size_t i = 0; i < aggregate->key_count; i++)
-        if (gesta_id_equal(aggregate->keys[i].hash, hash))
-            return memory_store->binding
-                .codes[aggregate->type->sets[aggregate->keys[i].set].number];
-    return 0;
+    bool lacks_memory = store->arena.failed || store->log.arena.failed || store->sets.arena.failed;
+    if (lacks_memory && !store->fault.status)
+        error_no_memory(&store->fault);
+    return store->fault.status;
 }
 
-static gesta_status recall(void *context, const struct aggregate_type *type, gesta_id id,
-                           bool creating, struct aggregate **aggregate, gesta_error *error)
+static gesta_status begin_read(struct memory_store *store, gesta_error *error)
+{
+    store->reads++;
+    if (store->reads != store->failing_read)
+        return GESTA_OK;
+    return error_set(error, GESTA_UNAVAILABLE, "the scenario has made this read fail");
+}
+
+static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
+                                   bool creating, struct aggregate **aggregate, gesta_error *error)
 {
     (void)creating;
-    (void)error;
-    struct aggregate **found = find(context, type, id);
-    *aggregate = found ? aggregate_retain(*found) : NULL;
-    return GESTA_OK;
-}
-
-static int by_id(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(gesta_id));
-}
-
-static gesta_status answer(void *context, struct lookup *lookup, gesta_error *error)
-{
-    struct memory_store *memory_store = context;
-    if (lookup->kind == LOOKUP_SUBJECT) {
-        memory_store_find_subject(memory_store, lookup);
+    struct memory_store *store = context;
+    struct memory_stream *stream = memory_log_stream(&store->log, type, id);
+    *aggregate = NULL;
+    if (begin_read(store, error) || (stream && memory_log_catch_up(&store->log, stream, error)))
+        return error->status;
+    if (!stream)
         return GESTA_OK;
-    }
-    if (lookup->kind == LOOKUP_HOLDERS)
-        return memory_store_find_holders(memory_store, lookup, error);
 
-    char *bytes =
-        arena_take(&memory_store->arena, (memory_store->image_count + 2) * sizeof(gesta_id));
-    if (!bytes)
-        return error_no_memory(error);
-    gesta_id *ids = (gesta_id *)bytes + 1;
+    /* Its keys are those that it holds, which need not be those that a replay wants. */
+    gesta_arena arena = {0};
+    struct held_key *keys = NULL;
     size_t count = 0;
-    uint32_t code = 0;
-    for (size_t i = 0; i < memory_store->image_count; i++) {
-        const struct aggregate *aggregate = memory_store->images[i];
-        int32_t held = code_held(memory_store, aggregate, lookup->hash);
-        if (held && by_id(&aggregate->id, &lookup->after) > 0) {
-            ids[count++] = aggregate->id;
-            code = htobe32((uint32_t)held);
-        }
+    for (struct memory_key *it = memory_sets_of(&store->sets, stream); it; it = it->next_of_holder)
+        if (it->is_held && ARENA_PUSH(&arena, keys, count))
+            keys[count - 1] = it->key;
+
+    struct aggregate model = *stream->replay.aggregate;
+    model.head = stream->records[stream->count - 1].id;
+    model.keys = keys;
+    model.key_count = count;
+    gesta_status status =
+        arena.failed ? error_no_memory(error) : aggregate_new(&model, aggregate, error);
+    arena_free(&arena);
+    return status;
+}
+
+static gesta_bytes token_answer(const struct memory_store *store, gesta_id hash)
+{
+    const struct memory_token *token = hashmap_get(&store->tokens, hashmap_key_for(hash, NULL));
+    bool is_kept = token && token->expires_at.unix_us > store->now.unix_us;
+    return is_kept ? token->answer : (gesta_bytes){"", 0};
+}
+
+static gesta_bytes subject_answer(const struct memory_store *store, gesta_id subject)
+{
+    const struct wrapped_key *key = memory_log_key(&store->log, subject);
+    return key ? (gesta_bytes){key, sizeof *key} : (gesta_bytes){"", 0};
+}
+
+static gesta_status read_lookup(void *context, struct lookup *lookup, gesta_error *error)
+{
+    struct memory_store *store = context;
+    if (begin_read(store, error))
+        return error->status;
+
+    switch (lookup->kind) {
+    case LOOKUP_TOKEN:
+        lookup->answer = token_answer(store, lookup->hash);
+        return GESTA_OK;
+    case LOOKUP_LEASE: /* nobody can acquire one here */
+        lookup->answer = (gesta_bytes){"", 0};
+        return GESTA_OK;
+    case LOOKUP_SUBJECT:
+        lookup->answer = subject_answer(store, lookup->hash);
+        return GESTA_OK;
+    case LOOKUP_HOLDERS:
+        return memory_erasure_holders(&store->log, &store->scratch, lookup, error);
+    default:
+        return memory_sets_answer(&store->sets, &store->binding, &store->scratch, lookup, error);
     }
-    qsort(ids, count, sizeof *ids, by_id);
-    uint64_t number = htobe64(count);
-    if (lookup->kind == LOOKUP_COUNT)
-        lookup->answer = (gesta_bytes){memcpy(bytes, &number, sizeof number), sizeof number};
-    else if (lookup->kind == LOOKUP_OWNER && count)
-        lookup->answer = (gesta_bytes){memcpy((char *)ids - sizeof code, &code, sizeof code),
-                                       sizeof code + sizeof *ids};
-    else
-        lookup->answer = (gesta_bytes){ids, count * sizeof *ids};
-    return GESTA_OK;
+}
+
+static gesta_status read_redaction(struct memory_store *store, struct subject_ids erased,
+                                   struct redaction *wanted, gesta_error *error)
+{
+    const struct memory_stream *stream = memory_log_stream(&store->log, wanted->type, wanted->id);
+    if (!stream)
+        return GESTA_OK;
+    if (!ARENA_PUSH(&store->scratch, store->lent, store->lent_count))
+        return error_no_memory(error);
+
+    struct memory_view view = {.has_commit_sets = true, .erased = erased};
+    struct memory_replay replay = {0};
+    gesta_status status =
+        memory_log_replay(&store->log, stream, view, stream->count, &replay, error);
+    wanted->aggregate = store->lent[store->lent_count - 1] = replay.aggregate;
+    wanted->head = stream->records[stream->count - 1].id;
+    return status;
+}
+
+static gesta_status read_redactions(void *context, struct subject_ids erased,
+                                    struct redaction **wanted, size_t count, gesta_error *error)
+{
+    gesta_status status = begin_read(context, error);
+    for (size_t i = 0; i < count && !status; i++)
+        status = read_redaction(context, erased, wanted[i], error);
+    return status;
 }
 
 gesta_id gesta_scenario_id(uint32_t n)
@@ -121,109 +169,14 @@ static gesta_id new_id(void *context, uint32_t n)
     return gesta_scenario_id(((const struct memory_store *)context)->new_ids + n);
 }
 
-void memory_store_open_unit(struct memory_store *memory_store, gesta_unit *unit)
+void memory_store_open_unit(struct memory_store *store, gesta_unit *unit, const char *metadata)
 {
-    static const struct unit_host host = {recall, answer, new_id, memory_store_redact};
-    unit_init(unit, &memory_store->binding, &host, memory_store, memory_store->now, NULL);
-}
-
-static bool is_taken(const struct memory_store *memory_store, const struct changeset *changes,
-                     gesta_id hash)
-{
-    for (size_t i = 0; i < changes->key_count; i++)
-        if (changes->keys[i].change == KEY_RELEASE && gesta_id_equal(changes->keys[i].hash, hash))
-            return false;
-    for (size_t i = 0; i < memory_store->image_count; i++)
-        if (code_held(memory_store, memory_store->images[i], hash))
-            return true;
-    return false;
-}
-
-void memory_store_keep_aggregate(struct memory_store *memory_store, struct aggregate *after)
-{
-    struct aggregate **slot = find(memory_store, after->type, after->id);
-    if (slot)
-        aggregate_release(*slot);
-    else
-        slot = ARENA_PUSH(&memory_store->arena, memory_store->images, memory_store->image_count);
-    if (slot)
-        *slot = aggregate_retain(after);
-}
-
-static gesta_status keep_events(struct memory_store *memory_store, gesta_unit *unit)
-{
-    for (size_t i = 0; i < unit->entry_count; i++)
-        if (unit->entries[i]->after)
-            memory_store_keep_aggregate(memory_store, unit->entries[i]->after);
-    return memory_store_keep_records(memory_store, unit);
-}
-
-static void keep_send(struct memory_store *memory_store, struct send send)
-{
-    for (size_t i = 0; i < memory_store->send_count; i++) {
-        struct send *other = &memory_store->sends[i];
-        if (send.name && other->name && strcmp(send.name, other->name) == 0)
-            *other = (struct send){0};
-    }
-    if (!send.type ||
-        !ARENA_PUSH(&memory_store->arena, memory_store->sends, memory_store->send_count))
-        return;
-    send.name = send.name ? arena_print(&memory_store->arena, "%s", send.name) : NULL;
-    send.command.text = arena_text(&memory_store->arena, send.command.text, send.command.size);
-    send.at.unix_us =
-        (send.at.unix_us ? send.at : memory_store->now).unix_us + 1000 * send.after_ms;
-    send.metadata = (struct json_text){0};
-    send.after_ms = 0;
-    memory_store->sends[memory_store->send_count - 1] =
-        memory_store->arena.failed ? (struct send){0} : send;
-}
-
-gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *unit)
-{
-    const struct changeset *changes = &unit->changes;
-    for (size_t i = 0; i < changes->key_count && !unit->error.status; i++)
-        if (changes->keys[i].change == KEY_CLAIM &&
-            is_taken(memory_store, changes, changes->keys[i].hash))
-            unit_taken(unit, &changes->keys[i]);
-    if (unit->error.status || keep_events(memory_store, unit))
-        return unit->error.status;
-    for (size_t i = 0; i < changes->statement_count; i++)
-        if (changes->statements[i].kind == STATEMENT_SEND)
-            keep_send(memory_store, *changes->statements[i].send);
-    memory_store->new_ids += unit->new_ids;
-    return GESTA_OK;
-}
-
-gesta_status memory_store_check_past(const struct memory_store *memory_store, gesta_error *error)
-{
-    for (size_t i = 0; i < memory_store->image_count; i++) {
-        const struct aggregate *aggregate = memory_store->images[i];
-        for (size_t k = 0; k < aggregate->key_count; k++) {
-            const struct set *set = &aggregate->type->sets[aggregate->keys[k].set];
-            for (size_t other = 0; set->reason && other < i; other++)
-                if (code_held(memory_store, memory_store->images[other], aggregate->keys[k].hash))
-                    return error_set(error, GESTA_MISUSE,
-                                     "the given events leave %s and %s with one key of \"%s\"",
-                                     gesta_id_format(memory_store->images[other]->id).text,
-                                     gesta_id_format(aggregate->id).text, set->key->name);
-        }
-    }
-    return GESTA_OK;
-}
-
-gesta_status memory_store_append(struct memory_store *memory_store, const gesta_type *aggregate,
-                                 gesta_id id, gesta_value event, gesta_error *error)
-{
-    gesta_unit unit;
-    memory_store_open_unit(memory_store, &unit);
-    const void *state = gesta_get(&unit, aggregate, id);
-    if (event.type == &gesta_forgotten_type)
-        gesta_forget(&unit, id);
-    else
-        gesta_emit(&unit, state, event);
-    if (!unit_finish(&unit))
-        keep_events(memory_store, &unit);
-    gesta_status status = error_copy(error, &unit.error);
-    unit_free(&unit);
-    return status;
+    static const struct unit_host host = {.aggregate = read_aggregate,
+                                          .lookup = read_lookup,
+                                          .new_id = new_id,
+                                          .redact = read_redactions};
+    release_lent(store);
+    arena_reset(&store->scratch);
+    store->reads = store->failing_read = 0;
+    unit_init(unit, &store->binding, &host, store, store->now, metadata);
 }

@@ -1,66 +1,57 @@
-/* The past of a scenario: the aggregates and keys that its given events leave, in memory. It hosts
- * units as a store would. */
+/* The store of a scenario. It hosts the same units as a real one, and stands in only for the
+ * server: it answers their reads here, and commits their changesets in memory_commit.h.
+ *
+ *   - No state outlives its unit. Each read is replayed from the log, as on a cold cache.
+ *   - A commit is whole or nothing, and nothing runs beside it, so no read is ever stale.
+ *   - After `fault` is set its contents mean nothing, and the scenario can only fail. */
 #ifndef HANDLERS_TESTKIT_MEMORY_STORE_H
 #define HANDLERS_TESTKIT_MEMORY_STORE_H
 
-#include "domain/unit/schedule.h"
+#include "domain/unit/unit.h"
+#include "handlers/testkit/memory_sets.h"
+
+/* A sent command that has yet to succeed or be refused. */
+struct memory_send {
+    struct send send; /* its type is NULL once it is gone */
+    gesta_time due_at, try_at;
+    uint32_t attempts;   /* that count towards parking it */
+    uint32_t tries;      /* all that have failed */
+    gesta_status status; /* of the last of them */
+};
+
+struct memory_token {
+    gesta_bytes answer; /* to its look-up */
+    gesta_time expires_at;
+};
 
 struct memory_store {
     struct binding binding;
     gesta_arena arena;
-    struct aggregate **images;
-    size_t image_count;
-    gesta_record *records; /* the events of personal aggregates, as a store would give them */
-    size_t record_count;
-    struct wrapped_key *subjects; /* their keys, destroyed ones too */
-    size_t subject_count;
-    struct aggregate **redacted; /* that units have been lent */
-    size_t redacted_count;
-    gesta_time now;
-    uint32_t new_ids;   /* that earlier commands took */
-    struct send *sends; /* `at` is when each is due, and `after_ms` how long it has waited */
+    struct memory_log log;
+    struct memory_sets sets;
+    struct hashmap tokens;
+    struct memory_send *sends;
     size_t send_count;
-    struct stand_in *stand_ins;
-    size_t stand_in_count;
+    gesta_time now;
+    uint32_t new_ids;  /* that earlier units took */
+    gesta_error fault; /* of the scenario or of the domain's code; no outcome can be expected */
+
+    /* Of the unit at work. */
+    gesta_arena scratch;
+    size_t reads;
+    size_t failing_read;     /* from 1; or 0 */
+    struct aggregate **lent; /* its redactions */
+    size_t lent_count;
 };
 
-/* In place of a step's `run`. */
-struct stand_in {
-    const char *step;
-    gesta_error outcome;
-};
+/* A mistake in the wiring becomes its fault. */
+void memory_store_init(struct memory_store *store, gesta_domain *domain);
+void memory_store_free(struct memory_store *store);
 
-gesta_status memory_store_init(struct memory_store *memory_store, gesta_domain *domain,
-                               gesta_error *error);
-void memory_store_free(struct memory_store *memory_store);
+/* Gives the status of `fault`, which a lack of memory sets too. */
+gesta_status memory_store_check(struct memory_store *store);
 
-void memory_store_open_unit(struct memory_store *memory_store, gesta_unit *unit);
-
-/* Makes this the aggregate's current version, and takes a reference to it. */
-void memory_store_keep_aggregate(struct memory_store *memory_store, struct aggregate *after);
-
-/* Takes in a finished unit, unless it has failed or claims a key which is held. */
-gesta_status memory_store_commit(struct memory_store *memory_store, gesta_unit *unit);
-
-/* Runs the next sent command or saga's task that is due by `until`, in `unit`, which the caller
- * then frees. False if there is none. */
-bool memory_store_run_next(struct memory_store *memory_store, gesta_time until, gesta_unit *unit);
-
-/* Refuses a past in which two aggregates hold one key of a constraint. On the way there they may:
- * a swap is given one event at a time. */
-gesta_status memory_store_check_past(const struct memory_store *memory_store, gesta_error *error);
-
-/* The world's part in erasures: keeping what a finished unit adds to `records`, and answering from
- * them, as struct unit_host says. */
-gesta_status memory_store_keep_records(struct memory_store *memory_store, gesta_unit *unit);
-void memory_store_find_subject(const struct memory_store *memory_store, struct lookup *lookup);
-gesta_status memory_store_find_holders(struct memory_store *memory_store, struct lookup *lookup,
-                                       gesta_error *error);
-gesta_status memory_store_redact(void *context, struct subject_ids erased,
-                                 struct redaction **wanted, size_t count, gesta_error *error);
-
-/* Adds an event to the past. */
-gesta_status memory_store_append(struct memory_store *memory_store, const gesta_type *aggregate,
-                                 gesta_id id, gesta_value event, gesta_error *error);
+/* One unit is open at a time. */
+void memory_store_open_unit(struct memory_store *store, gesta_unit *unit, const char *metadata);
 
 #endif

@@ -63,14 +63,21 @@ static void given_events_hold_and_release_their_keys(void **state)
 
 static gesta_status look_around(gesta_unit *unit, UNUSED void *argument)
 {
-    gesta_id ids[4];
+    gesta_id ids[4] = {0};
     gesta_ref owner = gesta_owner(unit, LOGIN("Bob"));
+    gesta_ref nobody = gesta_owner(unit, LOGIN("eve"));
+    int64_t count = gesta_count(unit, TEAM("red"));
+    size_t first_page = gesta_members(unit, TEAM("red"), nth(0), ids, 1);
+    size_t second_page = gesta_members(unit, TEAM("red"), ids[0], ids, 4);
+    if (gesta_unit_status(unit, NULL))
+        return GESTA_OK;
+
     assert_ptr_equal(owner.type, &member_type);
     assert_true(gesta_id_equal(owner.id, nth(2)));
-    assert_null(gesta_owner(unit, LOGIN("eve")).type);
-    assert_int_equal(gesta_count(unit, TEAM("red")), 2);
-    assert_int_equal(gesta_members(unit, TEAM("red"), nth(0), ids, 1), 1);
-    assert_int_equal(gesta_members(unit, TEAM("red"), ids[0], ids, 4), 1);
+    assert_null(nobody.type);
+    assert_int_equal(count, 2);
+    assert_int_equal(first_page, 1);
+    assert_int_equal(second_page, 1);
     assert_true(gesta_id_equal(ids[0], nth(2)));
     return gesta_emit(unit, gesta_create(unit, &wallet_type, gesta_new_id(unit)),
                       GESTA_VALUE(moved, .amount = gesta_now(unit).unix_us));

@@ -96,8 +96,6 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/sets/find_set_needing_backfill.sql
 \ir functions/sets/find_touched.sql
 \ir functions/sets/find_waiting.sql
-\ir functions/sets/is_eventual.sql
-\ir functions/sets/is_folded.sql
 \ir functions/sets/keep_keys.sql
 \ir functions/sets/list_clashes.sql
 \ir functions/sets/lock_build.sql
@@ -105,6 +103,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/sets/lock_sets.sql
 \ir functions/sets/match_sets.sql
 \ir functions/sets/move_key.sql
+\ir functions/sets/move_set_subscription.sql
 \ir functions/sets/outdate_sets.sql
 \ir functions/sets/pass_keys.sql
 \ir functions/sets/plan_sets.sql
@@ -113,6 +112,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/sets/release_keys.sql
 \ir functions/sets/retire_set.sql
 \ir functions/sets/set_may_share_keys.sql
+\ir functions/sets/set_subscription.sql
 \ir functions/sets/settle_clashes.sql
 \ir functions/sets/show_set_faults.sql
 \ir functions/sets/sweep_rows.sql
@@ -189,6 +189,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/scheduler/claim_commands.sql
 \ir functions/scheduler/command_outcome.sql
 \ir functions/scheduler/finish_command.sql
+\ir functions/scheduler/saga_of.sql
 \ir functions/scheduler/schedule_command.sql
 
 \ir functions/twophase/check_prepare.sql

@@ -1,6 +1,7 @@
 /* `admin backfill [--accept]`. */
 #include "handlers/admin/subcommands.h"
 #include "handlers/sets/faults.h"
+#include "handlers/sets/register.h"
 
 #include <inttypes.h>
 
@@ -58,14 +59,14 @@ int admin_backfill(struct admin *admin)
         return admin_misuse(admin, "backfill takes only --accept");
 
     struct listing listing = {.admin = admin};
-    struct set_wishes wishes = {.may_build = true,
-                                .may_enforce = accepts,
-                                .progress = tell_progress,
-                                .visit_fault = tell_fault,
-                                .context = &listing};
+    struct set_wishes set_options = {.may_build = true,
+                                     .may_enforce = accepts,
+                                     .progress = tell_progress,
+                                     .visit_fault = tell_fault,
+                                     .context = &listing};
     admin->options.accept_faults = accepts;
     gesta_status status =
-        open_store_with(admin->domain, &admin->options, wishes, &admin->store, &admin->error);
+        open_store_with(admin->domain, &admin->options, set_options, &admin->store, &admin->error);
 
     bool has_faults = listing.clashes || listing.others;
     if (status == GESTA_INCOMPATIBLE && has_faults && !accepts) {

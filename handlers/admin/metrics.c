@@ -4,6 +4,7 @@
 #include "domain/base/clock.h"
 #include "domain/model/subscription.h"
 #include "handlers/store/store.h"
+#include "lib/db/lag.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -127,37 +128,55 @@ static bool needs_worker(const gesta_domain *domain)
     return false;
 }
 
+enum lag_gauge {
+    LAG_POSITIONS,
+    LAG_SECONDS,
+    LAG_STOPPED,
+    LAG_PARKED,
+    LAG_GAUGES
+};
+
+static void give_lags(struct reading *reading, const gesta_domain *domain,
+                      struct subscription_lags lags)
+{
+    static const struct {
+        const char *name, *help;
+    } gauges[LAG_GAUGES] = {[LAG_POSITIONS] = {"gesta_subscription_lag_positions",
+                                               "From the slowest part to the log's end."},
+                            [LAG_SECONDS] = {"gesta_subscription_lag_seconds",
+                                             "The age of the next event for that part."},
+                            [LAG_STOPPED] = {"gesta_subscription_stopped_parts",
+                                             "Parts that have given up on an event."},
+                            [LAG_PARKED] = {"gesta_subscription_parked_aggregates",
+                                            "Aggregates whose events are parked."}};
+
+    for (size_t gauge = 0; gauge < LAG_GAUGES; gauge++) {
+        begin(reading, "gauge", gauges[gauge].name, gauges[gauge].help);
+        for (size_t i = 0; i < lags.count; i++) {
+            const struct subscription_lag *lag = &lags.list[i];
+            const double values[LAG_GAUGES] = {[LAG_POSITIONS] = (double)lag->positions,
+                                               [LAG_SECONDS] = (double)lag->age_us / MILLION,
+                                               [LAG_STOPPED] = (double)lag->stopped_parts,
+                                               [LAG_PARKED] = (double)lag->parked_aggregates};
+            label(reading, 0, "subscription", lag->name);
+            if (domain_subscription(domain, lag->name))
+                give(reading, values[gauge]);
+        }
+    }
+}
+
 /* Only the server knows the lag of a subscription whose worker is stuck, dead or elsewhere. */
 static void read_lags(struct reading *reading, gesta_store *store)
 {
-    /* The columns of sql/functions/status/subscription_lags.sql, after the name. */
-    static const struct {
-        const char *name, *help;
-        double per_unit;
-    } columns[] = {
-        {"gesta_subscription_lag_positions", "From the slowest part to the log's end.", 1},
-        {"gesta_subscription_lag_seconds", "The age of the next event for that part.", MILLION},
-        {"gesta_subscription_stopped_parts", "Parts that have given up on an event.", 1},
-        {"gesta_subscription_parked_aggregates", "Aggregates whose events are parked.", 1}};
-    struct job *job = NULL;
+    gesta_arena arena = {0};
+    struct subscription_lags lags;
     gesta_error error;
-    if (store_call(store, (struct call){.function = "subscription_lags"},
-                   time_monotonic_us() + LAG_WAIT_US, &job, &error)) {
+    if (db_subscription_lags(&store->db, &arena, &lags, time_monotonic_us() + LAG_WAIT_US, &error))
         monitor_log_limited(&store->monitor, "cannot measure subscriptions' lag: %s",
                             error.message);
-        return;
-    }
-    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++) {
-        begin(reading, "gauge", columns[i].name, columns[i].help);
-        for (int row = 0; row < row_count(job->rows); row++) {
-            const char *name = column_bytes(job->rows, row, 0).data;
-            label(reading, 0, "subscription", name);
-            if (domain_subscription(store->binding.domain, name))
-                give(reading,
-                     (double)column_int8(job->rows, row, (int)i + 1) / columns[i].per_unit);
-        }
-    }
-    job_free(job);
+    else
+        give_lags(reading, store->binding.domain, lags);
+    arena_free(&arena);
 }
 
 void gesta_metrics_read(gesta_store *store, gesta_sample_visitor *visit, void *context)

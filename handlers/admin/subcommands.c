@@ -74,10 +74,9 @@ gesta_status admin_open_raw(struct admin *admin, struct binding *binding)
     binding->domain = admin->domain;
     if (!admin->domain->has_personal)
         return GESTA_OK;
-    return store_call(admin->store,
-                      CALL("confirm_secret", gesta_id_format(binding->secret_check).text,
-                           ID_OR_NULL(binding->previous_check)),
-                      store_deadline_us(admin->store, NULL), NULL, &admin->error);
+    struct secret_checks secrets = {binding->secret_check, binding->previous_check};
+    return db_confirm_secret(&admin->store->db, secrets, store_deadline_us(admin->store, NULL),
+                             &admin->error);
 }
 
 void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)

@@ -2,6 +2,9 @@
 
 #include "domain/base/error.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     CACHE_BYTES = 8 << 20
 };
@@ -38,6 +41,13 @@ static gesta_id name_of(const struct page_aggregate *aggregate)
     return gesta_id_from_name(aggregate->id, aggregate->type->state->name);
 }
 
+static gesta_id name_with_number(gesta_id id, int64_t number)
+{
+    char text[sizeof "-9223372036854775808"];
+    (void)snprintf(text, sizeof text, "%" PRId64, number);
+    return gesta_id_from_name(id, text);
+}
+
 static void put(struct intake_page *page, gesta_id id, const char *kind, const void *data,
                 size_t size)
 {
@@ -67,7 +77,8 @@ static void put_event(struct intake_page *page, const struct page_line *line)
     if (head.keys_size)
         end = mempcpy(end, record->keys.data, head.keys_size);
     stpcpy(stpcpy(end, record->type) + 1, record->json);
-    put(page, name_of(line->aggregate), NUMBER(record->version), packed, size);
+    spill_put(&page->dry_run->spill, name_with_number(name_of(line->aggregate), record->version),
+              (gesta_bytes){packed, size});
     put(page, record->id, VERSION, &record->version, sizeof record->version);
     put(page, record->id, TYPE, &(uintptr_t){(uintptr_t)line->aggregate->type}, sizeof(uintptr_t));
 }
@@ -76,7 +87,7 @@ static void put_event(struct intake_page *page, const struct page_line *line)
 static gesta_record get_event(struct dry_run *dry_run, gesta_arena *arena,
                               const struct page_aggregate *aggregate, int64_t version)
 {
-    gesta_id key = gesta_id_from_name(name_of(aggregate), NUMBER(version));
+    gesta_id key = name_with_number(name_of(aggregate), version);
     const struct event_head *head = spill_get(&dry_run->spill, key, arena).data;
     if (!head)
         return (gesta_record){0};
@@ -116,8 +127,7 @@ void dry_run_holder(struct intake_page *page, struct contested_key *key)
 
 static gesta_id name_of_tenure(gesta_id hash, struct key_holder holder)
 {
-    return gesta_id_from_name(gesta_id_from_name(hash, NUMBER(holder.code)),
-                              gesta_id_format(holder.id).text);
+    return gesta_id_from_name(name_with_number(hash, holder.code), gesta_id_format(holder.id).text);
 }
 
 bool dry_run_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter)

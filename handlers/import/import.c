@@ -7,6 +7,7 @@
 #include "domain/model/erasure.h"
 #include "domain/saga/saga.h"
 #include "handlers/import/raw.h"
+#include "lib/db/import.h"
 
 #include <stdlib.h>
 
@@ -101,25 +102,24 @@ static gesta_status check_raw_effects(gesta_import *import, const gesta_record *
         imported_is_handled(record) || erasure_is_event(record->type))
         return GESTA_OK;
 
-    struct job *answer = NULL;
     gesta_error *failure = &import->failure;
-    if (store_call(import->store, (struct call){.function = "acting_subscription"},
-                   time_monotonic_us() + import->intake.timeout_us, &answer, failure))
+    struct acting_subscription acting;
+    if (db_find_acting_subscription(&import->store->db, &import->scratch, &acting,
+                                    time_monotonic_us() + import->intake.timeout_us, failure))
         return failure->status;
-    const char *name = column_bytes(answer->rows, 0, 0).data;
-    if (name)
-        imported_refuse_effects(name, failure);
-    else if (column_bool(answer->rows, 0, 1))
+
+    if (acting.name)
+        imported_refuse_effects(acting.name, failure);
+    else if (acting.ends_in_history)
         error_set(failure, GESTA_REFUSED,
                   "the store's last events were imported as history, but listeners would act on "
                   "these; give --leave-work if they are history too, or --run-listeners if they "
                   "are new");
     import->has_no_listener = !failure->status;
-    job_free(answer);
     return failure->status;
 }
 
-static gesta_status host_list(gesta_import *import, const gesta_record *record)
+static gesta_status route(gesta_import *import, const gesta_record *record)
 {
     bool is_raw = goes_raw(import, record);
     if (is_raw && import->intake.dry_run)
@@ -150,7 +150,7 @@ gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, 
         return status;
 
     if (!follow_saga(import, &taken))
-        host_list(import, &taken);
+        route(import, &taken);
     return error_copy(error, &import->failure);
 }
 

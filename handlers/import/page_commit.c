@@ -2,11 +2,11 @@
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
-#include "domain/base/sql_array.h"
 #include "domain/model/erasure.h"
 #include "domain/model/subscription.h"
 #include "domain/unit/forget.h"
 #include "handlers/command/repository.h"
+#include "lib/db/import.h"
 
 enum {
     CHUNK_ITEMS = GESTA_MAX_FLUSH_ITEMS * 9 / 10,
@@ -54,10 +54,8 @@ static size_t chunk_end(const struct intake_page *page, size_t start, size_t cou
 static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size_t end)
 {
     struct hashmap staged = {0};
-    struct sql_array types = {0};
-    struct sql_array aggregates = {0};
-    struct sql_array versions = {0};
-    struct sql_array ids = {0};
+    const gesta_record **imported = NULL;
+    size_t count = 0;
     for (size_t i = start; i < end && !unit->error.status; i++) {
         const struct page_line *line = &page->lines[i];
         const gesta_record *record = &line->record;
@@ -69,17 +67,14 @@ static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size
         /* An announcement may have given the aggregate an event that the page did not foresee. */
         if (unit->changes.events[unit->changes.event_count - 1].version != record->version)
             unit_fail(unit, GESTA_CONFLICT, "an erasure has changed an aggregate");
-        sql_array_add(&unit->arena, &types, record->aggregate_type);
-        sql_array_add(&unit->arena, &aggregates, gesta_id_format(record->aggregate_id).text);
-        sql_array_add(&unit->arena, &versions, NUMBER(record->version));
-        sql_array_add(&unit->arena, &ids, gesta_id_format(record->id).text);
+        if (ARENA_PUSH(&unit->arena, imported, count))
+            imported[count - 1] = record;
     }
 
     if (unit->arena.failed || unit->outgoing.failed)
         unit_fail(unit, GESTA_FAILED, "out of memory");
-    else if (ids.size)
-        statement_stage_call(
-            unit, CALL("note_imports", types.text, aggregates.text, versions.text, ids.text), 1);
+    else if (count)
+        db_stage_imported(unit, imported, count);
 }
 
 /* The next unit starts from what this one has stored. */

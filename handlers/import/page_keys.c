@@ -2,8 +2,8 @@
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
-#include "domain/base/id_array.h"
 #include "handlers/import/dry_run.h"
+#include "lib/db/set_faults.h"
 
 #include <endian.h>
 
@@ -48,30 +48,22 @@ static gesta_status fetch_holders(struct intake_page *page, gesta_error *error)
 
 static gesta_status fetch_waiters(struct intake_page *page, gesta_error *error)
 {
-    enum {
-        CODE,
-        ID,
-        HASH
-    };
     struct tenures *tenures = &page->tenures;
     gesta_id *hashes = arena_take(&page->arena, (tenures->count + 1) * sizeof *hashes);
-    for (size_t i = 0; hashes && i < tenures->count; i++)
-        hashes[i] = tenures->keys[i]->hash;
-    const char *list = hashes ? id_array(&page->arena, hashes, tenures->count) : NULL;
-    if (!list)
+    if (!hashes)
         return error_no_memory(error);
+    for (size_t i = 0; i < tenures->count; i++)
+        hashes[i] = tenures->keys[i]->hash;
 
-    struct job *answer = NULL;
-    gesta_status status =
-        store_call(page->store, CALL("find_waiting", list), page_deadline_us(page), &answer, error);
-    for (int row = 0; !status && row < row_count(answer->rows); row++) {
-        const PGresult *rows = answer->rows;
-        struct key_holder waiter = {column_int4(rows, row, CODE), column_id(rows, row, ID)};
-        gesta_id hash = column_id(rows, row, HASH);
-        if (!page->dry_run || !dry_run_has_let_go(page, hash, waiter))
-            tenures_wait(tenures, hash, waiter);
+    struct set_keys waiting;
+    gesta_status status = db_find_waiting(&page->store->db, hashes, tenures->count, &page->arena,
+                                          &waiting, page_deadline_us(page), error);
+    for (size_t i = 0; !status && i < waiting.count; i++) {
+        const struct set_key *key = &waiting.list[i];
+        struct key_holder waiter = {key->code, key->aggregate};
+        if (!page->dry_run || !dry_run_has_let_go(page, key->hash, waiter))
+            tenures_wait(tenures, key->hash, waiter);
     }
-    job_free(answer);
     return status;
 }
 

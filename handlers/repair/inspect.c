@@ -1,17 +1,10 @@
 #include "handlers/repair/inspect.h"
 
 #include "domain/base/error.h"
-#include "domain/base/sql_array.h"
 #include "domain/model/erasure.h"
 #include "domain/model/replay.h"
 #include "handlers/repair/stored.h"
-
-/* The columns of sql/functions/repair/find_late_events.sql. */
-enum {
-    PLACE,
-    VERSION,
-    TYPE
-};
+#include "lib/db/repair.h"
 
 struct inspector {
     struct inspection *inspection;
@@ -63,32 +56,12 @@ static gesta_status check_plain(struct inspector *inspector, const gesta_record 
 
 static gesta_status check_finals(struct inspector *inspector, gesta_error *error)
 {
-    gesta_arena *arena = &inspector->arena;
-    struct sql_array types = {0};
-    struct sql_array ids = {0};
-    struct sql_array versions = {0};
-    struct sql_array names = {0};
-    for (size_t i = 0; i < inspector->final_count; i++) {
-        const gesta_record *final = inspector->finals[i];
-        sql_array_add(arena, &types, final->aggregate_type);
-        sql_array_add(arena, &ids, gesta_id_format(final->aggregate_id).text);
-        sql_array_add(arena, &versions, NUMBER(final->version));
-        sql_array_add(arena, &names, final->type);
-    }
-    if (arena->failed)
-        return error_no_memory(error);
-
-    struct job *answer = NULL;
-    gesta_status status = store_call(
-        inspector->store, CALL("find_late_events", types.text, ids.text, versions.text, names.text),
-        store_deadline_us(inspector->store, NULL), &answer, error);
-    for (int row = 0; !status && row < row_count(answer->rows); row++) {
-        gesta_record late = *inspector->finals[column_int4(answer->rows, row, PLACE) - 1];
-        late.version = column_int8(answer->rows, row, VERSION);
-        late.type = column_bytes(answer->rows, row, TYPE).data;
-        report(inspector, "late", stored_describe(arena, &late));
-    }
-    job_free(answer);
+    struct record_list late;
+    gesta_status status = db_find_late_events(&inspector->store->db, inspector->finals,
+                                              inspector->final_count, &inspector->arena, &late,
+                                              store_deadline_us(inspector->store, NULL), error);
+    for (size_t i = 0; !status && i < late.count; i++)
+        report(inspector, "late", stored_describe(&inspector->arena, &late.list[i]));
     return status;
 }
 
@@ -102,7 +75,9 @@ static gesta_status inspect_page(void *context, const struct stored_page *page, 
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i < page->count; i++) {
         const gesta_record *record = &page->records[i];
-        if (!record->aggregate_type || !(status = check_event(inspector, record, error)))
+        if (record->aggregate_type)
+            status = check_event(inspector, record, error);
+        if (!status)
             status = check_plain(inspector, record, error);
     }
     if (!status && inspector->arena.failed)

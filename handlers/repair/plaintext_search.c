@@ -5,18 +5,11 @@
 
 #define COMMAND_PREFIX "command:"
 
-/* The columns of sql/functions/repair/begin_plain_search.sql. */
-enum {
-    NAME,
-    REACHED
-};
-
-struct search {
+struct searcher {
     gesta_store *store;
     bool may_take_long;
     gesta_arena arena;
-    struct sql_array known;         /* all the domain's aggregate types and commands */
-    struct sql_array names, fields; /* those that have personal fields */
+    struct plain_searches searches;
     bool has_found;
     bool is_cut_short;
 };
@@ -26,29 +19,28 @@ static const char *name_of_command(gesta_arena *arena, const char *type)
     return arena_print(arena, COMMAND_PREFIX "%s", type);
 }
 
-static void add_name(struct search *search, const char *name, bool is_personal, gesta_id fields)
+static gesta_status list_searches(struct searcher *searcher, gesta_error *error)
 {
-    sql_array_add(&search->arena, &search->known, name);
-    if (!is_personal)
-        return;
-    sql_array_add(&search->arena, &search->names, name);
-    sql_array_add(&search->arena, &search->fields, gesta_id_format(fields).text);
-}
+    const gesta_domain *domain = searcher->store->binding.domain;
+    size_t count = domain->aggregate_count + domain->command_count;
+    struct plain_search *next = arena_take(&searcher->arena, (count + 1) * sizeof *next);
+    if (!next)
+        return error_no_memory(error);
+    searcher->searches = (struct plain_searches){next, count};
 
-static gesta_status list_names(struct search *search, gesta_error *error)
-{
-    const gesta_domain *domain = search->store->binding.domain;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         const struct aggregate_type *type = domain->aggregates[i];
-        add_name(search, type->state->name, plain_concerns(domain, type),
-                 plain_fields_of_aggregate(domain, type));
+        *next++ = (struct plain_search){.name = type->state->name,
+                                        .is_personal = plain_concerns(domain, type),
+                                        .fields = plain_fields_of_aggregate(domain, type)};
     }
     for (size_t i = 0; i < domain->command_count; i++) {
         const gesta_type *type = domain->commands[i]->type;
-        add_name(search, name_of_command(&search->arena, type->name), type_is_personal(type),
-                 plain_fields_of(type));
+        *next++ = (struct plain_search){.name = name_of_command(&searcher->arena, type->name),
+                                        .is_personal = type_is_personal(type),
+                                        .fields = plain_fields_of(type)};
     }
-    return search->arena.failed ? error_no_memory(error) : GESTA_OK;
+    return searcher->arena.failed ? error_no_memory(error) : GESTA_OK;
 }
 
 gesta_status plain_findings_add(struct plain_findings *findings, const struct binding *binding,
@@ -57,83 +49,85 @@ gesta_status plain_findings_add(struct plain_findings *findings, const struct bi
     gesta_arena scratch = {0};
     struct plain_subjects found = {.arena = &scratch};
     gesta_status status = stored_find_plain(binding, record, &found, error);
-    const char *name =
-        record->aggregate_type ? record->aggregate_type : name_of_command(&scratch, record->type);
+
+    gesta_arena *arena = &findings->arena;
+    const char *search = NULL;
+    if (found.count)
+        search = record->aggregate_type ? arena_print(arena, "%s", record->aggregate_type)
+                                        : name_of_command(arena, record->type);
     for (size_t i = 0; i < found.count; i++) {
         if (gesta_id_is_nil(found.ids[i]))
             continue; /* nobody can ask to have it erased */
-        sql_array_add(&findings->arena, &findings->subjects, gesta_id_format(found.ids[i]).text);
-        sql_array_add(&findings->arena, &findings->names, name);
+        if (ARENA_PUSH(arena, findings->list, findings->count))
+            findings->list[findings->count - 1] = (struct plain_finding){found.ids[i], search};
     }
 
-    if (!status && (scratch.failed || findings->arena.failed))
+    if (!status && (scratch.failed || arena->failed))
         status = error_no_memory(error);
     arena_free(&scratch);
     return status;
 }
 
-static gesta_status note(const struct search *search, int64_t position, bool is_done,
-                         const struct plain_findings *findings, gesta_error *error)
+static gesta_status save_progress(const struct searcher *searcher,
+                                  const struct search_progress *progress, gesta_error *error)
 {
-    return store_call(search->store,
-                      CALL("note_plain", search->names.text, search->fields.text, NUMBER(position),
-                           NUMBER(is_done), findings->subjects.text, findings->names.text),
-                      store_deadline_us(search->store, NULL), NULL, error);
+    return db_note_plain(&searcher->store->db, searcher->searches, progress,
+                         store_deadline_us(searcher->store, NULL), error);
 }
 
 /* GESTA_PENDING: the rest is left for `admin encrypt`. */
 static gesta_status search_page(void *context, const struct stored_page *page, gesta_error *error)
 {
-    struct search *search = context;
-    struct plain_findings findings = {0};
+    struct searcher *searcher = context;
+    struct search_progress progress = {.reached = page->position};
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i < page->count; i++)
-        status = plain_findings_add(&findings, &search->store->binding, &page->records[i], error);
+        status = plain_findings_add(&progress.findings, &searcher->store->binding,
+                                    &page->records[i], error);
     if (!status)
-        status = note(search, page->position, false, &findings, error);
+        status = save_progress(searcher, &progress, error);
 
-    search->has_found |= findings.subjects.size > 0;
-    arena_free(&findings.arena);
-    return !status && page->more && !search->may_take_long ? GESTA_PENDING : status;
+    searcher->has_found |= progress.findings.count > 0;
+    arena_free(&progress.findings.arena);
+    return !status && page->more && !searcher->may_take_long ? GESTA_PENDING : status;
 }
 
-static gesta_status search_from(struct search *search, const char *const *types, int64_t after,
+static gesta_status search_from(struct searcher *searcher, const char *const *types, int64_t after,
                                 gesta_error *error)
 {
-    gesta_store *store = search->store;
-    struct stored_visitor visitor = {search_page, search};
+    gesta_store *store = searcher->store;
+    struct stored_visitor visitor = {search_page, searcher};
     gesta_status status = stored_events(store, types, after, visitor, error);
     if (!status)
         status = stored_personal_commands(store, store->binding.domain, visitor, error);
     if (!status)
-        status = note(search, 0, true, &(struct plain_findings){0}, error);
+        status = save_progress(searcher, &(struct search_progress){.is_done = true}, error);
 
-    search->is_cut_short = status == GESTA_PENDING;
-    return search->is_cut_short ? GESTA_OK : status;
+    searcher->is_cut_short = status == GESTA_PENDING;
+    return searcher->is_cut_short ? GESTA_OK : status;
 }
 
-static gesta_status search_on(struct search *search, const PGresult *rows, gesta_error *error)
+/* One pass over the log serves all the unfinished searches, from the one that is furthest behind.
+ */
+static gesta_status resume(struct searcher *searcher, const struct search_state *state,
+                           gesta_error *error)
 {
-    const gesta_domain *domain = search->store->binding.domain;
-    const char **types =
-        gesta_arena_alloc(&search->arena, (domain->aggregate_count + 1) * sizeof *types);
+    const char **types = gesta_arena_alloc(&searcher->arena, (state->count + 1) * sizeof *types);
     if (!types)
         return error_no_memory(error);
 
-    bool is_done = true;
     int64_t after = INT64_MAX;
-    for (int row = 0, count = 0; row < row_count(rows); row++) {
-        const char *name = column_bytes(rows, row, NAME).data;
-        const struct aggregate_type *type = name ? domain_aggregate_named(domain, name) : NULL;
-        search->has_found |= !name;
-        is_done &= !name;
+    for (size_t i = 0, count = 0; i < state->count; i++) {
+        const struct unfinished_search *search = &state->unfinished[i];
+        const struct aggregate_type *type =
+            domain_aggregate_named(searcher->store->binding.domain, search->name);
         if (!type)
-            continue;
+            continue; /* it is a command's, and those are always searched from the start */
         types[count++] = type->state->name;
-        if (column_int8(rows, row, REACHED) < after)
-            after = column_int8(rows, row, REACHED);
+        if (search->reached < after)
+            after = search->reached;
     }
-    return is_done ? GESTA_OK : search_from(search, types, after, error);
+    return search_from(searcher, types, after, error);
 }
 
 gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_error *error)
@@ -141,24 +135,23 @@ gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_
     if (!store->binding.domain->has_personal)
         return GESTA_OK;
 
-    struct search search = {store, .may_take_long = may_take_long};
-    struct job *unfinished = NULL;
-    gesta_status status = list_names(&search, error);
+    struct searcher searcher = {store, .may_take_long = may_take_long};
+    struct search_state state = {0};
+    gesta_status status = list_searches(&searcher, error);
     if (!status)
-        status =
-            store_call(store, CALL("begin_plain_search", search.names.text, search.fields.text),
-                       store_deadline_us(store, NULL), &unfinished, error);
-    if (!status)
-        status = search_on(&search, unfinished->rows, error);
-    job_free(unfinished);
-    arena_free(&search.arena);
+        status = db_begin_plain_search(&store->db, searcher.searches, &searcher.arena, &state,
+                                       store_deadline_us(store, NULL), error);
+    if (!status && state.count)
+        status = resume(&searcher, &state, error);
+    arena_free(&searcher.arena);
 
-    if (!status && (search.has_found || search.is_cut_short)) {
+    bool has_plaintext = state.has_findings || searcher.has_found;
+    if (!status && (has_plaintext || searcher.is_cut_short)) {
         store->cache.shuns_personal = true;
         monitor_log(&store->monitor, GESTA_WARNING,
                     "the store %s personal text that is not encrypted, so its subjects cannot be "
                     "forgotten and no personal state is cached; run `admin encrypt`, and restart",
-                    search.has_found ? "has" : "may have");
+                    has_plaintext ? "has" : "may have");
     }
     return status;
 }
@@ -166,13 +159,11 @@ gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_
 gesta_status plain_search_end(gesta_store *store, const struct plain_findings *left,
                               gesta_error *error)
 {
-    struct search search = {.store = store};
-    gesta_status status = list_names(&search, error);
+    struct searcher searcher = {.store = store};
+    gesta_status status = list_searches(&searcher, error);
     if (!status)
-        status = store_call(store,
-                            CALL("end_encrypt", search.known.text, search.names.text,
-                                 search.fields.text, left->subjects.text, left->names.text),
-                            store_deadline_us(store, NULL), NULL, error);
-    arena_free(&search.arena);
+        status = db_end_encrypt(&store->db, searcher.searches, left, store_deadline_us(store, NULL),
+                                error);
+    arena_free(&searcher.arena);
     return status;
 }

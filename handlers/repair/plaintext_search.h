@@ -5,20 +5,15 @@
 #ifndef HANDLERS_REPAIR_PLAINTEXT_SEARCH_H
 #define HANDLERS_REPAIR_PLAINTEXT_SEARCH_H
 
-#include "domain/base/sql_array.h"
 #include "handlers/repair/stored.h"
+#include "lib/db/plaintext.h"
 
 /* For a store that is opening, once its shapes are recorded. Each aggregate type and command is
  * searched once for its personal fields. Unless it `may_take_long`, only a short log is, and nobody
  * can be forgotten meanwhile. */
 gesta_status plain_search_at_open(gesta_store *store, bool may_take_long, gesta_error *error);
 
-/* Subjects with such text, and where it is, as the SQL functions take them. */
-struct plain_findings {
-    gesta_arena arena;
-    struct sql_array subjects, names;
-};
-
+/* Adds the subjects that have such text in an event or a sent command. */
 gesta_status plain_findings_add(struct plain_findings *findings, const struct binding *binding,
                                 const gesta_record *record, gesta_error *error);
 

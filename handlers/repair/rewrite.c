@@ -1,8 +1,7 @@
 #include "handlers/repair/rewrite.h"
 
 #include "domain/base/error.h"
-
-#define NO_PRIVILEGE "42501"
+#include "lib/db/repair.h"
 
 void rewrite_init(struct rewrite *rewrite, gesta_store *store, const struct binding *binding)
 {
@@ -41,19 +40,10 @@ void rewrite_stage(struct rewrite *rewrite, const gesta_record *record)
 {
     gesta_unit *unit = &rewrite->repository.unit;
     encrypter_stage(&rewrite->encrypter, unit, &rewrite->staged, record->keys);
-    if (!record->aggregate_type) {
-        statement_stage_call(
-            unit, CALL("rewrite_command", gesta_id_format(record->id).text, record->json),
-            GESTA_ANY_ROWS);
-        return;
-    }
-
-    const char *subjects = personal_subjects(&unit->arena, record->json);
-    statement_stage_call(unit,
-                         CALL("rewrite_event", record->aggregate_type,
-                              gesta_id_format(record->aggregate_id).text, NUMBER(record->version),
-                              record->type, record->json, subjects),
-                         GESTA_ANY_ROWS);
+    if (record->aggregate_type)
+        db_stage_rewrite_event(unit, record);
+    else
+        db_stage_rewrite_command(unit, record->id, record->json);
 }
 
 void rewrite_note_change(struct rewrite *rewrite, const gesta_record *record, gesta_id forgotten)
@@ -67,10 +57,7 @@ void rewrite_note_change(struct rewrite *rewrite, const gesta_record *record, ge
         changes->erased[changes->erased_count - 1] =
             (struct change_aggregate){.type = type->state->name, .id = record->aggregate_id};
 
-    statement_stage_call(unit,
-                         CALL("note_rewrite", type->state->name,
-                              gesta_id_format(record->aggregate_id).text, ID_OR_NULL(forgotten)),
-                         GESTA_ANY_ROWS);
+    db_stage_note_rewrite(unit, record, forgotten);
 }
 
 gesta_status rewrite_commit(struct rewrite *rewrite, gesta_error *error)
@@ -79,7 +66,7 @@ gesta_status rewrite_commit(struct rewrite *rewrite, gesta_error *error)
     if (!unit_finish(unit))
         repository_commit(&rewrite->repository);
     gesta_status status = error_copy(error, &unit->error);
-    if (status && error_has_state(error, NO_PRIVILEGE))
+    if (status && db_rewrite_was_denied(error))
         return error_wrap(error, status,
                           "run this as the store's owner, who alone may alter events");
     return status;

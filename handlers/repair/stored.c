@@ -1,20 +1,13 @@
 #include "handlers/repair/stored.h"
 
 #include "domain/base/error.h"
-#include "domain/base/sql_array.h"
 #include "domain/type/type.h"
+#include "lib/db/repair.h"
 
 #include <inttypes.h>
 
 enum {
     PAGE_COMMANDS = 100
-};
-
-/* The columns of sql/functions/repair/read_commands.sql. */
-enum {
-    ID,
-    TYPE,
-    COMMAND
 };
 
 /* A job may outlive its sender's wait, so it has its own list. The names are the domain's. */
@@ -56,34 +49,30 @@ gesta_status stored_personal_commands(gesta_store *store, const gesta_domain *do
                                       struct stored_visitor visitor, gesta_error *error)
 {
     gesta_arena arena = {0};
-    struct sql_array types = {0};
+    const char **types = arena_take(&arena, (domain->command_count + 1) * sizeof *types);
+    if (!types)
+        return error_no_memory(error);
+    struct commands_query query = {.types = types, .most = PAGE_COMMANDS};
     for (size_t i = 0; i < domain->command_count; i++)
         if (type_is_personal(domain->commands[i]->type))
-            sql_array_add(&arena, &types, domain->commands[i]->type->name);
-    gesta_record *records = arena_take(&arena, PAGE_COMMANDS * sizeof *records);
+            types[query.type_count++] = domain->commands[i]->type->name;
 
-    gesta_status status = arena.failed ? error_no_memory(error) : GESTA_OK;
-    gesta_id after = {0};
-    for (bool more = types.size; more && !status;) {
-        struct job *job = NULL;
-        status = store_call(
-            store,
-            CALL("read_commands", types.text, gesta_id_format(after).text, NUMBER(PAGE_COMMANDS)),
-            store_deadline_us(store, NULL), &job, error);
-        int count = status ? 0 : row_count(job->rows);
-        for (int row = 0; row < count; row++) {
-            after = column_id(job->rows, row, ID);
-            records[row] = (gesta_record){.id = after,
-                                          .type = column_bytes(job->rows, row, TYPE).data,
-                                          .json = column_bytes(job->rows, row, COMMAND).data};
-        }
+    gesta_arena page_arena = {0};
+    gesta_status status = GESTA_OK;
+    for (bool more = query.type_count; more && !status;) {
+        struct record_list page;
+        arena_reset(&page_arena);
+        status = db_read_commands(&store->db, &query, &page_arena, &page,
+                                  store_deadline_us(store, NULL), error);
+        if (status || !page.count)
+            break;
 
-        more = count == PAGE_COMMANDS;
-        if (count)
-            status = visitor.visit(visitor.context,
-                                   &(struct stored_page){records, (size_t)count, 0, more}, error);
-        job_free(job);
+        query.after = page.list[page.count - 1].id;
+        more = page.count == PAGE_COMMANDS;
+        status = visitor.visit(visitor.context,
+                               &(struct stored_page){page.list, page.count, 0, more}, error);
     }
+    arena_free(&page_arena);
     arena_free(&arena);
     return status;
 }

@@ -3,91 +3,93 @@
 #include "handlers/sets/audit.h"
 
 #include "domain/base/error.h"
-#include "handlers/sets/register.h"
+#include "handlers/sets/plan.h"
 #include "handlers/sets/replayer.h"
+#include "lib/db/set_faults.h"
 
 #include <stdlib.h>
-
-enum {
-    PAGE_AGGREGATES = 1000
-};
-
-/* The columns of sql/functions/sets/audit_sets.sql, and of explain_key.sql. */
-enum {
-    CODE,
-    ID,
-    VERSION,
-    BEHIND,
-    HASHES
-};
-enum {
-    HOLDER_TYPE,
-    HOLDER,
-    IS_FORGOTTEN,
-    IS_MOVING
-};
 
 struct auditor {
     struct audit *audit;
     gesta_store *store;
-    const char *codes; /* as an SQL array */
-    struct replayer replayer;
+    struct set_codes codes;
+    struct replayer replayer; /* its arena holds the page too */
     gesta_error *error;
 };
 
-/* What one aggregate holds in one set. */
+/* What one aggregate holds in one set, with the domain's declarations of both. */
 struct holding {
+    const struct held_keys *held;
     const struct aggregate_type *type;
     const struct set *set;
-    gesta_id id;
-    int64_t version;
-    gesta_bytes hashes; /* in order */
 };
 
-static struct holding holding_at(const struct binding *binding, const PGresult *rows, int row)
+static struct holding holding_of(const struct auditor *auditor, const struct held_keys *held)
 {
-    struct holding holding = {.id = column_id(rows, row, ID),
-                              .version = column_int8(rows, row, VERSION),
-                              .hashes = column_bytes(rows, row, HASHES)};
-    holding.set = binding_set(binding, column_int4(rows, row, CODE), &holding.type);
+    struct holding holding = {.held = held};
+    holding.set = binding_set(&auditor->store->binding, held->code, &holding.type);
     return holding;
 }
 
-static void report(struct auditor *auditor, const struct audit_finding *finding)
+static struct audit_finding finding_for(const struct holding *holding, enum audit_kind kind,
+                                        gesta_id hash)
 {
-    auditor->audit->faults += finding->kind != AUDIT_UNSETTLED;
-    auditor->audit->report(auditor->audit->context, finding);
+    return (struct audit_finding){.kind = kind,
+                                  .key = holding->set->key,
+                                  .aggregate = {holding->type->state, holding->held->aggregate},
+                                  .version = holding->held->version,
+                                  .hash = hash};
 }
 
-static gesta_status differ(struct auditor *auditor, const struct holding *holding, gesta_id hash,
-                           bool is_wanted)
+static void report(struct auditor *auditor, struct audit_finding finding)
 {
-    const struct set *set = holding->set;
-    const gesta_type *type = holding->type->state;
-    struct job *answer = NULL;
+    if (finding.kind != AUDIT_UNSETTLED)
+        auditor->audit->faults++;
+    auditor->audit->report(auditor->audit->context, &finding);
+}
+
+/* What it means that an aggregate wants a key which it does not hold. */
+static enum audit_kind kind_of_lack(const struct set *set,
+                                    const struct key_explanation *explanation)
+{
+    bool is_eventual_constraint = set->is_eventual && set->reason;
+    bool may_have_lost = explanation->holder_type || explanation->may_change;
+    if (is_eventual_constraint && may_have_lost)
+        return AUDIT_UNSETTLED;
+    return explanation->holder_type ? AUDIT_MISHELD : AUDIT_MISSING;
+}
+
+/* Reports a key that is wanted and not held, or the reverse, unless a later change explains that.
+ */
+static gesta_status check_difference(struct auditor *auditor, const struct holding *holding,
+                                     gesta_id hash, bool is_wanted)
+{
+    struct key_difference difference = {.aggregate_type = holding->type->state->name,
+                                        .aggregate = holding->held->aggregate,
+                                        .version = holding->held->version,
+                                        .hash = hash};
+    struct key_explanation explanation;
     gesta_status status =
-        store_call(auditor->store,
-                   CALL("explain_key", type->name, gesta_id_format(holding->id).text,
-                        NUMBER(holding->version), gesta_id_format(hash).text),
-                   store_deadline_us(auditor->store, NULL), &answer, auditor->error);
-    if (status)
+        db_explain_key(&auditor->store->db, &difference, &auditor->replayer.arena, &explanation,
+                       store_deadline_us(auditor->store, NULL), auditor->error);
+    if (status || explanation.is_erased)
         return status;
-    struct audit_finding finding = {
-        AUDIT_SURPLUS, set->key, {type, holding->id}, holding->version, .hash = hash};
-    if (is_wanted) {
-        finding.holder_type = column_bytes(answer->rows, 0, HOLDER_TYPE).data;
-        finding.holder = finding.holder_type ? column_id(answer->rows, 0, HOLDER) : (gesta_id){0};
-        bool may_have_lost = finding.holder_type || column_bool(answer->rows, 0, IS_MOVING);
-        finding.kind = set->is_eventual && set->reason && may_have_lost ? AUDIT_UNSETTLED
-                       : finding.holder_type                            ? AUDIT_MISHELD
-                                                                        : AUDIT_MISSING;
+    if (!is_wanted) {
+        report(auditor, finding_for(holding, AUDIT_SURPLUS, hash));
+        return GESTA_OK;
     }
-    /* A key that it was waiting for may have been passed to it since. */
-    bool has_it_now = finding.holder_type && strcmp(finding.holder_type, type->name) == 0 &&
-                      gesta_id_equal(finding.holder, holding->id);
-    if (!column_bool(answer->rows, 0, IS_FORGOTTEN) && !has_it_now)
-        report(auditor, &finding);
-    job_free(answer);
+
+    struct audit_finding finding =
+        finding_for(holding, kind_of_lack(holding->set, &explanation), hash);
+    if (explanation.holder_type) {
+        /* A key that it was waiting for may have been passed to it since. */
+        if (strcmp(explanation.holder_type, difference.aggregate_type) == 0 &&
+            gesta_id_equal(explanation.holder, difference.aggregate))
+            return GESTA_OK;
+        finding.holder_type = explanation.holder_type;
+        finding.holder = explanation.holder;
+    }
+    report(auditor, finding);
     return GESTA_OK;
 }
 
@@ -96,76 +98,104 @@ static int compare_hashes(const void *a, const void *b)
     return memcmp(a, b, sizeof(gesta_id));
 }
 
-static gesta_status compare(struct auditor *auditor, const struct holding *holding,
-                            const struct aggregate *aggregate)
+/* The keys that a replayed aggregate wants in the set, in order. NULL when out of memory. */
+static const gesta_id *list_wanted(gesta_arena *arena, const struct holding *holding,
+                                   const struct aggregate *aggregate, size_t *count)
 {
     size_t all = aggregate ? aggregate->key_count : 0;
-    gesta_id *wanted = arena_take(&auditor->replayer.arena, (all + 1) * sizeof *wanted);
+    gesta_id *wanted = arena_take(arena, (all + 1) * sizeof *wanted);
     if (!wanted)
-        return error_no_memory(auditor->error);
-    gesta_id *wanted_end = wanted;
+        return NULL;
+
+    *count = 0;
     for (size_t i = 0; i < all; i++)
         if (&holding->type->sets[aggregate->keys[i].set] == holding->set)
-            *wanted_end++ = aggregate->keys[i].hash;
-    qsort(wanted, (size_t)(wanted_end - wanted), sizeof *wanted, compare_hashes);
+            wanted[(*count)++] = aggregate->keys[i].hash;
+    qsort(wanted, *count, sizeof *wanted, compare_hashes);
+    return wanted;
+}
 
-    const gesta_id *held = holding->hashes.data;
-    const gesta_id *held_end = held + holding->hashes.size / sizeof *held;
+/* Merges the two sorted lists. */
+static gesta_status compare_keys(struct auditor *auditor, const struct holding *holding,
+                                 const struct aggregate *aggregate)
+{
+    size_t wanted_count = 0;
+    const gesta_id *wanted =
+        list_wanted(&auditor->replayer.arena, holding, aggregate, &wanted_count);
+    if (!wanted)
+        return error_no_memory(auditor->error);
+    const gesta_id *wanted_end = wanted + wanted_count;
+    const gesta_id *held = holding->held->hashes;
+    const gesta_id *held_end = held + holding->held->hash_count;
     auditor->audit->keys += held_end - held;
+
     gesta_status status = GESTA_OK;
     while (!status && (wanted < wanted_end || held < held_end)) {
-        int order = held == held_end ? -1 : wanted == wanted_end ? 1 : compare_hashes(wanted, held);
-        if (order <= 0 && key_fault_of(*wanted) == KEY_UNFIT)
-            report(auditor, &(struct audit_finding){AUDIT_UNFIT,
-                                                    holding->set->key,
-                                                    {holding->type->state, holding->id},
-                                                    holding->version,
-                                                    .hash = *wanted});
-        else if (order)
-            status = differ(auditor, holding, order < 0 ? *wanted : *held, order < 0);
-        wanted += order <= 0;
-        held += order >= 0;
+        /* Which of the lists have the lowest hash that is left. */
+        bool is_wanted =
+            held == held_end || (wanted < wanted_end && compare_hashes(wanted, held) <= 0);
+        bool is_held =
+            wanted == wanted_end || (held < held_end && compare_hashes(held, wanted) <= 0);
+        gesta_id hash = is_wanted ? *wanted : *held;
+
+        if (is_wanted && key_fault_of(hash) == KEY_UNFIT)
+            report(auditor, finding_for(holding, AUDIT_UNFIT, hash));
+        else if (is_wanted != is_held)
+            status = check_difference(auditor, holding, hash, is_wanted);
+
+        if (is_wanted)
+            wanted++;
+        if (is_held)
+            held++;
     }
     return status;
 }
 
-static gesta_status check_rows(struct auditor *auditor, const PGresult *rows, int count)
+static gesta_status replay_page(struct auditor *auditor, const struct audit_page *page)
 {
-    const struct binding *binding = &auditor->store->binding;
     struct replayer *replayer = &auditor->replayer;
-    for (int row = 0; row < count; row++) {
-        struct holding holding = holding_at(binding, rows, row);
-        replayer_want(replayer, holding.type->state->name, holding.id, holding.version);
+    for (size_t i = 0; i < page->count; i++) {
+        const struct held_keys *held = &page->list[i];
+        replayer_want(replayer, holding_of(auditor, held).type->state->name, held->aggregate,
+                      held->version);
     }
     gesta_status status = replayer_fetch(replayer, auditor->error);
+
     for (size_t i = 0; !status && i < replayer->count; i++) {
-        const struct replayed_aggregate *past = replayer->replayed[i];
-        auditor->audit->aggregates += past->wanted > 0;
-        if (past->failure)
-            report(auditor, &(struct audit_finding){AUDIT_UNREADABLE,
-                                                    .aggregate = {past->type->state, past->id},
-                                                    .failure = past->failure});
+        const struct replayed_aggregate *replayed = replayer->replayed[i];
+        if (replayed->wanted > 0)
+            auditor->audit->aggregates++;
+        if (replayed->failure)
+            report(auditor,
+                   (struct audit_finding){.kind = AUDIT_UNREADABLE,
+                                          .aggregate = {replayed->type->state, replayed->id},
+                                          .failure = replayed->failure});
     }
-    for (int row = 0; !status && row < count; row++) {
-        struct holding holding = holding_at(binding, rows, row);
-        const struct replayed_aggregate *past =
-            hashmap_get(&replayer->by_identity, hashmap_key_for(holding.id, holding.type));
-        if (column_bool(rows, row, BEHIND))
-            auditor->audit->behind++;
-        else if (!past->failure)
-            status = compare(auditor, &holding, past->aggregate);
-    }
-    replayer_end(replayer, false);
     return status;
 }
 
-/* False if it was the greatest. */
-static bool step_past(gesta_id *id)
+static gesta_status check_page(struct auditor *auditor, const struct audit_page *page)
 {
-    size_t place = sizeof id->bytes;
-    while (place && !++id->bytes[place - 1])
-        place--;
-    return place;
+    gesta_status status = replay_page(auditor, page);
+    for (size_t i = 0; !status && i < page->count; i++) {
+        struct holding holding = holding_of(auditor, &page->list[i]);
+        const struct replayed_aggregate *replayed = hashmap_get(
+            &auditor->replayer.by_identity, hashmap_key_for(holding.held->aggregate, holding.type));
+        if (holding.held->is_behind)
+            auditor->audit->behind++;
+        else if (!replayed->failure)
+            status = compare_keys(auditor, &holding, replayed->aggregate);
+    }
+    return status;
+}
+
+/* Adds one to an id, as to a number. False if it was the greatest. */
+static bool increment(gesta_id *id)
+{
+    for (size_t place = sizeof id->bytes; place > 0; place--)
+        if (++id->bytes[place - 1] != 0)
+            return true;
+    return false;
 }
 
 static gesta_status check_pages(struct auditor *auditor)
@@ -173,18 +203,25 @@ static gesta_status check_pages(struct auditor *auditor)
     gesta_status status = GESTA_OK;
     gesta_id start = {0};
     do {
-        struct job *page = NULL;
-        if ((status = store_call(auditor->store,
-                                 CALL("audit_sets", auditor->codes, gesta_id_format(start).text,
-                                      NUMBER(PAGE_AGGREGATES)),
-                                 store_deadline_us(auditor->store, NULL), &page, auditor->error)))
-            break;
-        int count = row_count(page->rows) - 1;
-        start = column_id(page->rows, count, ID);
-        status = check_rows(auditor, page->rows, count);
-        job_free(page);
-    } while (!status && step_past(&start));
+        struct audit_page page = {0};
+        status = db_audit_sets(&auditor->store->db, auditor->codes, start, &auditor->replayer.arena,
+                               &page, store_deadline_us(auditor->store, NULL), auditor->error);
+        if (!status)
+            status = check_page(auditor, &page);
+        replayer_end(&auditor->replayer, false);
+        start = page.last;
+    } while (!status && increment(&start));
     return status;
+}
+
+/* A set that the store has yet to hear of has the code 0, and no keys. */
+static struct set_codes list_registered(gesta_arena *arena, const struct binding *binding)
+{
+    struct set_codes codes = {0};
+    for (size_t i = 0; i < binding->domain->set_count; i++)
+        if (binding->codes[i] && ARENA_PUSH(arena, codes.list, codes.count))
+            codes.list[codes.count - 1] = binding->codes[i];
+    return codes;
 }
 
 gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *error)
@@ -192,12 +229,12 @@ gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *err
     const gesta_domain *domain = store->binding.domain;
     if (!domain->set_count)
         return GESTA_OK;
+
     gesta_arena arena = {0};
-    struct auditor auditor = {audit, store, .error = error};
-    bool *is_in_force = gesta_arena_alloc(&arena, domain->set_count * sizeof *is_in_force);
-    for (size_t i = 0; is_in_force && i < domain->set_count; i++)
-        is_in_force[i] = store->binding.codes[i] != 0;
-    auditor.codes = sets_list_codes(&arena, store->binding.codes, domain->set_count, is_in_force);
+    struct auditor auditor = {.audit = audit,
+                              .store = store,
+                              .codes = list_registered(&arena, &store->binding),
+                              .error = error};
     replayer_init(&auditor.replayer, store, sets_list_keys(&arena, domain), 0);
     gesta_status status = arena.failed ? error_no_memory(error) : check_pages(&auditor);
     replayer_free(&auditor.replayer);

@@ -1,4 +1,4 @@
-/* Holding a store's sets against a replay of its aggregates, while others write. */
+/* Comparing a store's sets with a replay of its aggregates, while others write. */
 #ifndef HANDLERS_SETS_AUDIT_H
 #define HANDLERS_SETS_AUDIT_H
 
@@ -28,8 +28,7 @@ struct audit {
     void (*report)(void *context, const struct audit_finding *finding);
     void *context;
     int64_t aggregates, keys, faults;
-    int64_t
-        behind; /* aggregates that an eventual set has yet to catch up with, once for each set */
+    int64_t behind; /* aggregates that an eventual set has yet to reach, once for each set */
 };
 
 gesta_status audit_run(struct audit *audit, gesta_store *store, gesta_error *error);

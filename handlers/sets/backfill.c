@@ -1,312 +1,297 @@
-/* Filling sets from stored events. Each aggregate is replayed once, to its end, and again only if
- * it is written meanwhile. The last of those are done with the writers of their types shut out.
+/* Each aggregate is replayed once, to its end, and again only if it is written meanwhile.
  *
- * Nothing that an aggregate wants is dropped: a key that another has goes into set_clash, and one
- * that cannot be made becomes a placeholder. See faults.h. */
-#include "handlers/sets/register.h"
+ * Invariants:
+ * - Every aggregate with an event up to position `reached` has its keys stored, as of that position
+ *   or a later one. Keys and `reached` are stored in one transaction, and only if `reached` has not
+ *   moved, so a build can be interrupted, resumed, or run by two processes at once.
+ * - Sets are enforced only with the writers of their types blocked and `reached` at their last
+ *   event.
+ * - No key that an aggregate wants is dropped: one that another holds goes into set_clash, and one
+ *   that cannot be made becomes a placeholder. See faults.h.
+ *
+ * Example: a build begins with the log at position 900, which is `since`. It replays each aggregate
+ * whose first event is at 900 or before. Writers have added 901 to 950 by then, so it replays their
+ * aggregates again and replaces their keys. It then blocks the writers, finds the log at 953, does
+ * the same for those three events, and enforces the sets. */
+#include "handlers/sets/backfill.h"
 
 #include "domain/base/error.h"
 #include "domain/model/subscription.h"
 #include "handlers/sets/faults.h"
 #include "handlers/sets/replayer.h"
-#include "lib/pg/session.h"
+#include "lib/db/backfill.h"
 
-#include <endian.h>
+#include <assert.h>
 
 enum {
     PAGE_AGGREGATES = 2000,
-    HISTORY_BYTES = 16 << 20,
-    ROUNDS = 5, /* of catching up with the writers, before they are made to wait */
+    REPLAYER_CACHE_BYTES = 16 << 20,
+    CATCH_UP_ROUNDS = 5, /* before the writers are blocked */
     FIRST_HOLD_MS = 2000
 };
-
-#define IDLE_TOO_LONG "25P03"
 
 struct backfill {
     struct set_plan *plan;
     gesta_store *store;
     gesta_arena arena;
-    const char *types;            /* of the aggregates concerned, as JSON */
-    const char *codes, *building; /* all of the plan's, and those, as SQL arrays */
+    const char **types; /* of the aggregates concerned, ending with NULL */
+    struct set_codes building;
     struct replayer replayer;
-    int64_t last;  /* position of the log */
-    int64_t final; /* position up to which those aggregates' events are final; or 0 */
+    struct session session; /* for the switch-over */
+    int64_t last;           /* position of the log */
+    int64_t final;          /* position up to which those aggregates' events are final; or 0 */
 };
 
-/* See sql/functions/sets/put_keys.sql. */
-struct packed_key {
-    uint32_t code;
-    gesta_id id, hash;
-};
-
-struct packed {
-    struct packed_key *keys;
-    size_t count;
-};
-
-static bool prepare(struct backfill *backfill, struct set_plan *plan)
+static gesta_status prepare(struct backfill *backfill, struct set_plan *plan, gesta_error *error)
 {
     const gesta_domain *domain = plan->store->binding.domain;
     *backfill = (struct backfill){.plan = plan, .store = plan->store};
     gesta_arena *arena = &backfill->arena;
     const gesta_type **keys = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof(void *));
-    const char **types = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof *types);
-    for (size_t a = 0, count = 0; !arena->failed && a < domain->aggregate_count; a++) {
+    backfill->types = gesta_arena_alloc(arena, (domain->set_count + 1) * sizeof *backfill->types);
+    backfill->building.list = arena_take(arena, plan->count * sizeof(int32_t));
+    replayer_init(&backfill->replayer, plan->store, keys, REPLAYER_CACHE_BYTES);
+    if (arena->failed)
+        return error_no_memory(error);
+
+    size_t count = 0;
+    for (size_t a = 0; a < domain->aggregate_count; a++) {
         const struct aggregate_type *type = domain->aggregates[a];
         for (size_t i = 0; i < type->set_count; i++) {
-            const struct set *set = &type->sets[i];
-            keys[count] = plan->building[set->number] ? set->key : NULL;
-            types[count] = plan->building[set->number] ? type->state->name : NULL;
-            count += plan->building[set->number];
+            if (!plan->sets[type->sets[i].number].is_building)
+                continue;
+            keys[count] = type->sets[i].key;
+            backfill->types[count++] = type->state->name;
         }
     }
-    backfill->types = json_of_names(arena, types);
-    backfill->codes = sets_list_codes(arena, plan->codes, plan->count, NULL);
-    backfill->building = sets_list_codes(arena, plan->codes, plan->count, plan->building);
-    replayer_init(&backfill->replayer, plan->store, keys, HISTORY_BYTES);
-    return !arena->failed;
+
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->sets[i].is_building)
+            backfill->building.list[backfill->building.count++] = plan->codes[i];
+    return GESTA_OK;
 }
 
-static void pack_one(gesta_arena *arena, struct packed *packed, int32_t code, gesta_id id,
-                     gesta_id hash)
+static void add_key(gesta_arena *arena, struct set_keys *keys, struct set_key key)
 {
-    if (ARENA_PUSH(arena, packed->keys, packed->count))
-        packed->keys[packed->count - 1] = (struct packed_key){htobe32((uint32_t)code), id, hash};
+    if (ARENA_PUSH(arena, keys->list, keys->count))
+        keys->list[keys->count - 1] = key;
 }
 
 /* An aggregate that cannot be replayed gets the keys that it wanted before the event at fault, so
  * that nobody takes those, and a placeholder for the rest. */
-static void pack_aggregate(struct backfill *backfill, const struct replayed_aggregate *past,
-                           bool replaces, struct packed *packed)
+static void add_keys_of(struct backfill *backfill, const struct replayed_aggregate *replayed,
+                        bool replaces, struct set_keys *keys)
 {
     const struct set_plan *plan = backfill->plan;
     gesta_arena *arena = &backfill->replayer.arena;
-    const struct set *sets = past->type->sets;
+    const struct set *sets = replayed->type->sets;
+    gesta_ref ref = {replayed->type->state, replayed->id};
 
-    for (const struct set *set = sets; set < sets + past->type->set_count; set++) {
-        int32_t code = plan->codes[set->number];
-        if (!plan->building[set->number])
+    for (const struct set *set = sets; set < sets + replayed->type->set_count; set++) {
+        if (!plan->sets[set->number].is_building)
             continue;
+        struct set_key key = {.code = plan->codes[set->number], .aggregate = ref.id};
         if (replaces)
-            pack_one(arena, packed, code, past->id, (gesta_id){0});
-        if (past->failure)
-            pack_one(arena, packed, code, past->id,
-                     key_placeholder_unreadable(&plan->secrets[set->number],
-                                                (gesta_ref){past->type->state, past->id},
-                                                set->key));
+            add_key(arena, keys, key); /* the nil hash drops those that it had */
+        if (replayed->failure) {
+            key.hash = key_placeholder_unreadable(&plan->secrets[set->number], ref, set->key);
+            add_key(arena, keys, key);
+        }
     }
 
-    for (size_t k = 0; past->aggregate && k < past->aggregate->key_count; k++) {
-        const struct held_key *key = &past->aggregate->keys[k];
-        pack_one(arena, packed, plan->codes[sets[key->set].number], past->id, key->hash);
+    for (size_t k = 0; replayed->aggregate && k < replayed->aggregate->key_count; k++) {
+        const struct held_key *key = &replayed->aggregate->keys[k];
+        add_key(arena, keys,
+                (struct set_key){plan->codes[sets[key->set].number], ref.id, key->hash});
     }
 }
 
-static gesta_status pack(struct backfill *backfill, bool replaces, const char **text,
-                         gesta_error *error)
+/* Stores the keys of the aggregates that have just been replayed. */
+static gesta_status store_keys(struct backfill *backfill, int64_t reached, gesta_error *error)
 {
+    struct set_plan_summary *build = &backfill->plan->summary;
     struct replayer *replayer = &backfill->replayer;
-    struct packed packed = {0};
+    assert(reached >= build->reached);
+
+    struct build_step step = {
+        .building = backfill->building, .from = build->reached, .to = reached};
+    bool may_have_been_seen = reached > build->since;
     for (size_t i = 0; i < replayer->count; i++) {
-        const struct replayed_aggregate *past = replayer->replayed[i];
-        if (past->failure && !set_faults_is_lasting(past->failure))
-            return error_copy(error, past->failure);
-        pack_aggregate(backfill, past, replaces, &packed);
+        const struct replayed_aggregate *replayed = replayer->replayed[i];
+        if (replayed->failure && !set_faults_is_lasting(replayed->failure))
+            return error_copy(error, replayed->failure);
+        add_keys_of(backfill, replayed, may_have_been_seen, &step.keys);
     }
+    if (replayer->arena.failed)
+        return error_no_memory(error);
 
-    *text = bytes_for_sql(&replayer->arena,
-                          (gesta_bytes){packed.keys, packed.count * sizeof *packed.keys});
-    return replayer->arena.failed ? error_no_memory(error) : GESTA_OK;
-}
-
-static gesta_status put(struct backfill *backfill, int64_t reached, gesta_error *error)
-{
-    struct set_plan *plan = backfill->plan;
-    const char *keys = NULL;
-    struct job *answer = NULL;
-    gesta_status status = pack(backfill, reached > plan->since, &keys, error);
-    if (!status)
-        status = store_call(
-            backfill->store,
-            CALL("put_keys", backfill->building, NUMBER(plan->reached), NUMBER(reached), keys),
-            store_deadline_us(backfill->store, NULL), &answer, error);
-    if (!status && !column_bool(answer->rows, 0, 0))
-        status = GESTA_CONFLICT;
-    plan->reached = status ? plan->reached : reached;
-    job_free(answer);
-    return status;
+    bool is_stored = false;
+    gesta_status status = db_put_keys(&backfill->store->db, &step, &is_stored,
+                                      store_deadline_us(backfill->store, NULL), error);
+    if (status)
+        return status;
+    if (!is_stored)
+        return GESTA_CONFLICT;
+    build->reached = reached;
+    return GESTA_OK;
 }
 
 static gesta_status build_page(struct backfill *backfill, gesta_error *error)
 {
-    struct set_plan *plan = backfill->plan;
-    struct job *touched = NULL;
-    gesta_status status =
-        store_call(backfill->store,
-                   CALL("find_touched", backfill->types, NUMBER(plan->reached), NUMBER(plan->since),
-                        NUMBER(backfill->final), NUMBER(PAGE_AGGREGATES)),
-                   store_deadline_us(backfill->store, NULL), &touched, error);
-    if (status)
-        return status;
-    int count = row_count(touched->rows) - 1;
-    for (int row = 0; row < count; row++)
-        replayer_want(&backfill->replayer, column_bytes(touched->rows, row, 1).data,
-                      column_id(touched->rows, row, 0), INT64_MAX);
-    int64_t reached = column_int8(touched->rows, count, 2);
-    backfill->last = column_int8(touched->rows, count, 3);
-    job_free(touched);
-    if (!(status = replayer_fetch(&backfill->replayer, error)))
-        status = put(backfill, reached, error);
-    replayer_end(&backfill->replayer, false);
+    struct replayer *replayer = &backfill->replayer;
+    struct touched_query query = {.types = backfill->types,
+                                  .after = backfill->plan->summary.reached,
+                                  .since = backfill->plan->summary.since,
+                                  .final = backfill->final,
+                                  .most = PAGE_AGGREGATES};
+    struct touched_page page;
+    gesta_status status = db_find_touched(&backfill->store->db, &query, &replayer->arena, &page,
+                                          store_deadline_us(backfill->store, NULL), error);
+    if (!status) {
+        backfill->last = page.last;
+        for (size_t i = 0; i < page.count; i++)
+            replayer_want(replayer, page.list[i].type, page.list[i].id, INT64_MAX);
+        status = replayer_fetch(replayer, error);
+    }
+    if (!status)
+        status = store_keys(backfill, page.reached, error);
+    replayer_end(replayer, false);
     return status;
 }
 
-/* Gets as far as the log did when it began, or as the horizon lets it. Gives the pages it took. */
+/* Gets as far as the log did when the round began, or as the horizon lets it. */
 static gesta_status build_round(struct backfill *backfill, size_t *pages, gesta_error *error)
 {
-    struct set_plan *plan = backfill->plan;
-    int64_t target = INT64_MAX;
-    for (int64_t before = -1; plan->reached < target && plan->reached != before; ++*pages) {
-        before = plan->reached;
+    const struct set_wishes *options = &backfill->plan->wishes;
+    const struct set_plan_summary *build = &backfill->plan->summary;
+    int64_t target = 0;
+    int64_t reached_before;
+    *pages = 0;
+    do {
+        reached_before = build->reached;
         gesta_status status = build_page(backfill, error);
         if (status)
             return status;
-        target = target == INT64_MAX ? backfill->last : target;
-        if (plan->wishes.progress &&
-            !plan->wishes.progress(plan->wishes.context, plan->reached, backfill->last))
+        if (++*pages == 1)
+            target = backfill->last;
+        if (options->progress &&
+            !options->progress(options->context, build->reached, backfill->last))
             return error_set(error, GESTA_FAILED, "the backfill was abandoned");
-    }
+    } while (build->reached < target && build->reached != reached_before);
     return GESTA_OK;
 }
 
-static int64_t number_in(gesta_bytes value)
+/* Ends once a round needs only one page, so that little is left to do while writers wait. */
+static gesta_status catch_up(struct backfill *backfill, gesta_error *error)
 {
-    uint64_t number = 0;
-    memcpy(&number, value.data, sizeof number);
-    return (int64_t)be64toh(number);
-}
-
-/* How long the server lets this process keep writers waiting without a word from it. The time is
- * short in case the process is paused, and doubles with each try in case its handlers are slow. */
-static int64_t hold_ms(const struct set_plan *plan)
-{
-    int64_t most_ms = store_timeout_us(plan->store, NULL) / 1000;
-    int64_t ms = (int64_t)FIRST_HOLD_MS << plan->lost_locks;
-    ms = ms < most_ms ? ms : most_ms;
-    return ms < INT32_MAX ? ms : INT32_MAX;
-}
-
-/* Leaves the session in a transaction if it sets `*is_locked`. */
-static gesta_status try_lock(struct backfill *backfill, struct session *session, bool *is_locked,
-                             gesta_error *error)
-{
-    const struct set_plan *plan = backfill->plan;
-    gesta_id_text secret = gesta_id_format(backfill->store->binding.secret_check);
-    gesta_bytes final = {0};
-    gesta_status status = session_begin(session, error);
-    if (!status)
-        status =
-            session_call(session,
-                         CALL("lock_build", backfill->building,
-                              plan->wishes.may_enforce ? secret.text : NULL, NUMBER(hold_ms(plan))),
-                         &final, error);
-    if (status)
-        return status;
-
-    *is_locked = final.size;
-    if (!*is_locked)
-        return session_script(session, "ROLLBACK", error);
-    backfill->final = number_in(final);
-    return GESTA_OK;
-}
-
-static gesta_status shut_writers_out(struct backfill *backfill, struct session *session,
-                                     gesta_error *error)
-{
-    int64_t deadline_us = 0;
-    for (;;) {
-        gesta_status status = GESTA_OK;
-        for (size_t round = 0, pages = 2; !status && round < ROUNDS && pages > 1; round++) {
-            pages = 0;
-            status = build_round(backfill, &pages, error);
-        }
-
-        deadline_us = deadline_us ? deadline_us : store_deadline_us(backfill->store, NULL);
-        bool is_locked = false;
-        if (status || (status = try_lock(backfill, session, &is_locked, error)) || is_locked ||
-            (status = sets_back_off(deadline_us, error)))
+    for (int round = 0; round < CATCH_UP_ROUNDS; round++) {
+        size_t pages;
+        gesta_status status = build_round(backfill, &pages, error);
+        if (status || pages == 1)
             return status;
     }
+    return GESTA_OK;
+}
+
+static int32_t longest_hold_ms(const struct set_plan *plan)
+{
+    int64_t ms = store_timeout_us(plan->store, NULL) / 1000;
+    return ms < INT32_MAX ? (int32_t)ms : INT32_MAX;
+}
+
+/* How long the server lets this process block writers without a word from it. The time is short in
+ * case the process is paused, and doubles with each try in case its handlers are slow. */
+static int32_t hold_ms(const struct set_plan *plan)
+{
+    int64_t ms = (int64_t)FIRST_HOLD_MS << plan->lost_locks;
+    return ms < longest_hold_ms(plan) ? (int32_t)ms : longest_hold_ms(plan);
+}
+
+/* On success the session is in the transaction that has the lock. */
+static gesta_status catch_up_and_lock(struct backfill *backfill, gesta_error *error)
+{
+    struct build_lock lock = {.building = backfill->building, .hold_ms = hold_ms(backfill->plan)};
+    if (backfill->plan->wishes.may_enforce)
+        lock.secret_check = backfill->store->binding.secret_check;
+
+    gesta_status status = catch_up(backfill, error);
+    int64_t deadline_us = store_deadline_us(backfill->store, NULL);
+    while (!status) {
+        bool is_locked;
+        status = db_lock_build(&backfill->session, &lock, &is_locked, &backfill->final, error);
+        if (status || is_locked)
+            break;
+        status = sets_back_off(deadline_us, error);
+        if (!status)
+            status = catch_up(backfill, error);
+    }
+    return status;
 }
 
 /* A subscription that keeps one of the sets goes on from where the build got to. */
-static gesta_status move_subscriptions(const struct backfill *backfill, struct session *session,
-                                       gesta_error *error)
+static gesta_status move_subscriptions(struct backfill *backfill, gesta_error *error)
 {
+    const struct set_plan *plan = backfill->plan;
     const gesta_domain *domain = backfill->store->binding.domain;
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i < domain->subscription_count; i++) {
         const gesta_type *key = domain->subscriptions[i]->set;
-        const char *name = domain->subscriptions[i]->given.name;
-        if (key && backfill->plan->building[domain_set(domain, key)->number] &&
-            !(status = session_call(session, CALL("subscribe", name, "1", "false"), NULL, error)))
-            status = session_call(
-                session, CALL("move_subscription", name, NUMBER(backfill->plan->reached), NULL),
-                NULL, error);
+        if (key && plan->sets[domain_set(domain, key)->number].is_building)
+            status = db_move_set_subscription(&backfill->session, key->name, plan->summary.reached,
+                                              error);
     }
     return status;
 }
 
-static gesta_status enforce(const struct backfill *backfill, struct session *session,
-                            bool has_faults, gesta_error *error)
+static gesta_status enforce(struct backfill *backfill, bool has_faults, gesta_error *error)
 {
-    const struct binding *binding = &backfill->store->binding;
-    gesta_bytes is_done = {0};
-    gesta_status status = move_subscriptions(backfill, session, error);
-    if (!status)
-        status = session_call(session,
-                              CALL("enforce_sets", backfill->codes,
-                                   gesta_id_format(binding->secret_check).text,
-                                   ID_OR_NULL(binding->previous_check), NUMBER(has_faults)),
-                              &is_done, error);
-    return status || *(const char *)is_done.data ? status : GESTA_CONFLICT;
-}
-
-/* All of this is in the transaction that has the lock, so none of it counts if the lock was lost.
- */
-static gesta_status conclude(const struct backfill *backfill, struct session *session,
-                             bool *is_refused, gesta_error *error)
-{
-    struct set_plan *plan = backfill->plan;
-    gesta_bytes faults = {0};
-    gesta_status status =
-        session_call(session, CALL("settle_clashes", backfill->building), &faults, error);
+    assert(backfill->plan->summary.reached >= backfill->final);
+    gesta_status status = move_subscriptions(backfill, error);
     if (status)
         return status;
 
-    bool has_faults = number_in(faults) > 0;
-    plan->may_have_faults |= has_faults;
-    *is_refused = plan->wishes.may_enforce && has_faults && !plan->accepts_faults;
-    if (plan->wishes.may_enforce && !*is_refused)
-        status = enforce(backfill, session, has_faults, error);
-    return status ? status : session_script(session, "COMMIT", error);
+    const struct binding *binding = &backfill->store->binding;
+    struct enforce_request request = {.codes = set_plan_codes(backfill->plan),
+                                      .secrets = {binding->secret_check, binding->previous_check},
+                                      .has_faults = has_faults};
+    bool is_enforced = false;
+    status = db_enforce_sets(&backfill->session, &request, &is_enforced, error);
+    return status || is_enforced ? status : GESTA_CONFLICT;
 }
 
-static gesta_status switch_over(struct backfill *backfill, struct session *session,
-                                bool *is_refused, gesta_error *error)
+/* All of this is in the transaction that has the lock, so none of it counts if the lock was lost.
+ * `*is_refused`: the sets were to be enforced, but have faults that the caller does not accept. */
+static gesta_status commit_switch_over(struct backfill *backfill, bool *is_refused,
+                                       gesta_error *error)
 {
     struct set_plan *plan = backfill->plan;
-    gesta_status status = shut_writers_out(backfill, session, error);
-    while (!status && plan->reached < backfill->final)
+    int64_t faults = 0;
+    gesta_status status = db_settle_clashes(&backfill->session, backfill->building, &faults, error);
+    if (status)
+        return status;
+
+    bool has_faults = faults > 0;
+    plan->summary.may_have_faults |= has_faults;
+    *is_refused = plan->wishes.may_enforce && has_faults && !plan->accepts_faults;
+    if (plan->wishes.may_enforce && !*is_refused)
+        status = enforce(backfill, has_faults, error);
+    return status ? status : db_commit_build(&backfill->session, error);
+}
+
+static gesta_status build_and_switch(struct backfill *backfill, bool *is_refused,
+                                     gesta_error *error)
+{
+    struct set_plan *plan = backfill->plan;
+    gesta_status status = catch_up_and_lock(backfill, error);
+    while (!status && plan->summary.reached < backfill->final)
         status = build_page(backfill, error);
     if (status)
         return status;
 
-    status = conclude(backfill, session, is_refused, error);
-    if (!status || (status != GESTA_UNAVAILABLE && !error_has_state(error, IDLE_TOO_LONG)))
+    status = commit_switch_over(backfill, is_refused, error);
+    if (!db_lost_build_lock(status, error))
         return status;
-    if (hold_ms(plan) >= store_timeout_us(backfill->store, NULL) / 1000 ||
-        hold_ms(plan) == INT32_MAX)
+    if (hold_ms(plan) == longest_hold_ms(plan))
         return error_wrap(error, GESTA_UNAVAILABLE,
                           "the switch-over to the new sets outlasted the timeout, or lost its "
                           "connection");
@@ -317,19 +302,20 @@ static gesta_status switch_over(struct backfill *backfill, struct session *sessi
 gesta_status backfill_run(struct set_plan *plan, gesta_error *error)
 {
     struct backfill backfill;
-    struct session session = {0};
     bool is_refused = false;
-    gesta_status status = prepare(&backfill, plan)
-                              ? session_open(&session, &plan->store->target,
-                                             store_timeout_us(plan->store, NULL), error)
-                              : error_no_memory(error);
+    gesta_status status = prepare(&backfill, plan, error);
     if (!status)
-        status = switch_over(&backfill, &session, &is_refused, error);
-    session_close(&session);
+        status = session_open(&backfill.session, &plan->store->target,
+                              store_timeout_us(plan->store, NULL), error);
+    if (!status)
+        status = build_and_switch(&backfill, &is_refused, error);
+    session_close(&backfill.session);
 
-    if (!status && is_refused && !(status = set_faults_report(plan, backfill.building, error)))
-        status = GESTA_CONFLICT; /* they have all gone since */
-    plan->builds = status;
+    if (!status && is_refused) {
+        status = set_faults_report(plan, backfill.building, error);
+        if (!status)
+            status = GESTA_CONFLICT; /* the faults have all gone since, so try again */
+    }
     replayer_free(&backfill.replayer);
     arena_free(&backfill.arena);
     return status;

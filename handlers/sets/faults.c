@@ -2,19 +2,9 @@
 
 #include "domain/base/error.h"
 #include "domain/crypto/fold.h"
+#include "lib/db/set_faults.h"
 
 #include <inttypes.h>
-
-/* The columns of sql/functions/sets/list_clashes.sql. Those of find_placeholders.sql and
- * find_heirs.sql begin in the same way. */
-enum {
-    CODE,
-    ID,
-    HASH,
-    HOLDER_CODE,
-    HOLDER,
-    HOLDER_TYPE
-};
 
 struct placeholder {
     enum key_fault fault;
@@ -22,7 +12,7 @@ struct placeholder {
     int32_t code;
     const gesta_type *key;
     gesta_ref aggregate;
-    const struct replayed_aggregate *past; /* NULL unless it was replayed */
+    const struct replayed_aggregate *replayed; /* NULL unless it was replayed */
 };
 
 /* False ends the list. */
@@ -30,60 +20,60 @@ typedef bool placeholder_visitor(void *context, const struct placeholder *placeh
 
 struct walk {
     gesta_store *store;
-    const char *codes;
+    struct set_codes codes;
     bool replays_unfit; /* unreadable aggregates are always replayed */
     placeholder_visitor *visit;
     void *context;
 };
 
-/* The aggregate whose set's code is in this column, and whose id is in the next. Its type is NULL
- * if another program shares the constraint and this one lacks the type. */
-static gesta_ref any_ref_at(const gesta_store *store, const PGresult *rows, int row, int column)
+/* The aggregate that has this key. Its type is NULL if another program shares the constraint and
+ * this one lacks the type. */
+static gesta_ref aggregate_of(const gesta_store *store, struct set_key key)
 {
     const struct aggregate_type *type = NULL;
-    const struct set *set = binding_set(&store->binding, column_int4(rows, row, column), &type);
-    return (gesta_ref){set ? type->state : NULL, column_id(rows, row, column + 1)};
+    const struct set *set = binding_set(&store->binding, key.code, &type);
+    return (gesta_ref){set ? type->state : NULL, key.aggregate};
 }
 
-/* The aggregate of a row that has one of this program's codes, and the set's key type. */
-static gesta_ref own_ref_at(const gesta_store *store, const PGresult *rows, int row,
-                            const gesta_type **key)
+/* For a key in one of this program's own sets. */
+static const gesta_type *key_type_of(const gesta_store *store, struct set_key key)
 {
     const struct aggregate_type *type = NULL;
-    *key = binding_set(&store->binding, column_int4(rows, row, CODE), &type)->key;
-    return (gesta_ref){type->state, column_id(rows, row, ID)};
+    return binding_set(&store->binding, key.code, &type)->key;
 }
 
-static struct placeholder placeholder_at(const gesta_store *store, const PGresult *rows, int row)
+static struct placeholder placeholder_of(const gesta_store *store, struct set_key key)
 {
-    struct placeholder found = {.hash = column_id(rows, row, HASH),
-                                .code = column_int4(rows, row, CODE)};
-    found.fault = key_fault_of(found.hash);
-    found.aggregate = own_ref_at(store, rows, row, &found.key);
-    return found;
+    return (struct placeholder){.fault = key_fault_of(key.hash),
+                                .hash = key.hash,
+                                .code = key.code,
+                                .key = key_type_of(store, key),
+                                .aggregate = aggregate_of(store, key)};
 }
 
 static gesta_status walk_page(const struct walk *walk, struct replayer *replayer,
-                              const PGresult *rows, bool *more, gesta_error *error)
+                              struct set_keys page, bool *more, gesta_error *error)
 {
-    for (int row = 0; row < row_count(rows); row++) {
-        struct placeholder found = placeholder_at(walk->store, rows, row);
+    for (size_t i = 0; i < page.count; i++) {
+        struct placeholder found = placeholder_of(walk->store, page.list[i]);
         if (found.fault == KEY_UNREADABLE || walk->replays_unfit)
             replayer_want(replayer, found.aggregate.type->name, found.aggregate.id, INT64_MAX);
     }
     gesta_status status = replayer_fetch(replayer, error);
 
-    for (int row = 0; !status && *more && row < row_count(rows); row++) {
-        struct placeholder found = placeholder_at(walk->store, rows, row);
+    for (size_t i = 0; !status && *more && i < page.count; i++) {
+        struct placeholder found = placeholder_of(walk->store, page.list[i]);
         const void *type =
             domain_find(walk->store->binding.domain, found.aggregate.type, ROLE_AGGREGATE);
-        found.past = hashmap_get(&replayer->by_identity, hashmap_key_for(found.aggregate.id, type));
-        if (found.past && found.past->failure && !set_faults_is_lasting(found.past->failure))
-            status = error_copy(error, found.past->failure);
+        found.replayed =
+            hashmap_get(&replayer->by_identity, hashmap_key_for(found.aggregate.id, type));
+
+        const gesta_error *failure = found.replayed ? found.replayed->failure : NULL;
+        if (failure && !set_faults_is_lasting(failure))
+            status = error_copy(error, failure);
         else
             *more = walk->visit(walk->context, &found);
     }
-    replayer_end(replayer, false);
     return status;
 }
 
@@ -97,16 +87,15 @@ static gesta_status walk_placeholders(const struct walk *walk, gesta_error *erro
 
     gesta_id after = {0};
     for (bool more = true; !status && more;) {
-        struct job *page = NULL;
-        status = store_call(
-            store, CALL("find_placeholders", walk->codes, ID_OR_NULL(after), NUMBER(PAGE_EVENTS)),
-            store_deadline_us(store, NULL), &page, error);
-        more = !status && row_count(page->rows);
+        struct set_keys page;
+        status = db_find_placeholders(&store->db, walk->codes, after, &replayer.arena, &page,
+                                      store_deadline_us(store, NULL), error);
+        more = !status && page.count;
         if (more) {
-            after = column_id(page->rows, row_count(page->rows) - 1, HASH);
-            status = walk_page(walk, &replayer, page->rows, &more, error);
+            after = page.list[page.count - 1].hash;
+            status = walk_page(walk, &replayer, page, &more, error);
         }
-        job_free(page);
+        replayer_end(&replayer, false);
     }
 
     replayer_free(&replayer);
@@ -116,11 +105,11 @@ static gesta_status walk_placeholders(const struct walk *walk, gesta_error *erro
 
 static bool is_still_wanted(const struct placeholder *placeholder)
 {
-    const struct replayed_aggregate *past = placeholder->past;
-    if (!past || past->failure)
+    const struct replayed_aggregate *replayed = placeholder->replayed;
+    if (!replayed || replayed->failure)
         return true;
-    for (size_t i = 0; past->aggregate && i < past->aggregate->key_count; i++)
-        if (gesta_id_equal(past->aggregate->keys[i].hash, placeholder->hash))
+    for (size_t i = 0; replayed->aggregate && i < replayed->aggregate->key_count; i++)
+        if (gesta_id_equal(replayed->aggregate->keys[i].hash, placeholder->hash))
             return true;
     return false;
 }
@@ -128,23 +117,26 @@ static bool is_still_wanted(const struct placeholder *placeholder)
 static bool note_outdated(void *context, const struct placeholder *placeholder)
 {
     struct set_plan *plan = context;
-    bool is_listed = false;
-    for (size_t i = 0; i < plan->outdated_count; i++)
-        is_listed |= plan->outdated[i] == placeholder->code;
+    struct set_codes *outdated = &plan->outdated;
+    for (size_t i = 0; i < outdated->count; i++)
+        if (outdated->list[i] == placeholder->code)
+            return true;
 
-    if (!is_listed && !is_still_wanted(placeholder) &&
-        ARENA_PUSH(&plan->store->arena, plan->outdated, plan->outdated_count))
-        plan->outdated[plan->outdated_count - 1] = placeholder->code;
+    if (!is_still_wanted(placeholder) &&
+        ARENA_PUSH(&plan->store->arena, outdated->list, outdated->count))
+        outdated->list[outdated->count - 1] = placeholder->code;
     return true;
 }
 
 gesta_status set_faults_find_outdated(struct set_plan *plan, gesta_error *error)
 {
-    gesta_arena *arena = &plan->store->arena;
-    struct walk walk = {plan->store, sets_list_codes(arena, plan->codes, plan->count, NULL),
-                        plan->is_unicode_newer, note_outdated, plan};
-    gesta_status status = walk.codes ? walk_placeholders(&walk, error) : GESTA_OK;
-    return arena->failed ? error_no_memory(error) : status;
+    struct walk walk = {.store = plan->store,
+                        .codes = set_plan_codes(plan),
+                        .replays_unfit = plan->summary.is_unicode_newer,
+                        .visit = note_outdated,
+                        .context = plan};
+    gesta_status status = walk_placeholders(&walk, error);
+    return plan->store->arena.failed ? error_no_memory(error) : status;
 }
 
 struct report {
@@ -182,81 +174,77 @@ static void describe(const struct set_fault *fault, int64_t count, gesta_error *
     error->id = fault->aggregate.id;
 }
 
-static bool tell(struct report *report, const struct set_fault *fault)
+static bool report_fault(struct report *report, const struct set_fault *fault)
 {
-    const struct set_wishes *wishes = &report->plan->wishes;
+    const struct set_wishes *options = &report->plan->wishes;
     if (!report->first.status)
         describe(fault, report->count, &report->first);
 
-    if (wishes->visit_fault)
-        report->is_over = !wishes->visit_fault(wishes->context, fault);
-    else if (!wishes->visit || fault->kind != FAULT_CLASH)
+    if (options->visit_fault)
+        report->is_over = !options->visit_fault(options->context, fault);
+    else if (!options->visit || fault->kind != FAULT_CLASH)
         report->is_over = true;
     else if (fault->holder.type)
         report->is_over =
-            !wishes->visit(wishes->context, fault->key, fault->holder, fault->aggregate);
+            !options->visit(options->context, fault->key, fault->holder, fault->aggregate);
     return !report->is_over;
 }
 
-static bool tell_placeholder(void *context, const struct placeholder *placeholder)
+static bool report_placeholder(void *context, const struct placeholder *placeholder)
 {
     struct set_fault fault = {FAULT_UNFIT, placeholder->key, .aggregate = placeholder->aggregate};
     if (placeholder->fault == KEY_UNREADABLE) {
-        const gesta_error *failure = placeholder->past ? placeholder->past->failure : NULL;
+        const gesta_error *failure = placeholder->replayed ? placeholder->replayed->failure : NULL;
         fault.kind = FAULT_UNREADABLE;
         fault.cause = failure ? failure->message : "it has been mended since; run this again";
     }
-    return tell(context, &fault);
+    return report_fault(context, &fault);
 }
 
-static gesta_status tell_clashes(struct report *report, const char *codes, gesta_error *error)
+static gesta_status report_clashes(struct report *report, struct set_codes codes,
+                                   gesta_error *error)
 {
     gesta_store *store = report->plan->store;
-    int32_t code = 0;
-    gesta_id id = {0};
-    gesta_id hash = {0};
+    gesta_arena arena = {0};
+    struct set_key after = {0};
+    gesta_status status = GESTA_OK;
     for (bool more = true; more;) {
-        struct job *page = NULL;
-        gesta_status status =
-            store_call(store,
-                       CALL("list_clashes", codes, NUMBER(code), gesta_id_format(id).text,
-                            gesta_id_format(hash).text, NUMBER(PAGE_EVENTS)),
-                       store_deadline_us(store, NULL), &page, error);
-        if (status)
-            return status;
+        struct clashes page;
+        arena_reset(&arena);
+        status = db_list_clashes(&store->db, codes, after, &arena, &page,
+                                 store_deadline_us(store, NULL), error);
 
-        const PGresult *rows = page->rows;
-        more = row_count(rows);
-        for (int row = 0; more && row < row_count(rows); row++) {
-            struct set_fault fault = {FAULT_CLASH,
-                                      .holder = any_ref_at(store, rows, row, HOLDER_CODE),
-                                      .holder_type = column_bytes(rows, row, HOLDER_TYPE).data};
-            fault.aggregate = own_ref_at(store, rows, row, &fault.key);
-            code = column_int4(rows, row, CODE);
-            id = fault.aggregate.id;
-            hash = column_id(rows, row, HASH);
-            more = tell(report, &fault);
+        more = !status && page.count;
+        for (size_t i = 0; more && i < page.count; i++) {
+            const struct clash *clash = &page.list[i];
+            struct set_fault fault = {.kind = FAULT_CLASH,
+                                      .key = key_type_of(store, clash->waiter),
+                                      .aggregate = aggregate_of(store, clash->waiter),
+                                      .holder = aggregate_of(store, clash->holder),
+                                      .holder_type = clash->holder_type};
+            after = clash->waiter;
+            more = report_fault(report, &fault);
         }
-        job_free(page);
     }
-    return GESTA_OK;
+    arena_free(&arena);
+    return status;
 }
 
-gesta_status set_faults_report(const struct set_plan *plan, const char *codes, gesta_error *error)
+gesta_status set_faults_report(const struct set_plan *plan, struct set_codes codes,
+                               gesta_error *error)
 {
     gesta_store *store = plan->store;
-    struct job *answer = NULL;
-    gesta_status status = store_call(store, CALL("count_set_faults", codes),
-                                     store_deadline_us(store, NULL), &answer, error);
-    struct report report = {plan, .count = status ? 0 : column_int8(answer->rows, 0, 0)};
-    job_free(answer);
-    if (!report.count)
+    struct report report = {.plan = plan};
+    gesta_status status = db_count_set_faults(&store->db, codes, &report.count,
+                                              store_deadline_us(store, NULL), error);
+    if (status || !report.count)
         return status;
 
-    status = tell_clashes(&report, codes, error);
+    struct walk walk = {
+        .store = store, .codes = codes, .visit = report_placeholder, .context = &report};
+    status = report_clashes(&report, codes, error);
     if (!status && !report.is_over)
-        status = walk_placeholders(&(struct walk){store, codes, false, tell_placeholder, &report},
-                                   error);
+        status = walk_placeholders(&walk, error);
     return status || plan->accepts_faults ? status : error_copy(error, &report.first);
 }
 
@@ -264,15 +252,17 @@ gesta_status set_faults_find_heir(struct replayer *replayer, gesta_id hash, gest
                                   bool *is_wanted, gesta_error *error)
 {
     gesta_store *store = replayer->store;
-    struct job *heirs = NULL;
-    gesta_status status = store_call(store, CALL("find_heirs", gesta_id_format(hash).text),
-                                     store_deadline_us(store, NULL), &heirs, error);
-    for (int row = 0; !status && !*is_wanted && row < row_count(heirs->rows); row++) {
-        gesta_ref waiting = any_ref_at(store, heirs->rows, row, CODE);
-        status = replayer_wants_key(replayer, waiting, hash, is_wanted, error);
+    gesta_arena arena = {0};
+    struct set_keys heirs;
+    gesta_status status =
+        db_find_heirs(&store->db, hash, &arena, &heirs, store_deadline_us(store, NULL), error);
+
+    for (size_t i = 0; !status && !*is_wanted && i < heirs.count; i++) {
+        gesta_ref waiter = aggregate_of(store, heirs.list[i]);
+        status = replayer_wants_key(replayer, waiter, hash, is_wanted, error);
         if (*is_wanted)
-            *heir = waiting;
+            *heir = waiter;
     }
-    job_free(heirs);
+    arena_free(&arena);
     return status;
 }

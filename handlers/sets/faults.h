@@ -1,6 +1,6 @@
 /* The ways in which stored aggregates can break a set, and how the set holds up under them.
  *
- * An aggregate's image has every key that the aggregate wants, whether it holds the key or waits
+ * An aggregate in memory has every key that it wants, whether it holds the key or waits
  * for it in set_clash. So commands treat the loser of a clash like any other aggregate, and no
  * cache goes stale when a key passes from one to another: only the server knows who the holder is.
  *
@@ -9,7 +9,7 @@
 #ifndef HANDLERS_SETS_FAULTS_H
 #define HANDLERS_SETS_FAULTS_H
 
-#include "handlers/sets/register.h"
+#include "handlers/sets/plan.h"
 #include "handlers/sets/replayer.h"
 
 enum set_fault_kind {
@@ -33,9 +33,10 @@ static inline bool set_faults_is_lasting(const gesta_error *failure)
     return failure->status != GESTA_FAILED;
 }
 
-/* Shows the faults of the sets with these codes, an SQL array, to the plan's visitors. If there are
+/* Shows the faults of the sets with these codes to the plan's visitors. If there are
  * any and the plan does not accept them, GESTA_INCOMPATIBLE describes the first. */
-gesta_status set_faults_report(const struct set_plan *plan, const char *codes, gesta_error *error);
+gesta_status set_faults_report(const struct set_plan *plan, struct set_codes codes,
+                               gesta_error *error);
 
 /* Adds to the plan's `outdated` the sets with a placeholder that this program would not make, since
  * it can read the aggregate or has a newer Unicode. The key that it would make is not claimed. */

@@ -1,4 +1,8 @@
-/* Checking and recording the shapes of a domain's events when a store opens. */
+/* Checking and recording the shapes of a domain's events when a store opens.
+ *
+ * A shape is the layout of an event type's JSON. A fence is a row of set_registry whose code a
+ * commit must know in order to write an aggregate type; replacing it locks out the programs that
+ * are running. */
 #ifndef HANDLERS_SETS_SHAPES_H
 #define HANDLERS_SETS_SHAPES_H
 

@@ -53,6 +53,17 @@ gesta_status db_call_once(const struct db *db, struct call call, int64_t deadlin
     return status;
 }
 
+gesta_status db_call_built(const struct db *db, gesta_arena *scratch, struct call call,
+                           int64_t deadline_us, PGresult **rows, gesta_error *error)
+{
+    if (rows)
+        *rows = NULL;
+    gesta_status status =
+        scratch->failed ? error_no_memory(error) : db_call(db, call, deadline_us, rows, error);
+    arena_free(scratch);
+    return status;
+}
+
 void db_call_in_background(const struct db *db, struct call call, int64_t timeout_us)
 {
     struct job *job = db_call_job(db, call);
@@ -70,6 +81,24 @@ gesta_status db_stage(gesta_unit *unit, struct call call, int64_t rows)
 gesta_status db_stage_once(gesta_unit *unit, struct call call)
 {
     return statement_stage_once(unit, call);
+}
+
+const char *db_int_array(gesta_arena *arena, const int32_t *numbers, size_t count)
+{
+    struct sql_array array = {0};
+    for (size_t i = 0; i < count; i++)
+        sql_array_add(arena, &array, NUMBER(numbers[i]));
+    if (arena->failed)
+        return NULL;
+    return count ? array.text : "{}";
+}
+
+void *db_list_for_rows(gesta_arena *arena, const PGresult *rows, size_t size, size_t *count)
+{
+    size_t wanted = rows ? (size_t)row_count(rows) : 0;
+    void *list = wanted ? gesta_arena_alloc(arena, wanted * size) : NULL;
+    *count = list ? wanted : 0;
+    return list;
 }
 
 gesta_bytes db_copy_bytes(gesta_arena *arena, const PGresult *rows, int row, int column)

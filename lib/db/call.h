@@ -22,6 +22,10 @@ gesta_status db_call(const struct db *db, struct call call, int64_t deadline_us,
 gesta_status db_call_once(const struct db *db, struct call call, int64_t deadline_us,
                           PGresult **rows, gesta_error *error);
 
+/* db_call() with arguments that were built in `scratch`, which may have failed, and is freed. */
+gesta_status db_call_built(const struct db *db, gesta_arena *scratch, struct call call,
+                           int64_t deadline_us, PGresult **rows, gesta_error *error);
+
 /* Has the engine try a repeatable call for about `timeout_us`. Nobody learns how it went. */
 void db_call_in_background(const struct db *db, struct call call, int64_t timeout_us);
 
@@ -34,6 +38,12 @@ gesta_status db_stage(gesta_unit *unit, struct call call, int64_t rows);
 /* Adds a call, ahead of all other statements, that gives one row only once. A unit for which it
  * gives none is refused with `statement_overtaken`, so the unit can be sent again without harm. */
 gesta_status db_stage_once(gesta_unit *unit, struct call call);
+
+/* An int[] argument. NULL when the arena fails. */
+const char *db_int_array(gesta_arena *arena, const int32_t *numbers, size_t count);
+
+/* Zeroed room for an item of `size` bytes for each row; `*count` is 0 if the arena fails. */
+void *db_list_for_rows(gesta_arena *arena, const PGresult *rows, size_t size, size_t *count);
 
 /* Copies of a column, followed by a NUL. They are NULL for SQL's NULL, and when the arena fails. */
 gesta_bytes db_copy_bytes(gesta_arena *arena, const PGresult *rows, int row, int column);

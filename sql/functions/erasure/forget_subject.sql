@@ -16,7 +16,7 @@ BEGIN
     -- A unit deals by itself with every aggregate whose sets it knows.
     SELECT kind, name, aggregate_type INTO unknown FROM set_registry
     WHERE aggregate_type = ANY (types) AND kind IN ('constraint', 'index') AND state = 'enforced'
-      AND NOT is_eventual(definition)
+      AND NOT is_eventual
     ORDER BY aggregate_type, name LIMIT 1;
     IF FOUND THEN
         RAISE 'subject % has data in "%", and this program lacks its % "%", so it cannot free those keys; forget the subject in a program that has it',

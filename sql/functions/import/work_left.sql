@@ -13,11 +13,11 @@ AS $$
     FROM (VALUES
         (1, 'running saga', 'running sagas',
          (SELECT count(DISTINCT (type, command ->> 'saga')) FROM scheduled_command
-          WHERE state <> 'done' AND type LIKE 'saga:%')),
+          WHERE state <> 'done' AND saga_of(type) IS NOT NULL)),
         (2, 'timer or sent command', 'timers or sent commands',
-         (SELECT count(*) FROM scheduled_command WHERE state = 'waiting' AND type NOT LIKE 'saga:%')),
+         (SELECT count(*) FROM scheduled_command WHERE state = 'waiting' AND saga_of(type) IS NULL)),
         (3, 'parked command', 'parked commands',
-         (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND type NOT LIKE 'saga:%')),
+         (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND saga_of(type) IS NULL)),
         (4, 'parked event', 'parked events', (SELECT count(*) FROM parked_event)),
         (5, 'subscription with effects', 'subscriptions with effects',
          (SELECT count(DISTINCT name) FROM subscription WHERE effects IS NOT NULL)),

@@ -14,5 +14,5 @@ BEGIN
     UPDATE subscription SET error = removed WHERE error NOT LIKE sealed;
     UPDATE parked_event SET error = removed WHERE error NOT LIKE sealed;
     UPDATE scheduled_command SET message = removed WHERE message NOT LIKE sealed;
-    UPDATE scheduled_command SET name = NULL WHERE name IS NOT NULL AND type NOT LIKE 'saga:%';
+    UPDATE scheduled_command SET name = NULL WHERE name IS NOT NULL AND saga_of(type) IS NULL;
 END $$;

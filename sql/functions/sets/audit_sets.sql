@@ -15,7 +15,7 @@ DECLARE
     ids uuid[];
     upto uuid;
     item set_registry;
-    feed text;
+    subscription_name text;
     checkpoints bigint[];
 BEGIN
     PERFORM refuse_shards('be verified', 'no snapshot spans its nodes');
@@ -42,16 +42,16 @@ BEGIN
     END LOOP;
 
     FOR item IN SELECT * FROM set_registry WHERE code = ANY (codes) ORDER BY code LOOP
-        feed := CASE WHEN is_eventual(item.definition) THEN 'set:' || item.name END;
-        checkpoints := ARRAY(SELECT position FROM subscription WHERE name = feed ORDER BY part);
+        subscription_name := CASE WHEN item.is_eventual THEN set_subscription(item.name) END;
+        checkpoints := ARRAY(SELECT position FROM subscription WHERE name = subscription_name ORDER BY part);
         RETURN QUERY
         SELECT item.code, id, coalesce(head.version, 0),
-               feed IS NOT NULL AND head.version IS NOT NULL AND (
+               subscription_name IS NOT NULL AND head.version IS NOT NULL AND (
                    head.position > coalesce(
                        checkpoints[1 + part_of(id, greatest(1, cardinality(checkpoints)))], 0)
                    OR EXISTS (SELECT FROM parked_event
                               WHERE (subscription, aggregate_id, aggregate_type)
-                                  = (feed, id, item.aggregate_type))),
+                                  = (subscription_name, id, item.aggregate_type))),
                coalesce(held.hashes, '')
         FROM (SELECT a.id, e.* FROM unnest(ids) a (id),
                      LATERAL (SELECT version, position FROM event

@@ -35,10 +35,10 @@ BEGIN
     UPDATE set_registry SET state = 'retired' WHERE code = ANY (earlier);
     FOREACH place IN ARRAY places LOOP
         item := wanted[place];
-        INSERT INTO set_registry (kind, name, aggregate_type, definition, secret_check, unicode, state,
-                                  generation, since)
-        SELECT item.kind, item.name, item.aggregate_type, item.definition, item.secret_check,
-               item.unicode, 'building',
+        INSERT INTO set_registry (kind, name, aggregate_type, definition, is_eventual, is_folded,
+                                  secret_check, unicode, state, generation, since)
+        SELECT item.kind, item.name, item.aggregate_type, item.definition, item.is_eventual,
+               item.is_folded, item.secret_check, item.unicode, 'building',
                coalesce(max(r.generation) FILTER (
                             WHERE r.code = ANY (added) OR (rebuilt = '{}' AND set_may_share_keys(r, item))),
                         max(r.generation) + 1, 0),

@@ -10,7 +10,7 @@ BEGIN
     SELECT r.name, r.unicode AS used, w.unicode AS known INTO newer
     FROM unnest(wanted) w JOIN set_registry r USING (name)
     WHERE r.state IN ('enforced', 'stale') AND r.unicode > w.unicode
-      AND is_folded(r.definition) AND is_folded(w.definition)
+      AND r.is_folded AND w.is_folded
     LIMIT 1;
     IF FOUND THEN
         RAISE 'the keys of set "%" have been folded under Unicode %, but this program''s utf8proc has only %; upgrade utf8proc or, to go back, retire the set',

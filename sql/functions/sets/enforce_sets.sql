@@ -13,10 +13,10 @@ BEGIN
     END IF;
     -- Workers on eventual sets must show again that they know all that feeds them.
     UPDATE subscription SET revision = revision + 1 WHERE name IN (
-        SELECT 'set:' || s.name FROM set_registry s JOIN set_registry new USING (aggregate_type)
+        SELECT set_subscription(s.name) FROM set_registry s JOIN set_registry new USING (aggregate_type)
         WHERE new.code = ANY (codes) AND new.state = 'building' AND s.kind IN ('constraint', 'index'));
-    PERFORM move_subscription('set:' || name, NULL, NULL) FROM set_registry
-    WHERE code = ANY (codes) AND state = 'building' AND kind <> 'handler' AND NOT is_eventual(definition);
+    PERFORM move_subscription(set_subscription(name), NULL, NULL) FROM set_registry
+    WHERE code = ANY (codes) AND state = 'building' AND kind <> 'handler' AND NOT is_eventual;
     UPDATE set_registry r SET state = 'retired'
     FROM set_registry new
     WHERE new.code = ANY (codes) AND new.state = 'building'

@@ -28,7 +28,8 @@ BEGIN
 
         -- A worker on an eventual set writes no aggregate, but it does write its checkpoint.
         PERFORM FROM subscription
-        WHERE name IN (SELECT 'set:' || r.name FROM set_registry r WHERE r.aggregate_type = ANY (types))
+        WHERE name IN (SELECT set_subscription(r.name) FROM set_registry r
+                       WHERE r.aggregate_type = ANY (types))
         ORDER BY name, part FOR UPDATE;
     END IF;
 

@@ -9,6 +9,8 @@ BEGIN
         SELECT jsonb_populate_record(r, jsonb_build_object(
             'kind', d -> 'kind', 'name', d -> 'name', 'aggregate_type', d -> 'type',
             'definition', d -> 'definition', 'secret_check', secret,
+            'is_eventual', (d ->> 'is_eventual')::boolean IS TRUE,
+            'is_folded', (d ->> 'is_folded')::boolean IS TRUE,
             'unicode', string_to_array(known_unicode, '.')::int[]))
         FROM jsonb_array_elements(declared) WITH ORDINALITY e (d, place)
         LEFT JOIN set_registry r
@@ -17,7 +19,7 @@ BEGIN
          AND (r.kind = 'handler' OR r.secret_check = secret) AND r.code <> ALL (outdated)
          -- A worker that still runs with an older Unicode could not make the keys that this caller
          -- lets in. A new code takes the set from it.
-         AND (is_eventual(r.definition) AND is_folded(r.definition)
+         AND (r.is_eventual AND r.is_folded
               AND r.unicode < string_to_array(known_unicode, '.')::int[]) IS NOT TRUE
         ORDER BY place);
 END $$;

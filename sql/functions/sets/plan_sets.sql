@@ -7,9 +7,9 @@
 -- tells whether any of the sets may have placeholders, and whether any has yet to be used with the
 -- caller's Unicode. No rows at all mean that a commit under way could not be waited for.
 --
--- `declared` is an array of {kind, name, type, definition, events}; a handler's `events` are the
--- stored names of its event. With `previous`, the store may have that secret instead. The
--- sets with the codes in `outdated` count as changed.
+-- `declared` is an array of {kind, name, type, definition, is_eventual, is_folded, events}; a
+-- handler's `events` are the stored names of its event. With `previous`, the store may have that
+-- secret instead. The sets with the codes in `outdated` count as changed.
 CREATE OR REPLACE FUNCTION plan_sets(
     secret uuid, previous uuid, declared jsonb, known_unicode text, outdated int[],
     may_build boolean, may_enforce boolean)
@@ -73,6 +73,6 @@ BEGIN
            min(r.reached) FILTER (WHERE r.state = 'building'),
            min(r.since) FILTER (WHERE r.state = 'building'),
            coalesce(bool_or(r.had_faults OR (r.state = 'building' AND r.reached > 0)), false),
-           coalesce(bool_or(is_folded(r.definition) AND (r.unicode >= w.unicode) IS NOT TRUE), false)
+           coalesce(bool_or(r.is_folded AND (r.unicode >= w.unicode) IS NOT TRUE), false)
     FROM unnest(wanted) w JOIN set_registry r ON r.code = w.code;
 END $$;

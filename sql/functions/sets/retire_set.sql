@@ -17,6 +17,6 @@ BEGIN
         SELECT FROM set_registry s
         WHERE s.aggregate_type = h.aggregate_type AND s.kind IN ('constraint', 'index')
           AND s.state <> 'retired');
-    DELETE FROM subscription WHERE name = 'set:' || wanted;
+    DELETE FROM subscription WHERE name = set_subscription(wanted);
     RETURN EXISTS (SELECT FROM set_registry WHERE name = wanted AND kind IN ('constraint', 'index'));
 END $$;

@@ -54,17 +54,17 @@ BEGIN
                 'aggregateversion', version::text, 'since', parked_at, 'error', error)
             FROM parked_event ORDER BY parked_at LIMIT most),
         'stuck_saga_count',
-        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND type LIKE 'saga:%'),
+        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND saga_of(type) IS NOT NULL),
         'stuck_sagas', ARRAY(
-            SELECT json_build_object('saga', substr(type, 6), 'id', command ->> 'saga',
+            SELECT json_build_object('saga', saga_of(type), 'id', command ->> 'saga',
                                      'step', command ->> 'step', 'error', message)
-            FROM scheduled_command WHERE state = 'parked' AND type LIKE 'saga:%'
+            FROM scheduled_command WHERE state = 'parked' AND saga_of(type) IS NOT NULL
             ORDER BY due_at LIMIT most),
         'parked_command_count',
-        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND type NOT LIKE 'saga:%'),
+        (SELECT count(*) FROM scheduled_command WHERE state = 'parked' AND saga_of(type) IS NULL),
         'parked_commands', ARRAY(
             SELECT json_build_object('id', id, 'type', type, 'name', name, 'due', due_at, 'error', message)
-            FROM scheduled_command WHERE state = 'parked' AND type NOT LIKE 'saga:%'
+            FROM scheduled_command WHERE state = 'parked' AND saga_of(type) IS NULL
             ORDER BY due_at LIMIT most),
         'overdue_command_count',
         (SELECT count(*) FROM scheduled_command WHERE state = 'waiting' AND due_at < overdue),

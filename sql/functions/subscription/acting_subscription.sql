@@ -7,7 +7,8 @@ SET search_path FROM CURRENT
 SET jit = off
 AS $$
 BEGIN
-    SELECT min(name) INTO acting FROM subscription WHERE effects IS NOT NULL AND name NOT LIKE 'set:%';
+    SELECT min(name) INTO acting FROM subscription
+    WHERE effects IS NOT NULL AND NOT starts_with(name, set_subscription(''));
 
     -- Erasures are never marked. The origin is searched as text, since it may hold \u0000.
     SELECT origin::text LIKE '%"gestahandled":true%' INTO ends_in_history

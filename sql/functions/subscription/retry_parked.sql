@@ -17,7 +17,7 @@ BEGIN
         WHERE subscription = coalesce(wanted, subscription) RETURNING 1),
     commands AS (
         UPDATE scheduled_command SET state = 'waiting', try_at = now(), attempts = 0, claims = 0
-        WHERE state = 'parked' AND (wanted IS NULL OR type IN (wanted, 'saga:' || wanted))
+        WHERE state = 'parked' AND (wanted IS NULL OR wanted IN (type, saga_of(type)))
         RETURNING 1)
     SELECT count(*) INTO total FROM (TABLE parts UNION ALL TABLE events UNION ALL TABLE commands) t;
     RETURN total;

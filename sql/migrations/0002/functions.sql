@@ -43,6 +43,7 @@ DECLARE
         'forbid_cascades(json)',
         'forget_subjects(uuid[], text[])',
         'import_keys(int, bigint, int[], uuid[], bytea[])',
+        'is_eventual(text)',
         'keep_open(int, bool)',
         'lags()',
         'list_clashes(int[], int, uuid, uuid, int)',

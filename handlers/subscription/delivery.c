@@ -5,15 +5,21 @@
 #include "domain/unit/erasure_delivery.h"
 #include "domain/unit/turn.h"
 #include "handlers/subscription/eventual.h"
+#include "lib/db/subscription.h"
+
+#include <assert.h>
+
+enum {
+    REPLAYER_CACHE_BYTES = 32 << 20 /* for all parts together */
+};
 
 /* A batch ends well short of the limits of a flush, and before a slow listener has much to lose. */
 enum {
-    HISTORY_BYTES = 32 << 20,
-    AMPLE_ITEMS = GESTA_MAX_FLUSH_ITEMS / 4,
-    AMPLE_WRITES = 5000,
-    AMPLE_KEYS = 100000,
-    AMPLE_BYTES = 4 << 20,
-    AMPLE_US = 250000
+    BATCH_ITEMS = GESTA_MAX_FLUSH_ITEMS / 4,
+    BATCH_WRITES = 5000,
+    BATCH_KEYS = 100000,
+    BATCH_BYTES = 4 << 20,
+    BATCH_US = 250000
 };
 
 static const gesta_reason deferred_constraint = {
@@ -25,18 +31,15 @@ static const gesta_reason deferred_constraint = {
 static bool may_act_outside(const struct subscription *subscription)
 {
     if (subscription->set)
-        return subscription->compensate;
+        return subscription->compensate != NULL;
     return !subscription->given.tables || subscription->given.end_batch;
 }
 
 gesta_status subscription_enrol(gesta_store *store, const struct subscription *subscription,
                                 const gesta_call *call, gesta_error *error)
 {
-    const gesta_subscription *given = &subscription->given;
-    return store_call(store,
-                      CALL("subscribe", given->name, NUMBER(given->parts),
-                           NUMBER(given->skips_history), NUMBER(may_act_outside(subscription))),
-                      store_deadline_us(store, call), NULL, error);
+    return db_subscribe(&store->db, &subscription->given, may_act_outside(subscription),
+                        store_deadline_us(store, call), error);
 }
 
 void delivery_init(struct delivery *delivery, gesta_store *store,
@@ -47,7 +50,7 @@ void delivery_init(struct delivery *delivery, gesta_store *store,
     delivery->sets[0] = subscription->set;
     delivery->sets[1] = NULL;
     replayer_init(&delivery->replayer, store, subscription->set ? delivery->sets : NULL,
-                  HISTORY_BYTES / subscription->given.parts);
+                  REPLAYER_CACHE_BYTES / subscription->given.parts);
 }
 
 void delivery_free(struct delivery *delivery)
@@ -55,41 +58,49 @@ void delivery_free(struct delivery *delivery)
     replayer_free(&delivery->replayer);
 }
 
+/* The domain's aggregate types, without its sagas. */
 static const char *const *own_aggregates(gesta_arena *arena, const gesta_domain *domain)
 {
     const char **names = gesta_arena_alloc(arena, (domain->aggregate_count + 2) * sizeof *names);
     if (!names)
         return NULL;
-    *names = ""; /* nobody's: an empty list would stand for all */
+
+    names[0] = ""; /* which no type is named; it keeps an empty list from standing for all */
     for (size_t i = 0, count = 0; i < domain->aggregate_count; i++)
         if (!domain->aggregates[i]->is_saga)
             names[count++] = domain->aggregates[i]->state->name;
     return names;
 }
 
-gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, uint32_t part,
-                           uint32_t parts, int64_t deadline_us, struct job **page,
-                           gesta_error *error)
+static struct log_page page_request(const struct delivery *delivery, gesta_cursor after,
+                                    gesta_arena *arena)
 {
+    const gesta_domain *domain = delivery->store->binding.domain;
     const struct subscription *subscription = delivery->subscription;
-    struct job *job = *page = job_new(&log_operation);
-    if (job) /* A state needs the events that the listener does not. */
-        *page_of(job) = (struct log_page){
-            .after = after,
-            .part = (int32_t)part,
-            .parts = (int32_t)parts,
-            .past_horizon = delivery->reads_past_horizon,
-            .aggregates = subscription->aggregates || subscription->given.raw
-                              ? subscription->aggregates
-                              : own_aggregates(&job->arena, delivery->store->binding.domain),
-            .events = subscription->given.needs_state
-                          ? NULL
-                          : subscription_stored_names(&job->arena, delivery->store->binding.domain,
-                                                      subscription)};
-    if (job)
-        page_of(job)->aggregates = erasure_add_stream(&job->arena, delivery->store->binding.domain,
-                                                      subscription, page_of(job)->aggregates);
-    return store_run(delivery->store, NULL, page, deadline_us, error);
+    const gesta_subscription *given = &subscription->given;
+    struct log_page page = {.after = after,
+                            .part = (int32_t)delivery->part,
+                            .parts = delivery->is_rebuild ? 1 : (int32_t)given->parts,
+                            .past_horizon = delivery->reads_past_horizon,
+                            .aggregates = subscription->aggregates};
+
+    if (!page.aggregates && !given->raw)
+        page.aggregates = own_aggregates(arena, domain);
+    page.aggregates = erasure_add_stream(arena, domain, subscription, page.aggregates);
+
+    /* A state is made of all events, even those that the listener does not want. */
+    if (!given->needs_state)
+        page.events = subscription_stored_names(arena, domain, subscription);
+    return page;
+}
+
+gesta_status delivery_read(struct delivery *delivery, gesta_cursor after, int64_t deadline_us,
+                           struct job **job, gesta_error *error)
+{
+    *job = job_new(&log_operation);
+    if (*job)
+        *page_of(*job) = page_request(delivery, after, &(*job)->arena);
+    return store_run(delivery->store, NULL, job, deadline_us, error);
 }
 
 gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
@@ -97,7 +108,8 @@ gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
     gesta_unit *unit = delivery_unit(delivery);
     repository_init(&delivery->repository, delivery->store, call, (gesta_value){0});
     delivery->repository.goes_alone = true;
-    delivery->handled = delivery->record_count = 0;
+    delivery->handled = 0;
+    delivery->record_count = 0;
     if (!unit->error.status)
         preconditions_check(unit);
     return unit;
@@ -105,12 +117,13 @@ gesta_unit *delivery_begin(struct delivery *delivery, const gesta_call *call)
 
 void delivery_end(struct delivery *delivery, bool committed)
 {
-    delivery->defers |= delivery_unit(delivery)->error.reason == &deferred_constraint;
+    if (delivery_unit(delivery)->error.reason == &deferred_constraint)
+        delivery->defers = true;
     replayer_end(&delivery->replayer, committed);
     repository_free(&delivery->repository);
 }
 
-static void tell(struct delivery *delivery, const gesta_event *event)
+static void call_listener(struct delivery *delivery, const gesta_event *event)
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
@@ -128,9 +141,11 @@ static void handle_with_state(struct delivery *delivery, gesta_event *event, boo
     if (status)
         unit_take_failure(delivery_unit(delivery), status, &past.error);
     else if (delivery->subscription->set)
-        eventual_move(delivery, &past.changes, event, !delivery->handled);
+        eventual_move((struct eventual_batch){delivery->subscription, delivery_unit(delivery),
+                                              &delivery->replayer},
+                      &past.changes, event, !delivery->handled);
     else if (wanted)
-        tell(delivery, event);
+        call_listener(delivery, event);
     unit_free(&past);
 }
 
@@ -138,44 +153,76 @@ static void handle(struct delivery *delivery, const gesta_record *record)
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
+    const gesta_domain *domain = unit->binding->domain;
     const struct aggregate_type *type =
-        given->raw ? NULL : domain_aggregate_named(unit->binding->domain, record->aggregate_type);
+        given->raw ? NULL : domain_aggregate_named(domain, record->aggregate_type);
     gesta_event event = {.aggregate_id = record->aggregate_id,
                          .version = record->version,
                          .aggregate = type ? type->state : NULL,
                          .id = record->id,
                          .record = record};
-    const gesta_domain *domain = unit->binding->domain;
     bool wanted = erasure_is_event(record->type)
                       ? erasure_is_wanted(domain, delivery->subscription, record)
                       : subscription_wants_record(domain, delivery->subscription, record);
-    if (given->needs_state && type)
+
+    if (given->needs_state && type) {
         handle_with_state(delivery, &event, wanted);
-    else if (wanted && (!type || !replay_decode(unit->binding, &unit->arena, type, record,
-                                                &event.body, &unit->error)))
-        tell(delivery, &event);
+        return;
+    }
+    if (!wanted)
+        return;
+    if (type && replay_decode(unit->binding, &unit->arena, type, record, &event.body, &unit->error))
+        return;
+    call_listener(delivery, &event);
 }
 
 static bool has_room(const gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
-    return changes->aggregate_count + changes->lookup_count < AMPLE_ITEMS &&
-           changes->statement_count + changes->event_count < AMPLE_WRITES &&
-           changes->bytes < AMPLE_BYTES && turn_work(unit) < AMPLE_KEYS;
+    return changes->aggregate_count + changes->lookup_count < BATCH_ITEMS &&
+           changes->statement_count + changes->event_count < BATCH_WRITES &&
+           changes->bytes < BATCH_BYTES && turn_work(unit) < BATCH_KEYS;
 }
 
-static bool may_go_on(struct delivery *delivery)
+/* domain/unit/turn.h says why no event may follow an erasure. */
+static bool may_take_another(struct delivery *delivery)
 {
     const gesta_unit *unit = delivery_unit(delivery);
-    return has_room(unit) && !unit->erasure_count &&
-           !(delivery->defers && unit->changes.statement_count);
+    bool must_commit_alone = delivery->defers && unit->changes.statement_count;
+    return has_room(unit) && !unit->erasure_count && !must_commit_alone;
 }
 
-/* Whether more than one event has staged statements. */
-static bool shares_statements(const struct delivery *delivery)
+/* The place of the record that staged a statement, or NO_ITEM. */
+static size_t event_of_statement(const struct delivery *delivery, size_t statement)
 {
-    size_t first = delivery_blame(delivery, 0);
+    for (size_t i = 0; i < delivery->handled; i++)
+        if (statement < delivery->staged[i])
+            return i;
+    return NO_ITEM;
+}
+
+size_t delivery_rejected_event(const struct delivery *delivery)
+{
+    /* The checkpoint's statement has been put ahead of the events'. */
+    size_t rejected = delivery->repository.rejected;
+    if (rejected == NO_ITEM || rejected == 0)
+        return NO_ITEM;
+    return event_of_statement(delivery, rejected - 1);
+}
+
+static bool has_statements_of_several_events(const struct delivery *delivery)
+{
+    size_t first = event_of_statement(delivery, 0);
     return first != NO_ITEM && delivery->staged[first] < delivery->staged[delivery->handled - 1];
+}
+
+static enum staged_effects effects_of(const gesta_unit *unit)
+{
+    if (unit->send_count)
+        return STAGED_COMMANDS;
+    if (unit->changes.event_count || unit->erasure_count)
+        return STAGED_EVENTS;
+    return STAGED_ONLY_SQL;
 }
 
 /* Has the store look at what the batch's statements did, once they have run. */
@@ -183,60 +230,63 @@ static void stage_checks(struct delivery *delivery)
 {
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
-    struct changeset *changes = &unit->changes;
-
-    if (given->tables && changeset_writes(changes)) {
-        bool emits = changes->event_count || unit->erasure_count;
-        const char *staged = unit->send_count ? "commands" : emits ? "events" : NULL;
-        statement_stage_call(unit,
-                             CALL("note_effects", given->name, NUMBER(delivery->part),
-                                  json_of_names(&unit->arena, given->tables), staged),
-                             GESTA_ANY_ROWS);
-    }
+    if (given->tables && changeset_writes(&unit->changes))
+        db_stage_effects_note(unit, (struct part_id){given, delivery->part}, effects_of(unit));
 
     /* An eventual set calls its compensator only for the first event of a batch. */
-    if (!delivery->subscription->set && shares_statements(delivery) &&
-        !statement_stage_call(unit, (struct call){.function = "may_batch"}, 1))
-        changes->statements[changes->statement_count - 1].reason = &deferred_constraint;
+    if (!delivery->subscription->set && has_statements_of_several_events(delivery))
+        db_stage_deferred_check(unit, &deferred_constraint);
+}
+
+/* Fetches the aggregates as they were before the batch. */
+static gesta_status fetch_states(struct delivery *delivery)
+{
+    for (size_t i = 0; delivery->subscription->given.needs_state && i < delivery->record_count;
+         i++) {
+        const gesta_record *record = &delivery->records[i];
+        replayer_want(&delivery->replayer, record->aggregate_type, record->aggregate_id,
+                      record->version - 1);
+    }
+    return replayer_fetch(&delivery->replayer, &delivery_unit(delivery)->error);
+}
+
+static gesta_status handle_next(struct delivery *delivery)
+{
+    gesta_unit *unit = delivery_unit(delivery);
+    const gesta_record *record = &delivery->records[delivery->handled];
+    changeset_follow(&unit->changes, record);
+    handle(delivery, record);
+    changeset_follow(&unit->changes, NULL);
+
+    if (unit->unmet)
+        unit_take_failure(unit, GESTA_REFUSED, unit->unmet);
+    if (!unit->error.status)
+        delivery->staged[delivery->handled++] = unit->changes.statement_count;
+    return unit->error.status;
 }
 
 size_t delivery_run(struct delivery *delivery, const gesta_record *records, size_t count)
 {
+    assert(count <= PAGE_EVENTS && !delivery->handled);
     const gesta_subscription *given = &delivery->subscription->given;
     gesta_unit *unit = delivery_unit(delivery);
     delivery->records = records;
     delivery->record_count = count;
-
-    for (size_t i = 0; given->needs_state && i < count; i++)
-        replayer_want(&delivery->replayer, records[i].aggregate_type, records[i].aggregate_id,
-                      records[i].version - 1);
-    if (unit->error.status || !count || replayer_fetch(&delivery->replayer, &unit->error))
+    if (unit->error.status || !count || fetch_states(delivery))
         return NO_ITEM;
-    int64_t until_us = time_monotonic_us() + AMPLE_US;
+
+    int64_t until_us = time_monotonic_us() + BATCH_US;
     do {
         if (delivery->handled && turn_next(unit))
             return NO_ITEM;
-        changeset_follow(&unit->changes, &records[delivery->handled]);
-        handle(delivery, &records[delivery->handled]);
-        changeset_follow(&unit->changes, NULL);
-        if (unit->unmet)
-            unit_take_failure(unit, GESTA_REFUSED, unit->unmet);
-        if (unit->error.status)
+        if (handle_next(delivery))
             return delivery->handled;
-        delivery->staged[delivery->handled++] = unit->changes.statement_count;
-    } while (delivery->handled < count && may_go_on(delivery) && time_monotonic_us() < until_us);
+    } while (delivery->handled < count && may_take_another(delivery) &&
+             time_monotonic_us() < until_us);
 
     if (given->end_batch)
         unit_accept(unit, given->end_batch(unit), given->name);
     if (!turn_finish(unit) && !delivery->is_rebuild)
         stage_checks(delivery);
-    return NO_ITEM;
-}
-
-size_t delivery_blame(const struct delivery *delivery, size_t statement)
-{
-    for (size_t i = 0; i < delivery->handled; i++)
-        if (statement < delivery->staged[i])
-            return i;
     return NO_ITEM;
 }

@@ -1,12 +1,20 @@
-/* Keeping a set from a subscription. */
+/* Keeping an eventual set: a subscription whose listener is the library's own, and stages each
+ * event's change of keys. */
 #ifndef HANDLERS_SUBSCRIPTION_EVENTUAL_H
 #define HANDLERS_SUBSCRIPTION_EVENTUAL_H
 
-#include "handlers/subscription/delivery.h"
+#include "domain/model/subscription.h"
+#include "handlers/sets/replayer.h"
 
-/* Stages an event's change of keys. Claims are taken to succeed, and fail the batch if they do not.
- * Those of a batch's first event are judged beforehand, against what is stored. */
-void eventual_move(struct delivery *delivery, const struct changeset *changes,
+struct eventual_batch {
+    const struct subscription *subscription;
+    gesta_unit *unit;
+    struct replayer *replayer; /* which has just applied the event */
+};
+
+/* Stages the keys in `changes`. Claims are taken to succeed, and fail the batch if they do not. The
+ * batch is then cut shorter until that event `is_first`, and its claims are checked beforehand. */
+void eventual_move(struct eventual_batch batch, const struct changeset *changes,
                    const gesta_event *event, bool is_first);
 
 #endif

@@ -9,10 +9,7 @@
  * came after the one that staged it, and a listener none that it has yet to see. */
 static size_t records_involved(const struct delivery *delivery)
 {
-    size_t rejected = delivery->repository.rejected;
-    size_t last = NO_ITEM;
-    if (rejected != NO_ITEM && rejected > 0) /* the first statement is the checkpoint's */
-        last = delivery_blame(delivery, rejected - 1);
+    size_t last = delivery_rejected_event(delivery);
     if (last == NO_ITEM)
         last = delivery->handled;
     return last < delivery->record_count ? last + 1 : delivery->record_count;
@@ -26,10 +23,10 @@ static void expose_record(struct last_failure *last_failure, const struct delive
 
     const struct aggregate_type *type =
         domain_aggregate_named(binding->domain, record->aggregate_type);
-    const struct replayed_aggregate *past =
+    const struct replayed_aggregate *replayed =
         hashmap_get(&delivery->replayer.by_identity, hashmap_key_for(record->aggregate_id, type));
-    if (past)
-        exposure_add_aggregate(&last_failure->exposure, &last_failure->arena, past->aggregate);
+    if (replayed)
+        exposure_add_aggregate(&last_failure->exposure, &last_failure->arena, replayed->aggregate);
 }
 
 void last_failure_note(struct last_failure *last_failure, struct delivery *delivery)

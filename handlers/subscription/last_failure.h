@@ -1,5 +1,6 @@
-/* The last batch of a subscription that failed, and whose personal data it had in hand. Its message
- * is recorded by a later batch, and must then be sealed: see domain/unit/message.h. */
+/* The last batch of a subscription that failed, and whose personal data it had read. A later commit
+ * stores its message, which may quote that data and must then be encrypted: see
+ * domain/unit/message.h. */
 #ifndef HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
 #define HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
 

@@ -1,4 +1,5 @@
-/* The thread that runs one part of a subscription, for as long as it is this worker's share. */
+/* A subscription is split into parts by aggregate id. Each worker has a thread for every part,
+ * which runs it while the part is assigned to that worker. part.c explains how. */
 #ifndef HANDLERS_SUBSCRIPTION_PART_H
 #define HANDLERS_SUBSCRIPTION_PART_H
 
@@ -8,18 +9,27 @@ struct part {
     struct worker_thread thread;
     struct checkpoint checkpoint;
 
-    /* Other threads set these, and ring. */
+    /* The heartbeat sets these, and then wakes the thread. */
     atomic_bool is_mine;
-    atomic_bool should_look; /* at the stored checkpoint, which a command may have changed */
+    atomic_bool should_reopen; /* the checkpoint, which a reset or a retry may have changed */
 
-    _Atomic int64_t position; /* for them to read */
+    _Atomic int64_t position; /* of the checkpoint, for the notifier to read */
 
-    bool owns_tables;      /* as of its checkpoint's revision */
-    uint32_t troubles;     /* in a row, of any kind */
-    int64_t careful_until; /* up to this position, an attempt is counted before it is made */
-    int64_t not_before_us, debt_us;
+    bool owns_tables;       /* as of the checkpoint's revision */
+    uint32_t setbacks;      /* failures in a row that were no event's fault */
+    int64_t suspects_until; /* the events up to this position may be what kills workers */
+    int64_t not_before_us;  /* the end of a pause */
+    int64_t debt_us;        /* for pace() */
 };
 
-void *part_live(void *context);
+/* Zero it first. */
+void part_init(struct part *part, struct worker_context *context,
+               const struct subscription *subscription, uint32_t number);
+
+/* The thread's function, which takes the part. */
+void *part_run(void *argument);
+
+/* Once the thread has ended, and no other can wake it. */
+void part_free(struct part *part);
 
 #endif

@@ -1,8 +1,11 @@
-/* Rebuilding a projection beside the tables that are in use. */
+/* Rebuilding a projection beside the tables that are in use: it fills copies of them from the log,
+ * locks the real ones, applies what has been committed meanwhile, and swaps the rows in. */
 #include "domain/base/error.h"
 #include "handlers/subscription/delivery.h"
-#include "handlers/subscription/tables.h"
 #include "lib/admin/shadow_tables.h"
+#include "lib/db/subscription.h"
+#include "lib/db/tables.h"
+#include "lib/os/backoff.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,6 +34,7 @@ static gesta_status apply_batch(struct rebuild *rebuild, const gesta_record *rec
         unit_fail(unit, GESTA_MISUSE, "a listener that emits or sends cannot be rebuilt");
     if (!unit_finish(unit) && unit->changes.statement_count)
         shadow_apply(&rebuild->shadow, &unit->changes, &unit->error);
+
     if (culprit != NO_ITEM)
         error_wrap(&unit->error, unit->error.status, "at position %" PRId64,
                    records[culprit].position);
@@ -43,34 +47,32 @@ static gesta_status apply_page(struct rebuild *rebuild, bool *more, gesta_error 
 {
     struct delivery *delivery = &rebuild->delivery;
     struct job *job = NULL;
-    gesta_status status =
-        delivery_read(delivery, rebuild->cursor, 0, 1,
-                      store_deadline_us(delivery->store, rebuild->call), &job, error);
+    gesta_status status = delivery_read(
+        delivery, rebuild->cursor, store_deadline_us(delivery->store, rebuild->call), &job, error);
     if (status)
         return status;
-    for (size_t done = 0; !status && done < page_of(job)->count; done += delivery->handled)
-        status =
-            apply_batch(rebuild, page_of(job)->records + done, page_of(job)->count - done, error);
-    rebuild->cursor = page_of(job)->last;
-    *more = page_of(job)->more;
+
+    const struct log_page *page = page_of(job);
+    for (size_t done = 0; !status && done < page->count; done += delivery->handled)
+        status = apply_batch(rebuild, page->records + done, page->count - done, error);
+    rebuild->cursor = page->last;
+    *more = page->more;
     job_free(job);
+    if (status || !rebuild->progress)
+        return status;
+
     int64_t position = rebuild->cursor.position;
-    if (!status && rebuild->progress &&
-        !rebuild->progress(rebuild->context, position,
-                           position > rebuild->last ? position : rebuild->last))
+    int64_t last = position > rebuild->last ? position : rebuild->last;
+    if (!rebuild->progress(rebuild->context, position, last))
         return error_set(error, GESTA_FAILED, "the rebuild was abandoned");
-    return status;
+    return GESTA_OK;
 }
 
 static gesta_status find_last(struct rebuild *rebuild, gesta_error *error)
 {
     gesta_store *store = rebuild->delivery.store;
-    struct job *answer = NULL;
-    gesta_status status = store_call(store, CALL("subscription_progress", NULL, NULL),
-                                     store_deadline_us(store, rebuild->call), &answer, error);
-    rebuild->last = status ? 0 : column_int8(answer->rows, 0, 0);
-    job_free(answer);
-    return status;
+    return db_last_position(&store->db, &rebuild->last, store_deadline_us(store, rebuild->call),
+                            error);
 }
 
 /* Gets past every event that is committed by now, and on until a page is not full. */
@@ -91,9 +93,10 @@ static gesta_status catch_up(struct rebuild *rebuild, gesta_error *error)
     return status;
 }
 
-/* With the tables locked it must not wait for the horizon, since a flush that holds it may be
- * waiting for them. Workers have not got past it. A flush that is unfinished will apply its own
- * events to an inline projection, which needs just those that have committed. */
+/* With the tables locked it must not wait for the horizon, since a flush that holds that back may
+ * be waiting for them. A worker's projection stops at the horizon, where its checkpoint is then
+ * put. An inline one reads on to all that is committed, as an unfinished flush applies its own
+ * events. */
 static gesta_status finish(struct rebuild *rebuild, gesta_error *error)
 {
     rebuild->delivery.reads_past_horizon = rebuild->delivery.subscription->given.at_flush;
@@ -109,7 +112,7 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
     struct shadow *shadow = &rebuild->shadow;
     gesta_store *store = rebuild->delivery.store;
     gesta_status status =
-        tables_claim(store, given, AT_RUN, store_deadline_us(store, rebuild->call), error);
+        db_claim_tables(&store->db, given, AT_RUN, store_deadline_us(store, rebuild->call), error);
     if (status)
         return status;
 
@@ -117,9 +120,15 @@ static gesta_status run(struct rebuild *rebuild, gesta_error *error)
         shadow_open(shadow, &store->target, store_timeout_us(store, rebuild->call), given, error);
     if (!status && !given->at_flush)
         status = subscription_enrol(store, rebuild->delivery.subscription, rebuild->call, error);
-    if (status || (status = catch_up(rebuild, error)) || (status = shadow_lock(shadow, error)) ||
-        (status = finish(rebuild, error)))
+    if (!status)
+        status = catch_up(rebuild, error);
+    if (!status)
+        status = shadow_lock(shadow, error);
+    if (!status)
+        status = finish(rebuild, error);
+    if (status)
         return status;
+
     /* A checkpoint from before it went inline would fall behind the tables. */
     return shadow_commit(shadow, given->at_flush ? NULL : &rebuild->cursor, error);
 }
@@ -134,6 +143,7 @@ gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress 
                          name ? name : "NULL");
     if (store_check(store, error) || store_refuse_transaction(call, "a rebuild", error))
         return GESTA_MISUSE;
+
     struct rebuild *rebuild = calloc(1, sizeof *rebuild);
     if (!rebuild)
         return error_no_memory(error);
@@ -142,9 +152,11 @@ gesta_status gesta_rebuild(gesta_store *store, const char *name, gesta_progress 
     rebuild->call = call;
     rebuild->progress = progress;
     rebuild->context = context;
+
     gesta_error failure;
     error_clear(&failure);
     run(rebuild, &failure);
+
     session_close(&rebuild->shadow.session);
     delivery_free(&rebuild->delivery);
     free(rebuild);

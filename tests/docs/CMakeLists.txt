@@ -1,4 +1,4 @@
-# Each block of these pages that follows "<!-- recipe: NAME -->" is written to NAME.inc, which NAME.c
+# The blocks of these pages that follow "<!-- recipe: NAME -->" are written to NAME.inc, which NAME.c
 # includes to make the test docs-NAME.
 add_library(gesta_test_recipes OBJECT race.c)
 target_link_libraries(gesta_test_recipes PUBLIC gesta_test_support)
@@ -16,13 +16,21 @@ function(test_page page)
     message(FATAL_ERROR "${page} has a C block without a line \"<!-- recipe: NAME -->\" before it")
   endif()
 
+  list(REMOVE_DUPLICATES openings)
   foreach(opening IN LISTS openings)
     string(REGEX REPLACE ".*recipe: ([a-z]+).*" "\\1" name "${opening}")
-    string(REGEX MATCH "(.*${opening})([^`]*)```" found "${text}")
-    set(code "${CMAKE_MATCH_2}")
-    string(REGEX REPLACE "[^\n]+" "" newlines "${CMAKE_MATCH_1}\n")
-    string(LENGTH "${newlines}" line)
-    file(CONFIGURE OUTPUT ${name}.inc CONTENT "#line @line@ \"@page@\"\n@code@" @ONLY)
+
+    # From the last block of this name to the first.
+    set(code "")
+    set(before "${text}")
+    while(before MATCHES "(.*)${opening}([^`]*)```")
+      set(before "${CMAKE_MATCH_1}")
+      set(block "${CMAKE_MATCH_2}")
+      string(REGEX REPLACE "[^\n]+" "" newlines "${before}${opening}\n")
+      string(LENGTH "${newlines}" line)
+      string(PREPEND code "#line ${line} \"${page}\"\n${block}")
+    endwhile()
+    file(CONFIGURE OUTPUT ${name}.inc CONTENT "@code@" @ONLY)
 
     add_executable(docs-${name} ${name}.c)
     target_link_libraries(docs-${name} gesta_test_recipes)
@@ -32,7 +40,8 @@ function(test_page page)
   endforeach()
 endfunction()
 
-foreach(page recipes subscriptions sagas changing-events scaling operations transactions across-stores)
+foreach(page recipes subscriptions sagas changing-events scaling operations transactions across-stores
+        testing)
   test_page(${PROJECT_SOURCE_DIR}/docs/${page}.md)
 endforeach()
 

@@ -1,12 +1,16 @@
 /* The mapping between records and CloudEvents 1.0, which docs/cli.md describes.
  *
- * What a record has no place for goes into its `origin`, and comes back from there: an id or a
- * subject that is not a UUID as we write them, a source that is too long, metadata that is no
- * object, and other attributes. There, null marks an id or a subject that was absent, and
- * "data_base64":true says under which name the payload came.
+ * Import and export lose nothing, in either direction.
  *
- * What CloudEvents has no place for is printed twice: in a valid form under the usual name, and
- * exactly in an extension. The exact form counts only while the two agree, so an edit wins. */
+ * What a record cannot hold is kept in its `origin` and printed again from there: an id or a
+ * subject that is not a lower-case UUID, a source that is too long, metadata that is not an object,
+ * and unknown attributes. In `origin`, null means that the id or the subject was absent, and
+ * "data_base64":true that the payload came under that name.
+ *
+ * What a CloudEvent cannot hold is printed twice: made valid under the usual name, and exactly in
+ * an extension. For example, the aggregate type "Bank account" gives "source":"Bank%20account" and
+ * "gestasource":"Bank account". An import uses the exact form only if the two still agree, so that
+ * an edit of the usual attribute is not ignored. */
 #ifndef DOMAIN_CLOUDEVENTS_CLOUDEVENT_H
 #define DOMAIN_CLOUDEVENTS_CLOUDEVENT_H
 
@@ -48,7 +52,8 @@ gesta_id cloudevent_id(const char *source, const char *id);
 /* The UUID that a JSON string spells without escapes, or nil. */
 gesta_id cloudevent_spelled_id(struct span value);
 
-/* For a record whose id belongs to another source: one made from that id and its own source. */
+/* A new id for a record whose id an event of another source has taken. It is made from the old id
+ * and the record's source. */
 gesta_id cloudevent_id_apart(const gesta_record *record);
 
 /* Gives it that id, and keeps the original in its origin. False when out of memory. */
@@ -70,7 +75,7 @@ struct clean_character {
 
 struct clean_character cloudevent_clean(const char *json);
 
-/* The members of metadata that are extensions too, if they are fit for that. */
+/* The members of metadata that are extensions too, if their values are valid as attributes. */
 enum {
     TRACEPARENT_ATTRIBUTE,
     TRACESTATE_ATTRIBUTE,
@@ -93,8 +98,5 @@ struct trace_attributes cloudevent_trace(const char *metadata, const char *origi
  * must not be NULL. */
 gesta_status cloudevent_parse(gesta_arena *arena, char *text, gesta_record *record,
                               const char **work_left, gesta_error *error);
-
-/* Reads a time with a zone, as RFC 3339 or common tools write it. */
-bool cloudevent_parse_time(const char *text, gesta_time *time);
 
 #endif

@@ -1,6 +1,7 @@
 /* Making a record of a CloudEvent's attributes. */
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
+#include "domain/base/lenient_time.h"
 #include "domain/cloudevents/attributes.h"
 #include "domain/json/json.h"
 
@@ -16,16 +17,21 @@ struct origin {
 static bool need_string(struct attributes *event, enum attribute attribute, const char **text)
 {
     *text = "";
-    return attributes_string(event, attribute, text) &&
-           (**text || attributes_refuse(event, "it has no \"%s\"", attribute_names[attribute]));
+    if (!attributes_string(event, attribute, text))
+        return false;
+    if (!**text)
+        return attributes_refuse(event, "it has no \"%s\"", attribute_names[attribute]);
+    return true;
 }
 
 static bool take_specversion(struct attributes *event)
 {
     const char *version = NULL;
-    return need_string(event, AT_SPECVERSION, &version) &&
-           (strcmp(version, "1.0") == 0 ||
-            attributes_refuse(event, "its \"specversion\" is \"%.40s\", not \"1.0\"", version));
+    if (!need_string(event, AT_SPECVERSION, &version))
+        return false;
+    if (strcmp(version, "1.0") != 0)
+        return attributes_refuse(event, "its \"specversion\" is \"%.40s\", not \"1.0\"", version);
+    return true;
 }
 
 /* Sets `*is_cut` if the source is too long to be the aggregate's type. */
@@ -57,11 +63,13 @@ static bool take_time(struct attributes *event, gesta_time *time)
         return false;
     if (!text)
         *time = time_now();
-    return !text || cloudevent_parse_time(text, time) ||
-           attributes_refuse(event,
-                             "its \"time\" is \"%.60s\", not RFC 3339; give a date, a time and a "
-                             "zone, as in 2024-05-31T09:30:00Z",
-                             text);
+    else if (!time_parse_lenient(text, time))
+        return attributes_refuse(
+            event,
+            "its \"time\" is \"%.60s\", not RFC 3339; give a date, a time and a "
+            "zone, as in 2024-05-31T09:30:00Z",
+            text);
+    return true;
 }
 
 static bool take_version(struct attributes *event, int64_t *version)
@@ -71,13 +79,15 @@ static bool take_version(struct attributes *event, int64_t *version)
         return false;
     if (!text)
         return true;
+
     errno = 0;
     *version = strtoll(text, NULL, 10);
     const char *rest = text + strspn(text, "0123456789");
     bool is_whole = !*rest || strcmp(rest, ".0") == 0; /* as a data frame writes it */
-    return (!errno && *version > 0 && is_whole) ||
-           attributes_refuse(
-               event, "its \"aggregateversion\" is \"%.40s\", not a whole number from 1", text);
+    if (errno || *version <= 0 || !is_whole)
+        return attributes_refuse(
+            event, "its \"aggregateversion\" is \"%.40s\", not a whole number from 1", text);
+    return true;
 }
 
 static bool is_printed_as_metadata(const char *exact, const char *printed)
@@ -92,8 +102,8 @@ static bool is_printed_as_metadata(const char *exact, const char *printed)
     return !*printed;
 }
 
-/* Other systems have a "metadata" of their own, which may be anything. If it is no object, the
- * record gets none, and it is kept like any other extension. */
+/* Other systems have a "metadata" of their own, which may be anything. If it is not an object, the
+ * record gets no metadata, and the attribute is kept like any other extension. */
 static bool take_metadata(struct attributes *event, const char **metadata)
 {
     const char *text = NULL;

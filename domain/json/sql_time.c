@@ -1,6 +1,6 @@
 #include "domain/json/sql_time.h"
 
-#include "domain/cloudevents/cloudevent.h"
+#include "domain/base/lenient_time.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -32,7 +32,7 @@ bool sql_time_parse(const char *text, gesta_time *time)
     }
 
     gesta_time read;
-    if (!cloudevent_parse_time(shift_us ? nearer : text, &read))
+    if (!time_parse_lenient(shift_us ? nearer : text, &read))
         return false;
     read.unix_us += shift_us;
 

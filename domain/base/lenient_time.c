@@ -1,6 +1,5 @@
-/* Times as other systems write them. Each is respelled as RFC 3339, which gesta_time_parse() then
- * judges. One without a zone is refused, since any guess might be hours out. */
-#include "domain/cloudevents/cloudevent.h"
+/* Each time is respelled as RFC 3339, which gesta_time_parse() then checks. */
+#include "domain/base/lenient_time.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +14,8 @@ enum {
 static bool take(const char **at, const char *word)
 {
     bool is_there = strncmp(*at, word, strlen(word)) == 0;
-    *at += is_there ? strlen(word) : 0;
+    if (is_there)
+        *at += strlen(word);
     return is_there;
 }
 
@@ -53,7 +53,7 @@ static bool read_zone(const char *at, int *offset_s)
     return !*at || (!*offset_s && strcmp(at, " UTC") == 0);
 }
 
-bool cloudevent_parse_time(const char *text, gesta_time *time)
+bool time_parse_lenient(const char *text, gesta_time *time)
 {
     if (gesta_time_parse(text, time))
         return true;

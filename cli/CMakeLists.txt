@@ -1,4 +1,4 @@
-pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET jansson libutf8proc)
+pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET jansson)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c dev/*.c lease/*.c)
 add_executable(gesta_cli ${sources})

@@ -1,7 +1,8 @@
 #include "output.h"
 
-#include "character.h"
 #include "report.h"
+
+#include <gesta/character.h>
 
 #include <errno.h>
 #include <poll.h>
@@ -61,7 +62,7 @@ void output_text(struct output *out, const char *text)
 /* Adds one character of a JSON string, and gives its size. */
 static size_t add_character(struct output *out, const char *at)
 {
-    struct character character = character_at(at);
+    gesta_character character = gesta_character_at(at);
     char escape[sizeof "\\u0000"];
     if (character.is_safe)
         add(out, at, character.size);

@@ -1,6 +1,6 @@
 #include "report.h"
 
-#include "character.h"
+#include <gesta/character.h>
 
 #include <errno.h>
 #include <stdarg.h>
@@ -14,7 +14,7 @@ enum {
 void mask_controls(char *text)
 {
     while (*text) {
-        struct character character = character_at(text);
+        gesta_character character = gesta_character_at(text);
         if (!character.is_safe)
             memset(text, '?', character.size);
         text += character.size;

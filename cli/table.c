@@ -1,6 +1,6 @@
 #include "table.h"
 
-#include "character.h"
+#include <gesta/character.h>
 
 #include <stdio.h>
 
@@ -26,7 +26,7 @@ static size_t lay_out(const char *text, FILE *out)
 {
     size_t width = 0;
     while (*text) {
-        struct character character = character_at(text);
+        gesta_character character = gesta_character_at(text);
         if (out)
             (void)fwrite(character.is_safe ? text : "?", character.is_safe ? character.size : 1, 1,
                          out);

@@ -1,5 +1,6 @@
 #include "domain/base/error.h"
 
+#include <gesta/character.h>
 #include <gesta/lease.h>
 
 #include <errno.h>
@@ -28,35 +29,22 @@ const char *gesta_error_name(const gesta_error *error)
     return names[(size_t)error->status <= GESTA_PENDING ? error->status : GESTA_FAILED];
 }
 
-static bool is_layout(utf8proc_int32_t c)
-{
-    return c == '\n' || c == '\r' || c == '\t';
-}
-
-bool error_may_show(int32_t code_point)
-{
-    utf8proc_category_t category = utf8proc_category(code_point);
-    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CF &&
-           category != UTF8PROC_CATEGORY_ZL && category != UTF8PROC_CATEGORY_ZP;
-}
-
 /* Copies `text` as one printable line. The copy is never longer. */
 static void copy_printable(char *out, const char *text)
 {
     const char *start = out;
     while (*text) {
-        utf8proc_int32_t c = 0;
-        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &c);
-        if (size > 0 && is_layout(c)) {
-            if (out > start && out[-1] != ' ' && text[1])
+        gesta_character character = gesta_character_at(text);
+        if (character.is_visible) {
+            out = mempcpy(out, text, character.size);
+        } else if (strchr("\n\r\t", *text)) {
+            bool is_between_words = out > start && out[-1] != ' ' && text[1];
+            if (is_between_words)
                 *out++ = ' ';
-        } else if (size <= 0 || !error_may_show(c)) {
-            *out++ = '?';
         } else {
-            memcpy(out, text, (size_t)size);
-            out += size;
+            *out++ = '?';
         }
-        text += size > 0 ? size : 1;
+        text += character.size;
     }
     *out = '\0';
 }
@@ -130,4 +118,11 @@ gesta_status error_copy(gesta_error *error, const gesta_error *from)
     if (error && error != from)
         memcpy(error, from, offsetof(gesta_error, message) + strlen(from->message) + 1);
     return from->status;
+}
+
+bool error_may_show(int32_t code_point)
+{
+    char text[5] = "";
+    utf8proc_encode_char(code_point, (utf8proc_uint8_t *)text);
+    return gesta_character_at(text).is_visible;
 }

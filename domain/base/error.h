@@ -13,7 +13,6 @@ gesta_status error_set(gesta_error *error, gesta_status status, const char *form
 gesta_status error_vset(gesta_error *error, gesta_status status, const char *format, va_list args)
     __attribute__((format(printf, 3, 0)));
 
-/* False for what a message replaces: a character that a terminal would obey or hide. */
 bool error_may_show(int32_t code_point);
 
 /* Changes the status and puts "CONTEXT: " before the message; the rest stays. */
@@ -26,7 +25,7 @@ gesta_status error_refuse(gesta_error *error, const gesta_reason *reason);
 /* GESTA_FAILED, with what errno says. */
 gesta_status error_system(gesta_error *error, const char *what);
 
-/* Whether the server's state is one of these, which are set apart by spaces. */
+/* Whether the SQLSTATE is one of `states`, a list such as "40001 40P01". */
 bool error_has_state(const gesta_error *error, const char *states);
 
 gesta_status error_copy(gesta_error *error, const gesta_error *from);

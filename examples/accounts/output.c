@@ -23,29 +23,18 @@ int report(const gesta_error *error)
     return exit_code_of(error->status);
 }
 
-/* Controls, line separators and the marks that reverse text: a terminal would obey them. */
-static bool is_unprintable(unsigned code_point)
-{
-    return code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f) ||
-           (code_point >= 0x2028 && code_point <= 0x202e) ||
-           (code_point >= 0x2066 && code_point <= 0x2069);
-}
-
-/* Prints the inside of a JSON string. All text that comes from Gesta is valid UTF-8. */
+/* Prints the inside of a JSON string, with nothing in it that a terminal would obey. */
 static void print_escaped(const char *text)
 {
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        const unsigned char *start = at++;
-        unsigned code_point = *start & (*start < 0x80 ? 0x7fU : *start < 0xe0 ? 0x1fU : 0x0fU);
-        while ((*at & 0xc0) == 0x80)
-            code_point = code_point << 6 | (*at++ & 0x3fU);
-
-        if (code_point == '"' || code_point == '\\')
-            printf("\\%c", *start);
-        else if (is_unprintable(code_point))
-            printf("\\u%04x", code_point);
+    while (*text) {
+        gesta_character character = gesta_character_at(text);
+        if (*text == '"' || *text == '\\')
+            printf("\\%c", *text);
+        else if (character.is_safe)
+            fwrite(text, 1, character.size, stdout);
         else
-            fwrite(start, 1, (size_t)(at - start), stdout);
+            printf("\\u%04" PRIx32, character.code_point);
+        text += character.size;
     }
 }
 

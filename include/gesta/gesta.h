@@ -37,6 +37,7 @@
 
 #include <gesta/admin.h>
 #include <gesta/backfill.h>
+#include <gesta/character.h>
 #include <gesta/cloudevents.h>
 #include <gesta/coordinator.h>
 #include <gesta/declare.h>

@@ -18,8 +18,10 @@ static int64_t days_before(int64_t year, int64_t month)
 {
     static const short in_year[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     int64_t past = year - 1;
-    int64_t leap_days = year ? past / 4 - past / 100 + past / 400 : -1;
-    return past * 365 + leap_days + in_year[month - 1] + (month > 2 && is_leap(year));
+    int64_t leap_days = year ? past / 4 - past / 100 + past / 400 : -1; /* year 0 is leap */
+    if (month > 2 && is_leap(year))
+        leap_days++;
+    return past * 365 + leap_days + in_year[month - 1];
 }
 
 static int64_t year_start_us(int64_t year)
@@ -40,10 +42,12 @@ static bool is_digit(char c)
 /* Whether `text` starts like `pattern`, in which 0 stands for a digit and T for either case. */
 static bool starts_like(const char *text, const char *pattern)
 {
-    for (; *pattern; text++, pattern++)
-        if (*pattern == '0' ? !is_digit(*text)
-                            : *text != *pattern && !(*pattern == 'T' && *text == 't'))
+    for (; *pattern; text++, pattern++) {
+        bool matches = *text == *pattern || (*pattern == '0' && is_digit(*text)) ||
+                       (*pattern == 'T' && *text == 't');
+        if (!matches)
             return false;
+    }
     return true;
 }
 
@@ -84,6 +88,7 @@ bool gesta_time_parse(const char *text, gesta_time *time)
     if (!text || !starts_like(text, "0000-00-00T00:00:00") ||
         !read_offset(read_fraction(text + 19, &fraction_us), &offset))
         return false;
+
     int64_t year = read_digits(text, 4);
     int64_t month = read_digits(text + 5, 2);
     int64_t day = read_digits(text + 8, 2);
@@ -93,6 +98,7 @@ bool gesta_time_parse(const char *text, gesta_time *time)
     if (month < 1 || month > 12 || day < 1 || hour > 23 || minute > 59 || second > 60 ||
         day > days_before(year, month + 1) - days_before(year, month))
         return false;
+
     int64_t days = days_before(year, month) + day - 1 - days_before(1970, 1);
     int64_t seconds = days * DAY_SECONDS + (hour * 60 + minute - offset) * 60 + second;
     int64_t unix_us = seconds * SECOND_US + fraction_us;
@@ -115,6 +121,7 @@ gesta_time_text gesta_time_format(gesta_time time)
     int64_t elapsed_us = time.unix_us - year_start_us(1);
     int64_t seconds = elapsed_us / SECOND_US % DAY_SECONDS;
     int64_t days = elapsed_us / SECOND_US / DAY_SECONDS;
+
     int64_t year = days / 366 + 1;
     while (days_before(year + 1, 1) <= days)
         year++;

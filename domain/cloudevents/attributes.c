@@ -4,7 +4,6 @@
 #include "domain/json/tree.h"
 
 #include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
 
 bool attributes_refuse(struct attributes *event, const char *format, ...)
@@ -16,16 +15,18 @@ bool attributes_refuse(struct attributes *event, const char *format, ...)
     return false;
 }
 
-/* Whether a quoted name is `known` but for its case, its \u escapes and an underscore left out. */
-static bool is_loosely(struct span name, const char *known)
+static bool fail_no_memory(struct attributes *event)
+{
+    error_no_memory(event->error);
+    return false;
+}
+
+/* Whether a quoted name is `known`, ignoring case, \u escapes and a missing underscore. */
+static bool matches_loosely(struct span name, const char *known)
 {
     const char *end = name.text + name.size - 1;
     for (const char *at = name.text + 1; at < end; known++) {
-        long c = (unsigned char)*at++;
-        if (c == '\\' && end - at >= 5 && *at == 'u') {
-            c = strtol((char[]){at[1], at[2], at[3], at[4], '\0'}, NULL, 16);
-            at += 5;
-        }
+        long c = json_next_unit(&at, end);
         if (c >= 'A' && c <= 'Z')
             c += 'a' - 'A';
         if (*known == '_' && c != '_')
@@ -42,12 +43,13 @@ enum attribute attributes_identify(const struct attributes *event, const struct 
     if (exact != AT_OTHER || !event->is_loose)
         return exact;
     enum attribute each = 0;
-    while (each < AT_OTHER && !is_loosely(member->name, attribute_names[each]))
+    while (each < AT_OTHER && !matches_loosely(member->name, attribute_names[each]))
         each++;
     return each;
 }
 
-/* White space around the payload is its own only in a line that has no other, as we print them. */
+/* An export prints no white space but the payload's own. So if all the white space between this
+ * event's tokens is around the payload, it is part of the payload and is kept. */
 static void widen_data(struct span *data, size_t spaces)
 {
     size_t before = 0;
@@ -58,12 +60,13 @@ static void widen_data(struct span *data, size_t spaces)
         *data = (struct span){data->text - before, before + data->size + after};
 }
 
-/* The parser can tell best what is wrong with an object. */
+/* The scanner only knows that the object is malformed. The parser says where. */
 static bool refuse_syntax(struct attributes *event)
 {
     struct json_text json = {event->text, strlen(event->text)};
-    return !json_check(json, true, event->error) &&
-           attributes_refuse(event, "it is not a JSON object");
+    if (json_check(json, true, event->error))
+        return false;
+    return attributes_refuse(event, "it is not a JSON object");
 }
 
 static bool take_members(struct attributes *event)
@@ -94,15 +97,15 @@ static bool take_members(struct attributes *event)
 
 bool attributes_split(struct attributes *event, char *text)
 {
-    /* In an event of several lines the white space is a formatter's, and not the payload's own. */
+    /* An event of several lines has been pretty-printed, so its white space means nothing. */
     if (strpbrk(text, "\r\n"))
         json_squeeze(text);
     event->text = text;
     if (!take_members(event))
         return false;
 
-    /* Serializers write "Subject" for "subject". But in what a store has printed, such a member is
-     * an extension that version 0.1 took in, and it stays one. */
+    /* Some serialisers write "Subject" for "subject", so try again ignoring case. Not in a store's
+     * export, though: version 0.1 imported such a member as an extension, and it stays one. */
     bool is_from_store = event->values[AT_POSITION].text && event->values[AT_VERSION].text &&
                          event->values[AT_TIME].text &&
                          (event->values[AT_DATA].text || event->values[AT_DATA_BASE64].text);
@@ -115,7 +118,7 @@ bool attributes_copy(struct attributes *event, struct span span, const char **te
     if (!span.text)
         return true;
     *text = arena_text(event->arena, span.text, span.size);
-    return *text || !error_no_memory(event->error);
+    return *text || fail_no_memory(event);
 }
 
 bool attributes_string(struct attributes *event, enum attribute attribute, const char **text)
@@ -162,10 +165,11 @@ bool attributes_base64(struct attributes *event, enum attribute attribute, gesta
     size_t size = strlen(text);
     unsigned char *data = gesta_arena_alloc(event->arena, size + 1);
     if (!data)
-        return !error_no_memory(event->error);
+        return fail_no_memory(event);
     bytes->data = data;
-    return sodium_base642bin(data, size, text, size, NULL, &bytes->size, NULL,
-                             sodium_base64_VARIANT_ORIGINAL) == 0 ||
-           attributes_refuse(event, "\"%s\" is not the base64 that an export prints",
-                             attribute_names[attribute]);
+    if (sodium_base642bin(data, size, text, size, NULL, &bytes->size, NULL,
+                          sodium_base64_VARIANT_ORIGINAL) != 0)
+        return attributes_refuse(event, "\"%s\" is not the base64 that an export prints",
+                                 attribute_names[attribute]);
+    return true;
 }

@@ -204,7 +204,7 @@ struct clean_character cloudevent_clean(const char *json)
 
 /* Whether a JSON value is a string that an attribute may be. An escape other than \" and \\ might
  * stand for a control character, and the library writes none. */
-static bool is_fit_for_attribute(struct span value)
+static bool is_valid_attribute(struct span value)
 {
     if (value.size <= 2 || *value.text != '"')
         return false;
@@ -224,7 +224,7 @@ struct trace_attributes cloudevent_trace(const char *metadata, const char *origi
     struct trace_attributes trace = {0};
     for (struct members each = {.at = metadata}; members_next(&each);)
         for (size_t i = 0; i < TRACE_ATTRIBUTES; i++)
-            if (members_is(&each, trace_attribute_names[i]) && is_fit_for_attribute(each.value) &&
+            if (members_is(&each, trace_attribute_names[i]) && is_valid_attribute(each.value) &&
                 !members_find(origin, trace_attribute_names[i]).text)
                 trace.values[i] = each.value;
 

@@ -28,7 +28,7 @@ static void put_text(struct line *line, const char *text)
     put(line, span_of(text));
 }
 
-/* A line break in JSON can only be between tokens, so a space does as well. */
+/* A line break in JSON can only be between tokens, so it can be replaced with a space. */
 static void put_json(struct line *line, struct span json)
 {
     size_t start = line->size;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MARK "sealed:"
+#define MARK "sealed:" /* a ciphertext is this, its subject, a colon and its box in base64 */
 
 enum {
     MARK_BYTES = sizeof MARK - 1,
@@ -20,16 +20,16 @@ _Static_assert(sizeof(struct wrapped_key) ==
                "wrapped keys are read and written as bytes");
 
 /* A box is a random nonce and then the ciphertext, bound to its subject. */
-static void close_box(uint8_t *box, const void *plain, size_t size, gesta_id subject,
-                      const struct cipher_key *key)
+static void encrypt_box(uint8_t *box, const void *plain, size_t size, gesta_id subject,
+                        const struct cipher_key *key)
 {
     randombytes_buf(box, NONCE_BYTES);
     crypto_aead_xchacha20poly1305_ietf_encrypt(box + NONCE_BYTES, NULL, plain, size, subject.bytes,
                                                sizeof subject, NULL, box, key->bytes);
 }
 
-static bool open_box(void *plain, const uint8_t *box, size_t size, gesta_id subject,
-                     const struct cipher_key *key)
+static bool decrypt_box(void *plain, const uint8_t *box, size_t size, gesta_id subject,
+                        const struct cipher_key *key)
 {
     return size >= OVERHEAD_BYTES && crypto_aead_xchacha20poly1305_ietf_decrypt(
                                          plain, NULL, NULL, box + NONCE_BYTES, size - NONCE_BYTES,
@@ -64,14 +64,14 @@ struct wrapped_key cipher_wrap(const struct cipher_key *wrapper, gesta_id subjec
                                const struct cipher_key *key)
 {
     struct wrapped_key wrapped = {.subject = subject};
-    close_box(wrapped.box, key, sizeof *key, subject, wrapper);
+    encrypt_box(wrapped.box, key, sizeof *key, subject, wrapper);
     return wrapped;
 }
 
 bool cipher_unwrap(const struct cipher_key *wrapper, const struct wrapped_key *wrapped,
                    struct cipher_key *key)
 {
-    return open_box(key, wrapped->box, sizeof wrapped->box, wrapped->subject, wrapper);
+    return decrypt_box(key, wrapped->box, sizeof wrapped->box, wrapped->subject, wrapper);
 }
 
 bool cipher_is_forgotten(const struct wrapped_key *wrapped)
@@ -85,13 +85,14 @@ const char *cipher_encrypt(gesta_arena *arena, gesta_id subject, const struct ci
     size_t size = strlen(text);
     size_t room = sodium_base64_ENCODED_LEN(OVERHEAD_BYTES + size, BASE64);
     uint8_t *box = arena_take(arena, OVERHEAD_BYTES + size);
-    char *sealed = arena_take(arena, HEAD_BYTES + room);
-    if (!box || !sealed)
+    char *ciphertext = arena_take(arena, HEAD_BYTES + room);
+    if (!box || !ciphertext)
         return NULL;
-    close_box(box, text, size, subject, key);
-    (void)snprintf(sealed, HEAD_BYTES + 1, MARK "%s:", gesta_id_format(subject).text);
-    sodium_bin2base64(sealed + HEAD_BYTES, room, box, OVERHEAD_BYTES + size, BASE64);
-    return sealed;
+
+    encrypt_box(box, text, size, subject, key);
+    (void)snprintf(ciphertext, HEAD_BYTES + 1, MARK "%s:", gesta_id_format(subject).text);
+    sodium_bin2base64(ciphertext + HEAD_BYTES, room, box, OVERHEAD_BYTES + size, BASE64);
+    return ciphertext;
 }
 
 bool cipher_subject_of(const char *text, gesta_id *subject)
@@ -106,24 +107,27 @@ bool cipher_subject_of(const char *text, gesta_id *subject)
 
 const char *cipher_find(const char *json, gesta_id *subject)
 {
-    while ((json = strstr(json, MARK)) && !cipher_subject_of(json, subject))
-        json++;
-    return json;
+    for (const char *at = strstr(json, MARK); at; at = strstr(at + 1, MARK))
+        if (cipher_subject_of(at, subject))
+            return at;
+    return NULL;
 }
 
-const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, const char *sealed)
+const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, const char *ciphertext)
 {
     gesta_id subject;
-    if (!cipher_subject_of(sealed, &subject))
+    if (!cipher_subject_of(ciphertext, &subject))
         return NULL;
-    size_t length = strlen(sealed + HEAD_BYTES);
+
+    size_t length = strlen(ciphertext + HEAD_BYTES);
     size_t size = 0;
     uint8_t *box = arena_take(arena, length + 1);
     char *text = gesta_arena_alloc(arena, length + 1);
-    return box && text &&
-                   sodium_base642bin(box, length, sealed + HEAD_BYTES, length, NULL, &size, NULL,
-                                     BASE64) == 0 &&
-                   open_box(text, box, size, subject, key)
-               ? text
-               : NULL;
+    if (!box || !text)
+        return NULL;
+
+    if (sodium_base642bin(box, length, ciphertext + HEAD_BYTES, length, NULL, &size, NULL,
+                          BASE64) != 0)
+        return NULL;
+    return decrypt_box(text, box, size, subject, key) ? text : NULL;
 }

@@ -16,8 +16,8 @@ struct wrapped_key {
     uint8_t box[72];
 };
 
-/* From the application's secret, which may be empty, and nothing of the store's: keys stay valid in
- * another that they are imported into. */
+/* The key that wraps subjects' keys. It depends only on the application's secret, which may be
+ * empty, so wrapped keys stay valid when they are imported into another store. */
 struct cipher_key cipher_wrapper(gesta_bytes secret);
 
 struct cipher_key cipher_key_new(void);
@@ -35,13 +35,14 @@ bool cipher_is_forgotten(const struct wrapped_key *wrapped);
 const char *cipher_encrypt(gesta_arena *arena, gesta_id subject, const struct cipher_key *key,
                            const char *text);
 
-/* Whether a text, which need not end there, starts as a sealed one does. */
+/* Whether a ciphertext starts here, and if so whose. More text may follow it. */
 bool cipher_subject_of(const char *text, gesta_id *subject);
 
-/* The next sealed text within JSON, or NULL. */
+/* The next ciphertext within JSON, or NULL. */
 const char *cipher_find(const char *json, gesta_id *subject);
 
-/* NULL if it was not sealed with this key, or when out of memory. */
-const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, const char *sealed);
+/* NULL if it was not encrypted with this key, or when out of memory. */
+const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key,
+                           const char *ciphertext);
 
 #endif

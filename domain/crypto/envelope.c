@@ -1,6 +1,6 @@
 #include "domain/crypto/envelope.h"
 
-/* An envelope is a sealed text of its last subject, after the id and a comma for each other one. */
+/* For subjects A, B and C an envelope is "A,B," and then a ciphertext that names C. */
 enum {
     ID_BYTES = sizeof(gesta_id_text) - 1,
     LISTED_BYTES = ID_BYTES + 1
@@ -24,9 +24,9 @@ const char *envelope_encrypt(gesta_arena *arena, const struct exposure *exposure
         return NULL;
 
     size_t others = exposure->count - 1;
-    const char *sealed = cipher_encrypt(arena, exposure->subjects[others].id, &key, text);
-    size_t size = sealed ? strlen(sealed) + 1 : 0;
-    char *envelope = sealed ? arena_take(arena, others * LISTED_BYTES + size) : NULL;
+    const char *ciphertext = cipher_encrypt(arena, exposure->subjects[others].id, &key, text);
+    size_t size = ciphertext ? strlen(ciphertext) + 1 : 0;
+    char *envelope = ciphertext ? arena_take(arena, others * LISTED_BYTES + size) : NULL;
     if (!envelope)
         return NULL;
 
@@ -35,7 +35,7 @@ const char *envelope_encrypt(gesta_arena *arena, const struct exposure *exposure
         memcpy(next, gesta_id_format(exposure->subjects[i].id).text, ID_BYTES);
         next[ID_BYTES] = ',';
     }
-    memcpy(next, sealed, size);
+    memcpy(next, ciphertext, size);
     return envelope;
 }
 

@@ -1,17 +1,17 @@
-/* A text that is sealed under the keys of several subjects together, so that forgetting any one of
- * them destroys it. For one subject it is an ordinary sealed text. See docs/format.md. */
+/* A text that is encrypted under the keys of several subjects together, so that forgetting any one
+ * of them destroys it. For one subject it is an ordinary ciphertext. See docs/format.md. */
 #ifndef DOMAIN_CRYPTO_ENVELOPE_H
 #define DOMAIN_CRYPTO_ENVELOPE_H
 
 #include "domain/model/exposure.h"
 
-/* NULL if the key of one of the subjects is not at hand, or when out of memory. */
+/* NULL if the key of one of the subjects is not known, or when out of memory. */
 const char *envelope_encrypt(gesta_arena *arena, const struct exposure *exposure, const char *text);
 
 /* The subjects that an envelope names, with only their ids. None if it is malformed. */
 struct exposure envelope_subjects(gesta_arena *arena, const char *envelope);
 
-/* Takes those subjects with their keys. NULL if one lacks its key or has another by now, or when
+/* Takes those subjects with their keys. NULL if one has no key or a newer one, or when
  * out of memory. */
 const char *envelope_decrypt(gesta_arena *arena, const struct exposure *exposure,
                              const char *envelope);

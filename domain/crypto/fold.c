@@ -45,7 +45,7 @@ static gesta_status keep_trimmed(const char *text, struct folded *folded, gesta_
 
 /* Some versions of utf8proc drop U+11A7 when composing it after a leading consonant and a vowel.
  * Refusing that everywhere keeps a key's hash the same whichever version is linked. */
-static bool trips_composition(const char *decomposed)
+static bool has_unstable_hangul(const char *decomposed)
 {
     int32_t first = 0;
     int32_t second = 0;
@@ -62,8 +62,11 @@ static bool trips_composition(const char *decomposed)
 
 static int by_number(const void *a, const void *b)
 {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    if (first == second)
+        return 0;
+    return first < second ? -1 : 1;
 }
 
 /* Puts each run of marks in canonical order. utf8proc_map() does that in quadratic time. */
@@ -73,11 +76,14 @@ static bool order_marks(int32_t *characters, size_t count)
     if (!ranks)
         return false;
     for (size_t start = 0, end = 0; start < count; start = ++end) {
-        for (uint64_t class;
-             end < count &&
-             (class = (uint64_t)utf8proc_get_property(characters[end])->combining_class);
-             end++)
+        for (; end < count; end++) {
+            uint64_t class = (uint64_t)utf8proc_get_property(characters[end])->combining_class;
+            if (!class)
+                break;
+            /* Sorts by class, then by place to be stable, and carries the character along. */
             ranks[end] = class << 56 | (uint64_t)end << 32 | (uint64_t)characters[end];
+        }
+
         if (end - start > 1)
             qsort(ranks + start, end - start, sizeof *ranks, by_number);
         for (size_t i = start; i < end; i++)
@@ -111,15 +117,17 @@ static gesta_status map(const char *text, int flags, char **mapped, gesta_error 
     if (count < 0)
         return PATH_INVALID(error, NULL, "has a code point that is unassigned in Unicode %s",
                             utf8proc_unicode_version());
+
     int32_t *characters = calloc((size_t)count + 1, sizeof *characters);
     *mapped = (char *)characters; /* the UTF-8 is written over them */
     if (!characters)
         return error_no_memory(error);
+
     decompose(text, options, characters, count);
-    return order_marks(characters, (size_t)count) &&
-                   utf8proc_reencode(characters, count, options) >= 0
-               ? GESTA_OK
-               : error_no_memory(error);
+    if (!order_marks(characters, (size_t)count) ||
+        utf8proc_reencode(characters, count, options) < 0)
+        return error_no_memory(error);
+    return GESTA_OK;
 }
 
 /* NFD comes first because folding turns the mark U+0345 into a letter, after which the marks
@@ -128,6 +136,7 @@ static gesta_status fold_unicode(const char *text, struct folded *folded, gesta_
 {
     if (!text_is_utf8(text, strlen(text)))
         return PATH_INVALID(error, NULL, "is not valid UTF-8");
+
     char *ordered = NULL;
     char *mapped = NULL;
     char *composed = NULL;
@@ -136,13 +145,14 @@ static gesta_status fold_unicode(const char *text, struct folded *folded, gesta_
         status =
             map(ordered, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE,
                 &mapped, error);
-    if (status == GESTA_OK && trips_composition(mapped))
+    if (status == GESTA_OK && has_unstable_hangul(mapped))
         status =
             PATH_INVALID(error, NULL, "has U+11A7 after a Hangul syllable, which cannot be folded");
     if (status == GESTA_OK)
         status = map(mapped, UTF8PROC_COMPOSE, &composed, error);
     if (status == GESTA_OK)
         status = keep_trimmed(composed, folded, error);
+
     free(composed);
     free(mapped);
     free(ordered);

@@ -92,8 +92,8 @@ static const char *part_fault(const gesta_field *field)
         return "JSON cannot be part of a key, as one value has many spellings; make its members "
                "parts";
     if (field->kind == GESTA_KIND_TEXT && field->match == GESTA_NO_MATCH)
-        return "a text in a key must say how it compares; declare it with GESTA_KEY and "
-               "GESTA_EXACT or GESTA_FOLDED";
+        return "a text in a key must say how it compares; declare it with GESTA_KEY_TEXT or "
+               "GESTA_KEY, and GESTA_EXACT or GESTA_FOLDED";
     return NULL;
 }
 

@@ -32,13 +32,13 @@ const char *key_describe(gesta_arena *arena, const gesta_type *type);
 gesta_status key_hash(const struct key_secret *secret, gesta_value key, gesta_id *hash,
                       gesta_error *error);
 
-/* A stored aggregate may want a key that cannot be made. Its set then has a placeholder instead: a
- * hash of its own that nobody can claim or look up, and that shows the fault for as long as the
+/* A stored aggregate may need a key that cannot be computed. Its set then gets a placeholder
+ * instead: a hash that nobody can claim or look up, and that records the fault for as long as the
  * aggregate holds it. sql/functions/sets/find_placeholders.sql knows these numbers. */
 enum key_fault {
-    KEY_SOUND,     /* it is no placeholder */
+    KEY_SOUND,     /* a real key */
     KEY_UNFIT,     /* for a value that key_hash() refuses */
-    KEY_UNREADABLE /* for whatever an aggregate that cannot be replayed would want */
+    KEY_UNREADABLE /* for the keys of an aggregate that cannot be replayed */
 };
 
 gesta_id key_placeholder_unfit(const struct key_secret *secret, gesta_ref owner, gesta_value key);

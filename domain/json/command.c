@@ -34,6 +34,7 @@ static gesta_status read_name(gesta_arena *arena, const json_t *object, const ch
     return PATH_INVALID(error, &path, "is missing; it names the command");
 }
 
+/* Removes a member that is not one of the command's fields. */
 static gesta_status drop(json_t *object, const char *member, const gesta_type *type,
                          gesta_error *error)
 {
@@ -52,20 +53,24 @@ gesta_status json_decode_command(gesta_arena *arena, const char *name, struct js
 {
     if (json.size > GESTA_MAX_EVENT_BYTES)
         return json_too_large(error, NULL, GESTA_MAX_EVENT_BYTES);
+
     bool names_itself = !name;
     struct json_tree tree;
     gesta_status status = json_tree_parse(json, JSON_REJECT_DUPLICATES, NULL, &tree, error);
     if (status == GESTA_OK && names_itself)
         status = read_name(arena, tree.root, &name, error);
+
     const gesta_type *type = status == GESTA_OK ? find(context, name) : NULL;
     if (status == GESTA_OK && !type)
         status = PATH_INVALID(error, NULL, "unknown command \"%.200s\"", name);
+
     if (status == GESTA_OK && names_itself)
         status = drop(tree.root, name_member, type, error);
     if (status == GESTA_OK && token)
         status = read_text(arena, tree.root, token_member, token, error);
     if (status == GESTA_OK && token)
         status = drop(tree.root, token_member, type, error);
+
     void *data = NULL;
     if (status == GESTA_OK)
         status = json_tree_read(arena, type, tree, JSON_COMMAND, &data, error);

@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/json/sql_time.h"
+#include "domain/type/type.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -79,7 +80,9 @@ static gesta_status read_time(struct decoder *d, const char *text, void *item,
                               const struct path *path)
 {
     gesta_time time;
-    if (!(d->mode == JSON_ROW ? sql_time_parse : gesta_time_parse)(text, &time))
+    bool is_time =
+        d->mode == JSON_ROW ? sql_time_parse(text, &time) : gesta_time_parse(text, &time);
+    if (!is_time)
         return PATH_INVALID(d->error, path, "is not an RFC 3339 time, like 2024-05-31T09:30:00Z");
     memcpy(item, &time, sizeof time);
     return GESTA_OK;
@@ -199,9 +202,11 @@ static gesta_status read_missing(struct decoder *d, const gesta_field *field, ch
     bool is_left_out = field->shape == GESTA_SHAPE_OPTIONAL || field->kind == GESTA_KIND_JSON;
     if (d->mode == JSON_STATE && is_left_out)
         return GESTA_OK;
+    if (!field->fallback && field->shape == GESTA_SHAPE_ONE)
+        return PATH_INVALID(d->error, path, "is missing");
     if (!field->fallback)
-        return field->shape != GESTA_SHAPE_ONE ? GESTA_OK
-                                               : PATH_INVALID(d->error, path, "is missing");
+        return GESTA_OK;
+
     struct json_tree tree;
     struct json_text json = {field->fallback, strlen(field->fallback)};
     gesta_status status = json_tree_parse(json, JSON_REJECT_DUPLICATES, path, &tree, d->error);
@@ -219,8 +224,8 @@ json_t *json_tree_member(const json_t *object, const gesta_field *field)
     return node || !field->was ? node : json_object_get(object, field->was);
 }
 
-static gesta_status refuse_strangers(struct decoder *d, const gesta_type *type, json_t *object,
-                                     const struct path *up)
+static gesta_status refuse_unknown_members(struct decoder *d, const gesta_type *type,
+                                           json_t *object, const struct path *up)
 {
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
@@ -251,14 +256,16 @@ static gesta_status read_struct(struct decoder *d, const gesta_type *type, json_
         const gesta_field *field = &type->fields[i];
         json_t *node = json_tree_member(object, field);
         struct path path = {up, field->name, 0};
-        known += node != NULL;
+        if (node)
+            known++;
         status =
             node ? read_member(d, field, node, data, &path) : read_missing(d, field, data, &path);
     }
     d->depth--;
+
     /* A misspelt name explains a missing member, so it is the one to report. */
     if (is_strict(d->mode) && known < json_object_size(object) &&
-        refuse_strangers(d, type, object, up) != GESTA_OK)
+        refuse_unknown_members(d, type, object, up) != GESTA_OK)
         return GESTA_INVALID;
     return status;
 }
@@ -271,14 +278,30 @@ gesta_status json_tree_read(gesta_arena *arena, const gesta_type *type, struct j
     return *data ? read_struct(&d, type, tree.root, *data, NULL) : error_no_memory(error);
 }
 
-gesta_status json_check_fallback(const gesta_type *type, const gesta_field *field,
-                                 gesta_error *error)
+static gesta_status check_fallback(const gesta_type *type, const gesta_field *field,
+                                   gesta_error *error)
 {
     gesta_arena arena = {0};
     struct decoder d = {.arena = &arena, .mode = JSON_COMMAND, .depth = 1, .error = error};
     char *data = gesta_arena_alloc(&arena, type->size);
     gesta_status status = data ? read_missing(&d, field, data, NULL) : error_no_memory(error);
     arena_free(&arena);
+
+    if (status == GESTA_INVALID)
+        status = error_wrap(error, GESTA_MISUSE, ".fallback must be the JSON of a value for it");
+    return status ? error_wrap(error, status, "%s.%s", type->name, field->name) : GESTA_OK;
+}
+
+gesta_status type_check(const gesta_type *type, gesta_error *error)
+{
+    struct family family;
+    gesta_status status = type_check_tables(type, &family, error);
+    for (size_t i = 0; !status && i < family.count; i++) {
+        const gesta_type *member = family.types[i];
+        for (size_t k = 0; !status && k < member->field_count; k++)
+            if (member->fields[k].fallback)
+                status = check_fallback(member, &member->fields[k], error);
+    }
     return status;
 }
 

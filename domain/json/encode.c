@@ -28,6 +28,7 @@ static json_t *refused(struct encoder *e)
     return NULL;
 }
 
+/* Counts `size` bytes against the limit. */
 static bool spend(struct encoder *e, size_t size, const struct path *path)
 {
     if (size > e->room) {
@@ -186,24 +187,31 @@ static json_t *build_list(struct encoder *e, const gesta_field *field, struct it
     return array;
 }
 
+static json_t *build_field(struct encoder *e, const gesta_field *field, struct items items,
+                           const struct path *path)
+{
+    if (field->shape == GESTA_SHAPE_LIST)
+        return build_list(e, field, items, path);
+    return build_item(e, field, items.first, path);
+}
+
 static bool add_member(struct encoder *e, json_t *object, const gesta_field *field,
                        const void *data, const struct path *up)
 {
     struct path path = {up, field->name, 0};
     struct items items = field_items(field, data);
     bool absent = field->shape == GESTA_SHAPE_OPTIONAL && !items.count;
-    if (absent && (e->mode == JSON_STATE || !field_has_stand_in(field)))
+    if (absent && (e->mode == JSON_STATE || !field_has_default(field)))
         return true;
-    /* null is a value to a JSON member, so a NULL one is left out instead. */
+    /* A gesta_json can hold null as a value, so one whose text is NULL is left out instead. */
     if (e->mode == JSON_STATE && field->kind == GESTA_KIND_JSON &&
         field->shape == GESTA_SHAPE_ONE && !load_pointer(items.first))
         return true;
+
     size_t size = strlen(field->name);
     if (!spend(e, size + 3, &path))
         return false;
-    json_t *node = absent                             ? json_null()
-                   : field->shape == GESTA_SHAPE_LIST ? build_list(e, field, items, &path)
-                                                      : build_item(e, field, items.first, &path);
+    json_t *node = absent ? json_null() : build_field(e, field, items, &path);
     return json_object_setn_new_nocheck(object, field->name, size, node) == 0;
 }
 
@@ -269,8 +277,7 @@ gesta_status json_encode_field(gesta_arena *arena, const gesta_field *field, con
     struct encoder e = {.limit = limit, .room = limit, .is_short = true, .error = error};
     struct path path = {NULL, field->name, 0};
     struct items items = field_items(field, data);
-    json_t *node = field->shape == GESTA_SHAPE_LIST ? build_list(&e, field, items, &path)
-                                                    : build_item(&e, field, items.first, &path);
+    json_t *node = build_field(&e, field, items, &path);
     if (!node)
         return e.invalid ? GESTA_INVALID : error_no_memory(error);
     gesta_status status = GESTA_OK;

@@ -18,6 +18,10 @@ struct json_text {
     size_t size;
 };
 
+/* type_check_tables(), and that each fallback is a value that its field can hold. Every type that
+ * comes from a user passes this once, and the other modules rely on it. */
+gesta_status type_check(const gesta_type *type, gesta_error *error);
+
 /* Writes compact JSON into `arena`, in field order and without absent optionals, unless one would
  * then read as its fallback. GESTA_INVALID for what JSON cannot carry and, quickly, for text of
  * more than `limit` bytes. */
@@ -43,10 +47,6 @@ gesta_status json_decode(gesta_arena *arena, const gesta_type *type, struct json
 /* The text of a JSON string, which need not end in a NUL. NULL for any other value, for no value,
  * and when out of memory, which the arena records. */
 const char *json_decode_string(gesta_arena *arena, struct json_text json);
-
-/* GESTA_INVALID unless the field's fallback is a value that it can hold. */
-gesta_status json_check_fallback(const gesta_type *type, const gesta_field *field,
-                                 gesta_error *error);
 
 /* Reads a command within GESTA_MAX_EVENT_BYTES, with one parse; the text need not end in a NUL.
  * With a NULL `name`, the member "command" gives it. `find` gives a name's type, or NULL.

@@ -18,19 +18,23 @@ bool span_is(struct span span, const char *text)
     return span_equal(span, span_of(text));
 }
 
+long json_next_unit(const char **at, const char *end)
+{
+    const char *unit = *at;
+    bool is_escape = end - unit >= 6 && unit[0] == '\\' && unit[1] == 'u';
+    *at += is_escape ? 6 : 1;
+    if (!is_escape)
+        return (unsigned char)*unit;
+    return strtol((char[]){unit[2], unit[3], unit[4], unit[5], '\0'}, NULL, 16);
+}
+
 bool json_string_equal(struct span string, const char *plain)
 {
     const char *at = string.text;
     const char *end = at + string.size;
-    for (; at < end && *plain; plain++) {
-        bool is_escape = end - at >= 6 && at[0] == '\\' && at[1] == 'u';
-        long character = *at;
-        if (is_escape)
-            character = strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
-        if (character != *plain)
+    for (; at < end && *plain; plain++)
+        if (json_next_unit(&at, end) != *plain)
             return false;
-        at += is_escape ? 6 : 1;
-    }
     return at == end && !*plain;
 }
 
@@ -88,10 +92,14 @@ static const char *skip_value(const char *at)
     return scan.is_done ? end : NULL;
 }
 
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
 static char peek(struct members *members)
 {
-    for (; *members->at && (unsigned char)*members->at <= ' ' && strchr(JSON_SPACE, *members->at);
-         members->at++)
+    for (; is_space(*members->at); members->at++)
         members->spaces++;
     return *members->at;
 }
@@ -99,7 +107,8 @@ static char peek(struct members *members)
 static bool take(struct members *members, char mark)
 {
     bool is_there = peek(members) == mark;
-    members->at += is_there;
+    if (is_there)
+        members->at++;
     return is_there;
 }
 
@@ -124,8 +133,9 @@ bool members_next(struct members *members)
         members->is_whole = !members->at[strspn(members->at, JSON_SPACE)];
         return false;
     }
-    return (is_first || take(members, ',')) && peek(members) == '"' &&
-           take_span(members, &members->name) && take(members, ':') &&
+    if (!is_first && !take(members, ','))
+        return false;
+    return peek(members) == '"' && take_span(members, &members->name) && take(members, ':') &&
            take_span(members, &members->value);
 }
 

@@ -17,6 +17,9 @@ struct span span_of(const char *text);
 bool span_is(struct span span, const char *text);
 bool span_equal(struct span a, struct span b);
 
+/* Steps over one byte of a string, or one \u escape, and gives its value. */
+long json_next_unit(const char **at, const char *end);
+
 /* Whether two JSON strings, with their quotes, are the same once \u escapes in `string` are read.
  * `plain` is ASCII and has no escapes. */
 bool json_string_equal(struct span string, const char *plain);

@@ -40,7 +40,7 @@ static void locale_leave(struct numeric_locale locale)
 struct feed {
     struct json_text json;
     size_t at;
-    bool starved;
+    bool is_out_of_memory;
 };
 
 static bool is_digit(char c)
@@ -51,10 +51,10 @@ static bool is_digit(char c)
 static size_t feed_piece(void *piece, size_t room, void *context)
 {
     struct feed *feed = context;
-    feed->starved |= errno == ENOMEM;
+    feed->is_out_of_memory |= errno == ENOMEM;
     const char *text = feed->json.text + feed->at;
     size_t most = feed->json.size - feed->at < room ? feed->json.size - feed->at : room;
-    if (feed->starved || !most)
+    if (feed->is_out_of_memory || !most)
         return 0;
     size_t size = 1;
     while (size < most && text[size] != '"' && !(is_digit(text[size - 1]) && !is_digit(text[size])))
@@ -64,8 +64,7 @@ static size_t feed_piece(void *piece, size_t room, void *context)
     return size;
 }
 
-/* malloc() may set errno on its way to success, so this tries again for as long as it gets further.
- */
+/* malloc() may set errno and still succeed, so parse again as long as each attempt gets further. */
 static gesta_status load(struct json_text json, size_t flags, json_t **root, json_error_t *cause)
 {
     for (size_t reached = 0;;) {
@@ -74,9 +73,9 @@ static gesta_status load(struct json_text json, size_t flags, json_t **root, jso
         errno = 0;
         *root =
             json_load_callback(feed_piece, &feed, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL, cause);
-        feed.starved |= errno == ENOMEM || (!*root && !cause->text[0]);
+        feed.is_out_of_memory |= errno == ENOMEM || (!*root && !cause->text[0]);
         locale_leave(locale);
-        if (!feed.starved)
+        if (!feed.is_out_of_memory)
             return *root ? GESTA_OK : GESTA_INVALID;
         json_decref(*root);
         *root = NULL;
@@ -89,7 +88,7 @@ static gesta_status load(struct json_text json, size_t flags, json_t **root, jso
 static bool is_long_integer(const char *token, size_t size)
 {
     const char *largest = *token == '-' ? "-9223372036854775808" : "9223372036854775807";
-    for (size_t i = *token == '-'; i < size; i++)
+    for (size_t i = *token == '-' ? 1 : 0; i < size; i++)
         if (token[i] < '0' || token[i] > '9')
             return false;
     return size > strlen(largest) || (size == strlen(largest) && memcmp(token, largest, size) > 0);

@@ -1,6 +1,7 @@
 /* The calls that build a domain, and their checks. */
 #include "domain/model/wiring.h"
 
+#include "domain/json/json.h"
 #include "domain/model/personal.h"
 #include "domain/type/type.h"
 #include "domain/type/value.h"

@@ -6,13 +6,14 @@
 
 #include <gesta/personal.h>
 
-/* Of one aggregate type. Its own shapes have the form of recorded ones. */
+/* Plans one aggregate type. The program's own shapes are held as rows like the recorded ones. */
 struct planner {
     json_t *plan, *aggregate;
     json_t *own, *recorded; /* by event name: one shape, and a list of them */
-    bool brings_shape;      /* that no running program has */
-    const char *newcomer;   /* a name that it writes and the store has never seen */
-    bool fences, failed;
+    bool has_new_shape;     /* that no running program has */
+    const char *new_name;   /* a name that it writes and the store has never seen */
+    bool shuts_out;         /* running programs would misread this one's events */
+    bool failed;
 };
 
 static const json_t *get(const json_t *row, const char *member)
@@ -30,7 +31,7 @@ static const char *name_of(const json_t *row)
     return json_string_value(get(row, "name"));
 }
 
-static bool are_alike(const json_t *a, const json_t *b)
+static bool are_same(const json_t *a, const json_t *b)
 {
     return has(a, "written") == has(b, "written") && json_equal(get(a, "shape"), get(b, "shape"));
 }
@@ -60,28 +61,30 @@ static void describe(struct planner *p, const char *name, const gesta_type *type
 static void plan_own(struct planner *p, const json_t *own)
 {
     const json_t *rows = get(p->recorded, name_of(own));
-    bool returns = false;
+    bool is_rollback = false;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (!are_alike(row, own))
+        if (!are_same(row, own))
             continue;
         if (has(row, "in_use")) {
             add(p, "kept", get(row, "id"));
             return;
         }
-        returns = true;
+        is_rollback = true;
     }
-    add(p, "added", own);
-    p->brings_shape = true;
-    if (!rows && has(own, "written") && strcmp(name_of(own), gesta_forgotten_type.name) != 0)
-        p->newcomer = name_of(own);
 
-    /* Old programs may fail on new events while they are replaced. But a shape that returns must
-     * not leave events that its successor, which stays, cannot read. */
-    enum misfit bearable = returns ? MISFIT_NONE : MISFIT_LOUD;
+    add(p, "added", own);
+    p->has_new_shape = true;
+    if (!rows && has(own, "written") && strcmp(name_of(own), gesta_forgotten_type.name) != 0)
+        p->new_name = name_of(own);
+
+    /* In a rolling deploy, old programs may fail on new events, since they are about to be
+     * replaced; they may not misread them. But if this shape was in use before, the other program
+     * is the newer one and will stay, so it must be able to read all that this one writes. */
+    enum misfit tolerated = is_rollback ? MISFIT_NONE : MISFIT_LOUD;
     for (size_t i = 0; has(own, "written") && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        p->fences |= has(row, "in_use") && compare(p, own, row, NULL) > bearable;
+        p->shuts_out |= has(row, "in_use") && compare(p, own, row, NULL) > tolerated;
     }
 }
 
@@ -89,17 +92,22 @@ static void plan_own(struct planner *p, const json_t *own)
 static void plan_recorded(struct planner *p, const json_t *row)
 {
     const json_t *own = get(p->own, name_of(row));
-    if (!has(row, "written") || has(row, "eventless") || (own ? are_alike(row, own) : !p->newcomer))
+    bool has_events = has(row, "written") && !has(row, "eventless");
+    bool is_unchanged = own && are_same(row, own);
+    bool is_dropped = !own && !p->new_name; /* with a new name beside it, it may be a rename */
+    if (!has_events || is_unchanged || is_dropped)
         return;
+
     gesta_error why;
     enum misfit misfit = own ? compare(p, row, own, &why) : MISFIT_LOUD;
-    if (misfit == MISFIT_NONE || (misfit == MISFIT_LOUD && !p->brings_shape))
+    if (misfit == MISFIT_NONE || (misfit == MISFIT_LOUD && !p->has_new_shape))
         return;
+
     if (!own)
         error_set(&why, GESTA_INCOMPATIBLE,
                   "the type has gone while \"%s\" is new; keep it, or read it with "
                   "gesta_event_was() or gesta_upcast()",
-                  p->newcomer);
+                  p->new_name);
     error_wrap(&why, GESTA_INCOMPATIBLE, "stored events \"%s\" of \"%s\" %s", name_of(row),
                json_string_value(p->aggregate),
                misfit == MISFIT_LOUD ? "could not be read" : "would be misread");
@@ -107,10 +115,10 @@ static void plan_recorded(struct planner *p, const json_t *row)
     add(p, "reasons", reason);
     json_decref(reason);
     add(p, "misfits", get(row, "id"));
-    p->fences |= has(row, "in_use");
+    p->shuts_out |= has(row, "in_use");
 }
 
-static void gather(struct planner *p, const struct aggregate_type *type, const json_t *recorded)
+static void collect(struct planner *p, const struct aggregate_type *type, const json_t *recorded)
 {
     for (size_t i = 0; i < type->event_count; i++)
         describe(p, type->events[i].type->name, type->events[i].type, true);
@@ -132,14 +140,15 @@ static bool plan_aggregate(json_t *plan, const struct aggregate_type *type, cons
                         .aggregate = json_string(type->state->name),
                         .own = json_object(),
                         .recorded = json_object()};
-    gather(&p, type, recorded);
+    collect(&p, type, recorded);
     for (void *at = json_object_iter(p.own); at; at = json_object_iter_next(p.own, at))
         plan_own(&p, json_object_iter_value(at));
     for (size_t i = 0; i < json_array_size(recorded); i++)
         if (json_equal(get(json_array_get(recorded, i), "aggregate"), p.aggregate))
             plan_recorded(&p, json_array_get(recorded, i));
-    if (p.fences)
+    if (p.shuts_out)
         add(&p, "fenced", p.aggregate);
+
     json_decref(p.aggregate);
     json_decref(p.own);
     json_decref(p.recorded);

@@ -1,4 +1,5 @@
-/* Holding a domain's event types against the shapes that a store has recorded. */
+/* Comparing a domain's event types with the shapes that a store has recorded, to decide which to
+ * add, whether this program may open the store, and whether running programs must be shut out. */
 #ifndef DOMAIN_SHAPE_PLAN_H
 #define DOMAIN_SHAPE_PLAN_H
 

@@ -32,23 +32,41 @@ static json_t *describe_names(const char *const *names)
     return array;
 }
 
+static bool put_flag(json_t *object, const char *name, bool is_set)
+{
+    return !is_set || put(object, name, json_true());
+}
+
+static bool put_text(json_t *object, const char *name, const char *text)
+{
+    return !text || put(object, name, json_string(text));
+}
+
+/* The values that it can hold: an enum's names, an integer's range, or a struct's place. */
+static bool describe_values(json_t *to, const gesta_field *field, struct family *family)
+{
+    if (field->names)
+        return put(to, "names", describe_names(field->names));
+    if (field->of)
+        return put(to, "of", json_integer((json_int_t)family_place(family, field->of)));
+    if (field->kind == GESTA_KIND_SIGNED || field->kind == GESTA_KIND_UNSIGNED)
+        return put(to, "min", json_integer(field_min(field))) &&
+               put(to, "max", json_integer(field_max(field)));
+    return true;
+}
+
 static bool describe_field(json_t *to, const gesta_field *field, struct family *family)
 {
-    bool has_range =
-        !field->names && (field->kind == GESTA_KIND_SIGNED || field->kind == GESTA_KIND_UNSIGNED);
-    const char *fallback = field_has_stand_in(field) ? field->fallback : "null";
-    return put(to, "kind", json_string(kind_name(field))) &&
-           (field->shape != GESTA_SHAPE_OPTIONAL || put(to, "optional", json_true())) &&
-           (field->shape != GESTA_SHAPE_LIST || put(to, "list", json_true())) &&
-           (!has_range || (put(to, "min", json_integer(field_min(field))) &&
-                           put(to, "max", json_integer(field_max(field))))) &&
-           (!field->names || put(to, "names", describe_names(field->names))) &&
-           (!field->of ||
-            put(to, "of", json_integer((json_int_t)family_place(family, field->of)))) &&
-           (!(field->personal || (field->of && type_is_personal(field->of))) ||
-            put(to, "personal", json_true())) &&
-           (!field->was || put(to, "was", json_string(field->was))) &&
-           (!field->fallback || put(to, "fallback", json_string(fallback)));
+    bool is_personal = field->personal || (field->of && type_is_personal(field->of));
+    const char *fallback = field->fallback;
+    if (fallback && !field_has_default(field))
+        fallback = "null";
+
+    return put_text(to, "kind", kind_name(field)) &&
+           put_flag(to, "optional", field->shape == GESTA_SHAPE_OPTIONAL) &&
+           put_flag(to, "list", field->shape == GESTA_SHAPE_LIST) &&
+           describe_values(to, field, family) && put_flag(to, "personal", is_personal) &&
+           put_text(to, "was", field->was) && put_text(to, "fallback", fallback);
 }
 
 static bool describe_struct(json_t *shape, const gesta_type *type, struct family *family)

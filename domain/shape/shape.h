@@ -1,5 +1,9 @@
-/* A shape is what a field table says about stored JSON, in a form that outlives the program: a
- * list of structs, the event's own first, whose fields refer to others by their place in it. */
+/* A shape is the schema of an event type's JSON, itself stored as JSON so that later programs can
+ * check that they read it correctly. It lists the event's struct and then those within it. A field
+ * refers to a struct by its place in the list:
+ *
+ *     [{"name":"Paid","fields":{"by":{"kind":"struct","of":1}}},
+ *      {"name":"Card","fields":{"last4":{"kind":"text"}}}] */
 #ifndef DOMAIN_SHAPE_SHAPE_H
 #define DOMAIN_SHAPE_SHAPE_H
 

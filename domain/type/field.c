@@ -83,7 +83,9 @@ int64_t field_min(const gesta_field *field)
 
 int64_t field_max(const gesta_field *field)
 {
-    size_t bits = field->size * 8 - (field->kind == GESTA_KIND_SIGNED);
+    size_t bits = field->size * 8;
+    if (field->kind == GESTA_KIND_SIGNED)
+        bits--;
     return bits >= 63 ? INT64_MAX : ((int64_t)1 << bits) - 1;
 }
 

@@ -67,8 +67,8 @@ static inline bool field_answers_to(const gesta_field *field, const char *name)
     return strcmp(field->name, name) == 0 || (field->was && strcmp(field->was, name) == 0);
 }
 
-/* Whether a missing member reads as something else than an absent one. */
-static inline bool field_has_stand_in(const gesta_field *field)
+/* Whether it has a fallback other than null, so that a missing member does not read as absent. */
+static inline bool field_has_default(const gesta_field *field)
 {
     const char *json = field->fallback;
     return json && json[strspn(json, " \t\r\n")] != 'n'; /* only null starts so */

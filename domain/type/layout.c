@@ -3,7 +3,8 @@
 #include "domain/base/error.h"
 #include "domain/type/field.h"
 
-/* Field i has spans 2i, its member, and 2i + 1, a list's count. Other fields' second is empty. */
+/* The bytes of a struct that a field takes. Field i has two spans: number 2i is its member, and
+ * 2i + 1 is its count, which is empty unless the field is a list. */
 struct span {
     const gesta_field *field;
     size_t offset, size;

@@ -1,7 +1,6 @@
 #include "domain/type/type.h"
 
 #include "domain/base/error.h"
-#include "domain/json/json.h"
 #include "domain/type/duplicate.h"
 #include "domain/type/field.h"
 #include "domain/type/layout.h"
@@ -150,30 +149,28 @@ static gesta_status check_field(const gesta_type *type, const gesta_field *field
     return field->names ? check_enum(field, error) : GESTA_OK;
 }
 
-/* Decoding a fallback takes every table of the family for sound, so this comes last. */
-static gesta_status check_past(const gesta_type *type, const gesta_field *field, gesta_error *error)
+static gesta_status check_former_name(const gesta_type *type, const gesta_field *field,
+                                      gesta_error *error)
 {
     if (field->was && type_check_name(".was", field->was, error) != GESTA_OK)
         return GESTA_MISUSE;
     for (size_t i = 0; field->was && i < type->field_count; i++) {
         const gesta_field *other = &type->fields[i];
-        if (other == field ? strcmp(field->name, field->was) == 0
-                           : field_answers_to(other, field->was))
+        bool is_taken = strcmp(other->name, field->was) == 0 ||
+                        (other != field && field_answers_to(other, field->was));
+        if (is_taken)
             return error_set(error, GESTA_MISUSE,
                              ".was is \"%s\", which field %s is read from; to reuse a name, make a "
                              "new version with gesta_upcast()",
                              field->was, other->name);
     }
-    gesta_status status = field->fallback ? json_check_fallback(type, field, error) : GESTA_OK;
-    return status == GESTA_INVALID
-               ? error_wrap(error, GESTA_MISUSE, ".fallback must be the JSON of a value for it")
-               : status;
+    return GESTA_OK;
 }
 
-static gesta_status check_replayed(const gesta_type *type, gesta_error *error)
+static gesta_status check_former_names(const gesta_type *type, gesta_error *error)
 {
     for (size_t i = 0; i < type->field_count; i++) {
-        gesta_status status = check_past(type, &type->fields[i], error);
+        gesta_status status = check_former_name(type, &type->fields[i], error);
         if (status != GESTA_OK)
             return error_wrap(error, status, "%s.%s", type->name, type->fields[i].name);
     }
@@ -204,19 +201,20 @@ static gesta_status check_table(const gesta_type *type, struct family *family, g
     return layout_check_overlaps(type, error);
 }
 
-gesta_status type_check(const gesta_type *type, gesta_error *error)
+gesta_status type_check_tables(const gesta_type *type, struct family *family, gesta_error *error)
 {
     if (!type)
         return error_set(error, GESTA_MISUSE, "a type is NULL; pass &TAG_type");
 
-    struct family family = {{type}, 1};
+    family->types[0] = type;
+    family->count = 1;
     gesta_status status = duplicate_check(error);
-    for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
-        status = check_table(family.types[i], &family, error);
-    for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
-        status = layout_check_gaps(family.types[i], error);
-    for (size_t i = 0; i < family.count && status == GESTA_OK; i++)
-        status = check_replayed(family.types[i], error);
+    for (size_t i = 0; i < family->count && status == GESTA_OK; i++)
+        status = check_table(family->types[i], family, error);
+    for (size_t i = 0; i < family->count && status == GESTA_OK; i++)
+        status = layout_check_gaps(family->types[i], error);
+    for (size_t i = 0; i < family->count && status == GESTA_OK; i++)
+        status = check_former_names(family->types[i], error);
     return status;
 }
 

@@ -18,9 +18,11 @@ struct family {
 size_t family_place(struct family *family, const gesta_type *type);
 
 /* GESTA_MISUSE, naming the type, the field and the cure, unless the table and those that it refers
- * to are sound. The other modules take that for granted. Tables may refer to themselves through
- * lists and optionals. A table must leave no gap in its struct beyond padding. */
-gesta_status type_check(const gesta_type *type, gesta_error *error);
+ * to are sound; they are then in `*family`. Tables may refer to themselves through lists and
+ * optionals. A table must leave no gap in its struct beyond padding.
+ *
+ * This is enough to copy a value. To read or write JSON, use type_check() of domain/json/json.h. */
+gesta_status type_check_tables(const gesta_type *type, struct family *family, gesta_error *error);
 
 /* GESTA_INVALID unless `name`, which may be NULL, is 1 to GESTA_MAX_NAME_BYTES of UTF-8 without
  * control characters. `what` starts the message: "an event type". */

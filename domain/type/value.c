@@ -206,7 +206,8 @@ gesta_status value_clone(gesta_value value, bool strict, gesta_value *clone, ges
 gesta_status gesta_value_copy(gesta_value value, gesta_value *copy, gesta_error *error)
 {
     *copy = (gesta_value){0};
-    gesta_status status = type_check(value.type, error);
+    struct family family;
+    gesta_status status = type_check_tables(value.type, &family, error);
     if (!status)
         status = value_clone(value, false, copy, error);
     return status ? status : error_clear(error);
@@ -216,7 +217,8 @@ static size_t count_set_bytes(const char *data, size_t offset, size_t size)
 {
     size_t count = 0;
     for (size_t i = 0; i < size; i++)
-        count += data[offset + i] != 0;
+        if (data[offset + i])
+            count++;
     return count;
 }
 

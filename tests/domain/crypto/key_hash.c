@@ -1,6 +1,7 @@
 #include "tests/domain/type/sample.h"
 
 #include "domain/crypto/key_hash.h"
+#include "domain/json/json.h"
 #include "domain/type/type.h"
 
 struct login {

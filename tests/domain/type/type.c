@@ -1,5 +1,6 @@
 #include "tests/domain/type/sample.h"
 
+#include "domain/json/json.h"
 #include "domain/type/type.h"
 
 /* A table for `struct TAG`, made on the spot. */

@@ -10,13 +10,13 @@ struct listing {
     int64_t clashes, others;
 };
 
-static bool tell_progress(void *context, int64_t position, int64_t last)
+static bool print_progress(void *context, int64_t position, int64_t last)
 {
     const struct listing *listing = context;
     return admin_progress(listing->admin, position, last);
 }
 
-static bool tell_fault(void *context, const struct set_fault *fault)
+static bool print_fault(void *context, const struct set_fault *fault)
 {
     struct listing *listing = context;
     FILE *out = listing->admin->out;
@@ -26,30 +26,30 @@ static bool tell_fault(void *context, const struct set_fault *fault)
 
     switch (fault->kind) {
     case FAULT_CLASH:
-        admin_say(out, "clash: %s: %s %s and %s %s", set, fault->holder_type,
-                  gesta_id_format(fault->holder.id).text, type, id.text);
+        admin_print(out, "clash: %s: %s %s and %s %s", set, fault->holder_type,
+                    gesta_id_format(fault->holder.id).text, type, id.text);
         listing->clashes++;
         break;
     case FAULT_UNFIT:
-        admin_say(out, "unfit: %s: %s %s has a value that cannot be a key", set, type, id.text);
+        admin_print(out, "unfit: %s: %s %s has a value that cannot be a key", set, type, id.text);
         listing->others++;
         break;
     case FAULT_UNREADABLE:
-        admin_say(out, "unreadable: %s: %s %s: %s", set, type, id.text, fault->cause);
+        admin_print(out, "unreadable: %s: %s %s: %s", set, type, id.text, fault->cause);
         listing->others++;
         break;
     }
     return !ferror(out);
 }
 
-static void tell_totals(const struct listing *listing, const char *advice)
+static void print_totals(const struct listing *listing, const char *advice)
 {
     FILE *out = listing->admin->out;
     if (listing->others)
-        admin_say(out, "clashes: %" PRId64 ", other faults: %" PRId64 "; %s", listing->clashes,
-                  listing->others, advice);
+        admin_print(out, "clashes: %" PRId64 ", other faults: %" PRId64 "; %s", listing->clashes,
+                    listing->others, advice);
     else
-        admin_say(out, "clashes: %" PRId64 "; %s", listing->clashes, advice);
+        admin_print(out, "clashes: %" PRId64 "; %s", listing->clashes, advice);
 }
 
 int admin_backfill(struct admin *admin)
@@ -61,8 +61,8 @@ int admin_backfill(struct admin *admin)
     struct listing listing = {.admin = admin};
     struct set_wishes set_options = {.may_build = true,
                                      .may_enforce = accepts,
-                                     .progress = tell_progress,
-                                     .visit_fault = tell_fault,
+                                     .progress = print_progress,
+                                     .visit_fault = print_fault,
                                      .context = &listing};
     admin->options.accept_faults = accepts;
     gesta_status status =
@@ -70,18 +70,18 @@ int admin_backfill(struct admin *admin)
 
     bool has_faults = listing.clashes || listing.others;
     if (status == GESTA_INCOMPATIBLE && has_faults && !accepts) {
-        tell_totals(&listing, "put them right, and run this again");
-        admin_say(admin->err, "if no program can open the store to do that, add --accept");
-        return EXIT_FOUND_WANTING;
+        print_totals(&listing, "put them right, and run this again");
+        admin_print(admin->err, "if no program can open the store to do that, add --accept");
+        return EXIT_FAULTS_FOUND;
     }
     if (status)
         return admin_fail(admin, EXIT_FAILED);
 
     if (has_faults)
-        tell_totals(&listing, "the sets are in force, so start this program and put them right");
+        print_totals(&listing, "the sets are in force, so start this program and put them right");
     else
-        admin_say(admin->out, accepts
-                                  ? "the sets are in force"
-                                  : "the sets are built; starting this program puts them in force");
+        admin_print(admin->out,
+                    accepts ? "the sets are in force"
+                            : "the sets are built; starting this program puts them in force");
     return EXIT_OK;
 }

@@ -59,8 +59,8 @@ static gesta_status give_up(struct encryption *encryption, struct candidate *can
                             gesta_error *error)
 {
     struct admin *admin = encryption->admin;
-    admin_say(admin->out, "left: %s: %s",
-              stored_describe(candidate->subjects.arena, candidate->record), error->message);
+    admin_print(admin->out, "left: %s: %s",
+                stored_describe(candidate->subjects.arena, candidate->record), error->message);
     candidate->has_failed = true;
     encryption->failures++;
     return plain_findings_add(&encryption->left, &admin->store->binding, candidate->record, error);
@@ -90,11 +90,14 @@ static gesta_status try_encrypt(struct encryption *encryption, struct candidate 
         } else if (!status) {
             rewrite_stage(&rewrite, &sealed);
             counts.encrypted++;
-            counts.erased += note_erased(&rewrite, &candidates[i]);
+            if (note_erased(&rewrite, &candidates[i]))
+                counts.erased++;
         }
     }
 
-    if (!status && !(status = rewrite_commit(&rewrite, error)))
+    if (!status)
+        status = rewrite_commit(&rewrite, error);
+    if (!status)
         encryption->counts = counts;
     rewrite_free(&rewrite);
     return status;
@@ -123,7 +126,8 @@ static gesta_status encrypt_page(void *context, const struct stored_page *page, 
         *candidate = (struct candidate){&page->records[i], .subjects = {.arena = &arena}};
         status = stored_find_plain(&encryption->admin->store->binding, candidate->record,
                                    &candidate->subjects, error);
-        count += candidate->subjects.count > 0;
+        if (candidate->subjects.count)
+            count++;
         subjects += candidate->subjects.count;
 
         bool is_last = i + 1 == page->count;
@@ -163,15 +167,16 @@ int admin_encrypt(struct admin *admin)
     arena_free(&encryption.left.arena);
 
     struct counts counts = encryption.counts;
-    admin_say(admin->out, "encrypted: %" PRId64 ", erased: %" PRId64 ", left: %" PRId64,
-              counts.encrypted - counts.erased, counts.erased, encryption.failures);
+    admin_print(admin->out, "encrypted: %" PRId64 ", erased: %" PRId64 ", left: %" PRId64,
+                counts.encrypted - counts.erased, counts.erased, encryption.failures);
     (void)fflush(admin->out);
     if (counts.encrypted)
-        admin_say(admin->err, "restart the programs, which cache no personal state until then");
+        admin_print(admin->err, "restart the programs, which cache no personal state until then");
     if (counts.erased)
-        admin_say(admin->err, "the text of subjects who were forgotten before is gone; rebuild the "
-                              "projections that had it");
+        admin_print(admin->err,
+                    "the text of subjects who were forgotten before is gone; rebuild the "
+                    "projections that had it");
     if (status)
         return admin_fail(admin, EXIT_FAILED);
-    return encryption.failures ? EXIT_FOUND_WANTING : EXIT_OK;
+    return encryption.failures ? EXIT_FAULTS_FOUND : EXIT_OK;
 }

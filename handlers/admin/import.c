@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* A pipe may go quiet in the middle of a swap. After this many pauses it is taken to have ended. */
+/* A pipe may go quiet between two lines that swap keys. After this many pauses in a row, no more
+ * lines are held back for that. */
 enum {
     PATIENT_PAUSES = 5
 };
@@ -62,7 +63,7 @@ static void list_fault(void *context, int64_t position, const char *fault)
 {
     struct importer *importer = context;
     importer->bad++;
-    admin_say(importer->admin->out, "%s %" PRId64 ": %s", importer->input.unit, position, fault);
+    admin_print(importer->admin->out, "%s %" PRId64 ": %s", importer->input.unit, position, fault);
 }
 
 static bool take_bad(void *context, int64_t place, const char *cause)
@@ -81,7 +82,7 @@ static bool take_record(void *context, const gesta_record *record)
     const gesta_input *input = &importer->input;
     importer->pauses = 0;
     if (input->size_bytes && isatty(fileno(importer->admin->err)))
-        admin_tell_percent(importer->admin, "byte", input->read_bytes, input->size_bytes);
+        admin_print_percent(importer->admin, "byte", input->read_bytes, input->size_bytes);
 
     gesta_error error;
     gesta_status status = gesta_import_add(importer->import, record, &error);
@@ -94,8 +95,10 @@ static bool take_pause(void *context)
 {
     struct importer *importer = context;
     gesta_error *error = &importer->admin->error;
-    return !(++importer->pauses > PATIENT_PAUSES ? gesta_import_flush(importer->import, error)
-                                                 : import_flush_for_now(importer->import, error));
+    importer->pauses++;
+    if (importer->pauses > PATIENT_PAUSES)
+        return gesta_import_flush(importer->import, error) == GESTA_OK;
+    return import_flush_for_now(importer->import, error) == GESTA_OK;
 }
 
 /* A dry run must not declare the domain's types either, which would shut out `gesta import`. */
@@ -105,10 +108,11 @@ static gesta_status open_import(struct importer *importer)
     gesta_options *options = &admin->options;
     options->cache_bytes = options->cache_bytes ? options->cache_bytes : CACHE_BYTES;
     gesta_status status =
-        importer->is_dry ? admin_open_to_lookup(admin)
+        importer->is_dry ? admin_open_read_only(admin)
                          : gesta_store_open(admin->domain, options, &admin->store, &admin->error);
-    if (status ||
-        (status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error)))
+    if (!status)
+        status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error);
+    if (status)
         return status;
 
     gesta_import_configure(importer->import, &importer->options);
@@ -123,33 +127,33 @@ static int report(struct importer *importer)
     gesta_status status = gesta_import_flush(importer->import, &admin->error);
     gesta_import_tally stats = gesta_import_count(importer->import);
     if (importer->is_dry)
-        admin_say(admin->out, "%" PRId64 " to import, %" PRId64 " already there, %" PRId64 " bad",
-                  stats.stored, stats.skipped, importer->bad);
+        admin_print(admin->out, "%" PRId64 " to import, %" PRId64 " already there, %" PRId64 " bad",
+                    stats.stored, stats.skipped, importer->bad);
     else
-        admin_say(admin->out, "%" PRId64 " imported, %" PRId64 " already there", stats.stored,
-                  stats.skipped);
+        admin_print(admin->out, "%" PRId64 " imported, %" PRId64 " already there", stats.stored,
+                    stats.skipped);
 
     /* What came before a fault of the input has been flushed, and may have an earlier one. */
     int64_t place = status ? stats.refused : importer->invalid;
     if (!status)
         status = error_copy(&admin->error, &importer->fault);
     if (place) {
-        admin_say(admin->err, "%s %" PRId64 ": %s", importer->input.unit, place,
-                  admin->error.message);
-        return EXIT_FOUND_WANTING;
+        admin_print(admin->err, "%s %" PRId64 ": %s", importer->input.unit, place,
+                    admin->error.message);
+        return EXIT_FAULTS_FOUND;
     }
     if (status)
         return admin_fail(admin, status == GESTA_INVALID || status == GESTA_REFUSED
-                                     ? EXIT_FOUND_WANTING
+                                     ? EXIT_FAULTS_FOUND
                                      : EXIT_FAILED);
 
     bool strands_sagas = stats.unfinished_sagas && !importer->options.leave_work;
     if (strands_sagas)
-        admin_say(admin->err,
-                  "sagas that the input leaves unfinished, and that nothing will run on: %" PRId64
-                  "; import the rest once they have ended, or accept that with --leave-work",
-                  stats.unfinished_sagas);
-    return importer->bad || strands_sagas ? EXIT_FOUND_WANTING : EXIT_OK;
+        admin_print(admin->err,
+                    "sagas that the input leaves unfinished, and that nothing will run on: %" PRId64
+                    "; import the rest once they have ended, or accept that with --leave-work",
+                    stats.unfinished_sagas);
+    return importer->bad || strands_sagas ? EXIT_FAULTS_FOUND : EXIT_OK;
 }
 
 int admin_import(struct admin *admin)

@@ -21,7 +21,7 @@ struct mender {
 };
 
 /* The stored event that a line stands for. */
-struct sought {
+struct original {
     const struct binding *binding;
     const struct aggregate_type *type;
     gesta_id id;
@@ -38,43 +38,45 @@ static bool is_final(const struct aggregate_type *type, const char *stored_name)
     return rule && rule->final;
 }
 
-static gesta_status check_event(const struct sought *sought, const gesta_record *record,
+static gesta_status check_event(const struct original *original, const gesta_record *record,
                                 gesta_error *error)
 {
     gesta_arena arena = {0};
     gesta_value event;
     gesta_status status =
-        replay_decode(sought->binding, &arena, sought->type, record, &event, error);
+        replay_decode(original->binding, &arena, original->type, record, &event, error);
     arena_free(&arena);
-    if (status || !sought->has_ended || erasure_is_event(record->type) ||
-        is_final(sought->type, record->type))
+    if (status || !original->has_ended || erasure_is_event(record->type) ||
+        is_final(original->type, record->type))
         return status;
     return error_set(error, GESTA_INVALID, "it follows a final event, so it can only repeat that");
 }
 
-static bool look_at(void *context, const gesta_record *record)
+static bool find_original(void *context, const gesta_record *record)
 {
-    struct sought *sought = context;
-    if (!gesta_id_equal(record->id, sought->id)) {
-        sought->has_ended |= is_final(sought->type, record->type);
+    struct original *original = context;
+    if (!gesta_id_equal(record->id, original->id)) {
+        original->has_ended |= is_final(original->type, record->type);
         return true;
     }
 
     gesta_error fault;
-    gesta_status status = check_event(sought, record, &fault);
-    sought->version = record->version;
-    sought->is_sound = status != GESTA_INVALID && status != GESTA_INCOMPATIBLE;
+    gesta_status status = check_event(original, record, &fault);
+    original->version = record->version;
+    original->is_sound = status != GESTA_INVALID && status != GESTA_INCOMPATIBLE;
     return false;
 }
 
-static gesta_status replace(struct mender *mender, const struct sought *sought, gesta_record record,
-                            gesta_error *error)
+static gesta_status replace(struct mender *mender, const struct original *original,
+                            gesta_record record, gesta_error *error)
 {
     struct rewrite rewrite;
     rewrite_init(&rewrite, mender->admin->store, &mender->binding);
-    record.version = sought->version;
+    record.version = original->version;
     gesta_status status = rewrite_seal(&rewrite, &record, error);
-    if (!status && !(status = check_event(sought, &record, error))) {
+    if (!status)
+        status = check_event(original, &record, error);
+    if (!status) {
         rewrite_stage(&rewrite, &record);
         rewrite_note_change(&rewrite, &record, (gesta_id){0});
         status = rewrite_commit(&rewrite, error);
@@ -85,32 +87,34 @@ static gesta_status replace(struct mender *mender, const struct sought *sought, 
 
 static gesta_status mend(struct mender *mender, gesta_record record, gesta_error *error)
 {
-    struct sought sought = {
+    struct original original = {
         .binding = &mender->binding,
         .type = domain_aggregate_named(mender->admin->domain, record.aggregate_type),
         .id = record.id};
     gesta_status status = imported_check(&record, error);
     if (status)
         return status;
-    if (!sought.type || erasure_is_event(record.type)) {
+    if (!original.type || erasure_is_event(record.type)) {
         mender->unchanged++;
         return GESTA_OK;
     }
 
-    if ((status = gesta_raw_read(mender->admin->store, record.aggregate_type, record.aggregate_id,
-                                 0, NULL, look_at, &sought, error)))
+    status = gesta_raw_read(mender->admin->store, record.aggregate_type, record.aggregate_id, 0,
+                            NULL, find_original, &original, error);
+    if (status)
         return status;
-    if (!sought.version)
+    if (!original.version)
         return error_set(error, GESTA_INVALID, "%s %s has no event with this id",
                          record.aggregate_type, gesta_id_format(record.aggregate_id).text);
-    if (sought.is_sound) {
+    if (original.is_sound) {
         mender->unchanged++;
         return GESTA_OK;
     }
 
     record.keys = (gesta_bytes){0}; /* those of the store count */
-    status = replace(mender, &sought, record, error);
-    mender->mended += !status;
+    status = replace(mender, &original, record, error);
+    if (!status)
+        mender->mended++;
     return status;
 }
 
@@ -133,11 +137,12 @@ int admin_mend(struct admin *admin)
 
     gesta_error error;
     gesta_status status = gesta_cloudevents_read(&mender.input, take_record, &mender, &error);
-    admin_say(admin->out, "mended: %" PRId64 ", left as they are, since they are sound: %" PRId64,
-              mender.mended, mender.unchanged);
+    admin_print(admin->out, "mended: %" PRId64 ", left as they are, since they are sound: %" PRId64,
+                mender.mended, mender.unchanged);
     if (mender.mended)
-        admin_say(admin->out, "start the programs again, which builds their sets, and rebuild the "
-                              "projections at flush");
+        admin_print(admin->out,
+                    "start the programs again, which builds their sets, and rebuild the "
+                    "projections at flush");
     if (mender.place)
         status = error_wrap(&admin->error, admin->error.status, "%s %" PRId64, mender.input.unit,
                             mender.place);
@@ -146,6 +151,6 @@ int admin_mend(struct admin *admin)
     if (!status)
         return EXIT_OK;
     return admin_fail(admin, status == GESTA_INVALID || status == GESTA_INCOMPATIBLE
-                                 ? EXIT_FOUND_WANTING
+                                 ? EXIT_FAULTS_FOUND
                                  : EXIT_FAILED);
 }

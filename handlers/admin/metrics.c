@@ -31,19 +31,19 @@ static void label(struct reading *reading, size_t place, const char *name, const
     reading->sample.label_count = place + 1;
 }
 
-static void give(struct reading *reading, double value)
+static void emit(struct reading *reading, double value)
 {
     reading->sample.value = value;
     reading->visit(reading->context, &reading->sample);
 }
 
-static void give_count(struct reading *reading, const struct counter *counter)
+static void emit_count(struct reading *reading, const struct counter *counter)
 {
-    give(reading, (double)counter_read(counter));
+    emit(reading, (double)counter_read(counter));
 }
 
 /* The count is the buckets' own total, so that they agree while others go on adding. */
-static void give_histogram(struct reading *reading, const struct histogram *histogram, bool is_time)
+static void emit_histogram(struct reading *reading, const struct histogram *histogram, bool is_time)
 {
     uint64_t count = 0;
     reading->sample.suffix = "_bucket";
@@ -57,13 +57,13 @@ static void give_histogram(struct reading *reading, const struct histogram *hist
             (void)snprintf(bound, sizeof bound, "%u", 1U << n);
         label(reading, 1, "le", bound);
         count += counter_read(&histogram->buckets[n]);
-        give(reading, (double)count);
+        emit(reading, (double)count);
     }
     reading->sample.label_count = 1;
     reading->sample.suffix = "_sum";
-    give(reading, (double)counter_read(&histogram->sum) / (is_time ? MILLION : 1));
+    emit(reading, (double)counter_read(&histogram->sum) / (is_time ? MILLION : 1));
     reading->sample.suffix = "_count";
-    give(reading, (double)count);
+    emit(reading, (double)count);
 }
 
 static void read_commands(struct reading *reading, const struct stats *stats)
@@ -75,24 +75,24 @@ static void read_commands(struct reading *reading, const struct stats *stats)
         for (size_t i = 0; i < OUTCOMES; i++) {
             label(reading, 1, "outcome",
                   gesta_error_name(&(gesta_error){.status = (gesta_status)i}));
-            give_count(reading, &each->outcomes[i]);
+            emit_count(reading, &each->outcomes[i]);
         }
     }
     begin(reading, "histogram", "gesta_command_duration_seconds",
           "From a command's submission to its outcome.");
     for (const struct command_stats *each = stats->commands; each < end; each++) {
         label(reading, 0, "type", each->name);
-        give_histogram(reading, &each->durations_us, true);
+        emit_histogram(reading, &each->durations_us, true);
     }
     begin(reading, "counter", "gesta_conflicts_total", "Attempts that read what had changed.");
     for (const struct command_stats *each = stats->commands; each < end; each++) {
         label(reading, 0, "type", each->name);
-        give_count(reading, &each->conflicts);
+        emit_count(reading, &each->conflicts);
     }
     begin(reading, "counter", "gesta_violations_total", "Claims of a key that was taken.");
     for (size_t i = 0; i < stats->constraint_count; i++) {
         label(reading, 0, "constraint", stats->constraints[i].name);
-        give_count(reading, &stats->constraints[i].violations);
+        emit_count(reading, &stats->constraints[i].violations);
     }
 }
 
@@ -101,9 +101,9 @@ static void read_engine(struct reading *reading, const gesta_store *store)
     const struct monitor *monitor = &store->monitor;
     begin(reading, "histogram", "gesta_batch_size", "Requests that shared a round trip.");
     label(reading, 0, "kind", "commit");
-    give_histogram(reading, &monitor->commit_sizes, false);
+    emit_histogram(reading, &monitor->commit_sizes, false);
     label(reading, 0, "kind", "read");
-    give_histogram(reading, &monitor->read_sizes, false);
+    emit_histogram(reading, &monitor->read_sizes, false);
     const struct {
         const char *name, *help;
         const struct counter *counter;
@@ -116,7 +116,7 @@ static void read_engine(struct reading *reading, const gesta_store *store)
         {"gesta_lost_answers_total", "Commits whose answer never came.", &monitor->lost_answers}};
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++) {
         begin(reading, "counter", plain[i].name, plain[i].help);
-        give_count(reading, plain[i].counter);
+        emit_count(reading, plain[i].counter);
     }
 }
 
@@ -136,7 +136,7 @@ enum lag_gauge {
     LAG_GAUGES
 };
 
-static void give_lags(struct reading *reading, const gesta_domain *domain,
+static void emit_lags(struct reading *reading, const gesta_domain *domain,
                       struct subscription_lags lags)
 {
     static const struct {
@@ -160,7 +160,7 @@ static void give_lags(struct reading *reading, const gesta_domain *domain,
                                                [LAG_PARKED] = (double)lag->parked_aggregates};
             label(reading, 0, "subscription", lag->name);
             if (domain_subscription(domain, lag->name))
-                give(reading, values[gauge]);
+                emit(reading, values[gauge]);
         }
     }
 }
@@ -175,7 +175,7 @@ static void read_lags(struct reading *reading, gesta_store *store)
         monitor_log_limited(&store->monitor, "cannot measure subscriptions' lag: %s",
                             error.message);
     else
-        give_lags(reading, store->binding.domain, lags);
+        emit_lags(reading, store->binding.domain, lags);
     arena_free(&arena);
 }
 

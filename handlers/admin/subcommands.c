@@ -34,7 +34,7 @@ static const char help[] =
     "Exit codes: 0 success, 1 faults, clashes or no such aggregate, 2 usage, 3 any other "
     "failure.\n";
 
-void admin_say(FILE *stream, const char *format, ...)
+void admin_print(FILE *stream, const char *format, ...)
 {
     gesta_error line;
     va_list args;
@@ -56,7 +56,7 @@ int admin_misuse(const struct admin *admin, const char *problem)
     return EXIT_USAGE;
 }
 
-gesta_status admin_open_to_lookup(struct admin *admin)
+gesta_status admin_open_read_only(struct admin *admin)
 {
     admin->options.no_migrate = admin->options.no_snapshots = true;
     return open_store_with(admin->domain, &admin->options, (struct set_wishes){0}, &admin->store,
@@ -79,19 +79,19 @@ gesta_status admin_open_raw(struct admin *admin, struct binding *binding)
                              &admin->error);
 }
 
-void admin_tell_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)
+void admin_print_percent(struct admin *admin, const char *unit, int64_t done, int64_t all)
 {
     int64_t percent = done < all ? 100 * done / all : 100;
     if (percent > admin->percent) {
-        admin_say(admin->err, "%3" PRId64 "%%: %s %" PRId64 " of %" PRId64, percent, unit, done,
-                  all);
+        admin_print(admin->err, "%3" PRId64 "%%: %s %" PRId64 " of %" PRId64, percent, unit, done,
+                    all);
         admin->percent = percent;
     }
 }
 
 bool admin_progress(void *context, int64_t position, int64_t last)
 {
-    admin_tell_percent(context, "position", position, last);
+    admin_print_percent(context, "position", position, last);
     return true;
 }
 
@@ -106,7 +106,7 @@ bool admin_may_read(struct admin *admin, const char *path)
         errno = EISDIR;
     }
     error_system(&admin->error, "cannot read the file");
-    admin_say(admin->err, "%s", admin->error.message);
+    admin_print(admin->err, "%s", admin->error.message);
     return false;
 }
 
@@ -116,13 +116,15 @@ static int list_projections(const struct admin *admin)
     size_t listed = 0;
     for (size_t i = 0; i < domain->subscription_count; i++) {
         const gesta_subscription *given = &domain->subscriptions[i]->given;
-        if (given->tables && !listed++)
-            admin_say(admin->err, "rebuild takes the name of a projection:");
-        if (given->tables)
-            admin_say(admin->err, "  %s", given->name);
+        if (!given->tables)
+            continue;
+        if (!listed)
+            admin_print(admin->err, "rebuild takes the name of a projection:");
+        admin_print(admin->err, "  %s", given->name);
+        listed++;
     }
     if (!listed)
-        admin_say(admin->err, "this program has no projection that lists its tables");
+        admin_print(admin->err, "this program has no projection that lists its tables");
     return EXIT_USAGE;
 }
 
@@ -139,12 +141,13 @@ static int rebuild(struct admin *admin)
     if (gesta_store_open(admin->domain, &admin->options, &admin->store, &admin->error) ||
         gesta_rebuild(admin->store, name, admin_progress, admin, NULL, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
-    admin_say(admin->out, "rebuilt: %s", name);
+    admin_print(admin->out, "rebuilt: %s", name);
     return EXIT_OK;
 }
 
-/* A line break or a tab can only be between tokens, and what else a terminal would obey or hide
- * only in a string, where an escape means the same. */
+/* Writes JSON as one line that is safe for a terminal. Line breaks and tabs can only be between
+ * tokens, so they become spaces. Other unsafe characters can only be in strings, and are escaped.
+ */
 static void write_json(FILE *out, const char *json)
 {
     while (*json) {
@@ -180,9 +183,12 @@ static gesta_status show_one(struct admin *admin, const gesta_type *type, gesta_
     char *line = NULL;
     gesta_status status = gesta_query_state(
         admin->store, type, id, &(gesta_as_of){.version = version}, NULL, &state, &version, error);
-    if (!status && !(status = gesta_value_to_json(state, &json, error)) &&
-        !(status = gesta_value_to_json(GESTA_VALUE(shown, type->name, id, version, {json}), &line,
-                                       error))) {
+    if (!status)
+        status = gesta_value_to_json(state, &json, error);
+    if (!status)
+        status =
+            gesta_value_to_json(GESTA_VALUE(shown, type->name, id, version, {json}), &line, error);
+    if (!status) {
         write_json(admin->out, line);
         (void)fputc('\n', admin->out);
     }
@@ -208,16 +214,19 @@ static int show(struct admin *admin)
         return admin_misuse(admin, "show takes an aggregate's id, which is a UUID");
     if (admin->count > 1 && !parse_version(admin->operands[1], &version))
         return admin_misuse(admin, "a version is a whole number from 1");
-    if (admin_open_to_lookup(admin))
+    if (admin_open_read_only(admin))
         return admin_fail(admin, EXIT_FAILED);
-    int code = EXIT_FOUND_WANTING;
+
+    int code = EXIT_FAULTS_FOUND;
     for (size_t i = 0; i < admin->domain->aggregate_count; i++) {
         gesta_status status =
             show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error);
         if (status && status != GESTA_NOT_FOUND)
             return admin_fail(admin, EXIT_FAILED);
-        code = status ? code : EXIT_OK;
+        if (!status)
+            code = EXIT_OK;
     }
+
     /* Why each type has nothing: it has no such id, is deleted, or is short of the version. */
     for (size_t i = 0; code && i < admin->domain->aggregate_count; i++)
         if (show_one(admin, admin->domain->aggregates[i]->state, id, version, &admin->error))
@@ -265,6 +274,6 @@ int gesta_admin(gesta_domain *domain, const gesta_options *options, int count, c
     gesta_store_close(admin.store);
     if (fflush(out) == 0 && !ferror(out))
         return code;
-    admin_say(err, "cannot write the output");
+    admin_print(err, "cannot write the output");
     return EXIT_FAILED;
 }

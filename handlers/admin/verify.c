@@ -10,29 +10,29 @@
 struct verifier {
     struct admin *admin;
     struct inspection inspection;
-    int64_t repeated; /* the audit's faults that the inspection has told */
+    int64_t repeated; /* the audit's faults that the inspection has printed */
 };
 
-static void tell_event(void *context, const char *kind, const char *fault)
+static void print_event_fault(void *context, const char *kind, const char *fault)
 {
     const struct verifier *verifier = context;
-    admin_say(verifier->admin->out, "%s: %s", kind, fault);
+    admin_print(verifier->admin->out, "%s: %s", kind, fault);
 }
 
-static bool is_told(const struct verifier *verifier, const struct audit_finding *finding)
+static bool was_printed(const struct verifier *verifier, const struct audit_finding *finding)
 {
     return finding->kind == AUDIT_UNREADABLE && verifier->inspection.unreadable &&
            finding->failure->status == GESTA_INCOMPATIBLE && finding->failure->aggregate;
 }
 
-static void tell_finding(void *context, const struct audit_finding *finding)
+static void print_finding(void *context, const struct audit_finding *finding)
 {
     static const char *const kinds[] = {[AUDIT_MISSING] = "missing",
                                         [AUDIT_MISHELD] = "misheld",
                                         [AUDIT_SURPLUS] = "surplus",
                                         [AUDIT_UNSETTLED] = "unsettled"};
     struct verifier *verifier = context;
-    if (is_told(verifier, finding)) {
+    if (was_printed(verifier, finding)) {
         verifier->repeated++;
         return;
     }
@@ -45,16 +45,16 @@ static void tell_finding(void *context, const struct audit_finding *finding)
         error_set(&holder, GESTA_OK, ", which %s %s holds", finding->holder_type,
                   gesta_id_format(finding->holder).text);
     if (finding->kind == AUDIT_UNREADABLE)
-        admin_say(admin->out, "unreadable: %s %s: %s", type, id.text, finding->failure->message);
+        admin_print(admin->out, "unreadable: %s %s: %s", type, id.text, finding->failure->message);
     else if (finding->kind == AUDIT_UNFIT)
-        admin_say(admin->out,
-                  "unfit: %s: %s %s at version %" PRId64 " has a value that cannot be a key",
-                  finding->key->name, type, id.text, finding->version);
+        admin_print(admin->out,
+                    "unfit: %s: %s %s at version %" PRId64 " has a value that cannot be a key",
+                    finding->key->name, type, id.text, finding->version);
     else
-        admin_say(admin->out, "%s: %s: %s %s at version %" PRId64 " %s %s%s", kinds[finding->kind],
-                  finding->key->name, type, id.text, finding->version,
-                  finding->kind == AUDIT_SURPLUS ? "holds" : "wants",
-                  gesta_id_format(finding->hash).text, holder.message);
+        admin_print(admin->out, "%s: %s: %s %s at version %" PRId64 " %s %s%s",
+                    kinds[finding->kind], finding->key->name, type, id.text, finding->version,
+                    finding->kind == AUDIT_SURPLUS ? "holds" : "wants",
+                    gesta_id_format(finding->hash).text, holder.message);
 }
 
 static gesta_status inspect_events(struct verifier *verifier)
@@ -72,27 +72,28 @@ static gesta_status inspect_events(struct verifier *verifier)
 /* The events come first, since a bad one may be why the store does not open. */
 int admin_verify(struct admin *admin)
 {
-    struct verifier verifier = {admin, .inspection = {tell_event, .context = &verifier}};
+    struct verifier verifier = {admin, .inspection = {print_event_fault, .context = &verifier}};
     if (inspect_events(&verifier))
         return admin_fail(admin, EXIT_FAILED);
 
     int64_t faults = verifier.inspection.faults;
-    gesta_status status = admin_open_to_lookup(admin);
+    gesta_status status = admin_open_read_only(admin);
     if (status == GESTA_INCOMPATIBLE) {
-        admin_say(admin->out, "unbuilt: the sets cannot be checked: %s", admin->error.message);
-        admin_say(admin->out, "faults: %" PRId64 "; `admin backfill` lists any clashes",
-                  faults + 1);
-        return EXIT_FOUND_WANTING;
+        admin_print(admin->out, "unbuilt: the sets cannot be checked: %s", admin->error.message);
+        admin_print(admin->out, "faults: %" PRId64 "; `admin backfill` lists any clashes",
+                    faults + 1);
+        return EXIT_FAULTS_FOUND;
     }
 
-    struct audit audit = {tell_finding, .context = &verifier};
+    struct audit audit = {print_finding, .context = &verifier};
     if (status || audit_run(&audit, admin->store, &admin->error))
         return admin_fail(admin, EXIT_FAILED);
     faults += audit.faults - verifier.repeated;
     if (audit.behind)
-        admin_say(admin->out, "not checked, since an eventual set has yet to catch up: %" PRId64,
-                  audit.behind);
-    admin_say(admin->out, "sets: %zu, aggregates: %" PRId64 ", keys: %" PRId64 ", faults: %" PRId64,
-              admin->domain->set_count, audit.aggregates, audit.keys, faults);
-    return faults ? EXIT_FOUND_WANTING : EXIT_OK;
+        admin_print(admin->out, "not checked, since an eventual set has yet to catch up: %" PRId64,
+                    audit.behind);
+    admin_print(admin->out,
+                "sets: %zu, aggregates: %" PRId64 ", keys: %" PRId64 ", faults: %" PRId64,
+                admin->domain->set_count, audit.aggregates, audit.keys, faults);
+    return faults ? EXIT_FAULTS_FOUND : EXIT_OK;
 }

@@ -1,5 +1,8 @@
-/* Reading the log. While the visitor works on one page the next is fetched, and the one after that
- * on a guess of where it starts: positions seldom have gaps. */
+/* Reading the log. While the visitor works on one page the next is fetched, and so is the one after
+ * that, on a guess of where it starts: positions seldom have gaps.
+ *
+ * A guessed page is asked to start with the last event of the page before it, and is used only if
+ * it does. So a wrong guess costs a round trip, but no event is missed or shown twice. */
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/model/erasure.h"
@@ -26,7 +29,7 @@ struct reader {
     size_t turn; /* which of them is next */
 };
 
-static void ask(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
+static void submit(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
 {
     struct engine *engine = reader->store->engine;
     struct job *job = request->job = job_new(&log_operation);
@@ -41,10 +44,10 @@ static void ask(struct reader *reader, struct request *request, gesta_cursor aft
     request->wake = engine_submit(engine, job);
 }
 
-static void ask_ahead(struct reader *reader, struct request *request, gesta_cursor after,
-                      bool guessed)
+static void submit_in_background(struct reader *reader, struct request *request, gesta_cursor after,
+                                 bool guessed)
 {
-    ask(reader, request, after, guessed);
+    submit(reader, request, after, guessed);
     engine_wake(reader->store->engine, request->wake);
     request->wake = false;
 }
@@ -70,19 +73,25 @@ static void cancel(struct reader *reader, struct request *request)
     job_free(unwanted);
 }
 
-/* Gives the page that follows the cursor, whose first `*seen` records do not. */
+static bool starts_at(const struct log_page *page, gesta_cursor cursor)
+{
+    return page->count && gesta_id_equal(page->records[0].id, cursor.id);
+}
+
+/* Gives the page that follows the cursor. Its first `*seen` records have been visited already. */
 static gesta_status next_page(struct reader *reader, gesta_cursor cursor, struct job **job,
                               size_t *seen, gesta_error *error)
 {
     struct request *request = &reader->requests[reader->turn];
     int64_t deadline_us = time_monotonic_us() + reader->timeout_us;
     if (!request->job)
-        ask(reader, request, cursor, false);
+        submit(reader, request, cursor, false);
     gesta_status status = await(reader, request, deadline_us, job, error);
-    *seen = request->guessed;
-    if (status || !request->guessed ||
-        (page_of(*job)->count && gesta_id_equal(page_of(*job)->records[0].id, cursor.id)))
+    *seen = request->guessed ? 1 : 0;
+    if (status || !request->guessed || starts_at(page_of(*job), cursor))
         return status;
+
+    /* The guess was wrong, and so is any that was built on it. */
     job_free(*job);
     cancel(reader, &reader->requests[!reader->turn]);
     return next_page(reader, cursor, job, seen, error);
@@ -94,17 +103,20 @@ static void read_ahead(struct reader *reader, const struct log_page *page)
     reader->turn = !reader->turn;
     struct request *next = &reader->requests[reader->turn];
     gesta_cursor end = cursor_at(&page->records[page->count - 1]);
-    bool dense =
-        end.position - page->records[0].position == PAGE_EVENTS - 1 && page->count == PAGE_EVENTS;
     if (!next->job)
-        ask_ahead(reader, next, end, false);
-    if (dense && next->job)
-        ask_ahead(reader, after_next,
-                  (gesta_cursor){.position = end.position + PAGE_EVENTS - next->guessed - 1}, true);
+        submit_in_background(reader, next, end, false);
+
+    bool is_full_without_gaps =
+        page->count == PAGE_EVENTS && end.position - page->records[0].position == PAGE_EVENTS - 1;
+    if (!is_full_without_gaps || !next->job)
+        return;
+    int64_t new_in_next = next->guessed ? PAGE_EVENTS - 1 : PAGE_EVENTS;
+    int64_t last_of_next = end.position + new_in_next;
+    submit_in_background(reader, after_next, (gesta_cursor){.position = last_of_next - 1}, true);
 }
 
-static gesta_status show(struct reader *reader, const gesta_record *record, bool *wanted,
-                         gesta_error *error)
+static gesta_status visit_record(struct reader *reader, const gesta_record *record, bool *wanted,
+                                 gesta_error *error)
 {
     if (reader->visit_raw) {
         *wanted = reader->visit_raw(reader->context, record);
@@ -139,9 +151,13 @@ static gesta_status read_page(struct reader *reader, gesta_cursor *cursor, bool 
     gesta_status status = next_page(reader, *cursor, &job, &seen, error);
     if (!status && page_of(job)->more)
         read_ahead(reader, page_of(job));
-    for (size_t i = seen; !status && *more && i < page_of(job)->count; i++)
-        if (!(status = show(reader, &page_of(job)->records[i], more, error)))
-            *cursor = cursor_at(&page_of(job)->records[i]);
+
+    for (size_t i = seen; !status && *more && i < page_of(job)->count; i++) {
+        const gesta_record *record = &page_of(job)->records[i];
+        status = visit_record(reader, record, more, error);
+        if (!status)
+            *cursor = cursor_at(record);
+    }
     *more = *more && !status && page_of(job)->more;
     job_free(job);
     return status;

@@ -1,3 +1,4 @@
+/* Reading states and sets outside any command. */
 #include "domain/base/error.h"
 #include "domain/type/value.h"
 #include "domain/unit/lookup.h"
@@ -5,33 +6,43 @@
 
 #include <inttypes.h>
 
-static gesta_status hand_over(const struct loaded_aggregate *loaded, gesta_value *state,
-                              int64_t *version, gesta_error *error)
+static gesta_status not_found(const struct loaded_aggregate *loaded, gesta_error *error)
 {
-    if (loaded->failure)
-        return error_copy(error, loaded->failure);
     const gesta_type *type = loaded->type->state;
-    int64_t reached = aggregate_version(loaded->aggregate);
-    bool ended = reached && loaded->aggregate->ended;
-    if (reached && !ended && (reached >= loaded->as_of.version || loaded->as_of.time.unix_us)) {
-        if (version)
-            *version = reached;
-        return value_clone((gesta_value){type, loaded->aggregate->state}, false, state, error);
-    }
+    int64_t version = aggregate_version(loaded->aggregate);
     gesta_id_text id = gesta_id_format(loaded->id);
-    if (ended)
-        error_set(error, GESTA_NOT_FOUND, "%s %s has been deleted", type->name, id.text);
-    else if (reached)
-        error_set(error, GESTA_NOT_FOUND, "%s %s is only at version %" PRId64, type->name, id.text,
-                  reached);
-    else
+    if (!version)
         error_set(error, GESTA_NOT_FOUND, "there %s no %s %s",
                   loaded->as_of.time.unix_us ? "was as yet" : "is", type->name, id.text);
+    else if (loaded->aggregate->ended)
+        error_set(error, GESTA_NOT_FOUND, "%s %s has been deleted", type->name, id.text);
+    else
+        error_set(error, GESTA_NOT_FOUND, "%s %s is only at version %" PRId64, type->name, id.text,
+                  version);
+
     if (error) {
         error->aggregate = type;
         error->id = loaded->id;
     }
     return GESTA_NOT_FOUND;
+}
+
+static gesta_status copy_state(const struct loaded_aggregate *loaded, gesta_value *state,
+                               int64_t *version, gesta_error *error)
+{
+    if (loaded->failure)
+        return error_copy(error, loaded->failure);
+
+    int64_t reached = aggregate_version(loaded->aggregate);
+    bool exists = reached && !loaded->aggregate->ended;
+    bool is_short_of_version = reached < loaded->as_of.version && !loaded->as_of.time.unix_us;
+    if (!exists || is_short_of_version)
+        return not_found(loaded, error);
+
+    if (version)
+        *version = reached;
+    return value_clone((gesta_value){loaded->type->state, loaded->aggregate->state}, false, state,
+                       error);
 }
 
 gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta_id id,
@@ -42,12 +53,14 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
     if (version)
         *version = 0;
     error_clear(error);
+
     const struct aggregate_type *aggregate = NULL;
     gesta_status status = domain_identify(store->binding.domain, type, id, &aggregate, error);
     if (status)
         return status;
     if (as_of && as_of->version < 0)
         return error_set(error, GESTA_INVALID, "a version cannot be negative");
+
     struct loader loader = loader_for_query(store, call);
     struct loaded_aggregate *loaded = loader_want(&loader, aggregate, id, NULL);
     if (loaded) {
@@ -57,7 +70,7 @@ gesta_status gesta_query_state(gesta_store *store, const gesta_type *type, gesta
     status = loaded ? loader_fetch(&loader, store_deadline_us(store, call), error)
                     : error_no_memory(error);
     if (!status)
-        status = hand_over(loaded, state, version, error);
+        status = copy_state(loaded, state, version, error);
     loader_free(&loader);
     return status;
 }
@@ -95,14 +108,17 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
     gesta_status status = want_all(&loader, refs, count, wanted, error);
     if (!status)
         status = loader_fetch_together(&loader, store_deadline_us(store, call), error);
+
     for (size_t i = 0; i < count; i++) {
         const struct aggregate *aggregate = status ? NULL : wanted[i]->aggregate;
         states[i] = (gesta_value){0};
         if (aggregate && !aggregate->ended)
-            status = hand_over(wanted[i], &states[i], NULL, error);
+            status = copy_state(wanted[i], &states[i], NULL, error);
         if (versions)
             versions[i] = aggregate && states[i].type ? aggregate->version : 0;
     }
+
+    /* After a failure the caller gets nothing. */
     for (size_t i = 0; status && i < count; i++) {
         gesta_value_free(states[i]);
         states[i] = (gesta_value){0};
@@ -114,8 +130,8 @@ gesta_status gesta_query_states(gesta_store *store, const gesta_ref *refs, size_
 }
 
 /* The answer lives in `loader`, which the caller frees. It is empty after a failure. */
-static gesta_status ask(struct loader *loader, gesta_value key, size_t capacity,
-                        const gesta_call *call, struct lookup *lookup, gesta_error *error)
+static gesta_status run_lookup(struct loader *loader, gesta_value key, size_t capacity,
+                               const gesta_call *call, struct lookup *lookup, gesta_error *error)
 {
     error_clear(error);
     gesta_status status = lookup_prepare(&loader->store->binding, key, capacity, lookup, error);
@@ -129,7 +145,7 @@ gesta_status gesta_query_owner(gesta_store *store, gesta_value key, const gesta_
 {
     struct loader loader = loader_for_query(store, call);
     struct lookup lookup = {.kind = LOOKUP_OWNER};
-    gesta_status status = ask(&loader, key, 0, call, &lookup, error);
+    gesta_status status = run_lookup(&loader, key, 0, call, &lookup, error);
     *owner = lookup_owner(&store->binding, &lookup);
     loader_free(&loader);
     if (!status && gesta_id_is_nil(owner->id))
@@ -142,7 +158,7 @@ gesta_status gesta_query_count(gesta_store *store, gesta_value key, const gesta_
 {
     struct loader loader = loader_for_query(store, call);
     struct lookup lookup = {.kind = LOOKUP_COUNT};
-    gesta_status status = ask(&loader, key, 0, call, &lookup, error);
+    gesta_status status = run_lookup(&loader, key, 0, call, &lookup, error);
     *count = lookup_count(&lookup);
     loader_free(&loader);
     return status;
@@ -154,7 +170,7 @@ gesta_status gesta_query_members(gesta_store *store, gesta_value key, gesta_id a
 {
     struct loader loader = loader_for_query(store, call);
     struct lookup lookup = {.kind = LOOKUP_MEMBERS, .after = after};
-    gesta_status status = ask(&loader, key, capacity, call, &lookup, error);
+    gesta_status status = run_lookup(&loader, key, capacity, call, &lookup, error);
     *count = lookup_members(&lookup, ids);
     loader_free(&loader);
     return status;

@@ -5,8 +5,8 @@
 #include "domain/unit/schedule.h"
 #include "domain/unit/statement.h"
 
-static void enter(struct stats *stats, gesta_arena *arena, const gesta_type *type, enum role role,
-                  void *series)
+static void add_series(struct stats *stats, gesta_arena *arena, const gesta_type *type,
+                       enum role role, void *series)
 {
     union hashmap_value *slot = hashmap_put(&stats->by_type, arena, hashmap_key_of(type, role));
     if (slot)
@@ -17,7 +17,7 @@ static void add_command(struct stats *stats, gesta_arena *arena, const gesta_typ
 {
     struct command_stats *command = &stats->commands[stats->command_count++];
     command->name = type ? type->name : "";
-    enter(stats, arena, type, ROLE_COMMAND, command);
+    add_series(stats, arena, type, ROLE_COMMAND, command);
 }
 
 void stats_init(struct stats *stats, gesta_arena *arena, const gesta_domain *domain)
@@ -27,11 +27,13 @@ void stats_init(struct stats *stats, gesta_arena *arena, const gesta_domain *dom
     stats->constraints = gesta_arena_alloc(arena, domain->set_count * sizeof *stats->constraints);
     if (arena->failed)
         return;
+
     add_command(stats, arena, NULL);
     for (size_t i = 0; i < domain->command_count; i++)
         add_command(stats, arena, domain->commands[i]->type);
     for (size_t i = 0; i < domain->saga_count; i++)
         add_command(stats, arena, &domain->sagas[i]->task);
+
     for (size_t a = 0; a < domain->aggregate_count; a++) {
         for (size_t i = 0; i < domain->aggregates[a]->set_count; i++) {
             const struct set *set = &domain->aggregates[a]->sets[i];
@@ -39,7 +41,7 @@ void stats_init(struct stats *stats, gesta_arena *arena, const gesta_domain *dom
                 continue;
             struct constraint_stats *constraint = &stats->constraints[stats->constraint_count++];
             constraint->name = set->key->name;
-            enter(stats, arena, set->key, ROLE_KEY, constraint);
+            add_series(stats, arena, set->key, ROLE_KEY, constraint);
         }
     }
 }
@@ -53,6 +55,7 @@ void stats_command(struct stats *stats, gesta_value command, const gesta_error *
         if (!type || outcome->reason == &statement_overtaken)
             return;
     }
+
     struct command_stats *found = hashmap_get(&stats->by_type, hashmap_key_of(type, ROLE_COMMAND));
     struct command_stats *series = found ? found : stats->commands;
     size_t status = outcome->status;

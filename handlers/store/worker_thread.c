@@ -9,12 +9,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-gesta_status worker_thread_start(struct worker_thread *thread, void *(*life)(void *),
-                                 void *argument, gesta_error *error)
+gesta_status worker_thread_start(struct worker_thread *thread, void *(*run)(void *), void *argument,
+                                 gesta_error *error)
 {
     thread->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     thread->started = thread->bell >= 0;
-    int failure = thread->started ? thread_start(&thread->thread, life, argument) : errno;
+    int failure = thread->started ? thread_start(&thread->thread, run, argument) : errno;
     if (!failure)
         return GESTA_OK;
     worker_thread_free(thread);
@@ -47,6 +47,6 @@ bool worker_thread_wait(const struct worker_thread *thread, int fd, int64_t unti
     struct pollfd fds[] = {{thread->bell, POLLIN, 0}, {fd, POLLIN, 0}};
     int64_t left_us = until_us - time_monotonic_us();
     struct timespec left = timespec_of(left_us > 0 ? left_us : 0);
-    eventfd_t rings = 0;
-    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents && !eventfd_read(thread->bell, &rings);
+    eventfd_t wakes = 0;
+    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents && !eventfd_read(thread->bell, &wakes);
 }

@@ -16,24 +16,24 @@ struct worker_context {
 struct worker_thread {
     struct worker_context *worker_context;
     pthread_t thread;
-    int bell; /* an eventfd */
+    int bell; /* an eventfd that wakes it */
     bool started;
 };
 
-/* `hand->crew` is set. A hand that has not been started is neither rung nor joined. */
-gesta_status worker_thread_start(struct worker_thread *thread, void *(*life)(void *),
-                                 void *argument, gesta_error *error);
+/* Set `worker_context` first. A thread that has not been started may be woken, joined and freed. */
+gesta_status worker_thread_start(struct worker_thread *thread, void *(*run)(void *), void *argument,
+                                 gesta_error *error);
 
-/* Joins it, after a ring that it should answer by ending. */
+/* Wakes it and waits for it to end, so set `stopping` first. */
 void worker_thread_join(struct worker_thread *thread);
 
-/* Frees it, once nobody can ring. */
+/* Frees it, once nobody can wake it. */
 void worker_thread_free(struct worker_thread *thread);
 
 void worker_thread_wake(const struct worker_thread *thread);
 
-/* Waits for `until_us`, for `fd` to be readable unless it is -1, or for a ring. True for a ring,
- * which may have come before the call. */
+/* Waits for `until_us`, for `fd` to be readable unless it is -1, or to be woken. True if it
+ * was woken, which may have been before the call. */
 bool worker_thread_wait(const struct worker_thread *thread, int fd, int64_t until_us);
 
 static inline int64_t worker_deadline_us(const struct worker_context *worker_context)

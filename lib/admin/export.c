@@ -1,4 +1,5 @@
-/* A cut at a position would not do: two flushes can draw their positions in turns. */
+/* It reads in a snapshot, and not up to a position: two flushes can take their positions in turns,
+ * so a cut at a position could split one of them. */
 #include "lib/admin/export.h"
 
 #include "domain/base/error.h"

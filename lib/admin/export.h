@@ -6,7 +6,7 @@
 
 #include <gesta/export.h>
 
-/* Takes the snapshot, and describes the work in it that is no event. */
+/* Takes the snapshot, and describes what an export of its events leaves behind, such as timers. */
 gesta_status export_begin(struct session *session, gesta_work_text *left, gesta_error *error);
 
 /* Comes after that, and leaves the session fit only to be closed. */

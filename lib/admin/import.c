@@ -25,11 +25,24 @@ enum {
     STORE,
     SEEKS_IDS,
     LOCKS,
-    AGGREGATES,
-    SUBJECTS = AGGREGATES + 2,
-    KEYLESS = SUBJECTS + 3,
-    EVENTS = KEYLESS + 2,
-    PARAMETERS = EVENTS + 10
+    AGGREGATE_TYPE,
+    AGGREGATE_ID,
+    KEY_EVENT,
+    KEY_SUBJECT,
+    KEY_CIPHERTEXT,
+    KEYLESS_EVENT,
+    KEYLESS_SUBJECT,
+    EVENT_AGGREGATE,
+    EVENT_ID,
+    EVENT_VERSION,
+    EVENT_TIME,
+    EVENT_TYPE,
+    EVENT_DATA,
+    EVENT_METADATA,
+    EVENT_ORIGIN,
+    EVENT_SIZE,
+    EVENT_SUBJECTS,
+    PARAMETERS
 };
 
 enum {
@@ -37,6 +50,8 @@ enum {
     PASSED,
     CAUSE
 };
+
+#define UNIQUE_VIOLATION "23505"
 
 static const char KEY_TAG = 0;  /* tells a subject from an event among the places */
 static const char SEEN_TAG = 0; /* and a subject from its key */
@@ -172,8 +187,8 @@ static size_t place_aggregate(struct import_batch *batch, gesta_id store,
 }
 
 /* An id names an event only within its aggregate type: see find_shared_ids(). An export's event
- * that was given another id goes by its original one, or set_apart() could make two of a batch
- * equal. */
+ * that was given another id goes by its original one, or replace_shared_ids() could make two of a
+ * batch equal. */
 static struct hashmap_key event_key(gesta_id store, const gesta_record *record)
 {
     struct change_aggregate type_alone = {.type = record->aggregate_type};
@@ -190,6 +205,7 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
     if (batch->event_count == BATCH_EVENTS || batch->bytes >= BATCH_BYTES ||
         batch->lock_count >= GESTA_MAX_FLUSH_ITEMS || has_other_key(batch, record->keys))
         return GESTA_BUSY;
+
     union hashmap_value *place =
         hashmap_put(&batch->places, &batch->arena, event_key(store, record));
     if (place && place->number) {
@@ -198,6 +214,7 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
         batch->repeats++;
         return GESTA_OK;
     }
+
     struct imported_event *event = ARENA_PUSH(&batch->arena, batch->events, batch->event_count);
     if (!place || !event)
         return error_no_memory(error);
@@ -206,6 +223,7 @@ gesta_status import_batch_add(struct import_batch *batch, gesta_id store,
                                      add_subjects(batch, store, record)};
     if (!event->aggregate)
         return error_no_memory(error);
+
     event->record.aggregate_type = batch->aggregates[event->aggregate - 1].type;
     event->record.type = keep(batch, record->type);
     event->record.json = keep(batch, record->json);
@@ -236,40 +254,40 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
     for (size_t i = 0; i < batch->lock_count; i++)
         wire_int8(&p[LOCKS], batch->locks[i]);
     for (size_t i = 0; i < batch->aggregate_count; i++) {
-        wire_text(&p[AGGREGATES], batch->aggregates[i].type);
-        wire_id(&p[AGGREGATES + 1], batch->aggregates[i].id);
+        wire_text(&p[AGGREGATE_TYPE], batch->aggregates[i].type);
+        wire_id(&p[AGGREGATE_ID], batch->aggregates[i].id);
     }
     for (size_t i = 0; i < batch->key_count; i++) {
         const struct wrapped_key *key = &batch->keys[i].key;
-        wire_int4(&p[SUBJECTS], (int32_t)batch->keys[i].event);
-        wire_id(&p[SUBJECTS + 1], key->subject);
-        wire_bytes(&p[SUBJECTS + 2], (gesta_bytes){key->box, sizeof key->box});
+        wire_int4(&p[KEY_EVENT], (int32_t)batch->keys[i].event);
+        wire_id(&p[KEY_SUBJECT], key->subject);
+        wire_bytes(&p[KEY_CIPHERTEXT], (gesta_bytes){key->box, sizeof key->box});
     }
     for (size_t i = 0; i < batch->keyless_count; i++) {
-        wire_int4(&p[KEYLESS], (int32_t)batch->keyless[i].event);
-        wire_id(&p[KEYLESS + 1], batch->keyless[i].id);
+        wire_int4(&p[KEYLESS_EVENT], (int32_t)batch->keyless[i].event);
+        wire_id(&p[KEYLESS_SUBJECT], batch->keyless[i].id);
     }
     for (size_t i = 0; i < batch->event_count; i++) {
         const gesta_record *record = &batch->events[i].record;
-        wire_int4(&p[EVENTS], (int32_t)batch->events[i].aggregate);
-        wire_id(&p[EVENTS + 1], record->id);
+        wire_int4(&p[EVENT_AGGREGATE], (int32_t)batch->events[i].aggregate);
+        wire_id(&p[EVENT_ID], record->id);
         if (record->version)
-            wire_int8(&p[EVENTS + 2], record->version);
+            wire_int8(&p[EVENT_VERSION], record->version);
         else
-            wire_no_int8(&p[EVENTS + 2]);
-        wire_time(&p[EVENTS + 3], record->time);
-        wire_text(&p[EVENTS + 4], record->type);
-        size_t size = put_json(&p[EVENTS + 5], record->json) +
-                      put_json(&p[EVENTS + 6], record->metadata) +
-                      put_json(&p[EVENTS + 7], record->origin);
-        wire_int4(&p[EVENTS + 8], (int32_t)size);
-        wire_text(&p[EVENTS + 9], batch->events[i].subjects);
+            wire_no_int8(&p[EVENT_VERSION]);
+        wire_time(&p[EVENT_TIME], record->time);
+        wire_text(&p[EVENT_TYPE], record->type);
+        size_t size = put_json(&p[EVENT_DATA], record->json) +
+                      put_json(&p[EVENT_METADATA], record->metadata) +
+                      put_json(&p[EVENT_ORIGIN], record->origin);
+        wire_int4(&p[EVENT_SIZE], (int32_t)size);
+        wire_text(&p[EVENT_SUBJECTS], batch->events[i].subjects);
     }
 }
 
 /* Gives other ids to the events whose own belong to another aggregate type. */
-static gesta_status set_apart(struct import_batch *batch, struct connection *connection,
-                              struct timeouts timeouts, gesta_error *error)
+static gesta_status replace_shared_ids(struct import_batch *batch, struct connection *connection,
+                                       struct timeouts timeouts, gesta_error *error)
 {
     struct parameter *p = wire_start(&connection->wire, 4, 0);
     for (size_t i = 0; i < batch->aggregate_count; i++) {
@@ -293,7 +311,7 @@ static gesta_status set_apart(struct import_batch *batch, struct connection *con
     return status;
 }
 
-static gesta_status take_outcome(const struct import_batch *batch, PGresult *rows,
+static gesta_status read_outcome(const struct import_batch *batch, PGresult *rows,
                                  struct import_sender *sender, gesta_error *error)
 {
     gesta_import_tally *stats = &sender->stats;
@@ -327,29 +345,31 @@ gesta_status import_batch_send(struct import_batch *batch, struct import_sender 
     qsort(batch->locks, batch->lock_count, sizeof *batch->locks, by_value);
     struct connection *connection = &sender->session.connection;
     struct timeouts timeouts = session_timeouts(&sender->session);
-    bool may_have_landed = false;
+    bool may_have_committed = false;
     for (unsigned tries = 0;; tries++) {
         gesta_status status =
             connection_probe(connection) ? GESTA_OK : connection_open(connection, timeouts, error);
         if (!status && sender->seeks_ids) /* else a shared id raises a unique violation */
-            status = set_apart(batch, connection, timeouts, error);
+            status = replace_shared_ids(batch, connection, timeouts, error);
         if (!status) {
             PGresult *rows = NULL;
             put_batch(sender, batch);
             status = pipeline_call(connection, "import_batch", timeouts, &rows, error);
             if (!status)
-                return take_outcome(batch, rows, sender, error);
-            may_have_landed |= status == GESTA_UNAVAILABLE;
+                return read_outcome(batch, rows, sender, error);
+            may_have_committed |= status == GESTA_UNAVAILABLE;
         }
+
         sender->seeks_ids = true;
-        if (error_has_state(error, BUSY_STATES " 23505"))
+        if (error_has_state(error, BUSY_STATES " " UNIQUE_VIOLATION))
             status = GESTA_BUSY;
         else if (status != GESTA_UNAVAILABLE)
             return status;
+
         int64_t pause_us = backoff_us(tries, LONGEST_BACKOFF_US);
         if (time_monotonic_us() + pause_us >= timeouts.deadline_us)
-            return may_have_landed ? error_wrap(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
-                                   : error_wrap(error, status, "the deadline passed");
+            return may_have_committed ? error_wrap(error, GESTA_UNKNOWN, UNKNOWN_MESSAGE)
+                                      : error_wrap(error, status, "the deadline passed");
         connection_pause(connection, pause_us);
     }
 }

@@ -1,4 +1,4 @@
-/* A batch of events from elsewhere, and its way to the server. A zeroed batch is empty. */
+/* Collecting the events of a raw import into a batch, and sending that. A zeroed batch is empty. */
 #ifndef LIB_ADMIN_IMPORT_H
 #define LIB_ADMIN_IMPORT_H
 
@@ -24,7 +24,7 @@ struct import_sender {
     gesta_id store;
     struct session session;
     gesta_import_tally stats;
-    bool seeks_ids; /* the last batch met events that were there already */
+    bool seeks_ids; /* look for stored ids first, which is slower; set once a batch meets one */
 };
 
 /* Copies a record that has been checked. GESTA_BUSY, for a batch that is not empty: it belongs in

@@ -1,7 +1,7 @@
-/* Installing the schema, and judging an installed one.
+/* Installing the schema, and checking an installed one.
  *
  * A store records its format, the library that installed it, and the oldest library that may use
- * it. Opening holds those against this library:
+ * it. Opening compares those with this library:
  *
  *     this library is older than the oldest   refused
  *     a newer one installed it                used as it is, and never installed over
@@ -29,6 +29,11 @@ enum {
 /* An upgrade's work grows with the store. Were it cut off at a call's timeout, a large store would
  * be paused by each try and never upgraded. Its waits for locks do end at that timeout. */
 static const int64_t LONGEST_UPGRADE_US = 24 * 3600 * INT64_C(1000000);
+
+#define UNDEFINED_TABLE "42P01"
+#define UNDEFINED_SCHEMA "3F000"
+#define UNDEFINED_FUNCTION "42883"
+#define INSUFFICIENT_PRIVILEGE "42501"
 
 static const unsigned char install_sql[] = {
 #include "install.sql.inc"
@@ -112,7 +117,7 @@ static gesta_status install(struct connection *connection, const struct installe
 }
 
 /* Format 1 lacks some of the columns, which then read as zeros. */
-static bool take_row(const PGresult *row, struct installed *installed)
+static bool read_row(const PGresult *row, struct installed *installed)
 {
     struct identity *identity = &installed->identity;
     if (PQntuples(row) != 1 || PQnfields(row) < 3 ||
@@ -149,11 +154,11 @@ static gesta_status read_installed(struct connection *connection, struct timeout
     struct round_trip round_trip = {
         .frame = FRAME_WHOLE, .timeouts = timeouts, .statements = &query, .count = 1};
     if (pipeline_run(connection, &round_trip, error))
-        return error_has_state(error, "42P01 3F000")
+        return error_has_state(error, UNDEFINED_TABLE " " UNDEFINED_SCHEMA)
                    ? reconnect(connection, timeouts, error)
                    : error_wrap(error, error->status, "cannot read schema \"%s\"", schema);
 
-    bool is_sound = take_row(round_trip.rows, installed);
+    bool is_sound = read_row(round_trip.rows, installed);
     PQclear(round_trip.rows);
     if (!is_sound)
         return error_set(error, GESTA_INCOMPATIBLE,
@@ -174,9 +179,9 @@ static gesta_status read_installed(struct connection *connection, struct timeout
     return GESTA_OK;
 }
 
-/* Leaves `need` as it is unless the server finds a function or a sequence amiss. */
+/* Leaves `reason` as it is unless the server finds a function or a sequence amiss. */
 static gesta_status find_changes(struct connection *connection, struct timeouts timeouts,
-                                 gesta_error *need, gesta_error *error)
+                                 gesta_error *reason, gesta_error *error)
 {
     const char *schema = connection->target->schema;
     PGresult *result = NULL;
@@ -184,22 +189,23 @@ static gesta_status find_changes(struct connection *connection, struct timeouts 
     if (!pipeline_call(connection, "find_changes", timeouts, &result, error)) {
         const char *change = column_bytes(result, 0, 0).data;
         if (change)
-            error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" has changed: %s", schema, change);
+            error_set(reason, GESTA_INCOMPATIBLE, "schema \"%s\" has changed: %s", schema, change);
         PQclear(result);
         return GESTA_OK;
     }
-    if (!error_has_state(error, "42883"))
+    if (!error_has_state(error, UNDEFINED_FUNCTION))
         return error_wrap(error, error->status, "cannot read schema \"%s\"", schema);
-    error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" lacks one of its functions", schema);
+    error_set(reason, GESTA_INCOMPATIBLE, "schema \"%s\" lacks one of its functions", schema);
     return reconnect(connection, timeouts, error);
 }
 
-/* Sets `need` to why the store must be installed before this library uses it, or clears it. */
-static gesta_status find_need(struct connection *connection, struct timeouts timeouts,
-                              struct installed *installed, gesta_error *need, gesta_error *error)
+/* Sets `reason` to why the store must be installed before this library uses it, or clears it. */
+static gesta_status find_reason_to_install(struct connection *connection, struct timeouts timeouts,
+                                           struct installed *installed, gesta_error *reason,
+                                           gesta_error *error)
 {
     const char *schema = connection->target->schema;
-    error_clear(need);
+    error_clear(reason);
     if (read_installed(connection, timeouts, installed, error))
         return error->status;
 
@@ -207,18 +213,18 @@ static gesta_status find_need(struct connection *connection, struct timeouts tim
                             !gesta_id_is_nil(installed->script) &&
                             !gesta_id_equal(installed->script, script_hash());
     if (installed->version == 0)
-        error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" holds no store", schema);
+        error_set(reason, GESTA_INCOMPATIBLE, "schema \"%s\" holds no store", schema);
     else if (installed->version < SCHEMA_VERSION)
-        error_set(need, GESTA_INCOMPATIBLE,
+        error_set(reason, GESTA_INCOMPATIBLE,
                   "schema \"%s\" is at version %d but this build knows %d", schema,
                   installed->version, SCHEMA_VERSION);
     else if (is_outdated(installed) || has_other_script)
-        error_set(need, GESTA_INCOMPATIBLE,
+        error_set(reason, GESTA_INCOMPATIBLE,
                   "schema \"%s\" has the functions of another build of Gesta", schema);
     else if (is_to_be_distributed(connection->target, installed))
-        error_set(need, GESTA_INCOMPATIBLE, "schema \"%s\" is not distributed", schema);
+        error_set(reason, GESTA_INCOMPATIBLE, "schema \"%s\" is not distributed", schema);
     else
-        return find_changes(connection, timeouts, need, error);
+        return find_changes(connection, timeouts, reason, error);
     return GESTA_OK;
 }
 
@@ -227,30 +233,30 @@ static gesta_status open_schema(struct connection *connection, bool may_migrate,
                                 gesta_error *error)
 {
     int64_t timeout_us = timeouts.deadline_us - time_monotonic_us();
-    gesta_error need;
-    if (find_need(connection, timeouts, installed, &need, error) || !need.status)
+    gesta_error reason;
+    if (find_reason_to_install(connection, timeouts, installed, &reason, error) || !reason.status)
         return error->status;
 
     bool is_refused = !may_migrate;
     if (may_migrate && install(connection, installed, timeouts, error)) {
-        is_refused = installed->version > 0 && error_has_state(error, "42501");
+        is_refused = installed->version > 0 && error_has_state(error, INSUFFICIENT_PRIVILEGE);
         if (!is_refused)
             return error->status;
     }
     if (is_refused) {
-        error_set(error, GESTA_INCOMPATIBLE, "%s; run `gesta migrate%s` as its owner", need.message,
-                  connection->target->citus ? " --citus" : "");
+        error_set(error, GESTA_INCOMPATIBLE, "%s; run `gesta migrate%s` as its owner",
+                  reason.message, connection->target->citus ? " --citus" : "");
         /* The state tells a missing store from one that needs an upgrade. */
         if (installed->version == 0)
-            memcpy(error->sqlstate, "42P01", sizeof "42P01");
+            memcpy(error->sqlstate, UNDEFINED_TABLE, sizeof UNDEFINED_TABLE);
         return GESTA_INCOMPATIBLE;
     }
     return read_installed(connection, timeouts_until(time_monotonic_us() + timeout_us), installed,
                           error);
 }
 
-/* A cancel, a deadlock or a lock timeout passes, and installing is safe to repeat. */
-static gesta_status hand_over(gesta_error *failure, gesta_error *error)
+/* A cancel, a deadlock or a lock timeout is transient, and installing is safe to repeat. */
+static gesta_status report_failure(gesta_error *failure, gesta_error *error)
 {
     if (failure->status == GESTA_FAILED && error_has_state(failure, BUSY_STATES))
         failure->status = GESTA_BUSY;
@@ -264,7 +270,7 @@ gesta_status schema_open(struct connection *connection, bool may_migrate, struct
     gesta_error failure;
     error_clear(&failure);
     if (open_schema(connection, may_migrate, timeouts, &installed, &failure))
-        return hand_over(&failure, error);
+        return report_failure(&failure, error);
     *identity = installed.identity;
     return GESTA_OK;
 }
@@ -296,5 +302,5 @@ gesta_status gesta_schema_migrate(const gesta_options *options, gesta_error *err
         migrate(&connection, timeouts, &failure);
     connection_close(&connection);
     target_free(&target);
-    return hand_over(&failure, error);
+    return report_failure(&failure, error);
 }

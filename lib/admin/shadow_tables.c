@@ -30,16 +30,19 @@ gesta_status shadow_open(struct shadow *shadow, const struct target *target, int
     shadow->projection = projection->name;
     shadow->names = json_of_names(&session->arena, projection->tables);
     gesta_bytes full_names;
-    if ((status = session_script(session, shadow->names ? settings : NULL, error)) ||
-        (status = session_call(session, CALL("shadow_tables", shadow->projection, shadow->names),
-                               &full_names, error)))
+    status = session_script(session, shadow->names ? settings : NULL, error);
+    if (!status)
+        status = session_call(session, CALL("shadow_tables", shadow->projection, shadow->names),
+                              &full_names, error);
+    if (status)
         return status;
 
     shadow->full_names = full_names.data;
     return session_script(session, "SET default_transaction_read_only = on", error);
 }
 
-/* A failure undoes this trip alone: in the last step, which has a transaction, by a savepoint. */
+/* A failure undoes this round trip alone: in the last step, which has a transaction, by a
+ * savepoint. */
 static gesta_status try_round_trip(struct connection *connection, struct round_trip *round_trip,
                                    gesta_error *error)
 {
@@ -85,14 +88,15 @@ gesta_status shadow_apply(struct shadow *shadow, const struct changeset *changes
     for (size_t i = 0; !status && i < count; i++)
         status = statement_check_rows(&changes->statements[i], round_trip.affected[i], error);
     if (status && error_has_state(error, "25006"))
-        error_wrap(error, status = GESTA_MISUSE,
-                   "a projection may write only the tables that it lists, named without a schema");
+        status = error_wrap(
+            error, GESTA_MISUSE,
+            "a projection may write only the tables that it lists, named without a schema");
     PQclear(round_trip.rows);
     arena_free(&arena);
     return status;
 }
 
-/* The subscription comes first, as it does for its workers. */
+/* It locks the subscription before the tables, as its workers do, so that they cannot deadlock. */
 gesta_status shadow_lock(struct shadow *shadow, gesta_error *error)
 {
     gesta_status status = session_begin(&shadow->session, error);
@@ -126,8 +130,11 @@ gesta_status shadow_commit(struct shadow *shadow, const gesta_cursor *at, gesta_
                          CALL("move_subscription", shadow->projection,
                               at ? NUMBER(at->position) : NULL, at ? ID_OR_NULL(at->id) : NULL),
                          NULL, error);
-    if (!status &&
-        (status = session_script(&shadow->session, "COMMIT", error)) == GESTA_UNAVAILABLE)
+    if (status)
+        return status;
+
+    status = session_script(&shadow->session, "COMMIT", error);
+    if (status == GESTA_UNAVAILABLE)
         return error_wrap(error, GESTA_UNKNOWN, "the tables are either all old or all rebuilt");
     return status;
 }

@@ -1,4 +1,4 @@
-/* Asking find_faults(). */
+/* Checking a store's tables against each other, in one snapshot. */
 #ifndef LIB_ADMIN_VERIFY_H
 #define LIB_ADMIN_VERIFY_H
 

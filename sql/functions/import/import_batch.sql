@@ -1,6 +1,7 @@
--- Stores events that come from elsewhere, in order, and passes over those that are there already;
--- so it may be called again. Lists are as in commit_batch(). No id comes twice, and a NULL version
--- is the aggregate's next. Nor does a subject, whose event is the first to have it. Locks are sorted.
+-- Stores events that come from elsewhere, in order, and skips those that are there already;
+-- so it may be called again. Lists are as in commit_batch(). No event id comes twice, and a NULL
+-- version is the aggregate's next. Each subject is listed once, with the first event that has it.
+-- Locks are sorted.
 -- The `keyless` list has the subjects of encrypted texts that came without a key.
 --
 -- Without `seeks_ids` it is faster, but an id that was imported before may raise a unique violation.
@@ -124,7 +125,7 @@ BEGIN
 
     PERFORM check_positions();
 
-    -- For horizon().
+    -- horizon() needs this, to know that positions are being taken.
     PERFORM pg_advisory_xact_lock_shared(tableoid::int, last_value::bit(32)::int) FROM event_position;
     INSERT INTO event (position, version, recorded_at, id, aggregate_id, size, aggregate_type,
                        type, data, metadata, origin, subjects)

@@ -2,7 +2,7 @@
 -- that it has reached; and a row of NULLs if the store is known to have such text.
 --
 -- Once one is done, no such text can be added: raw writers are refused, and programs for which the
--- fields are not personal are fenced. But a later fence may be one that let such a program back in,
+-- fields are not personal are shut out by a fence. But a later fence may be one that let such a program back in,
 -- so after a new fence the search goes on from where it ended.
 CREATE OR REPLACE FUNCTION begin_plain_search(names text[], hashes uuid[])
 RETURNS TABLE (name text, reached bigint)

@@ -11,7 +11,7 @@ BEGIN
     IF EXISTS (SELECT FROM set_registry WHERE code = ANY (codes) AND state IN ('retired', 'stale')) THEN
         RETURN false;
     END IF;
-    -- Workers on eventual sets must show again that they know all that feeds them.
+    -- Workers on eventual sets must show again that they know all their handlers.
     UPDATE subscription SET revision = revision + 1 WHERE name IN (
         SELECT set_subscription(s.name) FROM set_registry s JOIN set_registry new USING (aggregate_type)
         WHERE new.code = ANY (codes) AND new.state = 'building' AND s.kind IN ('constraint', 'index'));

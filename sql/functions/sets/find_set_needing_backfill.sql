@@ -1,5 +1,5 @@
--- Describes a declaration that is new or changed, and that an event after this position would have
--- fed; or gives NULL.
+-- Describes a declaration that is new or changed, and that an event after this position would
+-- affect; or gives NULL.
 CREATE OR REPLACE FUNCTION find_set_needing_backfill(wanted set_registry[], declared jsonb, after bigint)
 RETURNS text
 LANGUAGE plpgsql

@@ -1,5 +1,6 @@
--- For a build: up to `most` aggregates of these types that were begun after a position or, past
--- `since`, changed. A last row, without an id, has the position that this got to, and the log's last.
+-- For a build: up to `most` aggregates of these types that have their first event after position
+-- `after`, or any event after both that and `since`.
+-- A last row, without an id, has the position that this got to, and the log's last.
 -- It stays behind the horizon, or behind `final` if that is further: see lock_build().
 CREATE OR REPLACE FUNCTION find_touched(types json, after bigint, since bigint, final bigint, most int)
 RETURNS TABLE (id uuid, type text, reached bigint, last bigint)

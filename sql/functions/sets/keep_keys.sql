@@ -1,6 +1,6 @@
 -- Leaves an aggregate with just these keys of an eventual index; or of an eventual constraint, with
 -- those of them that it holds or waits for already. It runs in a transaction of commit_batch(), which
--- has readied the shards.
+-- has prepared the shards.
 CREATE OR REPLACE FUNCTION keep_keys(set_code int, holder uuid, kept uuid[])
 RETURNS void
 LANGUAGE plpgsql

@@ -1,5 +1,5 @@
 -- Waits briefly for the commits under way that use these aggregate types or look into their sets,
--- and turns new ones away until the transaction ends. The types that have a set of one of the `names`
+-- and refuses new ones until the transaction ends. The types that have a set of one of the `names`
 -- are included. NULL for `types` stands for all commits. False if one of them, or another caller,
 -- could not be waited for; nothing is locked then.
 --

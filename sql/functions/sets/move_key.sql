@@ -1,6 +1,6 @@
 -- Makes one change, numbered as in commit_batch(), to an eventual set. It gives no row if another
 -- aggregate holds the key, unless that is `loser`. It runs in a transaction of commit_batch(),
--- which has readied the shards.
+-- which has prepared the shards.
 CREATE OR REPLACE FUNCTION move_key(change int, set_code int, key uuid, holder uuid, loser uuid)
 RETURNS SETOF boolean
 LANGUAGE plpgsql

@@ -10,12 +10,12 @@ DECLARE
     key uuid;
     heir set_clash;
 BEGIN
-    -- A set that is being built gets its heirs from settle_clashes().
+    -- In a set that is being built, settle_clashes() does this instead.
     FOREACH key IN ARRAY ARRAY(
         SELECT DISTINCT hash FROM find_waiting(freed)
         WHERE code = ANY (ARRAY(SELECT code FROM set_registry WHERE state = 'enforced')))
     LOOP
-        -- Workers on an eventual set hold no lock on the key, so an heir may let go meanwhile.
+        -- Workers on an eventual set hold no lock on the key, so a waiter may give it up meanwhile.
         WHILE NOT EXISTS (SELECT FROM set_constraint WHERE hash = key) LOOP
             SELECT * INTO heir FROM find_waiting(ARRAY[key]) ORDER BY aggregate_id LIMIT 1;
             EXIT WHEN NOT FOUND;

@@ -1,5 +1,5 @@
--- Holds the sets and set handlers that an application declares against the registry, and gives a row
--- for each, in order. What is new or changed is enforced at once if no stored event would have fed
+-- Compares the sets and set handlers that an application declares with the registry, and gives a row
+-- for each, in order. What is new or changed is enforced at once if no stored event would affect
 -- it. Otherwise it gets rows that are `building`, for the application to fill, or finds those of an
 -- earlier try. A set that is built has a new generation, and so other hashes than the one in force.
 --

@@ -1,5 +1,6 @@
--- Moves a build on from position `seen`, unless another has, with the keys that some aggregates now
--- want. `keys` has 36 bytes for each: the code, the aggregate's id and the hash. A hash of zeros first
+-- Stores the keys that some aggregates now want, and moves a build on from position `seen`. Gives
+-- false if another process has moved it already.
+-- `keys` has 36 bytes for each: the code, the aggregate's id and the hash. A hash of zeros first
 -- drops what the aggregate had under that code. A claim that loses is kept in set_clash.
 CREATE OR REPLACE FUNCTION put_keys(codes int[], seen bigint, now_reached bigint, keys bytea)
 RETURNS boolean

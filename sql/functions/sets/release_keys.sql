@@ -1,6 +1,6 @@
 -- Lets aggregates give up keys of constraints, some of which may have clashes. One that was waiting
--- for its key leaves the holder alone, and a holder's key goes to one that waits. The three lists are
--- the columns of one. It runs under its callers' settings.
+-- for its key leaves the holder alone, and a holder's key goes to one that waits. The three arrays have
+-- an element for each key. It runs under its callers' settings.
 CREATE OR REPLACE FUNCTION release_keys(hashes uuid[], ids uuid[], codes int[])
 RETURNS void
 LANGUAGE plpgsql

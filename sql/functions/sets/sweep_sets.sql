@@ -1,4 +1,4 @@
--- Deletes up to `most` rows of a retired set from each table, unless another session is at it. True
+-- Deletes up to `most` rows of a retired set from each table, unless another session is doing so. True
 -- if there may be more.
 CREATE OR REPLACE FUNCTION sweep_sets(most int)
 RETURNS boolean

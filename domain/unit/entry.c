@@ -12,12 +12,6 @@
 
 #include <inttypes.h>
 
-enum wish {
-    WISH_NEW,
-    WISH_EXISTING,
-    WISH_EITHER
-};
-
 /* Something to read from, for a type that is not an aggregate. */
 static const void *stand_in(gesta_unit *unit, const gesta_type *type)
 {
@@ -84,8 +78,7 @@ static struct entry *read_entry(gesta_unit *unit, const struct aggregate_type *t
         return NULL;
     struct aggregate *base = NULL;
     gesta_error failure;
-    gesta_status status =
-        unit->host->aggregate(unit->context, type, id, wish == WISH_NEW, &base, &failure);
+    gesta_status status = unit->host->aggregate(unit->context, type, id, wish, &base, &failure);
     if (status) {
         unit_take_failure(unit, status, &failure);
         return NULL;
@@ -167,7 +160,8 @@ gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id,
     if (version < GESTA_EXISTS)
         return unit_fail(unit, GESTA_INVALID, "there is no version %" PRId64, version);
     const struct aggregate_type *aggregate = NULL;
-    const struct entry *entry = reach(unit, type, id, WISH_EITHER, &aggregate);
+    enum wish wish = version == GESTA_ABSENT ? WISH_EITHER : WISH_EXISTING;
+    const struct entry *entry = reach(unit, type, id, wish, &aggregate);
     if (!entry || !may_judge(unit))
         return unit->error.status;
     int64_t found = entry->found_version;

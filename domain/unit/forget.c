@@ -90,12 +90,15 @@ gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
                                            .subjects = id_array(&unit->outgoing, &subject, 1)});
 }
 
-/* NULL after a failure. All the reads come first, so that a host can fetch them together. */
+/* NULL after a failure. */
 static struct erasure *forget(gesta_unit *unit, gesta_id subject)
 {
     const gesta_domain *domain = unit->binding->domain;
     struct lookup lookup = {.kind = LOOKUP_HOLDERS, .hash = subject};
     if (!gesta_id_is_nil(subject) && unit_may_read(unit)) {
+        for (size_t i = 0; i < domain->aggregate_count; i++)
+            if (domain->aggregates[i]->is_personal && unit->host->prefetch_aggregate)
+                unit->host->prefetch_aggregate(unit->context, domain->aggregates[i], subject);
         lookup_ask(unit, &lookup);
         for (size_t i = 0; i < domain->aggregate_count; i++)
             if (domain->aggregates[i]->is_personal)

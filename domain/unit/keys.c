@@ -336,6 +336,13 @@ void key_set_probe_claims(gesta_unit *unit)
     unit->may_read_on = true;
     for (size_t i = 0; i < count; i++) {
         const struct change_key *key = &changes->keys[i];
+        if (key->change == KEY_CLAIM)
+            lookup_prefetch(
+                unit, &(struct lookup){.kind = LOOKUP_OWNER, .code = key->code, .hash = key->hash});
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        const struct change_key *key = &changes->keys[i];
         bool open = key->change == KEY_CLAIM;
         /* A second claim of one key has been listed already. */
         for (size_t k = 0; open && k < count; k++)

@@ -109,6 +109,12 @@ void lookup_ask(gesta_unit *unit, struct lookup *lookup)
         keep(unit, lookup);
 }
 
+void lookup_prefetch(gesta_unit *unit, const struct lookup *lookup)
+{
+    if (unit->host->prefetch_lookup && !hashmap_find(&unit->lookup_places, lookup_identity(lookup)))
+        unit->host->prefetch_lookup(unit->context, lookup);
+}
+
 void lookup_assume(gesta_unit *unit, struct lookup *lookup)
 {
     if (!recall(unit, lookup) && unit_has_room(unit, 1))

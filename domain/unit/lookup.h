@@ -16,8 +16,11 @@ gesta_status lookup_prepare(const struct binding *binding, gesta_value key, size
 /* Gives a complete look-up its answer, and makes that a condition of the unit's commit. */
 void lookup_ask(gesta_unit *unit, struct lookup *lookup);
 
-/* The same without a round trip: unless the unit has asked already, it takes the answer that the
- * look-up comes with. If that is wrong, its commit is a conflict. */
+/* Has the host fetch a complete look-up along with the next read that has to wait. */
+void lookup_prefetch(gesta_unit *unit, const struct lookup *lookup);
+
+/* As lookup_ask() without a round trip: unless the unit has asked already, it takes the answer that
+ * the look-up comes with. If that is wrong, its commit is a conflict. */
 void lookup_assume(gesta_unit *unit, struct lookup *lookup);
 
 /* Equal for those that ask the same. */

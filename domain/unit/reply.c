@@ -73,9 +73,12 @@ struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
     if (!erase_unmarked(erased.type, erased.data))
         return whole;
 
-    if (unit->preconditions->command.type)
-        personal_visit(&(struct cipher){.find = expose_subject, .context = unit},
-                       unit->preconditions->command, &unit->error);
+    gesta_value command = unit->preconditions->command;
+    if (command.type) {
+        subject_prefetch_all(unit, command);
+        personal_visit(&(struct cipher){.find = expose_subject, .context = unit}, command,
+                       &unit->error);
+    }
     struct exposure exposure = {0};
     exposure_add_unit(&exposure, &unit->arena, unit);
     if (unit->error.status)
@@ -101,6 +104,9 @@ struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
  * envelope may have more subjects than a flush has room for, and those keys are only read. */
 static void find_keys(gesta_unit *unit, struct exposure *exposure)
 {
+    for (size_t i = 0; i < exposure->count; i++)
+        subject_prefetch(unit, exposure->subjects[i].id);
+
     for (size_t i = 0; i < exposure->count && unit_may_read(unit); i++) {
         struct subject *subject = &exposure->subjects[i];
         if (i < MOST_CHECKED_KEYS) {

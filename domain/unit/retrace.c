@@ -6,11 +6,11 @@
 #include "domain/unit/subject.h"
 
 static gesta_status recall(void *context, const struct aggregate_type *type, gesta_id id,
-                           bool creating, struct aggregate **aggregate, gesta_error *error)
+                           enum wish wish, struct aggregate **aggregate, gesta_error *error)
 {
     (void)type;
     (void)id;
-    (void)creating;
+    (void)wish;
     (void)error;
     *aggregate = aggregate_retain(context);
     return GESTA_OK;

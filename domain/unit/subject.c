@@ -48,26 +48,61 @@ gesta_status subject_forget(gesta_unit *unit, gesta_id subject)
                : error_no_memory(&unit->error);
 }
 
-/* An aggregate brings its own subject's key along, and a new one is taken to have none. */
-static gesta_status ask(gesta_unit *unit, struct subject *subject)
+/* An aggregate brings its own subject's key along, and a new one is taken to have none. Gives that
+ * key, or else NULL and the look-up that finds it. */
+static const struct subject *find_brought(const gesta_unit *unit, gesta_id id,
+                                          struct lookup *lookup)
 {
     const gesta_domain *domain = unit->binding->domain;
-    struct lookup lookup = {
-        .kind = LOOKUP_SUBJECT, .hash = subject->id, .after = unit->binding->secret_check};
+    *lookup =
+        (struct lookup){.kind = LOOKUP_SUBJECT, .hash = id, .after = unit->binding->secret_check};
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         const struct entry *entry =
-            hashmap_get(&unit->by_identity, hashmap_key_for(subject->id, domain->aggregates[i]));
-        const struct subject *brought = entry ? aggregate_subject(entry->base, subject->id) : NULL;
-        if (brought && brought->state == SUBJECT_KNOWN) {
-            *subject = *brought;
-            return GESTA_OK;
-        }
+            hashmap_get(&unit->by_identity, hashmap_key_for(id, domain->aggregates[i]));
+        const struct subject *brought = entry ? aggregate_subject(entry->base, id) : NULL;
+        if (brought && brought->state == SUBJECT_KNOWN)
+            return brought;
         if (entry && entry->assumed)
-            lookup.answer.data = "";
+            lookup->answer.data = "";
     }
+    return NULL;
+}
+
+static gesta_status ask(gesta_unit *unit, struct subject *subject)
+{
+    struct lookup lookup;
+    const struct subject *brought = find_brought(unit, subject->id, &lookup);
+    if (brought) {
+        *subject = *brought;
+        return GESTA_OK;
+    }
+
     lookup_ask(unit, &lookup);
     return unit->error.status ? unit->error.status
                               : personal_find(unit->binding, lookup.answer, subject, &unit->error);
+}
+
+void subject_prefetch(gesta_unit *unit, gesta_id subject)
+{
+    struct lookup lookup;
+    if (!hashmap_get(&unit->by_identity, key_of(unit, subject)) &&
+        !find_brought(unit, subject, &lookup))
+        lookup_prefetch(unit, &lookup);
+}
+
+static gesta_status prefetch_key(const struct cipher *cipher, struct subject *subject, bool sealing,
+                                 gesta_error *error)
+{
+    (void)sealing;
+    (void)error;
+    subject_prefetch(cipher->context, subject->id);
+    return GESTA_OK;
+}
+
+void subject_prefetch_all(gesta_unit *unit, gesta_value value)
+{
+    gesta_error ignored; /* the walk that needs the keys reports it */
+    personal_visit(&(struct cipher){.find = prefetch_key, .context = unit}, value, &ignored);
 }
 
 gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing)
@@ -119,6 +154,8 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
     struct json_text json = {0};
     struct cipher cipher = {find_or_pend, unit, &unit->arena, !gesta_id_is_nil(own)};
     bool is_sealed = seals(unit) && !is_too_large(unit, value, mode);
+    if (is_sealed)
+        subject_prefetch_all(unit, value);
     if (is_sealed && !(value.data = value_copy(&unit->arena, value)))
         error_no_memory(&unit->error);
     else if (is_sealed)
@@ -132,9 +169,11 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
 
 gesta_status subject_open(gesta_unit *unit, gesta_value value)
 {
-    if (seals(unit))
+    if (seals(unit)) {
+        subject_prefetch_all(unit, value);
         personal_decrypt(&(struct cipher){find_or_pend, unit, .arena = &unit->arena}, value,
                          &unit->error);
+    }
     return unit->error.status;
 }
 

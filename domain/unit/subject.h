@@ -36,4 +36,8 @@ gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
 /* Whether a record's keys include the subject's. */
 bool subject_keys_name(gesta_bytes keys, gesta_id subject);
 
+/* As lookup_prefetch(), for the key of one subject, or of all that a measured value names. */
+void subject_prefetch(gesta_unit *unit, gesta_id subject);
+void subject_prefetch_all(gesta_unit *unit, gesta_value value);
+
 #endif

@@ -18,12 +18,19 @@ struct redaction {
     struct aggregate *aggregate; /* with the keys that it then wants; NULL if it has no events */
 };
 
+/* What a handler needs of an aggregate that it reads. */
+enum wish {
+    WISH_NEW,
+    WISH_EXISTING,
+    WISH_EITHER
+};
+
 /* These functions may give GESTA_PENDING, to have the unit go on with a blank answer. */
 struct unit_host {
-    /* Gives a reference to the aggregate, or NULL if it has no events. When `creating`, the host
+    /* Gives a reference to the aggregate, or NULL if it has no events. For WISH_NEW, the host
      * may take that for granted: the commit checks it. */
     gesta_status (*aggregate)(void *context, const struct aggregate_type *type, gesta_id id,
-                              bool creating, struct aggregate **aggregate, gesta_error *error);
+                              enum wish wish, struct aggregate **aggregate, gesta_error *error);
     /* Sets the look-up's answer, which the unit copies. If it comes with one, that is a guess
      * which the host may leave: the commit checks it. */
     gesta_status (*lookup)(void *context, struct lookup *lookup, gesta_error *error);
@@ -32,6 +39,9 @@ struct unit_host {
      * `aggregate` gives each of them without pending. */
     gesta_status (*redact)(void *context, struct subject_ids erased, struct redaction **wanted,
                            size_t count, gesta_error *error);
+    /* Hints of what the unit is about to read, so that one wait serves it all. May be NULL. */
+    void (*prefetch_aggregate)(void *context, const struct aggregate_type *type, gesta_id id);
+    void (*prefetch_lookup)(void *context, const struct lookup *lookup);
 };
 
 /* An aggregate in a unit. Its place in the unit is its place in the changeset. */

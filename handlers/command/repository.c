@@ -20,10 +20,10 @@ int64_t repository_deadline_us(const struct repository *repository)
 }
 
 static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
-                                   bool creating, struct aggregate **aggregate, gesta_error *error)
+                                   enum wish wish, struct aggregate **aggregate, gesta_error *error)
 {
     struct repository *repository = context;
-    if (creating && repository->is_held)
+    if (wish == WISH_NEW && repository->is_held)
         return GESTA_OK;
     const struct loaded_aggregate *loaded = loader_want(&repository->loader, type, id, NULL);
     gesta_status status =
@@ -61,7 +61,10 @@ static gesta_status read_redactions(void *context, struct subject_ids erased,
     return status ? status : loader_redact(&repository->loader, erased, wanted, count, error);
 }
 
-static const struct unit_host host = {read_aggregate, read_lookup, new_id, read_redactions};
+static const struct unit_host host = {.aggregate = read_aggregate,
+                                      .lookup = read_lookup,
+                                      .new_id = new_id,
+                                      .redact = read_redactions};
 
 void repository_init(struct repository *repository, gesta_store *store, const gesta_call *call,
                      gesta_value command)

@@ -15,7 +15,7 @@ enum {
 };
 
 static gesta_status recall_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
-                                     bool creating, struct aggregate **aggregate,
+                                     enum wish wish, struct aggregate **aggregate,
                                      gesta_error *error)
 {
     struct run *run = context;
@@ -30,7 +30,7 @@ static gesta_status recall_aggregate(void *context, const struct aggregate_type 
         aggregate_release(*aggregate);
         *aggregate = aggregate_retain(loaded->aggregate);
         run->unverified |= loaded->round != run->trusted_round;
-    } else if (*aggregate || creating) {
+    } else if (*aggregate || wish == WISH_NEW) {
         run->unverified = true;
         if (*aggregate && !loaded)
             counter_add(&run->store->stats.cache_hits, 1);
@@ -79,7 +79,10 @@ static gesta_status recall_redactions(void *context, struct subject_ids erased,
     return loader_redact(&((struct run *)context)->loader, erased, wanted, count, error);
 }
 
-static const struct unit_host host = {recall_aggregate, recall_lookup, new_id, recall_redactions};
+static const struct unit_host host = {.aggregate = recall_aggregate,
+                                      .lookup = recall_lookup,
+                                      .new_id = new_id,
+                                      .redact = recall_redactions};
 
 static void add_trace(struct run *run, const gesta_call *call)
 {

@@ -232,9 +232,9 @@ gesta_status page_seal(struct intake_page *page, const struct aggregate_type *ty
 
 /* A listener at flush may read aggregates that no line is about. */
 static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
-                                   bool creating, struct aggregate **stored, gesta_error *error)
+                                   enum wish wish, struct aggregate **stored, gesta_error *error)
 {
-    (void)creating;
+    (void)wish;
     struct intake_page *page = context;
     struct page_aggregate *aggregate = find_or_add(page, type, id);
     if (!aggregate)

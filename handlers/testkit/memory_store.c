@@ -64,9 +64,9 @@ static gesta_status begin_read(struct memory_store *store, gesta_error *error)
 }
 
 static gesta_status read_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
-                                   bool creating, struct aggregate **aggregate, gesta_error *error)
+                                   enum wish wish, struct aggregate **aggregate, gesta_error *error)
 {
-    (void)creating;
+    (void)wish;
     struct memory_store *store = context;
     struct memory_stream *stream = memory_log_stream(&store->log, type, id);
     *aggregate = NULL;

@@ -148,6 +148,8 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
     opened->snapshots = !given->no_snapshots;
     size_t cache_bytes = given->cache_bytes ? given->cache_bytes : DEFAULT_CACHE_BYTES;
     cache_init(&opened->cache, given->no_cache ? 0 : cache_bytes);
+    shared_replays_init(&opened->replays);
+    fiber_pool_init(&opened->fibers);
 
     struct connection connection = {.target = &opened->target, .stop_fd = -1};
     struct set_plan sets = {.wishes = wishes, .accepts_faults = given->accept_faults};
@@ -209,6 +211,8 @@ void gesta_store_close(gesta_store *store)
     if (store->engine)
         engine_close(store->engine);
     monitor_close(&store->monitor);
+    fiber_pool_free(&store->fibers);
+    shared_replays_free(&store->replays);
     cache_free(&store->cache);
     target_free(&store->target);
     arena_free(&store->arena);

@@ -1,8 +1,5 @@
-/* Many runs, driven by one thread.
- *
- * In an ordered port a run goes to commit only after all earlier ones have, on the state that they
- * will leave, and the engine's line keeps that order. Runs further back scout, so that their
- * fetches overlap. When the line breaks, all that are unfinished go again, in order. */
+/* The dispatcher drives many commands from one thread, for a batch or a queue. Each handler runs on
+ * a fiber, so that one which waits for a read lets the others go on. */
 #ifndef HANDLERS_COMMAND_DISPATCHER_H
 #define HANDLERS_COMMAND_DISPATCHER_H
 
@@ -10,31 +7,40 @@
 
 #include <gesta/queue.h>
 
+/* One command in a dispatcher. */
 struct slot;
 
 struct dispatcher {
     gesta_store *store;
     struct completion_queue completions;
     bool ordered;
+
     struct slot *first, *last; /* unfinished; if ordered, also those finished out of turn */
     struct slot *done, *last_done;
-    struct slot *spare;     /* kept for reuse, since malloc is slow at their size */
-    size_t count;           /* of both */
-    struct slot *unstarted; /* the first that has never run */
-    size_t bytes;           /* that their runs hold */
-    int64_t due_us;         /* no deadline is earlier */
+    size_t count;               /* of both lists */
+    uint64_t submitted;         /* ever, which numbers the slots */
+    struct slot *next_to_start; /* none before it is waiting to be started; or NULL */
+    struct slot *spare_slots;   /* kept for reuse, since malloc is slow at their size */
+    size_t bytes;               /* that the runs hold */
+    size_t committing, committing_bytes;
 
+    struct fiber *spare_fiber; /* on which one handler after another runs, until one is suspended */
+    size_t suspended;
+
+    int64_t due_us;  /* no deadline is earlier */
+    size_t idle;     /* commands whose deadline is set, and which only wait for the dispatcher */
+    int64_t busy_us; /* the thread's time in commands, while some were idle */
+
+    /* If ordered. */
     struct ordered_sequence sequence;
-    struct slot *front; /* the first that has not gone to commit */
-    uint64_t numbered;
-    uint64_t reach;     /* how far past the first a run may start */
-    uint64_t mended_at; /* the first's number when the line last broke */
-    size_t committing;
-    bool broken;
+    struct slot *front;  /* the first that has not gone to commit */
+    uint64_t window;     /* how far past the first a command may start */
+    uint64_t resumed_at; /* the first's number when the sequence last broke */
+    bool is_broken;
     int64_t turn_us; /* when the first's turn came, as far as timeouts go */
 };
 
-/* `fd` is as for engine_open_completions(). Free a port only when it is empty. */
+/* `fd` is as for engine_open_completions(). Free a dispatcher only when it is empty. */
 void dispatcher_init(struct dispatcher *dispatcher, gesta_store *store, bool ordered, int fd);
 void dispatcher_free(struct dispatcher *dispatcher);
 

@@ -1,4 +1,4 @@
-/* The two public faces of a port: the batch call, and the queue with its descriptor. */
+/* The two public faces of a dispatcher: the batch call, and the queue with its descriptor. */
 #include "handlers/command/dispatcher.h"
 
 #include "domain/base/clock.h"
@@ -12,7 +12,7 @@
 
 enum {
     DEFAULT_CAPACITY = 1024,
-    MOST_CAPACITY = 65536
+    MAX_CAPACITY = 65536
 };
 
 struct gesta_queue {
@@ -60,8 +60,8 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
     error_clear(error);
     if (store_check(store, error))
         return GESTA_MISUSE;
-    if (given.capacity > MOST_CAPACITY)
-        return error_set(error, GESTA_INVALID, "a queue holds at most %d commands", MOST_CAPACITY);
+    if (given.capacity > MAX_CAPACITY)
+        return error_set(error, GESTA_INVALID, "a queue holds at most %d commands", MAX_CAPACITY);
     gesta_queue *opened = malloc(sizeof *opened);
     if (!opened)
         return error_no_memory(error);

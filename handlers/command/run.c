@@ -1,12 +1,30 @@
+/* Invariants:
+ *
+ * 1. A result is final only once the server has vouched for all that the attempt read: by checking
+ *    it in a commit, or by having given it in one snapshot while the run was first.
+ * 2. A handler that has started returns. A run is never DONE with its handler suspended.
+ * 3. A run has a job exactly while it is FETCHING or COMMITTING.
+ * 4. The pending states that a run proposes are confirmed or retracted as it leaves COMMITTING.
+ * 5. Every attempt has the same time and the same new ids.
+ *
+ * Example: a transfer from A, which is cached at version 7, to B, which is not cached.
+ *
+ *     run_step     The handler loads A from the cache. Loading B suspends it.       FETCHING
+ *     run_receive  B is replayed.                                                   READY
+ *     run_step     The handler goes on and returns. A and B become pending.         COMMITTING
+ *     run_receive  Stale: another process has taken A to 8. Both are asked for.     FETCHING
+ *     run_receive  A gets its one new event.                                        READY
+ *     run_step     A second attempt, with nothing to wait for.                      COMMITTING
+ *     run_receive  Done. A and B are confirmed.                                     DONE
+ *
+ * A blocking call goes the same way, but fetches on its thread, so it is never FETCHING. */
 #include "handlers/command/run.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
-#include "domain/unit/statement.h"
-#include "handlers/command/repository.h"
-#include "lib/ops/statement_sql.h"
+#include "lib/os/backoff.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -14,370 +32,424 @@ enum {
     CONTEST_US = 500
 };
 
-static gesta_status recall_aggregate(void *context, const struct aggregate_type *type, gesta_id id,
-                                     enum wish wish, struct aggregate **aggregate,
-                                     gesta_error *error)
+static gesta_store *store_of(const struct run *run)
 {
-    struct run *run = context;
-    const struct loaded_aggregate *loaded = loader_find(&run->loader, type, id);
-    if (loaded && !loaded->round)
-        return GESTA_PENDING;
-    if (loaded && loaded->failure)
-        return error_copy(error, loaded->failure);
-    uint64_t chain = 0;
-    *aggregate = cache_get(&run->store->cache, type, id, &chain);
-    if (loaded && !chain && aggregate_version(*aggregate) <= aggregate_version(loaded->aggregate)) {
-        aggregate_release(*aggregate);
-        *aggregate = aggregate_retain(loaded->aggregate);
-        run->unverified |= loaded->round != run->trusted_round;
-    } else if (*aggregate || wish == WISH_NEW) {
-        run->unverified = true;
-        if (*aggregate && !loaded)
-            counter_add(&run->store->stats.cache_hits, 1);
-    } else {
-        /* With more open than a flush can hold, the next attempt will be refused anyway. */
-        if (run->loader.open <= GESTA_MAX_FLUSH_ITEMS)
-            loader_want(&run->loader, type, id, NULL);
-        return GESTA_PENDING;
-    }
-    if (!ARENA_PUSH(&run->unit.arena, run->chains, run->chain_count)) {
-        aggregate_release(*aggregate);
-        return error_no_memory(error);
-    }
-    run->chains[run->chain_count - 1] = chain;
-    return GESTA_OK;
+    return run->repository.loader.store;
 }
 
-static gesta_status recall_lookup(void *context, struct lookup *lookup, gesta_error *error)
+static void finish(struct run *run)
 {
-    (void)error;
-    struct run *run = context;
-    if (lookup->answer.data && !loader_find_lookup(&run->loader, lookup)) {
-        run->unverified = true;
-        return GESTA_OK;
-    }
-    const struct loaded_lookup *loaded =
-        run->loader.open <= GESTA_MAX_FLUSH_ITEMS ? loader_want_lookup(&run->loader, lookup) : NULL;
-    if (!loaded || !loaded->round)
-        return GESTA_PENDING;
-    run->unverified |= loaded->round != run->trusted_round;
-    lookup->answer = loaded->lookup.answer;
-    return GESTA_OK;
+    assert(run->attempt != ATTEMPT_SUSPENDED);
+    if (run->is_aborted)
+        error_copy(&run->repository.unit.error, &run->failure);
+    run->attempt = ATTEMPT_NONE;
+    run->stage = RUN_DONE;
 }
 
-static gesta_id new_id(void *context, uint32_t n)
+/* Attempts. */
+
+static void call_handler(void *argument)
 {
-    struct run *run = context;
-    if (gesta_id_is_nil(run->seed))
-        run->seed = gesta_id_new();
-    return id_derive(run->seed, n);
+    struct run *run = argument;
+    run->attempt = ATTEMPT_RUNNING;
+    unit_run(&run->repository.unit, run->handler, run->command);
+    run->attempt = ATTEMPT_FINISHED;
 }
 
-static gesta_status recall_redactions(void *context, struct subject_ids erased,
-                                      struct redaction **wanted, size_t count, gesta_error *error)
+static void start_attempt(struct run *run)
 {
-    return loader_redact(&((struct run *)context)->loader, erased, wanted, count, error);
+    if (run->is_unit_used)
+        repository_restart(&run->repository, run->metadata);
+    run->is_unit_used = true;
+    run->was_interrupted = false;
+    run->repository.unit.arena = arena_over(run->memory, sizeof run->memory);
+
+    if (run->fiber)
+        fiber_start(run->fiber, call_handler, run);
+    else
+        call_handler(run);
 }
 
-static const struct unit_host host = {.aggregate = recall_aggregate,
-                                      .lookup = recall_lookup,
-                                      .new_id = new_id,
-                                      .redact = recall_redactions};
-
-static void add_trace(struct run *run, const gesta_call *call)
+static void suspend_attempt(struct run *run)
 {
-    gesta_unit *unit = &run->unit;
-    struct json_text *metadata = &unit->changes.metadata;
-    if (changeset_set_metadata(&unit->changes, &unit->outgoing, call->metadata, &unit->error) ||
-        trace_begin(&unit->outgoing, call, metadata, &unit->error) || !metadata->text)
-        return;
-    run->metadata = run->traced = strdup(metadata->text);
-    if (!run->traced)
-        error_no_memory(&unit->error);
-}
-
-void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call,
-              size_t place)
-{
-    memset(run, 0, offsetof(struct run, unit));
-    run->store = run->loader.store = store;
-    run->command = command;
-    run->metadata = call ? call->metadata : NULL;
-    run->timeout_us = store_timeout_us(store, call);
-    run->now = time_now();
-    gesta_unit *unit = &run->unit;
-    unit_init(unit, &store->binding, &host, run, run->now, NULL);
-    run->failures = call && call->failures ? call->failures + (place ? place - 1 : 0) : NULL;
-    unit->collect_failures = run->failures;
-    run->handler = unit_admit(unit, command);
-    store_check(store, &unit->error);
-    if (!unit->error.status && trace_is_given(call))
-        add_trace(run, call);
-    if (!unit->error.status && !store_refuse_transaction(call, "a batch or a queue", &unit->error))
-        preconditions_make(&store->binding, call, command, place, &run->preconditions,
-                           &unit->error);
-    run->stage = unit->error.status ? RUN_DONE : RUN_READY;
-}
-
-/* Most runs end with an answer, whose time the engine has read. */
-static int64_t end_time_us(struct run *run)
-{
-    return run->ended_us = run->ended_us ? run->ended_us : time_monotonic_us();
-}
-
-gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
-{
-    if (run->since_us)
-        stats_command(&run->store->stats, run->command, &run->unit.error, run->conflicts,
-                      end_time_us(run) - run->since_us);
-    gesta_status status = unit_hand_over(&run->unit, reply, run->failures, error);
-    unit_free(&run->unit);
-    loader_free(&run->loader);
-    free(run->traced);
-    return status;
-}
-
-/* Drops the pending images that this attempt proposed, and those that `job` found stale. */
-static void retract(struct run *run, const struct job *job)
-{
-    for (size_t i = 0, objection = 0; i < run->unit.entry_count; i++) {
-        const struct entry *entry = run->unit.entries[i];
-        bool stale = false;
-        for (; job && objection < commit_of(job)->objection_count &&
-               commit_of(job)->objections[objection].item == i &&
-               commit_of(job)->objections[objection].finding == FOUND_STALE_AGGREGATE;
-             objection++)
-            stale = true;
-        if (run->chains[i] && (entry->after || stale))
-            cache_retract(&run->store->cache, entry, run->chains[i]);
-    }
+    run->attempt = ATTEMPT_SUSPENDED;
+    fiber_suspend(run->fiber);
+    run->attempt = ATTEMPT_RUNNING;
 }
 
 void run_abort(struct run *run, const gesta_error *error)
 {
     if (run->stage == RUN_COMMITTING)
-        retract(run, NULL);
-    error_copy(&run->unit.error, error);
-    if (error->status == GESTA_BUSY && run->conflicts)
-        error_wrap(&run->unit.error, GESTA_BUSY, "other commands kept changing what this one read");
+        repository_retract(&run->repository);
     run->job = NULL;
-    run->stage = RUN_DONE;
+    run->stage = RUN_READY;
+
+    run->is_aborted = true;
+    error_copy(&run->failure, error);
+    if (error->status == GESTA_BUSY && run->conflicts)
+        error_wrap(&run->failure, GESTA_BUSY, "other commands kept changing what this one read");
+
+    /* From within a read, the handler has yet to return; run_step() then finishes the run. */
+    if (run->attempt == ATTEMPT_SUSPENDED)
+        fiber_resume(run->fiber);
+    if (run->attempt != ATTEMPT_RUNNING)
+        finish(run);
 }
 
-/* Takes a job that may be NULL, and ends the run unless it can be sent. */
+/* Jobs. */
+
+static bool abort_if_late(struct run *run)
+{
+    if (time_monotonic_us() < run->repository.deadline_us)
+        return false;
+
+    gesta_error error;
+    if (run->repository.loader.transaction)
+        error_set(&error, GESTA_BUSY, "the deadline passed, and nothing was written");
+    else
+        engine_explain(store_of(run)->engine, &error);
+    run_abort(run, &error);
+    return true;
+}
+
+/* Takes a job that may be NULL, and aborts the run unless that can be sent. */
 static bool adopt(struct run *run, struct job *job)
 {
-    gesta_error error;
-    run->stage = RUN_READY;
-    if (!job || run->loader.arena.failed || !job_prepare(job, run->store->plan.store)) {
+    if (!job || run->repository.loader.arena.failed ||
+        !job_prepare(job, store_of(run)->plan.store)) {
+        gesta_error error;
         error_no_memory(&error);
-    } else if (time_monotonic_us() < run->deadline_us) {
+        run_abort(run, &error);
+    } else if (!abort_if_late(run)) {
         job->completions = run->completions;
         job->owner = run;
-        job->timeout_us = run->timeout_us;
+        job->timeout_us = run->repository.timeout_us;
         run->job = job;
         return true;
-    } else {
-        engine_explain(run->store->engine, &error);
     }
     job_free(job);
-    run_abort(run, &error);
     return false;
 }
 
 static void submit(void *context)
 {
     struct run *run = context;
-    run->wake = engine_submit(run->store->engine, run->job);
+    run->wake = engine_submit(store_of(run)->engine, run->job);
 }
 
-static void fetch(struct run *run, int64_t not_before_us)
+/* Asks for all that the loader has open. The first conflict may only mean that the cache was
+ * behind, so only later ones are followed by a pause. */
+static void fetch(struct run *run, bool follows_conflict)
 {
-    if (!adopt(run, loader_request(&run->loader)))
-        return;
-    run->job->not_before_us = not_before_us;
-    run->trusted_round = run->is_first ? run->loader.round + 1 : 0;
-    run->stage = RUN_FETCHING;
-    submit(run);
-}
+    struct repository *repository = &run->repository;
+    bool backs_off = follows_conflict && run->conflicts > 1;
+    run->is_round_trusted = run->is_first;
+    run->stage = RUN_READY;
 
-static bool is_firm(const gesta_unit *unit)
-{
-    bool firm = unit->changes.event_count && !unit->changes.statement_count;
-    for (size_t i = 0; i < unit->changes.lookup_count; i++)
-        firm &= unit->changes.lookups[i].kind == LOOKUP_SUBJECT &&
-                !unit->changes.lookups[i].answer.size;
-    for (size_t i = 0; i < unit->entry_count; i++)
-        firm &= unit->entries[i]->assumed;
-    return firm;
-}
-
-/* Fetches again all that the attempt read, from where it was if the server has confirmed that. */
-static void refresh(struct run *run, const struct changeset *changes)
-{
-    struct loader stale = run->loader;
-    run->loader = (struct loader){.store = run->store, .round = stale.round};
-    loader_resume_redactions(&run->loader, &stale);
-    for (size_t i = 0; i < run->unit.entry_count; i++) {
-        const struct entry *entry = run->unit.entries[i];
-        const struct loaded_aggregate *before = loader_find(&stale, entry->type, entry->id);
-        loader_want(&run->loader, entry->type, entry->id, before ? before->aggregate : NULL);
+    if (run->is_blocking) {
+        gesta_error error;
+        if (backs_off)
+            poll_pause(run->conflicts - 2, LONGEST_BACKOFF_US, repository->deadline_us);
+        if (!abort_if_late(run) &&
+            loader_fetch(&repository->loader, repository->deadline_us, &error))
+            run_abort(run, &error);
+    } else if (adopt(run, loader_request(&repository->loader))) {
+        if (backs_off)
+            run->job->not_before_us =
+                time_monotonic_us() + backoff_us(run->conflicts - 2, LONGEST_BACKOFF_US);
+        run->stage = RUN_FETCHING;
+        submit(run);
     }
-    for (size_t i = 0; i < changes->lookup_count; i++)
-        loader_want_lookup(&run->loader, &changes->lookups[i]);
-    loader_free(&stale);
-    /* The first conflict may only mean that the cache was behind. */
-    unsigned conflicts = run->conflicts++;
-    fetch(run, conflicts ? time_monotonic_us() + backoff_us(conflicts - 1, LONGEST_BACKOFF_US) : 0);
 }
+
+static gesta_status wait_for_reads(struct repository *repository, gesta_error *error)
+{
+    struct run *run = (struct run *)repository;
+    if (!run->is_aborted)
+        fetch(run, false);
+    if (run->stage == RUN_FETCHING)
+        suspend_attempt(run);
+    return run->is_aborted ? error_copy(error, &run->failure) : GESTA_OK;
+}
+
+static gesta_status wait_for_turn(struct repository *repository, gesta_error *error)
+{
+    struct run *run = (struct run *)repository;
+    while (repository->is_ahead && !run->is_aborted)
+        suspend_attempt(run);
+    return run->is_aborted ? error_copy(error, &run->failure) : GESTA_OK;
+}
+
+/* Fetches again, in one round trip, all that the attempt read. Aggregates go on from what the
+ * server had given. The look-ups are in `changes`, which is NULL if that is gone. */
+static void retry(struct run *run, const struct changeset *changes)
+{
+    const gesta_unit *unit = &run->repository.unit;
+    struct loader *loader = &run->repository.loader;
+    struct loader stale = *loader;
+    *loader = loader_after(&stale);
+
+    loader_resume_redactions(loader, &stale);
+    for (size_t i = 0; i < unit->entry_count; i++) {
+        const struct entry *entry = unit->entries[i];
+        const struct loaded_aggregate *before = loader_find(&stale, entry->type, entry->id);
+        loader_want(loader, entry->type, entry->id, before ? before->aggregate : NULL);
+    }
+    for (size_t i = 0; changes && i < changes->lookup_count; i++)
+        loader_want_lookup(loader, &changes->lookups[i]);
+    loader_free(&stale);
+
+    run->conflicts++;
+    fetch(run, true);
+}
+
+/* Commits. */
 
 /* How a run fares against others of this process that write its aggregates. */
 struct contest {
     int64_t since_us, last_us;
-    bool reserved;
+    bool has_reserved;
 };
 
 /* A run that has been overtaken goes again at once; then with its aggregates reserved for twice as
  * long as it takes; and failing that, after a pause. */
-static bool may_go_again(struct run *run, struct contest *contest)
+static bool may_go_again_at_once(struct run *run, struct contest *contest)
 {
     int64_t now_us = time_monotonic_us();
     int64_t took_us = now_us - contest->last_us;
     contest->last_us = now_us;
-    contest->since_us = contest->since_us ? contest->since_us : now_us;
+    if (!contest->since_us)
+        contest->since_us = now_us;
+
     if (now_us - contest->since_us < CONTEST_US)
         return true;
-    bool first_time = !contest->reserved;
-    contest->reserved = true;
-    return first_time &&
-           cache_reserve(&run->store->cache, &run->unit, now_us + 2 * took_us + CONTEST_US);
+    if (contest->has_reserved)
+        return false;
+    contest->has_reserved = true;
+    return cache_reserve(&store_of(run)->cache, &run->repository.unit,
+                         now_us + 2 * took_us + CONTEST_US);
 }
 
-/* An attempt that writes nothing is sent too, to have its reads checked. */
-static void commit(struct run *run, struct contest *contest)
+static bool creates_only(const gesta_unit *unit)
 {
-    gesta_unit *unit = &run->unit;
-    statements_write_sql(&unit->changes, &unit->outgoing, unit->binding->schema);
-    if (!adopt(run, job_for_commit(&unit->changes, &unit->outgoing)))
+    const struct changeset *changes = &unit->changes;
+    if (!changes->event_count || changes->statement_count)
+        return false;
+    for (size_t i = 0; i < changes->lookup_count; i++)
+        if (changes->lookups[i].kind != LOOKUP_SUBJECT || changes->lookups[i].answer.size)
+            return false;
+    for (size_t i = 0; i < unit->entry_count; i++)
+        if (!unit->entries[i]->assumed)
+            return false;
+    return true;
+}
+
+/* Leaves the run READY if another command of this process has overtaken it. */
+static void propose(struct run *run, struct contest *contest)
+{
+    struct repository *repository = &run->repository;
+    if (!adopt(run, repository_job(repository)))
         return;
-    struct job *job = run->job;
-    commit_of(job)->sequence = run->sequence;
-    commit_of(job)->creates_only = is_firm(unit);
-    if (cache_propose(&run->store->cache, unit, run->chains, submit, run)) {
+    struct commit_job *commit = commit_of(run->job);
+    commit->sequence = run->sequence;
+    commit->creates_only = creates_only(&repository->unit);
+
+    if (cache_propose(&store_of(run)->cache, &repository->unit, repository->provenance.chains,
+                      submit, run)) {
         run->stage = RUN_COMMITTING;
         return;
     }
+
     run->job = NULL;
-    if (!may_go_again(run, contest))
-        refresh(run, &commit_of(job)->changes);
-    job_free(job);
+    if (!may_go_again_at_once(run, contest))
+        retry(run, &commit->changes);
+    job_free(&commit->job);
 }
 
-void run_attempt(struct run *run, bool scout)
+/* Invariant 1: an attempt that writes nothing is sent too, unless its reads need no check. */
+static bool needs_commit(const struct run *run)
 {
-    gesta_unit *unit = &run->unit;
+    const struct repository *repository = &run->repository;
+    if (changeset_writes(&repository->unit.changes) || repository->provenance.has_guess)
+        return true;
+    unsigned round = repository->provenance.oldest_round;
+    return round && !(round == repository->loader.round && run->is_round_trusted);
+}
+
+/* Acts on a finished attempt. The run stays READY if it needs another. */
+static void conclude(struct run *run, struct contest *contest)
+{
+    struct repository *repository = &run->repository;
+    run->attempt = ATTEMPT_NONE;
+    if (run->committer.commit) {
+        if (run->committer.commit(repository, run->committer.context) == GESTA_CONFLICT)
+            retry(run, NULL);
+        else
+            finish(run);
+        return;
+    }
+    if (!needs_commit(run)) {
+        finish(run);
+        return;
+    }
+
+    /* It must build on the commands before it, some of which may have run since it read. The server
+     * would tell, but a stale commit sends all those behind it back. */
+    bool is_outdated = run->sequence && run->was_interrupted && !repository_is_current(repository);
+    if (!is_outdated)
+        propose(run, contest);
+}
+
+void run_step(struct run *run, bool is_ahead)
+{
+    struct repository *repository = &run->repository;
+    assert(run->stage == RUN_READY && !run->job && !run->is_aborted);
+    repository->is_ahead = is_ahead;
+    if (is_ahead && !repository->was_ahead) {
+        repository->was_ahead = true;
+        repository->cache_losses = cache_losses(&store_of(run)->cache);
+    }
+
     struct contest contest = {0};
     do {
-        unit_free(unit);
-        unit_init(unit, &run->store->binding, &host, run, run->now, run->metadata);
-        unit->arena = arena_over(run->memory, sizeof run->memory);
-        unit->preconditions = &run->preconditions;
-        unit->collect_failures = run->failures;
-        run->unverified = false;
-        run->chain_count = 0;
-        if (unit_run(unit, run->handler, run->command) == GESTA_PENDING)
-            fetch(run, 0);
-        else if (scout)
-            break;
-        else if (changeset_writes(&unit->changes) || run->unverified)
-            commit(run, &contest);
-        else
-            run->stage = RUN_DONE;
-    } while (run->stage == RUN_READY);
-}
+        if (run->attempt == ATTEMPT_NONE)
+            start_attempt(run);
+        else if (run->attempt == ATTEMPT_SUSPENDED)
+            fiber_resume(run->fiber);
 
-size_t run_trim(struct run *run)
-{
-    gesta_unit *unit = &run->unit;
-    if (run->stage != RUN_COMMITTING) {
-        gesta_value reply = unit->reply;
-        gesta_failures failures = unit->failures;
-        unit->reply = (gesta_value){0};
-        unit->failures = (gesta_failures){0};
-        unit_free(unit);
-        unit->reply = reply;
-        unit->failures = failures;
-    }
-    if (run->stage == RUN_DONE) {
-        end_time_us(run);
-        loader_free(&run->loader);
-    }
-    size_t bytes = unit->arena.size + (run->stage == RUN_COMMITTING ? unit->changes.bytes : 0);
-    for (size_t i = 0; i < unit->entry_count; i++)
-        bytes += unit->entries[i]->after ? unit->entries[i]->after->size : 0;
-    for (size_t i = 0; i < run->loader.aggregate_count; i++)
-        bytes +=
-            run->loader.aggregates[i]->aggregate ? run->loader.aggregates[i]->aggregate->size : 0;
-    return bytes;
+        if (run->is_aborted) {
+            finish(run);
+        } else if (run->attempt == ATTEMPT_SUSPENDED || is_ahead) {
+            run->was_interrupted = true;
+            return;
+        } else {
+            conclude(run, &contest);
+        }
+    } while (run->stage == RUN_READY);
 }
 
 static void receive_verdict(struct run *run, const struct job *job)
 {
-    gesta_unit *unit = &run->unit;
-    if (job->verdict == VERDICT_DONE || job->verdict == VERDICT_TAKEN)
-        store_learn_unit(run->store, unit, job->verdict == VERDICT_DONE);
-    if (job->verdict != VERDICT_DONE)
-        retract(run, job->verdict == VERDICT_STALE ? job : NULL);
-    run->stage = job->verdict == VERDICT_REQUEUED ? RUN_READY : RUN_DONE;
-    for (size_t i = 0; job->verdict == VERDICT_TAKEN && i < commit_of(job)->objection_count; i++)
-        unit_taken(unit, &commit_of(job)->changes.keys[commit_of(job)->objections[i].item]);
+    repository_absorb(&run->repository, job);
+    run->stage = RUN_READY;
     if (job->verdict == VERDICT_STALE)
-        refresh(run, &commit_of(job)->changes);
+        retry(run, &commit_of(job)->changes);
+    else if (job->verdict == VERDICT_FAILED)
+        run_abort(run, run_outcome(run));
+    else if (job->verdict != VERDICT_REQUEUED)
+        finish(run);
+}
+
+static void receive_reads(struct run *run, const struct job *job)
+{
+    struct loader *loader = &run->repository.loader;
+    gesta_error error;
+    run->stage = RUN_READY;
+    if (job->verdict == VERDICT_FAILED)
+        run_abort(run, &job->error);
+    else if (loader_absorb(loader, job, &error))
+        run_abort(run, &error);
+    else if (loader->open)
+        fetch(run, false);
 }
 
 void run_receive(struct run *run)
 {
+    assert(run->job && (run->stage == RUN_FETCHING || run->stage == RUN_COMMITTING));
     struct job *job = run->job;
     run->job = NULL;
-    gesta_error error;
-    if (job->verdict == VERDICT_FAILED && run->stage == RUN_COMMITTING)
-        statement_explain(&run->unit, commit_of(job)->rejection, &job->error);
-    if (job->verdict == VERDICT_FAILED)
-        run_abort(run, &job->error);
-    else if (run->stage == RUN_COMMITTING)
+
+    if (run->stage == RUN_COMMITTING)
         receive_verdict(run, job);
-    else if (loader_absorb(&run->loader, job, &error))
-        run_abort(run, &error);
-    else if (run->loader.open)
-        fetch(run, 0);
     else
-        run->stage = RUN_READY;
+        receive_reads(run, job);
+
     if (run->stage == RUN_DONE)
         run->ended_us = job->answered_us;
     job_free(job);
 }
 
-gesta_status gesta_execute(gesta_store *store, gesta_value command, const gesta_call *call,
-                           gesta_value *reply, gesta_error *error)
+/* A run's life. */
+
+void run_init(struct run *run, gesta_store *store, gesta_value command, const gesta_call *call,
+              size_t place)
 {
-    if (call && call->transaction)
-        return repository_execute(store, command, call, (struct committer){0}, reply, error);
-    struct completion_queue completions;
-    engine_open_completions(store->engine, &completions, true, -1);
-    struct run run;
-    run_init(&run, store, command, call, 0);
-    run.completions = &completions;
-    run.since_us = time_monotonic_us();
-    run.deadline_us = run.since_us + run.timeout_us;
-    run.is_first = true;
-    while (run.stage != RUN_DONE) {
-        gesta_error failure;
-        if (!run.job)
-            run_attempt(&run, false);
-        else if (engine_await(store->engine, run.job, run.wake, run.deadline_us, &failure))
-            run_abort(&run, &failure);
-        else
-            run_receive(&run);
+    static const struct waiter waiter = {wait_for_reads, wait_for_turn};
+    memset(&run->completions, 0, offsetof(struct run, failure) - offsetof(struct run, completions));
+    repository_init_at(&run->repository, store, call, command, place);
+    run->repository.waiter = &waiter;
+    run->repository.is_optimistic = true;
+
+    gesta_unit *unit = &run->repository.unit;
+    run->command = command;
+    run->handler = unit_admit(unit, command);
+    store_check(store, &unit->error);
+
+    /* Later attempts get the metadata as the first has it, with the trace and the caller. */
+    run->metadata = call ? call->metadata : NULL;
+    if (!unit->error.status && trace_is_given(call) && unit->changes.metadata.text) {
+        run->metadata = run->own_metadata = strdup(unit->changes.metadata.text);
+        if (!run->own_metadata)
+            error_no_memory(&unit->error);
     }
-    return run_end(&run, reply, error);
+    run->stage = unit->error.status ? RUN_DONE : RUN_READY;
+}
+
+/* Most runs end with an answer, whose time the engine has read. */
+static int64_t end_time_us(struct run *run)
+{
+    if (!run->ended_us)
+        run->ended_us = time_monotonic_us();
+    return run->ended_us;
+}
+
+static void free_all_but_result(gesta_unit *unit)
+{
+    gesta_value reply = unit->reply;
+    gesta_failures failures = unit->failures;
+    unit->reply = (gesta_value){0};
+    unit->failures = (gesta_failures){0};
+    unit_free(unit);
+    unit->reply = reply;
+    unit->failures = failures;
+}
+
+size_t run_trim(struct run *run)
+{
+    gesta_unit *unit = &run->repository.unit;
+    struct loader *loader = &run->repository.loader;
+    bool needs_unit = run->stage == RUN_COMMITTING || run->attempt != ATTEMPT_NONE;
+    if (!needs_unit) {
+        free_all_but_result(unit);
+        run->is_unit_used = true;
+    }
+    if (run->stage == RUN_DONE) {
+        end_time_us(run);
+        loader_free(loader);
+    }
+
+    size_t bytes = unit->arena.size + (needs_unit ? unit->changes.bytes : 0);
+    if (run->attempt == ATTEMPT_SUSPENDED)
+        bytes += fiber_trim(run->fiber);
+    for (size_t i = 0; i < unit->entry_count; i++)
+        if (unit->entries[i]->after)
+            bytes += unit->entries[i]->after->size;
+    for (size_t i = 0; i < loader->aggregate_count; i++)
+        if (loader->aggregates[i]->aggregate)
+            bytes += loader->aggregates[i]->aggregate->size;
+    return bytes;
+}
+
+gesta_status run_end(struct run *run, gesta_value *reply, gesta_error *error)
+{
+    struct repository *repository = &run->repository;
+    assert(run->attempt == ATTEMPT_NONE && !run->job);
+    if (run->since_us)
+        stats_command(&store_of(run)->stats, run->command, run_outcome(run), run->conflicts,
+                      end_time_us(run) - run->since_us);
+
+    gesta_status status = unit_hand_over(&repository->unit, reply, repository->failures, error);
+    repository_free(repository);
+    free(run->own_metadata);
+    return status;
 }

@@ -1,23 +1,23 @@
-/* The aggregates that this process has seen. Nothing here is trusted: whatever uses an image has
- * the server check its last event, in the commit or in the fetch of what came after.
+/* The aggregates that this process has seen, and those that it is about to store.
  *
- * Beside the confirmed image of an aggregate stands the pending one, as it will be if the commits
- * under way succeed. Commands build on that, and so commit together instead of fighting. Images
- * that build on one another share a chain, which is dropped whole when one of them fails. */
+ * Nothing here is trusted. Whoever uses a cached state has the server check its last event, either
+ * in the commit or in the fetch of what came after it. */
 #ifndef HANDLERS_STORE_CACHE_H
 #define HANDLERS_STORE_CACHE_H
 
 #include "domain/unit/unit.h"
+#include "lib/os/meter.h"
 
 #include <pthread.h>
 
 struct cache {
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* the engine's is taken under it, by cache_propose() */
     gesta_arena arena;
     struct hashmap slots;
-    struct cache_slot *newest, *oldest; /* of those with a confirmed image */
+    struct cache_slot *newest, *oldest; /* of those with a confirmed state */
     size_t bytes, capacity;
-    uint64_t chains;
+    uint64_t chains; /* the last number that one was given */
+    struct counter losses;
     /* Set at open, if the store has personal text that is not encrypted. A state does not know
      * whose such text it holds, so it would outlive their erasure. */
     bool shuns_personal;
@@ -26,15 +26,27 @@ struct cache {
 void cache_init(struct cache *cache, size_t capacity);
 void cache_free(struct cache *cache);
 
-/* A reference to the confirmed image, or NULL. Given `chain`, it prefers the pending image, and
- * sets that to its chain or to 0. */
+/* Whether states of this type may not be kept. */
+static inline bool cache_shuns(const struct cache *cache, const struct aggregate_type *type)
+{
+    return cache->shuns_personal && (type->is_personal || type->is_saga);
+}
+
+/* Counts the confirmed states that it has dropped, or has not kept. */
+static inline uint64_t cache_losses(const struct cache *cache)
+{
+    return counter_read(&cache->losses);
+}
+
+/* A reference to the confirmed state, or NULL. Given `chain`, it prefers the pending state, and
+ * sets `*chain` to that state's, or to 0. */
 struct aggregate *cache_get(struct cache *cache, const struct aggregate_type *type, gesta_id id,
                             uint64_t *chain);
 
-/* Notes an image that the server has had. NULL is ignored. */
+/* Notes a state that the server has had. NULL is ignored. */
 void cache_confirm(struct cache *cache, struct aggregate *aggregate);
 
-/* Drops a confirmed image whose past is not the server's, as after a restore. */
+/* Drops a confirmed state whose past is not the server's, as after a restore. */
 void cache_forget(struct cache *cache, const struct aggregate *aggregate);
 
 /* Makes what a finished unit writes pending, notes each entry's chain, and calls `then` before any
@@ -46,6 +58,7 @@ bool cache_propose(struct cache *cache, const gesta_unit *unit, uint64_t *chains
  * its turn. False if another unit has done the same. */
 bool cache_reserve(struct cache *cache, const gesta_unit *unit, int64_t until_us);
 
+/* Drops an aggregate's pending state, if that is still of this chain. */
 void cache_retract(struct cache *cache, const struct entry *entry, uint64_t chain);
 
 #endif

@@ -3,31 +3,19 @@
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/unit/lookup.h"
-#include "domain/unit/retrace.h"
-#include "handlers/store/snapshot.h"
 
-/* Each is asked for again until it is complete, and one answer cannot complete many more. */
 enum {
-    MOST_STREAMS = 2 * GESTA_MAX_FLUSH_ITEMS
+    /* Each is asked for again until it is complete, and one answer cannot complete many more. */
+    MAX_STREAMS = 2 * GESTA_MAX_FLUSH_ITEMS,
+    LONGEST_POLL_US = 20000
 };
-
-void loaded_restart(struct loaded_aggregate *loaded)
-{
-    aggregate_release(loaded->aggregate);
-    aggregate_release(loaded->redacted);
-    loaded->aggregate = loaded->redacted = NULL;
-    loaded->replaying = false;
-}
 
 void loader_free(struct loader *loader)
 {
-    for (size_t i = 0; i < loader->aggregate_count; i++) {
-        loaded_restart(loader->aggregates[i]);
-        replay_free(&loader->aggregates[i]->replay);
-    }
+    for (size_t i = 0; i < loader->aggregate_count; i++)
+        loaded_free(loader->aggregates[i]);
     arena_free(&loader->arena);
-    *loader = (struct loader){
-        .store = loader->store, .transaction = loader->transaction, .round = loader->round};
+    *loader = loader_after(loader);
 }
 
 struct loaded_aggregate *loader_find(const struct loader *loader, const struct aggregate_type *type,
@@ -53,6 +41,13 @@ struct loaded_aggregate *loader_want(struct loader *loader, const struct aggrega
     return loaded;
 }
 
+void loader_reopen(struct loader *loader, struct loaded_aggregate *loaded)
+{
+    if (loaded->round)
+        loader->open++;
+    loaded->round = 0;
+}
+
 struct loaded_lookup *loader_find_lookup(const struct loader *loader, const struct lookup *lookup)
 {
     const union hashmap_value *place =
@@ -65,62 +60,24 @@ struct loaded_lookup *loader_want_lookup(struct loader *loader, const struct loo
     struct loaded_lookup *loaded = loader_find_lookup(loader, lookup);
     if (loaded)
         return loaded;
+
     union hashmap_value *place =
         hashmap_put(&loader->lookup_places, &loader->arena, lookup_identity(lookup));
     loaded = place ? ARENA_PUSH(&loader->arena, loader->lookups, loader->lookup_count) : NULL;
-    if (loaded) {
-        place->number = loader->lookup_count;
-        *loaded = (struct loaded_lookup){.lookup = *lookup};
-        loaded->lookup.answer = (gesta_bytes){0};
-        loader->open++;
-    }
+    if (!loaded)
+        return NULL;
+    place->number = loader->lookup_count;
+    *loaded = (struct loaded_lookup){.lookup = *lookup};
+    loaded->lookup.answer = (gesta_bytes){0};
+    loader->open++;
     return loaded;
 }
 
-/* Where the fact has got to; NULL at the very start. */
-static const struct aggregate *reached(const struct loaded_aggregate *loaded)
+/* It has nothing to ask while others fetch all that it waits for. Its delay then makes it a timer.
+ */
+static bool is_poll(const struct job *job)
 {
-    return loaded->replaying ? &loaded->replay.now : loaded->aggregate;
-}
-
-static void start_from_cache(struct loader *loader, struct loaded_aggregate *loaded)
-{
-    struct aggregate *cached = cache_get(&loader->store->cache, loaded->type, loaded->id, NULL);
-    counter_add(cached ? &loader->store->stats.cache_hits : &loader->store->stats.cache_misses, 1);
-    bool newer = aggregate_version(cached) > aggregate_version(loaded->aggregate);
-    aggregate_release(newer ? loaded->aggregate : cached);
-    if (newer)
-        loaded->aggregate = cached;
-}
-
-static void request_stream(struct loader *loader, struct loaded_aggregate *loaded, struct job *job)
-{
-    struct needs *needs = needs_of(job);
-    bool first = !loaded->replaying && !loaded_is_past(loaded) && !loaded->is_redacted;
-    if (first && !loader->from_standby)
-        start_from_cache(loader, loaded);
-    struct stream_need *stream = ARENA_PUSH(&job->arena, needs->streams, needs->stream_count);
-    if (!stream)
-        return;
-    *stream = (struct stream_need){.type = loaded->type->state->name,
-                                   .id = loaded->id,
-                                   .after = aggregate_version(reached(loaded)),
-                                   .limit = PAGE_EVENTS,
-                                   .whole = loaded->as_of.time.unix_us};
-    if (loaded->as_of.version && loaded->as_of.version - stream->after < PAGE_EVENTS)
-        stream->limit = (int32_t)(loaded->as_of.version - stream->after);
-    if (first && loader->store->snapshots && !loaded->no_snapshot && !loaded->type->is_personal)
-        stream->shape = loaded->type->shape;
-
-    /* With every page, since the keys must come from the snapshot that sees the last event. */
-    for (size_t i = 0; !loaded->keyless && i < loaded->type->set_count; i++) {
-        const struct set *set = &loaded->type->sets[i];
-        struct held_need *held = ARENA_PUSH(&job->arena, needs->held, needs->held_count);
-        if (held)
-            *held = (struct held_need){.id = loaded->id,
-                                       .code = loader->store->binding.codes[set->number],
-                                       .unique = set->reason};
-    }
+    return !job->arena.failed && !needs_of(job)->stream_count && !needs_of(job)->lookup_count;
 }
 
 struct job *loader_request(struct loader *loader)
@@ -128,152 +85,52 @@ struct job *loader_request(struct loader *loader)
     struct job *job = job_new(&read_operation);
     if (!job)
         return NULL;
+
     struct needs *needs = needs_of(job);
-    for (size_t i = 0; i < loader->aggregate_count && needs->stream_count < MOST_STREAMS; i++)
-        if (!loader->aggregates[i]->round)
-            request_stream(loader, loader->aggregates[i], job);
+    for (size_t i = 0; i < loader->aggregate_count; i++) {
+        struct loaded_aggregate *loaded = loader->aggregates[i];
+        loaded->is_requested = !loaded->round && needs->stream_count < MAX_STREAMS &&
+                               loaded_request(loader, loaded, job);
+    }
     for (size_t i = 0; i < loader->lookup_count; i++)
         if (!loader->lookups[i].round &&
             ARENA_PUSH(&job->arena, needs->lookups, needs->lookup_count))
             needs->lookups[needs->lookup_count - 1] = loader->lookups[i].lookup;
+
+    if (loader->open && is_poll(job))
+        job->not_before_us = time_monotonic_us() + backoff_us(loader->polls++, LONGEST_POLL_US);
     return job;
 }
 
-static bool has_plain_text_of(const struct loaded_aggregate *loaded, gesta_id subject)
+static void absorb_streams(struct loader *loader, const struct needs *needs)
 {
-    return loaded->replaying ? exposure_find(&loaded->replay.subjects, subject)
-                             : aggregate_subject(loaded->aggregate, subject);
-}
-
-/* Whether the page tells of an erasure that came after the events before it were read. Such an
- * event brings its subject's destroyed key, unless it is one of format 1 that an import has
- * brought. */
-static bool has_later_erasure(const struct loaded_aggregate *loaded,
-                              const struct stream_need *stream)
-{
-    for (size_t i = 0; loaded->type->is_personal && i < stream->record_count; i++) {
-        const gesta_record *record = &stream->records[i];
-        if (loaded->aggregate && erasure_is_format_1(record))
-            return true;
-
-        const struct wrapped_key *keys = record->keys.data;
-        for (size_t k = 0; k < record->keys.size / sizeof *keys; k++)
-            if (cipher_is_forgotten(&keys[k]) && has_plain_text_of(loaded, keys[k].subject))
-                return true;
-    }
-    return false;
-}
-
-/* False if the page does not follow on what the fact has, which then starts afresh. */
-static bool join(struct loader *loader, struct loaded_aggregate *loaded,
-                 const struct stream_need *stream)
-{
-    if (stream->snapshot.version) {
-        loaded->replaying = snapshot_restore(loaded->type, stream, &loaded->replay);
-        loaded->no_snapshot = true;
-        return loaded->replaying;
-    }
-    if (!stream->after || (gesta_id_equal(stream->anchor, reached(loaded)->head) &&
-                           !has_later_erasure(loaded, stream)))
-        return true;
-    if (loaded->aggregate && !loader->from_standby)
-        cache_forget(&loader->store->cache, loaded->aggregate);
-    loaded_restart(loaded);
-    return false;
-}
-
-/* Sets `*complete` unless another page is needed. */
-static gesta_status replay_page(const struct loader *loader, struct loaded_aggregate *loaded,
-                                const struct stream_need *stream, bool *complete,
-                                gesta_error *error)
-{
-    *complete = !stream->more;
-    for (size_t i = 0; i < stream->record_count; i++) {
-        const gesta_record *record = &stream->records[i];
-        if (loaded->as_of.time.unix_us && record->time.unix_us > loaded->as_of.time.unix_us) {
-            *complete = true;
-            break;
-        }
-        if (!loaded->replaying &&
-            replay_start(&loaded->replay, loaded->type, loaded->id, loaded->aggregate, error))
-            return error->status;
-        loaded->replaying = true;
-        if (replay_event(&loader->store->binding, &loaded->replay, record, error))
-            return error->status;
-        if (record->version == loaded->as_of.version) {
-            *complete = true;
-            break;
-        }
-    }
-    return GESTA_OK;
-}
-
-static gesta_status picture(struct loader *loader, struct loaded_aggregate *loaded,
-                            const struct held_need *held, gesta_error *error)
-{
-    struct held_key *keys = NULL;
-    struct aggregate *model = &loaded->replay.now;
-    for (size_t set = 0; held && set < loaded->type->set_count; set++) {
-        for (size_t i = 0; i < held[set].hash_count; i++) {
-            if (!ARENA_PUSH(&loaded->replay.arena, keys, model->key_count))
-                return error_no_memory(error);
-            keys[model->key_count - 1] = (struct held_key){held[set].hashes[i], set};
-        }
-    }
-    model->keys = keys;
-    aggregate_release(loaded->aggregate);
-    loaded->aggregate = NULL;
-    gesta_status status = aggregate_new(model, &loaded->aggregate, error);
-    if (!status && !loaded_is_past(loaded) && !loader->transaction && !loader->from_standby)
-        store_learn(loader->store, loaded->aggregate);
-    return status;
-}
-
-static void absorb_stream(struct loader *loader, struct loaded_aggregate *loaded,
-                          const struct stream_need *stream, const struct held_need *held)
-{
-    if (!stream->served || !join(loader, loaded, stream))
-        return;
-    gesta_error error;
-    bool complete = false;
-    gesta_status status = replay_page(loader, loaded, stream, &complete, &error);
-    if (!status && loaded->is_redacted)
-        status = retrace_inline((struct retrace){&loader->store->binding, loaded->type, loaded->id,
-                                                 .erased = loader->erased},
-                                &loaded->redacted, stream->records, stream->record_count, &error);
-    if (!status && !complete)
-        return;
-    if (!status && loaded->replaying)
-        status = picture(loader, loaded, held, &error);
-    else if (!status && !loader->transaction && !loader->from_standby)
-        cache_confirm(&loader->store->cache, loaded->aggregate);
-    if (status)
-        loaded->failure = arena_copy(&loader->arena, &error, sizeof error);
-    replay_free(&loaded->replay);
-    loaded->replaying = false;
-    loaded->round = loader->round;
-    loader->open--;
-}
-
-gesta_status loader_absorb(struct loader *loader, const struct job *job, gesta_error *error)
-{
-    const struct needs *needs = needs_of(job);
     size_t streams = 0;
     size_t held = 0;
-    size_t lookups = 0;
-    loader->round++;
-    for (size_t i = 0; i < loader->aggregate_count && streams < needs->stream_count; i++) {
+    for (size_t i = 0; i < loader->aggregate_count; i++) {
         struct loaded_aggregate *loaded = loader->aggregates[i];
-        size_t sets = loaded->keyless ? 0 : loaded->type->set_count;
-        if (loaded->round)
+        if (!loaded->is_requested)
             continue;
-        absorb_stream(loader, loaded, &needs->streams[streams++], sets ? &needs->held[held] : NULL);
+
+        size_t sets = loaded->keyless ? 0 : loaded->type->set_count;
+        if (loaded_absorb(loader, loaded, &needs->streams[streams],
+                          sets ? &needs->held[held] : NULL)) {
+            loaded->round = loader->round;
+            loader->open--;
+        }
+        streams++;
         held += sets;
     }
+}
+
+static gesta_status absorb_lookups(struct loader *loader, const struct needs *needs,
+                                   gesta_error *error)
+{
+    size_t lookups = 0;
     for (size_t i = 0; i < loader->lookup_count; i++) {
         struct loaded_lookup *loaded = &loader->lookups[i];
         if (loaded->round)
             continue;
+
         gesta_bytes answer = needs->lookups[lookups++].answer;
         if (!answer.data)
             return error_set(
@@ -285,7 +142,32 @@ gesta_status loader_absorb(struct loader *loader, const struct job *job, gesta_e
         loaded->round = loader->round;
         loader->open--;
     }
-    return loader->arena.failed ? error_no_memory(error) : GESTA_OK;
+    return GESTA_OK;
+}
+
+gesta_status loader_absorb(struct loader *loader, const struct job *job, gesta_error *error)
+{
+    loader->round++;
+    absorb_streams(loader, needs_of(job));
+    gesta_status status = absorb_lookups(loader, needs_of(job), error);
+    return !status && loader->arena.failed ? error_no_memory(error) : status;
+}
+
+static gesta_status fetch_round(struct loader *loader, int64_t deadline_us, gesta_error *error)
+{
+    struct job *job = loader_request(loader);
+    if (job && is_poll(job)) { /* a thread can wait without the server's help */
+        job_free(job);
+        poll_pause(loader->polls - 1, LONGEST_POLL_US, deadline_us);
+        return GESTA_OK;
+    }
+
+    gesta_status status =
+        standby_run(loader->store, &loader->reading, loader->transaction, &job, deadline_us, error);
+    if (!status)
+        status = loader_absorb(loader, job, error);
+    job_free(job);
+    return status == GESTA_PENDING ? GESTA_OK : status;
 }
 
 gesta_status loader_fetch(struct loader *loader, int64_t deadline_us, gesta_error *error)
@@ -293,14 +175,7 @@ gesta_status loader_fetch(struct loader *loader, int64_t deadline_us, gesta_erro
     gesta_status status =
         loader->arena.failed ? error_no_memory(error) : store_check(loader->store, error);
     while (!status && loader->open) {
-        struct job *job = loader_request(loader);
-        status = standby_run(loader->store, &loader->reading, loader->transaction, &job,
-                             deadline_us, error);
-        if (status == GESTA_PENDING)
-            status = GESTA_OK;
-        else if (!status)
-            status = loader_absorb(loader, job, error);
-        job_free(job);
+        status = fetch_round(loader, deadline_us, error);
         if (!status && loader->open && time_monotonic_us() >= deadline_us)
             status = error_set(error, GESTA_BUSY, "the deadline passed during a long replay");
     }
@@ -326,13 +201,15 @@ gesta_status loader_fetch_together(struct loader *loader, int64_t deadline_us, g
         bool together = true;
         for (size_t i = 0; !status && i < loader->aggregate_count; i++) {
             const struct loaded_aggregate *loaded = loader->aggregates[i];
-            status = loaded->failure ? error_copy(error, loaded->failure) : GESTA_OK;
-            together &= loaded->round == loader->round;
+            if (loaded->failure)
+                status = error_copy(error, loaded->failure);
+            if (loaded->round != loader->round)
+                together = false;
         }
         if (status || together)
             return status;
+
         for (size_t i = 0; i < loader->aggregate_count; i++)
-            loader->aggregates[i]->round = 0;
-        loader->open = loader->aggregate_count;
+            loader_reopen(loader, loader->aggregates[i]);
     }
 }

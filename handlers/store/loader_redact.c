@@ -27,9 +27,7 @@ static void begin_redaction(struct loader *loader, struct loaded_aggregate *load
     loaded_restart(loaded);
     loaded->is_redacted = true;
     loaded->failure = NULL;
-    if (loaded->round)
-        loader->open++;
-    loaded->round = 0;
+    loader_reopen(loader, loaded);
 }
 
 gesta_status loader_redact(struct loader *loader, struct subject_ids erased,

@@ -4,12 +4,14 @@
 
 #include "domain/unit/statement.h"
 #include "handlers/store/cache.h"
+#include "handlers/store/shared_replay.h"
 #include "handlers/store/standby.h"
 #include "handlers/store/stats.h"
 #include "lib/db/db.h"
 #include "lib/engine/engine.h"
 #include "lib/ops/operations.h"
 #include "lib/os/backoff.h"
+#include "lib/os/fiber_pool.h"
 #include "lib/pg/query_connection.h"
 
 struct gesta_store {
@@ -23,6 +25,8 @@ struct gesta_store {
     struct query_connection query_connection;
     pid_t pid; /* that opened it */
     struct cache cache;
+    struct shared_replays replays;
+    struct fiber_pool fibers; /* for the handlers of batches and queues */
     struct monitor monitor;
     struct stats stats;
     gesta_arena arena;

@@ -3,6 +3,7 @@
 
 #include "domain/base/error.h"
 #include "domain/base/id.h"
+#include "handlers/command/execute.h"
 #include "handlers/twophase/recovery.h"
 
 #include <stdlib.h>
@@ -128,7 +129,7 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
     }
 
     gesta_error result;
-    repository_execute(store, commands[first], call, committer, reply, &result);
+    execute_with(store, commands[first], call, committer, reply, &result);
     bool is_old = false;
     if (committer.preconditions && result.reason == &gesta_token_mismatch)
         ask_if_format_1(store, preconditions.token, call, &is_old, &result);
@@ -138,5 +139,5 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
     if (call->failures)
         free(call->failures->errors);
     committer.preconditions = NULL;
-    return repository_execute(store, commands[first], call, committer, reply, error);
+    return execute_with(store, commands[first], call, committer, reply, error);
 }

@@ -268,7 +268,7 @@ static gesta_status sum_forty_wallets(gesta_unit *unit, void *runs)
                       GESTA_VALUE(moved, .amount = sum));
 }
 
-static void many_loads_are_fetched_at_once(void **state)
+static void a_handler_with_many_cold_loads_runs_once(void **state)
 {
     struct fixture *fixture = *state;
     for (uint64_t i = 1; i <= 40; i++)
@@ -276,7 +276,7 @@ static void many_loads_are_fetched_at_once(void **state)
     gesta_store *cold = fixture_open(fixture, (gesta_options){0});
     int runs = 0;
     assert_string_equal(run_on(cold, SCRIPT(sum_forty_wallets, &runs)), "Ok");
-    assert_int_equal(runs, 2);
+    assert_int_equal(runs, 1);
     assert_int_equal(balance_of(fixture->store, 99), 820);
     gesta_store_close(cold);
 }
@@ -310,7 +310,7 @@ int main(void)
         FIXTURE_TEST(a_handlers_mistake_is_named_and_writes_nothing),
         FIXTURE_TEST(metadata_must_be_a_small_json_object),
         FIXTURE_TEST(a_command_can_come_as_json_by_name),
-        FIXTURE_TEST(many_loads_are_fetched_at_once),
+        FIXTURE_TEST(a_handler_with_many_cold_loads_runs_once),
         FIXTURE_TEST(an_event_that_cannot_be_read_is_named),
     };
     return RUN_FIXTURE_TESTS(tests);

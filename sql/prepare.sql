@@ -8,13 +8,14 @@
 --     gesta.installed_by  the library that last installed it, or 0
 DO $$
 DECLARE
-    known CONSTANT int := 2;
-    library CONSTANT int := 2000;
+    known CONSTANT int := 2 /* SCHEMA_VERSION */;
+    library CONSTANT int := 2000 /* LIBRARY_VERSION */;
     target CONSTANT text := current_setting('gesta.schema');
     installed int := 0;
     installed_by int := 0;
 BEGIN
-    IF octet_length(target) NOT BETWEEN 1 AND 63 OR target = '$user' OR target ~ '[[:cntrl:]]' THEN
+    IF octet_length(target) NOT BETWEEN 1 AND 63 /* SCHEMA_BYTES */ OR target = '$user'
+       OR target ~ '[[:cntrl:]]' THEN
         RAISE 'a schema name is 1 to 63 bytes without control characters, and not "$user"'
             USING ERRCODE = 'invalid_name';
     END IF;

@@ -3,7 +3,8 @@
  *     commit_operation.c  the table of functions by which the engine calls the rest
  *     locks.c             the locks that a changeset needs
  *     batcher.c           which waiting commits share a batch
- *     commit_send.c       the batch as a call of commit_batch() on the server
+ *     commit_send.c       the call of commit_batch() on the server
+ *     commit_arguments.c  the batch, as that call's arguments
  *     verdict.c           that call's result, as a verdict for each commit
  *     commit_sql.c        users' statements, which run before the transaction ends
  *     resolve.c           what became of a batch whose answer was lost */
@@ -13,7 +14,7 @@
 #include "lib/engine/job.h"
 #include "lib/ops/locks.h"
 
-/* The verdicts of sql/functions/commit/commit_batch.sql. */
+/* What sql/functions/commit/commit_batch.sql can find. It explains each. */
 enum finding {
     FOUND_STALE_AGGREGATE = 1,
     FOUND_STALE_LOOKUP,
@@ -23,9 +24,10 @@ enum finding {
     FOUND_TAKEN,
     FOUND_DEFERRED,
     FOUND_LISTENED,
-    FOUND_NOTHING
+    FOUND_NOTHING /* never sent: the commit has passed */
 };
 
+/* Why a commit is stale or taken. */
 struct objection {
     enum finding finding; /* stale or taken */
     size_t item;          /* a place among the changeset's aggregates, look-ups or keys */

@@ -10,8 +10,8 @@ enum {
     TRIES_BEFORE_SLOW = 2
 };
 
-/* What a new connection may cure. A prepared statement keeps the types that its parameters first
- * had, so a value may not fit one although its column has been widened. */
+/* The states of failures that a new connection may cure. A prepared statement keeps the types that
+ * its parameters first had, so a value may not fit one although its column has been widened. */
 #define OUTDATED_STATES "0A000 42804 42883 22003 22P02 26000 25006"
 
 /* The statements of the jobs that passed. */
@@ -19,7 +19,7 @@ struct script {
     const struct change_statement **statements;
     size_t *places; /* of their jobs */
     size_t count, jobs;
-    bool is_counted;
+    bool is_counted; /* one must affect a given number of rows, so COMMIT must wait for that */
 };
 
 static bool add(struct batch *batch, struct script *script,
@@ -47,8 +47,11 @@ static bool write_script(struct batch *batch, bool is_callers, struct script *sc
     for (size_t i = 0; i < batch->count; i++) {
         const struct changeset *changes = &commit_of(batch->jobs[i])->changes;
         size_t count = batch->jobs[i]->verdict == VERDICT_DONE ? changes->statement_count : 0;
-        if (count && !script->jobs++ && !add(batch, script, settings, i))
+        if (!count)
+            continue;
+        if (!script->jobs && !add(batch, script, settings, i))
             return false;
+        script->jobs++;
         for (size_t k = 0; k < count; k++)
             if (!add(batch, script, &changes->statements[k], i))
                 return false;
@@ -64,8 +67,8 @@ static bool write_script(struct batch *batch, bool is_callers, struct script *sc
            add(batch, script, restore, script->places[script->count - 1]);
 }
 
-/* Verdicts may have rested on what has been undone. */
-static void take_back(const struct batch *batch)
+/* After a rollback all jobs go again, since even a refusal may have rested on what was undone. */
+static void retry_all(const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_AGAIN;
@@ -79,12 +82,13 @@ static void note_constraint(struct job *job, const struct round_trip *round_trip
             : NULL;
 }
 
-/* A failure is final only for a job that nobody went before. */
+/* Deals with a job whose statement failed. That is final only if it was first in its batch: else an
+ * earlier job may be the cause, and it goes again alone. */
 static void blame(struct batch *batch, size_t place, struct connection *connection,
                   const gesta_error *error)
 {
     struct job *job = batch->jobs[place];
-    take_back(batch);
+    retry_all(batch);
     job->max_batch_size = 1;
     int64_t not_before_us = 0;
     if (error_has_state(error, BUSY_STATES)) {
@@ -94,7 +98,8 @@ static void blame(struct batch *batch, size_t place, struct connection *connecti
             job->tries >= TRIES_BEFORE_SLOW || error_has_state(error, "57014");
         batch_defer(job, &not_before_us);
     } else if (!connection->is_callers && error_has_state(error, OUTDATED_STATES) &&
-               !job->violations++) {
+               !job->violations) {
+        job->violations++;
         connection_close(connection);
     } else if (place == 0) {
         job_fail(job, error);
@@ -118,6 +123,24 @@ static bool rows_are_right(struct batch *batch, struct connection *connection,
     return true;
 }
 
+static void note_failed_statement(struct batch *batch, struct connection *connection,
+                                  const struct script *script, const struct round_trip *round_trip,
+                                  gesta_error *error)
+{
+    size_t place = script->places[round_trip->passed];
+    const struct change_statement *statement = script->statements[round_trip->passed];
+    struct job *job = batch->jobs[place];
+    struct commit_job *commit = commit_of(job);
+    if (erased_sql_adapt(&commit->changes, &job->arena, statement, error))
+        retry_all(batch);
+    else
+        blame(batch, place, connection, error);
+
+    /* The script's first statement is the library's own. */
+    commit->rejection.statement = round_trip->passed ? statement : NULL;
+    note_constraint(job, round_trip);
+}
+
 static void run_script(struct batch *batch, struct connection *connection, gesta_id attempt,
                        const struct script *script, int64_t *affected)
 {
@@ -137,24 +160,19 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
             .frame = FRAME_END, .timeouts = batch->timeouts, .end = round_trip.end};
         status = pipeline_run(connection, &round_trip, &error);
     }
-    if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END && round_trip.end) {
+    if (!status)
+        return;
+
+    bool is_lost = status == GESTA_UNAVAILABLE;
+    bool may_have_ended = is_lost && round_trip.frame == FRAME_END;
+    if (may_have_ended && round_trip.end) {
         job_fail(batch->jobs[0], &error);
         commit_of(batch->jobs[0])->may_be_prepared = true;
-    } else if (status == GESTA_UNAVAILABLE && round_trip.frame == FRAME_END &&
-               !connection->is_callers) {
+    } else if (may_have_ended && !connection->is_callers) {
         resolve_batch(batch, connection, attempt, &error);
-    } else if (status && status != GESTA_UNAVAILABLE && round_trip.count &&
-               round_trip.passed < script->count) {
-        struct job *job = batch->jobs[script->places[round_trip.passed]];
-        if (erased_sql_adapt(&commit_of(job)->changes, &job->arena,
-                             script->statements[round_trip.passed], &error))
-            take_back(batch);
-        else
-            blame(batch, script->places[round_trip.passed], connection, &error);
-        commit_of(job)->rejection.statement =
-            round_trip.passed ? script->statements[round_trip.passed] : NULL;
-        note_constraint(job, &round_trip);
-    } else if (status) {
+    } else if (!is_lost && round_trip.passed < round_trip.count) {
+        note_failed_statement(batch, connection, script, &round_trip, &error);
+    } else {
         verdicts_fail(batch, &error);
         note_constraint(batch->jobs[0], &round_trip); /* a deferred one */
     }
@@ -167,7 +185,7 @@ static bool may_share(struct batch *batch, struct connection *connection,
     if (script->jobs < 2 || !defers)
         return true;
     pipeline_undo(connection, batch->timeouts);
-    take_back(batch);
+    retry_all(batch);
     for (size_t i = 0; i < script->count; i++)
         batch->jobs[script->places[i]]->max_batch_size = 1;
     commit_batch_of(batch)->has_deferred_checks = true;

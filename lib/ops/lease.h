@@ -4,7 +4,6 @@
 
 #include "lib/engine/job.h"
 
-/* The numbers are those of sql/functions/lease/lease_batch.sql. */
 enum lease_action {
     LEASE_ACQUIRE = 1,
     LEASE_RENEW,
@@ -13,7 +12,8 @@ enum lease_action {
 
 struct lease_request {
     enum lease_action action;
-    gesta_id id, hash;
+    gesta_id id;   /* of the request, so that a repeat finds its own grant */
+    gesta_id hash; /* of the name */
     const char *name, *owner;
     int64_t fence, ttl_ms;
 

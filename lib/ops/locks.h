@@ -18,9 +18,9 @@ struct lock {
     int64_t key;
     enum lock_mode mode;
     bool shared;     /* on the server, which has only two modes */
-    bool is_of_type; /* a lock on the types that it writes would do in its place */
+    bool is_of_type; /* a lock on the commit's aggregate types would do in its place */
     bool looked_up, released, claimed; /* of a key; a key that moves is released, then claimed */
-    size_t aggregate;                  /* its place, or NO_ITEM for a key */
+    size_t aggregate;                  /* its place in the changeset, or NO_ITEM for a key */
 };
 
 /* Sorted by key, each key once. */

@@ -16,12 +16,13 @@ static inline gesta_cursor cursor_at(const gesta_record *record)
     return (gesta_cursor){record->position, record->id};
 }
 
+/* First what is asked, then the answer. */
 struct log_page {
     gesta_cursor after;
     int32_t part, parts;                           /* with `parts`, the page is filtered */
     const char *const *aggregates, *const *events; /* each ends with NULL, or is NULL for all */
-    bool past_horizon;
-    bool is_guess; /* `after` may be past the log's end */
+    bool past_horizon; /* read all that has committed, although earlier events may yet commit */
+    bool is_guess;     /* `after` may be past the log's end */
 
     gesta_record *records;
     size_t count;

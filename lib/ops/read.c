@@ -6,33 +6,45 @@
 
 #include <inttypes.h>
 
-/* The parameters, parts and columns of sql/functions/read/read_batch.sql. */
+/* The parameters of sql/functions/read/read_batch.sql, by name. */
 enum {
-    LIBRARY,
-    STORE,
-    MAX_ROWS,
-    MAX_BYTES,
-    WHOLE,
-    STREAMS,
-    HELD = STREAMS + 5,
-    LOOKUPS = HELD + 3,
-    PARAMETERS = LOOKUPS + 5
+    ARG_LIBRARY,
+    ARG_STORE,
+    ARG_MAX_ROWS,
+    ARG_MAX_BYTES,
+    ARG_WHOLE,
+    ARG_STREAM_TYPE,
+    ARG_STREAM_ID,
+    ARG_STREAM_AFTER,
+    ARG_STREAM_LIMIT,
+    ARG_STREAM_SHAPE,
+    ARG_HELD_CODE,
+    ARG_HELD_ID,
+    ARG_HELD_UNIQUE,
+    ARG_LOOKUP_KIND,
+    ARG_LOOKUP_CODE,
+    ARG_LOOKUP_HASH,
+    ARG_LOOKUP_AFTER,
+    ARG_LOOKUP_LIMIT,
+    ARGUMENTS
 };
 
+/* What a row of the result is. */
 enum part {
     PART_EVENT, /* NULL, since each value that is sent costs the server */
     PART_SNAPSHOT,
     PART_HELD,
-    PART_LOOK
+    PART_LOOKUP
 };
 
+/* The columns of sql/functions/read/read_batch.sql, by name. */
 enum column {
     PART,
     ITEM,
     VERSION,
     ID,
     POSITION,
-    TIME,
+    RECORDED_AT,
     TYPE,
     DATA,
     METADATA,
@@ -41,9 +53,9 @@ enum column {
 };
 
 enum {
-    STREAM_WEIGHT = 4096, /* a guess at the bytes of a stream's answer */
-    PAGE_ROWS = 4096,     /* of all streams together */
-    SMALL_BYTES = 1024    /* events up to this size are bounded by the rows alone */
+    STREAM_WEIGHT = 4096,    /* a guess at the bytes of a stream's answer */
+    PAGE_ROWS = 4096,        /* of all streams together */
+    SMALL_EVENT_BYTES = 1024 /* events up to this size are bounded by the rows alone */
 };
 
 /* Rows come part by part, and in the order of the needs. */
@@ -65,32 +77,33 @@ void put_lookup(struct parameter *list, const struct lookup *lookup)
 
 static void put_needs(struct wire *wire, const struct batch *batch)
 {
-    struct parameter *p = wire_start(wire, PARAMETERS, STREAMS);
-    wire_int4(&p[LIBRARY], LIBRARY_VERSION);
-    wire_id(&p[STORE], batch->plan->store);
-    wire_int4(&p[MAX_ROWS], PAGE_ROWS);
-    wire_int4(&p[MAX_BYTES], PAGE_BYTES);
+    struct parameter *p = wire_start(wire, ARGUMENTS, ARG_STREAM_TYPE);
+    wire_int4(&p[ARG_LIBRARY], LIBRARY_VERSION);
+    wire_id(&p[ARG_STORE], batch->plan->store);
+    wire_int4(&p[ARG_MAX_ROWS], PAGE_ROWS);
+    wire_int4(&p[ARG_MAX_BYTES], PAGE_BYTES);
+
     bool whole = false;
     for (size_t j = 0; j < batch->count; j++) {
         const struct needs *needs = needs_of(batch->jobs[j]);
         for (size_t i = 0; i < needs->stream_count; i++) {
             const struct stream_need *stream = &needs->streams[i];
-            wire_text(&p[STREAMS], stream->type);
-            wire_id(&p[STREAMS + 1], stream->id);
-            wire_int8(&p[STREAMS + 2], stream->after);
-            wire_int4(&p[STREAMS + 3], stream->limit + 1); /* the anchor comes first */
-            wire_id(&p[STREAMS + 4], stream->shape);
+            wire_text(&p[ARG_STREAM_TYPE], stream->type);
+            wire_id(&p[ARG_STREAM_ID], stream->id);
+            wire_int8(&p[ARG_STREAM_AFTER], stream->after);
+            wire_int4(&p[ARG_STREAM_LIMIT], stream->limit + 1); /* the anchor comes first */
+            wire_id(&p[ARG_STREAM_SHAPE], stream->shape);
             whole |= stream->whole;
         }
         for (size_t i = 0; i < needs->held_count; i++) {
-            wire_int4(&p[HELD], needs->held[i].code);
-            wire_id(&p[HELD + 1], needs->held[i].id);
-            wire_bool(&p[HELD + 2], needs->held[i].unique);
+            wire_int4(&p[ARG_HELD_CODE], needs->held[i].code);
+            wire_id(&p[ARG_HELD_ID], needs->held[i].id);
+            wire_bool(&p[ARG_HELD_UNIQUE], needs->held[i].unique);
         }
         for (size_t i = 0; i < needs->lookup_count; i++)
-            put_lookup(&p[LOOKUPS], &needs->lookups[i]);
+            put_lookup(&p[ARG_LOOKUP_KIND], &needs->lookups[i]);
     }
-    wire_bool(&p[WHOLE], whole);
+    wire_bool(&p[ARG_WHOLE], whole);
 }
 
 /* How many of the next rows are for this need. */
@@ -103,6 +116,7 @@ static int rows_for(const struct rows *rows, enum part part, int32_t item)
     return row - rows->next;
 }
 
+/* Copies a value of the next row to the job's arena, and adds its size to `*size`. */
 static const char *keep(struct job *job, struct rows *rows, enum column column, size_t *size)
 {
     gesta_bytes value = column_bytes(rows->result, rows->next, (int)column);
@@ -142,17 +156,34 @@ static void take_record(struct job *job, struct stream_need *stream, struct rows
                        .aggregate_id = stream->id,
                        .version = column_int8(result, rows->next, VERSION),
                        .position = column_int8(result, rows->next, POSITION),
-                       .time = column_time(result, rows->next, TIME),
+                       .time = column_time(result, rows->next, RECORDED_AT),
                        .type = keep(job, rows, TYPE, &type_size),
                        .json = keep(job, rows, DATA, &size),
                        .metadata = keep(job, rows, METADATA, &size),
                        .origin = keep(job, rows, ORIGIN, &size),
                        .keys = keys};
-    rows->bytes += size > SMALL_BYTES ? size : 0;
+
+    if (size > SMALL_EVENT_BYTES)
+        rows->bytes += size;
     rows->full = rows->bytes >= PAGE_BYTES;
 }
 
-/* A stream is complete if the server went past it, or stopped for no bound. */
+static void check_no_gaps(struct job *job, const struct stream_need *stream, int64_t after)
+{
+    for (size_t i = 0; i < stream->record_count && job->verdict == VERDICT_DONE; i++) {
+        int64_t expected = after + 1 + (int64_t)i;
+        if (stream->records[i].version == expected)
+            continue;
+        job->verdict = VERDICT_FAILED;
+        error_set(&job->error, GESTA_INCOMPATIBLE,
+                  "event %" PRId64 " of %s %s is missing from the store", expected, stream->type,
+                  gesta_id_format(stream->id).text);
+    }
+}
+
+/* The server does not say where it stopped, so this counts rows and bytes as it did. A stream has
+ * more if it reached its own limit or one of the page's; those after a full page were not served.
+ */
 static void take_events(struct job *job, struct stream_need *stream, struct rows *rows,
                         int32_t item, int first_row)
 {
@@ -171,15 +202,8 @@ static void take_events(struct job *job, struct stream_need *stream, struct rows
     rows->full |= end - first_row == PAGE_ROWS;
     stream->more = rows->full || count > stream->limit;
 
-    for (size_t i = 0; stream->records && i < stream->record_count && job->verdict == VERDICT_DONE;
-         i++) {
-        if (stream->records[i].version != ++after) {
-            job->verdict = VERDICT_FAILED;
-            error_set(&job->error, GESTA_INCOMPATIBLE,
-                      "event %" PRId64 " of %s %s is missing from the store", after, stream->type,
-                      gesta_id_format(stream->id).text);
-        }
-    }
+    if (stream->records)
+        check_no_gaps(job, stream, after);
 }
 
 static void take_held(struct job *job, struct held_need *held, struct rows *rows, int32_t item)
@@ -191,14 +215,14 @@ static void take_held(struct job *job, struct held_need *held, struct rows *rows
     rows->next = end;
 }
 
-/* Their rows come in no order. */
+/* The rows of look-ups come in no order, so each look-up's is found first. */
 static void take_answers(struct batch *batch, struct rows *rows)
 {
     size_t count = (size_t)(rows->count - rows->next);
     int *row_of = gesta_arena_alloc(&batch->arena, count * sizeof *row_of);
     for (int row = rows->next; row_of && row < rows->count; row++) {
         size_t place = (size_t)column_int4(rows->result, row, ITEM) - 1;
-        if (place >= count || column_int4(rows->result, row, PART) != PART_LOOK)
+        if (place >= count || column_int4(rows->result, row, PART) != PART_LOOKUP)
             return;
         row_of[place] = row;
     }
@@ -250,9 +274,14 @@ static gesta_status call_on_conditions(struct batch *batch, struct connection *c
         if (needs_of(batch->jobs[i])->condition.sql)
             conditions[round_trip.count++] = &needs_of(batch->jobs[i])->condition;
     gesta_status status = pipeline_run(connection, &round_trip, error);
-    for (size_t i = 0, n = 0; !status && i < batch->count; i++)
-        needs_of(batch->jobs[i])->is_behind =
-            needs_of(batch->jobs[i])->condition.sql && !round_trip.affected[n++];
+
+    size_t condition = 0;
+    for (size_t i = 0; !status && i < batch->count; i++) {
+        struct needs *needs = needs_of(batch->jobs[i]);
+        needs->is_behind = false;
+        if (needs->condition.sql)
+            needs->is_behind = round_trip.affected[condition++] == 0;
+    }
     *result = round_trip.rows;
     return status;
 }
@@ -269,6 +298,7 @@ static void send_reads(struct batch *batch, struct connection *connection)
         batch_fail(batch, &error);
         return;
     }
+
     for (size_t i = 0; i < batch->count; i++)
         batch->jobs[i]->verdict = VERDICT_DONE;
     struct rows rows = {.result = result, .count = PQntuples(result)};

@@ -6,6 +6,7 @@
 #include "lib/ops/log.h"
 #include "lib/ops/snapshot.h"
 
+/* A page of one aggregate's events: first what is asked, then the answer. */
 struct stream_need {
     const char *type;
     gesta_id id;
@@ -19,7 +20,7 @@ struct stream_need {
     gesta_record *records; /* those after it */
     size_t record_count;
     bool served; /* else the page was full, and nothing above is set */
-    bool more;
+    bool more;   /* there may be later events */
 };
 
 /* The keys that an aggregate holds in one set. */
@@ -31,7 +32,8 @@ struct held_need {
     size_t hash_count;
 };
 
-/* All are answered from one snapshot. A look-up's answer stays NULL if its set has been retired. */
+/* What one read asks for. All are answered from one snapshot. A look-up's answer stays NULL if its
+ * set has been retired. */
 struct needs {
     struct stream_need *streams;
     size_t stream_count;

@@ -4,6 +4,19 @@
 #include "lib/engine/batch.h"
 #include "lib/pg/version.h"
 
+/* The parameters of sql/functions/read/save_snapshots.sql, by name. */
+enum {
+    ARG_LIBRARY,
+    ARG_TYPES,
+    ARG_IDS,
+    ARG_VERSIONS,
+    ARG_HEADS,
+    ARG_SHAPES,
+    ARG_CHECKSUMS,
+    ARG_STATES,
+    ARGUMENTS
+};
+
 #define INSUFFICIENT_PRIVILEGE "42501"
 
 struct snapshot_state {
@@ -12,19 +25,20 @@ struct snapshot_state {
 
 static void send_snapshots(struct batch *batch, struct connection *connection)
 {
-    struct parameter *p = wire_start(&connection->wire, 8, 1);
-    wire_int4(&p[0], LIBRARY_VERSION);
+    struct parameter *p = wire_start(&connection->wire, ARGUMENTS, ARG_TYPES);
+    wire_int4(&p[ARG_LIBRARY], LIBRARY_VERSION);
     for (size_t i = 0; i < batch->count; i++) {
         const struct snapshot *snapshot = snapshot_of(batch->jobs[i]);
-        wire_text(&p[1], snapshot->type);
-        wire_id(&p[2], snapshot->id);
-        wire_int8(&p[3], snapshot->version);
-        wire_id(&p[4], snapshot->head);
-        wire_id(&p[5], snapshot->shape);
-        wire_id(&p[6], snapshot->checksum);
-        wire_json(&p[7], snapshot->state.text, snapshot->state.size);
+        wire_text(&p[ARG_TYPES], snapshot->type);
+        wire_id(&p[ARG_IDS], snapshot->id);
+        wire_int8(&p[ARG_VERSIONS], snapshot->version);
+        wire_id(&p[ARG_HEADS], snapshot->head);
+        wire_id(&p[ARG_SHAPES], snapshot->shape);
+        wire_id(&p[ARG_CHECKSUMS], snapshot->checksum);
+        wire_json(&p[ARG_STATES], snapshot->state.text, snapshot->state.size);
         batch->jobs[i]->verdict = VERDICT_DONE;
     }
+
     PGresult *result = NULL;
     gesta_error error;
     if (pipeline_call(connection, "save_snapshots", batch->timeouts, &result, &error))

@@ -6,17 +6,20 @@
 
 static void add_objection(struct job *job, enum finding finding, size_t item)
 {
-    if (ARENA_PUSH(&job->arena, commit_of(job)->objections, commit_of(job)->objection_count))
-        commit_of(job)->objections[commit_of(job)->objection_count - 1] =
-            (struct objection){finding, item};
+    struct commit_job *commit = commit_of(job);
+    struct objection *objection =
+        ARENA_PUSH(&job->arena, commit->objections, commit->objection_count);
+    if (objection)
+        *objection = (struct objection){finding, item};
 }
 
 static void note_objection(struct job *job, struct sent *sent, enum finding finding, size_t item,
                            size_t count)
 {
-    sent->is_garbled |= item >= count;
     if (item < count)
         add_objection(job, finding, item);
+    else
+        sent->is_garbled = true;
 }
 
 static void note_finding(struct job *job, struct sent *sent, enum finding finding, size_t item)
@@ -36,14 +39,18 @@ static void note_finding(struct job *job, struct sent *sent, enum finding findin
                        commit_of(job)->changes.key_count);
 }
 
+/* The result is a flat array of triples: command, finding and item. */
 static void note_findings(const struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
     int32_t command = 0;
     int32_t finding = 0;
     int32_t item = 0;
-    for (size_t n = 0; array_int4(findings, n, &command) && array_int4(findings, n + 1, &finding) &&
-                       array_int4(findings, n + 2, &item) && finding < FOUND_DEFERRED;
-         n += 3) {
+    for (size_t n = 0; array_int4(findings, n + 2, &item); n += 3) {
+        array_int4(findings, n, &command);
+        array_int4(findings, n + 1, &finding);
+        if (finding >= FOUND_DEFERRED)
+            return; /* the verdicts come first */
+
         size_t end = command ? (size_t)command : batch->count; /* 0 stands for all */
         for (size_t i = command ? end - 1 : 0; i < end && i < batch->count; i++)
             note_finding(batch->jobs[i], &sent[i], (enum finding)finding, (size_t)item);
@@ -68,17 +75,20 @@ static int by_rank(const void *a, const void *b)
     return (first->item > second->item) - (first->item < second->item);
 }
 
-/* A skipped job is stale if it built on events that will never be, and else has another try. */
+/* A skipped job is stale if it built on events that will never be stored, and else has another try.
+ */
 static enum verdict judge_skipped(const struct batch *batch, struct job *job,
                                   const struct sent *sent)
 {
     enum verdict verdict = VERDICT_AGAIN;
     for (size_t i = 0; i < sent->follow_count; i++) {
-        enum verdict leader = batch->jobs[sent->follows[i].leader - 1]->verdict;
-        if (sent->follows[i].kind == FOLLOW_BUILD && sent->follows[i].aggregate != NO_ITEM &&
-            leader != VERDICT_AGAIN && leader != VERDICT_DONE) {
+        const struct follow *follow = &sent->follows[i];
+        enum verdict leader = batch->jobs[follow->leader - 1]->verdict;
+        bool builds_on_events = follow->kind == FOLLOW_BUILD && follow->aggregate != NO_ITEM;
+        bool has_leader_lost = leader != VERDICT_AGAIN && leader != VERDICT_DONE;
+        if (builds_on_events && has_leader_lost) {
             verdict = VERDICT_STALE;
-            add_objection(job, FOUND_STALE_AGGREGATE, sent->follows[i].aggregate);
+            add_objection(job, FOUND_STALE_AGGREGATE, follow->aggregate);
         }
     }
     return verdict;
@@ -106,49 +116,57 @@ static void explain_wait(struct job *job, const struct sent *sent)
         error_set(error, GESTA_BUSY, "a deploy is changing a set that it looked a key up in");
 }
 
+static void judge(struct batch *batch, struct job *job, const struct sent *sent,
+                  int64_t *not_before_us)
+{
+    struct commit_job *commit = commit_of(job);
+    switch (sent->finding) {
+    case FOUND_NOTHING:
+        job->verdict = VERDICT_DONE;
+        return;
+    case FOUND_STALE_AGGREGATE:
+    case FOUND_STALE_LOOKUP:
+        job->verdict = VERDICT_STALE;
+        break;
+    case FOUND_SKIPPED:
+        job->verdict = judge_skipped(batch, job, sent);
+        break;
+    case FOUND_TAKEN:
+        job->verdict = VERDICT_TAKEN;
+        break;
+    default: /* busy or crowded */
+        commit->was_only_busy = sent->finding == FOUND_BUSY;
+        if (!commit->was_only_busy && !sent->paused)
+            commit_batch_of(batch)->is_crowded = true;
+        explain_wait(job, sent);
+        batch_defer(job, not_before_us);
+    }
+
+    if (job->arena.failed) {
+        error_no_memory(&job->error);
+        job->verdict = VERDICT_FAILED;
+    } else if (sent->is_garbled) {
+        error_set(&job->error, GESTA_FAILED, "the server objected to what was not sent");
+        job->verdict = VERDICT_FAILED;
+    } else if (commit->objection_count > 1) {
+        qsort(commit->objections, commit->objection_count, sizeof *commit->objections, by_rank);
+    }
+}
+
 void verdicts_give(struct batch *batch, gesta_bytes findings, struct sent *sent)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        struct job *job = batch->jobs[i];
-        commit_of(job)->objections = NULL;
-        commit_of(job)->objection_count = 0;
-        commit_of(job)->rejection = (struct rejection){0};
+        struct commit_job *commit = commit_of(batch->jobs[i]);
+        commit->objections = NULL;
+        commit->objection_count = 0;
+        commit->rejection = (struct rejection){0};
     }
     note_findings(batch, findings, sent);
+
+    /* In order, since a follower's verdict may depend on its leader's. */
     int64_t not_before_us = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct job *job = batch->jobs[i];
-        switch (sent[i].finding) {
-        case FOUND_NOTHING:
-            job->verdict = VERDICT_DONE;
-            continue;
-        case FOUND_STALE_AGGREGATE:
-        case FOUND_STALE_LOOKUP:
-            job->verdict = VERDICT_STALE;
-            break;
-        case FOUND_SKIPPED:
-            job->verdict = judge_skipped(batch, job, &sent[i]);
-            break;
-        case FOUND_TAKEN:
-            job->verdict = VERDICT_TAKEN;
-            break;
-        default:
-            commit_of(job)->was_only_busy = sent[i].finding == FOUND_BUSY;
-            commit_batch_of(batch)->is_crowded |= !commit_of(job)->was_only_busy && !sent[i].paused;
-            explain_wait(job, &sent[i]);
-            batch_defer(job, &not_before_us);
-        }
-        if (job->arena.failed) {
-            error_no_memory(&job->error);
-            job->verdict = VERDICT_FAILED;
-        } else if (sent[i].is_garbled) {
-            error_set(&job->error, GESTA_FAILED, "the server objected to what was not sent");
-            job->verdict = VERDICT_FAILED;
-        } else if (commit_of(job)->objection_count > 1) {
-            qsort(commit_of(job)->objections, commit_of(job)->objection_count,
-                  sizeof *commit_of(job)->objections, by_rank);
-        }
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        judge(batch, batch->jobs[i], &sent[i], &not_before_us);
 }
 
 void verdicts_fail(struct batch *batch, const gesta_error *error)

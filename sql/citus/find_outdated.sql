@@ -4,9 +4,9 @@
 DO $citus$ BEGIN IF (SELECT distributed FROM gesta_store) THEN
 
 CREATE OR REPLACE FUNCTION find_outdated(
-    store uuid, types text[], ids uuid[], versions bigint[], heads uuid[], looks_locked boolean,
+    store uuid, types text[], ids uuid[], versions bigint[], heads uuid[], lookups_locked boolean,
     answers bytea[], kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
-RETURNS TABLE (aggregates int[], looks int[])
+RETURNS TABLE (aggregates int[], lookups int[])
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -14,9 +14,9 @@ DECLARE
     stored record;
 BEGIN
     aggregates := '{}';
-    PERFORM read_shards(still => kinds IS NOT NULL AND looks_locked IS NOT TRUE);
+    PERFORM read_shards(still => kinds IS NOT NULL AND lookups_locked IS NOT TRUE);
     IF kinds IS NOT NULL THEN
-        looks := ARRAY(SELECT l.item FROM lookup_shards(store, kinds, codes, hashes, afters, limits) l
+        lookups := ARRAY(SELECT l.item FROM lookup_shards(store, kinds, codes, hashes, afters, limits) l
                        WHERE l.answer IS DISTINCT FROM answers[l.item]);
     END IF;
     FOR alike IN SELECT types[i] AS type, versions[i] AS version, array_agg(ids[i]) AS ids,

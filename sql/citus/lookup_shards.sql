@@ -14,16 +14,16 @@ DECLARE
     most int;
 BEGIN
     FOR i IN 1 .. cardinality(kinds) LOOP
-        CONTINUE WHEN kinds[i] > 3;
+        CONTINUE WHEN kinds[i] > 3 /* LOOKUP_MEMBERS */;
         item := i;
         key := hashes[i];
         IF codes[i] <> ALL (enforced) THEN
             answer := NULL;
-        ELSIF kinds[i] = 1 THEN
+        ELSIF kinds[i] = 1 /* LOOKUP_OWNER */ THEN
             SELECT int4send(code) || uuid_send(aggregate_id) INTO answer
             FROM set_constraint WHERE hash = key;
             answer := coalesce(answer, '');
-        ELSIF kinds[i] = 2 THEN
+        ELSIF kinds[i] = 2 /* LOOKUP_COUNT */ THEN
             SELECT int8send(count(*)) INTO answer FROM set_secondary_index WHERE hash = key;
         ELSE
             after := coalesce(afters[i], '00000000-0000-0000-0000-000000000000');
@@ -35,7 +35,7 @@ BEGIN
         RETURN NEXT;
         kinds[i] := 0;
     END LOOP;
-    IF 3 < ANY (kinds) THEN
+    IF 3 /* LOOKUP_MEMBERS */ < ANY (kinds) THEN
         RETURN QUERY SELECT * FROM lookup(store, kinds, codes, hashes, afters, limits);
     END IF;
 END $$;

@@ -27,7 +27,7 @@ BEGIN
     PERFORM read_shards(still => streams + coalesce(cardinality(held_id), 0)
                                          + coalesce(cardinality(lookup_kind), 0) > 1);
     FOR i IN 1 .. coalesce(cardinality(stream_shape), 0) LOOP
-        SELECT 1, i, p.version, p.head, p.state, uuid_send(p.checksum)
+        SELECT 1 /* PART_SNAPSHOT */, i, p.version, p.head, p.state, uuid_send(p.checksum)
         INTO part, item, version, id, data, answer FROM snapshot p
         WHERE p.aggregate_id = stream_id[i] AND p.aggregate_type = stream_type[i]
           AND p.shape = stream_shape[i] AND p.version > stream_after[i];
@@ -52,7 +52,8 @@ BEGIN
                    CASE WHEN e.version > stream.after THEN e.metadata END AS metadata,
                    CASE WHEN e.version > stream.after THEN e.origin END AS origin
             FROM (SELECT e.*, sum(e.weight) OVER (ORDER BY e.version) AS so_far
-                  FROM (SELECT e.*, CASE WHEN e.size > 1024 AND e.version > stream.after
+                  FROM (SELECT e.*, CASE WHEN e.size > 1024 /* SMALL_EVENT_BYTES */
+                                          AND e.version > stream.after
                                          THEN e.size ELSE 0 END AS weight
                         FROM event e
                         WHERE e.aggregate_id = stream.id AND e.aggregate_type = stream.type
@@ -77,8 +78,8 @@ BEGIN
         INTO r FROM (SELECT * FROM set_constraint UNION ALL SELECT * FROM set_secondary_index) k
         WHERE k.code = ANY (held_code) AND k.aggregate_id = ANY (held_id);
         RETURN QUERY
-        SELECT 2, i, NULL::bigint, k.hash, NULL::bigint, NULL::timestamptz, NULL::text, NULL::json,
-               NULL::json, NULL::json, NULL::bytea
+        SELECT 2 /* PART_HELD */, i, NULL::bigint, k.hash, NULL::bigint, NULL::timestamptz,
+               NULL::text, NULL::json, NULL::json, NULL::json, NULL::bytea
         FROM generate_series(1, cardinality(held_id)) i
         JOIN (SELECT * FROM unnest(r.codes, r.ids, r.hashes)
               UNION ALL  -- the keys that it waits for, and may have to give up
@@ -90,8 +91,8 @@ BEGIN
 
     IF lookup_kind IS NOT NULL THEN
         RETURN QUERY
-        SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
-               NULL::json, NULL::json, NULL::json, l.answer
+        SELECT 3 /* PART_LOOKUP */, l.item, NULL::bigint, NULL::uuid, NULL::bigint,
+               NULL::timestamptz, NULL::text, NULL::json, NULL::json, NULL::json, l.answer
         FROM lookup_shards(store, lookup_kind, lookup_code, lookup_hash, lookup_after, lookup_limit) l;
     END IF;
     RAISE SQLSTATE 'GE100';  -- which opens the gate; the rows stay

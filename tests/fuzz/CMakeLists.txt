@@ -3,7 +3,8 @@
 #
 #     build/asan/bin/fuzz-json -dict=tests/fuzz/words.dict -max_total_time=600
 file(GLOB_RECURSE domain CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/domain/*.c)
-set(others lib/engine/batch.c lib/engine/job.c lib/ops/read.c lib/ops/verdict.c lib/pg/wire.c)
+set(others lib/engine/batch.c lib/engine/job.c lib/ops/read.c lib/ops/verdict.c lib/os/backoff.c
+           lib/pg/wire.c)
 list(TRANSFORM others PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gesta_fuzzed STATIC EXCLUDE_FROM_ALL ${domain} ${others})
 target_compile_options(gesta_fuzzed PUBLIC -fsanitize=fuzzer-no-link)

@@ -2,6 +2,7 @@
  * input takes the place of lib/pg/pipeline.c. */
 #include "tests/fuzz/fuzz.h"
 
+#include "lib/ops/read.h"
 #include "lib/ops/verdict.h"
 
 #include <endian.h>
@@ -11,6 +12,9 @@ enum {
     JOBS = 2,
     ITEMS = 2 /* of each kind in a job */
 };
+
+/* Only its jobs are needed here, and not the engine that its functions would bring. */
+const struct operation commit_operation = {.job_size = sizeof(struct commit_job)};
 
 static gesta_bytes input;
 
@@ -36,15 +40,16 @@ static void add_value(PGresult *rows, int row, int column)
     require(PQsetvalue(rows, row, column, value, width));
 }
 
-gesta_status pipeline_run(struct connection *connection, struct trip *trip, gesta_error *error)
+gesta_status pipeline_run(struct connection *connection, struct round_trip *round_trip,
+                          gesta_error *error)
 {
     (void)connection, (void)error;
     PGresAttDesc columns[COLUMNS] = {0};
-    trip->rows = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
-    require(PQsetResultAttrs(trip->rows, COLUMNS, columns));
+    round_trip->rows = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
+    require(PQsetResultAttrs(round_trip->rows, COLUMNS, columns));
     for (int row = 0; input.size; row++)
         for (int column = 0; column < COLUMNS; column++)
-            add_value(trip->rows, row, column);
+            add_value(round_trip->rows, row, column);
     return GESTA_OK;
 }
 
@@ -57,10 +62,10 @@ static void read_rows(struct batch *batch)
     for (size_t j = 0; j < JOBS; j++) {
         for (size_t i = 0; i < ITEMS; i++)
             streams[j][i] = (struct stream_need){.type = "T", .after = (int64_t)i, .limit = 2};
-        batch->jobs[j]->needs = (struct needs){
+        *needs_of(batch->jobs[j]) = (struct needs){
             streams[j], ITEMS, held[j], ITEMS, lookups[j], .lookup_count = j ? 0 : ITEMS};
     }
-    read_batch(batch, &connection);
+    read_operation.send(batch, &connection);
     for (size_t j = 0; j < JOBS; j++) {
         require(batch->jobs[j]->verdict == VERDICT_DONE || batch->jobs[j]->error.status);
         for (size_t i = 0; batch->jobs[j]->verdict == VERDICT_DONE && i < ITEMS; i++)
@@ -83,17 +88,17 @@ static void read_findings(struct batch *batch)
         array[HEADER_WORDS + 2 * i + 1] = htobe32((uint32_t)(int8_t)next_byte());
     struct sent sent[JOBS];
     for (uint32_t j = 0; j < JOBS; j++) {
-        batch->jobs[j]->changes =
+        commit_of(batch->jobs[j])->changes =
             (struct changeset){.aggregate_count = ITEMS, .lookup_count = ITEMS, .key_count = ITEMS};
         sent[j] = (struct sent){NULL, 0, j * ITEMS, j * ITEMS, j * ITEMS, .finding = FOUND_NOTHING};
     }
     verdicts_give(batch, (gesta_bytes){array, (HEADER_WORDS + 2 * count) * sizeof *array}, sent);
     for (size_t j = 0; j < JOBS; j++) {
         const struct job *job = batch->jobs[j];
-        require(job->objection_count ||
+        require(commit_of(job)->objection_count ||
                 (job->verdict != VERDICT_STALE && job->verdict != VERDICT_TAKEN));
-        for (size_t i = 0; i < job->objection_count; i++)
-            require(job->objections[i].item < ITEMS);
+        for (size_t i = 0; i < commit_of(job)->objection_count; i++)
+            require(commit_of(job)->objections[i].item < ITEMS);
     }
     free(array);
 }
@@ -102,10 +107,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct engine_plan plan;
     input = (gesta_bytes){data, size};
-    enum job_kind kind = next_byte() % 2 ? JOB_READ : JOB_COMMIT;
-    struct job *jobs[JOBS] = {job_new(kind), job_new(kind)};
-    struct batch batch = {.plan = &plan, .kind = kind, .jobs = jobs, .count = JOBS};
-    (kind == JOB_READ ? read_rows : read_findings)(&batch);
+    const struct operation *operation = next_byte() % 2 ? &read_operation : &commit_operation;
+    struct job *jobs[JOBS] = {job_new(operation), job_new(operation)};
+    struct batch batch = {.plan = &plan,
+                          .operation = operation,
+                          .data = &(struct commit_batch){0},
+                          .jobs = jobs,
+                          .count = JOBS};
+    (operation == &read_operation ? read_rows : read_findings)(&batch);
     arena_free(&batch.arena);
     job_free(jobs[0]);
     job_free(jobs[1]);

@@ -2,7 +2,8 @@
 -- client hear the warning with which the server ends that wait early.
 --
 -- After such an early end, or a crash, others see a commit that the standby may lack. A transaction
--- that is to `vouch` for what it has read writes to the WAL, behind that commit, so that it waits.
+-- that reports such a commit as done must `vouch` for it. It then writes a record to the WAL, after that
+-- commit's, and so its own commit waits until the standby has both.
 CREATE OR REPLACE FUNCTION be_durable(vouch boolean)
 RETURNS void
 LANGUAGE plpgsql

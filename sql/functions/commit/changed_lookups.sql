@@ -1,4 +1,4 @@
--- The places of the look-ups whose answer is no longer the one given.
+-- The places of the look-ups whose answer is not the one in `answers`.
 CREATE OR REPLACE FUNCTION changed_lookups(
     store uuid, answers bytea[],
     kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])

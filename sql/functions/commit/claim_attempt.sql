@@ -1,5 +1,5 @@
--- Lets one transaction commit under this id, and tells whether this may be it. It waits for another
--- that is under way, so false is final: that one has committed.
+-- Keeps a statement that is sent twice from taking effect twice. True for the first transaction to
+-- claim this id. It waits for another that is under way, so false is final: that one has committed.
 CREATE OR REPLACE FUNCTION claim_attempt(attempt uuid)
 RETURNS boolean
 LANGUAGE plpgsql

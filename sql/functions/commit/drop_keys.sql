@@ -1,5 +1,5 @@
--- For commit_batch(): gives up the keys `released` of constraints, and deletes the entries of indexes
--- that `hashes`, `ids` and `codes` describe. It runs under its caller's settings.
+-- For commit_batch(): deletes keys of constraints (released*) and entries of indexes (`hashes`, `ids`
+-- and `codes`). It runs under its caller's settings.
 CREATE OR REPLACE FUNCTION drop_keys(
     released uuid[], hashes uuid[], ids uuid[], codes int[], released_ids uuid[], released_codes int[])
 RETURNS void
@@ -7,7 +7,9 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF released IS NOT NULL THEN
-        -- Without a clash, whoever releases a key is its holder. For the order, see find_waiting().
+        -- Usually none of the keys has a clash, so whoever releases one is its holder and the rows can
+        -- go. Else this deletes nothing, and release_keys() does the work. find_waiting() explains the
+        -- ORDER BY.
         DELETE FROM set_constraint
         WHERE hash = ANY (released)
           AND (SELECT hash FROM set_clash WHERE hash = ANY (released) ORDER BY hash LIMIT 1) IS NULL;

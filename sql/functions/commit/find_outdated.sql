@@ -1,10 +1,10 @@
 -- For commit_batch(): the places of the aggregates that are not at the version and last event given,
--- and of the look-ups whose answer has changed. `looks_locked` says that no commit can change those.
+-- and of the look-ups whose answer has changed. `lookups_locked` says that no commit can change those.
 -- It is planned as a part of its caller's statement, and so shares that one's snapshot.
 CREATE OR REPLACE FUNCTION find_outdated(
-    store uuid, types text[], ids uuid[], versions bigint[], heads uuid[], looks_locked boolean,
+    store uuid, types text[], ids uuid[], versions bigint[], heads uuid[], lookups_locked boolean,
     answers bytea[], kinds int[], codes int[], hashes uuid[], afters uuid[], limits int[])
-RETURNS TABLE (aggregates int[], looks int[])
+RETURNS TABLE (aggregates int[], lookups int[])
 LANGUAGE sql STABLE
 AS $$
     SELECT ARRAY(SELECT i FROM generate_series(1, cardinality(ids)) i

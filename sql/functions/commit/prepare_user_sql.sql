@@ -1,7 +1,7 @@
 -- Readies a transaction that stays open after commit_batch(), for users' statements. A client that
 -- stalls must not hold its locks, and a statement that is slow or blocked must not hold up the other
 -- commands. The result tells whether the database has constraints that are checked only at the
--- commit, which commands must not share.
+-- commit. Those would judge all commands of a `shared` transaction together, so each must then go alone.
 CREATE OR REPLACE FUNCTION prepare_user_sql(statement_ms int, shared boolean)
 RETURNS boolean
 LANGUAGE plpgsql

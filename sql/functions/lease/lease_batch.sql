@@ -1,12 +1,12 @@
--- Acquires (1), renews (2) and releases (3) leases, and gives a row for each request, in order. Its
+-- Acquires, renews and releases leases, and gives a row for each request, in order. Its
 -- fence is that of the grant, 0 if the request is refused, or NULL if it should be made again. It
 -- is -1 for a lease that looks free, but has an uncommitted write, renewal or grant.
 --
 -- A commit under a lease holds its lock shared, as do renewals and releases. So it cannot pass to
 -- another holder between their check and their commit. The clock is read after the lock.
 CREATE OR REPLACE FUNCTION lease_batch(
-    library int, actions int[], hashes uuid[], locks bigint[], names text[], owners text[], fences bigint[],
-    ttls_ms bigint[], requests uuid[])
+    library int, actions int[], hashes uuid[], locks bigint[], names text[], owners text[],
+    fences bigint[], ttls_ms bigint[], requests uuid[])
 RETURNS TABLE (granted bigint, holder text)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
@@ -20,7 +20,7 @@ BEGIN
     PERFORM check_library(library);
     PERFORM be_durable(false);
     FOR i IN 1 .. cardinality(actions) LOOP
-        IF actions[i] = 1 THEN
+        IF actions[i] = 1 /* LEASE_ACQUIRE */ THEN
             -- Without the lock, so that waiters do not disturb the holder. A request that is sent
             -- again, because its answer was lost, finds its own grant.
             SELECT CASE WHEN request = requests[i] THEN fence ELSE 0 END, owner INTO granted, holder
@@ -41,14 +41,14 @@ BEGIN
             END IF;
         ELSIF NOT pg_try_advisory_xact_lock_shared(locks[i]) THEN
             granted := NULL;
-        ELSIF actions[i] = 2 THEN
+        ELSIF actions[i] = 2 /* LEASE_RENEW */ THEN
             UPDATE lease
             SET expires_at = greatest(expires_at, clock_timestamp() + ttls_ms[i] * interval '1 ms')
             WHERE hash = hashes[i] AND fence = fences[i] AND expires_at > clock_timestamp();
-            granted := fences[i] * FOUND::int;
-        ELSE
+            granted := CASE WHEN FOUND THEN fences[i] ELSE 0 END;
+        ELSIF actions[i] = 3 /* LEASE_RELEASE */ THEN
             DELETE FROM lease WHERE hash = hashes[i] AND fence = fences[i]
-            RETURNING fence * (expires_at > clock_timestamp())::int INTO granted;
+            RETURNING CASE WHEN expires_at > clock_timestamp() THEN fence END INTO granted;
             granted := coalesce(granted, 0);
         END IF;
         RETURN NEXT;

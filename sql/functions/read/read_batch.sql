@@ -46,7 +46,7 @@ BEGIN
             WHERE (SELECT p.shape = stream_shape[i] AND p.version > stream_after[i] FROM snapshot p
                    WHERE p.aggregate_id = stream_id[i] AND p.aggregate_type = stream_type[i]));
         FOREACH item IN ARRAY snapped LOOP
-            SELECT 1, p.version, p.head, p.state, uuid_send(p.checksum)
+            SELECT 1 /* PART_SNAPSHOT */, p.version, p.head, p.state, uuid_send(p.checksum)
             INTO part, version, id, data, answer
             FROM snapshot p
             WHERE p.aggregate_id = stream_id[item] AND p.aggregate_type = stream_type[item];
@@ -76,7 +76,7 @@ BEGIN
                       FROM event e
                       WHERE e.aggregate_id = stream_id[i] AND e.aggregate_type = stream_type[i]
                         AND e.version >= s.after
-                        AND CASE WHEN e.size <= 1024 OR e.version = s.after THEN true
+                        AND CASE WHEN e.size <= 1024 /* SMALL_EVENT_BYTES */ OR e.version = s.after THEN true
                                  ELSE set_config('gesta.bytes',
                                                  (current_setting('gesta.bytes')::bigint + e.size)::text,
                                                  true)::bigint - e.size < max_bytes END
@@ -86,7 +86,7 @@ BEGIN
 
     IF held_id IS NOT NULL THEN
         RETURN QUERY
-        SELECT 2, i, NULL::bigint,
+        SELECT 2 /* PART_HELD */, i, NULL::bigint,
                unnest(CASE WHEN held_unique[i]
                    THEN ARRAY(SELECT k.hash FROM set_constraint k
                               WHERE k.code = held_code[i] AND k.aggregate_id = held_id[i]
@@ -104,8 +104,8 @@ BEGIN
 
     IF lookup_kind IS NOT NULL THEN
         RETURN QUERY
-        SELECT 3, l.item, NULL::bigint, NULL::uuid, NULL::bigint, NULL::timestamptz, NULL::text,
-               NULL::json, NULL::json, NULL::json, l.answer
+        SELECT 3 /* PART_LOOKUP */, l.item, NULL::bigint, NULL::uuid, NULL::bigint,
+               NULL::timestamptz, NULL::text, NULL::json, NULL::json, NULL::json, l.answer
         FROM lookup(store, lookup_kind, lookup_code, lookup_hash, lookup_after, lookup_limit) l;
     END IF;
 END $$;

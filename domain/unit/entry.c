@@ -70,7 +70,6 @@ static struct entry *add_entry(gesta_unit *unit, const struct aggregate_type *ty
     return entry;
 }
 
-/* A pending unit goes on asking, so that its host can fetch all that it needs at once. */
 static struct entry *read_entry(gesta_unit *unit, const struct aggregate_type *type, gesta_id id,
                                 enum wish wish)
 {
@@ -80,7 +79,7 @@ static struct entry *read_entry(gesta_unit *unit, const struct aggregate_type *t
     gesta_error failure;
     gesta_status status = unit->host->aggregate(unit->context, type, id, wish, &base, &failure);
     if (status) {
-        unit_take_failure(unit, status, &failure);
+        unit_take_failure(unit, &failure);
         return NULL;
     }
     struct entry *entry = add_entry(unit, type, id, base);
@@ -132,16 +131,11 @@ static struct entry *reach(gesta_unit *unit, const gesta_type *state, gesta_id i
     gesta_error failure;
     gesta_status status = domain_identify(unit->binding->domain, state, id, type, &failure);
     if (status) {
-        unit_take_failure(unit, status, &failure);
+        unit_take_failure(unit, &failure);
         return NULL;
     }
     struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_for(id, *type));
     return entry ? entry : read_entry(unit, *type, id, wish);
-}
-
-static bool may_judge(gesta_unit *unit)
-{
-    return unit_may_read(unit) && unit->error.status != GESTA_PENDING;
 }
 
 static const void *obtain(gesta_unit *unit, const gesta_type *state, gesta_id id, enum wish wish)
@@ -150,7 +144,7 @@ static const void *obtain(gesta_unit *unit, const gesta_type *state, gesta_id id
     struct entry *entry = reach(unit, state, id, wish, &type);
     if (!entry)
         return type ? type->blank : stand_in(unit, state);
-    if (may_judge(unit))
+    if (unit_may_read(unit))
         hold_to(unit, entry, wish);
     return entry->state;
 }
@@ -162,7 +156,7 @@ gesta_status gesta_expect(gesta_unit *unit, const gesta_type *type, gesta_id id,
     const struct aggregate_type *aggregate = NULL;
     enum wish wish = version == GESTA_ABSENT ? WISH_EITHER : WISH_EXISTING;
     const struct entry *entry = reach(unit, type, id, wish, &aggregate);
-    if (!entry || !may_judge(unit))
+    if (!entry || !unit_may_read(unit))
         return unit->error.status;
     int64_t found = entry->found_version;
     if (version == GESTA_EXISTS ? found > 0 : found == version)
@@ -197,6 +191,20 @@ const void *gesta_load(gesta_unit *unit, const gesta_type *type, gesta_id id)
 const void *gesta_get(gesta_unit *unit, const gesta_type *type, gesta_id id)
 {
     return obtain(unit, type, id, WISH_EITHER);
+}
+
+void gesta_prefetch(gesta_unit *unit, const gesta_type *type, gesta_id id)
+{
+    if (gesta_id_is_nil(id) || !unit_may_read(unit))
+        return;
+
+    const struct aggregate_type *aggregate = NULL;
+    gesta_error failure;
+    if (domain_identify(unit->binding->domain, type, id, &aggregate, &failure))
+        unit_take_failure(unit, &failure);
+    else if (unit->host->prefetch_aggregate &&
+             !hashmap_get(&unit->by_identity, hashmap_key_for(id, aggregate)))
+        unit->host->prefetch_aggregate(unit->context, aggregate, id);
 }
 
 static struct entry *entry_of(gesta_unit *unit, const void *state, const char *call)

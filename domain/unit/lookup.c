@@ -104,7 +104,7 @@ void lookup_ask(gesta_unit *unit, struct lookup *lookup)
     gesta_error failure;
     gesta_status status = unit->host->lookup(unit->context, lookup, &failure);
     if (status)
-        unit_take_failure(unit, status, &failure);
+        unit_take_failure(unit, &failure);
     else
         keep(unit, lookup);
 }
@@ -128,9 +128,24 @@ static void ask(gesta_unit *unit, gesta_value key, size_t capacity, struct looku
     gesta_error failure;
     gesta_status status = lookup_prepare(unit->binding, key, capacity, lookup, &failure);
     if (status)
-        unit_take_failure(unit, status, &failure);
+        unit_take_failure(unit, &failure);
     else if (!gesta_id_is_nil(lookup->hash))
         lookup_ask(unit, lookup);
+}
+
+void gesta_prefetch_key(gesta_unit *unit, gesta_value key)
+{
+    if (!unit_may_read(unit))
+        return;
+
+    const struct set *set = domain_set(unit->binding->domain, key.type);
+    struct lookup lookup = {.kind = set && !set->reason ? LOOKUP_COUNT : LOOKUP_OWNER};
+    gesta_error failure;
+    gesta_status status = lookup_prepare(unit->binding, key, 0, &lookup, &failure);
+    if (status)
+        unit_take_failure(unit, &failure);
+    else if (!gesta_id_is_nil(lookup.hash))
+        lookup_prefetch(unit, &lookup);
 }
 
 /* The store's answers below are those of before the unit, which is what its commit checks. In a

@@ -123,7 +123,7 @@ static gesta_status read_stored(const struct redactor *redactor)
         count ? unit->host->redact(unit->context, redactor->erased, wanted, count, &failure)
               : GESTA_OK;
     if (status)
-        unit_take_failure(unit, status, &failure);
+        unit_take_failure(unit, &failure);
     return status;
 }
 

@@ -57,7 +57,7 @@ static gesta_status expose_subject(const struct cipher *cipher, struct subject *
     gesta_status status = subject_find(unit, subject, sealing);
     if (!status)
         exposure_add(&unit->exposure, &unit->arena, subject);
-    return status == GESTA_PENDING ? GESTA_OK : status; /* so that all are fetched at once */
+    return status;
 }
 
 struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
@@ -121,7 +121,7 @@ static void find_keys(gesta_unit *unit, struct exposure *exposure)
         if (!status)
             status = personal_find(unit->binding, lookup.answer, subject, &failure);
         if (status)
-            unit_take_failure(unit, status, &failure);
+            unit_take_failure(unit, &failure);
     }
 }
 

@@ -124,18 +124,15 @@ static bool seals(const gesta_unit *unit)
     return unit->binding->domain->has_personal && !unit->is_replay;
 }
 
-/* Goes on past a key that is pending, so that all are fetched at once. */
-static gesta_status find_or_pend(const struct cipher *cipher, struct subject *subject, bool sealing,
-                                 gesta_error *error)
+static gesta_status find_key(const struct cipher *cipher, struct subject *subject, bool sealing,
+                             gesta_error *error)
 {
     (void)error; /* which is the unit's */
     gesta_unit *unit = cipher->context;
     gesta_status status = subject_find(unit, subject, sealing);
     if (!status && (sealing || subject->state == SUBJECT_KNOWN))
         exposure_add(&unit->exposure, &unit->arena, subject);
-    if (status == GESTA_PENDING)
-        subject->state = sealing ? SUBJECT_KNOWN : SUBJECT_FORGOTTEN;
-    return status == GESTA_PENDING ? GESTA_OK : status;
+    return status;
 }
 
 /* Tells before it is copied and sealed, which would take several times its size. */
@@ -152,7 +149,7 @@ struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_valu
                                 enum json_mode mode, gesta_id own)
 {
     struct json_text json = {0};
-    struct cipher cipher = {find_or_pend, unit, &unit->arena, !gesta_id_is_nil(own)};
+    struct cipher cipher = {find_key, unit, &unit->arena, !gesta_id_is_nil(own)};
     bool is_sealed = seals(unit) && !is_too_large(unit, value, mode);
     if (is_sealed)
         subject_prefetch_all(unit, value);
@@ -171,7 +168,7 @@ gesta_status subject_open(gesta_unit *unit, gesta_value value)
 {
     if (seals(unit)) {
         subject_prefetch_all(unit, value);
-        personal_decrypt(&(struct cipher){find_or_pend, unit, .arena = &unit->arena}, value,
+        personal_decrypt(&(struct cipher){find_key, unit, .arena = &unit->arena}, value,
                          &unit->error);
     }
     return unit->error.status;

@@ -64,7 +64,7 @@ gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *ha
         return unit->error.status;
     const char *name = gesta_error_name(&(gesta_error){.status = returned});
     if (returned == GESTA_REFUSED || returned == GESTA_CONFLICT || returned == GESTA_UNKNOWN ||
-        (unsigned)returned >= GESTA_PENDING)
+        (unsigned)returned > GESTA_FAILED)
         return unit_fail(unit, GESTA_MISUSE,
                          "the handler of \"%s\" made up the status %s; to refuse, return "
                          "gesta_refuse()",
@@ -72,11 +72,9 @@ gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *ha
     return unit_fail(unit, returned, "the handler of \"%s\" returned %s", handled, name);
 }
 
-void unit_take_failure(gesta_unit *unit, gesta_status status, const gesta_error *failure)
+void unit_take_failure(gesta_unit *unit, const gesta_error *failure)
 {
-    if (status == GESTA_PENDING)
-        unit->error.status = status;
-    else if (!unit->error.status)
+    if (!unit->error.status)
         error_copy(&unit->error, failure);
 }
 
@@ -89,8 +87,7 @@ bool unit_is_open(gesta_unit *unit)
 
 bool unit_may_read(gesta_unit *unit)
 {
-    return unit_is_open(unit) ||
-           (!unit->finished && (unit->error.status == GESTA_PENDING || unit->may_read_on));
+    return unit_is_open(unit) || (!unit->finished && unit->may_read_on);
 }
 
 bool unit_has_room(gesta_unit *unit, size_t more)
@@ -278,7 +275,7 @@ gesta_status unit_finish(gesta_unit *unit)
         if (unit->failures.count)
             key_set_probe_claims(unit);
     }
-    if (unit->unmet && unit->error.status != GESTA_PENDING)
+    if (unit->unmet)
         error_copy(&unit->error, unit->unmet);
     if (!unit->error.status)
         preconditions_stage(unit);

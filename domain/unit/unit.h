@@ -25,7 +25,7 @@ enum wish {
     WISH_EITHER
 };
 
-/* These functions may give GESTA_PENDING, to have the unit go on with a blank answer. */
+/* What a unit reads from. These functions wait for their answers, which may suspend the handler. */
 struct unit_host {
     /* Gives a reference to the aggregate, or NULL if it has no events. For WISH_NEW, the host
      * may take that for granted: the commit checks it. */
@@ -36,7 +36,7 @@ struct unit_host {
     gesta_status (*lookup)(void *context, struct lookup *lookup, gesta_error *error);
     gesta_id (*new_id)(void *context, uint32_t n);
     /* Completes redactions that have their type and id, with images that the host keeps. After it,
-     * `aggregate` gives each of them without pending. */
+     * `aggregate` gives each of them without waiting. */
     gesta_status (*redact)(void *context, struct subject_ids erased, struct redaction **wanted,
                            size_t count, gesta_error *error);
     /* Hints of what the unit is about to read, so that one wait serves it all. May be NULL. */
@@ -146,8 +146,8 @@ gesta_status unit_accept(gesta_unit *unit, gesta_status returned, const char *ha
 gesta_status unit_fail(gesta_unit *unit, gesta_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* The same for a failure that `failure` describes, unless it is GESTA_PENDING. */
-void unit_take_failure(gesta_unit *unit, gesta_status status, const gesta_error *failure);
+/* The same for a failure that `failure` describes. */
+void unit_take_failure(gesta_unit *unit, const gesta_error *failure);
 
 /* Adds the refusal of a claim in the unit's changeset to its failures. */
 void unit_taken(gesta_unit *unit, const struct change_key *claim);

@@ -139,7 +139,7 @@ static void handle_with_state(struct delivery *delivery, gesta_event *event, boo
     gesta_status status = replayer_advance(&delivery->replayer, event->record, &past, &event->body);
     event->state = status ? NULL : past.entries[0]->state;
     if (status)
-        unit_take_failure(delivery_unit(delivery), status, &past.error);
+        unit_take_failure(delivery_unit(delivery), &past.error);
     else if (delivery->subscription->set)
         eventual_move((struct eventual_batch){delivery->subscription, delivery_unit(delivery),
                                               &delivery->replayer},
@@ -259,7 +259,7 @@ static gesta_status handle_next(struct delivery *delivery)
     changeset_follow(&unit->changes, NULL);
 
     if (unit->unmet)
-        unit_take_failure(unit, GESTA_REFUSED, unit->unmet);
+        unit_take_failure(unit, unit->unmet);
     if (!unit->error.status)
         delivery->staged[delivery->handled++] = unit->changes.statement_count;
     return unit->error.status;

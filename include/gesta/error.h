@@ -17,7 +17,7 @@ typedef enum gesta_status {
     GESTA_UNAVAILABLE,  /* the server cannot be reached: try later */
     GESTA_UNKNOWN,      /* the deadline passed with a commit under way: it may have landed */
     GESTA_FAILED,       /* out of memory, or an error from the server */
-    GESTA_PENDING       /* not finished yet; a handler that meets it is run again */
+    GESTA_PENDING       /* the library's own; no call and no unit gives it */
 } gesta_status;
 
 /* A domain error. Define each once, as a constant, and compare by address. */

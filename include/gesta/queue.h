@@ -13,8 +13,8 @@ typedef struct gesta_result {
 } gesta_result;
 
 /* Runs any number of commands with the results that they would get one at a time, in order. Each
- * is atomic by itself and has the call's timeout from its turn. Fills every result, and returns
- * how many are not GESTA_OK. */
+ * is atomic by itself and has the call's timeout from its turn, not counting the time that the
+ * thread spends on the others. Fills every result, and returns how many are not GESTA_OK. */
 GESTA_API GESTA_CHECKED size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands,
                                                    size_t count, const gesta_call *call,
                                                    gesta_result *results);
@@ -26,7 +26,8 @@ typedef struct gesta_queue_options {
 } gesta_queue_options;
 
 /* Use a queue from one thread at a time. Its commands' handlers run on that thread, inside the
- * calls below. */
+ * calls below. A handler that waits for a read goes on in a later call, so on another thread if the
+ * queue has moved. Time that the thread spends on one command does not count against another. */
 GESTA_API GESTA_CHECKED gesta_status gesta_queue_open(gesta_store *store,
                                                       const gesta_queue_options *options,
                                                       gesta_queue **queue, gesta_error *error);

@@ -126,7 +126,7 @@ GESTA_API GESTA_CHECKED gesta_status gesta_schema_sql(const gesta_options *optio
 
 /* Runs a command to its end, again after each conflict, until the deadline. `reply` may be NULL;
  * else it gets the handler's reply, for gesta_value_free(), or zeros. Any status may come back but
- * GESTA_CONFLICT and GESTA_PENDING. */
+ * GESTA_CONFLICT. */
 GESTA_API GESTA_CHECKED gesta_status gesta_execute(gesta_store *store, gesta_value command,
                                                    const gesta_call *call, gesta_value *reply,
                                                    gesta_error *error);
@@ -144,8 +144,8 @@ GESTA_API GESTA_CHECKED gesta_status gesta_command_parse(gesta_store *store, con
                                                          gesta_error *error);
 
 /* A unit of work for use as a repository, without a command: add aggregates with gesta_create(),
- * load others, emit events, then flush. Its reads wait for the server and are never blank unless
- * they fail, which gesta_unit_status() tells. Each read and the flush get the call's timeout. */
+ * load others, emit events, then flush. Its reads wait for the server, as a handler's do.
+ * Each read and the flush get the call's timeout. */
 GESTA_API GESTA_CHECKED gesta_status gesta_unit_open(gesta_store *store, const gesta_call *call,
                                                      gesta_unit **unit, gesta_error *error);
 

@@ -1,9 +1,13 @@
 /* The unit of work: what a command handler, or a program using a repository, reads and stages.
  *
- * A handler may be run several times for one command, so it must have no effect outside its unit.
- * When it asks for something that has not been fetched yet it gets a blank answer, its outcome is
- * discarded, and it is run again with the real one. A loop that ends only on a real answer must
- * also test gesta_unit_status().
+ * A handler runs again after a conflict, so it must have no effect outside its unit. Its reads wait
+ * for the server. A read gives a blank state or an empty answer only if there is nothing to read,
+ * or if the unit has failed, as it does when the deadline passes. So test gesta_unit_status()
+ * before you divide by a member, and in a loop that ends only on a real answer.
+ *
+ * In a batch, a queue or a worker, a handler runs on a stack of its own, of 8 MiB, and while it
+ * waits other handlers run on its thread. So do not hold a lock across a call on the unit, or keep
+ * anything in a static or thread-local buffer across one.
  *
  * All that a unit read, aggregates and look-ups alike, still holds when it commits or is refused.
  * The first failure sticks: later calls do nothing, and the command fails whatever the handler
@@ -58,6 +62,19 @@ GESTA_API gesta_ref gesta_owner(gesta_unit *unit, gesta_value key);
 GESTA_API int64_t gesta_count(gesta_unit *unit, gesta_value key);
 GESTA_API size_t gesta_members(gesta_unit *unit, gesta_value key, gesta_id after, gesta_id *ids,
                                size_t capacity);
+
+/* Each read that misses the cache waits for a round trip. To need only one, name them all first:
+ *
+ *     for (size_t i = 0; i < count; i++)
+ *         gesta_prefetch(unit, &account_type, ids[i]);
+ *     for (size_t i = 0; i < count; i++)
+ *         total += GESTA_LOAD(unit, account, ids[i])->balance;
+ *
+ * These do not wait: what they name comes with the next read that does. It is no condition of the
+ * commit unless it is then read. A key is for gesta_owner() or gesta_count(). The nil id is
+ * ignored, and so is all beyond GESTA_MAX_FLUSH_ITEMS. */
+GESTA_API void gesta_prefetch(gesta_unit *unit, const gesta_type *type, gesta_id id);
+GESTA_API void gesta_prefetch_key(gesta_unit *unit, gesta_value key);
 
 /* Refuse the command, with the reason's message or a formatted one. Return their result. */
 GESTA_API gesta_status gesta_refuse(gesta_unit *unit, const gesta_reason *reason);

@@ -1,11 +1,12 @@
 #include "lib/db/call.h"
 
 #include "lib/engine/engine.h"
+#include "lib/ops/call.h"
 
 struct job *db_call_job(const struct db *db, struct call call)
 {
-    struct job *job = job_new(JOB_CALL);
-    if (job && !statement_for_call(&job->arena, db->schema, call, &job->statement)) {
+    struct job *job = job_new(&call_operation);
+    if (job && !statement_for_call(&job->arena, db->schema, call, &call_of(job)->statement)) {
         job_free(job);
         return NULL;
     }
@@ -23,7 +24,7 @@ static gesta_status run(const struct db *db, struct call call, gesta_id once, in
 
     struct job *job = db_call_job(db, call);
     if (job)
-        job->once = once;
+        call_of(job)->once = once;
     gesta_status status = engine_run(db->engine, &job, deadline_us, error);
     if (status)
         return status;

@@ -10,13 +10,9 @@
 #define LIB_ENGINE_JOB_H
 
 #include "domain/base/arena.h"
-#include "domain/unit/changeset.h"
 #include "lib/engine/operation.h"
 
 #include <assert.h>
-
-extern const struct operation call_operation;
-#define JOB_CALL (&call_operation)
 
 enum verdict {
     VERDICT_AGAIN, /* the engine keeps the job for another try; senders never see this */
@@ -44,9 +40,6 @@ struct job {
     int64_t not_before_us;
     size_t max_batch_size; /* the most jobs in a batch with it, itself included; 0 for any number */
     bool is_impatient;     /* it fails where it would wait and be tried again */
-
-    struct change_statement statement; /* until lib/db/call.c uses call_of() */
-    gesta_id once;                     /* the same */
 
     /* The answer. */
     enum verdict verdict;

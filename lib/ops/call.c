@@ -52,10 +52,6 @@ static void send_call(struct batch *batch, struct connection *connection)
     struct job *job = batch->jobs[0];
     gesta_error error;
     gesta_status status = GESTA_OK;
-    if (job->statement.sql) {
-        call_of(job)->statement = job->statement;
-        call_of(job)->once = job->once;
-    }
     if (call_of(job)->is_bare) /* such as COMMIT PREPARED, which is itself a transaction's end */
         status = end(batch, connection, call_of(job)->statement.sql, &error);
     else if (!gesta_id_is_nil(call_of(job)->once))

@@ -33,7 +33,7 @@ foreach(source IN LISTS programs)
   add_executable(${name} ${source})
   target_link_libraries(${name} gesta_test_support)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  if(name MATCHES "^domain-")
+  if(name MATCHES "^(domain-|lib-ops-batcher$)")
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
   else()
@@ -43,7 +43,7 @@ foreach(source IN LISTS programs)
   # `ctest -C Pooled` runs these through PgBouncer too. The others are about sessions or servers of
   # their own, or have no store.
   if(name MATCHES "^(handlers|lib)-" AND NOT name MATCHES
-     "-(admin|backlog|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby)$")
+     "-(admin|backlog|batcher|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby)$")
     add_server_test(pooled-${name} $<TARGET_FILE:${name}> CONFIGURATIONS Pooled)
     set_tests_properties(pooled-${name} PROPERTIES ENVIRONMENT GESTA_TEST_POOLER=1)
   endif()
@@ -51,6 +51,12 @@ endforeach()
 
 set_tests_properties(lib-ops-citus PROPERTIES SKIP_RETURN_CODE 77)
 
+add_test(NAME lib-constants
+         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/lib/constants.sh ${CMAKE_C_COMPILER} -D_GNU_SOURCE
+                 "-I$<JOIN:$<TARGET_PROPERTY:gesta_test_support,INCLUDE_DIRECTORIES>,;-I>"
+         COMMAND_EXPAND_LISTS)
+
+target_link_options(lib-ops-batcher PRIVATE LINKER:--wrap=pipeline_run)
 target_link_options(handlers-store-skew PRIVATE LINKER:--wrap=clock_gettime)
 
 # See support/allocation_faults.h.

@@ -32,7 +32,7 @@ static gesta_status compare_struct(const gesta_type *type, const void *a, const 
 static gesta_status compare_field(const gesta_field *field, struct items a, struct items b,
                                   const struct path *path, gesta_error *error)
 {
-    if (a.count != b.count || (b.count && !b.first))
+    if (a.count != b.count || (a.count && (!a.first || !b.first)))
         return PATH_INVALID(error, path, "differs");
 
     /* Equal bytes are equal values, and nearly every list of plain values ends here. An optional

@@ -5,8 +5,8 @@
 #include <gesta/type.h>
 
 /* GESTA_INVALID names the first field in which `other` differs from `value`, by its path:
- * "lines[2].price: differs". `value` has been measured. Numbers are compared by their bits, and
- * what no field covers is ignored. */
+ * "lines[2].price: differs". One of the two has been measured. Numbers are compared by their bits,
+ * and what no field covers is ignored. */
 gesta_status value_compare(gesta_value value, const void *other, gesta_error *error);
 
 #endif

@@ -27,10 +27,8 @@
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/model/retry.h"
-#include "domain/type/value.h"
 #include "domain/unit/message.h"
-#include "domain/unit/reply.h"
-#include "domain/unit/subject.h"
+#include "domain/unit/perform.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -59,23 +57,13 @@ static struct command_report report_done(const gesta_unit *unit, const struct ta
 
 static gesta_status perform_command(gesta_unit *unit, const struct task *task)
 {
-    const gesta_domain *domain = unit->binding->domain;
-    const gesta_type *type = task->command.type;
-
-    /* Personal fields are decrypted in place, so each run needs a copy. */
-    gesta_value command = {type, value_copy(&unit->arena, task->command)};
-    if (unit_accept(unit, GESTA_OK, "") || subject_open(unit, command))
-        return unit->error.status;
-    if (unit_accept(unit, domain_command(domain, type)->handler(unit, command), type->name))
+    struct stored_reply reply;
+    if (send_perform(unit, task->command, &reply))
         return unit->error.status;
 
     struct command_report report = report_done(unit, task);
-    const gesta_type *reply_type = unit->reply.type;
-    bool is_declared = reply_type && domain_reply_named(domain, reply_type->name) == reply_type;
-    if (is_declared) {
-        report.outcome.reply_type = reply_type->name;
-        report.outcome.reply = reply_encode(unit, &unit->arena).text;
-    }
+    report.outcome.reply_type = reply.type;
+    report.outcome.reply = reply.json;
     return stage_report(unit, task, report);
 }
 

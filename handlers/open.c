@@ -6,6 +6,7 @@
 #include "handlers/sets/shapes.h"
 #include "handlers/subscription/tables.h"
 #include "lib/admin/schema.h"
+#include "lib/db/subscription.h"
 #include "lib/pg/settings.h"
 
 #include <inttypes.h>
@@ -41,24 +42,30 @@ static void bind_store(gesta_store *store, const gesta_options *options,
         options->token_retention_s ? options->token_retention_s : DEFAULT_TOKEN_RETENTION_S;
 }
 
-static gesta_status start(gesta_store *store, const gesta_options *options, struct set_plan *sets,
-                          struct connection *connection, gesta_error *error)
+static gesta_status connect_store(gesta_store *store, const gesta_options *options,
+                                  struct set_plan *sets, struct connection *connection,
+                                  gesta_error *error)
 {
     struct timeouts timeouts = timeouts_until(store_deadline_us(store, NULL));
     struct identity identity;
     gesta_status status = connection_open(connection, timeouts, error);
-    if (status ||
-        (status = schema_open(connection, !options->no_migrate, timeouts, &identity, error)))
+    if (!status)
+        status = schema_open(connection, !options->no_migrate, timeouts, &identity, error);
+    if (status)
         return status;
 
     timeouts = timeouts_until(store_deadline_us(store, NULL)); /* an upgrade may have used it up */
-    if ((status = settings_read(&store->target, connection, timeouts, error)) ||
-        (status = sets_declare(store, sets, error)))
+    status = settings_read(&store->target, connection, timeouts, error);
+    if (!status)
+        status = set_plan_init(sets, store, error);
+    if (status)
         return status;
+
     bind_store(store, options, &identity);
     stats_init(&store->stats, &store->arena, store->binding.domain);
     if (store->arena.failed)
         return error_no_memory(error);
+
     store->plan = (struct engine_plan){
         .operations = store_operations,
         .store = identity.id,
@@ -75,44 +82,66 @@ static gesta_status start(gesta_store *store, const gesta_options *options, stru
     return status;
 }
 
-/* One that has moved from a subscription into the flush lacks the events past its checkpoint. */
-static gesta_status take_projections_in(gesta_store *store, bool may_build, gesta_error *error)
+/* A projection that has moved from a subscription into the flush still has its checkpoints, and its
+ * tables lack the events past those. */
+static gesta_status rebuild_if_moved(gesta_store *store, const char *projection, bool may_build,
+                                     gesta_error *error)
+{
+    gesta_arena arena = {0};
+    struct subscription_progress progress;
+    gesta_status status = db_subscription_progress(&store->db, projection, NULL, &arena, &progress,
+                                                   store_deadline_us(store, NULL), error);
+    arena_free(&arena);
+    if (status || !progress.exists)
+        return status;
+
+    if (!may_build)
+        return error_set(error, GESTA_INCOMPATIBLE,
+                         "projection \"%s\" has moved into the flush and must be rebuilt; open the "
+                         "store without no_backfill",
+                         projection);
+    return gesta_rebuild(store, projection, NULL, NULL, NULL, error);
+}
+
+static gesta_status rebuild_moved_projections(gesta_store *store, bool may_build,
+                                              gesta_error *error)
 {
     const gesta_domain *domain = store->binding.domain;
     gesta_status status = GESTA_OK;
     for (size_t i = 0; i < domain->subscription_count && !status; i++) {
         const gesta_subscription *given = &domain->subscriptions[i]->given;
-        struct job *progress = NULL;
-        if (!given->at_flush || !given->tables)
-            continue;
-        status = store_call(store, CALL("subscription_progress", given->name, NULL),
-                            store_deadline_us(store, NULL), &progress, error);
-        if (!status && column_bytes(progress->rows, 0, 1).data)
-            status = may_build ? gesta_rebuild(store, given->name, NULL, NULL, NULL, error)
-                               : error_set(error, GESTA_INCOMPATIBLE,
-                                           "projection \"%s\" has moved into the flush and must be "
-                                           "rebuilt; open the store without no_backfill",
-                                           given->name);
-        job_free(progress);
+        if (given->at_flush && given->tables)
+            status = rebuild_if_moved(store, given->name, may_build, error);
     }
     return status;
 }
 
-/* No set may be built from events that would be misread, and no running program may be fenced by
- * one that then fails to open, or that only builds. */
-static gesta_status settle(gesta_store *store, struct set_plan *sets, gesta_error *error)
+/* The order matters. Shapes are checked before the sets, so that no set is built from events that
+ * would be misread. They are recorded after the sets, since that shuts out running programs, which
+ * a program that then fails to open, or that only builds, must not do. */
+static gesta_status register_domain(gesta_store *store, struct set_plan *sets, gesta_error *error)
 {
     int32_t *fences = sets->codes + sets->count;
     bool are_recorded = false;
     gesta_status status = shapes_check(store, fences, &are_recorded, error);
-    if (status || (status = sets_settle(sets, error)))
+    if (!status)
+        status = sets_register(sets, error);
+    if (status || !sets->options.may_enforce)
         return status;
-    if (!sets->wishes.may_enforce ||
-        (!are_recorded && (status = shapes_record(store, fences, error))))
-        return status;
-    if ((status = plain_search_at_open(store, sets->wishes.may_build, error)))
-        return status;
-    return take_projections_in(store, sets->wishes.may_build, error);
+
+    if (!are_recorded)
+        status = shapes_record(store, fences, error);
+    if (!status)
+        status = plain_search_at_open(store, sets->options.may_build, error);
+    if (!status)
+        status = rebuild_moved_projections(store, sets->options.may_build, error);
+    return status;
+}
+
+static bool is_sound_secret(gesta_bytes secret)
+{
+    bool is_absent = !secret.data && !secret.size;
+    return is_absent || (secret.data && secret.size >= SHORTEST_SECRET_BYTES);
 }
 
 static gesta_status check_options(const gesta_options *options, gesta_error *error)
@@ -120,27 +149,29 @@ static gesta_status check_options(const gesta_options *options, gesta_error *err
     if (options->connections == 1 || options->connections > MOST_CONNECTIONS)
         return error_set(error, GESTA_INVALID, "a store has 2 to %d connections, not %" PRIu32,
                          MOST_CONNECTIONS, options->connections);
-    const gesta_bytes *secrets[] = {&options->secret, options->previous_secret};
-    for (size_t i = 0; i < 2 && secrets[i]; i++)
-        if ((secrets[i]->data || secrets[i]->size) &&
-            (!secrets[i]->data || secrets[i]->size < SHORTEST_SECRET_BYTES))
-            return error_set(error, GESTA_INVALID, "a secret is at least %d bytes",
-                             SHORTEST_SECRET_BYTES);
+    if (!is_sound_secret(options->secret) ||
+        (options->previous_secret && !is_sound_secret(*options->previous_secret)))
+        return error_set(error, GESTA_INVALID, "a secret is at least %d bytes",
+                         SHORTEST_SECRET_BYTES);
     return GESTA_OK;
 }
 
 gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
-                             struct set_wishes wishes, gesta_store **store, gesta_error *error)
+                             struct set_options set_options, gesta_store **store,
+                             gesta_error *error)
 {
     *store = NULL;
     error_clear(error);
     gesta_status status = domain_freeze(domain, error);
-    if (status || (status = check_options(given, error)))
+    if (!status)
+        status = check_options(given, error);
+    if (status)
         return status;
+
     gesta_store *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_no_memory(error);
-    opened->pid = opened->db.pid = getpid();
+    opened->db.pid = getpid();
     opened->standby.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     query_connection_init(&opened->query_connection, &opened->target);
     opened->binding.domain = domain;
@@ -152,16 +183,22 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
     fiber_pool_init(&opened->fibers);
 
     struct connection connection = {.target = &opened->target, .stop_fd = -1};
-    struct set_plan sets = {.wishes = wishes, .accepts_faults = given->accept_faults};
+    struct set_plan sets = {.options = set_options, .accepts_faults = given->accept_faults};
     gesta_error failure;
     status = target_init(&opened->target, given, &failure);
     if (!status)
         status = monitor_open(&opened->monitor, given, &failure);
     if (!status)
-        status = start(opened, given, &sets, &connection, &failure);
+        status = connect_store(opened, given, &sets, &connection, &failure);
     connection_close(&connection);
-    if (status || tables_set_up(opened, !given->no_migrate, &failure) ||
-        (wishes.may_enforce && tables_open(opened, &failure)) || settle(opened, &sets, &failure)) {
+
+    if (!status)
+        status = tables_set_up(opened, !given->no_migrate, &failure);
+    if (!status && set_options.may_enforce)
+        status = tables_open(opened, &failure);
+    if (!status)
+        status = register_domain(opened, &sets, &failure);
+    if (status) {
         gesta_store_close(opened);
         return error_copy(error, &failure);
     }
@@ -174,7 +211,8 @@ gesta_status gesta_store_open(gesta_domain *domain, const gesta_options *options
 {
     const gesta_options *given = options ? options : &(gesta_options){0};
     return open_store_with(
-        domain, given, (struct set_wishes){!given->no_backfill, .may_enforce = true}, store, error);
+        domain, given, (struct set_options){.may_build = !given->no_backfill, .may_enforce = true},
+        store, error);
 }
 
 gesta_status gesta_backfill(gesta_domain *domain, const gesta_options *options,
@@ -184,7 +222,7 @@ gesta_status gesta_backfill(gesta_domain *domain, const gesta_options *options,
     gesta_store *store = NULL;
     gesta_status status = open_store_with(
         domain, options ? options : &(gesta_options){0},
-        (struct set_wishes){
+        (struct set_options){
             .may_build = true, .progress = progress, .visit = visit, .context = context},
         &store, error);
     gesta_store_close(store);

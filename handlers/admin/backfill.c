@@ -59,11 +59,11 @@ int admin_backfill(struct admin *admin)
         return admin_misuse(admin, "backfill takes only --accept");
 
     struct listing listing = {.admin = admin};
-    struct set_wishes set_options = {.may_build = true,
-                                     .may_enforce = accepts,
-                                     .progress = print_progress,
-                                     .visit_fault = print_fault,
-                                     .context = &listing};
+    struct set_options set_options = {.may_build = true,
+                                      .may_enforce = accepts,
+                                      .progress = print_progress,
+                                      .visit_fault = print_fault,
+                                      .context = &listing};
     admin->options.accept_faults = accepts;
     gesta_status status =
         open_store_with(admin->domain, &admin->options, set_options, &admin->store, &admin->error);

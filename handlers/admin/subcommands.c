@@ -59,7 +59,7 @@ int admin_misuse(const struct admin *admin, const char *problem)
 gesta_status admin_open_read_only(struct admin *admin)
 {
     admin->options.no_migrate = admin->options.no_snapshots = true;
-    return open_store_with(admin->domain, &admin->options, (struct set_wishes){0}, &admin->store,
+    return open_store_with(admin->domain, &admin->options, (struct set_options){0}, &admin->store,
                            &admin->error);
 }
 

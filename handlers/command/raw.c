@@ -2,6 +2,7 @@
 #include "domain/base/error.h"
 #include "domain/import/imported.h"
 #include "domain/type/type.h"
+#include "handlers/store/standby.h"
 #include "handlers/store/store.h"
 
 #include <inttypes.h>

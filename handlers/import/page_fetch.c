@@ -2,20 +2,11 @@
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
-#include "domain/base/sql_array.h"
 #include "domain/cloudevents/cloudevent.h"
 #include "domain/import/plaintext.h"
 #include "domain/model/erasure.h"
 #include "handlers/import/dry_run.h"
-
-/* The columns of sql/functions/import/find_imports.sql. */
-enum {
-    HEAD,
-    MATCH,
-    ID,
-    TYPE,
-    DATA
-};
+#include "lib/db/import.h"
 
 static const struct aggregate_type subject_stream = {.state = &gesta_subject_type};
 
@@ -51,90 +42,86 @@ static void find_aggregate(struct intake_page *page, struct page_line *line)
                                   record->aggregate_type);
 }
 
-/* Calls find_imports() or find_shared_ids(), of which the second takes no versions. */
-static gesta_status ask_about_lines(struct intake_page *page, const char *function,
-                                    bool takes_versions, struct job **answer, gesta_error *error)
+/* Lists the lines that have an aggregate, in order. False when out of memory. */
+static bool list_incoming(struct intake_page *page, struct incoming *incoming)
 {
     gesta_arena *arena = &page->arena;
-    struct sql_array types = {0};
-    struct sql_array ids = {0};
-    for (size_t i = 0; i < page->aggregate_count; i++) {
-        sql_array_add(arena, &types, page->aggregates[i]->type->state->name);
-        sql_array_add(arena, &ids, gesta_id_format(page->aggregates[i]->id).text);
-    }
+    *incoming = (struct incoming){
+        .aggregates = arena_take(arena, page->aggregate_count * sizeof *incoming->aggregates),
+        .aggregate_count = page->aggregate_count,
+        .events = arena_take(arena, page->count * sizeof *incoming->events)};
+    if (arena->failed)
+        return false;
 
-    struct sql_array places = {0};
-    struct sql_array events = {0};
-    struct sql_array versions = {0};
+    for (size_t i = 0; i < page->aggregate_count; i++)
+        incoming->aggregates[i] = (struct incoming_aggregate){
+            page->aggregates[i]->type->state->name, page->aggregates[i]->id};
     for (size_t i = 0; i < page->count; i++) {
         const struct page_line *line = &page->lines[i];
-        if (!line->aggregate)
-            continue;
-        sql_array_add(arena, &places, NUMBER(line->aggregate->place + 1));
-        sql_array_add(arena, &events, gesta_id_format(line->record.id).text);
-        sql_array_add(arena, &versions, line->record.version ? NUMBER(line->record.version) : NULL);
+        if (line->aggregate)
+            incoming->events[incoming->event_count++] =
+                (struct incoming_event){.aggregate = line->aggregate->place,
+                                        .id = line->record.id,
+                                        .version = line->record.version};
     }
-
-    if (arena->failed)
-        return error_no_memory(error);
-    struct call call =
-        CALL(function, types.text, ids.text, places.text, events.text, versions.text);
-    if (!takes_versions)
-        call.count--;
-    return store_call(page->store, call, page_deadline_us(page), answer, error);
+    return true;
 }
 
 /* Gives other ids to the events whose own belong to another aggregate type. */
-static gesta_status set_apart(struct intake_page *page, gesta_error *error)
+static gesta_status replace_shared_ids(struct intake_page *page, gesta_error *error)
 {
     for (size_t i = 0; page->dry_run && i < page->count; i++)
         if (page->lines[i].aggregate && dry_run_shares_id(page, &page->lines[i]))
             cloudevent_set_apart(&page->arena, &page->lines[i].record);
 
-    struct job *answer = NULL;
-    gesta_status status = ask_about_lines(page, "find_shared_ids", false, &answer, error);
-    int row = 0;
-    int32_t place = 0;
-    for (size_t i = 0; !status && row < PQntuples(answer->rows) && i < page->count; i++) {
-        if (page->lines[i].aggregate && ++place == column_int4(answer->rows, row, 0)) {
+    struct incoming incoming;
+    if (!list_incoming(page, &incoming))
+        return error_no_memory(error);
+    const bool *is_shared;
+    gesta_status status = db_find_shared_ids(&page->store->db, &incoming, &page->arena, &is_shared,
+                                             page_deadline_us(page), error);
+
+    for (size_t i = 0; !status && i < page->count; i++) {
+        if (!page->lines[i].aggregate)
+            continue;
+        if (*is_shared++)
             cloudevent_set_apart(&page->arena, &page->lines[i].record);
-            row++;
-        }
     }
-    job_free(answer);
-    return !status && page->arena.failed ? error_no_memory(error) : status;
+    return status;
 }
 
-static const char *keep_column(gesta_arena *arena, const PGresult *rows, int row, int column)
+static void take_match(struct intake_page *page, struct page_line *line,
+                       const struct import_match *match)
 {
-    gesta_bytes text = column_bytes(rows, row, column);
-    return text.data ? arena_text(arena, text.data, text.size) : NULL;
+    line->aggregate->version = match->head;
+    line->match = match->version;
+    line->stored = (gesta_record){.id = match->id,
+                                  .aggregate_id = line->aggregate->id,
+                                  .version = match->version,
+                                  .type = match->type,
+                                  .json = match->json};
+    if (page->dry_run && !line->match)
+        dry_run_match(page, line);
+    if (!line->match && !line_announces_erasure(line))
+        line->aggregate->is_needed = true;
 }
 
 static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
 {
-    struct job *answer = NULL;
-    gesta_status status = set_apart(page, error);
-    if (!status)
-        status = ask_about_lines(page, "find_imports", true, &answer, error);
-    int row = 0;
-    for (size_t i = 0; !status && i < page->count; i++) {
-        struct page_line *line = &page->lines[i];
-        if (!line->aggregate)
-            continue;
-        line->aggregate->version = column_int8(answer->rows, row, HEAD);
-        line->match = column_int8(answer->rows, row, MATCH);
-        line->stored = (gesta_record){.id = column_id(answer->rows, row, ID),
-                                      .aggregate_id = line->aggregate->id,
-                                      .version = line->match,
-                                      .type = keep_column(&page->arena, answer->rows, row, TYPE),
-                                      .json = keep_column(&page->arena, answer->rows, row, DATA)};
-        if (page->dry_run && !line->match)
-            dry_run_match(page, line);
-        line->aggregate->is_needed |= !line->match && !line_announces_erasure(line);
-        row++;
-    }
-    job_free(answer);
+    gesta_status status = replace_shared_ids(page, error);
+    if (status)
+        return status;
+
+    struct incoming incoming;
+    if (!list_incoming(page, &incoming))
+        return error_no_memory(error);
+    const struct import_match *match;
+    status = db_find_imports(&page->store->db, &incoming, &page->arena, &match,
+                             page_deadline_us(page), error);
+
+    for (size_t i = 0; !status && i < page->count; i++)
+        if (page->lines[i].aggregate)
+            take_match(page, &page->lines[i], match++);
     return status;
 }
 

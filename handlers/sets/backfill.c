@@ -162,7 +162,7 @@ static gesta_status build_page(struct backfill *backfill, gesta_error *error)
 /* Gets as far as the log did when the round began, or as the horizon lets it. */
 static gesta_status build_round(struct backfill *backfill, size_t *pages, gesta_error *error)
 {
-    const struct set_wishes *options = &backfill->plan->wishes;
+    const struct set_options *options = &backfill->plan->options;
     const struct set_plan_summary *build = &backfill->plan->summary;
     int64_t target = 0;
     int64_t reached_before;
@@ -211,7 +211,7 @@ static int32_t hold_ms(const struct set_plan *plan)
 static gesta_status catch_up_and_lock(struct backfill *backfill, gesta_error *error)
 {
     struct build_lock lock = {.building = backfill->building, .hold_ms = hold_ms(backfill->plan)};
-    if (backfill->plan->wishes.may_enforce)
+    if (backfill->plan->options.may_enforce)
         lock.secret_check = backfill->store->binding.secret_check;
 
     gesta_status status = catch_up(backfill, error);
@@ -272,8 +272,8 @@ static gesta_status commit_switch_over(struct backfill *backfill, bool *is_refus
 
     bool has_faults = faults > 0;
     plan->summary.may_have_faults |= has_faults;
-    *is_refused = plan->wishes.may_enforce && has_faults && !plan->accepts_faults;
-    if (plan->wishes.may_enforce && !*is_refused)
+    *is_refused = plan->options.may_enforce && has_faults && !plan->accepts_faults;
+    if (plan->options.may_enforce && !*is_refused)
         status = enforce(backfill, has_faults, error);
     return status ? status : db_commit_build(&backfill->session, error);
 }

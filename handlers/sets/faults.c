@@ -176,7 +176,7 @@ static void describe(const struct set_fault *fault, int64_t count, gesta_error *
 
 static bool report_fault(struct report *report, const struct set_fault *fault)
 {
-    const struct set_wishes *options = &report->plan->wishes;
+    const struct set_options *options = &report->plan->options;
     if (!report->first.status)
         describe(fault, report->count, &report->first);
 

@@ -66,7 +66,7 @@ static void declare_aggregate(struct set_plan *plan, const struct aggregate_type
     }
 }
 
-gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error *error)
+gesta_status set_plan_init(struct set_plan *plan, gesta_store *store, gesta_error *error)
 {
     const gesta_domain *domain = store->binding.domain;
     gesta_arena *arena = &store->arena;
@@ -97,8 +97,8 @@ gesta_status set_plan_refresh(struct set_plan *plan, gesta_error *error)
                                        .count = plan->count,
                                        .unicode_version = fold_unicode_version(),
                                        .outdated = plan->outdated,
-                                       .may_build = plan->wishes.may_build,
-                                       .may_enforce = plan->wishes.may_enforce};
+                                       .may_build = plan->options.may_build,
+                                       .may_enforce = plan->options.may_enforce};
 
     int64_t deadline_us = store_deadline_us(store, NULL);
     gesta_status status;

@@ -13,7 +13,7 @@ struct set_fault;
 /* False ends the list. */
 typedef bool set_fault_visitor(void *context, const struct set_fault *fault);
 
-struct set_wishes {
+struct set_options {
     bool may_build, may_enforce; /* with neither, nothing in the store changes */
     gesta_progress *progress;
     gesta_clash_visitor *visit;
@@ -25,7 +25,7 @@ struct set_wishes {
  * each at its number; then the events that have set handlers. */
 struct set_plan {
     gesta_store *store;
-    struct set_wishes wishes;
+    struct set_options options;
     bool accepts_faults;
     struct set_declaration *declarations;
     size_t count;
@@ -41,7 +41,7 @@ struct set_plan {
 };
 
 /* Lists the domain's declarations, and makes room for the server's answer. */
-gesta_status sets_declare(gesta_store *store, struct set_plan *plan, gesta_error *error);
+gesta_status set_plan_init(struct set_plan *plan, gesta_store *store, gesta_error *error);
 
 /* Asks the server what is to be done. It enforces at once what needs no build. */
 gesta_status set_plan_refresh(struct set_plan *plan, gesta_error *error);

@@ -78,10 +78,10 @@ static gesta_status build(struct set_plan *plan, gesta_error *error)
     return status;
 }
 
-gesta_status sets_settle(struct set_plan *plan, gesta_error *error)
+gesta_status sets_register(struct set_plan *plan, gesta_error *error)
 {
     gesta_store *store = plan->store;
-    const struct set_wishes *options = &plan->wishes;
+    const struct set_options *options = &plan->options;
     if (!plan->count && !store->binding.domain->has_personal)
         return GESTA_OK;
 

@@ -6,11 +6,12 @@
 
 /* What gesta_store_open() and gesta_backfill() both do. It is in handlers/open.c. */
 gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
-                             struct set_wishes sets, gesta_store **store, gesta_error *error);
+                             struct set_options set_options, gesta_store **store,
+                             gesta_error *error);
 
 /* Builds and enforces the sets as far as the plan's options allow, and gives the store their codes.
- * The plan has been through sets_declare(). */
-gesta_status sets_settle(struct set_plan *plan, gesta_error *error);
+ * The plan has been through set_plan_init(). */
+gesta_status sets_register(struct set_plan *plan, gesta_error *error);
 
 /* Numbers as an SQL array. */
 const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t count,

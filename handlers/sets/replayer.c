@@ -1,8 +1,8 @@
 #include "handlers/sets/replayer.h"
 
 #include "domain/base/error.h"
-#include "domain/base/id_array.h"
 #include "domain/unit/retrace.h"
+#include "lib/db/erasure.h"
 
 void replayer_init(struct replayer *replayer, gesta_store *store, const gesta_type *const *sets,
                    size_t cache_bytes)
@@ -146,8 +146,8 @@ void replayer_want(struct replayer *replayer, const char *type, gesta_id id, int
     *past = (struct replayed_aggregate){known, id, version, NULL, NULL};
 }
 
-static const char *list_subjects(gesta_arena *arena, struct replayed_aggregate *const *replayed,
-                                 size_t count)
+static const gesta_id *list_subjects(gesta_arena *arena, struct replayed_aggregate *const *replayed,
+                                     size_t count, size_t *subject_count)
 {
     gesta_id *ids = NULL;
     size_t id_count = 0;
@@ -155,7 +155,8 @@ static const char *list_subjects(gesta_arena *arena, struct replayed_aggregate *
         for (size_t k = 0; replayed[i]->aggregate && k < replayed[i]->aggregate->subject_count; k++)
             if (ARENA_PUSH(arena, ids, id_count))
                 ids[id_count - 1] = replayed[i]->aggregate->subjects[k].id;
-    return id_count ? id_array(arena, ids, id_count) : NULL;
+    *subject_count = id_count;
+    return ids;
 }
 
 static bool has_any_subject(const struct aggregate *aggregate, const struct hashmap *subjects)
@@ -172,20 +173,22 @@ static gesta_status drop_erased(struct replayer *replayer,
                                 struct replayed_aggregate *const *replayed, size_t count,
                                 gesta_error *error)
 {
-    const char *subjects = list_subjects(&replayer->arena, replayed, count);
-    if (!subjects)
+    size_t subject_count = 0;
+    const gesta_id *subjects = list_subjects(&replayer->arena, replayed, count, &subject_count);
+    if (!subject_count)
         return GESTA_OK; /* or out of memory, which the fetch will tell */
-    struct job *answer = NULL;
-    gesta_status status = store_call(replayer->store, CALL("find_forgotten", subjects),
-                                     store_deadline_us(replayer->store, NULL), &answer, error);
+
+    const gesta_id *ids;
+    size_t id_count;
+    gesta_status status =
+        db_find_forgotten(&replayer->store->db, subjects, subject_count, &replayer->arena, &ids,
+                          &id_count, store_deadline_us(replayer->store, NULL), error);
     if (status)
         return status;
 
     struct hashmap forgotten = {0};
-    for (int row = 0; row < row_count(answer->rows); row++)
-        hashmap_put(&forgotten, &replayer->arena,
-                    hashmap_key_for(column_id(answer->rows, row, 0), NULL));
-    job_free(answer);
+    for (size_t i = 0; i < id_count; i++)
+        hashmap_put(&forgotten, &replayer->arena, hashmap_key_for(ids[i], NULL));
 
     for (size_t i = 0; i < count; i++) {
         if (!has_any_subject(replayed[i]->aggregate, &forgotten))

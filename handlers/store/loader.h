@@ -9,6 +9,7 @@
 #define HANDLERS_STORE_LOADER_H
 
 #include "domain/model/replay.h"
+#include "handlers/store/standby.h"
 #include "handlers/store/store.h"
 
 #include <gesta/query.h>

@@ -1,65 +1,13 @@
-#include "handlers/store/store.h"
+#include "handlers/store/standby.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
-
-#include <stdio.h>
 
 enum {
     ANSWER_US = 2000000,
     CATCH_UP_US = 100000,
     LONGEST_POLL_US = 20000
 };
-
-static void start(gesta_store *store)
-{
-    struct standby *standby = &store->standby;
-    gesta_options options = {.dsn = store->target.dsn, .schema = store->target.schema};
-    struct engine_plan plan = store->plan;
-    plan.target = &standby->target;
-    plan.is_optional = true;
-    if (!target_init(&standby->target, &options, NULL)) {
-        standby->target.host_list->to_standby = true;
-        /* So that processes spread over the standbys. */
-        standby->target.host_list->current = (size_t)store->pid % standby->target.host_list->count;
-        engine_open(&plan, &(struct connection){.target = plan.target}, &standby->engine, NULL);
-    }
-    if (!standby->engine)
-        target_free(&standby->target);
-}
-
-/* NULL unless a standby is connected. */
-static struct engine *find_engine(gesta_store *store)
-{
-    struct standby *standby = &store->standby;
-    pthread_mutex_lock(&standby->mutex);
-    if (!standby->engine && store->target.host_list->count > 1)
-        start(store);
-    struct engine *engine = standby->engine;
-    pthread_mutex_unlock(&standby->mutex);
-    return engine && engine_is_connected(engine) ? engine : NULL;
-}
-
-void standby_close(struct standby *standby)
-{
-    if (standby->engine)
-        engine_close(standby->engine);
-    target_free(&standby->target);
-}
-
-static gesta_status take_bookmark(gesta_store *store, struct reading_plan *plan,
-                                  int64_t deadline_us, gesta_error *error)
-{
-    struct job *answer = NULL;
-    gesta_status status =
-        store_call(store, (struct call){.function = "bookmark"}, deadline_us, &answer, error);
-    if (!status)
-        (void)snprintf(plan->bookmark, sizeof plan->bookmark, "%s",
-                       (const char *)column_bytes(answer->rows, 0, 0).data);
-    job_free(answer);
-    plan->wait_until_us = time_monotonic_us() + CATCH_UP_US;
-    return status;
-}
 
 /* A standby that lags may not know a set yet. */
 static bool is_answered(const struct job *job)
@@ -93,22 +41,25 @@ static gesta_status try_standby(struct engine *engine, struct reading_plan *plan
 gesta_status standby_run(gesta_store *store, struct reading_plan *plan, struct pg_conn *transaction,
                          struct job **job, int64_t deadline_us, gesta_error *error)
 {
-    struct engine *engine =
-        plan->source && *job && !store_check(store, NULL) ? find_engine(store) : NULL;
+    struct engine *engine = NULL;
+    if (plan->source != GESTA_PRIMARY && *job && !store_check(store, NULL))
+        engine = standby_engine(&store->standby, &store->plan);
     if (!engine) {
         plan->source = GESTA_PRIMARY;
         return store_run(store, transaction, job, deadline_us, error);
     }
-    gesta_status status = plan->source != GESTA_STANDBY && !*plan->bookmark
-                              ? take_bookmark(store, plan, deadline_us, error)
-                              : GESTA_OK;
-    if (status) {
-        job_free(*job);
-        *job = NULL;
-        return status;
+
+    bool must_be_current = plan->source != GESTA_STANDBY;
+    if (must_be_current && !*plan->bookmark.text) {
+        gesta_status status = db_take_bookmark(&store->db, &plan->bookmark, deadline_us, error);
+        if (status) {
+            job_free(*job);
+            *job = NULL;
+            return status;
+        }
+        plan->wait_until_us = time_monotonic_us() + CATCH_UP_US;
     }
-    if (*plan->bookmark)
-        statement_for_call(&(*job)->arena, store->binding.schema,
-                           CALL("has_replayed", plan->bookmark), &needs_of(*job)->condition);
+    if (must_be_current)
+        db_require_bookmark(&store->db, *job, &plan->bookmark);
     return try_standby(engine, plan, job, deadline_us);
 }

@@ -2,24 +2,14 @@
 #ifndef HANDLERS_STORE_STANDBY_H
 #define HANDLERS_STORE_STANDBY_H
 
-#include "lib/engine/engine.h"
+#include "handlers/store/store.h"
+#include "lib/db/bookmark.h"
 #include "lib/ops/read.h"
-
-#include <pthread.h>
-
-/* A second engine, which the first query that wants it starts. Zero it, and set the mutex. */
-struct standby {
-    pthread_mutex_t mutex;
-    struct target target;
-    struct engine *engine;
-};
-
-void standby_close(struct standby *standby);
 
 /* How one query reads. Zeros mean from the primary. */
 struct reading_plan {
     gesta_source source;
-    char bookmark[80]; /* see sql/functions/read/bookmark.sql */
+    struct bookmark bookmark;
     int64_t wait_until_us;
     unsigned waits;
 };

@@ -1,11 +1,11 @@
-/* What the hosts of users' handlers share. */
+/* The store's handle, and what every feature needs of it: timeouts, running jobs, and the cache. */
 #ifndef HANDLERS_STORE_STORE_H
 #define HANDLERS_STORE_STORE_H
 
 #include "domain/unit/statement.h"
 #include "handlers/store/cache.h"
 #include "handlers/store/shared_replay.h"
-#include "handlers/store/standby.h"
+#include "handlers/store/standby_engine.h"
 #include "handlers/store/stats.h"
 #include "lib/db/db.h"
 #include "lib/engine/engine.h"
@@ -23,7 +23,6 @@ struct gesta_store {
     struct db db; /* for the typed calls of lib/db */
     struct standby standby;
     struct query_connection query_connection;
-    pid_t pid; /* that opened it */
     struct cache cache;
     struct shared_replays replays;
     struct fiber_pool fibers; /* for the handlers of batches and queues */
@@ -67,12 +66,12 @@ gesta_status store_refuse_transaction(const gesta_call *call, const char *what, 
 /* Counts a token that has been written, and now and then has expired ones deleted. */
 void store_note_token(gesta_store *store);
 
-/* Takes in an image that has just been replayed or committed: caches it, and saves a snapshot if
- * one is due. */
+/* Caches an aggregate that has just been replayed or committed, and saves a snapshot if one is due.
+ */
 void store_learn(gesta_store *store, struct aggregate *aggregate);
 
-/* Takes in what a verdict shows of a unit's aggregates: that its reads held, and if `written`, that
- * its events are stored. */
+/* Updates the cache from a commit's verdict: the unit's reads were current and, if `written`, its
+ * events are stored. */
 void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written);
 
 #endif

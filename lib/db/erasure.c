@@ -17,6 +17,23 @@ gesta_status db_read_keys(const struct db *db, const gesta_id *subjects, size_t 
     return db_finish(status, rows, arena, error);
 }
 
+gesta_status db_find_forgotten(const struct db *db, const gesta_id *subjects, size_t count,
+                               gesta_arena *arena, const gesta_id **forgotten,
+                               size_t *forgotten_count, int64_t deadline_us, gesta_error *error)
+{
+    gesta_arena scratch = {0};
+    const char *ids = id_array(&scratch, subjects, count);
+    PGresult *rows;
+    gesta_status status =
+        db_call_built(db, &scratch, CALL("find_forgotten", ids), deadline_us, &rows, error);
+
+    gesta_id *list = db_list_for_rows(arena, rows, sizeof *list, forgotten_count);
+    for (int row = 0; (size_t)row < *forgotten_count; row++)
+        list[row] = column_id(rows, row, 0);
+    *forgotten = list;
+    return db_finish(status, rows, arena, error);
+}
+
 gesta_status db_confirm_secret(const struct db *db, struct secret_checks secrets,
                                int64_t deadline_us, gesta_error *error)
 {

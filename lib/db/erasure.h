@@ -10,6 +10,11 @@ gesta_status db_read_keys(const struct db *db, const gesta_id *subjects, size_t 
                           gesta_arena *arena, gesta_bytes *keys, int64_t deadline_us,
                           gesta_error *error);
 
+/* Those of the subjects that have been forgotten. */
+gesta_status db_find_forgotten(const struct db *db, const gesta_id *subjects, size_t count,
+                               gesta_arena *arena, const gesta_id **forgotten,
+                               size_t *forgotten_count, int64_t deadline_us, gesta_error *error);
+
 /* Fingerprints of the application's secret, and of the one that it replaces or else nil. */
 struct secret_checks {
     gesta_id current, previous;

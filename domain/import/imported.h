@@ -1,4 +1,4 @@
-/* What holds for an event from elsewhere, whether or not a domain takes it in. */
+/* Checking and completing an imported event, with or without a domain. */
 #ifndef DOMAIN_IMPORT_IMPORTED_H
 #define DOMAIN_IMPORT_IMPORTED_H
 
@@ -21,7 +21,7 @@ gesta_status imported_complete_erasure(gesta_arena *arena, gesta_record *record,
 /* Marks the event as history: see domain/model/origin.h. */
 gesta_status imported_mark_handled(gesta_arena *arena, gesta_record *record, gesta_error *error);
 
-/* GESTA_REFUSED, with the cure, for an import that has been told neither way. */
+/* GESTA_REFUSED, with the cure, for an import that has not been told whether listeners may act. */
 gesta_status imported_refuse_effects(const char *listener, gesta_error *error);
 
 #endif

@@ -24,10 +24,11 @@ static gesta_status walk_text(struct walk *walk, const gesta_field *field, json_
         return GESTA_OK;
 
     const char *text = before;
-    gesta_id sealed_for;
-    bool is_sealed = cipher_subject_of(text, &sealed_for);
-    gesta_status status = walk->rewriter.rewrite(
-        walk->rewriter.context, is_sealed ? sealed_for : subject, is_sealed, &text, walk->error);
+    gesta_id encrypted_for;
+    bool is_encrypted = cipher_subject_of(text, &encrypted_for);
+    gesta_status status =
+        walk->rewriter.rewrite(walk->rewriter.context, is_encrypted ? encrypted_for : subject,
+                               is_encrypted, &text, walk->error);
     if (status)
         return error_wrap(walk->error, status, "%s", field->name);
     if (text == before)
@@ -147,23 +148,23 @@ gesta_status plain_rewrite(const gesta_domain *domain, gesta_arena *arena,
     return walk_json(&walk, stored, NULL, record->aggregate_id, &record->json);
 }
 
-static gesta_status erase(void *context, gesta_id subject, bool is_sealed, const char **text,
+static gesta_status erase(void *context, gesta_id subject, bool is_encrypted, const char **text,
                           gesta_error *error)
 {
     (void)context;
     (void)subject;
-    (void)is_sealed;
+    (void)is_encrypted;
     (void)error;
     *text = GESTA_ERASED;
     return GESTA_OK;
 }
 
-static gesta_status note_subject(void *context, gesta_id subject, bool is_sealed, const char **text,
-                                 gesta_error *error)
+static gesta_status note_subject(void *context, gesta_id subject, bool is_encrypted,
+                                 const char **text, gesta_error *error)
 {
     (void)text;
     struct plain_subjects *found = context;
-    if (is_sealed)
+    if (is_encrypted)
         return GESTA_OK;
     if (!ARENA_PUSH(found->arena, found->ids, found->count))
         return error_no_memory(error);
@@ -248,7 +249,8 @@ static void mix(gesta_id *sum, gesta_id part, const char *name)
         sum->bytes[i] ^= part.bytes[i];
 }
 
-/* A struct may hold its own type, so the family is gone through and not the nesting. */
+/* A struct may hold its own type, so this visits each type that it contains once, without
+ * recursion. */
 gesta_id plain_fields_of(const gesta_type *type)
 {
     gesta_id sum = {0};

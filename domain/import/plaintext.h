@@ -8,7 +8,7 @@
 
 /* Gets each personal text that is not erased, encrypted or not, and may point it to another. */
 struct rewriter {
-    gesta_status (*rewrite)(void *context, gesta_id subject, bool is_sealed, const char **text,
+    gesta_status (*rewrite)(void *context, gesta_id subject, bool is_encrypted, const char **text,
                             gesta_error *error);
     void *context;
 };
@@ -47,7 +47,7 @@ gesta_status plain_find(const struct binding *binding, const struct aggregate_ty
 gesta_status plain_find_in_value(const gesta_type *type, const char *json,
                                  struct plain_subjects *found, gesta_error *error);
 
-/* Each stands for which fields are personal, and whose: of a type, or of an aggregate's events. The
+/* A hash of which fields are personal, and whose: of a type, or of an aggregate's events. The
  * order of fields and of wiring does not count. */
 gesta_id plain_fields_of(const gesta_type *type);
 gesta_id plain_fields_of_aggregate(const gesta_domain *domain, const struct aggregate_type *type);

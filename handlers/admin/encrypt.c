@@ -81,14 +81,14 @@ static gesta_status try_encrypt(struct encryption *encryption, struct candidate 
     gesta_status status =
         encrypter_fetch(&rewrite.encrypter, store_deadline_us(store, NULL), error);
     for (size_t i = 0; !status && i < count; i++) {
-        gesta_record sealed = *candidates[i].record;
+        gesta_record encrypted = *candidates[i].record;
         if (candidates[i].has_failed)
             continue;
-        status = rewrite_seal(&rewrite, &sealed, error);
+        status = rewrite_encrypt(&rewrite, &encrypted, error);
         if (status == GESTA_INVALID || status == GESTA_INCOMPATIBLE) {
             status = give_up(encryption, &candidates[i], error);
         } else if (!status) {
-            rewrite_stage(&rewrite, &sealed);
+            rewrite_stage(&rewrite, &encrypted);
             counts.encrypted++;
             if (note_erased(&rewrite, &candidates[i]))
                 counts.erased++;

@@ -12,7 +12,7 @@
 /* A pipe may go quiet between two lines that swap keys. After this many pauses in a row, no more
  * lines are held back for that. */
 enum {
-    PATIENT_PAUSES = 5
+    MOST_PAUSES = 5
 };
 
 /* Most aggregates of an import come once, and would only fill a cache of the usual size. */
@@ -24,7 +24,7 @@ struct importer {
     struct admin *admin;
     gesta_input input;
     gesta_import_options options;
-    bool is_dry;
+    bool is_dry_run;
     gesta_import *import;
     int pauses;      /* in a row */
     int64_t bad;     /* lines that a dry run has listed */
@@ -38,7 +38,7 @@ static bool parse_operands(struct importer *importer)
     for (int i = 0; i < admin->count; i++) {
         const char *word = admin->operands[i];
         if (strcmp(word, "--dry-run") == 0)
-            importer->is_dry = true;
+            importer->is_dry_run = true;
         else if (strcmp(word, "--leave-work") == 0)
             importer->options.leave_work = importer->input.leave_work = true;
         else if (strcmp(word, "--run-listeners") == 0)
@@ -69,7 +69,7 @@ static void list_fault(void *context, int64_t position, const char *fault)
 static bool take_bad(void *context, int64_t place, const char *cause)
 {
     struct importer *importer = context;
-    if (importer->is_dry)
+    if (importer->is_dry_run)
         return !import_add_fault(importer->import, place, cause, &importer->admin->error);
     importer->invalid = place;
     error_set(&importer->fault, GESTA_INVALID, "%s", cause);
@@ -96,7 +96,7 @@ static bool take_pause(void *context)
     struct importer *importer = context;
     gesta_error *error = &importer->admin->error;
     importer->pauses++;
-    if (importer->pauses > PATIENT_PAUSES)
+    if (importer->pauses > MOST_PAUSES)
         return gesta_import_flush(importer->import, error) == GESTA_OK;
     return import_flush_for_now(importer->import, error) == GESTA_OK;
 }
@@ -107,17 +107,17 @@ static gesta_status open_import(struct importer *importer)
     struct admin *admin = importer->admin;
     gesta_options *options = &admin->options;
     options->cache_bytes = options->cache_bytes ? options->cache_bytes : CACHE_BYTES;
-    gesta_status status =
-        importer->is_dry ? admin_open_read_only(admin)
-                         : gesta_store_open(admin->domain, options, &admin->store, &admin->error);
+    gesta_status status = importer->is_dry_run ? admin_open_read_only(admin)
+                                               : gesta_store_open(admin->domain, options,
+                                                                  &admin->store, &admin->error);
     if (!status)
         status = gesta_import_open(admin->store, NULL, &importer->import, &admin->error);
     if (status)
         return status;
 
     gesta_import_configure(importer->import, &importer->options);
-    if (importer->is_dry)
-        import_rehearse(importer->import, list_fault, importer);
+    if (importer->is_dry_run)
+        import_make_dry_run(importer->import, list_fault, importer);
     return GESTA_OK;
 }
 
@@ -126,7 +126,7 @@ static int report(struct importer *importer)
     struct admin *admin = importer->admin;
     gesta_status status = gesta_import_flush(importer->import, &admin->error);
     gesta_import_tally stats = gesta_import_count(importer->import);
-    if (importer->is_dry)
+    if (importer->is_dry_run)
         admin_print(admin->out, "%" PRId64 " to import, %" PRId64 " already there, %" PRId64 " bad",
                     stats.stored, stats.skipped, importer->bad);
     else

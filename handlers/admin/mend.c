@@ -73,7 +73,7 @@ static gesta_status replace(struct mender *mender, const struct original *origin
     struct rewrite rewrite;
     rewrite_init(&rewrite, mender->admin->store, &mender->binding);
     record.version = original->version;
-    gesta_status status = rewrite_seal(&rewrite, &record, error);
+    gesta_status status = rewrite_encrypt(&rewrite, &record, error);
     if (!status)
         status = check_event(original, &record, error);
     if (!status) {

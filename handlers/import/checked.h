@@ -6,17 +6,17 @@
 #include "handlers/import/dry_run.h"
 
 /* Gets each bad line of a dry run, in order. */
-typedef void intake_fault_visitor(void *context, int64_t position, const char *fault);
+typedef void bad_line_visitor(void *context, int64_t position, const char *fault);
 
 /* A zeroed one is ready once it has its store and its timeout. */
-struct intake {
+struct checked_import {
     gesta_store *store;
     int64_t timeout_us;
     gesta_import_options options;
 
     /* For a dry run; else NULL. */
     struct dry_run *dry_run;
-    intake_fault_visitor *visit;
+    bad_line_visitor *visit;
     void *context;
 
     struct waiting_line **waiting;
@@ -25,13 +25,13 @@ struct intake {
 };
 
 /* Copies a record that has passed imported_check(); or in a dry run, with a `fault`, only its
- * position. GESTA_CONFLICT: the line in `tally.refused` is bad. */
-gesta_status intake_add(struct intake *intake, const gesta_record *record, const char *fault,
-                        gesta_error *error);
+ * position. GESTA_CONFLICT: the line in `stats.refused` is bad. */
+gesta_status checked_import_add(struct checked_import *import, const gesta_record *record,
+                                const char *fault, gesta_error *error);
 
-/* Unless `is_last`, lines may stay behind whose keys the next ones could yet free. */
-gesta_status intake_flush(struct intake *intake, bool is_last, gesta_error *error);
+/* Unless `is_last`, it holds back lines that claim taken keys, which later lines may free. */
+gesta_status checked_import_flush(struct checked_import *import, bool is_last, gesta_error *error);
 
-void intake_free(struct intake *intake);
+void checked_import_free(struct checked_import *import);
 
 #endif

@@ -28,8 +28,10 @@ static bool take_event(struct reading *reading, int64_t place, struct span event
 {
     arena_reset(&reading->arena);
     char *text = arena_text(&reading->arena, event.text, event.size);
-    if (!text)
-        return !error_no_memory(&reading->error);
+    if (!text) {
+        error_no_memory(&reading->error);
+        return false;
+    }
 
     gesta_record record;
     const char *work_left;
@@ -80,7 +82,8 @@ static void read_objects(struct reading *reading, struct objects *objects)
             more = !objects->input.has_ended && (!input->pause || input->pause(reading->context));
         } else {
             /* An array may be all on one line. */
-            counts_events |= !count && objects->has_array;
+            if (count == 0)
+                counts_events = objects->has_array;
             count++;
             input->unit = counts_events ? "event" : "line";
             input->read_bytes = input_used_bytes(&objects->input) + (int64_t)event.size;

@@ -9,7 +9,7 @@ enum {
     CACHE_BYTES = 8 << 20
 };
 
-/* The file's entries. */
+/* The kinds of entry in the file. An entry's key is a hash of its kind and of an id. */
 #define HEAD "head"       /* by aggregate: its version */
 #define VERSION "version" /* by an event's id */
 #define TYPE "type"       /* by an event's id: its aggregate type's address */
@@ -48,14 +48,14 @@ static gesta_id name_with_number(gesta_id id, int64_t number)
     return gesta_id_from_name(id, text);
 }
 
-static void put(struct intake_page *page, gesta_id id, const char *kind, const void *data,
+static void put(struct import_page *page, gesta_id id, const char *kind, const void *data,
                 size_t size)
 {
     spill_put(&page->dry_run->spill, gesta_id_from_name(id, kind), (gesta_bytes){data, size});
 }
 
 /* Leaves `data` as it is if there is no such entry. */
-static bool get(struct intake_page *page, gesta_id id, const char *kind, void *data, size_t size)
+static bool get(struct import_page *page, gesta_id id, const char *kind, void *data, size_t size)
 {
     gesta_bytes value =
         spill_get(&page->dry_run->spill, gesta_id_from_name(id, kind), &page->arena);
@@ -64,7 +64,7 @@ static bool get(struct intake_page *page, gesta_id id, const char *kind, void *d
     return value.data;
 }
 
-static void put_event(struct intake_page *page, const struct page_line *line)
+static void put_event(struct import_page *page, const struct page_line *line)
 {
     const gesta_record *record = &line->record;
     struct event_head head = {record->id, record->time, record->keys.size};
@@ -104,14 +104,14 @@ static gesta_record get_event(struct dry_run *dry_run, gesta_arena *arena,
                           .keys = {keys, head->keys_size}};
 }
 
-bool dry_run_shares_id(struct intake_page *page, const struct page_line *line)
+bool dry_run_shares_id(struct import_page *page, const struct page_line *line)
 {
     uintptr_t type = 0;
     return get(page, line->record.id, TYPE, &type, sizeof type) &&
            type != (uintptr_t)line->aggregate->type;
 }
 
-void dry_run_match(struct intake_page *page, struct page_line *line)
+void dry_run_match(struct import_page *page, struct page_line *line)
 {
     if (!get(page, line->record.id, VERSION, &line->match, sizeof line->match))
         return;
@@ -120,32 +120,33 @@ void dry_run_match(struct intake_page *page, struct page_line *line)
         line->stored = (gesta_record){0};
 }
 
-void dry_run_holder(struct intake_page *page, struct contested_key *key)
+void dry_run_holder(struct import_page *page, struct contested_key *key)
 {
     get(page, key->hash, HOLDER, &key->stored, sizeof key->stored);
 }
 
-static gesta_id name_of_tenure(gesta_id hash, struct key_holder holder)
+static gesta_id name_of_ownership(gesta_id hash, struct key_holder holder)
 {
     return gesta_id_from_name(name_with_number(hash, holder.code), gesta_id_format(holder.id).text);
 }
 
-bool dry_run_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter)
+bool dry_run_has_let_go(struct import_page *page, gesta_id hash, struct key_holder waiter)
 {
-    return get(page, name_of_tenure(hash, waiter), LET_GO, &(bool){false}, sizeof(bool));
+    return get(page, name_of_ownership(hash, waiter), LET_GO, &(bool){false}, sizeof(bool));
 }
 
-static void put_key(struct intake_page *page, const struct contested_key *key)
+static void put_key(struct import_page *page, const struct contested_key *key)
 {
-    struct key_holder holder = tenures_winner(key);
+    struct key_holder holder = key_holders_winner(key);
     put(page, key->hash, HOLDER, &holder, sizeof holder);
 
-    for (const struct tenure *it = key->tenures; it; it = it->next)
+    for (const struct ownership *it = key->ownerships; it; it = it->next)
         if (page->store->binding.may_have_clashes && !it->from && it->until)
-            put(page, name_of_tenure(key->hash, it->holder), LET_GO, &(bool){true}, sizeof(bool));
+            put(page, name_of_ownership(key->hash, it->holder), LET_GO, &(bool){true},
+                sizeof(bool));
 }
 
-gesta_status dry_run_subject(struct intake_page *page, struct encrypter_key *key,
+gesta_status dry_run_subject(struct import_page *page, struct encrypter_key *key,
                              gesta_error *error)
 {
     struct wrapped_key wrapped;
@@ -154,10 +155,10 @@ gesta_status dry_run_subject(struct intake_page *page, struct encrypter_key *key
     return encrypter_learn(&page->encrypter, key, (gesta_bytes){&wrapped, sizeof wrapped}, error);
 }
 
-gesta_status dry_run_advance(struct intake_page *page, struct page_aggregate *aggregate,
+gesta_status dry_run_advance(struct import_page *page, struct page_aggregate *aggregate,
                              gesta_error *error)
 {
-    int64_t version = aggregate_version(aggregate->judged);
+    int64_t version = aggregate_version(aggregate->checked);
     int64_t head = 0;
     if (!get(page, name_of(aggregate), HEAD, &head, sizeof head) || head <= version)
         return GESTA_OK;
@@ -166,8 +167,8 @@ gesta_status dry_run_advance(struct intake_page *page, struct page_aggregate *ag
     struct aggregate *cached =
         cache_get(&page->dry_run->cache, aggregate->type, aggregate->id, NULL);
     if (cached) {
-        aggregate_release(aggregate->judged);
-        aggregate->judged = cached;
+        aggregate_release(aggregate->checked);
+        aggregate->checked = cached;
         return GESTA_OK;
     }
 
@@ -177,16 +178,18 @@ gesta_status dry_run_advance(struct intake_page *page, struct page_aggregate *ag
         arena_reset(&arena);
         struct page_line line = {get_event(page->dry_run, &arena, aggregate, ++version),
                                  .aggregate = aggregate};
-        if (line.record.json &&
-            !(status = replay_decode(&page->store->binding, &arena, aggregate->type, &line.record,
-                                     &line.event, error)))
+        if (!line.record.json)
+            continue;
+        status = replay_decode(&page->store->binding, &arena, aggregate->type, &line.record,
+                               &line.event, error);
+        if (!status)
             status = page_apply(page, &line, error);
     }
     arena_free(&arena);
     return status;
 }
 
-gesta_status dry_run_keep(struct intake_page *page, gesta_error *error)
+gesta_status dry_run_keep(struct import_page *page, gesta_error *error)
 {
     for (size_t i = 0; i < page->count; i++)
         if (page->lines[i].is_new)
@@ -197,11 +200,11 @@ gesta_status dry_run_keep(struct intake_page *page, gesta_error *error)
         if (!aggregate->is_needed || aggregate->version <= aggregate_version(aggregate->stored))
             continue;
         put(page, name_of(aggregate), HEAD, &aggregate->version, sizeof aggregate->version);
-        cache_confirm(&page->dry_run->cache, aggregate->judged);
+        cache_confirm(&page->dry_run->cache, aggregate->checked);
     }
 
-    for (size_t i = 0; i < page->tenures.count; i++)
-        put_key(page, page->tenures.keys[i]);
+    for (size_t i = 0; i < page->holders.count; i++)
+        put_key(page, page->holders.keys[i]);
 
     for (size_t i = 0; i < page->encrypter.count; i++) {
         const struct encrypter_key *key = page->encrypter.keys[i];

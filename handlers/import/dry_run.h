@@ -1,4 +1,4 @@
-/* What a dry run would have stored so far. It lies over what a page reads from the store, and is
+/* What a dry run would have stored so far. It overrides what a page reads from the store, and is
  * kept in a temporary file, where personal text is encrypted as it would be in the store. */
 #ifndef HANDLERS_IMPORT_DRY_RUN_H
 #define HANDLERS_IMPORT_DRY_RUN_H
@@ -15,20 +15,20 @@ void dry_run_init(struct dry_run *dry_run);
 void dry_run_free(struct dry_run *dry_run);
 
 /* Each brings one thing that the page has read from the store up to date. */
-void dry_run_match(struct intake_page *page, struct page_line *line);
-void dry_run_holder(struct intake_page *page, struct contested_key *key);
-gesta_status dry_run_subject(struct intake_page *page, struct encrypter_key *key,
+void dry_run_match(struct import_page *page, struct page_line *line);
+void dry_run_holder(struct import_page *page, struct contested_key *key);
+gesta_status dry_run_subject(struct import_page *page, struct encrypter_key *key,
                              gesta_error *error);
-gesta_status dry_run_advance(struct intake_page *page, struct page_aggregate *aggregate,
+gesta_status dry_run_advance(struct import_page *page, struct page_aggregate *aggregate,
                              gesta_error *error);
 
 /* In place of the commit of a whole page. It reports a failure of the file in any of the above. */
-gesta_status dry_run_keep(struct intake_page *page, gesta_error *error);
+gesta_status dry_run_keep(struct import_page *page, gesta_error *error);
 
 /* Whether an earlier page had an aggregate give up a key that it waits for in the store. */
-bool dry_run_has_let_go(struct intake_page *page, gesta_id hash, struct key_holder waiter);
+bool dry_run_has_let_go(struct import_page *page, gesta_id hash, struct key_holder waiter);
 
 /* Whether an earlier page had the line's id under another aggregate type. */
-bool dry_run_shares_id(struct intake_page *page, const struct page_line *line);
+bool dry_run_shares_id(struct import_page *page, const struct page_line *line);
 
 #endif

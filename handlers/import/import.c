@@ -1,4 +1,4 @@
-/* Importing: what is checked of every record, and which of the two roads it takes. A store with a
+/* Importing: what is checked of every record, and which of two ways it goes. A store with a
  * domain has handlers/import/checked.h, and a raw one handlers/import/raw.h. */
 #include "handlers/import/import.h"
 
@@ -13,10 +13,10 @@
 
 struct gesta_import {
     gesta_store *store;
-    struct intake intake;
+    struct checked_import checked;
     struct dry_run dry_run;
     struct raw_import raw;
-    bool was_raw;         /* the last record; the other road holds none */
+    bool was_raw;         /* the last record went that way, so the other has none waiting */
     bool has_no_listener; /* that would act on a raw event, as the store has said */
     gesta_error failure;
 
@@ -38,7 +38,7 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
 
     int64_t timeout_us = store_timeout_us(store, call);
     opened->store = store;
-    opened->intake = (struct intake){store, .timeout_us = timeout_us};
+    opened->checked = (struct checked_import){store, .timeout_us = timeout_us};
     dry_run_init(&opened->dry_run);
     gesta_status status = raw_import_open(&opened->raw, store, timeout_us, error);
     if (status)
@@ -50,14 +50,14 @@ gesta_status gesta_import_open(gesta_store *store, const gesta_call *call, gesta
 
 void gesta_import_configure(gesta_import *import, const gesta_import_options *options)
 {
-    import->intake.options = *options;
+    import->checked.options = *options;
 }
 
-void import_rehearse(gesta_import *import, intake_fault_visitor *visit, void *context)
+void import_make_dry_run(gesta_import *import, bad_line_visitor *visit, void *context)
 {
-    import->intake.dry_run = &import->dry_run;
-    import->intake.visit = visit;
-    import->intake.context = context;
+    import->checked.dry_run = &import->dry_run;
+    import->checked.visit = visit;
+    import->checked.context = context;
 }
 
 /* A saga's tasks and timers are not in its events, so nothing runs on one that the input leaves
@@ -83,7 +83,7 @@ static bool goes_raw(const gesta_import *import, const gesta_record *record)
     const gesta_domain *domain = import->store->binding.domain;
     if (!domain->aggregate_count)
         return true;
-    return !import->intake.options.own_types_only &&
+    return !import->checked.options.own_types_only &&
            !imported_is_reserved(record->aggregate_type) &&
            !domain_aggregate_named(domain, record->aggregate_type);
 }
@@ -93,19 +93,19 @@ static gesta_status flush(gesta_import *import, bool is_last)
     gesta_error *failure = &import->failure;
     if (failure->status || raw_import_flush(&import->raw, failure))
         return failure->status;
-    return intake_flush(&import->intake, is_last, failure);
+    return checked_import_flush(&import->checked, is_last, failure);
 }
 
 static gesta_status check_raw_effects(gesta_import *import, const gesta_record *record)
 {
-    if (import->has_no_listener || import->intake.options.run_listeners ||
+    if (import->has_no_listener || import->checked.options.run_listeners ||
         imported_is_handled(record) || erasure_is_event(record->type))
         return GESTA_OK;
 
     gesta_error *failure = &import->failure;
     struct acting_subscription acting;
     if (db_find_acting_subscription(&import->store->db, &import->scratch, &acting,
-                                    time_monotonic_us() + import->intake.timeout_us, failure))
+                                    time_monotonic_us() + import->checked.timeout_us, failure))
         return failure->status;
 
     if (acting.name)
@@ -122,15 +122,16 @@ static gesta_status check_raw_effects(gesta_import *import, const gesta_record *
 static gesta_status route(gesta_import *import, const gesta_record *record)
 {
     bool is_raw = goes_raw(import, record);
-    if (is_raw && import->intake.dry_run)
+    if (is_raw && import->checked.dry_run)
         return GESTA_OK;
-    if ((is_raw != import->was_raw && flush(import, false)) ||
-        (is_raw && check_raw_effects(import, record)))
+    if (is_raw != import->was_raw && flush(import, false))
+        return import->failure.status;
+    if (is_raw && check_raw_effects(import, record))
         return import->failure.status;
 
     import->was_raw = is_raw;
     return is_raw ? raw_import_add(&import->raw, record, &import->failure)
-                  : intake_add(&import->intake, record, NULL, &import->failure);
+                  : checked_import_add(&import->checked, record, NULL, &import->failure);
 }
 
 gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, gesta_error *error)
@@ -138,7 +139,7 @@ gesta_status gesta_import_add(gesta_import *import, const gesta_record *record, 
     if (import->failure.status)
         return error_copy(error, &import->failure);
 
-    const gesta_import_options *options = &import->intake.options;
+    const gesta_import_options *options = &import->checked.options;
     gesta_record taken = *record;
     arena_reset(&import->scratch);
     gesta_status status = imported_check(record, error);
@@ -158,7 +159,8 @@ gesta_status import_add_fault(gesta_import *import, int64_t position, const char
                               gesta_error *error)
 {
     if (!import->failure.status)
-        intake_add(&import->intake, &(gesta_record){.position = position}, fault, &import->failure);
+        checked_import_add(&import->checked, &(gesta_record){.position = position}, fault,
+                           &import->failure);
     return error_copy(error, &import->failure);
 }
 
@@ -177,10 +179,10 @@ gesta_status import_flush_for_now(gesta_import *import, gesta_error *error)
 gesta_import_tally gesta_import_count(const gesta_import *import)
 {
     const gesta_import_tally *raw = &import->raw.stats;
-    const gesta_import_tally *ruled = &import->intake.stats;
-    return (gesta_import_tally){.stored = raw->stored + ruled->stored,
-                                .skipped = raw->skipped + ruled->skipped,
-                                .refused = raw->refused ? raw->refused : ruled->refused,
+    const gesta_import_tally *checked = &import->checked.stats;
+    return (gesta_import_tally){.stored = raw->stored + checked->stored,
+                                .skipped = raw->skipped + checked->skipped,
+                                .refused = raw->refused ? raw->refused : checked->refused,
                                 .unfinished_sagas = (int64_t)import->sagas.count};
 }
 
@@ -189,7 +191,7 @@ void gesta_import_close(gesta_import *import)
     if (!import)
         return;
     raw_import_close(&import->raw);
-    intake_free(&import->intake);
+    checked_import_free(&import->checked);
     dry_run_free(&import->dry_run);
     arena_free(&import->scratch);
     arena_free(&import->arena);

@@ -6,13 +6,14 @@
 
 /* Makes it a dry run, before the first record. It then stores nothing, and goes on past bad lines.
  */
-void import_rehearse(gesta_import *import, intake_fault_visitor *visit, void *context);
+void import_make_dry_run(gesta_import *import, bad_line_visitor *visit, void *context);
 
 /* In a dry run: lists a line that is no record, in its turn. */
 gesta_status import_add_fault(gesta_import *import, int64_t position, const char *fault,
                               gesta_error *error);
 
-/* As gesta_import_flush(), but it holds back lines whose keys the next ones could yet free. */
+/* As gesta_import_flush(), but holds back lines that claim taken keys, which later lines may free.
+ */
 gesta_status import_flush_for_now(gesta_import *import, gesta_error *error);
 
 #endif

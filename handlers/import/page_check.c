@@ -1,5 +1,5 @@
-/* The verdict on each line of a page. A line at fault has no effect on those after it, but for the
- * version that it takes up, so a dry run can list them all. */
+/* Checking each line of a page. A bad line has no effect on those after it, except that it uses up
+ * its version, so a dry run can list them all. */
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
@@ -45,7 +45,7 @@ static const struct set *set_of(const struct aggregate *aggregate, gesta_id hash
     return &aggregate->type->sets[aggregate->keys[i].set];
 }
 
-static void note_changes(struct intake_page *page, struct page_line *line, const gesta_unit *unit)
+static void note_changes(struct import_page *page, struct page_line *line, const gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
     size_t subjects = line->record.keys.size / sizeof(struct wrapped_key);
@@ -63,12 +63,12 @@ static void note_changes(struct intake_page *page, struct page_line *line, const
 
 /* Which keys an erasure frees is worked out from stored events, so only its commit can tell. Here
  * it is taken to free all. If a later line then claims one that it has kept, that commit is
- * refused, and the line is judged again on what is stored by then. */
-static gesta_status apply_erasure(struct intake_page *page, struct page_line *line,
+ * refused, and the line is checked again on what is stored by then. */
+static gesta_status apply_erasure(struct import_page *page, struct page_line *line,
                                   gesta_error *error)
 {
     struct page_aggregate *aggregate = line->aggregate;
-    struct aggregate *before = aggregate->judged;
+    struct aggregate *before = aggregate->checked;
     line->items = ERASURE_ITEMS + (before ? before->key_count : 0);
     if (!before)
         return GESTA_OK;
@@ -88,12 +88,12 @@ static gesta_status apply_erasure(struct intake_page *page, struct page_line *li
     struct aggregate *after = NULL;
     if (aggregate_new(&model, &after, error))
         return error->status;
-    aggregate->judged = after;
+    aggregate->checked = after;
     aggregate_release(before);
     return GESTA_OK;
 }
 
-gesta_status page_apply(struct intake_page *page, struct page_line *line, gesta_error *error)
+gesta_status page_apply(struct import_page *page, struct page_line *line, gesta_error *error)
 {
     if (erasure_is_event(line->record.type))
         return apply_erasure(page, line, error);
@@ -109,8 +109,8 @@ gesta_status page_apply(struct intake_page *page, struct page_line *line, gesta_
         error_copy(error, &unit.error);
     } else {
         note_changes(page, line, &unit);
-        aggregate_release(aggregate->judged);
-        aggregate->judged = aggregate_retain(unit.entries[0]->after);
+        aggregate_release(aggregate->checked);
+        aggregate->checked = aggregate_retain(unit.entries[0]->after);
         line->sends = unit.send_count;
     }
     unit_free(&unit);
@@ -118,22 +118,24 @@ gesta_status page_apply(struct intake_page *page, struct page_line *line, gesta_
 }
 
 /* An event as the program reads it. Two that were encrypted apart then compare equal. */
-static gesta_status spell(struct intake_page *page, const struct aggregate_type *type,
-                          gesta_record record, const char **text, gesta_error *error)
+static gesta_status canonical_text(struct import_page *page, const struct aggregate_type *type,
+                                   gesta_record record, const char **text, gesta_error *error)
 {
     gesta_value event;
     struct json_text json;
-    gesta_status status = page_seal(page, type, &record, error);
-    if (status ||
-        (status =
-             replay_decode(&page->store->binding, &page->arena, type, &record, &event, error)) ||
-        (status = json_encode(&page->arena, event, JSON_EVENT, SIZE_MAX / 4, &json, error)))
+    gesta_status status = page_encrypt(page, type, &record, error);
+    if (!status)
+        status = replay_decode(&page->store->binding, &page->arena, type, &record, &event, error);
+    if (!status)
+        status = json_encode(&page->arena, event, JSON_EVENT, SIZE_MAX / 4, &json, error);
+    if (status)
         return status;
+
     *text = arena_print(&page->arena, "%s %s", event.type->name, json.text);
     return *text ? GESTA_OK : error_no_memory(error);
 }
 
-static gesta_status check_repeat(struct intake_page *page, const struct page_line *line,
+static gesta_status check_repeat(struct import_page *page, const struct page_line *line,
                                  gesta_error *error)
 {
     const gesta_record *given = &line->record;
@@ -157,15 +159,17 @@ static gesta_status check_repeat(struct intake_page *page, const struct page_lin
     gesta_record keyed = *stored;
     keyed.keys = given->keys;
     const char *texts[2];
-    gesta_status status = spell(page, line->aggregate->type, *given, &texts[0], error);
-    if (status || (status = spell(page, line->aggregate->type, keyed, &texts[1], error)))
+    gesta_status status = canonical_text(page, line->aggregate->type, *given, &texts[0], error);
+    if (!status)
+        status = canonical_text(page, line->aggregate->type, keyed, &texts[1], error);
+    if (status)
         return status;
     return strcmp(texts[0], texts[1]) == 0
                ? GESTA_OK
                : error_set(error, GESTA_INVALID, "it is stored with another type or other data");
 }
 
-static gesta_status check_new(struct intake_page *page, struct page_line *line, gesta_error *error)
+static gesta_status check_new(struct import_page *page, struct page_line *line, gesta_error *error)
 {
     struct page_aggregate *aggregate = line->aggregate;
     gesta_record *record = &line->record;
@@ -185,7 +189,7 @@ static gesta_status check_new(struct intake_page *page, struct page_line *line, 
     if (status)
         return status;
     bool is_erasure = erasure_is_event(record->type);
-    if (aggregate->judged && aggregate->judged->ended && !is_erasure)
+    if (aggregate->checked && aggregate->checked->ended && !is_erasure)
         return error_set(error, GESTA_INVALID, "%s %s has had its final event",
                          aggregate->type->state->name, gesta_id_format(aggregate->id).text);
 
@@ -195,8 +199,8 @@ static gesta_status check_new(struct intake_page *page, struct page_line *line, 
     return status;
 }
 
-/* Later lines of the page are judged as of the erasure. */
-static gesta_status note_erasures(struct intake_page *page, struct page_line *line,
+/* Later lines of the page are checked as of the erasure. */
+static gesta_status note_erasures(struct import_page *page, struct page_line *line,
                                   gesta_error *error)
 {
     const struct wrapped_key *keys = line->record.keys.data;
@@ -214,7 +218,7 @@ static gesta_status note_erasures(struct intake_page *page, struct page_line *li
 }
 
 /* An event may come twice within the page. */
-static gesta_status match_earlier(struct intake_page *page, struct hashmap *by_id,
+static gesta_status match_earlier(struct import_page *page, struct hashmap *by_id,
                                   struct page_line *line, gesta_error *error)
 {
     union hashmap_value *slot =
@@ -231,14 +235,14 @@ static gesta_status match_earlier(struct intake_page *page, struct hashmap *by_i
     return GESTA_OK;
 }
 
-static gesta_status judge_line(struct intake_page *page, struct hashmap *by_id,
+static gesta_status check_line(struct import_page *page, struct hashmap *by_id,
                                struct page_line *line, gesta_error *error)
 {
     struct page_aggregate *aggregate = line->aggregate;
     int64_t claimed_version = line->record.version;
     gesta_status status = match_earlier(page, by_id, line, error);
     if (!status)
-        status = page_seal(page, aggregate->type, &line->record, error);
+        status = page_encrypt(page, aggregate->type, &line->record, error);
     if (!status)
         status = line->match ? check_repeat(page, line, error) : check_new(page, line, error);
     if (!status)
@@ -254,7 +258,7 @@ static gesta_status judge_line(struct intake_page *page, struct hashmap *by_id,
 }
 
 /* Only a listener that has been allowed to may act on an event from elsewhere. */
-static gesta_status check_effects(const struct intake_page *page, const struct page_line *line,
+static gesta_status check_effects(const struct import_page *page, const struct page_line *line,
                                   gesta_error *error)
 {
     const gesta_domain *domain = page->store->binding.domain;
@@ -272,14 +276,18 @@ static gesta_status check_effects(const struct intake_page *page, const struct p
     return GESTA_OK;
 }
 
-gesta_status page_judge(struct intake_page *page, size_t sure, size_t *usable, gesta_error *error)
+gesta_status page_check(struct import_page *page, size_t strict_lines, size_t *usable,
+                        gesta_error *error)
 {
     struct hashmap by_id = {0};
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i < page->count; i++) {
         struct page_line *line = &page->lines[i];
-        if (!line->fault && !(status = judge_line(page, &by_id, line, error)))
+        if (line->fault)
+            continue;
+        status = check_line(page, &by_id, line, error);
+        if (!status)
             status = check_effects(page, line, error);
     }
-    return status ? status : page_judge_keys(page, sure, usable, error);
+    return status ? status : page_check_keys(page, strict_lines, usable, error);
 }

@@ -15,7 +15,7 @@ enum {
 
 /* The announcement of an erasure gives an event to each aggregate that the store shows to lack one,
  * so it shares a unit with no other kind of line. And a unit ends an aggregate with its erasure. */
-static bool must_begin_unit(const struct intake_page *page, size_t start, size_t place)
+static bool must_begin_unit(const struct import_page *page, size_t start, size_t place)
 {
     const struct page_line *line = &page->lines[place];
     for (size_t i = start; line->is_new && i < place; i++) {
@@ -30,14 +30,16 @@ static bool must_begin_unit(const struct intake_page *page, size_t start, size_t
 }
 
 /* Where a unit that begins at `start` should end, with at most `most` lines if that can be done. */
-static size_t chunk_end(const struct intake_page *page, size_t start, size_t count, size_t most)
+static size_t chunk_end(const struct import_page *page, size_t start, size_t count, size_t most)
 {
     size_t end = start;
     size_t items = 0;
     size_t bytes = 0;
     for (; end < count && end - start < most && bytes < CHUNK_BYTES; end++) {
         const struct page_line *line = &page->lines[end];
-        items += line->items + line->erases;
+        items += line->items;
+        if (line->erases)
+            items++;
         bytes += line->is_new ? strlen(line->record.json) : 0;
         if (items > CHUNK_ITEMS || must_begin_unit(page, start, end))
             break;
@@ -51,7 +53,7 @@ static size_t chunk_end(const struct intake_page *page, size_t start, size_t cou
     return end + 1;
 }
 
-static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size_t end)
+static void stage(struct import_page *page, gesta_unit *unit, size_t start, size_t end)
 {
     struct hashmap staged = {0};
     const gesta_record **imported = NULL;
@@ -59,9 +61,12 @@ static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size
     for (size_t i = start; i < end && !unit->error.status; i++) {
         const struct page_line *line = &page->lines[i];
         const gesta_record *record = &line->record;
-        if (line->is_new ? !erasure_is_event(record->type) : line->erases)
+        bool stages_keys = line->is_new ? !erasure_is_event(record->type) : line->erases;
+        if (stages_keys)
             encrypter_stage(&page->encrypter, unit, &staged, record->keys);
-        if (!line->is_new || page_emit(unit, line) || line_announces_erasure(line))
+        if (!line->is_new)
+            continue;
+        if (page_emit(unit, line) || line_announces_erasure(line))
             continue;
 
         /* An announcement may have given the aggregate an event that the page did not foresee. */
@@ -78,8 +83,8 @@ static void stage(struct intake_page *page, gesta_unit *unit, size_t start, size
 }
 
 /* The next unit starts from what this one has stored. */
-static gesta_status move_on(struct intake_page *page, const gesta_unit *unit, size_t start,
-                            size_t end, gesta_error *error)
+static gesta_status adopt_committed(struct import_page *page, const gesta_unit *unit, size_t start,
+                                    size_t end, gesta_error *error)
 {
     for (size_t i = 0; i < unit->entry_count; i++) {
         const struct entry *entry = unit->entries[i];
@@ -98,7 +103,7 @@ static gesta_status move_on(struct intake_page *page, const gesta_unit *unit, si
 }
 
 /* GESTA_INVALID: the lines are at fault. GESTA_CONFLICT: the page is out of date. */
-static gesta_status commit_chunk(struct intake_page *page, size_t start, size_t end,
+static gesta_status commit_chunk(struct import_page *page, size_t start, size_t end,
                                  gesta_error *error)
 {
     struct repository repository;
@@ -116,16 +121,16 @@ static gesta_status commit_chunk(struct intake_page *page, size_t start, size_t 
         status = repository_commit(&repository);
     error_copy(error, &unit->error);
     if (!status)
-        status = move_on(page, unit, start, end, error);
+        status = adopt_committed(page, unit, start, end, error);
     else if (is_at_fault || (repository.rejected != NO_ITEM && !is_transient(status)))
         status = error->status = GESTA_INVALID;
-    else if (status == GESTA_REFUSED) /* a key has been taken since it was judged */
+    else if (status == GESTA_REFUSED) /* a key has been taken since it was checked */
         status = error->status = GESTA_CONFLICT;
     repository_free(&repository);
     return status;
 }
 
-gesta_status page_commit(struct intake_page *page, size_t count, size_t *done, gesta_error *error)
+gesta_status page_commit(struct import_page *page, size_t count, size_t *done, gesta_error *error)
 {
     const struct monitor *monitor = &page->store->monitor;
     page->is_committing = true;

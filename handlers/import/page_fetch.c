@@ -11,7 +11,7 @@
 static const struct aggregate_type subject_stream = {.state = &gesta_subject_type};
 
 /* NULL when out of memory. */
-static struct page_aggregate *find_or_add(struct intake_page *page,
+static struct page_aggregate *find_or_add(struct import_page *page,
                                           const struct aggregate_type *type, gesta_id id)
 {
     union hashmap_value *slot =
@@ -26,7 +26,7 @@ static struct page_aggregate *find_or_add(struct intake_page *page,
     return slot->pointer = page->aggregates[aggregate->place] = aggregate;
 }
 
-static void find_aggregate(struct intake_page *page, struct page_line *line)
+static void find_aggregate(struct import_page *page, struct page_line *line)
 {
     const gesta_record *record = &line->record;
     const struct aggregate_type *type =
@@ -43,7 +43,7 @@ static void find_aggregate(struct intake_page *page, struct page_line *line)
 }
 
 /* Lists the lines that have an aggregate, in order. False when out of memory. */
-static bool list_incoming(struct intake_page *page, struct incoming *incoming)
+static bool list_incoming(struct import_page *page, struct incoming *incoming)
 {
     gesta_arena *arena = &page->arena;
     *incoming = (struct incoming){
@@ -68,7 +68,7 @@ static bool list_incoming(struct intake_page *page, struct incoming *incoming)
 }
 
 /* Gives other ids to the events whose own belong to another aggregate type. */
-static gesta_status replace_shared_ids(struct intake_page *page, gesta_error *error)
+static gesta_status replace_shared_ids(struct import_page *page, gesta_error *error)
 {
     for (size_t i = 0; page->dry_run && i < page->count; i++)
         if (page->lines[i].aggregate && dry_run_shares_id(page, &page->lines[i]))
@@ -90,7 +90,7 @@ static gesta_status replace_shared_ids(struct intake_page *page, gesta_error *er
     return status;
 }
 
-static void take_match(struct intake_page *page, struct page_line *line,
+static void take_match(struct import_page *page, struct page_line *line,
                        const struct import_match *match)
 {
     line->aggregate->version = match->head;
@@ -106,7 +106,7 @@ static void take_match(struct intake_page *page, struct page_line *line,
         line->aggregate->is_needed = true;
 }
 
-static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
+static gesta_status fetch_matches(struct import_page *page, gesta_error *error)
 {
     gesta_status status = replace_shared_ids(page, error);
     if (status)
@@ -125,17 +125,17 @@ static gesta_status fetch_matches(struct intake_page *page, gesta_error *error)
     return status;
 }
 
-static void take_loaded(struct intake_page *page, struct page_aggregate *aggregate,
+static void take_loaded(struct import_page *page, struct page_aggregate *aggregate,
                         const struct loaded_aggregate *loaded)
 {
     if (loaded && loaded->failure)
         aggregate->failure = arena_copy(&page->arena, loaded->failure, sizeof *loaded->failure);
     aggregate->stored = loaded && !loaded->failure ? aggregate_retain(loaded->aggregate) : NULL;
-    aggregate->judged = aggregate_retain(aggregate->stored);
+    aggregate->checked = aggregate_retain(aggregate->stored);
 }
 
 /* The matches hold only for the versions that they were found at. */
-static gesta_status fetch_aggregates(struct intake_page *page, gesta_error *error)
+static gesta_status fetch_aggregates(struct import_page *page, gesta_error *error)
 {
     size_t count = page->aggregate_count; /* a listener may add more */
     for (size_t i = 0; i < count; i++) {
@@ -160,7 +160,7 @@ static gesta_status fetch_aggregates(struct intake_page *page, gesta_error *erro
     return status;
 }
 
-static gesta_status fetch_keys(struct intake_page *page, gesta_error *error)
+static gesta_status fetch_keys(struct import_page *page, gesta_error *error)
 {
     struct encrypter *encrypter = &page->encrypter;
     size_t first = encrypter->fetched;
@@ -171,14 +171,14 @@ static gesta_status fetch_keys(struct intake_page *page, gesta_error *error)
 }
 
 /* Subjects other than the aggregate are named in the JSON. */
-static void want_keys(struct intake_page *page, const struct page_line *line)
+static void want_keys(struct import_page *page, const struct page_line *line)
 {
     const struct aggregate_type *type = line->aggregate->type;
     encrypter_want_for(&page->encrypter, type, &line->record);
     if (line->record.keys.size || !plain_concerns(page->store->binding.domain, type))
         return;
 
-    gesta_error ignored; /* until it is judged */
+    gesta_error ignored; /* until it is checked */
     struct plain_subjects found = {.arena = &page->arena};
     plain_find(&page->store->binding, type, &line->record, &found, &ignored);
     for (size_t i = 0; i < found.count; i++)
@@ -186,11 +186,11 @@ static void want_keys(struct intake_page *page, const struct page_line *line)
             encrypter_want(&page->encrypter, found.ids[i]);
 }
 
-gesta_status page_fetch(struct intake_page *page, gesta_error *error)
+gesta_status page_fetch(struct import_page *page, gesta_error *error)
 {
     page->loader = loader_for(page->store, NULL);
     page->encrypter = (struct encrypter){page->store, &page->store->binding, .arena = &page->arena};
-    page->tenures = (struct tenures){.arena = &page->arena};
+    page->holders = (struct key_holders){.arena = &page->arena};
     for (size_t i = 0; i < page->count; i++) {
         struct page_line *line = &page->lines[i];
         if (!line->fault)
@@ -205,12 +205,12 @@ gesta_status page_fetch(struct intake_page *page, gesta_error *error)
     return status ? status : fetch_keys(page, error);
 }
 
-gesta_status page_seal(struct intake_page *page, const struct aggregate_type *type,
-                       gesta_record *record, gesta_error *error)
+gesta_status page_encrypt(struct import_page *page, const struct aggregate_type *type,
+                          gesta_record *record, gesta_error *error)
 {
     gesta_status status = GESTA_PENDING;
     while (status == GESTA_PENDING) {
-        status = encrypter_seal(&page->encrypter, type, record, error);
+        status = encrypt_event(&page->encrypter, type, record, error);
         if (status == GESTA_PENDING && fetch_keys(page, error))
             return error->status;
     }
@@ -222,7 +222,7 @@ static gesta_status read_aggregate(void *context, const struct aggregate_type *t
                                    enum wish wish, struct aggregate **stored, gesta_error *error)
 {
     (void)wish;
-    struct intake_page *page = context;
+    struct import_page *page = context;
     struct page_aggregate *aggregate = find_or_add(page, type, id);
     if (!aggregate)
         return error_no_memory(error);
@@ -240,20 +240,20 @@ static gesta_status read_aggregate(void *context, const struct aggregate_type *t
 
     if (aggregate->failure)
         return error_copy(error, aggregate->failure);
-    *stored = aggregate_retain(page->is_committing ? aggregate->stored : aggregate->judged);
+    *stored = aggregate_retain(page->is_committing ? aggregate->stored : aggregate->checked);
     return GESTA_OK;
 }
 
 static gesta_status read_lookup(void *context, struct lookup *lookup, gesta_error *error)
 {
-    struct intake_page *page = context;
+    struct import_page *page = context;
     return loader_lookup(&page->loader, lookup, page_deadline_us(page), error);
 }
 
 static gesta_status read_redactions(void *context, struct subject_ids erased,
                                     struct redaction **wanted, size_t count, gesta_error *error)
 {
-    struct intake_page *page = context;
+    struct import_page *page = context;
     gesta_status status = loader_redact(&page->loader, erased, wanted, count, error);
     if (status == GESTA_PENDING &&
         !(status = loader_fetch(&page->loader, page_deadline_us(page), error)))
@@ -268,7 +268,7 @@ static gesta_id new_id(void *context, uint32_t n)
     return gesta_id_new();
 }
 
-void page_host(struct intake_page *page, gesta_unit *unit)
+void page_host(struct import_page *page, gesta_unit *unit)
 {
     static const struct unit_host host = {.aggregate = read_aggregate,
                                           .lookup = read_lookup,
@@ -278,11 +278,11 @@ void page_host(struct intake_page *page, gesta_unit *unit)
     unit->context = page;
 }
 
-void page_free(struct intake_page *page)
+void page_free(struct import_page *page)
 {
     for (size_t i = 0; i < page->aggregate_count; i++) {
         aggregate_release(page->aggregates[i]->stored);
-        aggregate_release(page->aggregates[i]->judged);
+        aggregate_release(page->aggregates[i]->checked);
     }
     loader_free(&page->loader);
     arena_free(&page->arena);

@@ -1,4 +1,4 @@
-/* Judging the keys that a page's lines claim: see domain/import/key_holders.h. */
+/* Checking the keys that a page's lines claim: see domain/import/key_holders.h. */
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
@@ -20,14 +20,14 @@ static struct key_holder holder_in(gesta_bytes answer)
 }
 
 /* A set has no code in a dry run on a store that has yet to hear of it, and then no keys either. */
-static gesta_status fetch_holders(struct intake_page *page, gesta_error *error)
+static gesta_status fetch_holders(struct import_page *page, gesta_error *error)
 {
     struct loader loader = loader_for(page->store, NULL);
     for (size_t i = 0; i < page->count; i++) {
         for (size_t k = 0; k < page->lines[i].move_count; k++) {
             const struct key_move *move = &page->lines[i].moves[k];
             struct lookup lookup = {.kind = LOOKUP_OWNER, .code = move->code, .hash = move->hash};
-            if (tenures_key(&page->tenures, move->hash) && move->code)
+            if (key_holders_find(&page->holders, move->hash) && move->code)
                 loader_want_lookup(&loader, &lookup);
         }
     }
@@ -36,38 +36,38 @@ static gesta_status fetch_holders(struct intake_page *page, gesta_error *error)
                                              : loader_fetch(&loader, page_deadline_us(page), error);
     for (size_t i = 0; !status && i < loader.lookup_count; i++) {
         const struct lookup *lookup = &loader.lookups[i].lookup;
-        struct contested_key *key = tenures_key(&page->tenures, lookup->hash);
+        struct contested_key *key = key_holders_find(&page->holders, lookup->hash);
         if (key)
             key->stored = holder_in(lookup->answer);
     }
-    for (size_t i = 0; !status && page->dry_run && i < page->tenures.count; i++)
-        dry_run_holder(page, page->tenures.keys[i]);
+    for (size_t i = 0; !status && page->dry_run && i < page->holders.count; i++)
+        dry_run_holder(page, page->holders.keys[i]);
     loader_free(&loader);
     return status;
 }
 
-static gesta_status fetch_waiters(struct intake_page *page, gesta_error *error)
+static gesta_status fetch_waiters(struct import_page *page, gesta_error *error)
 {
-    struct tenures *tenures = &page->tenures;
-    gesta_id *hashes = arena_take(&page->arena, (tenures->count + 1) * sizeof *hashes);
+    struct key_holders *holders = &page->holders;
+    gesta_id *hashes = arena_take(&page->arena, (holders->count + 1) * sizeof *hashes);
     if (!hashes)
         return error_no_memory(error);
-    for (size_t i = 0; i < tenures->count; i++)
-        hashes[i] = tenures->keys[i]->hash;
+    for (size_t i = 0; i < holders->count; i++)
+        hashes[i] = holders->keys[i]->hash;
 
     struct set_keys waiting;
-    gesta_status status = db_find_waiting(&page->store->db, hashes, tenures->count, &page->arena,
+    gesta_status status = db_find_waiting(&page->store->db, hashes, holders->count, &page->arena,
                                           &waiting, page_deadline_us(page), error);
     for (size_t i = 0; !status && i < waiting.count; i++) {
         const struct set_key *key = &waiting.list[i];
         struct key_holder waiter = {key->code, key->aggregate};
         if (!page->dry_run || !dry_run_has_let_go(page, key->hash, waiter))
-            tenures_wait(tenures, key->hash, waiter);
+            key_holders_wait(holders, key->hash, waiter);
     }
     return status;
 }
 
-static void follow_moves(struct intake_page *page)
+static void follow_moves(struct import_page *page)
 {
     for (size_t i = 0; i < page->count; i++) {
         const struct page_line *line = &page->lines[i];
@@ -75,18 +75,18 @@ static void follow_moves(struct intake_page *page)
             const struct key_move *move = &line->moves[k];
             struct key_holder holder = {move->code, line->aggregate->id};
             if (move->claimed)
-                tenures_claim(&page->tenures, move->hash, move->claimed, holder, i + 1);
+                key_holders_claim(&page->holders, move->hash, move->claimed, holder, i + 1);
             else
-                tenures_release(&page->tenures, move->hash, holder, i + 1);
+                key_holders_release(&page->holders, move->hash, holder, i + 1);
         }
     }
 }
 
-static void blame(struct intake_page *page, const struct contested_key *key,
-                  const struct tenure *lost)
+static void mark_as_taken(struct import_page *page, const struct contested_key *key,
+                          const struct ownership *lost)
 {
     struct page_line *line = &page->lines[lost->from - 1];
-    struct key_holder winner = tenures_winner(key);
+    struct key_holder winner = key_holders_winner(key);
     const struct aggregate_type *type = line->aggregate->type;
     if (winner.code)
         binding_set(&page->store->binding, winner.code, &type);
@@ -96,25 +96,26 @@ static void blame(struct intake_page *page, const struct contested_key *key,
                                   gesta_id_format(winner.id).text, lost->set->key->name);
 }
 
-/* Gives the number of lines before the first whose claim may yet be made good. */
-static size_t blame_losers(struct intake_page *page, size_t sure)
+/* Gives the number of lines before the first whose key later input may yet free. */
+static size_t mark_lost_claims(struct import_page *page, size_t strict_lines)
 {
     size_t certain = page->count;
-    for (size_t i = 0; i < page->tenures.count; i++) {
-        const struct contested_key *key = page->tenures.keys[i];
-        for (const struct tenure *tenure = key->tenures; tenure; tenure = tenure->next) {
-            if (!tenure_is_lost(key, tenure))
+    for (size_t i = 0; i < page->holders.count; i++) {
+        const struct contested_key *key = page->holders.keys[i];
+        for (const struct ownership *ownership = key->ownerships; ownership;
+             ownership = ownership->next) {
+            if (!ownership_is_lost(key, ownership))
                 continue;
-            if (tenure->from <= sure)
-                blame(page, key, tenure);
-            else if (tenure->from <= certain)
-                certain = tenure->from - 1;
+            if (ownership->from <= strict_lines)
+                mark_as_taken(page, key, ownership);
+            else if (ownership->from <= certain)
+                certain = ownership->from - 1;
         }
     }
     return certain;
 }
 
-gesta_status page_judge_keys(struct intake_page *page, size_t sure, size_t *usable,
+gesta_status page_check_keys(struct import_page *page, size_t strict_lines, size_t *usable,
                              gesta_error *error)
 {
     gesta_status status = fetch_holders(page, error);
@@ -123,8 +124,8 @@ gesta_status page_judge_keys(struct intake_page *page, size_t sure, size_t *usab
     if (status)
         return status;
     follow_moves(page);
-    size_t certain = blame_losers(page, sure);
-    const int *overlaps = tenures_overlaps(&page->tenures, page->count);
+    size_t certain = mark_lost_claims(page, strict_lines);
+    const int *overlaps = key_holders_overlaps(&page->holders, page->count);
     if (page->arena.failed)
         return error_no_memory(error);
 
@@ -134,7 +135,7 @@ gesta_status page_judge_keys(struct intake_page *page, size_t sure, size_t *usab
     return GESTA_OK;
 }
 
-size_t page_last_end(const struct intake_page *page, size_t start, size_t end)
+size_t page_last_end(const struct import_page *page, size_t start, size_t end)
 {
     while (end > start && !page->lines[end - 1].may_end)
         end--;

@@ -28,10 +28,10 @@ static void await_batch(struct raw_import *import)
 static void start_batch(struct raw_import *import)
 {
     await_batch(import);
-    if (import->failure.status || !import->gathered.event_count)
+    if (import->failure.status || !import->filling.event_count)
         return;
-    import->sent = import->gathered;
-    import->gathered = (struct import_batch){0};
+    import->sent = import->filling;
+    import->filling = (struct import_batch){0};
     errno = thread_start(&import->thread, send_batch, import);
     import->is_sending = !errno;
     if (!import->is_sending)
@@ -51,7 +51,7 @@ gesta_status raw_import_add(struct raw_import *import, const gesta_record *recor
 {
     gesta_error *failure = &import->failure;
     while (!failure->status &&
-           import_batch_add(&import->gathered, import->sender.store, record, failure) == GESTA_BUSY)
+           import_batch_add(&import->filling, import->sender.store, record, failure) == GESTA_BUSY)
         start_batch(import);
     return error_copy(error, failure);
 }
@@ -66,7 +66,7 @@ gesta_status raw_import_flush(struct raw_import *import, gesta_error *error)
 void raw_import_close(struct raw_import *import)
 {
     await_batch(import);
-    import_batch_free(&import->gathered);
+    import_batch_free(&import->filling);
     import_batch_free(&import->sent);
     session_close(&import->sender.session);
 }

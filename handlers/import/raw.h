@@ -1,4 +1,4 @@
-/* An import with no domain. The caller gathers one batch while a thread sends the one before. */
+/* An import with no domain. The caller fills one batch while a thread sends the one before. */
 #ifndef HANDLERS_IMPORT_RAW_H
 #define HANDLERS_IMPORT_RAW_H
 
@@ -6,7 +6,7 @@
 #include "lib/admin/import.h"
 
 struct raw_import {
-    struct import_batch gathered;
+    struct import_batch filling;
     gesta_import_tally stats;
     gesta_error failure; /* every later call gives it too */
     bool is_sending;

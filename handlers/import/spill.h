@@ -1,4 +1,4 @@
-/* A map in a temporary file, for what would not fit in flat memory. A zeroed one is empty and
+/* A map in a temporary file, so that memory does not grow with the input. A zeroed one is empty and
  * ready.
  */
 #ifndef HANDLERS_IMPORT_SPILL_H

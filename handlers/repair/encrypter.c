@@ -6,9 +6,9 @@
 #include "handlers/store/loader.h"
 
 /* The work on one record. */
-struct sealing {
+struct record_work {
     struct encrypter *encrypter;
-    gesta_bytes brought;      /* the keys that came with it */
+    gesta_bytes given;        /* the keys that came with it */
     struct wrapped_key *keys; /* that it is to be stored with */
     size_t count;
     bool is_pending;
@@ -77,93 +77,93 @@ gesta_status encrypter_fetch(struct encrypter *encrypter, int64_t deadline_us, g
 }
 
 /* NULL if it has yet to be fetched, or memory has run out. */
-static struct encrypter_key *need(struct sealing *sealing, gesta_id subject)
+static struct encrypter_key *fetched_key(struct record_work *work, gesta_id subject)
 {
-    struct encrypter_key *key = encrypter_want(sealing->encrypter, subject);
+    struct encrypter_key *key = encrypter_want(work->encrypter, subject);
     if (key && key->stored.data)
         return key;
-    sealing->is_pending = true;
+    work->is_pending = true;
     return NULL;
 }
 
-static void list_key(struct sealing *sealing, struct wrapped_key wrapped)
+static void list_key(struct record_work *work, struct wrapped_key wrapped)
 {
-    for (size_t i = 0; i < sealing->count; i++)
-        if (gesta_id_equal(sealing->keys[i].subject, wrapped.subject))
+    for (size_t i = 0; i < work->count; i++)
+        if (gesta_id_equal(work->keys[i].subject, wrapped.subject))
             return;
-    if (ARENA_PUSH(sealing->encrypter->arena, sealing->keys, sealing->count))
-        sealing->keys[sealing->count - 1] = wrapped;
+    if (ARENA_PUSH(work->encrypter->arena, work->keys, work->count))
+        work->keys[work->count - 1] = wrapped;
 }
 
-static gesta_status take_key(struct sealing *sealing, const struct wrapped_key *brought,
+static gesta_status take_key(struct record_work *work, const struct wrapped_key *given,
                              gesta_error *error)
 {
-    const struct binding *binding = sealing->encrypter->binding;
-    struct encrypter_key *key = need(sealing, brought->subject);
+    const struct binding *binding = work->encrypter->binding;
+    struct encrypter_key *key = fetched_key(work, given->subject);
     if (!key)
         return GESTA_OK;
 
     /* An erasure is the caller's to carry out, and only if it takes the record. */
-    if (cipher_is_forgotten(brought)) {
-        list_key(sealing, *brought);
+    if (cipher_is_forgotten(given)) {
+        list_key(work, *given);
         return GESTA_OK;
     }
 
     if (key->subject.state == SUBJECT_UNKNOWN) {
-        struct subject subject = {.id = brought->subject};
-        if (personal_find(binding, (gesta_bytes){brought, sizeof *brought}, &subject, error))
+        struct subject subject = {.id = given->subject};
+        if (personal_find(binding, (gesta_bytes){given, sizeof *given}, &subject, error))
             return error_wrap(error, GESTA_INCOMPATIBLE,
                               "give the secret of its old store as "
                               "`previous_secret`");
-        bool is_current = cipher_unwrap(&binding->wrapper, brought, &subject.key);
+        bool is_current = cipher_unwrap(&binding->wrapper, given, &subject.key);
         key->subject = subject;
         key->wrapped =
-            is_current ? *brought : cipher_wrap(&binding->wrapper, subject.id, &subject.key);
+            is_current ? *given : cipher_wrap(&binding->wrapper, subject.id, &subject.key);
     }
-    list_key(sealing, key->wrapped);
+    list_key(work, key->wrapped);
     return GESTA_OK;
 }
 
 /* The store may have another key for the subject than the record's, since it made one for earlier
- * plain text. Then the text is opened with the one, to be sealed with the other. */
-static gesta_status reseal(struct sealing *sealing, const struct encrypter_key *key,
-                           const struct subject *brought, const char **text, gesta_error *error)
+ * plain text. Then the text is decrypted with the record's, and encrypted with the store's. */
+static gesta_status reencrypt(struct record_work *work, const struct encrypter_key *key,
+                              const struct subject *given, const char **text, gesta_error *error)
 {
-    gesta_arena *arena = sealing->encrypter->arena;
-    if (brought->state != SUBJECT_KNOWN ||
-        memcmp(&brought->key, &key->subject.key, sizeof brought->key) == 0)
+    gesta_arena *arena = work->encrypter->arena;
+    if (given->state != SUBJECT_KNOWN ||
+        memcmp(&given->key, &key->subject.key, sizeof given->key) == 0)
         return GESTA_OK;
 
-    const char *plain = cipher_decrypt(arena, &brought->key, *text);
+    const char *plain = cipher_decrypt(arena, &given->key, *text);
     if (!plain)
         return error_set(error, GESTA_INVALID, "the key that came with it does not open it");
-    *text = cipher_encrypt(arena, brought->id, &key->subject.key, plain);
+    *text = cipher_encrypt(arena, given->id, &key->subject.key, plain);
     return GESTA_OK;
 }
 
-static gesta_status seal(void *context, gesta_id subject, bool is_sealed, const char **text,
-                         gesta_error *error)
+static gesta_status encrypt_text(void *context, gesta_id subject, bool is_encrypted,
+                                 const char **text, gesta_error *error)
 {
-    struct sealing *sealing = context;
-    const struct binding *binding = sealing->encrypter->binding;
+    struct record_work *work = context;
+    const struct binding *binding = work->encrypter->binding;
     if (gesta_id_is_nil(subject))
         return error_set(error, GESTA_INVALID,
                          "it is personal, but the id of its subject is missing, malformed or nil");
-    struct encrypter_key *key = need(sealing, subject);
+    struct encrypter_key *key = fetched_key(work, subject);
     if (!key)
         return GESTA_OK;
 
-    struct subject brought = {.id = subject};
+    struct subject given = {.id = subject};
     if (key->subject.state != SUBJECT_FORGOTTEN &&
-        personal_find(binding, sealing->brought, &brought, error))
+        personal_find(binding, work->given, &given, error))
         return error->status;
-    if (key->subject.state == SUBJECT_FORGOTTEN || brought.state == SUBJECT_FORGOTTEN) {
-        list_key(sealing, (struct wrapped_key){.subject = subject});
-        *text = is_sealed ? *text : GESTA_ERASED;
+    if (key->subject.state == SUBJECT_FORGOTTEN || given.state == SUBJECT_FORGOTTEN) {
+        list_key(work, (struct wrapped_key){.subject = subject});
+        *text = is_encrypted ? *text : GESTA_ERASED;
         return GESTA_OK;
     }
 
-    if (key->subject.state == SUBJECT_UNKNOWN && is_sealed)
+    if (key->subject.state == SUBJECT_UNKNOWN && is_encrypted)
         return error_set(error, GESTA_INVALID,
                          "it is encrypted, but came without the key of the subject %s; use `gesta "
                          "export`, or --with-keys",
@@ -173,63 +173,64 @@ static gesta_status seal(void *context, gesta_id subject, bool is_sealed, const 
         key->wrapped = cipher_wrap(&binding->wrapper, subject, &key->subject.key);
     }
 
-    list_key(sealing, key->wrapped);
-    if (is_sealed)
-        return reseal(sealing, key, &brought, text, error);
-    *text = cipher_encrypt(sealing->encrypter->arena, subject, &key->subject.key, *text);
+    list_key(work, key->wrapped);
+    if (is_encrypted)
+        return reencrypt(work, key, &given, text, error);
+    *text = cipher_encrypt(work->encrypter->arena, subject, &key->subject.key, *text);
     return GESTA_OK;
 }
 
-static gesta_status conclude(const struct sealing *sealing, gesta_status status,
-                             gesta_record *sealed, gesta_error *error)
+static gesta_status finish_record(const struct record_work *work, gesta_status status,
+                                  gesta_record *encrypted, gesta_error *error)
 {
-    if (sealing->encrypter->arena->failed)
+    if (work->encrypter->arena->failed)
         return error_no_memory(error);
-    sealed->keys = (gesta_bytes){sealing->keys, sealing->count * sizeof *sealing->keys};
-    return !status && sealing->is_pending ? GESTA_PENDING : status;
+    encrypted->keys = (gesta_bytes){work->keys, work->count * sizeof *work->keys};
+    return !status && work->is_pending ? GESTA_PENDING : status;
 }
 
-gesta_status encrypter_seal(struct encrypter *encrypter, const struct aggregate_type *type,
-                            gesta_record *record, gesta_error *error)
+gesta_status encrypt_event(struct encrypter *encrypter, const struct aggregate_type *type,
+                           gesta_record *record, gesta_error *error)
 {
     const gesta_domain *domain = encrypter->binding->domain;
-    struct sealing sealing = {encrypter, .brought = record->keys};
-    struct rewriter rewriter = {seal, &sealing};
-    gesta_record sealed = *record;
+    struct record_work work = {encrypter, .given = record->keys};
+    struct rewriter rewriter = {encrypt_text, &work};
+    gesta_record encrypted = *record;
 
     gesta_status status = GESTA_OK;
-    const struct wrapped_key *brought = record->keys.data;
-    for (size_t i = 0; !status && i < record->keys.size / sizeof *brought; i++)
-        status = take_key(&sealing, &brought[i], error);
+    const struct wrapped_key *given = record->keys.data;
+    for (size_t i = 0; !status && i < record->keys.size / sizeof *given; i++)
+        status = take_key(&work, &given[i], error);
     if (!status)
-        status = plain_rewrite(domain, encrypter->arena, type, &sealed, rewriter, error);
-    status = conclude(&sealing, status, &sealed, error);
+        status = plain_rewrite(domain, encrypter->arena, type, &encrypted, rewriter, error);
+    status = finish_record(&work, status, &encrypted, error);
 
     if (!status)
-        status = plain_upcast(encrypter->binding, encrypter->arena, type, &sealed, error);
-    if (!status && sealed.type != record->type)
-        status = conclude(&sealing,
-                          plain_rewrite(domain, encrypter->arena, type, &sealed, rewriter, error),
-                          &sealed, error);
+        status = plain_upcast(encrypter->binding, encrypter->arena, type, &encrypted, error);
+    if (!status && encrypted.type != record->type) { /* it was upcast, so its text is plain again */
+        status = plain_rewrite(domain, encrypter->arena, type, &encrypted, rewriter, error);
+        status = finish_record(&work, status, &encrypted, error);
+    }
     if (!status)
-        *record = sealed;
+        *record = encrypted;
     return status;
 }
 
-gesta_status encrypter_seal_value(struct encrypter *encrypter, const gesta_type *type,
-                                  gesta_record *record, gesta_error *error)
+gesta_status encrypt_value(struct encrypter *encrypter, const gesta_type *type,
+                           gesta_record *record, gesta_error *error)
 {
-    struct sealing sealing = {.encrypter = encrypter};
-    gesta_record sealed = *record;
-    gesta_status status = plain_rewrite_value(encrypter->arena, type, &sealed.json,
-                                              (struct rewriter){seal, &sealing}, error);
-    if (!(status = conclude(&sealing, status, &sealed, error)))
-        *record = sealed;
+    struct record_work work = {.encrypter = encrypter};
+    gesta_record encrypted = *record;
+    gesta_status status = plain_rewrite_value(encrypter->arena, type, &encrypted.json,
+                                              (struct rewriter){encrypt_text, &work}, error);
+    status = finish_record(&work, status, &encrypted, error);
+    if (!status)
+        *record = encrypted;
     return status;
 }
 
-static void rely_on(const struct encrypter *encrypter, gesta_unit *unit,
-                    const struct encrypter_key *key)
+static void require_unchanged(const struct encrypter *encrypter, gesta_unit *unit,
+                              const struct encrypter_key *key)
 {
     struct changeset *changes = &unit->changes;
     struct lookup lookup = encrypter_lookup(encrypter, key->subject.id);
@@ -248,7 +249,7 @@ static void stage_key(struct encrypter *encrypter, gesta_unit *unit, size_t *pla
     if (!key)
         return;
     if (!*place) {
-        rely_on(encrypter, unit, key);
+        require_unchanged(encrypter, unit, key);
         *place = NO_ITEM;
     }
 

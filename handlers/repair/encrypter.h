@@ -19,7 +19,7 @@ struct encrypter {
     gesta_arena *arena;
     struct encrypter_key **keys;
     size_t count;
-    size_t fetched; /* how many of them are */
+    size_t fetched; /* the first so many have been fetched */
     struct hashmap by_id;
 };
 
@@ -42,20 +42,20 @@ gesta_status encrypter_learn(struct encrypter *encrypter, struct encrypter_key *
  *
  * GESTA_PENDING: fetch, and call this again. GESTA_INVALID or GESTA_INCOMPATIBLE: the record's
  * fault. After any failure the record is as it was. */
-gesta_status encrypter_seal(struct encrypter *encrypter, const struct aggregate_type *type,
-                            gesta_record *record, gesta_error *error);
+gesta_status encrypt_event(struct encrypter *encrypter, const struct aggregate_type *type,
+                           gesta_record *record, gesta_error *error);
 
 /* The same for the JSON of a value outside any event. Of the record, only `json` and `keys` count.
  */
-gesta_status encrypter_seal_value(struct encrypter *encrypter, const gesta_type *type,
-                                  gesta_record *record, gesta_error *error);
+gesta_status encrypt_value(struct encrypter *encrypter, const gesta_type *type,
+                           gesta_record *record, gesta_error *error);
 
-/* Makes it a condition of a unit's commit that the store has these keys of a sealed record, and has
- * it store or destroy those that it does not. `staged` is a zeroed table for each unit. */
+/* Makes it a condition of a unit's commit that the store has these keys of an encrypted record, and
+ * has it store or destroy those that it does not. `staged` is a zeroed table for each unit. */
 void encrypter_stage(struct encrypter *encrypter, gesta_unit *unit, struct hashmap *staged,
                      gesta_bytes keys);
 
-/* Once that unit has committed. The keys must live as long as the sealer. */
+/* Once that unit has committed. The keys must live as long as the encrypter. */
 void encrypter_note_stored(struct encrypter *encrypter, gesta_bytes keys);
 
 #endif

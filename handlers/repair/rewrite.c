@@ -18,20 +18,21 @@ void rewrite_free(struct rewrite *rewrite)
     arena_free(&rewrite->arena);
 }
 
-gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_error *error)
+gesta_status rewrite_encrypt(struct rewrite *rewrite, gesta_record *record, gesta_error *error)
 {
     struct encrypter *encrypter = &rewrite->encrypter;
     const gesta_domain *domain = encrypter->binding->domain;
     gesta_status status = GESTA_PENDING;
     while (status == GESTA_PENDING) {
-        if ((status = encrypter_fetch(encrypter, store_deadline_us(encrypter->store, NULL), error)))
+        status = encrypter_fetch(encrypter, store_deadline_us(encrypter->store, NULL), error);
+        if (status)
             break;
         status =
             record->aggregate_type
-                ? encrypter_seal(encrypter, domain_aggregate_named(domain, record->aggregate_type),
-                                 record, error)
-                : encrypter_seal_value(encrypter, domain_command_named(domain, record->type),
-                                       record, error);
+                ? encrypt_event(encrypter, domain_aggregate_named(domain, record->aggregate_type),
+                                record, error)
+                : encrypt_value(encrypter, domain_command_named(domain, record->type), record,
+                                error);
     }
     return status;
 }

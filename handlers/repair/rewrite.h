@@ -18,15 +18,15 @@ struct rewrite {
 void rewrite_init(struct rewrite *rewrite, gesta_store *store, const struct binding *binding);
 void rewrite_free(struct rewrite *rewrite);
 
-/* encrypter_seal(), for an event or a command as handlers/repair/stored.h gives them, with whatever
+/* encrypt_event(), for an event or a command as handlers/repair/stored.h gives them, with whatever
  * fetch that takes. */
-gesta_status rewrite_seal(struct rewrite *rewrite, gesta_record *record, gesta_error *error);
+gesta_status rewrite_encrypt(struct rewrite *rewrite, gesta_record *record, gesta_error *error);
 
-/* Stages a sealed record in place of the stored one. */
+/* Stages an encrypted record in place of the stored one. */
 void rewrite_stage(struct rewrite *rewrite, const gesta_record *record);
 
-/* Says that the record's aggregate now reads otherwise: because the text of a `forgotten` subject
- * has gone or, if that is nil, for any other reason. See sql/functions/repair/note_rewrite.sql. */
+/* Says that the record's aggregate now replays differently: because the text of a `forgotten`
+ * subject has gone or, if that is nil, for any other reason. */
 void rewrite_note_change(struct rewrite *rewrite, const gesta_record *record, gesta_id forgotten);
 
 /* GESTA_CONFLICT: a subject's key has changed meanwhile. */

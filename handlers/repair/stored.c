@@ -32,7 +32,8 @@ gesta_status stored_events(gesta_store *store, const char *const *types, int64_t
     gesta_status status = GESTA_OK;
     for (bool more = *types; more && !status;) {
         struct job *job = job_for_page(types, after);
-        if ((status = store_run(store, NULL, &job, store_deadline_us(store, NULL), error)))
+        status = store_run(store, NULL, &job, store_deadline_us(store, NULL), error);
+        if (status)
             break;
 
         const struct log_page *page = page_of(job);

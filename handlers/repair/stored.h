@@ -1,4 +1,4 @@
-/* Reading the events and the sent commands that a store holds, a page at a time and beside writers.
+/* Reading the events and the sent commands that a store holds, a page at a time while others write.
  * A command comes as a record with no aggregate type, and only its id, its type and its JSON. */
 #ifndef HANDLERS_REPAIR_STORED_H
 #define HANDLERS_REPAIR_STORED_H

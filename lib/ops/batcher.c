@@ -174,7 +174,8 @@ static bool may_overlap_on_aggregate(const struct use *use, const struct commit_
     if (is_rival(use, commit, lock))
         return !commit->sequence;
 
-    /* No follow ties it to a reader. Were that one busy, this write would make it stale. */
+    /* No follow ties it to a reader. Were that one busy, this write would overtake it and make
+     * it stale. */
     if (lock->mode == LOCK_WRITE && use->read_by_writer)
         return false;
 
@@ -185,6 +186,8 @@ static bool may_overlap_on_aggregate(const struct use *use, const struct commit_
 /* Whether the commit may join the batch, on each lock where the two clash. */
 static bool may_overlap(const struct commit_batch *commits, const struct commit_job *commit)
 {
+    bool builds = false;
+    bool missed_a_write = false;
     for (size_t i = 0; i < commit->locks.count; i++) {
         const struct lock *lock = &commit->locks.items[i];
         const struct use *use = clashing_use(commits, lock);
@@ -193,8 +196,16 @@ static bool may_overlap(const struct commit_batch *commits, const struct commit_
         if (is_of_key(lock) ? !may_overlap_on_key(use, commit, lock)
                             : !may_overlap_on_aggregate(use, commit, lock))
             return false;
+
+        if (!is_rival(use, commit, lock))
+            builds |= use->writer != 0;
+        else if (!is_of_key(lock))
+            missed_a_write = true;
     }
-    return true;
+
+    /* A rival can be refused on the stored data, which is right for a turn before the whole batch.
+     * One that also builds on the batch saw some of its writes and not others, and fits no turn. */
+    return !(builds && missed_a_write);
 }
 
 static enum hold hold_for(struct scan *scan, const struct commit_job *commit)

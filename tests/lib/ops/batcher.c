@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    SEEDS = 1500,
+    SEEDS = 3000,
     COMMANDS = 24,
     CONNECTIONS = 3,
     SEQUENCES = 2,
@@ -193,14 +193,27 @@ static void start_batch(void)
     model.running[model.running_count++] = batch;
 }
 
-/* Each verdict must be the one that the commit would get alone, after those before it. */
+static bool is_refused_on(struct store store, const struct job *job)
+{
+    return commit_alone(&store, &commit_of(job)->changes) == VERDICT_TAKEN;
+}
+
+/* Each verdict must be the one that the commit would get alone, after those before it. But a lone
+ * caller's refusal may take an earlier turn: it writes nothing, and no order was promised to it. */
 static void assert_serial(const struct batch *batch, struct store serial)
 {
+    struct store turns[COMMANDS];
     for (size_t i = 0; i < batch->count; i++) {
         const struct job *job = batch->jobs[i];
+        turns[i] = serial;
         if (job->verdict == VERDICT_AGAIN)
             continue;
+
         enum verdict alone = commit_alone(&serial, &commit_of(job)->changes);
+        bool may_be_earlier = job->verdict == VERDICT_TAKEN && !commit_of(job)->sequence;
+        for (size_t turn = 0; may_be_earlier && turn < i; turn++)
+            if (is_refused_on(turns[turn], job))
+                alone = VERDICT_TAKEN;
         if (alone != job->verdict)
             fail_msg("%s: commit %zu of %zu has verdict %d, and alone would have %d", present_seed,
                      i + 1, batch->count, job->verdict, alone);
@@ -352,31 +365,62 @@ static void a_sequence_comes_out_as_its_commands_would_in_order(UNUSED void **st
     assert_all_were_met(10);
 }
 
+/* Aggregates and keys, for the two cases below. */
+enum {
+    A = 1,
+    B,
+    C,
+    D,
+    E
+};
+enum {
+    ADA = 1,
+    EVE
+};
+
+static void begin_with(const struct command *stored, size_t count)
+{
+    begin(1);
+    server.store = (struct store){0};
+    for (size_t i = 0; i < count; i++)
+        run_alone(&server.store, stored[i]);
+    memcpy(model.cache, server.store.head, sizeof model.cache);
+}
+
+static void send_command(struct command command)
+{
+    model.calls[model.submitted++].command = command;
+    submit_ready();
+}
+
+/* The third would see A as before the swap and B as after it, and be refused on that. */
+static void a_refusal_never_rests_on_half_of_another_commit(UNUSED void **state)
+{
+    begin_with((struct command[]){{CREATE, .aggregate = A},
+                                  {CREATE, .aggregate = B},
+                                  {CREATE, C, .key = ADA}},
+               3);
+    send_command((struct command){SWAP, A, .other = B});
+    send_command((struct command){UPDATE, A, .key = ADA});
+    model.cache[A] = server.store.head[A];
+    send_command((struct command){UPDATE, A, .other = B, .key = ADA});
+
+    start_batch();
+    end_batch();
+    assert_false(model.calls[2].is_done);
+    run_to_the_end();
+}
+
 /* The example at the top of lib/ops/batcher.c. */
 static void the_worked_example_is_batched_as_it_says(UNUSED void **state)
 {
-    enum {
-        A = 1,
-        B,
-        C,
-        D,
-        E
-    };
-    enum {
-        ADA = 1,
-        EVE
-    };
-    const struct command commands[] = {{UPDATE, .aggregate = A},   {UPDATE, .aggregate = A},
-                                       {CREATE, B, .key = ADA},    {CREATE, C, .key = ADA},
-                                       {UPDATE, D, .lookup = ADA}, {CREATE, E, .key = EVE}};
-    begin(1);
-    server.store = (struct store){0};
-    run_alone(&server.store, (struct command){.action = CREATE, .aggregate = A});
-    run_alone(&server.store, (struct command){.action = CREATE, .aggregate = D});
-    memcpy(model.cache, server.store.head, sizeof model.cache);
-    for (; model.submitted < COUNT(commands); model.submitted++)
-        model.calls[model.submitted].command = commands[model.submitted];
-    submit_ready();
+    begin_with((struct command[]){{CREATE, .aggregate = A}, {CREATE, .aggregate = D}}, 2);
+    send_command((struct command){UPDATE, .aggregate = A});
+    send_command((struct command){UPDATE, .aggregate = A});
+    send_command((struct command){CREATE, B, .key = ADA});
+    send_command((struct command){CREATE, C, .key = ADA});
+    send_command((struct command){UPDATE, D, .lookup = ADA});
+    send_command((struct command){CREATE, E, .key = EVE});
 
     start_batch();
     const struct commit_batch *commits = commit_batch_of(model.running[0]);
@@ -398,6 +442,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(commits_that_share_a_batch_get_the_results_of_one_at_a_time),
         cmocka_unit_test(a_sequence_comes_out_as_its_commands_would_in_order),
+        cmocka_unit_test(a_refusal_never_rests_on_half_of_another_commit),
         cmocka_unit_test(the_worked_example_is_batched_as_it_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

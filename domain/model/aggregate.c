@@ -19,41 +19,57 @@ gesta_status state_measure(const struct aggregate_type *type, const void *state,
     return GESTA_OK;
 }
 
-gesta_status aggregate_new(const struct aggregate *model, struct aggregate **aggregate,
+gesta_status aggregate_blame(const struct aggregate *aggregate, gesta_error *error)
+{
+    error->aggregate = aggregate->type->state;
+    error->id = aggregate->id;
+    return error->status;
+}
+
+/* A snapshot would keep personal data in plain text. */
+static bool is_snapshot_due(const struct aggregate *draft, size_t state_size)
+{
+    if (draft->ended || draft->type->is_personal)
+        return false;
+    return draft->replay_cost >= SNAPSHOT_COST + 2 * state_size;
+}
+
+gesta_status aggregate_new(const struct aggregate *draft, struct aggregate **aggregate,
                            gesta_error *error)
 {
-    gesta_value state = {model->type->state, model->state};
     size_t state_size = 0;
-    gesta_status status = state_measure(model->type, model->state, &state_size, error);
+    gesta_status status = state_measure(draft->type, draft->state, &state_size, error);
     if (status)
         return status;
-    size_t keys_size = model->key_count * sizeof *model->keys;
-    size_t subjects_size = model->subject_count * sizeof *model->subjects;
+
+    size_t keys_size = draft->key_count * sizeof *draft->keys;
+    size_t subjects_size = draft->subject_count * sizeof *draft->subjects;
     size_t size = ARENA_ALIGN(sizeof **aggregate) + ARENA_ALIGN(keys_size) +
                   ARENA_ALIGN(subjects_size) + ARENA_ALIGN(state_size);
     void *block = malloc(size);
     if (!block)
         return error_no_memory(error);
+
     gesta_arena arena = arena_over(block, size);
     struct aggregate *copy = arena_take(&arena, sizeof *copy);
-    bool due = model->replay_cost >= SNAPSHOT_COST + 2 * state_size && !model->ended &&
-               !model->type->is_personal;
-    *copy = (struct aggregate){.type = model->type,
-                               .id = model->id,
-                               .version = model->version,
-                               .head = model->head,
-                               .ended = model->ended,
-                               .forgotten = model->forgotten,
-                               .has_erased = model->has_erased,
-                               .subjects = arena_copy(&arena, model->subjects, subjects_size),
-                               .subject_count = model->subject_count,
-                               .state = value_copy(&arena, state),
-                               .keys = arena_copy(&arena, model->keys, keys_size),
-                               .key_count = model->key_count,
-                               .replay_cost = due ? 0 : model->replay_cost,
-                               .snapshot_due = due,
-                               .size = size,
-                               .references = 1};
+    bool is_due = is_snapshot_due(draft, state_size);
+    *copy = (struct aggregate){
+        .type = draft->type,
+        .id = draft->id,
+        .version = draft->version,
+        .head = draft->head,
+        .ended = draft->ended,
+        .forgotten = draft->forgotten,
+        .has_erased = draft->has_erased,
+        .subjects = arena_copy(&arena, draft->subjects, subjects_size),
+        .subject_count = draft->subject_count,
+        .state = value_copy(&arena, (gesta_value){draft->type->state, draft->state}),
+        .keys = arena_copy(&arena, draft->keys, keys_size),
+        .key_count = draft->key_count,
+        .replay_cost = is_due ? 0 : draft->replay_cost,
+        .snapshot_due = is_due,
+        .size = size,
+        .references = 1};
     *aggregate = copy;
     return GESTA_OK;
 }

@@ -1,5 +1,8 @@
-/* An aggregate at one version, with the keys that it holds: one block, shared between threads by
- * counting references. Nothing changes an image once it is shared. */
+/* An aggregate at one version, with the keys that it holds. It comes in two forms:
+ *
+ * - A draft belongs to one unit or replay, points into its arena, and has events applied to it.
+ * - aggregate_new() copies a draft into one block. That never changes again, so threads can share
+ *   it by counting references. */
 #ifndef DOMAIN_MODEL_AGGREGATE_H
 #define DOMAIN_MODEL_AGGREGATE_H
 
@@ -15,7 +18,7 @@ struct aggregate {
     gesta_id id;
     int64_t version;
     gesta_id head;   /* the id of its last event */
-    bool ended;      /* that event is final */
+    bool ended;      /* it has had a final event */
     bool forgotten;  /* it has had the event of its own id's erasure */
     bool has_erased; /* some of its texts may be erased */
     /* Those whose plain text has gone into the state, each once. One that an import brought may
@@ -25,26 +28,43 @@ struct aggregate {
     const void *state;
     const struct held_key *keys;
     size_t key_count;
-    size_t replay_cost; /* of the events since the last snapshot, from event_replay_cost() */
+    size_t replay_cost; /* of the events since the last snapshot, in bytes */
     bool snapshot_due;  /* then `replay_cost` starts again at 0 */
     size_t size;        /* of the block */
     atomic_size_t references;
 };
 
-static inline size_t event_replay_cost(size_t event_bytes)
+/* Starts a draft where `base` stands, or before the first event if that is NULL. `state` is the
+ * draft's own copy. It borrows the base's subjects, and has no keys: see key_set.h. */
+static inline void aggregate_start_draft(struct aggregate *draft, const struct aggregate_type *type,
+                                         gesta_id id, const struct aggregate *base, void *state)
 {
-    return event_bytes + 100;
+    *draft = (struct aggregate){.type = type, .id = id, .state = state};
+    if (!base)
+        return;
+
+    draft->version = base->version;
+    draft->head = base->head;
+    draft->ended = base->ended;
+    draft->forgotten = base->forgotten;
+    draft->has_erased = base->has_erased;
+    draft->subjects = base->subjects;
+    draft->subject_count = base->subject_count;
+    draft->replay_cost = base->replay_cost;
 }
+
+/* Puts the aggregate's type and id into `error`, and gives its status. */
+gesta_status aggregate_blame(const struct aggregate *aggregate, gesta_error *error);
 
 /* As value_measure(). GESTA_MISUSE if an apply function left a state that cannot be copied. */
 gesta_status state_measure(const struct aggregate_type *type, const void *state, size_t *size,
                            gesta_error *error);
 
-/* Measures and copies `model`, its state and its keys. The image has one reference. */
-gesta_status aggregate_new(const struct aggregate *model, struct aggregate **aggregate,
+/* Copies a draft with all that it points to. The copy has one reference. */
+gesta_status aggregate_new(const struct aggregate *draft, struct aggregate **aggregate,
                            gesta_error *error);
 
-/* NULL unless the subject is among those of the image, which may be NULL. */
+/* NULL unless the subject is among those of the aggregate, which may be NULL. */
 const struct subject *aggregate_subject(const struct aggregate *aggregate, gesta_id subject);
 
 /* Both accept NULL. */

@@ -8,6 +8,11 @@
 
 GESTA_EMPTY_TYPE(gesta_subject, ERASURE_STREAM);
 
+bool gesta_is_erased(const char *text)
+{
+    return text && (strcmp(text, GESTA_ERASED) == 0 || strcmp(text, ERASED_OTHERWISE) == 0);
+}
+
 bool erasure_respell(gesta_value value, const char *mark)
 {
     bool has_any = false;
@@ -35,14 +40,6 @@ bool erasure_is_among(gesta_bytes keys)
     const struct wrapped_key *all = keys.data;
     for (size_t i = 0; i < keys.size / sizeof *all; i++)
         if (cipher_is_forgotten(&all[i]))
-            return true;
-    return false;
-}
-
-bool subject_ids_have(struct subject_ids list, gesta_id subject)
-{
-    for (size_t i = 0; i < list.count; i++)
-        if (gesta_id_equal(list.ids[i], subject))
             return true;
     return false;
 }

@@ -11,6 +11,7 @@
 #define DOMAIN_MODEL_ERASURE_H
 
 #include "domain/json/json.h"
+#include "domain/model/subject_ids.h"
 
 #include <gesta/personal.h>
 #include <gesta/raw.h>
@@ -29,13 +30,6 @@ bool erasure_respell(gesta_value value, const char *mark);
 
 /* Whether any of a record's keys is destroyed, so that some of its texts may read as erased. */
 bool erasure_is_among(gesta_bytes keys);
-
-struct subject_ids {
-    const gesta_id *ids;
-    size_t count;
-};
-
-bool subject_ids_have(struct subject_ids list, gesta_id subject);
 
 /* Whether a stored event type is one of the two. */
 bool erasure_is_event(const char *type);

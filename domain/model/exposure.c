@@ -1,7 +1,5 @@
 #include "domain/model/exposure.h"
 
-#include "domain/unit/unit.h"
-
 void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct subject *subject)
 {
     union hashmap_value *place =
@@ -34,17 +32,6 @@ void exposure_add_aggregate(struct exposure *exposure, gesta_arena *arena,
 {
     for (size_t i = 0; aggregate && i < aggregate->subject_count; i++)
         exposure_add(exposure, arena, &aggregate->subjects[i]);
-}
-
-void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit)
-{
-    exposure->has_others |= unit->exposure.has_others;
-    for (size_t i = 0; i < unit->exposure.count; i++)
-        exposure_add(exposure, arena, &unit->exposure.subjects[i]);
-
-    /* What new events brought into a state has been sealed, and so is listed already. */
-    for (size_t i = 0; i < unit->entry_count; i++)
-        exposure_add_aggregate(exposure, arena, unit->entries[i]->base);
 }
 
 const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject)

@@ -1,7 +1,6 @@
 #include "domain/model/personal.h"
 
 #include "domain/base/error.h"
-#include "domain/model/erasure.h"
 #include "domain/type/field.h"
 #include "domain/type/type.h"
 
@@ -11,11 +10,6 @@ GESTA_TYPE(gesta_forgotten, "gesta:Forgotten",
                        .fallback = "\"00000000-0000-0000-0000-000000000000\""));
 const gesta_reason gesta_subject_forgotten = {
     "SubjectForgotten", "the subject of this personal data has been forgotten"};
-
-bool gesta_is_erased(const char *text)
-{
-    return text && (strcmp(text, GESTA_ERASED) == 0 || strcmp(text, ERASED_OTHERWISE) == 0);
-}
 
 bool personal_has_erased(const gesta_type *type, const void *data)
 {
@@ -213,30 +207,23 @@ gesta_status personal_open_record(const struct binding *binding, const gesta_rec
     return personal_decrypt(&(struct cipher){find_in_record, &keys, .arena = arena}, event, error);
 }
 
-const char *personal_subjects(gesta_arena *arena, const char *json)
+struct subject_ids personal_subjects(gesta_arena *arena, const char *json)
 {
-    struct hashmap seen = {0};
-    gesta_id first = {0};
-    char *list = NULL;
-    size_t size = 0;
+    gesta_id *ids = NULL;
+    size_t count = 0;
+    struct hashmap seen = {0}; /* all but the first: most have only one, and need no table */
     for (gesta_id subject; (json = cipher_find(json, &subject)); json++) {
-        if (size && gesta_id_equal(subject, first))
-            continue; /* most have but one, and need no table */
-        union hashmap_value *slot =
-            size ? hashmap_put(&seen, arena, hashmap_key_for(subject, NULL)) : NULL;
-        first = size ? first : subject;
-        char *room = slot && slot->number++
-                         ? NULL
-                         : arena_extend(arena, (void *)&list, &size, sizeof(gesta_id_text), 1);
-        if (room) {
-            *room = room == list ? '{' : ',';
-            memcpy(room + 1, gesta_id_format(subject).text, sizeof(gesta_id_text) - 1);
+        if (count && gesta_id_equal(subject, ids[0]))
+            continue;
+        if (count) {
+            union hashmap_value *times = hashmap_put(&seen, arena, hashmap_key_for(subject, NULL));
+            if (!times || times->number++)
+                continue;
         }
+        if (ARENA_PUSH(arena, ids, count))
+            ids[count - 1] = subject;
     }
-    char *end = size ? arena_extend(arena, (void *)&list, &size, sizeof "}", 1) : NULL;
-    if (end)
-        memcpy(end, "}", sizeof "}");
-    return end ? list : NULL;
+    return (struct subject_ids){ids, count};
 }
 
 void personal_note_event(gesta_domain *domain, struct aggregate_type *type, const gesta_type *event)

@@ -3,6 +3,7 @@
 #define DOMAIN_MODEL_PERSONAL_H
 
 #include "domain/model/registry.h"
+#include "domain/model/subject_ids.h"
 
 #include <gesta/personal.h>
 #include <gesta/raw.h>
@@ -47,8 +48,8 @@ gesta_status personal_find(const struct binding *binding, gesta_bytes keys, stru
 gesta_status personal_open_record(const struct binding *binding, const gesta_record *record,
                                   gesta_arena *arena, gesta_value event, gesta_error *error);
 
-/* The subjects of the encrypted texts in JSON, as an SQL array; NULL if there are none. */
-const char *personal_subjects(gesta_arena *arena, const char *json);
+/* The subjects of the encrypted texts in JSON, each once. If memory runs out, the arena fails. */
+struct subject_ids personal_subjects(gesta_arena *arena, const char *json);
 
 /* Wiring: notes that an aggregate's events may be stored as this type. */
 void personal_note_event(gesta_domain *domain, struct aggregate_type *type,

@@ -2,6 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/json/json.h"
+#include "domain/model/apply.h"
 #include "domain/model/erasure.h"
 #include "domain/model/personal.h"
 #include "domain/model/upcast.h"
@@ -25,34 +26,31 @@ gesta_status replay_start(struct replay *replay, const struct aggregate_type *ty
         arena_free(&arena);
         return error_no_memory(error);
     }
-    struct replay next = {.now = {.type = type,
-                                  .id = id,
-                                  .state = state,
-                                  .subjects = subjects.subjects,
-                                  .subject_count = subjects.count},
-                          .arena = arena,
-                          .subjects = subjects,
-                          .compact_at_bytes = COMPACT_BYTES + 4 * arena.size};
-    if (base) {
-        next.now.version = base->version;
-        next.now.head = base->head;
-        next.now.ended = base->ended;
-        next.now.forgotten = base->forgotten;
-        next.now.has_erased = base->has_erased;
-        next.now.replay_cost = base->replay_cost;
-    }
+
+    /* `base` may be the replay's own draft, so the replay is replaced last. */
+    struct replay next = {
+        .arena = arena, .subjects = subjects, .compact_at_bytes = COMPACT_BYTES + 4 * arena.size};
+    aggregate_start_draft(&next.now, type, id, base, state);
+    next.now.subjects = subjects.subjects;
+    next.now.subject_count = subjects.count;
     replay_free(replay);
     *replay = next;
     return GESTA_OK;
 }
 
-/* Drops the events that the state no longer points into. */
+/* Frees the events that have been applied, by moving the state to a new arena. */
 static gesta_status compact(struct replay *replay, gesta_error *error)
 {
     const struct aggregate *now = &replay->now;
     size_t size = 0;
     gesta_status status = state_measure(now->type, now->state, &size, error);
-    return status ? status : replay_start(replay, now->type, now->id, now, error);
+    if (status)
+        return status;
+
+    struct key_set *keys = replay->keys;
+    status = replay_start(replay, now->type, now->id, now, error);
+    replay->keys = keys;
+    return status;
 }
 
 static gesta_status decode(const struct binding *binding, gesta_arena *arena,
@@ -61,13 +59,15 @@ static gesta_status decode(const struct binding *binding, gesta_arena *arena,
 {
     const struct former *former = NULL;
     const gesta_type *stored = upcast_stored_type(type, record->type, &former);
+    *event = (gesta_value){0};
+    if (!stored)
+        return error_set(error, GESTA_INVALID,
+                         "this program does not know the type; upgrade it, or list the type in "
+                         "gesta_aggregate()");
+
     struct json_text json = {record->json, strlen(record->json)};
     void *data = NULL;
-    gesta_status status =
-        stored ? json_decode(arena, stored, json, JSON_EVENT, &data, error)
-               : error_set(error, GESTA_INVALID,
-                           "this program does not know the type; upgrade it, or list the type in "
-                           "gesta_aggregate()");
+    gesta_status status = json_decode(arena, stored, json, JSON_EVENT, &data, error);
     *event = (gesta_value){stored, data};
     if (!status && type->is_personal)
         status = personal_open_record(binding, record, arena, *event, error);
@@ -111,24 +111,29 @@ gesta_status replay_event(const struct binding *binding, struct replay *replay,
                           const gesta_record *record, gesta_error *error)
 {
     struct aggregate *now = &replay->now;
-    gesta_value event;
-    gesta_status status = replay_decode(binding, &replay->arena, now->type, record, &event, error);
+    gesta_status status = GESTA_OK;
+    if (replay->arena.size > replay->compact_at_bytes)
+        status = compact(replay, error);
+    if (!status)
+        status = replay_decode(binding, &replay->arena, now->type, record, &replay->last, error);
     if (status)
         return status;
+
     if (now->type->is_personal)
         note_subjects(binding, replay, record->keys);
-    if (event.type == &gesta_forgotten_type) {
-        now->forgotten |= gesta_id_equal(GESTA_AS(event, gesta_forgotten)->subject, now->id);
-    } else {
-        now->type->apply((void *)now->state, event, &replay->arena);
-        now->ended |= now->type->can_end && aggregate_type_event(now->type, event.type)->final;
-    }
     if (replay->arena.failed)
         return error_no_memory(error);
-    now->version = record->version;
-    now->head = record->id;
-    now->replay_cost += event_replay_cost(strlen(record->json));
-    return replay->arena.size > replay->compact_at_bytes ? compact(replay, error) : GESTA_OK;
+
+    gesta_event event = aggregate_next_event(now, replay->last, record->id);
+    event.version = record->version;
+    status =
+        aggregate_apply(now, &event, strlen(record->json), &replay->arena, replay->keys, error);
+
+    /* The earlier events were read without the erased texts, so a later format's erasure has no
+     * keys left to free. */
+    if (!status && replay->keys && erasure_is_format_1(record))
+        status = key_set_drop_all(replay->keys);
+    return status;
 }
 
 void replay_free(struct replay *replay)

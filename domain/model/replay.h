@@ -3,15 +3,17 @@
 #ifndef DOMAIN_MODEL_REPLAY_H
 #define DOMAIN_MODEL_REPLAY_H
 
-#include "domain/model/aggregate.h"
 #include "domain/model/exposure.h"
+#include "domain/model/key_set.h"
 
 #include <gesta/raw.h>
 
 struct replay {
-    struct aggregate now; /* its state is in the arena */
+    struct aggregate now; /* a draft */
     gesta_arena arena;
+    struct key_set *keys; /* of `now`, for set handlers to keep; or NULL. Set it after the start. */
     struct exposure subjects; /* those of `now` */
+    gesta_value last;
     size_t compact_at_bytes;
 };
 
@@ -25,7 +27,7 @@ gesta_status replay_decode(const struct binding *binding, gesta_arena *arena,
                            const struct aggregate_type *type, const gesta_record *record,
                            gesta_value *event, gesta_error *error);
 
-/* Decodes and applies the next event. */
+/* Decodes and applies the next event. `replay->last` then has it, until the next call. */
 gesta_status replay_event(const struct binding *binding, struct replay *replay,
                           const gesta_record *record, gesta_error *error);
 

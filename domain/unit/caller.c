@@ -1,5 +1,5 @@
 /* The caller is kept only in the metadata, so that it goes wherever a trace goes. */
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 const char *gesta_caller(gesta_unit *unit)
 {

@@ -11,15 +11,21 @@ gesta_status changeset_set_metadata(struct changeset *changes, gesta_arena *aren
 {
     if (!metadata)
         return GESTA_OK;
+
     struct json_text json = {metadata, strnlen(metadata, STORED_METADATA_BYTES + 1)};
-    bool fits = json.size <= STORED_METADATA_BYTES;
-    gesta_status status = fits ? json_check(json, true, error) : GESTA_OK;
-    if (json.size > GESTA_MAX_METADATA_BYTES &&
-        (!fits || status || trace_own_bytes(json) > GESTA_MAX_METADATA_BYTES))
+    bool fits_stored = json.size <= STORED_METADATA_BYTES;
+    gesta_status status = fits_stored ? json_check(json, true, error) : GESTA_OK;
+
+    /* The members that the library adds do not count, but only valid JSON has members. */
+    size_t own_bytes = json.size;
+    if (json.size > GESTA_MAX_METADATA_BYTES && fits_stored && !status)
+        own_bytes = trace_own_bytes(json);
+    if (own_bytes > GESTA_MAX_METADATA_BYTES)
         return error_set(error, GESTA_INVALID, "the metadata is over the limit of %d bytes",
                          GESTA_MAX_METADATA_BYTES);
     if (status)
         return error_wrap(error, status, "the metadata");
+
     changes->metadata = (struct json_text){arena_text(arena, metadata, json.size), json.size};
     return changes->metadata.text ? GESTA_OK : error_no_memory(error);
 }
@@ -35,9 +41,11 @@ void changeset_follow(struct changeset *changes, const gesta_record *record)
 gesta_status changeset_next_metadata(struct changeset *changes, gesta_arena *arena,
                                      struct json_text *metadata, gesta_error *error)
 {
-    if (!changes->metadata.text && !gesta_id_is_nil(changes->cause.id) &&
-        !(changes->metadata = trace_follow(arena, changes->cause, false)).text)
-        return error_no_memory(error);
+    if (!changes->metadata.text && !gesta_id_is_nil(changes->cause.id)) {
+        changes->metadata = trace_follow(arena, changes->cause, false);
+        if (!changes->metadata.text)
+            return error_no_memory(error);
+    }
     *metadata = changes->metadata;
     return GESTA_OK;
 }

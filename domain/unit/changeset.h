@@ -4,6 +4,8 @@
 #define DOMAIN_UNIT_CHANGESET_H
 
 #include "domain/crypto/cipher.h"
+#include "domain/model/key_change.h"
+#include "domain/model/subject_ids.h"
 #include "domain/model/trace.h"
 
 #include <gesta/raw.h>
@@ -23,33 +25,13 @@ struct change_event {
     const char *type;
     struct json_text json;
     const char *plain_json; /* before encryption, or NULL. Never stored; it dies with the unit. */
-    struct json_text metadata; /* neighbours that have the same share its text */
-    const char *subjects;      /* of its personal data, as an SQL array; or NULL */
-    gesta_time time;           /* of an imported event; else it gets the time of its commit */
-    const char *origin;        /* the same; or NULL */
-    bool is_imported;          /* it comes with its id and metadata too */
-    bool is_erasure;           /* it comes with its metadata, and no limit refuses it */
+    struct json_text metadata;   /* neighbours that have the same share its text */
+    struct subject_ids subjects; /* of its personal data, each once */
+    gesta_time time;             /* of an imported event; else it gets the time of its commit */
+    const char *origin;          /* the same; or NULL */
+    bool is_imported;            /* it comes with its id and metadata too */
+    bool is_erasure;             /* it comes with its metadata, and no limit refuses it */
 };
-
-/* The numbers are those of sql/functions/commit/commit_batch.sql. */
-enum key_change {
-    KEY_RELEASE = 1, /* of a constraint */
-    KEY_CLAIM,
-    KEY_LEAVE, /* of an index */
-    KEY_ENTER
-};
-
-struct change_key {
-    gesta_id hash;
-    size_t aggregate;
-    int32_t code;
-    enum key_change change;
-};
-
-static inline bool key_is_added(const struct change_key *key)
-{
-    return key->change == KEY_CLAIM || key->change == KEY_ENTER;
-}
 
 /* The numbers and the answers are those of sql/functions/read/lookup.sql. */
 enum lookup_kind {
@@ -164,7 +146,7 @@ struct changeset {
     size_t subject_count;
     struct change_aggregate *erased; /* the subjects that it forgets and their holders, to lock */
     size_t erased_count;
-    bool sends; /* some of them store commands for workers */
+    bool sends; /* some statement stores a command for workers */
     struct change_token token;
     struct json_text metadata; /* for the next event */
     struct cause cause;        /* the event that a listener is handling; else its id is nil */

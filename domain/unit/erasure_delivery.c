@@ -1,6 +1,7 @@
 #include "domain/unit/erasure_delivery.h"
 
 #include "domain/base/error.h"
+#include "domain/unit/failure.h"
 
 #include <gesta/sql.h>
 
@@ -69,8 +70,8 @@ bool erasure_is_wanted(const gesta_domain *domain, const struct subscription *su
 }
 
 /* The listener cannot know whether it has rows of this subject, so no count of them stops it. */
-static void call(gesta_unit *unit, const struct subscription *subscription,
-                 const gesta_event *event)
+static void call_listener(gesta_unit *unit, const struct subscription *subscription,
+                          const gesta_event *event)
 {
     struct changeset *changes = &unit->changes;
     size_t first = changes->statement_count;
@@ -85,7 +86,7 @@ void erasure_deliver(gesta_unit *unit, const struct subscription *subscription, 
     if (!is_raw && !event.aggregate)
         event.aggregate = &gesta_subject_type;
     if (is_raw || !erasure_decode(&unit->arena, event.record, &event.body, &unit->error))
-        call(unit, subscription, &event);
+        call_listener(unit, subscription, &event);
 }
 
 bool erasure_needs_state_at_flush(const gesta_domain *domain, const struct aggregate_type *type)
@@ -106,14 +107,15 @@ static bool has_heard(const gesta_unit *unit, const struct subscription *subscri
     const gesta_domain *domain = unit->binding->domain;
     for (size_t i = 0; i < domain->aggregate_count; i++) {
         const struct aggregate_type *type = domain->aggregates[i];
-        const struct entry *entry = hashmap_get(&unit->by_identity, hashmap_key_for(subject, type));
-        if (entry && entry->forgotten && names_admit(subscription->aggregates, type->state->name))
+        const struct entry *entry = unit_entry(unit, type, subject);
+        if (entry && entry->draft.forgotten &&
+            names_admit(subscription->aggregates, type->state->name))
             return true;
     }
     return false;
 }
 
-static void announce(gesta_unit *unit, const gesta_record *record, const struct entry *entry)
+static void tell_listeners(gesta_unit *unit, const gesta_record *record, const struct entry *entry)
 {
     const gesta_domain *domain = unit->binding->domain;
     gesta_event event = {.aggregate_id = record->aggregate_id,
@@ -129,19 +131,20 @@ static void announce(gesta_unit *unit, const gesta_record *record, const struct 
         if (!subscription->given.at_flush || !erasure_is_wanted(domain, subscription, record) ||
             (!entry && has_heard(unit, subscription, record->aggregate_id)))
             continue;
-        event.state = entry && subscription->given.needs_state ? entry->state : NULL;
-        call(unit, subscription, &event);
+        event.state = entry && subscription->given.needs_state ? entry->draft.state : NULL;
+        call_listener(unit, subscription, &event);
     }
     unit->listening = false;
 }
 
 void erasure_deliver_event(gesta_unit *unit, const struct entry *entry, const gesta_record *record)
 {
-    announce(unit, record, entry);
+    tell_listeners(unit, record, entry);
 }
 
 void erasure_deliver_subject(gesta_unit *unit, gesta_id subject, gesta_id event_id)
 {
-    announce(unit, &(gesta_record){event_id, ERASURE_STREAM, subject, 1, .type = ERASURE_FORGOTTEN},
-             NULL);
+    tell_listeners(unit,
+                   &(gesta_record){event_id, ERASURE_STREAM, subject, 1, .type = ERASURE_FORGOTTEN},
+                   NULL);
 }

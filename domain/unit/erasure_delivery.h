@@ -11,7 +11,7 @@
 #define DOMAIN_UNIT_ERASURE_DELIVERY_H
 
 #include "domain/model/subscription.h"
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 /* The names of aggregate types, which end with NULL, with the subject's stream added if the
  * subscription hears from it. NULL, which stands for all, stays so. */

@@ -9,30 +9,7 @@
 #ifndef DOMAIN_UNIT_FORGET_H
 #define DOMAIN_UNIT_FORGET_H
 
-#include "domain/unit/unit.h"
-
-struct erasure {
-    gesta_id subject;
-    bool is_whole; /* else it only destroys the key, and an import brings the events */
-    bool is_new;   /* the store has yet to record it */
-    gesta_bytes holders;
-    struct json_text metadata;
-    gesta_id id;     /* of the event in the subject's own stream */
-    gesta_time time; /* the same, if that is imported */
-};
-
-/* One of the holders that a look-up gave. */
-struct holder {
-    gesta_id id;
-    const char *type;
-};
-
-/* Takes the first off a look-up's answer. False if there is none. */
-bool holders_next(gesta_bytes *holders, struct holder *holder);
-
-/* Gives an entry the event of an erasure. */
-gesta_status forget_stage_event(gesta_unit *unit, struct entry *entry,
-                                const struct erasure *erasure);
+#include "domain/unit/holder.h"
 
 /* Takes in an erasure's event from another store, as it is. `entry` is its aggregate, which may get
  * no other kind of event in this unit afterwards, or NULL for the subject's own stream. */
@@ -40,8 +17,5 @@ gesta_status erasure_import(gesta_unit *unit, struct entry *entry, const gesta_r
 
 /* For an import whose events will follow. */
 gesta_status erasure_destroy_key(gesta_unit *unit, gesta_id subject);
-
-/* Completes the unit's erasures, once its handler has returned. */
-gesta_status forget_settle(gesta_unit *unit);
 
 #endif

@@ -9,7 +9,7 @@
 #include <gesta/unit.h>
 
 /* Completes a look-up whose kind is set. Its hash is nil if the key has an absent part, which
- * nobody holds. `capacity` counts only for LOOK_MEMBERS. */
+ * nobody holds. `capacity` counts only for LOOKUP_MEMBERS. */
 gesta_status lookup_prepare(const struct binding *binding, gesta_value key, size_t capacity,
                             struct lookup *lookup, gesta_error *error);
 

@@ -1,6 +1,7 @@
 #include "domain/unit/perform.h"
 
 #include "domain/type/value.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/reply.h"
 #include "domain/unit/subject.h"
 

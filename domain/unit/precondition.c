@@ -3,9 +3,8 @@
 #include "domain/base/error.h"
 #include "domain/model/internal_command.h"
 #include "domain/type/type.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/lookup.h"
-#include "domain/unit/schedule.h"
-#include "domain/unit/unit.h"
 
 #include <endian.h>
 #include <sodium.h>
@@ -37,6 +36,7 @@ static gesta_status hash_request(const struct binding *binding, gesta_value comm
         json_encode(&arena, command, JSON_COMMAND, GESTA_MAX_EVENT_BYTES, &json, error);
     if (status)
         error_wrap(error, status, "command \"%s\"", command.type->name);
+
     /* An internal command's tokens outlive a change of secret, and it has nothing to hide. */
     const struct key_secret *secret =
         command.type == &internal_command_type ? &binding->common : &binding->secret;
@@ -75,10 +75,12 @@ gesta_status preconditions_make(const struct binding *binding, const gesta_call 
             : GESTA_OK;
     if (status || !call || !call->token)
         return status;
+
     if (!command.type)
         return error_set(error, GESTA_MISUSE, "a token needs a command; use gesta_execute()");
     if (!*call->token)
         return error_set(error, GESTA_INVALID, "a token cannot be empty");
+
     const char *scope = call->token_scope;
     if (!scope)
         scope = call->caller ? call->caller : "";
@@ -101,8 +103,9 @@ gesta_status precondition_lease_lost(gesta_error *error)
     return error_refuse(error, &gesta_lease_lost);
 }
 
-/* The request's hash, then perhaps the reply's type, a newline and its JSON. */
-static void repeat(gesta_unit *unit, gesta_bytes answer)
+/* Takes a stored token: the request's hash, then perhaps the reply's type, a newline and its JSON.
+ */
+static void take_stored_token(gesta_unit *unit, gesta_bytes answer)
 {
     const gesta_id *request = &unit->preconditions->request;
     if (sodium_memcmp(answer.data, request, sizeof *request) != 0 &&
@@ -110,9 +113,11 @@ static void repeat(gesta_unit *unit, gesta_bytes answer)
         error_refuse(&unit->error, &gesta_token_mismatch);
         return;
     }
+
     unit->is_repeat = true;
     if (answer.size == sizeof *request)
         return;
+
     char *name = arena_text(&unit->arena, (const char *)answer.data + sizeof *request,
                             answer.size - sizeof *request);
     char *json = name ? strchrnul(name, '\n') : NULL;
@@ -132,8 +137,9 @@ void preconditions_check(gesta_unit *unit)
         struct lookup lookup = {.kind = LOOKUP_TOKEN, .hash = preconditions->token};
         lookup_ask(unit, &lookup);
         if (!unit->error.status && lookup.answer.size >= sizeof preconditions->request)
-            repeat(unit, lookup.answer);
+            take_stored_token(unit, lookup.answer);
     }
+
     if (gesta_id_is_nil(preconditions->lease) || unit->is_repeat || unit->error.status)
         return;
     struct lookup lookup = precondition_lease_lookup(preconditions, &unit->arena);
@@ -152,18 +158,20 @@ void preconditions_stage(gesta_unit *unit)
 {
     struct changeset *changes = &unit->changes;
     struct change_token *token = &changes->token;
-    send_withhold_names(unit);
     if (gesta_id_is_nil(unit->preconditions->token) || unit->is_repeat) {
-        /* Should the answer be lost, a token of its own shows whether it landed. */
+        /* If the commit's answer is lost, its events show whether it landed. One without events
+         * needs a token for that. */
         if (changeset_writes(changes) && !changes->event_count && !unit->is_repeatable)
             precondition_add_receipt(changes);
         return;
     }
+
     *token =
         (struct change_token){.hash = unit->preconditions->token,
                               .request = unit->preconditions->request,
                               .keep_s = unit->token_retention_s ? unit->token_retention_s
                                                                 : unit->binding->token_retention_s};
+
     const gesta_type *type = unit->reply.type;
     if (!type)
         return;

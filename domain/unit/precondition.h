@@ -3,20 +3,10 @@
 #ifndef DOMAIN_UNIT_PRECONDITION_H
 #define DOMAIN_UNIT_PRECONDITION_H
 
-#include "domain/model/registry.h"
-#include "domain/unit/changeset.h"
 #include "domain/unit/reply.h"
+#include "domain/unit/state.h"
 
 #include <gesta/lease.h>
-
-struct preconditions {
-    gesta_value command;       /* borrowed; or zeros */
-    gesta_id token;            /* its hash, or nil */
-    gesta_id request;          /* the hash of the command */
-    gesta_id previous_request; /* the same under the previous secret */
-    gesta_id lease;            /* the hash of its name, or nil */
-    int64_t fence;
-};
 
 /* `command` is zeros where there is none, and a token is then refused. `place` is 0, or the
  * command's place in a batch from 1. `call` may be NULL. */

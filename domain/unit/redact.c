@@ -1,19 +1,18 @@
 #include "domain/unit/redact.h"
 
 #include "domain/base/error.h"
-#include "domain/type/value.h"
+#include "domain/model/replay_keys.h"
 #include "domain/unit/erasure_delivery.h"
-#include "domain/unit/forget.h"
-#include "domain/unit/keys.h"
-#include "domain/unit/retrace.h"
+#include "domain/unit/failure.h"
+#include "domain/unit/holder.h"
 #include "domain/unit/statement.h"
 #include "domain/unit/subject.h"
 
 /* One aggregate to redact. */
-struct work {
+struct target {
     struct redaction stored;
-    const struct erasure **untold; /* those that it is to get an event of */
-    size_t untold_count;
+    const struct erasure **erasures; /* the erasures that it is to get an event of */
+    size_t erasure_count;
     gesta_record *staged; /* its events in this unit */
     size_t staged_count;
 };
@@ -21,7 +20,7 @@ struct work {
 struct redactor {
     gesta_unit *unit;
     struct subject_ids erased;
-    struct work **works;
+    struct target **targets;
     size_t count;
     struct hashmap by_identity;
 };
@@ -40,8 +39,8 @@ static bool needs_replay(const struct binding *binding, const struct aggregate_t
 }
 
 /* NULL when out of memory. */
-static struct work *find_or_add(struct redactor *redactor, const struct aggregate_type *type,
-                                gesta_id id)
+static struct target *find_or_add(struct redactor *redactor, const struct aggregate_type *type,
+                                  gesta_id id)
 {
     gesta_arena *arena = &redactor->unit->arena;
     union hashmap_value *slot =
@@ -49,24 +48,25 @@ static struct work *find_or_add(struct redactor *redactor, const struct aggregat
     if (!slot || slot->pointer)
         return slot ? slot->pointer : NULL;
 
-    struct work *work = ARENA_NEW(arena, struct work);
-    if (!work || !ARENA_PUSH(arena, redactor->works, redactor->count))
+    struct target *target = ARENA_NEW(arena, struct target);
+    if (!target || !ARENA_PUSH(arena, redactor->targets, redactor->count))
         return NULL;
-    work->stored = (struct redaction){.type = type, .id = id};
-    return slot->pointer = redactor->works[redactor->count - 1] = work;
+    target->stored = (struct redaction){.type = type, .id = id};
+    slot->pointer = redactor->targets[redactor->count - 1] = target;
+    return target;
 }
 
 static void add_holder(struct redactor *redactor, const struct aggregate_type *type, gesta_id id,
                        const struct erasure *erasure)
 {
-    struct work *work = find_or_add(redactor, type, id);
-    if (!work || !erasure->is_whole)
+    struct target *target = find_or_add(redactor, type, id);
+    if (!target || !erasure->is_whole)
         return;
-    for (size_t i = 0; i < work->untold_count; i++)
-        if (work->untold[i] == erasure)
+    for (size_t i = 0; i < target->erasure_count; i++)
+        if (target->erasures[i] == erasure)
             return;
-    if (ARENA_PUSH(&redactor->unit->arena, work->untold, work->untold_count))
-        work->untold[work->untold_count - 1] = erasure;
+    if (ARENA_PUSH(&redactor->unit->arena, target->erasures, target->erasure_count))
+        target->erasures[target->erasure_count - 1] = erasure;
 }
 
 static void add_stored_holders(struct redactor *redactor, const struct erasure *erasure)
@@ -93,15 +93,15 @@ static void add_staged_holders(struct redactor *redactor)
         gesta_record record = {0};
         if (event->is_erasure || entry->type->is_saga || subject_record(unit, event, &record))
             continue;
-        for (size_t k = 0; k < unit->erasure_count; k++)
-            if (subject_keys_name(record.keys, unit->erasures[k].subject))
-                add_holder(redactor, entry->type, entry->id, &unit->erasures[k]);
+        for (size_t k = 0; k < unit->privacy.erasure_count; k++)
+            if (subject_keys_name(record.keys, unit->privacy.erasures[k].subject))
+                add_holder(redactor, entry->type, entry->id, &unit->privacy.erasures[k]);
     }
 }
 
-static struct entry *entry_of(const gesta_unit *unit, const struct work *work)
+static struct entry *entry_of(const gesta_unit *unit, const struct target *target)
 {
-    return hashmap_get(&unit->by_identity, hashmap_key_for(work->stored.id, work->stored.type));
+    return unit_entry(unit, target->stored.type, target->stored.id);
 }
 
 static gesta_status read_stored(const struct redactor *redactor)
@@ -113,9 +113,9 @@ static gesta_status read_stored(const struct redactor *redactor)
 
     size_t count = 0;
     for (size_t i = 0; i < redactor->count; i++) {
-        const struct entry *entry = entry_of(unit, redactor->works[i]);
+        const struct entry *entry = entry_of(unit, redactor->targets[i]);
         if (!entry || entry->base)
-            wanted[count++] = &redactor->works[i]->stored;
+            wanted[count++] = &redactor->targets[i]->stored;
     }
 
     gesta_error failure;
@@ -127,31 +127,32 @@ static gesta_status read_stored(const struct redactor *redactor)
     return status;
 }
 
-static void tell(gesta_unit *unit, const struct work *work)
+/* Brings the aggregate into the unit, and gives it the events of its erasures. */
+static void stage_erasures(gesta_unit *unit, const struct target *target)
 {
-    if (!entry_of(unit, work)) {
-        unit->free_items++;
-        gesta_get(unit, work->stored.type->state, work->stored.id);
+    if (!entry_of(unit, target)) {
+        unit->privacy.free_items++;
+        gesta_get(unit, target->stored.type->state, target->stored.id);
     }
 
-    struct entry *entry = entry_of(unit, work);
-    for (size_t i = 0; i < work->untold_count && !unit->error.status; i++)
-        if (!entry->forgotten || !gesta_id_equal(entry->id, work->untold[i]->subject))
-            forget_stage_event(unit, entry, work->untold[i]);
+    struct entry *entry = entry_of(unit, target);
+    for (size_t i = 0; i < target->erasure_count && !unit->error.status; i++)
+        if (!entry->draft.forgotten || !gesta_id_equal(entry->id, target->erasures[i]->subject))
+            holder_stage_erasure(unit, entry, target->erasures[i]);
 }
 
-static void gather_staged(const struct redactor *redactor)
+static void collect_staged_events(const struct redactor *redactor)
 {
     gesta_unit *unit = redactor->unit;
     for (size_t i = 0; i < unit->changes.event_count && !unit->error.status; i++) {
         const struct change_event *event = &unit->changes.events[i];
         const struct entry *entry = unit->entries[event->aggregate];
-        struct work *work =
+        struct target *target =
             hashmap_get(&redactor->by_identity, hashmap_key_for(entry->id, entry->type));
-        if (!work)
+        if (!target)
             continue;
 
-        gesta_record *record = ARENA_PUSH(&unit->arena, work->staged, work->staged_count);
+        gesta_record *record = ARENA_PUSH(&unit->arena, target->staged, target->staged_count);
         if (record)
             subject_record(unit, event, record);
         else
@@ -159,29 +160,49 @@ static void gather_staged(const struct redactor *redactor)
     }
 }
 
-static void redact(const struct redactor *redactor, const struct work *work)
+/* A placeholder that the aggregate does not hold may stand for a key that it does, which a program
+ * with a newer Unicode made. That key would be freed with the erased ones. */
+static void stage_unicode_checks(gesta_unit *unit, const struct entry *entry)
+{
+    for (size_t i = 0; i < entry->redacted->key_count; i++) {
+        struct held_key key = entry->redacted->keys[i];
+        if (key_fault_of(key.hash) != KEY_UNFIT || key_set_was_held(&entry->keys, key.hash))
+            continue;
+
+        int32_t code = unit->binding->codes[entry->type->sets[key.set].number];
+        statement_stage_data(unit,
+                             (struct change_statement){STATEMENT_UNICODE_CHECK, .set_code = code});
+    }
+}
+
+static void redact(const struct redactor *redactor, const struct target *target)
 {
     gesta_unit *unit = redactor->unit;
-    struct entry *entry = entry_of(unit, work);
-    if (!work->staged_count)
+    struct entry *entry = entry_of(unit, target);
+    if (!target->staged_count)
         return;
 
     /* If it changed between the two reads, the replay is of other events than the unit built on. No
      * aggregate is at this version, so the commit is stale. */
-    if (entry->base && !gesta_id_equal(entry->base->head, work->stored.head))
+    if (entry->base && !gesta_id_equal(entry->base->head, target->stored.head))
         unit->changes.aggregates[entry->place].version = -1;
 
-    struct retrace retrace = {unit->binding, entry->type, entry->id, .erased = redactor->erased};
-    entry->redacted = aggregate_retain(entry->base ? work->stored.aggregate : NULL);
-    if (retrace_inline(retrace, &entry->redacted, work->staged, work->staged_count, &unit->error) ||
-        key_set_keep_only(unit, entry, entry->redacted))
+    struct replay_plan plan = {unit->binding, entry->type, entry->id, .erased = redactor->erased};
+    entry->redacted = aggregate_retain(entry->base ? target->stored.aggregate : NULL);
+    if (replay_with_keys(plan, &entry->redacted, target->staged, target->staged_count,
+                         &unit->error) ||
+        key_set_keep_only(&entry->keys, entry->redacted))
         return;
+    stage_unicode_checks(unit, entry);
 
     /* The handler has returned, and nothing changes the state from here on. */
-    memcpy(entry->state, entry->redacted->state, entry->type->state->size);
-    for (size_t i = 0; i < work->staged_count; i++)
-        if (erasure_is_event(work->staged[i].type))
-            erasure_deliver_event(unit, entry, &work->staged[i]);
+    memcpy((void *)entry->draft.state, entry->redacted->state, entry->type->state->size);
+    entry->draft.subjects = entry->redacted->subjects;
+    entry->draft.subject_count = entry->redacted->subject_count;
+
+    for (size_t i = 0; i < target->staged_count; i++)
+        if (erasure_is_event(target->staged[i].type))
+            erasure_deliver_event(unit, entry, &target->staged[i]);
 }
 
 /* A set that is being built may have their keys too, which no commit keeps. */
@@ -191,10 +212,10 @@ static void drop_unkept_keys(const struct redactor *redactor, const struct aggre
     gesta_id *ids = NULL;
     size_t count = 0;
     for (size_t i = 0; i < redactor->count; i++) {
-        const struct work *work = redactor->works[i];
-        if (work->stored.type == type && work->staged_count &&
+        const struct target *target = redactor->targets[i];
+        if (target->stored.type == type && target->staged_count &&
             ARENA_PUSH(&unit->outgoing, ids, count))
-            ids[count - 1] = work->stored.id;
+            ids[count - 1] = target->stored.id;
     }
 
     if (!count && !unit->outgoing.failed)
@@ -209,23 +230,23 @@ static void drop_unkept_keys(const struct redactor *redactor, const struct aggre
 
 gesta_status redact_holders(gesta_unit *unit)
 {
-    gesta_id *ids = arena_take(&unit->arena, unit->erasure_count * sizeof *ids);
+    gesta_id *ids = arena_take(&unit->arena, unit->privacy.erasure_count * sizeof *ids);
     if (!ids)
         return error_no_memory(&unit->error);
-    struct redactor redactor = {unit, .erased = {ids, unit->erasure_count}};
-    for (size_t i = 0; i < unit->erasure_count; i++) {
-        ids[i] = unit->erasures[i].subject;
-        add_stored_holders(&redactor, &unit->erasures[i]);
+    struct redactor redactor = {unit, .erased = {ids, unit->privacy.erasure_count}};
+    for (size_t i = 0; i < unit->privacy.erasure_count; i++) {
+        ids[i] = unit->privacy.erasures[i].subject;
+        add_stored_holders(&redactor, &unit->privacy.erasures[i]);
     }
     add_staged_holders(&redactor);
     if (read_stored(&redactor))
         return unit->error.status;
 
     for (size_t i = 0; i < redactor.count && !unit->error.status; i++)
-        tell(unit, redactor.works[i]);
-    gather_staged(&redactor);
+        stage_erasures(unit, redactor.targets[i]);
+    collect_staged_events(&redactor);
     for (size_t i = 0; i < redactor.count && !unit->error.status; i++)
-        redact(&redactor, redactor.works[i]);
+        redact(&redactor, redactor.targets[i]);
 
     const gesta_domain *domain = unit->binding->domain;
     for (size_t i = 0; i < domain->aggregate_count; i++)

@@ -7,7 +7,7 @@
 #ifndef DOMAIN_UNIT_REDACT_H
 #define DOMAIN_UNIT_REDACT_H
 
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 /* Brings those aggregates into the unit, and gives each its events, its new state and its keys. */
 gesta_status redact_holders(gesta_unit *unit);

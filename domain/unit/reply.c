@@ -4,6 +4,7 @@
 #include "domain/crypto/envelope.h"
 #include "domain/type/field.h"
 #include "domain/type/value.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/subject.h"
 
 enum {
@@ -48,15 +49,15 @@ static bool erase_unmarked(const gesta_type *type, const void *data)
     return has_erased;
 }
 
-/* Like a text that is sealed, one in the caller's command gives its subject a key. */
+/* Like a text that is encrypted, one in the caller's command gives its subject a key. */
 static gesta_status expose_subject(const struct cipher *cipher, struct subject *subject,
-                                   bool sealing, gesta_error *error)
+                                   bool encrypting, gesta_error *error)
 {
     (void)error; /* which is the unit's */
     gesta_unit *unit = cipher->context;
-    gesta_status status = subject_find(unit, subject, sealing);
+    gesta_status status = subject_find(unit, subject, encrypting);
     if (!status)
-        exposure_add(&unit->exposure, &unit->arena, subject);
+        exposure_add(&unit->privacy.exposure, &unit->arena, subject);
     return status;
 }
 

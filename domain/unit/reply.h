@@ -1,8 +1,8 @@
 /* How a reply is kept, with a token or as the outcome of a sent command.
  *
- * Its personal fields are sealed as an event's are. But a handler may also put personal data into
- * fields that are not marked, as when it replies with its state. So if its unit had such data in
- * hand, a reply that has other texts, bytes or JSON is kept as an array of two:
+ * Its personal fields are encrypted as an event's are. But a handler may also put personal data
+ * into fields that are not marked, as when it replies with its state. So if its unit had such data
+ * in hand, a reply that has other texts, bytes or JSON is kept as an array of two:
  *
  *     [the reply with all of those erased, the whole reply in an envelope]
  *

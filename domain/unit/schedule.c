@@ -2,8 +2,22 @@
 
 #include "domain/base/error.h"
 #include "domain/type/type.h"
+#include "domain/type/value.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/statement.h"
 #include "domain/unit/subject.h"
+
+const struct command *unit_admit_sent(gesta_unit *unit, gesta_value command)
+{
+    const struct command *handler = domain_command(unit->binding->domain, command.type);
+    size_t size = 0;
+    if (!handler)
+        unit_fail(unit, GESTA_MISUSE, "command \"%s\" has no handler; call gesta_on_command()",
+                  command.type ? command.type->name : "NULL");
+    else if (!unit->error.status && value_measure(command, true, &size, &unit->error))
+        error_wrap(&unit->error, unit->error.status, "command \"%s\"", command.type->name);
+    return handler;
+}
 
 /* A command's cause is an event if there is one, since only those stay in the log. */
 static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
@@ -11,6 +25,7 @@ static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
     const struct changeset *changes = &unit->changes;
     if (!gesta_id_is_nil(changes->cause.id) && !unit->listening)
         return trace_follow(&unit->outgoing, changes->cause, false);
+
     struct cause cause = {command, command, changes->metadata.text};
     if (changes->event_count) {
         cause.id = changes->events[changes->event_count - 1].id;
@@ -88,11 +103,13 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
         *id = send.id;
     if (!unit_is_open(unit))
         return unit->error.status;
+
     if (when.after_ms < 0 || when.after_ms > LONGEST_DELAY_MS || !*gesta_time_format(when.at).text)
         return unit_fail(
             unit, GESTA_INVALID,
             "a command's time is in the years 1 to 9999, and its delay from 0 to 1,000 "
             "years");
+
     send.command = subject_encode(unit, &unit->outgoing, command, JSON_COMMAND, (gesta_id){0});
     if (!send.command.text)
         return unit->error.status;

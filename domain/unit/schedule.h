@@ -3,11 +3,14 @@
 #define DOMAIN_UNIT_SCHEDULE_H
 
 #include "domain/model/internal_command.h"
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 #include <gesta/send.h>
 
 #define LONGEST_DELAY_MS (1000LL * 365 * 24 * 60 * 60 * 1000)
+
+/* Gives the command's handler, and fails the unit unless it has one and is a valid value. */
+const struct command *unit_admit_sent(gesta_unit *unit, gesta_value command);
 
 /* gesta_send() for a command that need have no handler. */
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,

@@ -4,6 +4,7 @@
 #include "domain/model/wiring.h"
 #include "domain/type/field.h"
 #include "domain/type/type.h"
+#include "domain/unit/failure.h"
 
 #include <inttypes.h>
 #include <sodium.h>

@@ -2,7 +2,7 @@
 #ifndef DOMAIN_UNIT_STATEMENT_H
 #define DOMAIN_UNIT_STATEMENT_H
 
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 #include <gesta/sql.h>
 

@@ -2,18 +2,22 @@
 
 #include "domain/base/error.h"
 #include "domain/type/value.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/lookup.h"
 
 static struct hashmap_key key_of(const gesta_unit *unit, gesta_id subject)
 {
-    return hashmap_key_for(subject, &unit->exposure);
+    return hashmap_key_for(subject, &unit->privacy.exposure);
 }
 
 static struct subject *remember(gesta_unit *unit, struct subject subject)
 {
     union hashmap_value *slot =
         hashmap_put(&unit->by_identity, &unit->arena, key_of(unit, subject.id));
-    return slot ? slot->pointer = arena_copy(&unit->arena, &subject, sizeof subject) : NULL;
+    if (!slot)
+        return NULL;
+    slot->pointer = arena_copy(&unit->arena, &subject, sizeof subject);
+    return slot->pointer;
 }
 
 static gesta_status make_key(gesta_unit *unit, struct subject *subject)
@@ -57,8 +61,7 @@ static const struct subject *find_brought(const gesta_unit *unit, gesta_id id,
     *lookup =
         (struct lookup){.kind = LOOKUP_SUBJECT, .hash = id, .after = unit->binding->secret_check};
     for (size_t i = 0; i < domain->aggregate_count; i++) {
-        const struct entry *entry =
-            hashmap_get(&unit->by_identity, hashmap_key_for(id, domain->aggregates[i]));
+        const struct entry *entry = unit_entry(unit, domain->aggregates[i], id);
         const struct subject *brought = entry ? aggregate_subject(entry->base, id) : NULL;
         if (brought && brought->state == SUBJECT_KNOWN)
             return brought;
@@ -90,10 +93,10 @@ void subject_prefetch(gesta_unit *unit, gesta_id subject)
         lookup_prefetch(unit, &lookup);
 }
 
-static gesta_status prefetch_key(const struct cipher *cipher, struct subject *subject, bool sealing,
-                                 gesta_error *error)
+static gesta_status prefetch_key(const struct cipher *cipher, struct subject *subject,
+                                 bool encrypting, gesta_error *error)
 {
-    (void)sealing;
+    (void)encrypting;
     (void)error;
     subject_prefetch(cipher->context, subject->id);
     return GESTA_OK;
@@ -105,68 +108,77 @@ void subject_prefetch_all(gesta_unit *unit, gesta_value value)
     personal_visit(&(struct cipher){.find = prefetch_key, .context = unit}, value, &ignored);
 }
 
-gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing)
+gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool encrypting)
 {
     const struct subject *known = hashmap_get(&unit->by_identity, key_of(unit, subject->id));
     if (known) {
         *subject = *known;
         return GESTA_OK;
     }
-    if (ask(unit, subject) || (subject->state == SUBJECT_UNKNOWN && !sealing))
+
+    if (ask(unit, subject))
         return unit->error.status;
-    if (subject->state != SUBJECT_UNKNOWN)
-        return remember(unit, *subject) ? GESTA_OK : error_no_memory(&unit->error);
-    return make_key(unit, subject);
+    if (subject->state == SUBJECT_UNKNOWN)
+        return encrypting ? make_key(unit, subject) : GESTA_OK;
+    return remember(unit, *subject) ? GESTA_OK : error_no_memory(&unit->error);
 }
 
-static bool seals(const gesta_unit *unit)
-{
-    return unit->binding->domain->has_personal && !unit->is_replay;
-}
-
-static gesta_status find_key(const struct cipher *cipher, struct subject *subject, bool sealing,
+static gesta_status find_key(const struct cipher *cipher, struct subject *subject, bool encrypting,
                              gesta_error *error)
 {
     (void)error; /* which is the unit's */
     gesta_unit *unit = cipher->context;
-    gesta_status status = subject_find(unit, subject, sealing);
-    if (!status && (sealing || subject->state == SUBJECT_KNOWN))
-        exposure_add(&unit->exposure, &unit->arena, subject);
+    gesta_status status = subject_find(unit, subject, encrypting);
+    if (!status && (encrypting || subject->state == SUBJECT_KNOWN))
+        exposure_add(&unit->privacy.exposure, &unit->arena, subject);
     return status;
 }
 
-/* Tells before it is copied and sealed, which would take several times its size. */
-static bool is_too_large(gesta_unit *unit, gesta_value value, enum json_mode mode)
+/* Encrypting takes several times a value's size, so one that is too large is refused before. */
+static gesta_status check_size(gesta_unit *unit, gesta_value value, enum json_mode mode)
 {
     size_t size = 0;
+    gesta_status status = value_measure(value, false, &size, &unit->error);
+    if (status || size <= GESTA_MAX_EVENT_BYTES)
+        return status;
+
     struct json_text plain;
-    return value_measure(value, false, &size, &unit->error) ||
-           (size > GESTA_MAX_EVENT_BYTES &&
-            json_encode(&unit->arena, value, mode, GESTA_MAX_EVENT_BYTES, &plain, &unit->error));
+    return json_encode(&unit->arena, value, mode, GESTA_MAX_EVENT_BYTES, &plain, &unit->error);
+}
+
+/* Points `value` at a copy whose personal texts are encrypted. */
+static gesta_status encrypt_copy(gesta_unit *unit, gesta_value *value, gesta_id own)
+{
+    subject_prefetch_all(unit, *value);
+    value->data = value_copy(&unit->arena, *value);
+    if (!value->data)
+        return error_no_memory(&unit->error);
+
+    bool is_event = !gesta_id_is_nil(own);
+    struct cipher cipher = {find_key, unit, &unit->arena, .refuses_forgotten = is_event};
+    return personal_encrypt(&cipher, *value, own, &unit->error);
 }
 
 struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_value value,
                                 enum json_mode mode, gesta_id own)
 {
+    if (unit->binding->domain->has_personal && !check_size(unit, value, mode))
+        encrypt_copy(unit, &value, own);
+
     struct json_text json = {0};
-    struct cipher cipher = {find_key, unit, &unit->arena, !gesta_id_is_nil(own)};
-    bool is_sealed = seals(unit) && !is_too_large(unit, value, mode);
-    if (is_sealed)
-        subject_prefetch_all(unit, value);
-    if (is_sealed && !(value.data = value_copy(&unit->arena, value)))
-        error_no_memory(&unit->error);
-    else if (is_sealed)
-        personal_encrypt(&cipher, value, own, &unit->error);
     if (!unit->error.status)
         json_encode(arena, value, mode, GESTA_MAX_EVENT_BYTES, &json, &unit->error);
-    if (unit->error.status && unit->error.status != GESTA_REFUSED)
+    if (!unit->error.status)
+        return json;
+
+    if (unit->error.status != GESTA_REFUSED)
         error_wrap(&unit->error, unit->error.status, "\"%s\"", value.type->name);
-    return unit->error.status ? (struct json_text){0} : json;
+    return (struct json_text){0};
 }
 
 gesta_status subject_open(gesta_unit *unit, gesta_value value)
 {
-    if (seals(unit)) {
+    if (unit->binding->domain->has_personal) {
         subject_prefetch_all(unit, value);
         personal_decrypt(&(struct cipher){find_key, unit, .arena = &unit->arena}, value,
                          &unit->error);
@@ -181,45 +193,31 @@ static bool has_subject(const struct entry *entry, gesta_id subject)
                                  : aggregate_subject(entry->base, subject);
 }
 
-static void add_subject(gesta_unit *unit, struct entry *entry, const struct subject *subject)
+void subject_add_to_entry(gesta_unit *unit, struct entry *entry, struct subject_ids subjects)
 {
-    size_t inherited = entry->base && !entry->subjects.count ? entry->base->subject_count : 0;
-    for (size_t i = 0; i < inherited; i++)
-        exposure_add(&entry->subjects, &unit->arena, &entry->base->subjects[i]);
-    exposure_add(&entry->subjects, &unit->arena, subject);
-}
-
-void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json)
-{
-    for (gesta_id id; entry->type->is_personal && (json = cipher_find(json, &id)); json++) {
+    for (size_t i = 0; entry->type->is_personal && i < subjects.count; i++) {
+        gesta_id id = subjects.ids[i];
         if (has_subject(entry, id))
             continue;
+
+        if (!entry->subjects.count)
+            exposure_add_aggregate(&entry->subjects, &unit->arena, entry->base);
         const struct subject *known = hashmap_get(&unit->by_identity, key_of(unit, id));
-        add_subject(unit, entry, known ? known : &(struct subject){.id = id});
+        exposure_add(&entry->subjects, &unit->arena, known ? known : &(struct subject){.id = id});
+        entry->draft.subjects = entry->subjects.subjects;
+        entry->draft.subject_count = entry->subjects.count;
     }
 }
 
-void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys)
+void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit)
 {
-    const struct wrapped_key *all = keys.data;
-    for (size_t i = 0; entry->type->is_personal && i < keys.size / sizeof *all; i++) {
-        struct subject subject = {.id = all[i].subject};
-        if (!cipher_is_forgotten(&all[i]) && !has_subject(entry, subject.id) &&
-            !personal_find(unit->binding, (gesta_bytes){&all[i], sizeof *all}, &subject, NULL))
-            add_subject(unit, entry, &subject);
-    }
-}
+    exposure->has_others |= unit->privacy.exposure.has_others;
+    for (size_t i = 0; i < unit->privacy.exposure.count; i++)
+        exposure_add(exposure, arena, &unit->privacy.exposure.subjects[i]);
 
-void subject_picture(const struct entry *entry, struct aggregate *after)
-{
-    const struct aggregate *same = entry->redacted ? entry->redacted : entry->base;
-    if (entry->subjects.count && !entry->redacted) {
-        after->subjects = entry->subjects.subjects;
-        after->subject_count = entry->subjects.count;
-    } else if (same) {
-        after->subjects = same->subjects;
-        after->subject_count = same->subject_count;
-    }
+    /* What new events brought into a state has been encrypted, and so is listed already. */
+    for (size_t i = 0; i < unit->entry_count; i++)
+        exposure_add_aggregate(exposure, arena, unit->entries[i]->base);
 }
 
 bool subject_keys_name(gesta_bytes keys, gesta_id subject)
@@ -251,21 +249,17 @@ gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
                             gesta_record *record)
 {
     const struct entry *entry = unit->entries[event->aggregate];
-    const char *json = event->json.text;
-
     struct wrapped_key *keys = NULL;
     size_t count = 0;
-    const char *next = json;
-    for (gesta_id id; (next = cipher_find(next, &id)); next++)
-        if (!subject_keys_name((gesta_bytes){keys, count * sizeof *keys}, id))
-            add_wrapped_key(unit, id, &keys, &count);
+    for (size_t i = 0; i < event->subjects.count; i++)
+        add_wrapped_key(unit, event->subjects.ids[i], &keys, &count);
 
     *record = (gesta_record){.id = event->id,
                              .aggregate_type = entry->type->state->name,
                              .aggregate_id = entry->id,
                              .version = event->version,
                              .type = event->type,
-                             .json = json,
+                             .json = event->json.text,
                              .keys = {keys, count * sizeof *keys}};
     return unit_accept(unit, GESTA_OK, "");
 }

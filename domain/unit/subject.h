@@ -1,30 +1,29 @@
 /* The subjects whose personal data a unit deals with. A key is a look-up, and so is checked again
- * when the unit commits: of two first writes for one subject, one is stale and takes the other's
- * key. */
+ * when the unit commits: if two units each make the first key of a subject, the second to commit
+ * is stale, runs again, and uses the other's key. */
 #ifndef DOMAIN_UNIT_SUBJECT_H
 #define DOMAIN_UNIT_SUBJECT_H
 
 #include "domain/model/personal.h"
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
-/* Completes a subject that has its id. When `sealing`, one that has no key is given one. */
-gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool sealing);
+/* Completes a subject that has its id. When `encrypting`, one that has no key is given one. */
+gesta_status subject_find(gesta_unit *unit, struct subject *subject, bool encrypting);
 
-/* Writes a value as JSON, in `arena`, with its personal texts sealed. `own` is an event's
+/* Writes a value as JSON, in `arena`, with its personal texts encrypted. `own` is an event's
  * aggregate, or nil. On a failure, which is the unit's, it gives NULL text. */
 struct json_text subject_encode(gesta_unit *unit, gesta_arena *arena, gesta_value value,
                                 enum json_mode mode, gesta_id own);
 
-/* Opens the personal texts of a value that has just been decoded. */
+/* Decrypts the personal texts of a value that has just been decoded. */
 gesta_status subject_open(gesta_unit *unit, gesta_value value);
 
-/* Notes whose texts go into an entry's state: from the JSON of a new event, or from the keys that
- * came with a stored one. */
-void subject_note_sealed(gesta_unit *unit, struct entry *entry, const char *json);
-void subject_note_stored(gesta_unit *unit, struct entry *entry, gesta_bytes keys);
+/* Notes that these subjects' texts go into an entry's state. */
+void subject_add_to_entry(gesta_unit *unit, struct entry *entry, struct subject_ids subjects);
 
-/* Gives an image the subjects of its entry. */
-void subject_picture(const struct entry *entry, struct aggregate *after);
+/* Adds the subjects of the states that a unit has read, and of the texts that it has encrypted or
+ * decrypted. */
+void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit);
 
 /* From now on the unit takes the subject for forgotten, and stores no key that it has made them. */
 gesta_status subject_forget(gesta_unit *unit, gesta_id subject);

@@ -2,7 +2,8 @@
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/unit/keys.h"
+#include "domain/unit/entry.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/lookup.h"
 
 struct turns {
@@ -10,18 +11,18 @@ struct turns {
     size_t event_count; /* that the unit had when that began */
     size_t work;
 
-    struct hashmap by_hash;  /* of struct key_story */
-    struct hashmap by_entry; /* of struct ledger; by entry and hash, of struct turn_key */
+    struct hashmap by_hash;  /* of struct key_history */
+    struct hashmap by_entry; /* of struct entry_history; by entry and hash, of struct turn_key */
 };
 
 /* What the turns have done with one key. */
-struct key_story {
+struct key_history {
     const struct turn_key *changes;
     size_t turn; /* the last that changed it */
 };
 
-/* And with one aggregate's keys. */
-struct ledger {
+/* What they have done with one aggregate's keys. */
+struct entry_history {
     struct turn_key *changes;
 };
 
@@ -48,12 +49,12 @@ bool turn_may_follow_release(gesta_unit *unit)
 
 /* Fails the unit, or its commit, unless one aggregate at most holds a constraint's key as the turns
  * have left it. */
-static void check_holders(gesta_unit *unit, const struct key_story *story)
+static void check_holders(gesta_unit *unit, const struct key_history *history)
 {
     const struct change_key *claim = NULL;
     size_t holders = 0;
     bool is_released = false;
-    for (const struct turn_key *it = story->changes; it; it = it->next_of_hash) {
+    for (const struct turn_key *it = history->changes; it; it = it->next_of_hash) {
         is_released |= it->stands && it->key.change == KEY_RELEASE;
         if (it->stands && it->key.change == KEY_CLAIM) {
             claim = &it->key;
@@ -76,24 +77,24 @@ static void check_holders(gesta_unit *unit, const struct key_story *story)
 static void set_standing(gesta_unit *unit, struct turn_key *changed, bool stands)
 {
     struct turns *turns = unit->turns;
-    struct key_story *story =
-        find_or_add(unit, &turns->by_hash, hashmap_key_for(changed->key.hash, NULL), sizeof *story);
-    if (!story)
+    struct key_history *history = find_or_add(
+        unit, &turns->by_hash, hashmap_key_for(changed->key.hash, NULL), sizeof *history);
+    if (!history)
         return;
 
     bool is_unique = changed->key.change == KEY_CLAIM || changed->key.change == KEY_RELEASE;
-    if (is_unique && story->turn != turns->number)
-        check_holders(unit, story);
-    story->turn = turns->number;
+    if (is_unique && history->turn != turns->number)
+        check_holders(unit, history);
+    history->turn = turns->number;
 
     if (!changed->turn) {
-        changed->next_of_hash = story->changes;
-        story->changes = changed;
+        changed->next_of_hash = history->changes;
+        history->changes = changed;
     }
     changed->stands = stands;
 }
 
-static void note_key(gesta_unit *unit, const struct entry *entry, struct ledger *ledger,
+static void note_key(gesta_unit *unit, const struct entry *entry, struct entry_history *history,
                      struct change_key key)
 {
     struct turns *turns = unit->turns;
@@ -103,37 +104,37 @@ static void note_key(gesta_unit *unit, const struct entry *entry, struct ledger 
         return;
 
     if (!noted->entry) {
-        *noted = (struct turn_key){.key = key, .entry = entry, .next_of_entry = ledger->changes};
-        ledger->changes = noted;
+        *noted = (struct turn_key){.key = key, .entry = entry, .next_of_entry = history->changes};
+        history->changes = noted;
     }
     if (!noted->stands)
         set_standing(unit, noted, true);
     noted->turn = turns->number;
 }
 
-/* Works out the aggregate's keys as a commit would now. That stages its net changes, which are only
- * borrowed: unit_finish() will stage them for good. */
+/* Works out the aggregate's keys as a commit would now. That stages its net changes, so they are
+ * taken out of the changeset again: unit_finish() will stage them for good. */
 static void note_keys(gesta_unit *unit, struct entry *entry)
 {
     struct turns *turns = unit->turns;
     struct changeset *changes = &unit->changes;
-    struct ledger *ledger =
-        find_or_add(unit, &turns->by_entry, hashmap_key_of(entry, 0), sizeof *ledger);
-    struct aggregate after = {0};
-    if (!ledger || key_set_settle(unit, entry, &after))
+    struct entry_history *history =
+        find_or_add(unit, &turns->by_entry, hashmap_key_of(entry, 0), sizeof *history);
+    if (!history || entry_stage_keys(unit, entry))
         return;
 
     size_t count = changes->key_count;
     changes->key_count = 0;
     for (size_t i = 0; i < count && !unit->error.status; i++)
-        note_key(unit, entry, ledger, changes->keys[i]);
+        note_key(unit, entry, history, changes->keys[i]);
 
-    for (struct turn_key *it = ledger->changes; it && !unit->error.status; it = it->next_of_entry) {
+    for (struct turn_key *it = history->changes; it && !unit->error.status;
+         it = it->next_of_entry) {
         if (it->stands && it->turn != turns->number)
             set_standing(unit, it, false);
         turns->work++;
     }
-    turns->work += after.key_count;
+    turns->work += entry->draft.key_count;
 }
 
 /* The aggregate, if this is the last event that it has emitted; else NULL. */
@@ -141,7 +142,7 @@ static struct entry *last_emitted(const gesta_unit *unit, size_t place)
 {
     const struct change_event *event = &unit->changes.events[place];
     struct entry *entry = unit->entries[event->aggregate];
-    return event->version == entry->version ? entry : NULL;
+    return event->version == entry->draft.version ? entry : NULL;
 }
 
 static void end_turn(gesta_unit *unit)
@@ -153,15 +154,15 @@ static void end_turn(gesta_unit *unit)
     }
 }
 
-/* Has the unit's aggregates look as though they had been committed, and then read again. */
+/* Makes the unit's aggregates look as though they had been committed, and then read again. */
 static void begin_turn(gesta_unit *unit)
 {
     struct turns *turns = unit->turns;
     for (size_t i = turns->event_count; i < unit->changes.event_count; i++) {
         struct entry *entry = unit->entries[unit->changes.events[i].aggregate];
-        entry->found_version = entry->ended ? GESTA_ABSENT : entry->version;
-        if (entry->ended)
-            memcpy(entry->state, entry->type->blank, entry->type->state->size);
+        entry->found_version = entry->draft.ended ? GESTA_ABSENT : entry->draft.version;
+        if (entry->draft.ended)
+            memcpy((void *)entry->draft.state, entry->type->blank, entry->type->state->size);
     }
     for (size_t i = 0; i < unit->entry_count; i++)
         unit->entries[i]->created = false;
@@ -186,7 +187,7 @@ gesta_status turn_next(gesta_unit *unit)
 
 gesta_status turn_finish(gesta_unit *unit)
 {
-    if (unit->erasure_count && turn_work(unit))
+    if (unit->privacy.erasure_count && turn_work(unit))
         return unit_fail(unit, GESTA_FAILED, "an erasure follows changes of keys in its batch");
     if (unit->turns)
         end_turn(unit);
@@ -200,7 +201,7 @@ size_t turn_work(const gesta_unit *unit)
 
 const struct turn_key *turn_keys(const gesta_unit *unit, gesta_id hash)
 {
-    const struct key_story *story =
+    const struct key_history *history =
         unit->turns ? hashmap_get(&unit->turns->by_hash, hashmap_key_for(hash, NULL)) : NULL;
-    return story ? story->changes : NULL;
+    return history ? history->changes : NULL;
 }

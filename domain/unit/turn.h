@@ -4,20 +4,20 @@
  * - Its look-ups see the keys that earlier turns changed, though not its own.
  * - gesta_expect() sees the versions that they left, and an aggregate that they deleted is blank.
  * - The commit checks only the net change of the keys. That can hide a violation: turn 1 claims a
- * key that is taken, and turn 2 releases it. So a key is checked before a second turn changes it.
+ *   key that is taken, and turn 2 releases it. So a key is checked before a second turn changes it.
  * - Where the store has clashes, only the server knows who gets a key that is released. So no later
- * turn may look it up or change it.
+ *   turn may look it up or change it.
  *
  * No turn may follow one that erased a subject, since that changes what any state in the unit
  * holds. Nor may an erasure follow changes of keys: it frees keys only after the last turn, too
  * late for the check above.
  *
- * A failure here is not laid at any turn's door. The batch is cut shorter, until the event at fault
- * is alone and the commit itself judges it. */
+ * A failure here counts against no event. The batch is tried again with fewer events, until the
+ * event at fault is alone and the commit itself judges it. */
 #ifndef DOMAIN_UNIT_TURN_H
 #define DOMAIN_UNIT_TURN_H
 
-#include "domain/unit/unit.h"
+#include "domain/unit/state.h"
 
 /* One aggregate's change of one key, against what is stored. */
 struct turn_key {

@@ -6,6 +6,7 @@
 #include "domain/import/imported.h"
 #include "domain/model/erasure.h"
 #include "domain/model/subscription.h"
+#include "domain/unit/emit.h"
 #include "domain/unit/forget.h"
 
 #include <inttypes.h>
@@ -29,12 +30,7 @@ gesta_status page_emit(gesta_unit *unit, const struct page_line *line)
     if (erasure_is_event(line->record.type))
         return erasure_import(unit, entry, &line->record);
 
-    unit->imported = &line->record;
-    unit->changes.follows_history = imported_is_handled(&line->record);
-    entry_emit(unit, entry, line->event);
-    unit->imported = NULL;
-    unit->changes.follows_history = false;
-    return unit->error.status;
+    return emit_imported(unit, entry, line->event, &line->record);
 }
 
 static const struct set *set_of(const struct aggregate *aggregate, gesta_id hash)

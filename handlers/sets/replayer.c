@@ -1,7 +1,6 @@
 #include "handlers/sets/replayer.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/retrace.h"
 #include "lib/db/erasure.h"
 
 void replayer_init(struct replayer *replayer, gesta_store *store, const gesta_type *const *sets,
@@ -26,17 +25,18 @@ void replayer_clear(struct replayer *replayer)
     replayer->cache.shuns_personal = replayer->store->cache.shuns_personal;
 }
 
+/* The caller frees the result whatever happens. */
 static gesta_status replay(const struct replayer *replayer, struct replayed_aggregate *past,
-                           const gesta_record *records, size_t count, gesta_unit *unit,
-                           gesta_value *event)
+                           const gesta_record *records, size_t count, struct replay_result *result)
 {
-    const struct binding *binding = &replayer->store->binding;
     if (past->failure) {
-        unit_init(unit, binding, NULL, NULL, (gesta_time){0}, NULL);
-        return error_copy(&unit->error, past->failure);
+        *result = (struct replay_result){0};
+        return error_copy(&result->error, past->failure);
     }
-    struct retrace retrace = {binding, past->type, past->id, .sets = replayer->sets};
-    return retrace_in(unit, &retrace, &past->aggregate, records, count, event);
+
+    struct replay_plan plan = {&replayer->store->binding, past->type, past->id,
+                               .sets = replayer->sets, .is_keyless = !replayer->sets};
+    return replay_records(result, &plan, &past->aggregate, records, count);
 }
 
 static bool is_open(const struct replayed_aggregate *past)
@@ -50,10 +50,9 @@ static void replay_until_failure(const struct replayer *replayer, struct replaye
 {
     gesta_status status = GESTA_OK;
     for (size_t i = 0; !status && i + 1 < count; i++) {
-        gesta_unit unit;
-        gesta_value event;
-        status = replay(replayer, past, &records[i], 1, &unit, &event);
-        unit_free(&unit);
+        struct replay_result result;
+        status = replay(replayer, past, &records[i], 1, &result);
+        replay_result_free(&result);
     }
 }
 
@@ -63,13 +62,12 @@ static void absorb(struct replayer *replayer, struct replayed_aggregate *past,
     size_t lacking = (size_t)(past->wanted - stream->after);
     size_t count = stream->record_count < lacking ? stream->record_count : lacking;
     if (count) {
-        gesta_unit unit;
-        gesta_value last;
-        if (replay(replayer, past, stream->records, count, &unit, &last)) {
+        struct replay_result result;
+        if (replay(replayer, past, stream->records, count, &result)) {
             replay_until_failure(replayer, past, stream->records, count);
-            past->failure = arena_copy(&replayer->arena, &unit.error, sizeof unit.error);
+            past->failure = arena_copy(&replayer->arena, &result.error, sizeof result.error);
         }
-        unit_free(&unit);
+        replay_result_free(&result);
     }
     if (stream->served && !stream->more)
         past->wanted = aggregate_version(past->aggregate);
@@ -220,12 +218,12 @@ gesta_status replayer_fetch(struct replayer *replayer, gesta_error *error)
 }
 
 gesta_status replayer_advance(struct replayer *replayer, const gesta_record *record,
-                              gesta_unit *unit, gesta_value *event)
+                              struct replay_result *result)
 {
     struct replayed_aggregate *past = hashmap_get(
         &replayer->by_identity,
         hashmap_key_for(record->aggregate_id, type_of(replayer, record->aggregate_type)));
-    return replay(replayer, past, record, 1, unit, event);
+    return replay(replayer, past, record, 1, result);
 }
 
 gesta_status replayer_wants_key(struct replayer *replayer, gesta_ref aggregate, gesta_id hash,

@@ -4,6 +4,7 @@
 #ifndef HANDLERS_SETS_REPLAYER_H
 #define HANDLERS_SETS_REPLAYER_H
 
+#include "domain/model/replay_keys.h"
 #include "handlers/store/store.h"
 
 struct replayed_aggregate {
@@ -36,10 +37,9 @@ void replayer_clear(struct replayer *replayer);
 void replayer_want(struct replayer *replayer, const char *type, gesta_id id, int64_t version);
 gesta_status replayer_fetch(struct replayer *replayer, gesta_error *error);
 
-/* Applies the batch's next record in `unit`, which the caller frees whatever happens. Its first
- * entry then has the state, and its changeset the change of keys. */
+/* Applies the batch's next record. The caller frees the result whatever happens. */
 gesta_status replayer_advance(struct replayer *replayer, const gesta_record *record,
-                              gesta_unit *unit, gesta_value *event);
+                              struct replay_result *result);
 
 /* Whether an aggregate, as it is by now, wants a key of the set. */
 gesta_status replayer_wants_key(struct replayer *replayer, gesta_ref aggregate, gesta_id hash,

@@ -4,7 +4,7 @@
 #include "handlers/store/loader.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/retrace.h"
+#include "domain/model/replay_keys.h"
 #include "handlers/store/snapshot.h"
 
 /* Fewer events are replayed in less time than the round trip that sharing costs. */
@@ -246,9 +246,9 @@ static bool apply_page(struct loader *loader, struct loaded_aggregate *loaded,
     bool complete = false;
     gesta_status status = replay_page(loader, loaded, stream, &complete, &error);
     if (!status && loaded->is_redacted)
-        status = retrace_inline((struct retrace){&loader->store->binding, loaded->type, loaded->id,
-                                                 .erased = loader->erased},
-                                &loaded->redacted, stream->records, stream->record_count, &error);
+        status = replay_with_keys((struct replay_plan){&loader->store->binding, loaded->type,
+                                                       loaded->id, .erased = loader->erased},
+                                  &loaded->redacted, stream->records, stream->record_count, &error);
     if (!status && !complete)
         return false;
 

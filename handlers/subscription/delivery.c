@@ -135,18 +135,20 @@ static void call_listener(struct delivery *delivery, const gesta_event *event)
 
 static void handle_with_state(struct delivery *delivery, gesta_event *event, bool wanted)
 {
-    gesta_unit past;
-    gesta_status status = replayer_advance(&delivery->replayer, event->record, &past, &event->body);
-    event->state = status ? NULL : past.entries[0]->state;
+    struct replay_result result;
+    gesta_status status = replayer_advance(&delivery->replayer, event->record, &result);
+    event->body = result.replay.last;
+    event->state = result.replay.now.state;
+
     if (status)
-        unit_take_failure(delivery_unit(delivery), &past.error);
+        unit_take_failure(delivery_unit(delivery), &result.error);
     else if (delivery->subscription->set)
         eventual_move((struct eventual_batch){delivery->subscription, delivery_unit(delivery),
                                               &delivery->replayer},
-                      &past.changes, event, !delivery->handled);
+                      &result, event, !delivery->handled);
     else if (wanted)
         call_listener(delivery, event);
-    unit_free(&past);
+    replay_result_free(&result);
 }
 
 static void handle(struct delivery *delivery, const gesta_record *record)
@@ -189,7 +191,7 @@ static bool may_take_another(struct delivery *delivery)
 {
     const gesta_unit *unit = delivery_unit(delivery);
     bool must_commit_alone = delivery->defers && unit->changes.statement_count;
-    return has_room(unit) && !unit->erasure_count && !must_commit_alone;
+    return has_room(unit) && !unit->privacy.erasure_count && !must_commit_alone;
 }
 
 /* The place of the record that staged a statement, or NO_ITEM. */
@@ -220,7 +222,7 @@ static enum staged_effects effects_of(const gesta_unit *unit)
 {
     if (unit->send_count)
         return STAGED_COMMANDS;
-    if (unit->changes.event_count || unit->erasure_count)
+    if (unit->changes.event_count || unit->privacy.erasure_count)
         return STAGED_EVENTS;
     return STAGED_ONLY_SQL;
 }

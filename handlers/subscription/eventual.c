@@ -71,18 +71,18 @@ static void keep_wanted_keys(struct eventual_batch batch, const gesta_event *eve
     db_stage_keep_keys(unit, code, event->aggregate_id, hashes, aggregate->key_count);
 }
 
-void eventual_move(struct eventual_batch batch, const struct changeset *changes,
+void eventual_move(struct eventual_batch batch, const struct replay_result *result,
                    const gesta_event *event, bool is_first)
 {
     /* The keys that an erasure frees can no longer be worked out, but those that stay can. */
     bool drops_at_once =
-        event->body.type == &gesta_forgotten_type || changes->key_count > GESTA_MAX_FLUSH_ITEMS;
+        event->body.type == &gesta_forgotten_type || result->change_count > GESTA_MAX_FLUSH_ITEMS;
     if (drops_at_once)
         keep_wanted_keys(batch, event);
 
     gesta_unit *unit = batch.unit;
-    for (size_t i = 0; i < changes->key_count && !unit->error.status; i++) {
-        const struct change_key *key = &changes->keys[i];
+    for (size_t i = 0; i < result->change_count && !unit->error.status; i++) {
+        const struct change_key *key = &result->changes[i];
         if (drops_at_once && !key_is_added(key))
             continue;
 

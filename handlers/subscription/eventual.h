@@ -12,9 +12,9 @@ struct eventual_batch {
     struct replayer *replayer; /* which has just applied the event */
 };
 
-/* Stages the keys in `changes`. Claims are taken to succeed, and fail the batch if they do not. The
+/* Stages the changes of keys. Claims are taken to succeed, and fail the batch if they do not. The
  * batch is then cut shorter until that event `is_first`, and its claims are checked beforehand. */
-void eventual_move(struct eventual_batch batch, const struct changeset *changes,
+void eventual_move(struct eventual_batch batch, const struct replay_result *result,
                    const gesta_event *event, bool is_first);
 
 #endif

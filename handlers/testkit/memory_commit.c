@@ -114,7 +114,7 @@ static void compare_with_replay(struct memory_store *store, const struct entry *
     bool was_deleted = entry->base && entry->base->ended; /* and so was read as blank */
     const void *replayed =
         stream && !was_deleted ? stream->replay.aggregate->state : entry->type->blank;
-    state_check_replay(entry->type, entry->id, entry->state, replayed, &store->fault);
+    state_check_replay(entry->type, entry->id, entry->draft.state, replayed, &store->fault);
 }
 
 gesta_status memory_store_commit(struct memory_store *store, gesta_unit *unit)
@@ -130,7 +130,8 @@ gesta_status memory_store_commit(struct memory_store *store, gesta_unit *unit)
     keep_keys(store, unit);
 
     /* An erasure changes how the stored events read, so the states may rightly differ. */
-    for (size_t i = 0; i < unit->entry_count && !unit->erasure_count && !store->fault.status; i++)
+    for (size_t i = 0;
+         i < unit->entry_count && !unit->privacy.erasure_count && !store->fault.status; i++)
         compare_with_replay(store, unit->entries[i]);
 
     const struct changeset *changes = &unit->changes;

@@ -1,7 +1,7 @@
 #include "handlers/testkit/memory_log.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/retrace.h"
+#include "domain/model/replay_keys.h"
 #include "domain/unit/subject.h"
 
 enum {
@@ -124,17 +124,14 @@ static gesta_status replay_page(const struct memory_log *log, const struct memor
                                 gesta_error *error)
 {
     const gesta_record *records = stream->records + aggregate_version(*aggregate);
-    struct retrace retrace = {log->binding, stream->type, stream->id,
-                              view.set ? GESTA_TYPES(view.set) : NULL, view.erased};
-    if (view.has_commit_sets)
-        return retrace_inline(retrace, aggregate, records, count, error);
-
-    gesta_unit unit;
-    gesta_value last;
-    retrace_in(&unit, &retrace, aggregate, records, count, &last);
-    gesta_status status = unit.error.status ? error_copy(error, &unit.error) : GESTA_OK;
-    unit_free(&unit);
-    return status;
+    const gesta_type *const only[] = {view.set, NULL};
+    struct replay_plan plan = {.binding = log->binding,
+                               .type = stream->type,
+                               .id = stream->id,
+                               .sets = view.has_commit_sets ? NULL : only,
+                               .is_keyless = !view.has_commit_sets && !view.set,
+                               .erased = view.erased};
+    return replay_with_keys(plan, aggregate, records, count, error);
 }
 
 gesta_status memory_log_replay(const struct memory_log *log, const struct memory_stream *stream,

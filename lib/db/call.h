@@ -6,6 +6,7 @@
 #include "domain/base/error.h"
 #include "domain/base/id_array.h"
 #include "domain/base/sql_array.h"
+#include "domain/unit/failure.h"
 #include "domain/unit/statement.h"
 #include "lib/db/db.h"
 #include "lib/pg/wire.h"

@@ -72,7 +72,8 @@ gesta_status db_read_commands(const struct db *db, const struct commands_query *
 
 gesta_status db_stage_rewrite_event(gesta_unit *unit, const gesta_record *record)
 {
-    const char *subjects = personal_subjects(&unit->arena, record->json);
+    struct subject_ids found = personal_subjects(&unit->arena, record->json);
+    const char *subjects = found.count ? id_array(&unit->arena, found.ids, found.count) : NULL;
     return db_stage(unit,
                     CALL("rewrite_event", record->aggregate_type,
                          gesta_id_format(record->aggregate_id).text, NUMBER(record->version),

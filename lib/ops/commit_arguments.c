@@ -1,5 +1,6 @@
 #include "lib/ops/commit_arguments.h"
 
+#include "domain/base/id_array.h"
 #include "lib/ops/read.h"
 #include "lib/pg/version.h"
 
@@ -150,6 +151,21 @@ static void put_keys(struct parameter *p, int32_t command, const struct changese
     }
 }
 
+/* Events have different numbers of subjects, so each one's list is sent as the text of an array. */
+static void put_subjects(struct parameter *to, struct subject_ids subjects)
+{
+    if (!subjects.count) {
+        wire_text(to, NULL);
+        return;
+    }
+
+    _Alignas(16) char memory[256];
+    gesta_arena arena = arena_over(memory, sizeof memory);
+    wire_text(to, id_array(&arena, subjects.ids, subjects.count));
+    to->failed |= arena.failed;
+    arena_free(&arena);
+}
+
 static void put_events(struct parameter *p, const struct changeset *changes,
                        int32_t first_aggregate)
 {
@@ -171,7 +187,7 @@ static void put_events(struct parameter *p, const struct changeset *changes,
         wire_int4(&p[ARG_EVENT_METADATA],
                   event->metadata.text ? (int32_t)p[ARG_METADATA_TEXT].count : 0);
 
-        wire_text(&p[ARG_EVENT_SUBJECTS], event->subjects);
+        put_subjects(&p[ARG_EVENT_SUBJECTS], event->subjects);
         wire_text(&p[ARG_EVENT_TIME],
                   event->is_imported ? gesta_time_format(event->time).text : NULL);
         wire_json(&p[ARG_EVENT_ORIGIN], event->origin, origin_size);

@@ -270,17 +270,17 @@ static int64_t page_start(const struct stream_need *stream)
     return stream->snapshot.version ? stream->snapshot.version : stream->after;
 }
 
-/* Another load may have replayed this page, or its first part, while it was on its way. */
-static void skip_cached_events(struct loader *loader, struct loaded_aggregate *loaded,
+/* Another load may have replayed this page, or its first part, while it was on its way. False if
+ * the cache is past it and another page is needed in any case. */
+static bool skip_cached_events(struct loader *loader, struct loaded_aggregate *loaded,
                                struct stream_need *page)
 {
     struct aggregate *cached = cache_get(&loader->store->cache, loaded->type, loaded->id, NULL);
     int64_t known = aggregate_version(cached) - page_start(page);
-    bool is_in_page = known > 0 && (size_t)known <= page->record_count &&
-                      gesta_id_equal(page->records[known - 1].id, cached->head);
-    if (!is_in_page) {
+    bool is_past_page = known > (int64_t)page->record_count;
+    if (known <= 0 || is_past_page || !gesta_id_equal(page->records[known - 1].id, cached->head)) {
         aggregate_release(cached);
-        return;
+        return !(is_past_page && page->more);
     }
 
     page->snapshot.version = 0;
@@ -289,6 +289,7 @@ static void skip_cached_events(struct loader *loader, struct loaded_aggregate *l
     page->records += known;
     page->record_count -= (size_t)known;
     offer_start(loaded, cached);
+    return true;
 }
 
 static struct progress progress_of(const struct loaded_aggregate *loaded)
@@ -329,8 +330,9 @@ bool loaded_absorb(struct loader *loader, struct loaded_aggregate *loaded,
         return false;
 
     struct stream_need page = *stream;
-    if (page.record_count && may_skip(loaded) && !loaded->shared && !loader->from_standby)
-        skip_cached_events(loader, loaded, &page);
+    bool may_use_cache = may_skip(loaded) && !loaded->shared && !loader->from_standby;
+    if (page.record_count && may_use_cache && !skip_cached_events(loader, loaded, &page))
+        return false;
     if (page.more || page.record_count >= EVENTS_WORTH_SHARING)
         try_sharing(loader, loaded, true);
 

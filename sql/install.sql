@@ -66,6 +66,7 @@ SET LOCAL gesta.citus = :'citus';
 \ir functions/commit/claim_attempt.sql
 \ir functions/commit/commit_batch.sql
 \ir functions/commit/count_locks.sql
+\ir functions/commit/count_permits.sql
 \ir functions/commit/drop_keys.sql
 \ir functions/commit/find_contested.sql
 \ir functions/commit/find_outdated.sql

@@ -10,10 +10,14 @@ struct cipher_key {
     uint8_t bytes[32];
 };
 
+enum {
+    WRAPPED_KEY_BYTES = 72 /* a nonce, the encrypted key and its tag */
+};
+
 /* As stored. `box` is all zeros once the subject has been forgotten. */
 struct wrapped_key {
     gesta_id subject;
-    uint8_t box[72];
+    uint8_t box[WRAPPED_KEY_BYTES];
 };
 
 /* The key that wraps subjects' keys. It depends only on the application's secret, which may be

@@ -38,10 +38,15 @@ gesta_status db_find_touched(const struct db *db, const struct touched_query *qu
     return db_finish(status, rows, arena, error);
 }
 
+enum {
+    PACKED_KEY_BYTES = 36
+};
+
 /* put_keys() takes one bytea, with each key as it is in memory but for the byte order. */
 static const char *pack_keys(gesta_arena *arena, struct set_keys keys)
 {
-    _Static_assert(sizeof(struct set_key) == 36, "a packed key is a code and two ids");
+    _Static_assert(sizeof(struct set_key) == PACKED_KEY_BYTES,
+                   "a packed key is a code and two ids");
     size_t size = keys.count * sizeof *keys.list;
     struct set_key *packed = size ? arena_copy(arena, keys.list, size) : NULL;
     if (arena->failed)

@@ -16,5 +16,5 @@ BEGIN
             most USING ERRCODE = 'GE002';
     END IF;
     PERFORM set_config('gesta.locks', held::text, true);
-    RETURN ceil((cardinality(held) - 32 /* FREE_LOCKS */) / 128 /* LOCKS_PER_PERMIT */::numeric);
+    RETURN count_permits(cardinality(held));
 END $$;

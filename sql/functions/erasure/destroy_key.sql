@@ -6,6 +6,6 @@ SET search_path FROM CURRENT
 AS $$
 BEGIN
     PERFORM refuse_plain(who);
-    INSERT INTO subject AS s (id, key) VALUES (who, decode(repeat('00', 72), 'hex'))
+    INSERT INTO subject AS s (id, key) VALUES (who, decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex'))
     ON CONFLICT (id) DO UPDATE SET key = excluded.key WHERE s.key <> excluded.key;
 END $$;

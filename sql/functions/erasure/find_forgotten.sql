@@ -8,5 +8,6 @@ SET jit = off
 AS $$
 BEGIN
     RETURN QUERY
-    SELECT id FROM subject WHERE id = ANY (ids) AND key = decode(repeat('00', 72), 'hex');
+    SELECT id FROM subject
+    WHERE id = ANY (ids) AND key = decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex');
 END $$;

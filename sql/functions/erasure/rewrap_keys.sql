@@ -9,14 +9,14 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 DECLARE
-    forgotten CONSTANT bytea := decode(repeat('00', 72), 'hex');
+    forgotten CONSTANT bytea := decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex');
     page bytea;
 BEGIN
     IF NOT EXISTS (SELECT FROM gesta_store WHERE secret_check = secret AND previous_check IS NOT NULL) THEN
         RETURN '';
     END IF;
-    UPDATE subject s SET key = substr(keys, i + 16, 72)
-    FROM generate_series(1, length(keys), 88) i
+    UPDATE subject s SET key = substr(keys, i + 16, 72 /* WRAPPED_KEY_BYTES */)
+    FROM generate_series(1, length(keys), 16 + 72 /* WRAPPED_KEY_BYTES */) i
     WHERE s.id = encode(substr(keys, i, 16), 'hex')::uuid AND s.key <> forgotten;
     SELECT string_agg(uuid_send(id) || key, '' ORDER BY id) INTO page
     FROM (SELECT * FROM subject WHERE id > after AND key <> forgotten ORDER BY id LIMIT most) s;

@@ -25,7 +25,7 @@ SET jit = off
 SET lock_timeout = '100ms'
 AS $$
 DECLARE
-    forgotten CONSTANT bytea := decode(repeat('00', 72), 'hex');
+    forgotten CONSTANT bytea := decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex');
     cure CONSTANT text := 'import it with the application''s `admin import`';
     counts CONSTANT boolean := (0 < ALL (event_version)) IS NULL;
     heads bigint[];
@@ -38,7 +38,7 @@ DECLARE
 BEGIN
     PERFORM check_library(library);
     PERFORM refuse_shards('take an import', 'import into a store before it is distributed');
-    PERFORM admit_batch(true, (cardinality(lock_key) + 95) / 128, lock_key, NULL);
+    PERFORM admit_batch(true, count_permits(cardinality(lock_key)), lock_key, NULL);
     PERFORM check_writer(store, NULL, NULL, NULL, NULL, NULL);
     declared := declared_types(aggregate_name);
     has_personal_domain := forgotten = ANY (subject_key) AND EXISTS (

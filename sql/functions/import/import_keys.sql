@@ -7,7 +7,7 @@ RETURNS int[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    forgotten CONSTANT bytea := decode(repeat('00', 72), 'hex');
+    forgotten CONSTANT bytea := decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex');
     erased int[] := ARRAY(
         SELECT i FROM unnest(array_positions(subject_key, forgotten)) i
         WHERE subject_event[i] <= passed

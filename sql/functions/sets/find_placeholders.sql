@@ -15,7 +15,8 @@ BEGIN
     -- IS TRUE keeps the planner from the indexes by code, which would read whole sets.
     RETURN QUERY
     SELECT p.code, p.aggregate_id, p.hash,
-           CASE get_byte(uuid_send(p.hash), 7) WHEN 1 THEN 'unfit' ELSE 'unreadable' END
+           CASE get_byte(uuid_send(p.hash), 7) WHEN 1 /* KEY_UNFIT */ THEN 'unfit'
+                                               WHEN 2 /* KEY_UNREADABLE */ THEN 'unreadable' END
     FROM ((SELECT k.code, k.aggregate_id, k.hash FROM set_constraint k
            WHERE k.hash > low AND k.hash <= high AND (k.code = ANY (codes)) IS TRUE
            ORDER BY k.hash LIMIT most)

@@ -31,7 +31,7 @@ BEGIN
         SELECT (('x' || encode(substr(keys, i, 4), 'hex'))::bit(32)::int,
                 encode(substr(keys, i + 4, 16), 'hex')::uuid,
                 encode(substr(keys, i + 20, 16), 'hex')::uuid)::set_clash
-        FROM generate_series(1, length(keys), 36) i);
+        FROM generate_series(1, length(keys), 36 /* PACKED_KEY_BYTES */) i);
 
     IF EXISTS (SELECT FROM unnest(all_keys) k WHERE k.hash = nil) THEN
         PERFORM drop_holders(k.code, array_agg(k.aggregate_id))

@@ -53,7 +53,8 @@ BEGIN
                               e.position, s.id)
     FROM event e, unnest(e.subjects) s (id)
     WHERE e.subjects IS NOT NULL
-      AND NOT EXISTS (SELECT FROM subject k WHERE k.id = s.id AND length(k.key) = 72)
+      AND NOT EXISTS (SELECT FROM subject k
+                      WHERE k.id = s.id AND length(k.key) = 72 /* WRAPPED_KEY_BYTES */)
     LIMIT most;
 
     RETURN QUERY

@@ -15,7 +15,8 @@ BEGIN
         PERFORM remove_plain_messages();
     END IF;
 
-    FOR who IN SELECT id FROM subject WHERE key = decode(repeat('00', 72), 'hex') ORDER BY id LOOP
+    FOR who IN SELECT id FROM subject WHERE key = decode(repeat('00', 72 /* WRAPPED_KEY_BYTES */), 'hex')
+               ORDER BY id LOOP
         types := ARRAY(SELECT DISTINCT unnest(types || announce_erasure(who, NULL)));
     END LOOP;
 

@@ -33,11 +33,11 @@ gesta_status parking_add(struct checkpoint *checkpoint, const gesta_record *reco
     return park(checkpoint, (struct mark){.cursor = cursor_at(record)}, aggregate, failure, NULL);
 }
 
-static bool is_held(struct parked_list parked, const gesta_record *record)
+static bool is_held(struct parked_aggregates parked, const gesta_record *record)
 {
     for (size_t i = 0; i < parked.count; i++)
-        if (gesta_id_equal(parked.items[i].id, record->aggregate_id) &&
-            strcmp(parked.items[i].type, record->aggregate_type) == 0)
+        if (gesta_id_equal(parked.list[i].id, record->aggregate_id) &&
+            strcmp(parked.list[i].type, record->aggregate_type) == 0)
             return true;
     return false;
 }
@@ -50,7 +50,7 @@ gesta_status parking_hold_back(struct checkpoint *checkpoint, struct log_page *p
 
     const struct worker_context *context = checkpoint->context;
     gesta_arena arena = {0};
-    struct parked_list parked;
+    struct parked_aggregates parked;
     gesta_status status =
         db_find_parked(&context->store->db, checkpoint->part, page->records, page->count, &arena,
                        &parked, worker_deadline_us(context), error);
@@ -125,11 +125,11 @@ gesta_status parking_retry(struct checkpoint *checkpoint, gesta_error *error)
 {
     const struct worker_context *context = checkpoint->context;
     gesta_arena arena = {0};
-    struct parked_list parked;
+    struct parked_aggregates parked;
     gesta_status status = db_find_retry(&context->store->db, checkpoint->part, &arena, &parked,
                                         worker_deadline_us(context), error);
     if (!status && parked.count)
-        status = retry_aggregate(checkpoint, parked.items[0], error);
+        status = retry_aggregate(checkpoint, parked.list[0], error);
     else if (!status)
         checkpoint->stored.has_retries = false;
     arena_free(&arena);

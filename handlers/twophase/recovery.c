@@ -97,13 +97,13 @@ static bool resolve(struct pass *pass, const gesta_store *store, struct global_t
 
 static void scan(struct pass *pass, const gesta_store *store)
 {
-    struct prepared_list prepared;
+    struct prepared_branches prepared;
     if (db_list_prepared(&store->db, &pass->arena, &prepared, deadline_for(pass, store),
                          &pass->error))
         return;
 
     for (size_t i = 0; i < prepared.count; i++) {
-        struct global_transaction global = prepared.items[i].global;
+        struct global_transaction global = prepared.list[i].global;
         if (!resolve(pass, store, global))
             return;
 
@@ -164,19 +164,19 @@ gesta_status recovery_pass(gesta_store *const *stores, size_t count, const gesta
  * stream of new ones cannot keep this going. True if there were none but undecided ones. */
 static bool is_caught_up(struct pass *pass, const gesta_store *store, gesta_time *cutoff)
 {
-    struct prepared_list prepared;
+    struct prepared_branches prepared;
     if (db_list_prepared_durably(&store->db, &pass->arena, &prepared, deadline_for(pass, store),
                                  &pass->error))
         return false;
 
     if (prepared.count && !cutoff->unix_us)
-        *cutoff = prepared.items[prepared.count - 1].since;
+        *cutoff = prepared.list[prepared.count - 1].since;
     size_t old = 0;
-    while (old < prepared.count && prepared.items[old].since.unix_us <= cutoff->unix_us)
+    while (old < prepared.count && prepared.list[old].since.unix_us <= cutoff->unix_us)
         old++;
 
     for (size_t i = 0; i < old; i++)
-        if (!resolve(pass, store, prepared.items[i].global))
+        if (!resolve(pass, store, prepared.list[i].global))
             break;
     return pass->recovery->running == old;
 }

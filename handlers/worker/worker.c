@@ -95,7 +95,7 @@ static void *run_heartbeat(void *argument)
 
         gesta_error error;
         if (assign_parts(worker, &error))
-            monitor_log_limited(&worker->context.store->monitor, "cannot share the parts out: %s",
+            monitor_log_limited(&worker->context.store->monitor, "cannot assign the parts: %s",
                                 error.message);
     }
 

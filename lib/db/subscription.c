@@ -12,22 +12,6 @@ gesta_status db_subscribe(const struct db *db, const gesta_subscription *subscri
                    deadline_us, NULL, error);
 }
 
-/* The subscriptions' names and numbers of parts, as JSON arrays. False when out of memory. */
-static bool list_subscriptions(gesta_arena *arena, const struct heartbeat *heartbeat,
-                               const char **names_json, const char **parts_json)
-{
-    const char **names = gesta_arena_alloc(arena, (heartbeat->count + 1) * sizeof *names);
-    const char **parts = gesta_arena_alloc(arena, (heartbeat->count + 1) * sizeof *parts);
-    for (size_t i = 0; names && parts && i < heartbeat->count; i++) {
-        names[i] = heartbeat->subscriptions[i]->name;
-        parts[i] = arena_print(arena, "%s", NUMBER(heartbeat->subscriptions[i]->parts));
-    }
-
-    *names_json = json_of_names(arena, names);
-    *parts_json = json_of_names(arena, parts);
-    return !arena->failed;
-}
-
 gesta_status db_heartbeat(const struct db *db, const struct heartbeat *heartbeat,
                           struct rank *ranks, int64_t deadline_us, gesta_error *error)
 {
@@ -35,21 +19,21 @@ gesta_status db_heartbeat(const struct db *db, const struct heartbeat *heartbeat
         SENIORITY,
         WORKERS
     };
-    gesta_arena arena = {0};
-    const char *names;
-    const char *parts;
-    PGresult *rows = NULL;
-    gesta_status status = GESTA_OK;
-    if (list_subscriptions(&arena, heartbeat, &names, &parts))
-        status = db_call(db,
-                         CALL("worker_heartbeat", NUMBER(LIBRARY_VERSION),
-                              gesta_id_format(heartbeat->worker).text, names, parts,
-                              NUMBER(heartbeat->ttl_ms)),
-                         deadline_us, &rows, error);
-    else
-        status = error_no_memory(error);
-    arena_free(&arena);
+    gesta_arena scratch = {0};
+    const char **names = gesta_arena_alloc(&scratch, (heartbeat->count + 1) * sizeof *names);
+    const char **parts = gesta_arena_alloc(&scratch, (heartbeat->count + 1) * sizeof *parts);
+    for (size_t i = 0; names && parts && i < heartbeat->count; i++) {
+        names[i] = heartbeat->subscriptions[i]->name;
+        parts[i] = arena_print(&scratch, "%s", NUMBER(heartbeat->subscriptions[i]->parts));
+    }
 
+    PGresult *rows;
+    gesta_status status =
+        db_call_built(db, &scratch,
+                      CALL("worker_heartbeat", NUMBER(LIBRARY_VERSION),
+                           gesta_id_format(heartbeat->worker).text, json_of_names(&scratch, names),
+                           json_of_names(&scratch, parts), NUMBER(heartbeat->ttl_ms)),
+                      deadline_us, &rows, error);
     for (int row = 0; !status && ranks && row < (int)heartbeat->count; row++)
         ranks[row] = (struct rank){.seniority = (uint32_t)column_int4(rows, row, SENIORITY),
                                    .workers = (uint32_t)column_int4(rows, row, WORKERS)};
@@ -151,8 +135,8 @@ gesta_status db_stage_deferred_check(gesta_unit *unit, const gesta_reason *reaso
 
 /* `ids` is a JSON array, or NULL for one that is to be retried. */
 static gesta_status find_parked(const struct db *db, struct part_id part, const char *ids,
-                                gesta_arena *arena, struct parked_list *parked, int64_t deadline_us,
-                                gesta_error *error)
+                                gesta_arena *arena, struct parked_aggregates *parked,
+                                int64_t deadline_us, gesta_error *error)
 {
     enum {
         ID,
@@ -165,19 +149,16 @@ static gesta_status find_parked(const struct db *db, struct part_id part, const 
                                        NUMBER(part.number), NUMBER(part.subscription->parts)),
                                   deadline_us, &rows, error);
 
-    *parked = (struct parked_list){0};
-    for (int row = 0; !status && row < row_count(rows); row++) {
-        struct parked_aggregate *item = ARENA_PUSH(arena, parked->items, parked->count);
-        if (item)
-            *item = (struct parked_aggregate){.type = db_copy_text(arena, rows, row, TYPE),
-                                              .id = column_id(rows, row, ID),
-                                              .since = column_int8(rows, row, SINCE)};
-    }
+    parked->list = db_list_for_rows(arena, rows, sizeof *parked->list, &parked->count);
+    for (int row = 0; row < (int)parked->count; row++)
+        parked->list[row] = (struct parked_aggregate){.type = db_copy_text(arena, rows, row, TYPE),
+                                                      .id = column_id(rows, row, ID),
+                                                      .since = column_int8(rows, row, SINCE)};
     return db_finish(status, rows, arena, error);
 }
 
 gesta_status db_find_parked(const struct db *db, struct part_id part, const gesta_record *records,
-                            size_t count, gesta_arena *arena, struct parked_list *parked,
+                            size_t count, gesta_arena *arena, struct parked_aggregates *parked,
                             int64_t deadline_us, gesta_error *error)
 {
     gesta_id *ids = arena_take(arena, count * sizeof *ids);
@@ -191,7 +172,8 @@ gesta_status db_find_parked(const struct db *db, struct part_id part, const gest
 }
 
 gesta_status db_find_retry(const struct db *db, struct part_id part, gesta_arena *arena,
-                           struct parked_list *parked, int64_t deadline_us, gesta_error *error)
+                           struct parked_aggregates *parked, int64_t deadline_us,
+                           gesta_error *error)
 {
     return find_parked(db, part, NULL, arena, parked, deadline_us, error);
 }

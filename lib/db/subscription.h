@@ -107,19 +107,20 @@ struct parked_aggregate {
     int64_t since; /* the first version that is held */
 };
 
-struct parked_list {
-    struct parked_aggregate *items;
+struct parked_aggregates {
+    struct parked_aggregate *list;
     size_t count;
 };
 
 /* Those of the records' aggregates that are parked. */
 gesta_status db_find_parked(const struct db *db, struct part_id part, const gesta_record *records,
-                            size_t count, gesta_arena *arena, struct parked_list *parked,
+                            size_t count, gesta_arena *arena, struct parked_aggregates *parked,
                             int64_t deadline_us, gesta_error *error);
 
 /* One of the part's parked aggregates that is to be retried, or none. */
 gesta_status db_find_retry(const struct db *db, struct part_id part, gesta_arena *arena,
-                           struct parked_list *parked, int64_t deadline_us, gesta_error *error);
+                           struct parked_aggregates *parked, int64_t deadline_us,
+                           gesta_error *error);
 
 /* Parks an aggregate or, if `since` is 0, releases it. With a NULL `failure` it is being retried,
  * and has got that far. */

@@ -65,19 +65,12 @@ gesta_status db_claim_tables(const struct db *db, const gesta_subscription *proj
 {
     static const char *const occasions[] = {
         [AT_OPEN] = "open", [AT_START] = "start", [AT_RUN] = "run"};
-    gesta_arena arena = {0};
-    const char *names = json_of_names(&arena, projection->tables);
-
-    gesta_status status = GESTA_OK;
-    if (names)
-        status = db_call(db,
-                         CALL("claim_tables", projection->name, names, NUMBER(projection->at_flush),
-                              NUMBER(projection->skips_history), occasions[occasion]),
-                         deadline_us, NULL, error);
-    else
-        status = error_no_memory(error);
-    arena_free(&arena);
-    return status;
+    gesta_arena scratch = {0};
+    return db_call_built(
+        db, &scratch,
+        CALL("claim_tables", projection->name, json_of_names(&scratch, projection->tables),
+             NUMBER(projection->at_flush), NUMBER(projection->skips_history), occasions[occasion]),
+        deadline_us, NULL, error);
 }
 
 gesta_status db_stage_empty_tables(gesta_unit *unit, const gesta_subscription *subscription)

@@ -81,33 +81,31 @@ gesta_status db_end_branch(const struct db *db, struct branch branch, bool commi
 }
 
 static gesta_status list_prepared(const struct db *db, struct call call, gesta_arena *arena,
-                                  struct prepared_list *prepared, int64_t deadline_us,
+                                  struct prepared_branches *prepared, int64_t deadline_us,
                                   gesta_error *error)
 {
     PGresult *rows;
     gesta_status status = db_call(db, call, deadline_us, &rows, error);
 
-    *prepared = (struct prepared_list){0};
-    for (int row = 0; !status && row < row_count(rows); row++) {
-        struct prepared_branch *item = ARENA_PUSH(arena, prepared->items, prepared->count);
-        if (item)
-            *item = (struct prepared_branch){.global = {.id = column_id(rows, row, ID),
-                                                        .decider = column_id(rows, row, DECIDER),
-                                                        .fence = column_int8(rows, row, FENCE)},
-                                             .since = column_time(rows, row, SINCE)};
-    }
+    prepared->list = db_list_for_rows(arena, rows, sizeof *prepared->list, &prepared->count);
+    for (int row = 0; row < (int)prepared->count; row++)
+        prepared->list[row] =
+            (struct prepared_branch){.global = {.id = column_id(rows, row, ID),
+                                                .decider = column_id(rows, row, DECIDER),
+                                                .fence = column_int8(rows, row, FENCE)},
+                                     .since = column_time(rows, row, SINCE)};
     return db_finish(status, rows, arena, error);
 }
 
 gesta_status db_list_prepared(const struct db *db, gesta_arena *arena,
-                              struct prepared_list *prepared, int64_t deadline_us,
+                              struct prepared_branches *prepared, int64_t deadline_us,
                               gesta_error *error)
 {
     return list_prepared(db, list_call, arena, prepared, deadline_us, error);
 }
 
 gesta_status db_list_prepared_durably(const struct db *db, gesta_arena *arena,
-                                      struct prepared_list *prepared, int64_t deadline_us,
+                                      struct prepared_branches *prepared, int64_t deadline_us,
                                       gesta_error *error)
 {
     return list_prepared(db, durable_list_call, arena, prepared, deadline_us, error);
@@ -190,13 +188,10 @@ gesta_status db_sweep_decisions(const struct db *decider, struct old_decisions o
                                 const gesta_id *unfinished, size_t count, int64_t deadline_us,
                                 gesta_error *error)
 {
-    gesta_arena arena = {0};
-    const char *json = json_of_ids(&arena, unfinished, count);
-    gesta_status status =
-        json ? db_call(decider, CALL("sweep_decisions", old.ids, json), deadline_us, NULL, error)
-             : error_no_memory(error);
-    arena_free(&arena);
-    return status;
+    gesta_arena scratch = {0};
+    return db_call_built(decider, &scratch,
+                         CALL("sweep_decisions", old.ids, json_of_ids(&scratch, unfinished, count)),
+                         deadline_us, NULL, error);
 }
 
 gesta_status db_await_standbys(const struct db *db, int64_t deadline_us, gesta_error *error)

@@ -51,20 +51,20 @@ struct prepared_branch {
     gesta_time since;
 };
 
-struct prepared_list {
-    struct prepared_branch *items; /* the oldest first */
+struct prepared_branches {
+    struct prepared_branch *list; /* the oldest first */
     size_t count;
 };
 
 /* The store's prepared branches. */
 gesta_status db_list_prepared(const struct db *db, gesta_arena *arena,
-                              struct prepared_list *prepared, int64_t deadline_us,
+                              struct prepared_branches *prepared, int64_t deadline_us,
                               gesta_error *error);
 
 /* The same, but it waits for any synchronous standby. So a branch that it does not list has ended
  * there too, and no failover brings it back. */
 gesta_status db_list_prepared_durably(const struct db *db, gesta_arena *arena,
-                                      struct prepared_list *prepared, int64_t deadline_us,
+                                      struct prepared_branches *prepared, int64_t deadline_us,
                                       gesta_error *error);
 
 /* That as a job, or NULL when out of memory; and whether its answer lists a transaction's branch.

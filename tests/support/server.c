@@ -105,6 +105,10 @@ void server_set(struct server *server, const char *name, const char *value)
     db_run(&server->db, "ALTER SYSTEM SET %s = '%s'", name, value);
     db_run(&server->db, "SELECT pg_reload_conf()");
     db_await(&server->db, text_of("SELECT current_setting('%s') = '%s'", name, value));
+
+    /* Commits wait for a standby only once the checkpointer has reloaded the setting too. */
+    if (strcmp(name, "synchronous_standby_names") == 0)
+        db_run(&server->db, "CHECKPOINT");
 }
 
 /* A process's state as ps shows it, or 'X' if it is gone. */

@@ -1,6 +1,7 @@
--- For a raw import: who might act on its events. `acting` is a subscription that has effects beyond its
--- tables; the store does not know which events it wants, so it is taken to want all. A store that no
--- worker has run knows of none, but if its log ends in history, the old store had some.
+-- For a raw import: whether some subscription might act on the imported events. `acting` is one that
+-- has effects beyond its tables; the store does not know which events it wants, so it is taken to want
+-- all. A store that no worker has run knows of none. But `ends_in_history` tells that its last event
+-- was imported as handled already, which means that the old store had some.
 CREATE OR REPLACE FUNCTION acting_subscription(OUT acting text, OUT ends_in_history boolean)
 LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT

@@ -1,6 +1,6 @@
--- Puts all parts of a subscription at one event, with nothing failing or parked, and so refuses
--- their batches under way. At position 0 it starts afresh, and at NULL it is forgotten. Gives its
--- number of parts.
+-- Puts all parts of a subscription at one event, with nothing failing or parked. That raises their
+-- revisions, so their batches under way are refused. At position 0 it starts afresh, and at NULL its
+-- checkpoints are deleted. Gives its number of parts.
 CREATE OR REPLACE FUNCTION move_subscription(wanted text, reached bigint, reached_id uuid)
 RETURNS int
 LANGUAGE plpgsql

@@ -1,7 +1,10 @@
--- Gives a part's checkpoint, and notes the fence of the lease that holds it; or with `leaving`, that
--- its holder has left in good order. `orphaned` means that an earlier holder did not. There is
--- no row for a program that has another number of parts, or keeps a set that is no longer enforced
--- or that has gained a handler or an aggregate type which is not among its `known_codes`.
+-- Gives a part's checkpoint, and records the lease with the fence `mine` as its holder; or with
+-- `leaving`, that this holder has handed it over. `orphaned` means that an earlier holder did not.
+--
+-- There is no row for a program that must not run the part:
+-- - it has another number of parts;
+-- - it keeps a set that is no longer enforced;
+-- - that set has gained a handler or an aggregate type which is not among its `known_codes`.
 CREATE OR REPLACE FUNCTION open_checkpoint(
     library int, wanted text, number int, parts int, mine bigint, leaving boolean, set_code int,
     known_codes int[])
@@ -32,6 +35,7 @@ BEGIN
               WHERE (part.name, part.kind, part.state) = (kept.name, kept.kind, 'enforced')
                 AND (r.code = part.code OR r.kind = 'handler') AND r.state = 'enforced'
                 AND r.code <> ALL (known_codes))));
+
     UPDATE subscription SET fence = CASE WHEN NOT leaving THEN mine END
     WHERE (name, part) = (wanted, number)
       AND CASE WHEN leaving THEN fence = mine

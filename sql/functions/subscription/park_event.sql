@@ -1,5 +1,5 @@
--- Holds an aggregate's events back from a subscription, from a version on; with a NULL version, no
--- longer. Without a failure they are being replayed, and have got that far.
+-- Holds an aggregate's events back from a subscription, from version `since` on; or if that is NULL,
+-- releases them. A NULL `failure` means that they are being retried, and have got that far.
 CREATE OR REPLACE FUNCTION park_event(wanted text, type text, id uuid, since bigint, failure text)
 RETURNS void
 LANGUAGE plpgsql

@@ -1,6 +1,6 @@
 -- For the first part of a subscription that starts from the beginning: deletes the rows of the set
--- that it keeps, if any, and lets the other parts begin. All that it did before effects were recorded
--- is about to be done again, and noted this time.
+-- that it keeps, if any, and lets the other parts begin. Effects that were 'unknown' are cleared, since
+-- all its work is about to be done again, and note_effects() will see it this time.
 CREATE OR REPLACE FUNCTION restart_subscription(wanted text, set_name text)
 RETURNS void
 LANGUAGE plpgsql

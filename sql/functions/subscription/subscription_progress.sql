@@ -1,8 +1,12 @@
--- The position of the last event that is committed; how far all parts of a subscription have got, or
--- NULL if it has no rows; and of those that are short of `target`, or of that event, whether one has
--- stopped, and an error or the lack of a worker.
-CREATE OR REPLACE FUNCTION subscription_progress(wanted text, target bigint, OUT last bigint, OUT reached bigint,
-                                    OUT has_stopped boolean, OUT failure text)
+-- How far a subscription has got towards `target`, or if that is NULL towards the last event:
+--
+--     last         the position of the last event that is committed; all else is NULL without `wanted`
+--     reached      how far all its parts have got, or NULL if it has no checkpoints
+--     has_stopped  whether a part that is short of the target has stopped
+--     failure      the error of such a part, or that no worker runs the subscription
+CREATE OR REPLACE FUNCTION subscription_progress(
+    wanted text, target bigint, OUT last bigint, OUT reached bigint, OUT has_stopped boolean,
+    OUT failure text)
 LANGUAGE plpgsql
 SET search_path FROM CURRENT
 SET enable_seqscan = off

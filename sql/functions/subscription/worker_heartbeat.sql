@@ -1,7 +1,7 @@
--- A worker's heartbeat, or with a time to live of 0 its farewell. For each of its subscriptions it
--- gives the worker's rank by seniority among those that run it, from 0, and their number; or zeros
+-- Records that a worker runs these subscriptions for `ttl_ms` more, or with 0 that it leaves. For each
+-- it gives the worker's rank by seniority among those that run it, from 0, and their number; or zeros
 -- if the subscription no longer has the worker's number of `parts`. It also tells writers, through
--- gesta_store, that somebody listens.
+-- gesta_store, that somebody listens for their notifications.
 CREATE OR REPLACE FUNCTION worker_heartbeat(library int, me uuid, names json, parts json, ttl_ms bigint)
 RETURNS TABLE (seniority int, workers int)
 LANGUAGE plpgsql
@@ -12,10 +12,12 @@ AS $$
 BEGIN
     PERFORM check_library(library);
     PERFORM set_config('synchronous_commit', 'off', true);
-    -- An unfinished erasure holds the row. Without notices, workers still poll.
+
+    -- An unfinished erasure may lock the row. Skipping it is safe, since workers also poll.
     UPDATE gesta_store SET listened_until = now() + interval '1 min'
     WHERE EXISTS (SELECT FROM gesta_store WHERE listened_until < now() + interval '30 s'
                   FOR NO KEY UPDATE SKIP LOCKED);
+
     INSERT INTO subscriber (name, worker, joined_at, expires_at)
     SELECT n, me, now(), now() + CASE WHEN (SELECT count(*) FROM subscription WHERE name = n) = p::int
                                       THEN ttl_ms ELSE 0 END * interval '1 ms'
@@ -23,6 +25,7 @@ BEGIN
     ON CONFLICT (name, worker) DO UPDATE SET expires_at = excluded.expires_at;
     DELETE FROM subscriber WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM subscriber WHERE expires_at <= now() FOR UPDATE SKIP LOCKED));
+
     RETURN QUERY
     SELECT count(*) FILTER (WHERE (s.joined_at, s.worker) < (mine.joined_at, me))::int, count(s.name)::int
     FROM json_array_elements_text(names) WITH ORDINALITY n (name, place)

@@ -1,4 +1,4 @@
--- An operator's word: a table's bare name stands for it, and it belongs with all its rows to this
+-- For `gesta assign`: makes a table's bare name stand for it, and gives it with all its rows to this
 -- projection, or with NULL to none. `spelling` is as in SQL. Gives false if there is no such table.
 CREATE OR REPLACE FUNCTION assign_table(
     spelling text, wanted text, given name[] DEFAULT current_schemas(false))
@@ -20,7 +20,7 @@ BEGIN
     END IF;
 
     FOR owner IN SELECT * FROM find_owners(ARRAY[assigned], true) WHERE projection IS NOT NULL LOOP
-        -- It would go on from its checkpoint, over rows that another has brought to some other point.
+        -- The new owner would go on from its own checkpoint, but the rows are at the old owner's.
         IF (owner.store, owner.projection) <> (current_schema, wanted)
            AND EXISTS (SELECT FROM subscription WHERE name = wanted AND NOT fresh) THEN
             RAISE 'projection "%" has run while "%" kept this table; stop its workers and run `gesta reset %` first',

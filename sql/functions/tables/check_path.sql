@@ -1,7 +1,7 @@
 -- For a program that opens the store: raises an error if its SQL could not reach its tables.
 --
--- Version 1 searched the store last, and so wrote to whatever hid a setup's table. If that has rows,
--- going on in the setup's table could lose sight of them.
+-- Format 1 searched the store's schema last, so it wrote to any table of the same name that hid a
+-- setup's table. If such a table has rows, going on in the setup's table could lose sight of them.
 CREATE OR REPLACE FUNCTION check_path(given name[] DEFAULT current_schemas(false))
 RETURNS void
 LANGUAGE plpgsql STABLE

@@ -1,5 +1,5 @@
--- Raises an error if emptying a projection's tables would delete rows that may be another's. NULL
--- names stand for all that it owns.
+-- Raises an error if emptying a projection's tables would delete rows that it may not have written.
+-- NULL names stand for all that it owns.
 CREATE OR REPLACE FUNCTION check_rows(wanted text, names json)
 RETURNS void
 LANGUAGE plpgsql STABLE

@@ -1,19 +1,19 @@
--- Raises an error unless a projection may own these tables. Partitions and heirs share their rows
--- with the tables above them, so all those count too. Gives false if it cannot be sure, because
--- another store's record is closed to this role.
+-- Raises an error unless a projection may own these tables. Partitions and inheriting tables share
+-- their rows with their parents, so all those count too. Gives false if it cannot be sure, because
+-- this role may not read another store's gesta_table.
 CREATE OR REPLACE FUNCTION check_tables(wanted text, tables regclass[], in_all_stores boolean DEFAULT true)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT
 AS $$
 DECLARE
-    kin CONSTANT regclass[] := tables_above(tables) || tables_below(tables);
+    related CONSTANT regclass[] := tables_above(tables) || tables_below(tables);
     member record;
     owner record;
     is_sure boolean := true;
 BEGIN
     FOR member IN SELECT c.oid, relkind, nspname
-                  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY (kin) LOOP
+                  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY (related) LOOP
         IF is_library_table(member.oid) THEN
             RAISE '% is one of the library''s own tables; give yours another name',
                 table_name(member.oid) USING ERRCODE = 'GE001';
@@ -27,7 +27,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    FOR owner IN SELECT * FROM find_owners(kin, in_all_stores) LOOP
+    FOR owner IN SELECT * FROM find_owners(related, in_all_stores) LOOP
         IF owner.projection IS NULL THEN
             is_sure := false;
         ELSIF (owner.store, owner.projection) <> (current_schema, wanted) THEN

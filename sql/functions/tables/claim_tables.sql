@@ -45,7 +45,7 @@ BEGIN
         is_sure := check_tables(wanted, ARRAY[claimed], in_all_stores => NOT only_checks);
         CONTINUE WHEN only_checks;
 
-        -- Version 1 kept no record of a projection at flush, so its setup's table has to speak for it.
+        -- Format 1 kept no record of a projection at flush, so a setup's table is taken to be its own.
         is_own := predates OR (at_flush AND EXISTS (
             SELECT FROM gesta_table t WHERE t.name = listed AND t.contents = 'unknown'));
         IF starts_afresh AND NOT is_own THEN

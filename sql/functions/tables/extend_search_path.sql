@@ -1,7 +1,8 @@
 -- Sets the search path for users' statements, until the transaction ends or restore_path() is
 -- called. Unless the transaction is the application's, they must not wait long for a lock.
 --
--- It cannot have a SET clause, which would undo its work on return, so it turns to the store itself.
+-- A SET clause would undo its work on return. So it has none, and sets the path to the store's schema,
+-- `identifier`, for its own queries.
 CREATE OR REPLACE FUNCTION extend_search_path(identifier text, lock_ms int)
 RETURNS void
 LANGUAGE plpgsql
@@ -17,7 +18,7 @@ BEGIN
     ignored := pg_catalog.set_config('search_path', identifier || ', pg_temp', true);
     path := usual_path(given);
 
-    -- Every commit with SQL comes here, so this only asks whether anything could be amiss.
+    -- Every commit with SQL comes here, so mend_path() is called only if a name may find the wrong table.
     IF EXISTS (SELECT FROM gesta_table t, unnest(path) other
                WHERE t.home <> ALL (path)
                   OR (other <> coalesce(t.home, current_schema)

@@ -11,7 +11,7 @@ DECLARE
     whole CONSTANT name[] := usual || ARRAY(
         SELECT DISTINCT nspname FROM gesta_table JOIN pg_namespace n ON nspname = home::name
         WHERE nspname <> ALL (usual) AND has_schema_privilege(n.oid, 'USAGE') ORDER BY 1);
-    -- Only a name with a namesake can find the wrong table, and this test is the cheapest by far.
+    -- Only a name that is also in another schema can find the wrong table. This test is the cheapest.
     doubtful CONSTANT text[] := ARRAY(
         SELECT name FROM gesta_table, unnest(whole) other
         WHERE other <> coalesce(home, current_schema) AND to_regclass(format('%I.%I', other, name)) IS NOT NULL);

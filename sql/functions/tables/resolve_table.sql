@@ -1,6 +1,6 @@
 -- The table that a bare name stands for, or NULL: the one that is recorded, else the only one on the
--- path. A record is passed over once its schema has gone, as after a rename, or once a table that no
--- projection owns has. With `takes_first`, the path's order decides, as it did in version 1.
+-- path. A record whose table is gone is ignored, unless a projection owns it and its schema is still
+-- there. With `takes_first`, the first of several on the path is taken, as it was in format 1.
 CREATE OR REPLACE FUNCTION resolve_table(wanted text, given name[], takes_first boolean)
 RETURNS regclass
 LANGUAGE plpgsql STABLE

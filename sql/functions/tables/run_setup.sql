@@ -1,4 +1,5 @@
--- Runs an application's statements, unless those of this name have run. A rival waits for the row.
+-- Runs an application's statements, unless those of this name have run. Another process that is
+-- about to run them waits for the new row, and then skips them.
 CREATE OR REPLACE FUNCTION run_setup(wanted text, statements text)
 RETURNS void
 LANGUAGE plpgsql

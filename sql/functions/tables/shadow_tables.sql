@@ -1,5 +1,5 @@
 -- Makes an empty temporary copy of each of a projection's tables, which hides it from this session,
--- and gives the tables' full names. The copies count on sequences of their own, and refer to each
+-- and gives the tables' full names. The copies draw from sequences of their own, and refer to each
 -- other and inherit from each other as the tables do.
 CREATE OR REPLACE FUNCTION shadow_tables(
     wanted text, names json, callers_path text DEFAULT current_setting('search_path'))

@@ -22,7 +22,7 @@ BEGIN
         FROM pg_attribute WHERE attrelid = live AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
         EXECUTE format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM ONLY pg_temp.%I',
                        full_names ->> i, columns, (SELECT relname FROM pg_class WHERE oid = live));
-        -- The copy's serial and identity columns have counted on sequences of their own.
+        -- The copy's serial and identity columns have drawn from sequences of their own.
         FOR counter IN SELECT attname FROM pg_attribute
                        WHERE attrelid = live AND (atthasdef OR attidentity <> '') LOOP
             CONTINUE WHEN pg_get_serial_sequence(full_names ->> i, counter) IS NULL;

@@ -1,4 +1,4 @@
--- These tables with those that they are partitions or heirs of, at any depth.
+-- These tables with their parents, by partitioning or inheritance, at any depth.
 CREATE OR REPLACE FUNCTION tables_above(tables regclass[])
 RETURNS regclass[]
 LANGUAGE sql STABLE

@@ -1,4 +1,5 @@
--- These tables with their partitions and heirs, at any depth: all that deleting their rows reaches.
+-- These tables with their partitions and inheriting tables, at any depth: all that deleting their rows
+-- reaches.
 CREATE OR REPLACE FUNCTION tables_below(tables regclass[])
 RETURNS regclass[]
 LANGUAGE sql STABLE

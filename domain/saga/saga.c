@@ -41,19 +41,19 @@ static enum step_phase phase_of(struct instance it, const gesta_step *step)
     return saga_step_state(it.state, step->name).phase;
 }
 
-uint32_t saga_lane(const gesta_domain *domain, const gesta_step *step)
+uint32_t saga_queue(const gesta_domain *domain, const gesta_step *step)
 {
-    gesta_store *const *stores[MOST_LANES] = {NULL};
+    gesta_store *const *stores[LAST_QUEUE] = {NULL};
     uint32_t count = 1;
     for (size_t i = 0; step->store && i < domain->saga_count; i++) {
         const gesta_saga *saga = domain->sagas[i]->given;
         for (size_t k = 0; k < saga->step_count; k++) {
-            uint32_t lane = 0;
-            while (lane < count && stores[lane] != saga->steps[k].store)
-                lane++;
+            uint32_t queue = 0;
+            while (queue < count && stores[queue] != saga->steps[k].store)
+                queue++;
             if (saga->steps[k].store == step->store)
-                return lane;
-            if (lane == count && count < MOST_LANES)
+                return queue;
+            if (queue == count && count < LAST_QUEUE)
                 stores[count++] = saga->steps[k].store;
         }
     }
@@ -65,7 +65,7 @@ static void send_task(struct instance it, const gesta_step *step, enum task_acti
 {
     struct saga_task task = {it.id, step->name, action, attempt};
     send_stage(it.unit, (gesta_value){&it.saga->task, &task}, schedule,
-               saga_lane(it.unit->binding->domain, step), NULL);
+               saga_queue(it.unit->binding->domain, step), NULL);
 }
 
 static bool is_under_way(enum step_phase phase)

@@ -12,12 +12,12 @@
 #include <gesta/saga.h>
 
 enum {
-    MOST_LANES = 4
+    LAST_QUEUE = 4
 };
 
-/* The tasks of each other store have a lane of their own, from 1 in the order of wiring, and the
- * last lane takes all further stores. That of a step in the saga's own store is 0. */
-uint32_t saga_lane(const gesta_domain *domain, const gesta_step *step);
+/* The scheduler's queue for a step's tasks. It is 0 in the saga's own store. Each other store has
+ * its own, from 1 in the order of wiring, and the last one takes all further stores. */
+uint32_t saga_queue(const gesta_domain *domain, const gesta_step *step);
 
 enum task_action {
     TASK_RUN,

@@ -187,7 +187,7 @@ static uint32_t last_queue_of(const gesta_domain *domain)
     for (size_t i = 0; i < domain->saga_count; i++) {
         const gesta_saga *saga = domain->sagas[i]->given;
         for (size_t k = 0; k < saga->step_count; k++) {
-            uint32_t queue = saga_lane(domain, &saga->steps[k]);
+            uint32_t queue = saga_queue(domain, &saga->steps[k]);
             if (queue > last)
                 last = queue;
         }
@@ -200,7 +200,7 @@ static uint32_t last_queue_of(const gesta_domain *domain)
 static struct command_filter filter_for(const char *const *types, uint32_t queue, uint32_t last)
 {
     return (struct command_filter){
-        .types = types, .first_queue = queue, .last_queue = queue == last ? MOST_LANES : queue};
+        .types = types, .first_queue = queue, .last_queue = queue == last ? LAST_QUEUE : queue};
 }
 
 static gesta_status start_remote_pool(struct remote_pool *pool, struct command_filter filter,
@@ -243,7 +243,7 @@ gesta_status scheduler_start(struct scheduler *scheduler, struct worker_context 
 void scheduler_wake(const struct scheduler *scheduler)
 {
     worker_thread_wake(&scheduler->local);
-    for (size_t i = 0; i < MOST_LANES; i++)
+    for (size_t i = 0; i < REMOTE_POOLS; i++)
         worker_thread_wake(&scheduler->remote_pools[i].threads[0]);
 }
 
@@ -251,7 +251,7 @@ void scheduler_join(struct scheduler *scheduler)
 {
     scheduler_wake(scheduler);
     worker_thread_join(&scheduler->local);
-    for (size_t i = 0; i < MOST_LANES; i++)
+    for (size_t i = 0; i < REMOTE_POOLS; i++)
         for (size_t k = 0; k < REMOTE_THREADS; k++)
             worker_thread_join(&scheduler->remote_pools[i].threads[k]);
 }
@@ -259,7 +259,7 @@ void scheduler_join(struct scheduler *scheduler)
 void scheduler_free(struct scheduler *scheduler)
 {
     worker_thread_free(&scheduler->local);
-    for (size_t i = 0; i < MOST_LANES; i++)
+    for (size_t i = 0; i < REMOTE_POOLS; i++)
         for (size_t k = 0; k < REMOTE_THREADS; k++)
             worker_thread_free(&scheduler->remote_pools[i].threads[k]);
     gesta_queue_close(scheduler->running);

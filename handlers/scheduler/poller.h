@@ -14,7 +14,8 @@
 #include <gesta/queue.h>
 
 enum {
-    REMOTE_THREADS = 8
+    REMOTE_POOLS = LAST_QUEUE, /* one for each queue but 0 */
+    REMOTE_THREADS = 8         /* in each */
 };
 
 struct remote_pool {
@@ -29,7 +30,7 @@ struct scheduler {
     struct worker_thread local;
     struct command_filter filter; /* of the local thread */
     gesta_queue *running;         /* its tasks that are under way */
-    struct remote_pool remote_pools[MOST_LANES];
+    struct remote_pool remote_pools[REMOTE_POOLS];
 };
 
 /* Zero it first. `arena` must outlive it. Join and free it even after a failure. */

@@ -12,8 +12,8 @@
 gesta_status worker_thread_start(struct worker_thread *thread, void *(*run)(void *), void *argument,
                                  gesta_error *error)
 {
-    thread->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    thread->started = thread->bell >= 0;
+    thread->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    thread->started = thread->wake_fd >= 0;
     int failure = thread->started ? thread_start(&thread->thread, run, argument) : errno;
     if (!failure)
         return GESTA_OK;
@@ -32,21 +32,22 @@ void worker_thread_join(struct worker_thread *thread)
 void worker_thread_free(struct worker_thread *thread)
 {
     if (thread->started)
-        close(thread->bell);
+        close(thread->wake_fd);
     thread->started = false;
 }
 
 void worker_thread_wake(const struct worker_thread *thread)
 {
     if (thread->started)
-        eventfd_write(thread->bell, 1);
+        eventfd_write(thread->wake_fd, 1);
 }
 
 bool worker_thread_wait(const struct worker_thread *thread, int fd, int64_t until_us)
 {
-    struct pollfd fds[] = {{thread->bell, POLLIN, 0}, {fd, POLLIN, 0}};
+    struct pollfd fds[] = {{thread->wake_fd, POLLIN, 0}, {fd, POLLIN, 0}};
     int64_t left_us = until_us - time_monotonic_us();
     struct timespec left = timespec_of(left_us > 0 ? left_us : 0);
     eventfd_t wakes = 0;
-    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents && !eventfd_read(thread->bell, &wakes);
+    return ppoll(fds, 2, &left, NULL) > 0 && fds[0].revents &&
+           !eventfd_read(thread->wake_fd, &wakes);
 }

@@ -16,7 +16,7 @@ struct worker_context {
 struct worker_thread {
     struct worker_context *worker_context;
     pthread_t thread;
-    int bell; /* an eventfd that wakes it */
+    int wake_fd; /* an eventfd that wakes it */
     bool started;
 };
 

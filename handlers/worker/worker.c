@@ -121,7 +121,7 @@ static void *run_notifier(void *argument)
     gesta_worker *worker = argument;
     gesta_store *store = worker->context.store;
     struct notify_connection notify = {.connection = {.target = &store->target,
-                                                      .stop_fd = worker->notifier.bell,
+                                                      .stop_fd = worker->notifier.wake_fd,
                                                       .monitor = &store->monitor}};
 
     while (!worker->context.stopping) {

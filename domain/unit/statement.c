@@ -37,63 +37,6 @@ static gesta_status write_bytes(gesta_arena *arena, const gesta_field *field, co
     return text->text ? GESTA_OK : error_no_memory(error);
 }
 
-struct names {
-    const char *const *list;
-    size_t count;
-};
-static const gesta_field names_field = GESTA_LIST(names, list, count);
-
-struct number_text number_text(int64_t number)
-{
-    struct number_text out;
-    (void)snprintf(out.text, sizeof out.text, "%" PRId64, number);
-    return out;
-}
-
-const char *json_of_names(gesta_arena *arena, const char *const *names)
-{
-    struct names all = {names, 0};
-    while (names && names[all.count])
-        all.count++;
-    struct json_text json = {0};
-    arena->failed |= json_encode_field(arena, &names_field, &all, &json, NULL) != GESTA_OK;
-    return json.text;
-}
-
-struct ids {
-    const gesta_id *list;
-    size_t count;
-};
-static const gesta_field ids_field = GESTA_LIST(ids, list, count);
-
-const char *json_of_ids(gesta_arena *arena, const gesta_id *ids, size_t count)
-{
-    struct json_text json = {0};
-    arena->failed |=
-        json_encode_field(arena, &ids_field, &(struct ids){ids, count}, &json, NULL) != GESTA_OK;
-    return json.text;
-}
-
-bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
-                        struct change_statement *statement)
-{
-    char places[64] = "";
-    const char **values = arena_take(arena, call.count * sizeof *values);
-    for (size_t i = 0, used = 0; values && i < call.count; i++) {
-        const char *text = call.arguments[i];
-        values[i] = text ? arena_text(arena, text, strlen(text)) : NULL;
-        used +=
-            (size_t)snprintf(places + used, sizeof places - used, "%s$%zu", i ? "," : "", i + 1);
-    }
-    *statement = (struct change_statement){
-        .sql = arena_print(arena, "SELECT * FROM %s.%s(%s)", schema, call.function, places),
-        .values = values,
-        .value_count = (int)call.count,
-        .rows = GESTA_ANY_ROWS};
-    (void)snprintf(statement->name, sizeof statement->name, "%s", call.function);
-    return !arena->failed;
-}
-
 gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value parameters,
                             struct change_statement *statement, size_t *bytes, gesta_error *error)
 {
@@ -172,25 +115,10 @@ gesta_status statement_stage_data(gesta_unit *unit, struct change_statement stat
     return unit_is_open(unit) ? statement_stage(unit, &statement) : unit->error.status;
 }
 
-gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows)
-{
-    struct change_statement staged;
-    if (!unit_is_open(unit))
-        return unit->error.status;
-    if (!statement_for_call(&unit->outgoing, unit->binding->schema, call, &staged))
-        return error_no_memory(&unit->error);
-    for (size_t i = 0; i < call.count; i++)
-        unit->changes.bytes += call.arguments[i] ? strlen(call.arguments[i]) : 0;
-    staged.rows = rows;
-    return statement_stage(unit, &staged);
-}
-
 const gesta_reason statement_overtaken = {"Overtaken", "another worker or a reset came first"};
 
-gesta_status statement_stage_once(gesta_unit *unit, struct call call)
+void statement_guard_unit(gesta_unit *unit)
 {
-    if (statement_stage_call(unit, call, 1))
-        return unit->error.status;
     struct change_statement *all = unit->changes.statements;
     size_t others = unit->changes.statement_count - 1;
     struct change_statement last = all[others];
@@ -198,7 +126,6 @@ gesta_status statement_stage_once(gesta_unit *unit, struct call call)
     *all = last;
     all->reason = &statement_overtaken;
     unit->is_repeatable = true;
-    return GESTA_OK;
 }
 
 gesta_status statement_check_rows(const struct change_statement *statement, int64_t affected,

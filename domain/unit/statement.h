@@ -6,34 +6,8 @@
 
 #include <gesta/sql.h>
 
-/* A call of one of the schema's functions, with its arguments as text or NULL. The macros' texts
- * live until the end of the full expression. */
-struct call {
-    const char *function;
-    const char *const *arguments;
-    size_t count;
-};
-#define CALL(function, ...)                                 \
-    ((struct call){function, (const char *[]){__VA_ARGS__}, \
-                   sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *)})
-
-struct number_text {
-    char text[24];
-};
-struct number_text number_text(int64_t number);
-#define NUMBER(number) (number_text((int64_t)(number)).text)
-#define ID_OR_NULL(id) (gesta_id_is_nil(id) ? NULL : gesta_id_format(id).text)
-
 /* A bytea as text. NULL when out of memory. */
 const char *bytes_for_sql(gesta_arena *arena, gesta_bytes bytes);
-
-/* A JSON array of texts that end with NULL, or of none. NULL when out of memory. */
-const char *json_of_names(gesta_arena *arena, const char *const *names);
-const char *json_of_ids(gesta_arena *arena, const gesta_id *ids, size_t count);
-
-/* Copies the call into `arena`. False when out of memory. */
-bool statement_for_call(gesta_arena *arena, const char *schema, struct call call,
-                        struct change_statement *statement);
 
 /* Adds a statement to the changeset, within the limits of a flush. What it points to must be in
  * `unit->outgoing`. */
@@ -43,12 +17,10 @@ gesta_status statement_stage(gesta_unit *unit, const struct change_statement *st
  * there was no memory for that data. */
 gesta_status statement_stage_data(gesta_unit *unit, struct change_statement statement);
 
-/* Stages a call, which must give this many rows unless that is GESTA_ANY_ROWS. */
-gesta_status statement_stage_call(gesta_unit *unit, struct call call, int64_t rows);
-
-/* Stages a call, ahead of all other statements, that gives one row only once. A unit for which it
- * gives none is refused with `statement_overtaken`, so the unit can be sent again without harm. */
-gesta_status statement_stage_once(gesta_unit *unit, struct call call);
+/* Moves the statement that was staged last ahead of all others. It must give one row only once: a
+ * unit for which it gives none is refused with `statement_overtaken`, so the unit can be sent again
+ * without harm. */
+void statement_guard_unit(gesta_unit *unit);
 extern const gesta_reason statement_overtaken;
 
 /* GESTA_FAILED unless it may affect this many rows. */

@@ -35,20 +35,21 @@ static gesta_ref aggregate_of(const gesta_store *store, struct set_key key)
     return (gesta_ref){set ? type->state : NULL, key.aggregate};
 }
 
-/* For a key in one of this program's own sets. */
-static const gesta_type *key_type_of(const gesta_store *store, struct set_key key)
+/* The same for a key in one of this program's own sets, whose key type it gives too. */
+static gesta_ref own_aggregate_of(const gesta_store *store, struct set_key key,
+                                  const gesta_type **key_type)
 {
     const struct aggregate_type *type = NULL;
-    return binding_set(&store->binding, key.code, &type)->key;
+    *key_type = binding_set(&store->binding, key.code, &type)->key;
+    return (gesta_ref){type->state, key.aggregate};
 }
 
 static struct placeholder placeholder_of(const gesta_store *store, struct set_key key)
 {
-    return (struct placeholder){.fault = key_fault_of(key.hash),
-                                .hash = key.hash,
-                                .code = key.code,
-                                .key = key_type_of(store, key),
-                                .aggregate = aggregate_of(store, key)};
+    struct placeholder found = {
+        .fault = key_fault_of(key.hash), .hash = key.hash, .code = key.code};
+    found.aggregate = own_aggregate_of(store, key, &found.key);
+    return found;
 }
 
 static gesta_status walk_page(const struct walk *walk, struct replayer *replayer,
@@ -218,10 +219,9 @@ static gesta_status report_clashes(struct report *report, struct set_codes codes
         for (size_t i = 0; more && i < page.count; i++) {
             const struct clash *clash = &page.list[i];
             struct set_fault fault = {.kind = FAULT_CLASH,
-                                      .key = key_type_of(store, clash->waiter),
-                                      .aggregate = aggregate_of(store, clash->waiter),
                                       .holder = aggregate_of(store, clash->holder),
                                       .holder_type = clash->holder_type};
+            fault.aggregate = own_aggregate_of(store, clash->waiter, &fault.key);
             after = clash->waiter;
             more = report_fault(report, &fault);
         }

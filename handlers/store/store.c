@@ -51,37 +51,6 @@ gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct j
     return status;
 }
 
-static gesta_status ask(gesta_store *store, struct call call, gesta_id once, int64_t deadline_us,
-                        struct job **job, gesta_error *error)
-{
-    struct job *asked = job_new(&call_operation);
-    if (asked) {
-        statement_for_call(&asked->arena, store->binding.schema, call, &call_of(asked)->statement);
-        call_of(asked)->once = once;
-    }
-    gesta_status status = store_run(store, NULL, &asked, deadline_us, error);
-    if (job)
-        *job = asked;
-    else
-        job_free(asked);
-    return status;
-}
-
-gesta_status store_call(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                        gesta_error *error)
-{
-    return ask(store, call, (gesta_id){0}, deadline_us, job, error);
-}
-
-gesta_status store_call_once(gesta_store *store, struct call call, int64_t deadline_us,
-                             struct job **job, gesta_error *error)
-{
-    gesta_status status = ask(store, call, gesta_id_new(), deadline_us, job, error);
-    return status == GESTA_BUSY || status == GESTA_UNAVAILABLE
-               ? error_wrap(error, GESTA_UNKNOWN, "it may yet be done, and is safe to repeat")
-               : status;
-}
-
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error)
 {
     return call && call->transaction

@@ -50,16 +50,6 @@ gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct j
 gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct job **job,
                        int64_t deadline_us, gesta_error *error);
 
-/* Calls a function of the schema. On success the caller frees `*job`, which has the `rows`, unless
- * `job` is NULL. It may be called again after a lost connection. */
-gesta_status store_call(gesta_store *store, struct call call, int64_t deadline_us, struct job **job,
-                        gesta_error *error);
-
-/* The same for one that must not take effect twice, however often it has to be sent. Once it may
- * have been sent, no answer is GESTA_UNKNOWN. */
-gesta_status store_call_once(gesta_store *store, struct call call, int64_t deadline_us,
-                             struct job **job, gesta_error *error);
-
 /* GESTA_MISUSE if the call has a transaction, which `what` cannot join. */
 gesta_status store_refuse_transaction(const gesta_call *call, const char *what, gesta_error *error);
 

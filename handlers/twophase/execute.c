@@ -5,6 +5,7 @@
 #include "domain/base/id.h"
 #include "handlers/command/execute.h"
 #include "handlers/twophase/recovery.h"
+#include "lib/db/twophase.h"
 
 #include <stdlib.h>
 
@@ -94,18 +95,6 @@ static gesta_status guard_all(const struct global_attempt *attempt,
     return status;
 }
 
-/* Format 1 stored the hash of the first command alone. */
-static gesta_status ask_if_format_1(gesta_store *store, gesta_id token, const gesta_call *call,
-                                    bool *is_old, gesta_error *error)
-{
-    struct job *answer = NULL;
-    gesta_status status = store_call(store, CALL("is_format_1_token", gesta_id_format(token).text),
-                                     store_deadline_us(store, call), &answer, error);
-    *is_old = !status && column_bool(answer->rows, 0, 0);
-    job_free(answer);
-    return status;
-}
-
 gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_value *commands,
                                     const gesta_call *call, gesta_value *reply, gesta_error *error)
 {
@@ -130,9 +119,12 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
 
     gesta_error result;
     execute_with(store, commands[first], call, committer, reply, &result);
+
+    /* Format 1 stored the hash of the first command alone. */
     bool is_old = false;
     if (committer.preconditions && result.reason == &gesta_token_mismatch)
-        ask_if_format_1(store, preconditions.token, call, &is_old, &result);
+        db_is_format_1_token(&store->db, preconditions.token, &is_old,
+                             store_deadline_us(store, call), &result);
     if (!is_old)
         return error_copy(error, &result);
 

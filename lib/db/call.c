@@ -76,12 +76,24 @@ void db_call_in_background(const struct db *db, struct call call, int64_t timeou
 
 gesta_status db_stage(gesta_unit *unit, struct call call, int64_t rows)
 {
-    return statement_stage_call(unit, call, rows);
+    if (!unit_is_open(unit))
+        return unit->error.status;
+    struct change_statement statement;
+    if (!statement_for_call(&unit->outgoing, unit->binding->schema, call, &statement))
+        return error_no_memory(&unit->error);
+
+    for (size_t i = 0; i < call.count; i++)
+        unit->changes.bytes += call.arguments[i] ? strlen(call.arguments[i]) : 0;
+    statement.rows = rows;
+    return statement_stage(unit, &statement);
 }
 
 gesta_status db_stage_once(gesta_unit *unit, struct call call)
 {
-    return statement_stage_once(unit, call);
+    gesta_status status = db_stage(unit, call, 1);
+    if (!status)
+        statement_guard_unit(unit);
+    return status;
 }
 
 const char *db_int_array(gesta_arena *arena, const int32_t *numbers, size_t count)

@@ -4,11 +4,11 @@
 #define LIB_DB_CALL_H
 
 #include "domain/base/error.h"
-#include "domain/base/id_array.h"
-#include "domain/base/sql_array.h"
 #include "domain/unit/failure.h"
-#include "domain/unit/statement.h"
 #include "lib/db/db.h"
+#include "lib/pg/function_call.h"
+#include "lib/pg/id_array.h"
+#include "lib/pg/sql_array.h"
 #include "lib/pg/wire.h"
 
 struct job;

@@ -4,6 +4,7 @@
 #include "domain/unit/statement.h"
 #include "lib/engine/batch.h"
 #include "lib/ops/notification.h"
+#include "lib/pg/function_call.h"
 
 /* Runs one statement, whose rows replace `*rows`. */
 static gesta_status run(const struct batch *batch, struct connection *connection, enum frame frame,

@@ -1,7 +1,7 @@
 #include "lib/ops/commit_arguments.h"
 
-#include "domain/base/id_array.h"
 #include "lib/ops/read.h"
+#include "lib/pg/id_array.h"
 #include "lib/pg/version.h"
 
 #include <string.h>

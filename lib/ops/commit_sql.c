@@ -5,6 +5,7 @@
 #include "domain/unit/statement.h"
 #include "lib/ops/resolve.h"
 #include "lib/ops/verdict.h"
+#include "lib/pg/function_call.h"
 
 enum {
     TRIES_BEFORE_SLOW = 2

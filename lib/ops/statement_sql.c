@@ -1,8 +1,9 @@
 #include "lib/ops/statement_sql.h"
 
-#include "domain/base/id_array.h"
 #include "domain/crypto/fold.h"
 #include "domain/unit/statement.h"
+#include "lib/pg/function_call.h"
+#include "lib/pg/id_array.h"
 
 #define TIME_OR_NULL(time) ((time).unix_us ? gesta_time_format(time).text : NULL)
 

@@ -3,6 +3,7 @@
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "lib/pg/connect.h"
+#include "lib/pg/function_call.h"
 #include "lib/pg/pipeline.h"
 
 enum {
@@ -63,9 +64,4 @@ gesta_status query_connection_run(struct query_connection *query_connection,
         status = try_query(&query_connection->connection, query, deadline_us, rows, error);
     pthread_mutex_unlock(&query_connection->mutex);
     return status;
-}
-
-void query_connection_free_rows(PGresult *rows)
-{
-    PQclear(rows);
 }

@@ -15,10 +15,9 @@ struct query_connection {
 void query_connection_init(struct query_connection *query_connection, const struct target *target);
 void query_connection_close(struct query_connection *query_connection);
 
-/* Runs a query that may not write. On success, pass `*rows` to query_connection_free_rows(). */
+/* Runs a query that may not write. On success, `*rows` is for PQclear(). */
 gesta_status query_connection_run(struct query_connection *query_connection,
                                   const struct change_statement *query, int64_t deadline_us,
                                   PGresult **rows, gesta_error *error);
-void query_connection_free_rows(PGresult *rows);
 
 #endif

@@ -4,8 +4,8 @@
 #ifndef LIB_PG_SESSION_H
 #define LIB_PG_SESSION_H
 
-#include "domain/unit/statement.h"
 #include "lib/pg/connect.h"
+#include "lib/pg/function_call.h"
 
 struct session {
     struct connection connection;

@@ -148,6 +148,18 @@ static void its_events_and_snapshots_keep_their_bytes(void **state)
     assert_string_equal(db_text(fixture->db, "%s", contents), before);
 }
 
+static void its_sets_are_marked_as_eventual_or_folded(void **state)
+{
+    struct fixture *fixture = *state;
+    db_run(fixture->db, "UPDATE gesta.set_registry SET definition = definition || '; eventual' "
+                        "WHERE name = 'ByBranch'");
+    migrate(fixture);
+    assert_string_equal(
+        db_text(fixture->db, "SELECT string_agg(concat_ws(' ', name, is_eventual, is_folded), ', ' "
+                             "ORDER BY code) FROM gesta.set_registry WHERE kind <> 'shape'"),
+        "UniqueName f t, ByBranch t f, Enrolled f f");
+}
+
 static const char *as_role(struct fixture *fixture, const char *role)
 {
     return text_of("%s options='-c role=%s'", fixture->db->dsn, role);
@@ -418,6 +430,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FORMAT_1_TEST(opening_upgrades_it_and_all_that_it_held_goes_on),
         FORMAT_1_TEST(its_events_and_snapshots_keep_their_bytes),
+        FORMAT_1_TEST(its_sets_are_marked_as_eventual_or_folded),
         FORMAT_1_TEST(a_plain_role_is_told_what_to_run_and_keeps_its_rights),
         FORMAT_1_TEST(a_role_that_could_read_it_still_can),
         FORMAT_1_TEST(a_role_that_could_not_read_it_still_cannot),

@@ -1,4 +1,4 @@
-#include "domain/base/id_array.h"
+#include "lib/pg/id_array.h"
 
 #include <string.h>
 

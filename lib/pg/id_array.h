@@ -1,6 +1,6 @@
 /* Any number of ids as one argument of an SQL function. */
-#ifndef DOMAIN_BASE_ID_ARRAY_H
-#define DOMAIN_BASE_ID_ARRAY_H
+#ifndef LIB_PG_ID_ARRAY_H
+#define LIB_PG_ID_ARRAY_H
 
 #include "domain/base/arena.h"
 

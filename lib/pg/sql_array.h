@@ -1,6 +1,6 @@
 /* An SQL array as text, for an argument of a call. */
-#ifndef DOMAIN_BASE_SQL_ARRAY_H
-#define DOMAIN_BASE_SQL_ARRAY_H
+#ifndef LIB_PG_SQL_ARRAY_H
+#define LIB_PG_SQL_ARRAY_H
 
 #include "domain/base/arena.h"
 

@@ -1,4 +1,4 @@
-#include "domain/base/sql_array.h"
+#include "lib/pg/sql_array.h"
 
 #include <string.h>
 

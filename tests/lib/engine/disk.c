@@ -78,7 +78,11 @@ static void a_table_that_cannot_grow_fails_the_command_and_nothing_else(UNUSED v
     int failed = fill(0);
     assert_int_equal(fixture.error.status, GESTA_FAILED);
     assert_contains(fixture.error.message, "could not extend file");
-    assert_string_equal(fixture.error.sqlstate, "53100");
+
+    /* Version 15 takes the short write for a full disk. Later ones write again, and meet the limit
+     * as EFBIG, for which they have no state of its own. */
+    bool writes_again = PQserverVersion(fixture.db->admin) >= 160000;
+    assert_string_equal(fixture.error.sqlstate, writes_again ? "XX000" : "53100");
     assert_joined(failed - 1);
     assert_login(&fixture, 1, text_of("%01700d", 1));
     assert_string_equal(join(1, 0), "Ok");

@@ -20,11 +20,12 @@
  * that wallet wait. Another coordinator's recovery finds the branch, reads the decision, and
  * commits it. Had the first died before deciding, recovery would have stored "abort" once its lease
  * ran out; and had it only stalled, its "commit" would then have lost to that. */
-#include "handlers/twophase/transaction.h"
+#include "handlers/twophase/commit.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/model/retry.h"
+#include "handlers/twophase/transaction.h"
 #include "lib/ops/commit.h"
 #include "lib/ops/statement_sql.h"
 

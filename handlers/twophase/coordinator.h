@@ -3,7 +3,6 @@
 #ifndef HANDLERS_TWOPHASE_COORDINATOR_H
 #define HANDLERS_TWOPHASE_COORDINATOR_H
 
-#include "handlers/command/repository.h"
 #include "handlers/store/worker_thread.h"
 
 #include <gesta/coordinator.h>
@@ -23,11 +22,5 @@ struct gesta_coordinator {
 /* Has recovery finish all transactions that were begun under this fence, as if the coordinator had
  * died: the heartbeat gives that lease up, and takes a new one. */
 void coordinator_disown(gesta_coordinator *coordinator, int64_t fence);
-
-/* Commits one or more finished units, each of another of the coordinator's stores, and gives them
- * all the same status. */
-gesta_status coordinator_commit(gesta_coordinator *coordinator,
-                                struct repository *const *repositories, size_t count,
-                                gesta_error *error);
 
 #endif

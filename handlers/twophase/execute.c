@@ -1,5 +1,5 @@
 /* gesta_execute_together(): one command in each store, under one token. */
-#include "handlers/twophase/coordinator.h"
+#include "handlers/twophase/commit.h"
 
 #include "domain/base/error.h"
 #include "domain/base/id.h"
@@ -13,8 +13,8 @@ struct global_attempt {
     gesta_coordinator *coordinator;
     const gesta_value *commands;
     const gesta_call *call;
-    size_t first;
-    gesta_id seed;
+    size_t first;  /* the place of the first store that has a command, which keeps the token */
+    gesta_id seed; /* of the new ids in the other stores, the same for every try */
 };
 
 /* A repeat has found its token in the first store. The others may not show the original yet. */
@@ -44,26 +44,31 @@ static gesta_status commit_with_others(struct repository *first, void *context)
     struct repository *others = malloc(coordinator->count * sizeof *others);
     if (!others)
         return error_no_memory(&unit->error);
+
     gesta_call call = attempt->call ? *attempt->call : (gesta_call){0};
     call.token = NULL;
     call.lease = NULL;
     call.failures = NULL;
-    struct repository *participants[GESTA_MAX_STORES] = {first};
+
+    struct repository *repositories[GESTA_MAX_STORES] = {first};
     size_t count = 1;
     for (size_t i = attempt->first + 1; i < coordinator->count; i++) {
         if (!attempt->commands[i].type)
             continue;
-        struct repository *participant = participants[count++] = &others[i];
-        repository_init(participant, coordinator->stores[i], &call, (gesta_value){0});
-        participant->deadline_us = first->deadline_us;
-        participant->seed = id_derive(attempt->seed, (uint32_t)i);
-        participant->unit.now = unit->now;
-        unit_run(&participant->unit, unit_admit(&participant->unit, attempt->commands[i]),
+
+        struct repository *other = &others[i];
+        repositories[count++] = other;
+        repository_init(other, coordinator->stores[i], &call, (gesta_value){0});
+        other->deadline_us = first->deadline_us;
+        other->seed = id_derive(attempt->seed, (uint32_t)i);
+        other->unit.now = unit->now;
+        unit_run(&other->unit, unit_admit(&other->unit, attempt->commands[i]),
                  attempt->commands[i]);
     }
-    gesta_status status = coordinator_commit(attempt->coordinator, participants, count, NULL);
-    while (--count)
-        repository_free(participants[count]);
+
+    gesta_status status = coordinator_commit(attempt->coordinator, repositories, count, NULL);
+    for (size_t i = 1; i < count; i++)
+        repository_free(repositories[i]);
     free(others);
     return status;
 }
@@ -74,10 +79,10 @@ static gesta_id add_to_request(gesta_id request, const gesta_store *store, gesta
     return gesta_id_from_name(request, gesta_id_format(command).text);
 }
 
-/* Has the token stand for all the commands and their stores. So it cannot vouch for a command that
+/* Has the token stand for all the commands and their stores. So it cannot pass for a command that
  * never ran, and gesta_execute(), which sees only the first store, cannot take it for a repeat. */
-static gesta_status guard_all(const struct global_attempt *attempt,
-                              struct preconditions *preconditions, gesta_error *error)
+static gesta_status bind_token_to_all(const struct global_attempt *attempt,
+                                      struct preconditions *preconditions, gesta_error *error)
 {
     gesta_store *const *stores = attempt->coordinator->stores;
     const struct binding *binding = &stores[attempt->first]->binding;
@@ -86,6 +91,7 @@ static gesta_status guard_all(const struct global_attempt *attempt,
     for (size_t i = attempt->first + 1; !status && i < attempt->coordinator->count; i++) {
         if (!attempt->commands[i].type)
             continue;
+
         struct preconditions other;
         status = preconditions_make(binding, attempt->call, attempt->commands[i], 0, &other, error);
         preconditions->request = add_to_request(preconditions->request, stores[i], other.request);
@@ -111,7 +117,7 @@ gesta_status gesta_execute_together(gesta_coordinator *coordinator, const gesta_
     struct committer committer = {.commit = commit_with_others, .context = &attempt};
     struct preconditions preconditions;
     if (call && call->token) {
-        gesta_status status = guard_all(&attempt, &preconditions, error);
+        gesta_status status = bind_token_to_all(&attempt, &preconditions, error);
         if (status)
             return status;
         committer.preconditions = &preconditions;

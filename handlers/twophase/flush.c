@@ -1,5 +1,5 @@
 /* gesta_flush_together(): one open unit from each store, committed as one. */
-#include "handlers/twophase/coordinator.h"
+#include "handlers/twophase/commit.h"
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"

@@ -6,18 +6,10 @@
 #include "handlers/sets/backfill.h"
 #include "handlers/sets/faults.h"
 #include "handlers/store/secret_change.h"
-#include "lib/db/call.h"
 
 enum {
     SWEEP_ROWS = 50000
 };
-
-const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t count,
-                            const bool *chosen)
-{
-    (void)chosen;
-    return db_int_array(arena, codes, count);
-}
 
 static gesta_status delete_retired_keys(gesta_store *store, const gesta_call *call,
                                         gesta_error *error)
@@ -91,9 +83,7 @@ gesta_status sets_register(struct set_plan *plan, gesta_error *error)
     if (status)
         return status;
 
-    if (plan->count &&
-        !(store->known_codes = sets_list_codes(&store->arena, plan->codes, plan->count, NULL)))
-        return error_no_memory(error);
+    store->known_codes = set_plan_codes(plan);
     store->binding.may_have_clashes = plan->summary.may_have_faults;
     if (!options->may_build && !options->may_enforce)
         return GESTA_OK;

@@ -13,8 +13,4 @@ gesta_status open_store_with(gesta_domain *domain, const gesta_options *given,
  * The plan has been through set_plan_init(). */
 gesta_status sets_register(struct set_plan *plan, gesta_error *error);
 
-/* Numbers as an SQL array. */
-const char *sets_list_codes(gesta_arena *arena, const int32_t *codes, size_t count,
-                            const bool *chosen);
-
 #endif

@@ -7,7 +7,7 @@
 #include "handlers/store/shared_replay.h"
 #include "handlers/store/standby_engine.h"
 #include "handlers/store/stats.h"
-#include "lib/db/db.h"
+#include "lib/db/sets.h"
 #include "lib/engine/engine.h"
 #include "lib/ops/operations.h"
 #include "lib/os/backoff.h"
@@ -29,7 +29,7 @@ struct gesta_store {
     struct monitor monitor;
     struct stats stats;
     gesta_arena arena;
-    const char *known_codes; /* of its sets and their handlers, as an SQL array; or NULL */
+    struct set_codes known_codes; /* of its sets and their handlers */
     uint32_t timeout_ms;
     bool snapshots;
     atomic_uint tokens;       /* written since the last sweep */

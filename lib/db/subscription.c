@@ -46,13 +46,15 @@ static gesta_status call_open_checkpoint(const struct db *db,
                                          int64_t deadline_us, PGresult **rows, gesta_error *error)
 {
     struct part_id part = request->part;
-    return db_call(db,
-                   CALL("open_checkpoint", NUMBER(LIBRARY_VERSION), part.subscription->name,
-                        NUMBER(part.number), NUMBER(part.subscription->parts),
-                        NUMBER(request->fence), NUMBER(leaving),
-                        request->set_code ? NUMBER(*request->set_code) : NULL,
-                        request->known_codes),
-                   deadline_us, rows, error);
+    gesta_arena scratch = {0};
+    const char *known_codes =
+        db_int_array(&scratch, request->known_codes.list, request->known_codes.count);
+    return db_call_built(db, &scratch,
+                         CALL("open_checkpoint", NUMBER(LIBRARY_VERSION), part.subscription->name,
+                              NUMBER(part.number), NUMBER(part.subscription->parts),
+                              NUMBER(request->fence), NUMBER(leaving),
+                              request->set_code ? NUMBER(*request->set_code) : NULL, known_codes),
+                         deadline_us, rows, error);
 }
 
 gesta_status db_open_checkpoint(const struct db *db, const struct checkpoint_request *request,

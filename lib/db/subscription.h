@@ -4,7 +4,7 @@
 #define LIB_DB_SUBSCRIPTION_H
 
 #include "domain/base/arena.h"
-#include "lib/db/db.h"
+#include "lib/db/sets.h"
 
 #include <gesta/log.h>
 #include <gesta/subscription.h>
@@ -63,7 +63,7 @@ struct checkpoint_request {
 
     /* For a subscription that keeps an eventual set, which only an up-to-date program may do. */
     const int32_t *set_code; /* else NULL */
-    const char *known_codes;
+    struct set_codes known_codes;
 };
 
 /* Reads a part's checkpoint, and records the fence as its holder. */

@@ -1,4 +1,4 @@
-#include "domain/unit/erasure_delivery.h"
+#include "domain/erasure/delivery.h"
 
 #include "domain/base/error.h"
 #include "domain/unit/failure.h"

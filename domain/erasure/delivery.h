@@ -7,8 +7,8 @@
  *
  * With states, it hears from each of its aggregates whose state has changed. The subject's stream
  * has no state to give, so it must ask for that. */
-#ifndef DOMAIN_UNIT_ERASURE_DELIVERY_H
-#define DOMAIN_UNIT_ERASURE_DELIVERY_H
+#ifndef DOMAIN_ERASURE_DELIVERY_H
+#define DOMAIN_ERASURE_DELIVERY_H
 
 #include "domain/model/subscription.h"
 #include "domain/unit/state.h"

@@ -1,10 +1,10 @@
-#include "domain/unit/forget.h"
+#include "domain/erasure/forget.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/erasure_delivery.h"
+#include "domain/erasure/delivery.h"
+#include "domain/erasure/redact.h"
 #include "domain/unit/failure.h"
 #include "domain/unit/lookup.h"
-#include "domain/unit/redact.h"
 #include "domain/unit/statement.h"
 #include "domain/unit/subject.h"
 

@@ -6,10 +6,10 @@
  *
  * A holder with keys is replayed in the unit, as it will read afterwards: see redact.h. The others
  * are only locked, and get their events from sql/functions/erasure/forget_subject.sql. */
-#ifndef DOMAIN_UNIT_FORGET_H
-#define DOMAIN_UNIT_FORGET_H
+#ifndef DOMAIN_ERASURE_FORGET_H
+#define DOMAIN_ERASURE_FORGET_H
 
-#include "domain/unit/holder.h"
+#include "domain/erasure/holder.h"
 
 /* Takes in an erasure's event from another store, as it is. `entry` is its aggregate, which may get
  * no other kind of event in this unit afterwards, or NULL for the subject's own stream. */

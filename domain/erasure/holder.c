@@ -1,4 +1,4 @@
-#include "domain/unit/holder.h"
+#include "domain/erasure/holder.h"
 
 #include "domain/base/error.h"
 #include "domain/model/apply.h"

@@ -1,7 +1,7 @@
 /* What forgetting and redacting share: a unit's erasures, and the aggregates that hold a subject's
  * data. */
-#ifndef DOMAIN_UNIT_HOLDER_H
-#define DOMAIN_UNIT_HOLDER_H
+#ifndef DOMAIN_ERASURE_HOLDER_H
+#define DOMAIN_ERASURE_HOLDER_H
 
 #include "domain/unit/state.h"
 

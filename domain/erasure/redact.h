@@ -4,8 +4,8 @@
  * first event with the texts erased, as any later backfill or check will replay it, and ends up
  * with the keys that this gives. But it claims no key of a constraint, so that none can refuse an
  * erasure. */
-#ifndef DOMAIN_UNIT_REDACT_H
-#define DOMAIN_UNIT_REDACT_H
+#ifndef DOMAIN_ERASURE_REDACT_H
+#define DOMAIN_ERASURE_REDACT_H
 
 #include "domain/unit/state.h"
 

@@ -3,11 +3,11 @@
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
+#include "domain/erasure/forget.h"
 #include "domain/import/imported.h"
 #include "domain/model/erasure.h"
 #include "domain/model/subscription.h"
 #include "domain/unit/emit.h"
-#include "domain/unit/forget.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,9 @@
 #include "handlers/import/page.h"
 
 #include "domain/base/error.h"
+#include "domain/erasure/forget.h"
 #include "domain/model/erasure.h"
 #include "domain/model/subscription.h"
-#include "domain/unit/forget.h"
 #include "handlers/command/repository.h"
 #include "lib/db/import.h"
 

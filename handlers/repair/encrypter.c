@@ -1,8 +1,8 @@
 #include "handlers/repair/encrypter.h"
 
 #include "domain/base/error.h"
+#include "domain/erasure/forget.h"
 #include "domain/import/plaintext.h"
-#include "domain/unit/forget.h"
 #include "handlers/store/loader.h"
 
 /* The work on one record. */

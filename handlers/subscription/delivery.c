@@ -1,8 +1,8 @@
 #include "handlers/subscription/delivery.h"
 
 #include "domain/base/clock.h"
+#include "domain/erasure/delivery.h"
 #include "domain/model/replay.h"
-#include "domain/unit/erasure_delivery.h"
 #include "domain/unit/turn.h"
 #include "handlers/subscription/eventual.h"
 #include "lib/db/subscription.h"

@@ -1,5 +1,5 @@
 /* The store's share of an erasure, in a scenario: what sql/functions/erasure/ does in a store. The
- * unit's share is in domain/unit/forget.h. */
+ * unit's share is in domain/erasure/forget.h. */
 #ifndef HANDLERS_TESTKIT_MEMORY_ERASURE_H
 #define HANDLERS_TESTKIT_MEMORY_ERASURE_H
 

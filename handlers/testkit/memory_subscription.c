@@ -1,10 +1,10 @@
 #include "handlers/testkit/memory_subscription.h"
 
 #include "domain/base/error.h"
+#include "domain/erasure/delivery.h"
 #include "domain/model/replay.h"
 #include "domain/model/retry.h"
 #include "domain/type/value.h"
-#include "domain/unit/erasure_delivery.h"
 #include "handlers/testkit/memory_erasure.h"
 #include "handlers/testkit/memory_eventual.h"
 

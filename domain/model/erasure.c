@@ -46,6 +46,8 @@ bool erasure_is_among(gesta_bytes keys)
 
 bool erasure_is_event(const char *type)
 {
+    if (type[0] != ERASURE_FORGOTTEN[0]) /* a replay asks this of every event */
+        return false;
     return strcmp(type, ERASURE_FORGOTTEN) == 0 || strcmp(type, ERASURE_REDACTED) == 0;
 }
 

@@ -49,7 +49,7 @@ static bool erase_unmarked(const gesta_type *type, const void *data)
     return has_erased;
 }
 
-/* Like a text that is encrypted, one in the caller's command gives its subject a key. */
+/* The handler has seen the personal texts of its command, so their subjects need keys too. */
 static gesta_status expose_subject(const struct cipher *cipher, struct subject *subject,
                                    bool encrypting, gesta_error *error)
 {
@@ -101,8 +101,9 @@ struct json_text reply_encode(gesta_unit *unit, gesta_arena *arena)
     return (struct json_text){both, both ? strlen(both) : 0};
 }
 
-/* A key is a look-up, so that a repeat sees an erasure that comes before it in its batch. But an
- * envelope may have more subjects than a flush has room for, and those keys are only read. */
+/* Each key is read as a look-up that the commit checks again, so that a repeated command notices an
+ * erasure earlier in its batch. An envelope may have more subjects than a flush has room for, so
+ * those past MOST_CHECKED_KEYS are read without that check. */
 static void find_keys(gesta_unit *unit, struct exposure *exposure)
 {
     for (size_t i = 0; i < exposure->count; i++)

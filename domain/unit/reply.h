@@ -6,7 +6,7 @@
  *
  *     [the reply with all of those erased, the whole reply in an envelope]
  *
- * A reader takes the second for as long as it opens, and then the first. */
+ * A reader takes the second for as long as it can be decrypted, and then the first. */
 #ifndef DOMAIN_UNIT_REPLY_H
 #define DOMAIN_UNIT_REPLY_H
 

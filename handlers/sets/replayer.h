@@ -1,6 +1,9 @@
-/* Aggregates as they were at each event that a subscription or a backfill deals with, with the keys
- * that they then wanted in some sets. Those of a batch are fetched together, and kept for the next
- * in a cache. */
+/* Gives a subscription or a backfill each aggregate as it was at one of its events, with the keys
+ * that it then wanted in some sets. A batch goes like this:
+ *
+ *     replayer_want() for each event, replayer_fetch(), replayer_advance() for each, replayer_end()
+ *
+ * Its aggregates are fetched together, and kept in a cache of the replayer's own for the next. */
 #ifndef HANDLERS_SETS_REPLAYER_H
 #define HANDLERS_SETS_REPLAYER_H
 
@@ -17,7 +20,7 @@ struct replayed_aggregate {
 
 struct replayer {
     gesta_store *store;
-    const gesta_type *const *sets; /* their key types, ending with NULL; or NULL */
+    const gesta_type *const *sets; /* their key types, ending with NULL; NULL for states alone */
     struct cache cache;
     gesta_arena arena; /* of the batch, as is the rest */
     struct replayed_aggregate **replayed;
@@ -29,11 +32,11 @@ void replayer_init(struct replayer *replayer, gesta_store *store, const gesta_ty
                    size_t cache_bytes);
 void replayer_free(struct replayer *replayer);
 
-/* Forgets all, since the log may not be the one that it was. */
+/* Empties the cache. The log may have changed under it, after a restore for example. */
 void replayer_clear(struct replayer *replayer);
 
-/* Begins a batch. Of the versions that an aggregate is wanted at, the first counts. A type that
- * the domain lacks is ignored. */
+/* Adds an aggregate to the batch, to be fetched up to this version. Later calls for the same one
+ * are ignored, and so is a type that the domain lacks. */
 void replayer_want(struct replayer *replayer, const char *type, gesta_id id, int64_t version);
 gesta_status replayer_fetch(struct replayer *replayer, gesta_error *error);
 
@@ -41,7 +44,7 @@ gesta_status replayer_fetch(struct replayer *replayer, gesta_error *error);
 gesta_status replayer_advance(struct replayer *replayer, const gesta_record *record,
                               struct replay_result *result);
 
-/* Whether an aggregate, as it is by now, wants a key of the set. */
+/* Whether an aggregate, at its latest version, wants a key of the set. */
 gesta_status replayer_wants_key(struct replayer *replayer, gesta_ref aggregate, gesta_id hash,
                                 bool *wants, gesta_error *error);
 

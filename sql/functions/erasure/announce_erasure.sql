@@ -1,6 +1,6 @@
 -- Writes the events that a subject's erasure still lacks: one for each aggregate that find_holders()
 -- gives, and last the one in the subject's own stream, which gets `event_id` if that is given. The
--- result is the types of those other aggregates, whose keys are the caller's to put right.
+-- result is the types of those other aggregates, whose set keys the caller must update.
 CREATE OR REPLACE FUNCTION announce_erasure(
     who uuid, metadata json, event_id uuid DEFAULT NULL, recorded timestamptz DEFAULT NULL)
 RETURNS text[]

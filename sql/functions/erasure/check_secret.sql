@@ -1,4 +1,5 @@
--- Raises an error unless the store has this secret, none yet, or the `previous` one. False for that.
+-- Raises an error unless the store has this secret, none yet, or the `previous` one.
+-- Gives false if it has the previous one.
 CREATE OR REPLACE FUNCTION check_secret(secret uuid, previous uuid)
 RETURNS boolean
 LANGUAGE plpgsql

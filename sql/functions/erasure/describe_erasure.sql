@@ -1,6 +1,6 @@
 -- The data of the event in a subject's own stream, once all other events of the erasure are stored.
--- It tells read_page() which types of aggregate have told of it by a gesta:Forgotten of their own, and
--- whether others had the subject's data.
+-- It lists the aggregate types that have a gesta:Forgotten of their own for the subject, and says whether
+-- other aggregates had the subject's data. read_page() uses it to deliver each erasure once.
 CREATE OR REPLACE FUNCTION describe_erasure(who uuid)
 RETURNS text
 LANGUAGE plpgsql

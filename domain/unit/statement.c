@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <sodium.h>
-#include <stdio.h>
 
 enum {
     MOST_PARAMETERS = 1000
@@ -37,6 +36,27 @@ static gesta_status write_bytes(gesta_arena *arena, const gesta_field *field, co
     return text->text ? GESTA_OK : error_no_memory(error);
 }
 
+/* A list is JSON even when it is empty. Any other absent value is SQL's NULL. */
+static gesta_status write_parameter(gesta_arena *arena, const gesta_field *field, const void *data,
+                                    struct json_text *text, gesta_error *error)
+{
+    struct items items = field_items(field, data);
+    bool is_list = field->shape == GESTA_SHAPE_LIST;
+    if (!is_list && !items.count)
+        return GESTA_OK;
+    if (!is_list && field->kind == GESTA_KIND_BYTES)
+        return write_bytes(arena, field, items.first, text, error);
+    return json_encode_field(arena, field, data, text, error);
+}
+
+static void name_by_hash(struct change_statement *statement, size_t sql_size)
+{
+    uint8_t digest[16];
+    crypto_generichash(digest, sizeof digest, (const uint8_t *)statement->sql, sql_size, NULL, 0);
+    sodium_bin2base64(statement->name, sizeof statement->name, digest, sizeof digest,
+                      sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+}
+
 gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value parameters,
                             struct change_statement *statement, size_t *bytes, gesta_error *error)
 {
@@ -47,6 +67,7 @@ gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value par
                          GESTA_MAX_EVENT_BYTES, MOST_PARAMETERS);
     if (count && !parameters.data)
         return error_set(error, GESTA_INVALID, "its parameters' data is NULL");
+
     const char **values = arena_take(arena, count * sizeof *values);
     *statement = (struct change_statement){.sql = arena_text(arena, sql, size),
                                            .values = values,
@@ -54,21 +75,13 @@ gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value par
                                            .rows = GESTA_ANY_ROWS};
     if (!values || !statement->sql)
         return error_no_memory(error);
-    uint8_t digest[16];
-    crypto_generichash(digest, sizeof digest, (const uint8_t *)sql, size, NULL, 0);
-    sodium_bin2base64(statement->name, sizeof statement->name, digest, sizeof digest,
-                      sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+    name_by_hash(statement, size);
     *bytes += size;
+
     for (size_t i = 0; i < count; i++) {
-        const gesta_field *field = &parameters.type->fields[i];
-        struct items items = field_items(field, parameters.data);
         struct json_text text = {0};
-        bool is_list = field->shape == GESTA_SHAPE_LIST;
-        gesta_status status = GESTA_OK;
-        if (items.count && !is_list && field->kind == GESTA_KIND_BYTES)
-            status = write_bytes(arena, field, items.first, &text, error);
-        else if (items.count || is_list)
-            status = json_encode_field(arena, field, parameters.data, &text, error);
+        gesta_status status =
+            write_parameter(arena, &parameters.type->fields[i], parameters.data, &text, error);
         if (status)
             return status;
         values[i] = text.text;
@@ -77,16 +90,35 @@ gesta_status statement_make(gesta_arena *arena, const char *sql, gesta_value par
     return GESTA_OK;
 }
 
+/* Skips white space, opening parentheses and line comments. */
+static const char *first_word(const char *sql)
+{
+    const char *skipped = " \t\r\n(";
+    sql += strspn(sql, skipped);
+    while (strncmp(sql, "--", 2) == 0) {
+        sql += strcspn(sql, "\r\n");
+        sql += strspn(sql, skipped);
+    }
+    return sql;
+}
+
+/* Not toupper(), which depends on the locale. Gives NUL for all but a letter. */
+static char upper_letter(char c)
+{
+    if (c >= 'a' && c <= 'z')
+        return (char)(c - 'a' + 'A');
+    return (char)(c >= 'A' && c <= 'Z' ? c : '\0');
+}
+
 /* Anything else could end the transaction, or outlive it. */
 static bool changes_only_rows(const char *sql)
 {
     static const char *const verbs[] = {"INSERT", "UPDATE", "DELETE", "MERGE", "SELECT", "WITH"};
-    const char *space = " \t\r\n(";
-    for (sql += strspn(sql, space); strncmp(sql, "--", 2) == 0; sql += strspn(sql, space))
-        sql += strcspn(sql, "\r\n");
+    const char *first = first_word(sql);
     char word[8] = "";
-    for (size_t i = 0; i < sizeof word - 1 && (sql[i] | ' ') >= 'a' && (sql[i] | ' ') <= 'z'; i++)
-        word[i] = (char)(sql[i] & ~' ');
+    for (size_t i = 0; i < sizeof word - 1 && upper_letter(first[i]); i++)
+        word[i] = upper_letter(first[i]);
+
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(word, verbs[i]) == 0)
             return true;
@@ -101,6 +133,7 @@ gesta_status statement_stage(gesta_unit *unit, const struct change_statement *st
         return unit_fail(unit, GESTA_INVALID,
                          "a flush holds at most %d statements and %d bytes; split the work",
                          GESTA_MAX_FLUSH_STATEMENTS, GESTA_MAX_FLUSH_BYTES);
+
     if (!ARENA_PUSH(&unit->outgoing, changes->statements, changes->statement_count))
         return error_no_memory(&unit->error);
     changes->statements[changes->statement_count - 1] = *statement;
@@ -150,6 +183,7 @@ gesta_status gesta_sql(gesta_unit *unit, const char *sql, gesta_value parameters
         return unit_fail(unit, GESTA_MISUSE,
                          "gesta_sql() needs a count of rows or GESTA_ANY_ROWS, and a reason with a "
                          "name or none");
+
     struct change_statement staged;
     if ((parameters.type && type_check(parameters.type, &unit->error)) ||
         statement_make(&unit->outgoing, sql, parameters, &staged, &unit->changes.bytes,
@@ -170,6 +204,7 @@ void gesta_sql_setup(gesta_domain *domain, const char *name, const char *sql)
         if (!REQUIRE(domain, strcmp(domain->setups[i].name, name) != 0,
                      "two setups are named \"%s\"", name))
             return;
+
     struct sql_setup kept = {arena_text(&domain->arena, name, strlen(name)),
                              arena_text(&domain->arena, sql, strlen(sql))};
     if (kept.name && kept.sql && ARENA_PUSH(&domain->arena, domain->setups, domain->setup_count))

@@ -1,7 +1,7 @@
 #include "lib/admin/shadow_tables.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/erased_sql.h"
+#include "lib/ops/erased_sql.h"
 #include "lib/ops/statement_sql.h"
 #include "lib/pg/pipeline.h"
 #include "lib/pg/version.h"

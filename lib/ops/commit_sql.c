@@ -1,8 +1,8 @@
 #include "lib/ops/commit_sql.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/erased_sql.h"
 #include "domain/unit/statement.h"
+#include "lib/ops/erased_sql.h"
 #include "lib/ops/resolve.h"
 #include "lib/ops/verdict.h"
 #include "lib/pg/function_call.h"

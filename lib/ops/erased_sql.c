@@ -1,4 +1,4 @@
-#include "domain/unit/erased_sql.h"
+#include "lib/ops/erased_sql.h"
 
 #include "domain/base/error.h"
 
@@ -16,6 +16,15 @@ enum {
 /* In place of a text that its column refuses: NULL, and else a short text, a number or a date. */
 static const char *const blanks[BLANK_COUNT] = {NULL, "", "0", "-infinity"};
 
+/* How far a row got before it was refused, in the order of the server's checks. */
+enum stage {
+    STAGE_NONE,   /* it failed for another reason */
+    STAGE_VALUES, /* one could not be read as its column's type */
+    STAGE_NULLS,
+    STAGE_CHECKS,
+    STAGE_OTHER_ROWS /* a unique, foreign key or exclusion constraint */
+};
+
 /* What a statement's erased texts are sent as. Statements that are alike share one. */
 struct stand_ins {
     int places[MOST_ERASED]; /* among the parameters */
@@ -27,7 +36,7 @@ struct stand_ins {
     bool are_unique;
     unsigned tries;
     uint32_t best_nulls; /* the first choice that got furthest, as `best_stage` says */
-    int best_stage;
+    enum stage best_stage;
     bool is_given_up; /* that choice is sent once more, for the failure that stands */
 };
 
@@ -73,17 +82,15 @@ static bool choose_next_nulls(struct stand_ins *stand_ins)
     return false;
 }
 
-/* How far a row got before it was refused: the server reads its values, then checks for NULLs, then
- * its CHECK constraints, and then compares it with other rows. 0 for any other failure. */
-static int stage_of(const gesta_error *error)
+static enum stage stage_of(const gesta_error *error)
 {
     if (strncmp(error->sqlstate, "22", 2) == 0)
-        return 1;
+        return STAGE_VALUES;
     if (error_has_state(error, "23502"))
-        return 2;
+        return STAGE_NULLS;
     if (error_has_state(error, "23514"))
-        return 3;
-    return strncmp(error->sqlstate, "23", 2) == 0 ? 4 : 0;
+        return STAGE_CHECKS;
+    return strncmp(error->sqlstate, "23", 2) == 0 ? STAGE_OTHER_ROWS : STAGE_NONE;
 }
 
 /* Gives the first blank to the next NULL from `n` on. False if there is none. */
@@ -107,12 +114,13 @@ static bool choose_next_blank(struct stand_ins *stand_ins, gesta_arena *arena,
 {
     const char *before = stand_ins->null_refusal;
     bool refuses_null = error_has_state(error, "23502");
-    if (refuses_null &&
-        (before ? strcmp(before, error->message) != 0 : stand_ins->best_stage < 2)) {
+    bool is_new_refusal =
+        before ? strcmp(before, error->message) != 0 : stand_ins->best_stage < STAGE_NULLS;
+    if (refuses_null && is_new_refusal) {
         stand_ins->null_refusal = arena_text(arena, error->message, strlen(error->message));
         return blank_next_null(stand_ins, 0);
     }
-    if (!before || (!refuses_null && stage_of(error) != 1))
+    if (!before || (!refuses_null && stage_of(error) != STAGE_VALUES))
         return false;
 
     unsigned *blank = &stand_ins->blanks[stand_ins->blanked];
@@ -126,7 +134,9 @@ static void choose_next(struct stand_ins *stand_ins, gesta_arena *arena, const g
         return;
 
     /* If the last blank could not be read, the row without it gets as far as it did before. */
-    int stage = stand_ins->null_refusal && stage_of(error) == 1 ? 2 : stage_of(error);
+    enum stage stage = stage_of(error);
+    if (stand_ins->null_refusal && stage == STAGE_VALUES)
+        stage = STAGE_NULLS;
     stand_ins->null_refusal = NULL;
 
     if (error_has_state(error, "23505") && !stand_ins->are_unique) {
@@ -155,7 +165,7 @@ static const char *text_for(const struct stand_ins *stand_ins, unsigned n, gesta
 bool erased_sql_adapt(const struct changeset *changes, gesta_arena *arena,
                       const struct change_statement *failed, const gesta_error *error)
 {
-    if (!stage_of(error))
+    if (stage_of(error) == STAGE_NONE)
         return false;
     struct stand_ins *stand_ins =
         failed->stand_ins ? failed->stand_ins : share_among_alike(changes, arena, failed);

@@ -5,8 +5,8 @@
  * Only the server knows which column a parameter ends up in. So a statement that it refuses is sent
  * again with other stand-ins: NULL for as few of the erased texts as will do; a blank value where
  * the column refuses NULL too; and after a duplicate, the mark with random digits behind it. */
-#ifndef DOMAIN_UNIT_ERASED_SQL_H
-#define DOMAIN_UNIT_ERASED_SQL_H
+#ifndef LIB_OPS_ERASED_SQL_H
+#define LIB_OPS_ERASED_SQL_H
 
 #include "domain/unit/changeset.h"
 

@@ -5,8 +5,6 @@
 #include "lib/os/fiber.h"
 
 #include <assert.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -32,11 +30,10 @@ enum {
 
 /* Where one side of a switch goes on: the fiber, or whoever is running it. */
 struct side {
-    void *stack_pointer;
+    ucontext_t context;
     const void *stack; /* this and the next two are for the sanitizers */
     size_t stack_bytes;
     void *tsan_fiber;
-    ucontext_t context; /* if portable */
 };
 
 struct fiber {
@@ -44,77 +41,27 @@ struct fiber {
     const char *deepest_frame;        /* as of the last switch away from it */
     void (*function)(void *argument); /* NULL while it is idle */
     void *argument;
-    bool is_portable;
     bool is_ending;
     struct side inside, outside;
 };
 
-#if defined(__x86_64__) && defined(__LP64__)
-
-/* Saves the registers that a call must keep on this stack and its top in `*from`, then does the
- * reverse from `to`. A new stack "returns" to fiber_entry, which calls r12 with rbx. */
-void fiber_switch_stacks(void **from, void *to) __attribute__((visibility("hidden")));
-void fiber_entry(void) __attribute__((visibility("hidden")));
-__asm__(".pushsection .text\n"
-        ".globl fiber_switch_stacks, fiber_entry\n"
-        ".hidden fiber_switch_stacks, fiber_entry\n"
-        ".type fiber_switch_stacks, @function\n"
-        ".type fiber_entry, @function\n"
-        ".p2align 4\n"
-        "fiber_switch_stacks:\n"
-        "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
-        "    mov %rsp, (%rdi)\n"
-        "    mov %rsi, %rsp\n"
-        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
-        "    ret\n"
-        ".size fiber_switch_stacks, . - fiber_switch_stacks\n"
-        "fiber_entry:\n"
-        "    .cfi_startproc\n"
-        "    .cfi_undefined rip\n" /* backtraces end here */
-        "    mov %rbx, %rdi\n"
-        "    call *%r12\n"
-        "    ud2\n"
-        "    .cfi_endproc\n"
-        ".size fiber_entry, . - fiber_entry\n"
-        ".popsection\n");
-
-/* What fiber_switch_stacks() pops. It ends on a 16-byte boundary, as the call after it needs. */
-struct first_frame {
-    void *r15, *r14, *r13;
-    void (*r12)(struct fiber *fiber);
-    struct fiber *rbx;
-    void *rbp;
-    void (*return_address)(void);
-};
-
-/* Only glibc can switch a hardware shadow stack. Without one, the instruction does nothing. */
-static bool may_switch_fast(void)
+/* This is swapcontext() in two steps. That one would bring back the signal mask which `to` had when
+ * it was left, and ASan warns whenever it is called. */
+static void switch_stacks(struct side *from, struct side *to)
 {
-    uint64_t shadow_stack = 0;
-    __asm__ volatile("rdsspq %0" : "+r"(shadow_stack));
-    return shadow_stack == 0;
-}
-
-#define WITH_FAST_SWITCH
-#endif
-
-static void switch_stacks(const struct fiber *fiber, struct side *from, struct side *to)
-{
-#ifdef WITH_FAST_SWITCH
-    if (!fiber->is_portable) {
-        fiber_switch_stacks(&from->stack_pointer, to->stack_pointer);
+    volatile bool is_back = false;
+    getcontext(&from->context);
+    if (is_back)
         return;
-    }
-#endif
-    assert(fiber->is_portable);
 
-    /* swapcontext() sets the mask that is in the context, so put the present one there. */
-    pthread_sigmask(SIG_BLOCK, NULL, &to->context.uc_sigmask);
-    swapcontext(&from->context, &to->context);
+    is_back = true;
+    to->context.uc_sigmask = from->context.uc_sigmask;
+    setcontext(&to->context);
 }
 
 static void switch_sides(struct fiber *fiber, struct side *from, struct side *to)
 {
+    (void)fiber;
 #ifdef WITH_ASAN
     void *fake_stack = NULL;
     bool is_for_good = fiber->is_ending && from == &fiber->inside;
@@ -124,7 +71,7 @@ static void switch_sides(struct fiber *fiber, struct side *from, struct side *to
     from->tsan_fiber = __tsan_get_current_fiber();
     __tsan_switch_to_fiber(to->tsan_fiber, 0);
 #endif
-    switch_stacks(fiber, from, to);
+    switch_stacks(from, to);
 #ifdef WITH_ASAN
     __sanitizer_finish_switch_fiber(fake_stack, &to->stack, &to->stack_bytes);
 #endif
@@ -162,19 +109,8 @@ static char *stack_of(const struct fiber *fiber)
 }
 
 /* Makes the first switch to the fiber enter serve(). */
-static void prepare_entry(struct fiber *fiber, bool portable)
+static void prepare_entry(struct fiber *fiber)
 {
-#ifdef WITH_FAST_SWITCH
-    portable = portable || !may_switch_fast();
-    if (!portable) {
-        struct first_frame *frame = (struct first_frame *)(void *)fiber - 1;
-        *frame = (struct first_frame){.r12 = serve, .rbx = fiber, .return_address = fiber_entry};
-        fiber->inside.stack_pointer = frame;
-        return;
-    }
-#endif
-    (void)portable;
-    fiber->is_portable = true;
     ucontext_t *context = &fiber->inside.context;
     getcontext(context);
     context->uc_stack = (stack_t){.ss_sp = stack_of(fiber), .ss_size = fiber->inside.stack_bytes};
@@ -183,7 +119,7 @@ static void prepare_entry(struct fiber *fiber, bool portable)
                 (unsigned)address);
 }
 
-struct fiber *fiber_new(bool portable)
+struct fiber *fiber_new(void)
 {
     char *mapping = mmap(NULL, MAPPING_BYTES, PROT_NONE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
@@ -207,7 +143,7 @@ struct fiber *fiber_new(bool portable)
 #ifdef WITH_TSAN
     fiber->inside.tsan_fiber = __tsan_create_fiber(0);
 #endif
-    prepare_entry(fiber, portable);
+    prepare_entry(fiber);
     return fiber;
 }
 

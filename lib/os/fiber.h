@@ -10,16 +10,14 @@
 enum {
     /* What a thread gets by default. Only the pages that are used take memory. */
     FIBER_STACK_BYTES = 8 << 20,
-    /* Below the stack, and as wide as the kernel's own gap, so that a large frame cannot jump it.
-     */
+    /* Below the stack. It is as wide as the kernel's gap, so a large frame cannot jump it. */
     FIBER_GUARD_BYTES = 1 << 20
 };
 
 struct fiber;
 
-/* NULL when out of memory. A `portable` fiber switches by swapcontext(), at the price of two system
- * calls. Processors and threads that the fast switch does not suit get one in any case. */
-struct fiber *fiber_new(bool portable);
+/* NULL when out of memory. */
+struct fiber *fiber_new(void);
 
 /* It must not be suspended. NULL is ignored. */
 void fiber_free(struct fiber *fiber);

@@ -60,7 +60,7 @@ struct fiber *fiber_pool_take(struct fiber_pool *pool, bool is_essential)
     struct fiber *fiber = NULL;
     pthread_mutex_lock(&pool->mutex);
     if (is_essential || pool->in_use < pool->limit)
-        fiber = pool->idle_count ? pool->idle[--pool->idle_count] : fiber_new(false);
+        fiber = pool->idle_count ? pool->idle[--pool->idle_count] : fiber_new();
     if (fiber)
         pool->in_use++;
     pthread_mutex_unlock(&pool->mutex);

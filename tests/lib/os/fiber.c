@@ -1,4 +1,4 @@
-/* Fibers, with each kind of switch, and their pool. */
+/* Fibers and their pool. */
 #include "lib/os/fiber_pool.h"
 #include "tests/support/test.h"
 
@@ -9,11 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool fast = false, portable = true;
-
-static struct fiber *new_fiber(void **state)
+static struct fiber *new_fiber(void)
 {
-    struct fiber *fiber = fiber_new(*(bool *)*state);
+    struct fiber *fiber = fiber_new();
     assert_non_null(fiber);
     return fiber;
 }
@@ -34,10 +32,10 @@ static void count_to_three(void *argument)
     counting->sum = sum;
 }
 
-static void fibers_take_turns_and_are_reused(void **state)
+static void fibers_take_turns_and_are_reused(UNUSED void **state)
 {
-    struct counting a = {new_fiber(state), 100};
-    struct counting b = {new_fiber(state), 200};
+    struct counting a = {new_fiber(), 100};
+    struct counting b = {new_fiber(), 200};
     for (int round = 1; round <= 2; round++) {
         assert_false(fiber_start(a.fiber, count_to_three, &a));
         assert_false(fiber_start(b.fiber, count_to_three, &b));
@@ -83,9 +81,9 @@ static void watch_thread(void *argument)
     change_mask(SIG_BLOCK, SIGUSR2);
 }
 
-static void a_switch_leaves_the_signal_mask_alone(void **state)
+static void a_switch_leaves_the_signal_mask_alone(UNUSED void **state)
 {
-    struct watching watching = {.fiber = new_fiber(state)};
+    struct watching watching = {.fiber = new_fiber()};
     assert_false(fiber_start(watching.fiber, watch_thread, &watching));
     change_mask(SIG_BLOCK, SIGUSR1);
     assert_true(fiber_resume(watching.fiber));
@@ -102,9 +100,9 @@ static void *resume(void *fiber)
     return fiber_resume(fiber) ? fiber : NULL;
 }
 
-static void a_fiber_goes_on_in_another_thread(void **state)
+static void a_fiber_goes_on_in_another_thread(UNUSED void **state)
 {
-    struct watching watching = {.fiber = new_fiber(state)};
+    struct watching watching = {.fiber = new_fiber()};
     assert_false(fiber_start(watching.fiber, watch_thread, &watching));
 
     pthread_t thread;
@@ -147,9 +145,9 @@ static bool is_resident(char *address)
     return resident & 1;
 }
 
-static void the_stated_size_fits_and_is_given_back(void **state)
+static void the_stated_size_fits_and_is_given_back(UNUSED void **state)
 {
-    struct diving diving = {.fiber = new_fiber(state)};
+    struct diving diving = {.fiber = new_fiber()};
     assert_false(fiber_start(diving.fiber, dive, &diving));
     assert_true(fiber_trim(diving.fiber) >= FIBER_STACK_BYTES - 4096);
     assert_true(is_resident(diving.deepest));
@@ -177,10 +175,10 @@ static bool is_readable(const char *address)
     return readable;
 }
 
-static void a_guard_lies_below_the_stack(void **state)
+static void a_guard_lies_below_the_stack(UNUSED void **state)
 {
-    struct fiber *fiber = new_fiber(state);
-    struct fiber *neighbour = new_fiber(state);
+    struct fiber *fiber = new_fiber();
+    struct fiber *neighbour = new_fiber();
     char *top = NULL;
     assert_true(fiber_start(fiber, note_frame, &top));
 
@@ -222,17 +220,14 @@ static void a_pool_leaves_rationed_address_space_to_others(UNUSED void **state)
     fiber_pool_free(&pool);
 }
 
-#define WITH_EACH_SWITCH(test) \
-    cmocka_unit_test_prestate(test, &fast), cmocka_unit_test_prestate(test, &portable)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_EACH_SWITCH(fibers_take_turns_and_are_reused),
-        WITH_EACH_SWITCH(a_switch_leaves_the_signal_mask_alone),
-        WITH_EACH_SWITCH(a_fiber_goes_on_in_another_thread),
-        WITH_EACH_SWITCH(the_stated_size_fits_and_is_given_back),
-        WITH_EACH_SWITCH(a_guard_lies_below_the_stack),
+        cmocka_unit_test(fibers_take_turns_and_are_reused),
+        cmocka_unit_test(a_switch_leaves_the_signal_mask_alone),
+        cmocka_unit_test(a_fiber_goes_on_in_another_thread),
+        cmocka_unit_test(the_stated_size_fits_and_is_given_back),
+        cmocka_unit_test(a_guard_lies_below_the_stack),
         cmocka_unit_test(a_pool_reuses_its_fibers_and_keeps_its_limit),
         cmocka_unit_test(a_pool_leaves_rationed_address_space_to_others),
     };

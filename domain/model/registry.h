@@ -44,7 +44,8 @@ struct aggregate_type {
     const void *blank;
     gesta_id shape; /* a fingerprint of its state and event types, which a snapshot must match */
     bool can_end, is_saga;
-    bool is_personal; /* some of its events are */
+    bool is_personal;  /* some of its events are */
+    bool needs_shadow; /* see state_check.h */
     struct event_rule *events;
     size_t event_count;
     struct former **formers;
@@ -129,6 +130,10 @@ uint32_t domain_revision(const gesta_domain *domain, const gesta_type *type);
 
 /* Ends the wiring, and reports its first mistake. `domain` may be NULL, from a lack of memory. */
 gesta_status domain_freeze(gesta_domain *domain, gesta_error *error);
+
+enum {
+    DEFAULT_TOKEN_RETENTION_S = 24 * 60 * 60
+};
 
 /* A domain as one store knows it: with that store's secrets and its codes for the sets. */
 struct binding {

@@ -3,6 +3,7 @@
 
 #include "domain/json/json.h"
 #include "domain/model/personal.h"
+#include "domain/model/state_check.h"
 #include "domain/type/type.h"
 #include "domain/type/value.h"
 
@@ -131,7 +132,8 @@ void gesta_aggregate(gesta_domain *domain, const gesta_type *state, gesta_apply 
     if (!type || !blank)
         return;
     value_blank(state, blank);
-    *type = (struct aggregate_type){.state = state, .apply = apply, .blank = blank};
+    *type = (struct aggregate_type){
+        .state = state, .apply = apply, .blank = blank, .needs_shadow = state_needs_shadow(state)};
 
     for (; *events; events++) {
         if (!wiring_accepts(domain, *events, __func__) ||

@@ -59,6 +59,11 @@ static gesta_status compare_struct(const gesta_type *type, const void *a, const 
 {
     for (size_t i = 0; i < type->field_count; i++) {
         const gesta_field *field = &type->fields[i];
+        bool is_simple = field->shape == GESTA_SHAPE_ONE && !field->of;
+        if (is_simple &&
+            same_item(field, (const char *)a + field->offset, (const char *)b + field->offset))
+            continue;
+
         struct path path = {up, field->name, 0};
         if (compare_field(field, field_items(field, a), field_items(field, b), &path, error))
             return GESTA_INVALID;

@@ -3,6 +3,7 @@
 #include "domain/base/error.h"
 #include "domain/model/apply.h"
 #include "domain/model/origin.h"
+#include "domain/model/state_check.h"
 #include "domain/model/subscription.h"
 #include "domain/model/upcast.h"
 #include "domain/unit/entry.h"
@@ -100,6 +101,10 @@ static gesta_status emit(gesta_unit *unit, struct entry *entry, gesta_value body
         return unit->error.status;
     if (staged.subjects.count)
         subject_add_to_entry(unit, entry, staged.subjects);
+
+    /* Only the library has a saga's state, and that of an import. */
+    if (entry->type->needs_shadow && !entry->type->is_saga && !imported)
+        state_apply_to_shadow(entry->type, entry->base, body, &unit->arena, &entry->shadow);
 
     gesta_id id = unit->changes.aggregates[entry->place].new_head;
     gesta_event event = aggregate_next_event(&entry->draft, body, id);

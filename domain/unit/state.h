@@ -18,6 +18,7 @@ struct entry {
     struct aggregate draft;     /* with the unit's events applied; handlers see its state */
     struct aggregate *after;    /* the draft, once the unit has succeeded; NULL if only read */
     struct aggregate *redacted; /* as it reads after the unit's erasures; NULL if unaffected */
+    void *shadow;               /* of the draft's state, once that has changed: see state_check.h */
     struct key_set keys;
     struct exposure subjects; /* the draft's; empty while those are just the base's */
 

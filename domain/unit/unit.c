@@ -1,6 +1,7 @@
 #include "domain/unit/unit.h"
 
 #include "domain/base/error.h"
+#include "domain/model/state_check.h"
 #include "domain/type/type.h"
 #include "domain/type/value.h"
 #include "domain/unit/schedule.h"
@@ -88,7 +89,14 @@ static gesta_status finish_entry(gesta_unit *unit, struct entry *entry)
 {
     if (entry->type->set_count && entry_stage_keys(unit, entry))
         return unit->error.status;
-    return aggregate_new(&entry->draft, &entry->after, &unit->error);
+    if (aggregate_new(&entry->draft, &entry->after, &unit->error))
+        return unit->error.status;
+
+    /* A redacted state has been replayed, and a deleted one is never read again. */
+    if (!entry->shadow || entry->redacted || entry->draft.ended)
+        return GESTA_OK;
+    return state_check_replay(entry->type, entry->id, entry->draft.state, entry->shadow,
+                              &unit->error);
 }
 
 static void drop_writes(gesta_unit *unit)

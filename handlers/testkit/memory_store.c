@@ -7,10 +7,6 @@
 
 #include <endian.h>
 
-enum {
-    DEFAULT_TOKEN_RETENTION_S = 24 * 60 * 60
-};
-
 static const gesta_time DEFAULT_NOW = {946684800000000};
 
 void memory_store_init(struct memory_store *store, gesta_domain *domain)

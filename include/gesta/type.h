@@ -87,6 +87,7 @@ typedef struct gesta_field {
     const char *was;             /* a former name, under which the member is read too */
     const char *fallback;        /* the value of a missing member, as JSON: "0", "\"EUR\"" */
     bool personal;               /* a text that is stored encrypted: see personal.h */
+    bool is_writable_;           /* the macros' own: the member is a `char *` */
     const char *subject;         /* the id field that says whose it is, or a struct's texts are */
 } gesta_field;
 
@@ -180,13 +181,17 @@ GESTA_API void gesta_value_free(gesta_value value);
     char **: GESTA_KIND_TEXT, char *const *: GESTA_KIND_TEXT, \
     default: __builtin_classify_type(x) == __builtin_classify_type(*(gesta_id *)0) \
         ? GESTA_KIND_STRUCT : GESTA_KIND_UNSUPPORTED)
+#define GESTA_WRITABLE_(tag, member) \
+    _Generic(GESTA_MEMBER_(tag, member), char *: true, default: false)
 #define GESTA_FIELD_(tag, member, ...) { \
     .name = #member, .offset = offsetof(struct tag, member), \
     .size = sizeof(__typeof__(GESTA_MEMBER_(tag, member))), \
+    .is_writable_ = GESTA_WRITABLE_(tag, member), \
     .kind = GESTA_KIND_(GESTA_MEMBER_(tag, member)), __VA_ARGS__}
 #define GESTA_OPTIONAL_(tag, member, ...) { \
     .name = #member, .offset = offsetof(struct tag, member), .shape = GESTA_SHAPE_OPTIONAL, \
     .size = sizeof(__typeof__(GESTA_TARGET_(tag, member))) + GESTA_POINTER_(tag, member), \
+    .is_writable_ = GESTA_WRITABLE_(tag, member), \
     .kind = _Generic(GESTA_TARGET_(tag, member), char: GESTA_KIND_TEXT, \
                      default: GESTA_KIND_(GESTA_TARGET_(tag, member))), __VA_ARGS__}
 #define GESTA_LIST_(tag, member, count, ...) { \

@@ -25,8 +25,9 @@ typedef struct gesta_ref {
 } gesta_ref;
 
 /* These give an aggregate's state, the same pointer each time, and never NULL: after a failure it
- * is a blank state. Change it only through gesta_emit(). GESTA_CREATE, GESTA_LOAD and GESTA_GET,
- * in declare.h, give it with its type.
+ * is a blank state. Change it only through gesta_emit(): writing into its lists, as by sorting one
+ * in place, makes a unit that emits to it end with GESTA_MISUSE. GESTA_CREATE, GESTA_LOAD and
+ * GESTA_GET, in declare.h, give it with its type.
  *
  * create  one that has no events; else the command is refused with gesta_already_exists
  * load    one that has events and is not deleted; else the command ends with GESTA_NOT_FOUND

@@ -390,6 +390,22 @@ static void a_swap_or_a_claim_that_is_given_up_needs_no_compensation(struct tria
     says(t, ACT(SAY_NICK_OWNER, 1, .text = "cat"), "3");
 }
 
+static void weighs(struct trial *t, int64_t grams)
+{
+    when(t, ACT(WEIGH, 7, .number = grams));
+    then(t, &parcel_type, 7, GESTA_VALUE(weighed, grams));
+}
+
+static void a_write_through_a_state_commits_nothing_and_poisons_no_cache(struct trial *t)
+{
+    weighs(t, 1);
+    fails(t, ACT(WRITE_LIST, 7, .number = 2), GESTA_MISUSE);
+    fails(t, ACT(WRITE_LIST_LATE, 7, .number = 3), GESTA_MISUSE);
+    fails(t, ACT(WRITE_TEXT, 8, .text = "fragile"), GESTA_MISUSE);
+    weighs(t, 4);
+    then_state(t, 7, GESTA_VALUE(parcel, "", (int64_t[]){1, 4}, 2));
+}
+
 static struct fixture *fixture;
 
 static void passes_on_both(void **state)
@@ -456,6 +472,7 @@ int main(void)
         CASE(an_eventual_index_lags_and_catches_up),
         CASE(the_loser_of_an_eventual_key_is_compensated),
         CASE(a_swap_or_a_claim_that_is_given_up_needs_no_compensation),
+        CASE(a_write_through_a_state_commits_nothing_and_poisons_no_cache),
     };
     return cmocka_run_group_tests(cases, set_up, tear_down);
 }

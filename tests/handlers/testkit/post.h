@@ -37,6 +37,7 @@ static GESTA_TYPE(shipped, "Shipped", GESTA_FIELD(shipped, customer),
 static GESTA_TYPE(weighed, "Weighed", GESTA_FIELD(weighed, grams));
 static GESTA_TYPE(parcel, "Parcel", GESTA_FIELD(parcel, address),
                   GESTA_LIST(parcel, weights, weight_count));
+GESTA_STRUCT(label, "Label", (char *, text));
 static GESTA_EMPTY_TYPE(removed, "Removed");
 static GESTA_EMPTY_TYPE(diary, "Diary");
 
@@ -71,10 +72,12 @@ enum deed {
     REMOVE,
     FORGET,
     REGISTER_AND_FORGET,
-    SHIP,       /* to person `number` */
-    WEIGH,      /* as `number` */
-    WRITE_LIST, /* changes the first weight in place, then weighs */
-    SAY_NAME,   /* these five note what they find, in the diary */
+    SHIP,            /* to person `number` */
+    WEIGH,           /* as `number` */
+    WRITE_LIST,      /* changes the first weight in place, then weighs */
+    WRITE_LIST_LATE, /* weighs, then changes the last weight */
+    WRITE_TEXT,      /* changes a label that it has just emitted */
+    SAY_NAME,        /* these five note what they find, in the diary */
     SAY_ADDRESS,
     SAY_CALLER,
     SAY_NICK_OWNER,
@@ -142,6 +145,11 @@ static void apply_parcel(void *state, gesta_value event, gesta_arena *arena)
     parcel->weights = weights;
 }
 
+static void apply_label(void *state, gesta_value event, UNUSED gesta_arena *arena)
+{
+    ((struct label *)state)->text = (char *)((const struct text *)event.data)->text;
+}
+
 static void apply_diary(UNUSED void *state, UNUSED gesta_value event, UNUSED gesta_arena *arena)
 {
 }
@@ -206,7 +214,18 @@ static gesta_status weigh(gesta_unit *unit, const struct act *act)
     const struct parcel *parcel = gesta_get(unit, &parcel_type, act->id);
     if (act->deed == WRITE_LIST && parcel->weight_count)
         parcel->weights[0] = -1;
-    return gesta_emit(unit, parcel, GESTA_VALUE(weighed, act->number));
+    gesta_emit(unit, parcel, GESTA_VALUE(weighed, act->number));
+    if (act->deed == WRITE_LIST_LATE && parcel->weight_count)
+        parcel->weights[parcel->weight_count - 1] = -1;
+    return GESTA_OK;
+}
+
+static gesta_status write_label(gesta_unit *unit, const struct act *act)
+{
+    const struct label *label = gesta_get(unit, &label_type, act->id);
+    if (!gesta_emit(unit, label, TEXT(noted, act->text)))
+        label->text[0] = '!';
+    return GESTA_OK;
 }
 
 static gesta_status say(gesta_unit *unit, const struct act *act)
@@ -286,7 +305,10 @@ static gesta_status handle_act(gesta_unit *unit, gesta_value command)
                           GESTA_VALUE(shipped, nth((uint64_t)act->number), act->text));
     case WEIGH:
     case WRITE_LIST:
+    case WRITE_LIST_LATE:
         return weigh(unit, act);
+    case WRITE_TEXT:
+        return write_label(unit, act);
     case REPLY:
         return gesta_reply(unit, (gesta_value){replies[act->number], &(struct text){act->text}});
     case SHIP_MANY:
@@ -387,6 +409,7 @@ static gesta_domain *post_new(void)
     gesta_upcast(domain, &person_type, &enrolled_type, &registered_type, upcast_enrolled);
     gesta_event_was(domain, &person_type, &logged_in_type, "SignedIn");
     gesta_aggregate(domain, &parcel_type, apply_parcel, GESTA_TYPES(&shipped_type, &weighed_type));
+    gesta_aggregate(domain, &label_type, apply_label, GESTA_TYPES(&noted_type));
     gesta_aggregate(domain, &diary_type, apply_diary, GESTA_TYPES(&noted_type));
 
     gesta_constraint(domain, &person_type, &name_key_type, &name_taken);

@@ -10,8 +10,10 @@
 
 static const char *setting(const char *option, const char *variable, const char *otherwise)
 {
-    const char *value = option ? option : getenv(variable);
-    return value && (option || *value) ? value : otherwise;
+    if (option)
+        return option;
+    const char *value = getenv(variable);
+    return value && *value ? value : otherwise;
 }
 
 /* Writes `text` between quotes, with each of the `doubled` characters twice. */
@@ -68,6 +70,8 @@ static gesta_status check_dsn(const char *dsn, gesta_error *error)
                          "as %%40 and / as %%2F");
     if (!is_uri && !strpbrk(dsn, "=:@"))
         return GESTA_OK; /* a database's name */
+
+    /* A missing quote or space leaves "password=" within another option's value. */
     PQconninfoOption *options = PQconninfoParse(dsn, NULL);
     bool sound = options;
     for (const PQconninfoOption *o = options; sound && o->keyword; o++)
@@ -87,9 +91,13 @@ gesta_status target_init(struct target *target, const gesta_options *options, ge
     gesta_status status = target_name_schema(target, options, error);
     if (!status)
         status = check_dsn(dsn, error);
-    if (!status && !((target->dsn = strdup(dsn)) && (target->host_list = host_list_new(dsn))))
-        return error_no_memory(error);
-    return status;
+    if (status)
+        return status;
+
+    target->dsn = strdup(dsn);
+    if (target->dsn)
+        target->host_list = host_list_new(dsn);
+    return target->host_list ? GESTA_OK : error_no_memory(error);
 }
 
 void target_free(struct target *target)

@@ -1,8 +1,10 @@
 -- The position up to which the log is final: a snapshot taken after this returns sees every event
 -- that will ever have such a position.
 --
--- Before it draws positions, a writer takes a lock that names the low 32 bits of the sequence's
--- value. The sequence must be read here before the locks.
+-- Writers draw positions from a sequence, and may commit in another order. So before it draws any, a
+-- writer takes an advisory lock that names the low 32 bits of the sequence's value: all its positions
+-- will be higher. The horizon is the lowest value so named, or else the sequence's. The sequence must
+-- be read before the locks, so that a writer which is missed draws only higher positions.
 CREATE OR REPLACE FUNCTION horizon()
 RETURNS bigint
 LANGUAGE plpgsql
@@ -19,6 +21,8 @@ BEGIN
     IF drawn = 0 THEN
         PERFORM check_positions();
     END IF;
+
+    -- The distance back to the oldest lock, modulo 2^32.
     drawn := drawn - (
         SELECT greatest(0, max((drawn - l.objid::bigint)::bit(32)::int))
         FROM pg_locks l

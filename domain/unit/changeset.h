@@ -73,7 +73,7 @@ struct send {
     struct json_text metadata;
     gesta_time at;
     int64_t after_ms;
-    uint32_t lane;   /* see saga_lane() */
+    uint32_t queue;  /* see saga_queue() */
     bool hides_name; /* it may quote personal data, so only its hash is stored */
 };
 

@@ -90,7 +90,7 @@ void send_withhold_names(gesta_unit *unit)
 }
 
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
-                        uint32_t lane, gesta_id *id)
+                        uint32_t queue, gesta_id *id)
 {
     gesta_schedule when = schedule ? *schedule : (gesta_schedule){0};
     struct send send = {.id = gesta_id_new(),
@@ -98,7 +98,7 @@ gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_sched
                         .type = command.type->name,
                         .at = when.at,
                         .after_ms = when.after_ms,
-                        .lane = lane};
+                        .queue = queue};
     if (id)
         *id = send.id;
     if (!unit_is_open(unit))

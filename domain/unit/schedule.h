@@ -14,7 +14,7 @@ const struct command *unit_admit_sent(gesta_unit *unit, gesta_value command);
 
 /* gesta_send() for a command that need have no handler. */
 gesta_status send_stage(gesta_unit *unit, gesta_value command, const gesta_schedule *schedule,
-                        uint32_t lane, gesta_id *id);
+                        uint32_t queue, gesta_id *id);
 
 /* gesta_cancel() for a name that may be a saga's. */
 gesta_status send_cancel(gesta_unit *unit, const char *name);

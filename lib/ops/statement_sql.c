@@ -31,7 +31,7 @@ static bool write_send(struct writer writer, const struct send *send)
 {
     return write_call(writer, CALL("schedule_command", ID_OR_NULL(send->id), send->name, send->type,
                                    send->command.text, TIME_OR_NULL(send->at),
-                                   NUMBER(send->after_ms), NUMBER(send->lane), send->metadata.text,
+                                   NUMBER(send->after_ms), NUMBER(send->queue), send->metadata.text,
                                    send->hides_name ? NULL : send->name));
 }
 

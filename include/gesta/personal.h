@@ -1,7 +1,8 @@
 /* Encrypting personal data, and erasing it by destroying the key.
  *
- *     GESTA_FIELD(user_created, email, .personal = true)
- *     GESTA_FIELD(order_placed, address, .personal = true, .subject = "customer")
+ *     GESTA_STRUCT(joined, "Joined", (const char *, email, .personal = true));
+ *     GESTA_STRUCT(ordered, "Ordered", (gesta_id, customer),
+ *                  (const char *, address, .personal = true, .subject = "customer"));
  *
  * Such a text is stored encrypted, under a key that belongs to its subject: the person whom it is
  * about. `.subject` names the field of the same struct that holds their id. Without it, the subject

@@ -1,7 +1,6 @@
 /* Your own tables: making them, reading them, and SQL that commits with a unit's events.
  *
- *     struct line { gesta_id account; int64_t cents; };
- *     GESTA_TYPE(line, "Line", GESTA_FIELD(line, account), GESTA_FIELD(line, cents));
+ *     GESTA_STRUCT(line, "Line", (gesta_id, account), (int64_t, cents));
  *
  *     gesta_sql(unit, "INSERT INTO line (account, cents) VALUES ($1, $2)",
  *               GESTA_VALUE(line, event->aggregate_id, credited->cents), 1, NULL);

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Follows _gesta_describe(), which tells of the subcommand in `name`, or of its first word. Bash
- * makes a word of the = in --option=value. */
+/* The part of the script after _gesta_describe(), which describes the subcommand in `name`, or its
+ * first word. Bash treats the = in --option=value as a word. */
 static const char logic[] =
     "_gesta() {\n"
     "    local name='' words='' options='' valued='' files='' operands='' count=0 awaited='' i "

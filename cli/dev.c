@@ -1,4 +1,4 @@
-/* `gesta dev`: runs a command beside a private PostgreSQL, and ends as the command did. */
+/* `gesta dev`: runs a command with a private PostgreSQL, and exits with its status. */
 #include "dev/server.h"
 #include "process.h"
 #include "subcommand.h"

@@ -1,9 +1,9 @@
 /* `gesta export`: prints one consistent cut of the log.
  *
- * Work that is no event stays behind. That never withholds the events, since this may be the
- * night's backup. The exit code tells of it unless --leave-work is given, before anyone drops the
- * old store. The first line always does, since whoever imports it may be another person, years
- * later. */
+ * Only events are exported, not pending work such as timers and sagas. The events are printed all
+ * the same, since this may be a backup. Pending work changes the exit code, unless --leave-work is
+ * given, so that nobody drops the old store unawares. The first line always reports it, for whoever
+ * imports the file later. */
 #include "printer.h"
 #include "progress.h"
 #include "report.h"
@@ -53,7 +53,7 @@ static int run(const struct arguments *arguments)
                       .progress = progress_begin(),
                       .leaves_work = arguments->options[LEAVE_WORK]};
     output_open(&run.printer.out);
-    /* What reads a pipe may have the terminal to itself. */
+    /* Show no progress into a pipe: its reader, such as a pager, may be using the terminal. */
     run.progress.is_shown &= run.printer.out.is_file;
     gesta_error error;
     gesta_status status = gesta_export_events(store, NULL, &run.left, print_record, &run, &error);

@@ -40,7 +40,7 @@ static bool flush(void *context)
     return gesta_import_flush(run->import, &run->error) == GESTA_OK;
 }
 
-/* What came before a fault is stored all the same, and may have an earlier one. */
+/* The records before a bad one are still stored. That may fail too, at an earlier record. */
 static int finish(struct run *run)
 {
     gesta_error earlier;
@@ -68,7 +68,7 @@ static int finish(struct run *run)
     return EXIT_OK;
 }
 
-/* Sets errno if not. */
+/* Sets errno when it gives false. */
 static bool is_readable(const char *path)
 {
     struct stat file;

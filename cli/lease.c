@@ -1,4 +1,4 @@
-/* `gesta lease run`: holds a lease around a command, and ends as the command did. */
+/* `gesta lease run`: holds a lease around a command, and exits with its status. */
 #include "duration.h"
 #include "lease/supervisor.h"
 #include "process.h"
@@ -79,7 +79,7 @@ static int take(struct holder *holder, const gesta_options *options, uint32_t wa
         return error.status == GESTA_BUSY ? report(EXIT_REFUSED, "%s", error.message)
                                           : report_error(&error);
     process_hold_signals();
-    /* At what moment of the wait it was granted is not known, so time counts from this renewal. */
+    /* The lease may have been granted at any time during the wait, so count from a renewal. */
     if (renew(holder))
         return report(EXIT_FAILED, "cannot renew lease \"%s\": %s", holder->lease.name,
                       holder->renewal.message);

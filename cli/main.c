@@ -91,7 +91,8 @@ static int take_word_of_name(struct command_line *line, const char *word)
             continue;
         if ((*each)->name[length] == '\0')
             choose(line, *each);
-        is_known |= line->subcommand || (*each)->name[length] == ' ';
+        if (line->subcommand || (*each)->name[length] == ' ')
+            is_known = true;
     }
     return is_known ? EXIT_OK
                     : report(EXIT_USAGE, "unknown subcommand \"%s\"; see gesta --help", line->name);
@@ -212,7 +213,7 @@ static void hold_standard_streams(void)
 int main(int argc, char **argv)
 {
     hold_standard_streams();
-    (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child would have a status */
+    (void)signal(SIGCHLD, SIG_DFL); /* if it was inherited as ignored, waitpid() would fail */
     struct command_line line;
     int code = parse(argc, argv, &line);
     if (code == EXIT_OK)

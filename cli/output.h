@@ -1,5 +1,5 @@
-/* JSON lines on standard output, in place of stdio. Each write ends with a line, unless one is very
- * long, so a signal leaves no half of one in a file. After a failure nothing more is written. */
+/* JSON lines on standard output, in place of stdio. It writes whole lines, unless one is very
+ * long, so a signal leaves no partial line in a file. After a failure nothing more is written. */
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
@@ -18,7 +18,7 @@ struct output {
     char buffer[OUTPUT_BYTES];
 };
 
-/* From here on a closed pipe ends the process by SIGPIPE, even if that came ignored. */
+/* From here on a closed pipe ends the process by SIGPIPE, even if that was inherited as ignored. */
 void output_open(struct output *out);
 
 /* Adds text as it is. */
@@ -35,7 +35,7 @@ bool output_flush(struct output *out);
 /* Flushes, and has a file written to disk, which is when some failures show. */
 void output_sync(struct output *out);
 
-/* Flushes and sleeps. If the reader goes away meanwhile, it does as a write would. */
+/* Flushes and sleeps. If the reader goes away meanwhile, this fails as a write would. */
 bool output_pause(struct output *out, int ms);
 
 /* Flushes, and gives `code` or else reports the failure. */

@@ -13,7 +13,7 @@ struct subject_key {
 };
 
 /* Whether a record is an erasure, whose keys only say who was forgotten. A copy that follows the
- * log needs those, and they open nothing. */
+ * log needs them, and they decrypt nothing. */
 static bool is_erasure(const gesta_record *record)
 {
     static const struct subject_key forgotten;

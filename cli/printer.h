@@ -15,7 +15,7 @@
 struct printer {
     struct output out;
     bool with_keys;        /* else it leaves out what would decrypt personal data */
-    const char *work_left; /* for the next line to say; it needs no escapes */
+    const char *work_left; /* pending work to report in the next line; needs no escapes */
     char *line;
     size_t room;
 };

@@ -85,9 +85,12 @@ static pid_t parent_of(pid_t pid)
 static bool is_descendant(pid_t pid)
 {
     pid_t self = getpid();
-    while (pid > 0 && (pid = parent_of(pid)) != self)
-        continue;
-    return pid > 0;
+    while (pid > 0) {
+        pid = parent_of(pid);
+        if (pid == self)
+            return true;
+    }
+    return false;
 }
 
 /* A process group would be simpler, but would take the terminal from the command, and miss

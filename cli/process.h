@@ -1,4 +1,4 @@
-/* Standing in for a user's command: it gets our signals, and we end as it did. Every status here
+/* Running a user's command: it gets our signals, and we exit with its status. Every status here
  * is a wait status. */
 #ifndef CLI_PROCESS_H
 #define CLI_PROCESS_H

@@ -1,4 +1,4 @@
-/* `gesta reset`: has a subscription start again, once the operator knows what that repeats. */
+/* `gesta reset`: restarts a subscription, after warning of the effects that this repeats. */
 #include "report.h"
 #include "store.h"
 

@@ -1,4 +1,4 @@
-/* `gesta retry`: has workers try again what they gave up on. */
+/* `gesta retry`: tells workers to retry work that they gave up on. */
 #include "report.h"
 #include "store.h"
 

@@ -1,4 +1,4 @@
-/* `gesta status`: shows how far the workers are, and what is in their way. */
+/* `gesta status`: shows the workers' progress, and what blocks them. */
 #include "output.h"
 #include "report.h"
 #include "store.h"

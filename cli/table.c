@@ -27,9 +27,10 @@ static size_t lay_out(const char *text, FILE *out)
     size_t width = 0;
     while (*text) {
         gesta_character character = gesta_character_at(text);
-        if (out)
-            (void)fwrite(character.is_safe ? text : "?", character.is_safe ? character.size : 1, 1,
-                         out);
+        if (out && character.is_safe)
+            (void)fwrite(text, character.size, 1, out);
+        else if (out)
+            (void)fputc('?', out);
         width += character.is_safe ? character.width : 1;
         text += character.size;
     }

@@ -162,7 +162,7 @@ static bool run_initdb(const struct folder *folder, const struct programs *progr
     return false;
 }
 
-/* The cluster gets its name only when it is whole, so a killed run never leaves half of one. */
+/* The folder is renamed once initdb has finished, so a killed run leaves no partial cluster. */
 static bool create(const struct folder *folder, const struct programs *programs,
                    struct program_files files)
 {

@@ -70,7 +70,8 @@ static bool arrange_descriptors(struct program_files files)
 {
     int fds[INHERITED_FDS] = {open("/dev/null", O_RDONLY), files.log, files.log, files.cluster,
                               files.lock};
-    /* First out of the way, since one may sit on the number that another needs. */
+    /* Move the descriptors to high numbers first, since one may have the number that another needs.
+     */
     for (int i = 0; i < INHERITED_FDS; i++)
         fds[i] = fcntl(fds[i], F_DUPFD, INHERITED_FDS);
     for (int i = 0; i < INHERITED_FDS; i++)

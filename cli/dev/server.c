@@ -1,7 +1,7 @@
 /* Two locks, each on one byte of the file `lock`, order all runs on a data folder. The kernel drops
  * them when their holders die, so nothing is ever decided from a stale process id.
  *
- * USERS    Each run holds it shared. The server's parent, the keeper, waits to get it exclusively
+ * USERS    Each run holds it shared. The server's parent process waits to get it exclusively
  *          and then stops the server: after the last run, however that ended.
  * CLUSTER  Held by whoever prepares the cluster, and inherited by every PostgreSQL process. */
 #include "dev/server.h"
@@ -24,8 +24,8 @@ enum lock_byte {
 
 enum {
     POLL_MS = 5,
-    PATIENCE_MS = 120000, /* a start may include crash recovery, and a stop a checkpoint */
-    MAX_POLLS = PATIENCE_MS / POLL_MS
+    TIMEOUT_MS = 120000, /* a start may include crash recovery, and a stop a checkpoint */
+    MAX_POLLS = TIMEOUT_MS / POLL_MS
 };
 
 static bool set_lock(int fd, int command, enum lock_byte byte, short type)
@@ -41,15 +41,15 @@ static int held_as(int fd, enum lock_byte byte)
     return fcntl(fd, F_OFD_GETLK, &range) == 0 ? range.l_type : F_UNLCK;
 }
 
-/* The keeper has a session of its own, so Ctrl-C in the command does not reach the server. */
-static int keep(const struct server *server, const struct programs *programs,
-                struct program_files files)
+/* The parent has a session of its own, so Ctrl-C in the command does not reach the server. */
+static int run_parent(const struct server *server, const struct programs *programs,
+                      struct program_files files)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
-    prctl(PR_SET_NAME, "gesta-keeper");
+    prctl(PR_SET_NAME, "gesta-dev");
 
     struct socket_folder socket_folder;
     int lock = folder_open_file(&server->folder, LOCK_NAME, O_RDWR);
@@ -72,18 +72,18 @@ static bool start(struct server *server, int cluster_lock)
     if (files.log < 0)
         return false;
     if (cluster_prepare(&server->folder, &programs, &files)) {
-        server->keeper = fork();
-        if (server->keeper == 0)
-            _exit(keep(server, &programs, files));
-        if (server->keeper < 0)
+        server->parent = fork();
+        if (server->parent == 0)
+            _exit(run_parent(server, &programs, files));
+        if (server->parent < 0)
             report_errno("cannot start a process");
         close(files.cluster);
     }
     close(files.log);
-    return server->keeper > 0;
+    return server->parent > 0;
 }
 
-/* False on failure; finding the cluster in other hands is none. */
+/* False on failure. It is not a failure if another run holds the cluster. */
 static bool start_if_free(struct server *server)
 {
     int lock = folder_open_file(&server->folder, LOCK_NAME, O_RDWR);
@@ -99,15 +99,15 @@ static bool await_ready(struct server *server)
     for (int polls = 0; polls < MAX_POLLS; polls++, usleep(POLL_MS * 1000)) {
         if (!set_lock(server->lock, F_OFD_SETLK, USERS, F_RDLCK)) {
             if (errno == EAGAIN)
-                continue; /* a keeper is stopping the last server */
+                continue; /* the last server is being stopped */
             report_errno("cannot lock %s/" LOCK_NAME, server->folder.path);
             return false;
         }
-        if (!server->keeper && !start_if_free(server))
+        if (!server->parent && !start_if_free(server))
             return false;
         if (cluster_is_ready(&server->folder, &server->socket_folder))
             return true;
-        if (server->keeper && held_as(server->lock, CLUSTER) == F_UNLCK) {
+        if (server->parent && held_as(server->lock, CLUSTER) == F_UNLCK) {
             folder_report_log(&server->folder, "PostgreSQL did not start");
             return false;
         }
@@ -120,10 +120,10 @@ static void await_stop(const struct server *server)
 {
     for (int polls = 0; polls < MAX_POLLS; polls++, usleep(POLL_MS * 1000)) {
         int users = held_as(server->lock, USERS);
-        bool has_keeper = server->keeper > 0 && waitpid(server->keeper, NULL, WNOHANG) == 0;
+        bool has_parent = server->parent > 0 && waitpid(server->parent, NULL, WNOHANG) == 0;
         if (users == F_RDLCK)
             return;
-        if (users == F_UNLCK && !has_keeper && held_as(server->lock, CLUSTER) == F_UNLCK)
+        if (users == F_UNLCK && !has_parent && held_as(server->lock, CLUSTER) == F_UNLCK)
             return;
     }
     folder_report_log(&server->folder, "gave up waiting for PostgreSQL to stop");
@@ -137,7 +137,7 @@ bool server_join(struct server *server, const char *data)
     server->lock = folder_open_file(&server->folder, LOCK_NAME, O_RDWR);
     if (server->lock >= 0 && await_ready(server))
         return true;
-    /* A keeper, if there is one, cleans up by itself. */
+    /* A parent, if there is one, cleans up by itself. */
     if (server->lock >= 0)
         close(server->lock);
     close(server->folder.fd);

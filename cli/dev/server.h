@@ -8,7 +8,7 @@ struct server {
     struct folder folder;
     struct socket_folder socket_folder;
     int lock;
-    pid_t keeper; /* if this run started the server, else 0 */
+    pid_t parent; /* the server's parent process, if this run started it; else 0 */
 };
 
 /* Starts the server of the folder `data`, or of the default one, unless it is running, and waits

@@ -15,8 +15,8 @@ enum {
     /* Of the time to live. The rest allows for clocks that drift, and for a busy machine. */
     TERM_PERCENT = 70,
     KILL_PERCENT = 90,
-    GRACE_MS = 1000,      /* from TERM to KILL, when the cause is not that time runs out */
-    LONGEST_NAP_MS = 500, /* since a wait does not count the time that the machine sleeps */
+    GRACE_MS = 1000,    /* from TERM to KILL, when the cause is not that time runs out */
+    MAX_SLEEP_MS = 500, /* since a wait does not count the time that the machine sleeps */
     POLL_US = 2000
 };
 
@@ -55,7 +55,7 @@ static bool has_children(void)
     return reaped == 0;
 }
 
-/* For a subreaper, to which orphans pass: once it has no child, it has no descendant. */
+/* The caller is a subreaper, so orphans become its children: with no child it has no descendant. */
 static void end_descendants(const struct watch *watch, int64_t grace_ms)
 {
     int64_t kill_ms = supervisor_clock_ms() + grace_ms;
@@ -81,8 +81,9 @@ static void watch_over(struct watch *watch, pid_t command)
             end_descendants(watch, left_ms > 0 ? GRACE_MS : watch->lease->ttl_ms);
             return;
         }
-        int64_t nap_ms = left_ms < LONGEST_NAP_MS ? left_ms : LONGEST_NAP_MS;
-        process_relay_signal(command, &(struct timespec){.tv_nsec = reaped ? 0 : nap_ms * 1000000});
+        int64_t sleep_ms = left_ms < MAX_SLEEP_MS ? left_ms : MAX_SLEEP_MS;
+        process_relay_signal(command,
+                             &(struct timespec){.tv_nsec = reaped ? 0 : sleep_ms * 1000000});
     }
 }
 

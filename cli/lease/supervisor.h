@@ -25,7 +25,7 @@ void supervisor_extend(const struct supervisor *supervisor, int64_t held_since_m
 void supervisor_revoke(const struct supervisor *supervisor);
 
 /* Lets the command start, and relays signals, which must be held, until all its processes are
- * gone. Gives its wait status, or false if it was stopped for want of the lease. */
+ * gone. Gives its wait status, or false if it was stopped because the lease was lost. */
 bool supervisor_run(const struct supervisor *supervisor, int64_t fence, int *status);
 
 /* Ends the supervisor without running the command. */

@@ -1,5 +1,5 @@
 /* The other mode. The set handlers of account.c stay as they are, but run after the commit, so a
- * duplicate can no longer be refused. It is put right by a command instead. */
+ * duplicate can no longer be refused. A command corrects it instead. */
 #include "account.h"
 
 #include <stdio.h>

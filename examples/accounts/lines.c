@@ -77,7 +77,7 @@ bool lines_next(struct lines *lines, struct line *line)
         if (line->size == 0)
             continue;
 
-        /* The last item of an array has no comma, so alone of them all it would pass for a line. */
+        /* The last item of an array has no comma, so it alone would pass for a JSON line. */
         bool ends_object = line->text[line->size - 1] == '}';
         if (!lines->has_begun)
             lines->is_document = !line->fault && starts_document(line);

@@ -167,7 +167,7 @@ static int run(int argc, char **argv)
         {"version", no_argument, NULL, 'V'},   {NULL, 0, NULL, 0}};
     struct settings settings = {0};
 
-    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    /* The "-" makes getopt give the operands in order. They are moved to the start of argv. */
     char **words = argv + 1;
     int count = 0;
     for (;;) {

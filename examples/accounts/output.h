@@ -4,7 +4,7 @@
 
 #include "account.h"
 
-/* In rising order of gravity. */
+/* From least to most severe. */
 enum {
     EXIT_OK,
     EXIT_REFUSED,

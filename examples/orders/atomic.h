@@ -5,7 +5,7 @@
 #include <gesta/gesta.h>
 
 /* Orders and stock are in the first store, and the accounts in the second. False, having printed
- * why, unless all goes as it tells. */
+ * why, if any outcome is not the expected one. */
 bool atomic_demo_run(gesta_store *orders, gesta_store *wallets);
 
 #endif

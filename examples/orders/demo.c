@@ -1,4 +1,4 @@
-/* This process places orders and looks on. Its children, the workers, do the rest. */
+/* This process places orders and watches. Its children, the workers, do the rest. */
 #include "demo.h"
 
 #include "money.h"
@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Each ends the same whichever comes first. */
+/* Each order has the same outcome in whatever order they run. */
 static const struct {
     const char *story;
     uint32_t units;
@@ -98,7 +98,7 @@ static bool show_takeover(struct demo *demo)
                  "all of those orders should have been confirmed");
 }
 
-/* The stock and the accounts are held against the orders, which are aggregates of their own. */
+/* The stock and the accounts are checked against the orders, which are separate aggregates. */
 bool demo_audit(const struct books *books)
 {
     printf("\n# The confirmed orders are for %" PRId64 " units and %s.\n", books->confirmed_units,

@@ -3,7 +3,7 @@
 
 #include "shop.h"
 
-/* `orders demo`. False, with the cause printed, if anything turns out otherwise than it tells. */
+/* `orders demo`. False, with the cause printed, if any outcome is not the expected one. */
 bool demo_run(gesta_store *store);
 
 /* Whether the money and the stock add up. */

@@ -121,7 +121,7 @@ static int run(int argc, char **argv)
         {"wallet-dsn", required_argument, NULL, 'w'}, {NULL, 0, NULL, 0}};
     struct settings settings = {0};
 
-    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    /* The "-" makes getopt give the operands in order. They are moved to the start of argv. */
     char **words = argv + 1;
     int count = 0;
     for (int option; (option = getopt_long(argc, argv, "-:h", known, NULL)) != -1;) {

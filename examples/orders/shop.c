@@ -9,7 +9,7 @@
 
 enum {
     POLL_MS = 10,
-    PATIENCE_MS = 30000
+    TIMEOUT_MS = 30000
 };
 
 bool succeeded(gesta_status status, const gesta_error *error)
@@ -52,7 +52,7 @@ struct purchase shop_purchase(const struct shop *shop, uint32_t units)
 
 bool shop_place_order(struct shop *shop, uint32_t units, bool is_approved)
 {
-    assert(shop->order_count < MOST_ORDERS);
+    assert(shop->order_count < MAX_ORDERS);
     gesta_id order = shop->orders[shop->order_count++] = gesta_id_new();
     return execute(shop->store, GESTA_VALUE(place_order, order, shop_purchase(shop, units))) &&
            (!is_approved || execute(shop->store, GESTA_VALUE(approve_order, order)));
@@ -60,7 +60,7 @@ bool shop_place_order(struct shop *shop, uint32_t units, bool is_approved)
 
 static bool await_order(const struct shop *shop, gesta_id order)
 {
-    for (int ms = 0; ms < PATIENCE_MS; ms += POLL_MS) {
+    for (int ms = 0; ms < TIMEOUT_MS; ms += POLL_MS) {
         gesta_saga_phase phase;
         gesta_error error;
         if (!succeeded(gesta_query_saga(shop->store, &purchase_saga, order, NULL, &phase, &error),
@@ -117,7 +117,7 @@ static void enter(struct books *books, const struct shop *shop, gesta_value stat
 static bool enter_all(struct books *books, const struct shop *shop, gesta_store *store,
                       const gesta_ref *refs, size_t count)
 {
-    gesta_value states[1 + MOST_ORDERS];
+    gesta_value states[1 + MAX_ORDERS];
     gesta_error error;
     gesta_status status = gesta_query_states(store, refs, count, NULL, states, NULL, &error);
     for (size_t i = 0; i < count; i++) {
@@ -131,7 +131,7 @@ bool shop_read_books(const struct shop *shop, struct books *books)
 {
     const gesta_ref accounts[] = {{&account_type, account_id(shop->buyer)},
                                   {&account_type, account_id(shop->seller)}};
-    gesta_ref goods[1 + MOST_ORDERS] = {{&stock_type, shop->product}};
+    gesta_ref goods[1 + MAX_ORDERS] = {{&stock_type, shop->product}};
     for (size_t i = 0; i < shop->order_count; i++)
         goods[1 + i] = (gesta_ref){&order_type, shop->orders[i]};
     *books = (struct books){.counts.product = shop->product};

@@ -1,5 +1,5 @@
 /* What one run of the demo trades with: a new product, buyer and seller, so that earlier runs do
- * not matter. What returns false has printed why. */
+ * not matter. A function that returns false has printed why. */
 #ifndef ORDERS_SHOP_H
 #define ORDERS_SHOP_H
 
@@ -11,7 +11,7 @@ enum {
     OPENING_UNITS = 50,
     OPENING_CENTS = 20000, /* the buyer's */
     PRICE_CENTS = 1000,
-    MOST_ORDERS = 16
+    MAX_ORDERS = 16
 };
 
 struct shop {
@@ -19,7 +19,7 @@ struct shop {
     gesta_store *wallets; /* the same, or the accounts' own */
     gesta_id product;
     int64_t buyer, seller;
-    gesta_id orders[MOST_ORDERS];
+    gesta_id orders[MAX_ORDERS];
     size_t order_count;
 };
 
@@ -31,7 +31,7 @@ struct books {
     /* From the orders themselves: */
     struct counts counts;
     int64_t confirmed_units, confirmed_cents;
-    char outcomes[MOST_ORDERS][64]; /* "open", "confirmed", or "cancelled: " and the reason */
+    char outcomes[MAX_ORDERS][64]; /* "open", "confirmed", or "cancelled: " and the reason */
 };
 
 /* Whether a call that filled in `error` succeeded. */

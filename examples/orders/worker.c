@@ -12,7 +12,7 @@
 enum {
     LEASE_MS = 500, /* how long a dead worker's work waits; the default is 10 seconds */
     POLL_MS = 10,
-    PATIENCE_MS = 30000
+    TIMEOUT_MS = 30000
 };
 
 gesta_status worker_run(gesta_store *store, gesta_error *error)
@@ -68,7 +68,7 @@ bool worker_spawn(bool freezes, pid_t *child)
 bool worker_await_freeze(pid_t child)
 {
     siginfo_t change = {0};
-    for (int ms = 0; !change.si_pid && ms < PATIENCE_MS; ms += POLL_MS) {
+    for (int ms = 0; !change.si_pid && ms < TIMEOUT_MS; ms += POLL_MS) {
         usleep(1000 * POLL_MS);
         waitid(P_PID, (id_t)child, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT);
     }

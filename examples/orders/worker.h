@@ -1,4 +1,5 @@
-/* `orders worker`, and running it as a child process. What returns false has printed why. */
+/* `orders worker`, and running it as a child process. A function that returns false has printed
+ * why. */
 #ifndef ORDERS_WORKER_H
 #define ORDERS_WORKER_H
 

@@ -53,7 +53,7 @@ static unsigned status_of(const gesta_reason *reason)
     return 400;
 }
 
-/* A refusal is the client's to read. Other messages may name hosts and tables, so they are logged.
+/* A refusal goes to the client. Other messages may name hosts and tables, so they are only logged.
  */
 static struct response respond_with_failure(const gesta_error *error)
 {

@@ -127,7 +127,7 @@ static int run(int argc, char **argv)
         {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0}};
     struct settings settings = {.host = "127.0.0.1", .port = "", .timeout_ms = "10000"};
 
-    /* The "-" makes getopt give the operands in order. They are gathered where it has passed. */
+    /* The "-" makes getopt give the operands in order. They are moved to the start of argv. */
     char **words = argv + 1;
     int count = 0;
     for (;;) {

@@ -97,8 +97,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
                          request_answer(server->wallet, connection, route, method));
 }
 
-/* A decoded %00 would cut a text short, and make an amount of "1%009". Left alone, it is refused.
- */
+/* Decoding %00 would cut "1%009" short to the valid amount "1". Left encoded, it is refused. */
 static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
 {
     (void)context, (void)connection;

@@ -1,3 +1,4 @@
+/* The public calls that acquire, renew and release a lease. */
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/type/type.h"
@@ -24,8 +25,11 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
         precondition_hash_lease(&store->binding, lease, action != LEASE_ACQUIRE, &hash, error);
     if (!status && lease->owner)
         status = type_check_name("a lease's owner", lease->owner, error);
-    if (status || (status = store_refuse_transaction(call, "a lease", error)))
+    if (!status)
+        status = store_refuse_transaction(call, "a lease", error);
+    if (status)
         return status;
+
     struct job *job = job_new(&lease_operation);
     if (job)
         *lease_request_of(job) =
@@ -37,10 +41,14 @@ static gesta_status request(gesta_store *store, enum lease_action action, const 
                                    .fence = lease->fence,
                                    .ttl_ms = lease->ttl_ms ? lease->ttl_ms : DEFAULT_TTL_MS};
     status = store_run(store, NULL, &job, store_deadline_us(store, call), error);
-    if (status == GESTA_BUSY && error) /* which would say that the lease is held */
-        error->status = GESTA_UNAVAILABLE;
     *answered = job;
-    return status == GESTA_BUSY ? GESTA_UNAVAILABLE : status;
+    if (status != GESTA_BUSY)
+        return status;
+
+    /* To the caller, GESTA_BUSY would say that the lease is held. */
+    if (error)
+        error->status = GESTA_UNAVAILABLE;
+    return GESTA_UNAVAILABLE;
 }
 
 gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_t wait_ms,
@@ -52,12 +60,13 @@ gesta_status gesta_lease_acquire(gesta_store *store, gesta_lease *lease, uint32_
         gesta_status status = request(store, LEASE_ACQUIRE, lease, call, &job, error);
         if (status)
             return status;
-        if (lease_request_of(job)->answer)
-            lease->fence = lease_request_of(job)->answer;
+
+        const struct lease_request *reply = lease_request_of(job);
+        if (reply->answer)
+            lease->fence = reply->answer;
         else
             status = error_set(error, GESTA_BUSY, "lease \"%s\" is held%s%s", lease->name,
-                               lease_request_of(job)->holder ? " by " : "",
-                               lease_request_of(job)->holder ? lease_request_of(job)->holder : "");
+                               reply->holder ? " by " : "", reply->holder ? reply->holder : "");
         job_free(job);
         if (!status || !poll_pause(tries, LONGEST_POLL_US, until_us))
             return status;
@@ -69,8 +78,11 @@ static gesta_status change(gesta_store *store, enum lease_action action, const g
 {
     struct job *job = NULL;
     gesta_status status = request(store, action, lease, call, &job, error);
-    if (!status && !lease_request_of(job)->answer &&
-        !(action == LEASE_RELEASE && job->may_have_landed))
+    if (status)
+        return status;
+
+    bool may_have_released_it = action == LEASE_RELEASE && job->may_have_landed;
+    if (!lease_request_of(job)->answer && !may_have_released_it)
         status = precondition_lease_lost(error);
     job_free(job);
     return status;

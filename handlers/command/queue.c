@@ -18,8 +18,10 @@ enum {
 struct gesta_queue {
     struct dispatcher dispatcher;
     size_t capacity;
-    int bell, timer, both; /* `both` is an epoll descriptor over the others */
-    int64_t armed_us;
+    int answers; /* an eventfd, readable when jobs have come back */
+    int timer;
+    int epoll;        /* over those two; the descriptor that the caller polls */
+    int64_t armed_us; /* what the timer is set to */
 };
 
 size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size_t count,
@@ -27,6 +29,7 @@ size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size
 {
     struct dispatcher dispatcher;
     dispatcher_init(&dispatcher, store, true, -1);
+
     int64_t since_us = time_monotonic_us();
     size_t submitted = 0;
     size_t failures = 0;
@@ -35,13 +38,16 @@ size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size
                dispatcher_submit(&dispatcher, commands[submitted], call, submitted + 1, since_us,
                                  NULL))
             submitted++;
+
+        /* With nothing under way, the next command could not be submitted for lack of memory. */
         if (!dispatcher_next(&dispatcher, true, &results[taken])) {
             if (call && call->failures)
                 call->failures[submitted] = (gesta_failures){0};
             results[submitted++] = (gesta_result){0};
             error_no_memory(&results[taken].error);
         }
-        failures += results[taken].error.status != GESTA_OK;
+        if (results[taken].error.status != GESTA_OK)
+            failures++;
     }
     dispatcher_free(&dispatcher);
     return failures;
@@ -49,7 +55,8 @@ size_t gesta_execute_batch(gesta_store *store, const gesta_value *commands, size
 
 static bool watch(const gesta_queue *queue, int fd)
 {
-    return epoll_ctl(queue->both, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    return epoll_ctl(queue->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
+           0;
 }
 
 gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *options,
@@ -62,17 +69,19 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
         return GESTA_MISUSE;
     if (given.capacity > MAX_CAPACITY)
         return error_set(error, GESTA_INVALID, "a queue holds at most %d commands", MAX_CAPACITY);
+
     gesta_queue *opened = malloc(sizeof *opened);
     if (!opened)
         return error_no_memory(error);
     opened->capacity = given.capacity ? given.capacity : DEFAULT_CAPACITY;
     opened->armed_us = INT64_MAX;
-    opened->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    opened->answers = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     opened->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    opened->both = epoll_create1(EPOLL_CLOEXEC);
-    dispatcher_init(&opened->dispatcher, store, given.ordered, opened->bell);
-    if (opened->bell < 0 || opened->timer < 0 || opened->both < 0 || !watch(opened, opened->bell) ||
-        !watch(opened, opened->timer)) {
+    opened->epoll = epoll_create1(EPOLL_CLOEXEC);
+    dispatcher_init(&opened->dispatcher, store, given.ordered, opened->answers);
+
+    if (opened->answers < 0 || opened->timer < 0 || opened->epoll < 0 ||
+        !watch(opened, opened->answers) || !watch(opened, opened->timer)) {
         error_system(error, "cannot make the queue's descriptors");
         gesta_queue_close(opened);
         return GESTA_FAILED;
@@ -81,8 +90,8 @@ gesta_status gesta_queue_open(gesta_store *store, const gesta_queue_options *opt
     return GESTA_OK;
 }
 
-/* The timer rings at once while results are ready, and else at the next deadline. Setting it takes
- * back a ring that has not been heard. */
+/* The timer fires at once while results are ready, and otherwise at the next deadline. Setting it
+ * also clears it, so it is never read. */
 static void arm(gesta_queue *queue)
 {
     int64_t at_us = queue->dispatcher.done ? 1 : queue->dispatcher.due_us;
@@ -120,7 +129,7 @@ bool gesta_queue_next(gesta_queue *queue, bool wait, gesta_result *result)
 
 int gesta_queue_fd(const gesta_queue *queue)
 {
-    return queue->both;
+    return queue->epoll;
 }
 
 void gesta_queue_close(gesta_queue *queue)
@@ -131,7 +140,8 @@ void gesta_queue_close(gesta_queue *queue)
     while (dispatcher_next(&queue->dispatcher, true, &result))
         gesta_value_free(result.reply);
     dispatcher_free(&queue->dispatcher);
-    const int fds[] = {queue->both, queue->timer, queue->bell};
+
+    const int fds[] = {queue->epoll, queue->timer, queue->answers};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         if (fds[i] >= 0)
             close(fds[i]);

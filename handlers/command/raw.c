@@ -1,3 +1,4 @@
+/* Appending and reading an aggregate's events as JSON, with no domain and no unit of work. */
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
 #include "domain/import/imported.h"
@@ -38,16 +39,21 @@ static gesta_status stage_event(struct job *job, gesta_raw_event event, int64_t 
                                 gesta_error *error)
 {
     gesta_status status = type_check_name("an event type", event.type, error);
-    if (status || (status = check_not_reserved(event.type, error)))
+    if (!status)
+        status = check_not_reserved(event.type, error);
+    if (status)
         return status;
+
     if (!event.json)
         return error_set(error, GESTA_INVALID, "its JSON is NULL");
     struct json_text json = {event.json, strnlen(event.json, GESTA_MAX_EVENT_BYTES + 1)};
     if (json.size > GESTA_MAX_EVENT_BYTES)
         return error_set(error, GESTA_INVALID, "its JSON is over the limit of %d bytes",
                          GESTA_MAX_EVENT_BYTES);
-    if ((status = json_check(json, false, error)))
+    status = json_check(json, false, error);
+    if (status)
         return status;
+
     json.text = arena_text(&job->arena, json.text, json.size);
     return changeset_add_event(
         &commit_of(job)->changes, &job->arena,
@@ -68,9 +74,12 @@ static gesta_status stage(struct job *job, struct change_aggregate aggregate,
         changeset_set_metadata(changes, &job->arena, call ? call->metadata : NULL, error);
     if (!status)
         status = trace_begin(&job->arena, call, &changes->metadata, error);
-    for (size_t i = 0; i < count && !status; i++)
-        if ((status = stage_event(job, events[i], aggregate.version + (int64_t)i + 1, error)))
+
+    for (size_t i = 0; i < count && !status; i++) {
+        status = stage_event(job, events[i], aggregate.version + (int64_t)i + 1, error);
+        if (status)
             error_wrap(error, status, "events[%zu]", i);
+    }
     return status;
 }
 
@@ -92,8 +101,11 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
                            const gesta_call *call, gesta_error *error)
 {
     gesta_status status = check_stream(aggregate_type, id, version, error);
-    if (status || (status = check_not_reserved(aggregate_type, error)))
+    if (!status)
+        status = check_not_reserved(aggregate_type, error);
+    if (status)
         return status;
+
     struct job *job = job_new(&commit_operation);
     if (!job)
         return error_no_memory(error);
@@ -105,6 +117,7 @@ static gesta_status append(gesta_store *store, const char *aggregate_type, gesta
     if (!status)
         status = store_run(store, call ? call->transaction : NULL, &job,
                            store_deadline_us(store, call), error);
+
     if (!status && commit_lost_lease(job)) {
         status = precondition_lease_lost(error);
     } else if (!status && job->verdict == VERDICT_STALE) {
@@ -142,6 +155,7 @@ gesta_status gesta_raw_read(gesta_store *store, const char *aggregate_type, gest
             continue;
         if (status)
             break;
+
         const struct stream_need *page = needs_of(job)->streams;
         bool wanted = true;
         for (size_t i = 0; wanted && i < page->record_count; i++)

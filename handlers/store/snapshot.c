@@ -52,6 +52,7 @@ bool snapshot_restore(const struct aggregate_type *type, const struct stream_nee
     if (!gesta_id_equal(stream->anchor, snapshot->head) ||
         !gesta_id_equal(snapshot->checksum, checksum_of(snapshot)))
         return false;
+
     gesta_arena arena = {0};
     void *state = NULL;
     bool restored =

@@ -18,7 +18,9 @@ static bool is_answered(const struct job *job)
     return answered;
 }
 
-/* It leaves the primary at least half of the time. */
+/* The standby gets at most half of the time that is left, so that the primary can still answer. One
+ * that is only behind is asked again for a while; after anything else the plan turns to the
+ * primary. */
 static gesta_status try_standby(struct engine *engine, struct reading_plan *plan, struct job **job,
                                 int64_t deadline_us)
 {
@@ -28,6 +30,7 @@ static gesta_status try_standby(struct engine *engine, struct reading_plan *plan
     engine_run(engine, job, until_us, NULL);
     if (is_answered(*job))
         return GESTA_OK;
+
     bool is_behind = *job && needs_of(*job)->is_behind;
     job_free(*job);
     *job = NULL;

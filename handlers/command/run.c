@@ -100,7 +100,8 @@ void run_abort(struct run *run, const gesta_error *error)
 
 static bool abort_if_late(struct run *run)
 {
-    if (time_monotonic_us() < run->repository.deadline_us)
+    int64_t deadline_us = run->repository.deadline_us; /* none before its turn */
+    if (deadline_us == INT64_MAX || time_monotonic_us() < deadline_us)
         return false;
 
     gesta_error error;

@@ -12,6 +12,9 @@ enum {
 
 void loader_free(struct loader *loader)
 {
+    if (!loader->arena.size && !loader->arena.failed) /* as after every warm command */
+        return;
+
     for (size_t i = 0; i < loader->aggregate_count; i++)
         loaded_free(loader->aggregates[i]);
     arena_free(&loader->arena);

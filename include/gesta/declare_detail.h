@@ -25,8 +25,10 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
 
 /* A member's form. The `()` opens an empty argument as if it were a member without a type. */
 #define GESTA_FORM_(member) GESTA_PICK_(GESTA_OPEN_ member (), bad_)
-#define GESTA_OPEN_(...) GESTA_OPEN_FIRST_(__VA_ARGS__, )
-#define GESTA_OPEN_FIRST_(first, ...) ~, GESTA_PICK_(GESTA_BEGINS_##first, one_),
+#define GESTA_OPEN_(...) GESTA_OPEN_FIRST_(__VA_ARGS__, , )
+#define GESTA_OPEN_FIRST_(first, name, ...) \
+    ~, GESTA_PICK_(GESTA_BEGINS_##first, GESTA_PICK_(GESTA_NAMED_##name, one_)),
+#define GESTA_NAMED_ ~, bad_, /* (int x), without its comma */
 #define GESTA_BEGINS_ ~, none_,
 #define GESTA_BEGINS_GESTA_optional_ ~, optional_,
 #define GESTA_BEGINS_GESTA_list_ ~, list_,
@@ -68,10 +70,17 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
 #define GESTA_CHECK_none_(...)
 #define GESTA_CHECK_bad_(tag, ...) \
     _Static_assert(0, "struct " #tag ": write each member as (type, name)");
-#define GESTA_CHECK_one_(tag, type, name, ...) \
-    _Static_assert(GESTA_KIND_(*(type *)0) != GESTA_KIND_UNSUPPORTED, #tag "." #name ": " #type \
-                   " cannot be stored; use double for a float, int8_t for a char, gesta_bytes " \
-                   "for binary data, and GESTA_OPTIONAL_OF or GESTA_LIST_OF in place of a *");
+#define GESTA_CHECK_one_(tag, type, name, ...) { \
+    enum { /* named, or Clang would print each expression in full */ \
+        gesta_is_storable_ = GESTA_KIND_(*(type *)0) != GESTA_KIND_UNSUPPORTED, \
+        gesta_is_single_ = sizeof(struct { type name; }) == sizeof(type) \
+    }; \
+    _Static_assert(gesta_is_single_, \
+        #tag "." #name ": an array cannot be stored; use const char * for a text, and " \
+        "GESTA_LIST_OF for a list"); \
+    _Static_assert(gesta_is_storable_ || !gesta_is_single_, \
+        #tag "." #name ": " #type " cannot be stored; use double for a float, int8_t for a char, " \
+        "gesta_bytes for binary data, and GESTA_OPTIONAL_OF or GESTA_LIST_OF in place of a *"); }
 #define GESTA_CHECK_optional_(tag, form, ...) GESTA_CHECK_one_(tag, __VA_ARGS__)
 #define GESTA_CHECK_list_(tag, form, ...) GESTA_CHECK_one_(tag, __VA_ARGS__)
 
@@ -102,7 +111,10 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
 #else
 #define GESTA_WITH_MEMBERS_(tag, name, ...) \
     GESTA_MEMBERS_(tag, __VA_ARGS__); \
-    GESTA_EACH_(GESTA_CHECK_, tag, __VA_ARGS__) \
+    __attribute__((unused)) static void gesta_check_##tag##_(void) \
+    { \
+        GESTA_EACH_(GESTA_CHECK_, tag, __VA_ARGS__) \
+    } \
     GESTA_API const gesta_type tag##_type __attribute__((weak)); \
     static const gesta_field gesta_fields_##tag##_[] = { \
         GESTA_EACH_(GESTA_TABLE_, tag, __VA_ARGS__)}; \

@@ -104,6 +104,8 @@ for cc in gcc clang; do
 
     # A member that is left out, or cannot be stored.
     refused 'write each member as (type, name)' 'GESTA_STRUCT(a, "A", (int, x), int y);'
+    refused 'write each member as (type, name)' 'GESTA_STRUCT(a, "A", (int, x), (int y));'
+    refused 'a.y[8]: an array cannot be stored' 'GESTA_STRUCT(a, "A", (int, y[8]));'
     refused 'a.y: float cannot be stored' 'GESTA_STRUCT(a, "A", (int, x), (float, y));'
     refused 'a.y: const int * cannot be stored' 'GESTA_STRUCT(a, "A", (const int *, y));'
     refused 'at_most_64_members' "GESTA_STRUCT(a, \"A\"$(members 65));"

@@ -1,6 +1,6 @@
 /* The subjects whose personal data some code has had in plain text. Whatever that code gives back,
  * such as a message or a reply, may quote their data in any form, so it is stored in an envelope:
- * see domain/crypto/envelope.h. */
+ * see domain/model/envelope.h. */
 #ifndef DOMAIN_MODEL_EXPOSURE_H
 #define DOMAIN_MODEL_EXPOSURE_H
 

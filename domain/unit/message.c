@@ -1,7 +1,7 @@
 #include "domain/unit/message.h"
 
 #include "domain/base/error.h"
-#include "domain/crypto/envelope.h"
+#include "domain/model/envelope.h"
 
 #define WITHHELD "the message may quote personal data, so see the worker's log"
 

@@ -1,7 +1,7 @@
 #include "domain/unit/reply.h"
 
 #include "domain/base/error.h"
-#include "domain/crypto/envelope.h"
+#include "domain/model/envelope.h"
 #include "domain/type/field.h"
 #include "domain/type/value.h"
 #include "domain/unit/failure.h"

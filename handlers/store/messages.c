@@ -1,7 +1,7 @@
 #include "handlers/store/messages.h"
 
 #include "domain/base/error.h"
-#include "domain/crypto/envelope.h"
+#include "domain/model/envelope.h"
 #include "domain/unit/message.h"
 #include "lib/db/erasure.h"
 

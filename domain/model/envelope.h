@@ -1,7 +1,7 @@
 /* A text that is encrypted under the keys of several subjects together, so that forgetting any one
  * of them destroys it. For one subject it is an ordinary ciphertext. See docs/format.md. */
-#ifndef DOMAIN_CRYPTO_ENVELOPE_H
-#define DOMAIN_CRYPTO_ENVELOPE_H
+#ifndef DOMAIN_MODEL_ENVELOPE_H
+#define DOMAIN_MODEL_ENVELOPE_H
 
 #include "domain/model/exposure.h"
 

@@ -1,4 +1,4 @@
-#include "domain/crypto/envelope.h"
+#include "domain/model/envelope.h"
 
 /* For subjects A, B and C an envelope is "A,B," and then a ciphertext that names C. */
 enum {

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <utf8proc.h>
 
 const gesta_reason gesta_already_exists = {"AlreadyExists", "the aggregate already exists"};
 const gesta_reason gesta_condition_failed = {"ConditionFailed", "a condition does not hold"};
@@ -118,11 +117,4 @@ gesta_status error_copy(gesta_error *error, const gesta_error *from)
     if (error && error != from)
         memcpy(error, from, offsetof(gesta_error, message) + strlen(from->message) + 1);
     return from->status;
-}
-
-bool error_may_show(int32_t code_point)
-{
-    char text[5] = "";
-    utf8proc_encode_char(code_point, (utf8proc_uint8_t *)text);
-    return gesta_character_at(text).is_visible;
 }

@@ -13,8 +13,6 @@ gesta_status error_set(gesta_error *error, gesta_status status, const char *form
 gesta_status error_vset(gesta_error *error, gesta_status status, const char *format, va_list args)
     __attribute__((format(printf, 3, 0)));
 
-bool error_may_show(int32_t code_point);
-
 /* Changes the status and puts "CONTEXT: " before the message; the rest stays. */
 gesta_status error_wrap(gesta_error *error, gesta_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -2,8 +2,6 @@
 #ifndef DOMAIN_BASE_ID_H
 #define DOMAIN_BASE_ID_H
 
-#include "domain/base/clock.h"
-
 #include <gesta/id.h>
 
 /* The nth version 7 UUID after `first`, itself from gesta_id_new(): the same time, and the random

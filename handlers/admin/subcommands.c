@@ -4,6 +4,7 @@
 #include "domain/model/subscription.h"
 #include "handlers/sets/register.h"
 
+#include <gesta/character.h>
 #include <gesta/query.h>
 #include <gesta/subscription.h>
 
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utf8proc.h>
 
 static const char help[] =
     "Subcommands:\n"
@@ -151,18 +151,17 @@ static int rebuild(struct admin *admin)
 static void write_json(FILE *out, const char *json)
 {
     while (*json) {
-        utf8proc_int32_t c = 0;
-        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)json, -1, &c);
-        unsigned point = size > 0 ? (unsigned)c : 0xfffd;
+        gesta_character character = gesta_character_at(json);
+        unsigned point = character.code_point;
         if (point == '\n' || point == '\r' || point == '\t')
             (void)fputc(' ', out);
-        else if (size > 0 && error_may_show(c))
-            (void)fwrite(json, 1, (size_t)size, out);
+        else if (character.is_visible)
+            (void)fwrite(json, 1, character.size, out);
         else if (point > 0xffff)
             (void)fprintf(out, "\\u%04x\\u%04x", 0xd7c0 + (point >> 10), 0xdc00 + (point & 0x3ff));
         else
             (void)fprintf(out, "\\u%04x", point);
-        json += size > 0 ? size : 1;
+        json += character.size;
     }
 }
 

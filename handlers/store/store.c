@@ -1,7 +1,7 @@
 #include "handlers/store/store.h"
 
+#include "domain/base/clock.h"
 #include "domain/base/error.h"
-#include "domain/base/id.h"
 #include "handlers/store/snapshot.h"
 #include "lib/admin/schema.h"
 #include "lib/db/tokens.h"

@@ -15,6 +15,9 @@ bool gesta_is_erased(const char *text)
 
 bool erasure_respell(gesta_value value, const char *mark)
 {
+    if (!value.data)
+        return false;
+
     bool has_any = false;
     for (size_t i = 0; i < value.type->field_count; i++) {
         const gesta_field *field = &value.type->fields[i];

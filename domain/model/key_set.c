@@ -356,6 +356,7 @@ gesta_status key_set_list_changes(const struct key_set *set, size_t place, gesta
                                   struct change_key **changes, size_t *count)
 {
     const struct aggregate_type *type = set->aggregate->type;
+    size_t listed = *count;
     for (size_t k = 0; set->count && k < type->set_count; k++) {
         const struct set *declared = &type->sets[k];
         if (!is_included(set, declared))
@@ -366,7 +367,7 @@ gesta_status key_set_list_changes(const struct key_set *set, size_t place, gesta
             if (tracked->key.set != k || is_wanted(set, tracked) == tracked->was_held)
                 continue;
 
-            struct change_key *change = ARENA_PUSH(arena, *changes, *count);
+            struct change_key *change = ARENA_PUSH(arena, *changes, listed);
             if (!change)
                 return error_no_memory(set->error);
             *change =
@@ -374,5 +375,6 @@ gesta_status key_set_list_changes(const struct key_set *set, size_t place, gesta
                                     change_of(declared, !tracked->was_held)};
         }
     }
+    *count = listed;
     return GESTA_OK;
 }

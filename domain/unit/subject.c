@@ -229,20 +229,21 @@ bool subject_keys_name(gesta_bytes keys, gesta_id subject)
     return false;
 }
 
-static void add_wrapped_key(gesta_unit *unit, gesta_id id, struct wrapped_key **keys, size_t *count)
+/* The subject's key as the store will have it. False if there is none, or the unit has failed. */
+static bool find_wrapped_key(gesta_unit *unit, gesta_id id, struct wrapped_key *key)
 {
     const struct wrapped_key *staged = staged_key(unit, id);
-    struct subject subject = {id, .state = SUBJECT_KNOWN};
-    if (!staged && (subject_find(unit, &subject, false) || subject.state == SUBJECT_UNKNOWN))
-        return;
-
-    struct wrapped_key *key = ARENA_PUSH(&unit->arena, *keys, *count);
-    if (key && staged)
+    if (staged) {
         *key = *staged;
-    else if (key && subject.state == SUBJECT_KNOWN)
-        *key = cipher_wrap(&unit->binding->wrapper, id, &subject.key);
-    else if (key)
-        *key = (struct wrapped_key){.subject = id};
+        return true;
+    }
+
+    struct subject subject = {.id = id};
+    if (subject_find(unit, &subject, false) || subject.state == SUBJECT_UNKNOWN)
+        return false;
+    *key = subject.state == SUBJECT_KNOWN ? cipher_wrap(&unit->binding->wrapper, id, &subject.key)
+                                          : (struct wrapped_key){.subject = id};
+    return true;
 }
 
 gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
@@ -251,8 +252,12 @@ gesta_status subject_record(gesta_unit *unit, const struct change_event *event,
     const struct entry *entry = unit->entries[event->aggregate];
     struct wrapped_key *keys = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < event->subjects.count; i++)
-        add_wrapped_key(unit, event->subjects.ids[i], &keys, &count);
+    for (size_t i = 0; i < event->subjects.count; i++) {
+        struct wrapped_key key;
+        if (find_wrapped_key(unit, event->subjects.ids[i], &key) &&
+            ARENA_PUSH(&unit->arena, keys, count))
+            keys[count - 1] = key;
+    }
 
     *record = (gesta_record){.id = event->id,
                              .aggregate_type = entry->type->state->name,

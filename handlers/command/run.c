@@ -144,6 +144,7 @@ static void fetch(struct run *run, bool follows_conflict)
 {
     struct repository *repository = &run->repository;
     bool backs_off = follows_conflict && run->conflicts > 1;
+    repository->loader.is_for_write = true;
     run->is_round_trusted = run->is_first;
     run->stage = RUN_READY;
 

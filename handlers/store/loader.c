@@ -88,6 +88,7 @@ struct job *loader_request(struct loader *loader)
     struct job *job = job_new(&read_operation);
     if (!job)
         return NULL;
+    job->is_for_write = loader->is_for_write;
 
     struct needs *needs = needs_of(job);
     for (size_t i = 0; i < loader->aggregate_count; i++) {

@@ -52,6 +52,7 @@ struct loader {
     struct pg_conn *transaction; /* to read in, whose answers may yet be undone; or NULL */
     struct reading_plan reading;
     bool from_standby; /* a standby may answer, so the cache is neither used nor told */
+    bool is_for_write; /* see struct job */
     gesta_arena arena;
     struct loaded_aggregate **aggregates;
     size_t aggregate_count;

@@ -39,7 +39,8 @@ struct job {
     int64_t timeout_us;                   /* roughly how long the sender will wait */
     int64_t not_before_us;
     size_t max_batch_size; /* the most jobs in a batch with it, itself included; 0 for any number */
-    bool is_impatient;     /* it fails where it would wait and be tried again */
+    bool is_for_write; /* a write waits for it, so a missed deadline means nothing was written */
+    bool is_impatient; /* it fails where it would wait and be tried again */
 
     /* The answer. */
     enum verdict verdict;

@@ -120,8 +120,7 @@ static struct pooled_connection *find_free(struct engine *engine, bool is_open)
 
 gesta_status pool_explain(const struct engine *engine, const struct job *job, gesta_error *error)
 {
-    /* A job with an owner is a step of a command, even if it only reads. */
-    bool is_of_a_write = !job || job->operation->writes || job->owner;
+    bool is_of_a_write = !job || job->operation->writes || job->is_for_write;
     const char *what = is_of_a_write ? "the deadline passed, and nothing was written"
                                      : "the deadline passed before an answer came";
     bool is_connected = pool_count_open(engine);

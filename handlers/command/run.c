@@ -380,7 +380,6 @@ void run_init(struct run *run, gesta_store *store, gesta_value command, const ge
     memset(&run->completions, 0, offsetof(struct run, failure) - offsetof(struct run, completions));
     repository_init_at(&run->repository, store, call, command, place);
     run->repository.waiter = &waiter;
-    run->repository.loader.owner = run;
     run->repository.is_optimistic = true;
 
     gesta_unit *unit = &run->repository.unit;

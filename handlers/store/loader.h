@@ -50,7 +50,6 @@ struct loaded_lookup {
 struct loader {
     gesta_store *store;
     struct pg_conn *transaction; /* to read in, whose answers may yet be undone; or NULL */
-    void *owner;                 /* of its jobs: the command that they are part of, or NULL */
     struct reading_plan reading;
     bool from_standby; /* a standby may answer, so the cache is neither used nor told */
     bool is_for_write; /* see struct job */
@@ -84,10 +83,8 @@ static inline struct loader loader_for_query(gesta_store *store, const gesta_cal
 /* An empty loader that reads where `earlier` did, and whose rounds come after its. */
 static inline struct loader loader_after(const struct loader *earlier)
 {
-    return (struct loader){.store = earlier->store,
-                           .transaction = earlier->transaction,
-                           .owner = earlier->owner,
-                           .round = earlier->round};
+    return (struct loader){
+        .store = earlier->store, .transaction = earlier->transaction, .round = earlier->round};
 }
 
 /* Leaves it empty. */

@@ -1,4 +1,4 @@
-#include "domain/unit/message.h"
+#include "domain/erasure/message.h"
 
 #include "domain/base/error.h"
 #include "domain/model/envelope.h"

@@ -5,8 +5,8 @@
  *     a summary that is made only of names and codes, a newline, and the message in an envelope
  *
  * or as the summary alone where it cannot be encrypted. A message itself never has a newline. */
-#ifndef DOMAIN_UNIT_MESSAGE_H
-#define DOMAIN_UNIT_MESSAGE_H
+#ifndef DOMAIN_ERASURE_MESSAGE_H
+#define DOMAIN_ERASURE_MESSAGE_H
 
 #include "domain/model/exposure.h"
 

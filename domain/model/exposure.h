@@ -27,12 +27,9 @@ void exposure_add(struct exposure *exposure, gesta_arena *arena, const struct su
 void exposure_add_keys(struct exposure *exposure, gesta_arena *arena, const struct binding *binding,
                        gesta_bytes keys);
 
-/* Adds those whose data went into a state. `image` may be NULL. */
+/* Adds those whose data went into a state. `aggregate` may be NULL. */
 void exposure_add_aggregate(struct exposure *exposure, gesta_arena *arena,
                             const struct aggregate *aggregate);
-
-/* Adds those of the states that a unit has read, and of the texts that it has sealed or opened. */
-void exposure_add_unit(struct exposure *exposure, gesta_arena *arena, const gesta_unit *unit);
 
 /* NULL if it lacks the subject. */
 const struct subject *exposure_find(const struct exposure *exposure, gesta_id subject);

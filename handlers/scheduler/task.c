@@ -26,8 +26,8 @@
 
 #include "domain/base/clock.h"
 #include "domain/base/error.h"
+#include "domain/erasure/message.h"
 #include "domain/model/retry.h"
-#include "domain/unit/message.h"
 #include "domain/unit/perform.h"
 
 #include <assert.h>

@@ -1,8 +1,8 @@
 #include "handlers/store/messages.h"
 
 #include "domain/base/error.h"
+#include "domain/erasure/message.h"
 #include "domain/model/envelope.h"
-#include "domain/unit/message.h"
 #include "lib/db/erasure.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
-/* Reading the stored messages of failures: see domain/unit/message.h. One that is encrypted reads
- * as its summary if a subject of it has been forgotten, or if this program lacks the store's secret
- * or cannot get the keys by the deadline. */
+/* Reading the stored messages of failures: see domain/erasure/message.h. One that is encrypted
+ * reads as its summary if a subject of it has been forgotten, or if this program lacks the store's
+ * secret or cannot get the keys by the deadline. */
 #ifndef HANDLERS_STORE_MESSAGES_H
 #define HANDLERS_STORE_MESSAGES_H
 

@@ -1,7 +1,7 @@
 #include "handlers/subscription/last_failure.h"
 
 #include "domain/base/error.h"
-#include "domain/unit/message.h"
+#include "domain/erasure/message.h"
 
 #include <stdio.h>
 

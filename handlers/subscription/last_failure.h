@@ -1,6 +1,6 @@
 /* The last batch of a subscription that failed, and whose personal data it had read. A later commit
  * stores its message, which may quote that data and must then be encrypted: see
- * domain/unit/message.h. */
+ * domain/erasure/message.h. */
 #ifndef HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
 #define HANDLERS_SUBSCRIPTION_LAST_FAILURE_H
 

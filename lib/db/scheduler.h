@@ -53,7 +53,7 @@ struct command_outcome {
     enum command_state state;
     gesta_status status;
     const char *reason;
-    const char *message; /* as stored: see domain/unit/message.h */
+    const char *message; /* as stored: see domain/erasure/message.h */
     const char *reply_type;
     const char *reply; /* as JSON */
 };

@@ -91,14 +91,14 @@ static void keep_token(struct memory_store *store, const struct change_token *to
     const char *reply =
         token->reply_type ? arena_print(arena, "%s\n%s", token->reply_type, token->reply.text) : "";
     size_t reply_size = reply ? strlen(reply) : 0;
-    char *answer = arena_take(arena, sizeof token->request + reply_size);
+    char *answer = arena_take(arena, sizeof token->request + reply_size + 1);
     struct memory_token *kept = ARENA_NEW(arena, struct memory_token);
     union hashmap_value *slot =
         hashmap_put(&store->tokens, arena, hashmap_key_for(token->hash, NULL));
     if (!reply || !answer || !kept || !slot)
         return;
 
-    memcpy(mempcpy(answer, &token->request, sizeof token->request), reply, reply_size);
+    memcpy(mempcpy(answer, &token->request, sizeof token->request), reply, reply_size + 1);
     *kept = (struct memory_token){{answer, sizeof token->request + reply_size},
                                   {store->now.unix_us + 1000000 * token->keep_s}};
     slot->pointer = kept;

@@ -139,7 +139,7 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
 #define GESTA_UNUSED_(parameter) parameter __attribute__((unused))
 #define GESTA_HANDLER_(tag, unit, command) \
     struct tag; \
-    static gesta_status handle_##tag(gesta_unit *unit, const struct tag *command); \
+    static gesta_status handle_##tag(gesta_unit *(unit), const struct tag *(command)); \
     static gesta_status gesta_handle_##tag##_(gesta_unit *gesta_unit_, gesta_value gesta_value_) \
     { \
         return handle_##tag(gesta_unit_, GESTA_AS(gesta_value_, tag)); \
@@ -147,7 +147,7 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
     static gesta_status handle_##tag(gesta_unit *GESTA_UNUSED_(unit), \
                                      const struct tag *GESTA_UNUSED_(command))
 #define GESTA_APPLY_(tag, state, event, arena) \
-    static void apply_##tag(struct tag *state, gesta_value event, gesta_arena *arena); \
+    static void apply_##tag(struct tag *(state), gesta_value event, gesta_arena *(arena)); \
     static void gesta_apply_##tag##_(void *gesta_state_, gesta_value gesta_event_, \
                                      gesta_arena *gesta_arena_) \
     { \
@@ -156,14 +156,14 @@ GESTA_API void gesta_type_confirm(const char *tag, const gesta_type *linked, con
     static void apply_##tag(struct tag *GESTA_UNUSED_(state), gesta_value GESTA_UNUSED_(event), \
                             gesta_arena *GESTA_UNUSED_(arena))
 #define GESTA_KEYS_(tag, key, sets, state) \
-    static void keys_##tag##_##key(gesta_sets *sets, const struct tag *state); \
+    static void keys_##tag##_##key(gesta_sets *(sets), const struct tag *(state)); \
     static gesta_status gesta_keys_##tag##_##key##_(gesta_sets *gesta_sets_, \
                                                     const void *gesta_state_) \
     { \
         keys_##tag##_##key(gesta_sets_, gesta_state_); \
         return GESTA_OK; /* a failure has stuck to the unit */ \
     } \
-    static void keys_##tag##_##key(gesta_sets *sets, const struct tag *GESTA_UNUSED_(state))
+    static void keys_##tag##_##key(gesta_sets *(sets), const struct tag *GESTA_UNUSED_(state))
 
 #define GESTA_ADDRESS_(unused, tag) GESTA_IF_ANY_(tag, GESTA_TYPE_OF_, GESTA_NOTHING_)(tag)
 #define GESTA_TYPE_OF_(tag) &tag##_type,

@@ -33,13 +33,16 @@ static void start_entry(gesta_unit *unit, struct entry *entry, const struct aggr
                         gesta_id id, struct aggregate *base, void *state)
 {
     bool exists = base && !base->ended;
-    *entry =
-        (struct entry){.type = type,
-                       .id = id,
-                       .place = unit->entry_count,
-                       .base = base,
-                       .keys = {unit->binding, &entry->draft, base, &unit->arena, &unit->error},
-                       .found_version = exists ? base->version : GESTA_ABSENT};
+    *entry = (struct entry){.type = type,
+                            .id = id,
+                            .place = unit->entry_count,
+                            .base = base,
+                            .keys = {.binding = unit->binding,
+                                     .aggregate = &entry->draft,
+                                     .base = base,
+                                     .arena = &unit->arena,
+                                     .error = &unit->error},
+                            .found_version = exists ? base->version : GESTA_ABSENT};
     aggregate_start_draft(&entry->draft, type, id, base, state);
 }
 

@@ -86,10 +86,13 @@ static void read_findings(struct batch *batch)
     require(array);
     for (size_t i = 0; i < count; i++)
         array[HEADER_WORDS + 2 * i + 1] = htobe32((uint32_t)(int8_t)next_byte());
+    struct change_aggregate aggregates[ITEMS] = {{.type = "A"}, {.type = "B"}};
     struct sent sent[JOBS];
     for (uint32_t j = 0; j < JOBS; j++) {
-        commit_of(batch->jobs[j])->changes =
-            (struct changeset){.aggregate_count = ITEMS, .lookup_count = ITEMS, .key_count = ITEMS};
+        commit_of(batch->jobs[j])->changes = (struct changeset){.aggregates = aggregates,
+                                                                .aggregate_count = ITEMS,
+                                                                .lookup_count = ITEMS,
+                                                                .key_count = ITEMS};
         sent[j] = (struct sent){NULL, 0, j * ITEMS, j * ITEMS, j * ITEMS, .finding = FOUND_NOTHING};
     }
     verdicts_give(batch, (gesta_bytes){array, (HEADER_WORDS + 2 * count) * sizeof *array}, sent);

@@ -312,7 +312,7 @@ static bool add(struct scan *scan, struct commit_job *commit)
         return false;
     }
     commits->shares_sql |= shares_sql(commit);
-    if (is_barrier(commit)) {
+    if (sequence && is_barrier(commit)) {
         sequence->last_barrier = batch->count;
         sequence->barriers_running++;
     }

@@ -171,7 +171,7 @@ static void run_script(struct batch *batch, struct connection *connection, gesta
         commit_of(batch->jobs[0])->may_be_prepared = true;
     } else if (may_have_ended && !connection->is_callers) {
         resolve_batch(batch, connection, attempt, &error);
-    } else if (!is_lost && round_trip.passed < round_trip.count) {
+    } else if (!is_lost && round_trip.count && round_trip.passed < script->count) {
         note_failed_statement(batch, connection, script, &round_trip, &error);
     } else {
         verdicts_fail(batch, &error);

@@ -33,7 +33,7 @@ foreach(source IN LISTS programs)
   add_executable(${name} ${source})
   target_link_libraries(${name} gesta_test_support)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  if(name MATCHES "^(domain-|lib-ops-batcher$)")
+  if(name MATCHES "^(domain-|lib-ops-batcher$)" AND NOT name MATCHES "^domain-erasure-")
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
   else()
@@ -42,7 +42,7 @@ foreach(source IN LISTS programs)
 
   # `ctest -C Pooled` runs these through PgBouncer too. The others are about sessions or servers of
   # their own, or have no store.
-  if(name MATCHES "^(handlers|lib)-" AND NOT name MATCHES
+  if(name MATCHES "^(handlers|lib|domain-erasure)-" AND NOT name MATCHES
      "-(admin|backlog|batcher|citus|disk|failover|grants|growth|neighbours|pooler|rebuild|restore|scenario|schema|standby)$")
     add_server_test(pooled-${name} $<TARGET_FILE:${name}> CONFIGURATIONS Pooled)
     set_tests_properties(pooled-${name} PROPERTIES ENVIRONMENT GESTA_TEST_POOLER=1)

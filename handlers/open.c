@@ -75,10 +75,8 @@ static gesta_status connect_store(gesta_store *store, const gesta_options *optio
         .connections = options->connections ? options->connections : DEFAULT_CONNECTIONS};
     (void)snprintf(store->plan.channel, sizeof store->plan.channel, "gesta_%s",
                    gesta_id_format(identity.id).text);
-    status = engine_open(&store->plan, connection, &store->engine, error);
-    store->db.engine = store->engine;
     store->db.schema = store->target.identifier;
-    return status;
+    return engine_open(&store->plan, connection, &store->db.engine, error);
 }
 
 /* A projection that has moved from a subscription into the flush still has its checkpoints, and its
@@ -245,8 +243,8 @@ void gesta_store_close(gesta_store *store)
         return;
     standby_close(&store->standby);
     query_connection_close(&store->query_connection);
-    if (store->engine)
-        engine_close(store->engine);
+    if (store->db.engine)
+        engine_close(store->db.engine);
     monitor_close(&store->monitor);
     fiber_pool_free(&store->fibers);
     shared_replays_free(&store->replays);

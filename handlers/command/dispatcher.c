@@ -56,7 +56,7 @@ void dispatcher_init(struct dispatcher *dispatcher, gesta_store *store, bool ord
 {
     *dispatcher = (struct dispatcher){
         .store = store, .ordered = ordered, .due_us = INT64_MAX, .window = FIRST_WINDOW};
-    engine_open_completions(store->engine, &dispatcher->completions, false, fd);
+    engine_open_completions(store->db.engine, &dispatcher->completions, false, fd);
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)
@@ -119,7 +119,7 @@ static void give_turn(struct dispatcher *dispatcher, struct slot *slot)
 
 static bool is_sent(const struct dispatcher *dispatcher, const struct slot *slot)
 {
-    return slot && slot->run.job && engine_has_sent(dispatcher->store->engine, slot->run.job);
+    return slot && slot->run.job && engine_has_sent(dispatcher->store->db.engine, slot->run.job);
 }
 
 /* Whether the next command's timeout starts afresh. It does not if the server was away, or had that
@@ -206,7 +206,7 @@ static void end_commit(struct dispatcher *dispatcher, const struct slot *slot)
 static void follow_up(struct dispatcher *dispatcher, struct slot *slot)
 {
     struct run *run = &slot->run;
-    engine_wake(dispatcher->store->engine, run->wake);
+    engine_wake(dispatcher->store->db.engine, run->wake);
     run->wake = false;
     if (run->fiber && run->attempt != ATTEMPT_SUSPENDED)
         reclaim_fiber(dispatcher, run);
@@ -263,7 +263,7 @@ static bool may_step(const struct dispatcher *dispatcher, const struct slot *slo
 /* Work done behind a break is wasted, so the window follows how far it got between breaks. */
 static void resume_sequence(struct dispatcher *dispatcher)
 {
-    sequence_resume(dispatcher->store->engine, &dispatcher->sequence);
+    sequence_resume(dispatcher->store->db.engine, &dispatcher->sequence);
     dispatcher->is_broken = false;
     dispatcher->front = dispatcher->first;
 
@@ -349,7 +349,7 @@ static void receive(struct dispatcher *dispatcher, struct job *job)
 static void expire(struct dispatcher *dispatcher, struct slot *slot, int64_t now_us)
 {
     struct run *run = &slot->run;
-    struct engine *engine = dispatcher->store->engine;
+    struct engine *engine = dispatcher->store->db.engine;
     int64_t grace_us = run->repository.deadline_us + RECALL_GRACE_US;
     slot->held_next = !is_sent(dispatcher, slot->next); /* the recall lets it go */
 

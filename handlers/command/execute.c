@@ -6,7 +6,7 @@ gesta_status execute_with(gesta_store *store, gesta_value command, const gesta_c
                           struct committer committer, gesta_value *reply, gesta_error *error)
 {
     struct completion_queue completions;
-    engine_open_completions(store->engine, &completions, true, -1);
+    engine_open_completions(store->db.engine, &completions, true, -1);
 
     struct run run;
     struct repository *repository = &run.repository;
@@ -26,7 +26,8 @@ gesta_status execute_with(gesta_store *store, gesta_value command, const gesta_c
         gesta_error failure;
         if (!run.job)
             run_step(&run, false);
-        else if (engine_await(store->engine, run.job, run.wake, repository->deadline_us, &failure))
+        else if (engine_await(store->db.engine, run.job, run.wake, repository->deadline_us,
+                              &failure))
             run_abort(&run, &failure);
         else
             run_receive(&run);

@@ -108,7 +108,7 @@ static bool abort_if_late(struct run *run)
     if (run->repository.loader.transaction)
         error_set(&error, GESTA_BUSY, "the deadline passed, and nothing was written");
     else
-        engine_explain(store_of(run)->engine, &error);
+        engine_explain(store_of(run)->db.engine, &error);
     run_abort(run, &error);
     return true;
 }
@@ -135,7 +135,7 @@ static bool adopt(struct run *run, struct job *job)
 static void submit(void *context)
 {
     struct run *run = context;
-    run->wake = engine_submit(store_of(run)->engine, run->job);
+    run->wake = engine_submit(store_of(run)->db.engine, run->job);
 }
 
 /* Asks for all that the loader has open. The first conflict may only mean that the cache was

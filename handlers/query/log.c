@@ -31,7 +31,7 @@ struct reader {
 
 static void submit(struct reader *reader, struct request *request, gesta_cursor after, bool guessed)
 {
-    struct engine *engine = reader->store->engine;
+    struct engine *engine = reader->store->db.engine;
     struct job *job = request->job = job_new(&log_operation);
     if (!job)
         return;
@@ -48,7 +48,7 @@ static void submit_in_background(struct reader *reader, struct request *request,
                                  bool guessed)
 {
     submit(reader, request, after, guessed);
-    engine_wake(reader->store->engine, request->wake);
+    engine_wake(reader->store->db.engine, request->wake);
     request->wake = false;
 }
 
@@ -60,7 +60,7 @@ static gesta_status await(struct reader *reader, struct request *request, int64_
     if (!job)
         return error_no_memory(error);
     gesta_status status =
-        engine_await(reader->store->engine, job, request->wake, deadline_us, error);
+        engine_await(reader->store->db.engine, job, request->wake, deadline_us, error);
     request->wake = false;
     *page = status ? NULL : job;
     return !status && job->verdict == VERDICT_FAILED ? error_copy(error, &job->error) : status;

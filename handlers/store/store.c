@@ -36,7 +36,7 @@ gesta_status store_try(gesta_store *store, struct pg_conn *transaction, struct j
         return GESTA_MISUSE;
     }
     return transaction ? caller_transaction_run(&store->plan, transaction, job, deadline_us, error)
-                       : engine_run(store->engine, job, deadline_us, error);
+                       : engine_run(store->db.engine, job, deadline_us, error);
 }
 
 gesta_status store_run(gesta_store *store, struct pg_conn *transaction, struct job **job,
@@ -71,7 +71,7 @@ void store_learn(gesta_store *store, struct aggregate *aggregate)
 {
     cache_confirm(&store->cache, aggregate);
     if (aggregate->snapshot_due && store->snapshots)
-        snapshot_save(store->engine, aggregate);
+        snapshot_save(store->db.engine, aggregate);
 }
 
 void store_learn_unit(gesta_store *store, const gesta_unit *unit, bool written)

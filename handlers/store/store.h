@@ -19,8 +19,7 @@ struct gesta_store {
     gesta_domain *own_domain; /* the empty one of a raw store */
     struct target target;
     struct engine_plan plan;
-    struct engine *engine;
-    struct db db; /* for the typed calls of lib/db */
+    struct db db; /* the engine, and what else the typed calls of lib/db need */
     struct standby standby;
     struct query_connection query_connection;
     struct cache cache;

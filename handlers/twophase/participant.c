@@ -13,7 +13,7 @@ void participant_send(struct participant *participant, struct job *job, int64_t 
         return;
     }
 
-    struct engine *engine = participant->store->engine;
+    struct engine *engine = participant->store->db.engine;
     engine_open_completions(engine, &participant->completions, true, -1);
     job->completions = &participant->completions;
     job->timeout_us = deadline_us - time_monotonic_us();
@@ -25,7 +25,7 @@ void participant_await(struct participant *participant, int64_t deadline_us)
 {
     if (!participant->job)
         return;
-    if (engine_await(participant->store->engine, participant->job, false, deadline_us,
+    if (engine_await(participant->store->db.engine, participant->job, false, deadline_us,
                      &participant->error))
         participant->job = NULL; /* The engine frees it. */
 }

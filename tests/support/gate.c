@@ -11,7 +11,7 @@ static struct operation_queue *commits_of(struct engine *engine)
 /* The engine is told that all its connections are busy with commits. */
 void hold_commits(gesta_store *store, bool held)
 {
-    struct engine *engine = store->engine;
+    struct engine *engine = store->db.engine;
     pthread_mutex_lock(&engine->mutex);
     if (held)
         commits_of(engine)->connections_used += MOST_CONNECTIONS;
@@ -23,7 +23,7 @@ void hold_commits(gesta_store *store, bool held)
 
 size_t waiting_commits(gesta_store *store)
 {
-    struct engine *engine = store->engine;
+    struct engine *engine = store->db.engine;
     pthread_mutex_lock(&engine->mutex);
     size_t count = commits_of(engine)->jobs.count;
     pthread_mutex_unlock(&engine->mutex);
@@ -32,7 +32,7 @@ size_t waiting_commits(gesta_store *store)
 
 bool has_busy_job(gesta_store *store)
 {
-    struct engine *engine = store->engine;
+    struct engine *engine = store->db.engine;
     pthread_mutex_lock(&engine->mutex);
     const struct job *job = commits_of(engine)->jobs.first;
     bool busy = job && job->tries;

@@ -1,4 +1,5 @@
-/* Opening and closing a store. */
+#include "handlers/open.h"
+
 #include "domain/base/error.h"
 #include "domain/model/subscription.h"
 #include "handlers/repair/plaintext_search.h"

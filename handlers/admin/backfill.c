@@ -1,7 +1,7 @@
 /* `admin backfill [--accept]`. */
 #include "handlers/admin/subcommands.h"
+#include "handlers/open.h"
 #include "handlers/sets/faults.h"
-#include "handlers/sets/register.h"
 
 #include <inttypes.h>
 

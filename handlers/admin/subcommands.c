@@ -2,7 +2,7 @@
 
 #include "domain/base/error.h"
 #include "domain/model/subscription.h"
-#include "handlers/sets/register.h"
+#include "handlers/open.h"
 
 #include <gesta/character.h>
 #include <gesta/query.h>

@@ -74,15 +74,15 @@ const char *message_read(gesta_store *store, const char *stored, int64_t deadlin
     return buffer->message;
 }
 
-struct sealed_errors {
+struct encrypted_errors {
     json_t **list;
     size_t count;
 };
 
-/* The member "error" of each row of each list, if it is sealed. */
-static struct sealed_errors find_sealed(gesta_arena *arena, json_t *status)
+/* The member "error" of each row of each list, if it has an envelope. */
+static struct encrypted_errors find_encrypted(gesta_arena *arena, json_t *status)
 {
-    struct sealed_errors found = {0};
+    struct encrypted_errors found = {0};
     for (void *at = json_object_iter(status); at; at = json_object_iter_next(status, at)) {
         const json_t *rows = json_object_iter_value(at);
         for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -102,16 +102,16 @@ char *messages_read_status(gesta_store *store, const char *json, int64_t deadlin
 
     struct reading reading = {0};
     json_t *status = json_loads(json, 0, NULL);
-    struct sealed_errors sealed = find_sealed(&reading.arena, status);
-    for (size_t i = 0; i < sealed.count; i++)
-        want_keys(&reading, json_string_value(sealed.list[i]));
+    struct encrypted_errors encrypted = find_encrypted(&reading.arena, status);
+    for (size_t i = 0; i < encrypted.count; i++)
+        want_keys(&reading, json_string_value(encrypted.list[i]));
     fetch_keys(&reading, store, deadline_us);
 
     bool is_whole = status;
-    for (size_t i = 0; i < sealed.count && is_whole; i++) {
+    for (size_t i = 0; i < encrypted.count && is_whole; i++) {
         gesta_error buffer;
-        const char *message = open_message(&reading, json_string_value(sealed.list[i]), &buffer);
-        is_whole = json_string_set(sealed.list[i], message) == 0;
+        const char *message = open_message(&reading, json_string_value(encrypted.list[i]), &buffer);
+        is_whole = json_string_set(encrypted.list[i], message) == 0;
     }
 
     char *read = is_whole && !reading.arena.failed ? json_dumps(status, JSON_COMPACT) : NULL;

@@ -197,16 +197,15 @@ static uint32_t last_queue_of(const gesta_domain *domain)
 
 /* Whoever serves this program's last queue also serves those after it, which another version of the
  * program may have used. */
-static struct command_filter filter_for(const char *const *types, uint32_t queue, uint32_t last)
+static struct command_filter filter_for(gesta_arena *arena, const char *const *types,
+                                        uint32_t queue, uint32_t last)
 {
-    return (struct command_filter){
-        .types = types, .first_queue = queue, .last_queue = queue == last ? LAST_QUEUE : queue};
+    return db_command_filter(arena, types, queue, queue == last ? LAST_QUEUE : queue);
 }
 
-static gesta_status start_remote_pool(struct remote_pool *pool, struct command_filter filter,
-                                      struct worker_context *context, gesta_error *error)
+static gesta_status start_remote_pool(struct remote_pool *pool, struct worker_context *context,
+                                      gesta_error *error)
 {
-    pool->filter = filter;
     pool->polling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
     gesta_status status = GESTA_OK;
@@ -228,15 +227,19 @@ gesta_status scheduler_start(struct scheduler *scheduler, struct worker_context 
         return GESTA_OK;
 
     uint32_t last = last_queue_of(domain);
-    scheduler->filter = filter_for(types, 0, last);
+    scheduler->filter = filter_for(arena, types, 0, last);
+    for (uint32_t queue = 1; queue <= last; queue++)
+        scheduler->remote_pools[queue - 1].filter = filter_for(arena, types, queue, last);
+    if (arena->failed)
+        return error_no_memory(error);
+
     scheduler->local.worker_context = context;
     gesta_status status = gesta_queue_open(context->store, NULL, &scheduler->running, error);
     if (!status)
         status = worker_thread_start(&scheduler->local, run_local, scheduler, error);
 
     for (uint32_t queue = 1; !status && queue <= last; queue++)
-        status = start_remote_pool(&scheduler->remote_pools[queue - 1],
-                                   filter_for(types, queue, last), context, error);
+        status = start_remote_pool(&scheduler->remote_pools[queue - 1], context, error);
     return status;
 }
 

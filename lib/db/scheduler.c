@@ -18,6 +18,15 @@ static enum command_state state_named(const char *name)
     return COMMAND_ABSENT;
 }
 
+struct command_filter db_command_filter(gesta_arena *arena, const char *const *types,
+                                        uint32_t first_queue, uint32_t last_queue)
+{
+    struct sql_array queues = {0};
+    for (uint32_t queue = first_queue; queue <= last_queue; queue++)
+        sql_array_add(arena, &queues, NUMBER(queue));
+    return (struct command_filter){.types = json_of_names(arena, types), .queues = queues.text};
+}
+
 static void read_claims(const PGresult *rows, gesta_arena *arena, struct claims *claims)
 {
     enum {
@@ -50,18 +59,11 @@ gesta_status db_claim_commands(const struct db *db, const struct claim_request *
                                gesta_arena *arena, struct claims *claims, int64_t deadline_us,
                                gesta_error *error)
 {
-    const struct command_filter *filter = &request->filter;
-    const char *types = json_of_names(arena, filter->types);
-    struct sql_array queues = {0};
-    for (uint32_t queue = filter->first_queue; queue <= filter->last_queue; queue++)
-        sql_array_add(arena, &queues, NUMBER(queue));
-    if (arena->failed)
-        return error_no_memory(error);
-
+    struct command_filter filter = request->filter;
     PGresult *rows;
     gesta_status status =
         db_call(db,
-                CALL("claim_commands", NUMBER(LIBRARY_VERSION), types, queues.text,
+                CALL("claim_commands", NUMBER(LIBRARY_VERSION), filter.types, filter.queues,
                      NUMBER(request->most), NUMBER(request->ttl_ms), NUMBER(request->timeout_ms)),
                 deadline_us, &rows, error);
     if (!status)

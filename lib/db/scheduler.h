@@ -8,9 +8,13 @@
 /* Which commands a thread runs. Queue 0 has those that run in this store, and each further queue
  * has sagas' steps in another. */
 struct command_filter {
-    const char *const *types; /* ending with NULL */
-    uint32_t first_queue, last_queue;
+    const char *types, *queues; /* as claim_commands() takes them */
 };
+
+/* `types` ends with NULL. The filter lives in the arena, whose `failed` tells of a lack of memory.
+ */
+struct command_filter db_command_filter(gesta_arena *arena, const char *const *types,
+                                        uint32_t first_queue, uint32_t last_queue);
 
 struct claim_request {
     struct command_filter filter;

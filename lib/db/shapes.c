@@ -54,8 +54,9 @@ gesta_status db_register_shapes(const struct db *db, const struct shapes_request
 
     int32_t answer = column_int4(rows, 0, 0);
     PQclear(rows);
-    *outcome = (struct shapes_outcome){.is_blocked = answer<0, .has_misfit = answer> 0};
-    if (outcome->has_misfit)
-        outcome->misfit = (size_t)answer - 1;
+    if (answer > 0)
+        *outcome = (struct shapes_outcome){.has_misfit = true, .misfit = (size_t)answer - 1};
+    else
+        *outcome = (struct shapes_outcome){.is_blocked = answer < 0};
     return GESTA_OK;
 }

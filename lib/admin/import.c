@@ -285,7 +285,9 @@ static void put_batch(struct import_sender *sender, const struct import_batch *b
     }
 }
 
-/* Gives other ids to the events whose own belong to another aggregate type. */
+/* Gives other ids to the events whose own belong to another aggregate type. Unlike
+ * db_find_shared_ids() it bypasses the engine, so as to share the batch's connection, deadline and
+ * retries, and it sends its lists in binary. */
 static gesta_status replace_shared_ids(struct import_batch *batch, struct connection *connection,
                                        struct timeouts timeouts, gesta_error *error)
 {

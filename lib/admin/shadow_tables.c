@@ -1,6 +1,7 @@
 #include "lib/admin/shadow_tables.h"
 
 #include "domain/base/error.h"
+#include "lib/db/subscription.h"
 #include "lib/ops/erased_sql.h"
 #include "lib/ops/statement_sql.h"
 #include "lib/pg/pipeline.h"
@@ -102,8 +103,7 @@ gesta_status shadow_lock(struct shadow *shadow, gesta_error *error)
     gesta_status status = session_begin(&shadow->session, error);
     if (!status)
         status =
-            session_call(&shadow->session, CALL("move_subscription", shadow->projection, "0", NULL),
-                         NULL, error);
+            db_move_subscription(&shadow->session, shadow->projection, &(gesta_cursor){0}, error);
     if (!status)
         status = session_call(
             &shadow->session,
@@ -125,11 +125,7 @@ gesta_status shadow_commit(struct shadow *shadow, const gesta_cursor *at, gesta_
             &shadow->session,
             CALL("swap_tables", NUMBER(LIBRARY_VERSION), shadow->full_names, "true"), NULL, error);
     if (!status)
-        status =
-            session_call(&shadow->session,
-                         CALL("move_subscription", shadow->projection,
-                              at ? NUMBER(at->position) : NULL, at ? ID_OR_NULL(at->id) : NULL),
-                         NULL, error);
+        status = db_move_subscription(&shadow->session, shadow->projection, at, error);
     if (status)
         return status;
 

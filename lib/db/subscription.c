@@ -1,6 +1,7 @@
 #include "lib/db/subscription.h"
 
 #include "lib/db/call.h"
+#include "lib/pg/session.h"
 #include "lib/pg/version.h"
 
 gesta_status db_subscribe(const struct db *db, const gesta_subscription *subscription,
@@ -226,12 +227,22 @@ gesta_status db_last_position(const struct db *db, int64_t *position, int64_t de
     return status;
 }
 
+#define MOVE_CALL(name, to)                                               \
+    CALL("move_subscription", name, (to) ? NUMBER((to)->position) : NULL, \
+         (to) ? ID_OR_NULL((to)->id) : NULL)
+
+gesta_status db_move_subscription(struct session *session, const char *name, const gesta_cursor *to,
+                                  gesta_error *error)
+{
+    return session_call(session, MOVE_CALL(name, to), NULL, error);
+}
+
 gesta_status db_reset_subscription(const struct db *db, const char *name, bool *exists,
                                    int64_t deadline_us, gesta_error *error)
 {
+    const gesta_cursor *start = &(gesta_cursor){0};
     PGresult *rows;
-    gesta_status status =
-        db_call_once(db, CALL("move_subscription", name, "0", NULL), deadline_us, &rows, error);
+    gesta_status status = db_call_once(db, MOVE_CALL(name, start), deadline_us, &rows, error);
     *exists = !status && column_int4(rows, 0, 0) > 0;
     PQclear(rows);
     return status;

@@ -9,6 +9,8 @@
 #include <gesta/log.h>
 #include <gesta/subscription.h>
 
+struct session;
+
 /* Gives a subscription its checkpoints, unless it has them. `may_act_outside` means that its
  * listener may have effects outside the database, which a reset would repeat. */
 gesta_status db_subscribe(const struct db *db, const gesta_subscription *subscription,
@@ -143,6 +145,11 @@ struct subscription_progress {
 gesta_status db_subscription_progress(const struct db *db, const char *name, const int64_t *target,
                                       gesta_arena *arena, struct subscription_progress *progress,
                                       int64_t deadline_us, gesta_error *error);
+
+/* In the session's transaction, puts all its parts at one event, with nothing failing or parked. A
+ * zeroed cursor is the start, and NULL deletes its checkpoints. */
+gesta_status db_move_subscription(struct session *session, const char *name, const gesta_cursor *to,
+                                  gesta_error *error);
 
 /* Puts a subscription back to the start. `*exists` is false if it has no checkpoints. */
 gesta_status db_reset_subscription(const struct db *db, const char *name, bool *exists,

@@ -35,7 +35,7 @@ gesta_status db_heartbeat(const struct db *db, const struct heartbeat *heartbeat
                            gesta_id_format(heartbeat->worker).text, json_of_names(&scratch, names),
                            json_of_names(&scratch, parts), NUMBER(heartbeat->ttl_ms)),
                       deadline_us, &rows, error);
-    for (int row = 0; !status && ranks && row < (int)heartbeat->count; row++)
+    for (int row = 0; !status && row < (int)heartbeat->count; row++)
         ranks[row] = (struct rank){.seniority = (uint32_t)column_int4(rows, row, SENIORITY),
                                    .workers = (uint32_t)column_int4(rows, row, WORKERS)};
     PQclear(rows);

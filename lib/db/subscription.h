@@ -32,7 +32,7 @@ struct rank {
     uint32_t workers;
 };
 
-/* `ranks`, unless NULL, gets one for each subscription. */
+/* `ranks` gets one for each subscription. */
 gesta_status db_heartbeat(const struct db *db, const struct heartbeat *heartbeat,
                           struct rank *ranks, int64_t deadline_us, gesta_error *error);
 

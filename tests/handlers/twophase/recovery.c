@@ -185,9 +185,14 @@ static void assert_branch_commits(void)
 
 static void a_repeat_is_acknowledged_only_once_every_store_shows_it(UNUSED void **state)
 {
-    gesta_coordinator_close(pair.coordinator); /* for one that will not recover again so soon */
-    assert_false(gesta_coordinator_open(pair.stores, 2, 600000, &pair.coordinator, NULL));
     assert_string_equal(SEND_ONE(.token = "t"), "Ok");
+
+    /* A coordinator that recovers only as it opens, which ends with a sweep of old decisions. */
+    gesta_coordinator_close(pair.coordinator);
+    db_run(DB(0), "UPDATE gesta.decision SET decided_at = now() - interval '1 h'");
+    assert_false(gesta_coordinator_open(pair.stores, 2, 600000, &pair.coordinator, NULL));
+    db_await(DB(0), "SELECT count(*) = 0 FROM gesta.decision WHERE stores IS NOT NULL");
+
     leave_branch(DB(0)->admin);
     assert_string_equal(SEND_ONE(.token = "t"), "Ok");
     int64_t made = db_number(DB(1), "SELECT count(to_regclass('gesta.made'))");

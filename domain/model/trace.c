@@ -136,23 +136,41 @@ static void take_tracestate(struct links *links, const char *text)
     }
 }
 
-static void take_inherited(struct links *links, const char *metadata)
+/* Imported metadata may hold any value. One that no call could give as its caller counts as none,
+ * or the commands that follow from it would be invalid. */
+static const char *decode_caller(gesta_arena *arena, struct span value)
 {
+    if (!value.text)
+        return NULL;
+    const char *caller = json_decode_string(arena, (struct json_text){value.text, value.size});
+    return type_check_name("a caller", caller, NULL) ? NULL : caller;
+}
+
+static void take_inherited(gesta_arena *arena, struct links *links, const char *metadata)
+{
+    struct span last_caller = {0};
     for (struct members each = {.at = metadata}; members_next(&each);) {
         struct span value = each.value;
         enum link link = link_of(&each);
+        if (link == CALLER)
+            last_caller = value;
+
         size_t limit = link == TRACESTATE ? QUOTED_BYTES : QUOTED_NAME_BYTES;
         if (*value.text != '"' || value.size == 2 || value.size > limit)
             continue;
         if (link == TRACEPARENT)
             take_traceparent(links, value.text + 1, '"');
-        else if (link == TRACESTATE || link == CORRELATION || link == CALLER)
+        else if (link == TRACESTATE || link == CORRELATION)
             (void)snprintf(links->values[link], sizeof *links->values, "%.*s", (int)value.size,
                            value.text);
     }
 
     if (!*links->values[TRACEPARENT]) /* a state means nothing without its parent */
         *links->values[TRACESTATE] = '\0';
+
+    const char *caller = decode_caller(arena, last_caller);
+    if (caller)
+        take_text(links, CALLER, caller);
 }
 
 /* The links come last, and replace the members of their names. An empty link removes its member if
@@ -208,8 +226,7 @@ static struct span find_caller(const char *metadata)
 
 const char *trace_caller(gesta_arena *arena, const char *metadata)
 {
-    struct span caller = find_caller(metadata);
-    return json_decode_string(arena, (struct json_text){caller.text, caller.size});
+    return decode_caller(arena, find_caller(metadata));
 }
 
 static gesta_status take_name(struct links *links, enum link link, const char *what,
@@ -253,6 +270,8 @@ struct json_text trace_follow(gesta_arena *arena, struct cause cause, bool whole
     struct links links = {0};
     take_text(&links, CORRELATION, gesta_id_format(cause.origin).text);
     take_text(&links, CAUSATION, gesta_id_format(cause.id).text);
-    take_inherited(&links, cause.metadata);
+    take_inherited(arena, &links, cause.metadata);
+    if (arena->failed)
+        return (struct json_text){0};
     return splice(arena, whole ? cause.metadata : NULL, &links, true);
 }

@@ -1,5 +1,5 @@
 /* The members of metadata that tie an event to what led to it: see docs/format.md. They are spliced
- * into the text, so that the caller's own members keep their bytes. */
+ * into the text, so that the call's own members keep their bytes. */
 #ifndef DOMAIN_MODEL_TRACE_H
 #define DOMAIN_MODEL_TRACE_H
 

@@ -5,7 +5,7 @@ const char *gesta_caller(gesta_unit *unit)
 {
     const struct changeset *changes = &unit->changes;
     const char *metadata = changes->metadata.text;
-    if (!metadata) /* a listener's unit has none until it emits */
+    if (!metadata) /* an import's unit has none, nor has a listener's until it emits */
         metadata = changes->cause.metadata;
     return trace_caller(&unit->arena, metadata);
 }

@@ -149,7 +149,10 @@ struct changeset {
     bool sends; /* some statement stores a command for workers */
     struct change_token token;
     struct json_text metadata; /* for the next event */
-    struct cause cause;        /* the event that a listener is handling; else its id is nil */
+
+    /* The event that a worker's listener is handling; else its id is nil. While an event is being
+     * imported, this has only its metadata, for the listeners at flush. */
+    struct cause cause;
     bool follows_history; /* that event is imported history, whose effects must not be repeated */
     size_t bytes;
     gesta_id first_event_id;

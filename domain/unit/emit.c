@@ -131,7 +131,9 @@ gesta_status emit_imported(gesta_unit *unit, struct entry *entry, gesta_value ev
                            const gesta_record *record)
 {
     unit->changes.follows_history = imported_is_handled(record);
+    unit->changes.cause.metadata = record->metadata;
     gesta_status status = emit(unit, entry, event, record);
+    unit->changes.cause.metadata = NULL;
     unit->changes.follows_history = false;
     return status;
 }

@@ -26,12 +26,14 @@ static struct json_text metadata_of(gesta_unit *unit, gesta_id command)
     if (!gesta_id_is_nil(changes->cause.id) && !unit->listening)
         return trace_follow(&unit->outgoing, changes->cause, false);
 
-    struct cause cause = {command, command, changes->metadata.text};
+    /* A unit that imports has no metadata of its own, and passes on only the event's trace. */
+    const char *own = changes->metadata.text;
+    struct cause cause = {command, command, own ? own : changes->cause.metadata};
     if (changes->event_count) {
         cause.id = changes->events[changes->event_count - 1].id;
         cause.origin = unit->listening ? cause.id : changes->first_event_id;
     }
-    return trace_follow(&unit->outgoing, cause, true);
+    return trace_follow(&unit->outgoing, cause, own != NULL);
 }
 
 /* Sagas make their tasks' names of ids and constants alone. */

@@ -125,6 +125,70 @@ static void each_event_of_a_listeners_batch_passes_on_its_own_caller(void **stat
                         "1:ada 2 3:ada 4:grace 5:grace 10:ada 20 40:grace 100");
 }
 
+/* Imports a Moved of the first wallet. */
+static void import_move(struct fixture *fixture, int amount, const char *metadata)
+{
+    gesta_record record = {.id = gesta_id_new(),
+                           .aggregate_type = "Wallet",
+                           .aggregate_id = nth(1),
+                           .time = {1},
+                           .type = "Moved",
+                           .json = text_of("{\"amount\":%d}", amount),
+                           .metadata = metadata};
+    gesta_import *import = NULL;
+    assert_false(gesta_import_open(fixture->store, NULL, &import, NULL));
+    gesta_import_configure(import, &(gesta_import_options){.run_listeners = true});
+    assert_status(gesta_import_add(import, &record, &fixture->error), GESTA_OK, fixture->error);
+    assert_status(gesta_import_flush(import, &fixture->error), GESTA_OK, fixture->error);
+    gesta_import_close(import);
+}
+
+/* Such a caller would make each sent command invalid. */
+static void a_stored_caller_that_no_call_could_name_counts_as_none(void **state)
+{
+    struct fixture *fixture = *state;
+    gesta_subscribe(works_domain(fixture),
+                    &(gesta_subscription){.name = "sign", .listener = sign_and_send});
+    fixture_setup(state);
+    import_move(fixture, 1, "{\"gesta_caller\":\"a\\nb\"}");
+    import_move(fixture, 2, text_of("{\"gesta_caller\":\"%0201d\"}", 1));
+    import_move(fixture, 4, "{\"gesta_caller\":\"\"}");
+    import_move(fixture, 5, "{\"gesta_caller\":\"\\u0061da\"}");
+
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    assert_catches_up(fixture, "sign");
+    db_await(fixture->db, NOTHING_WAITS);
+    gesta_worker_stop(worker);
+    assert_string_equal(signatures(fixture, "SELECT * FROM gesta.event WHERE position > "
+                                            "(SELECT position FROM gesta.event "
+                                            "WHERE data ->> 'amount' = '5')"),
+                        "3:ada 10 20 40 50:ada 100 100 100");
+}
+
+static gesta_status send_signature(gesta_unit *unit, const gesta_event *event)
+{
+    const char *caller = gesta_caller(unit);
+    if (!gesta_id_equal(event->aggregate_id, nth(1)))
+        return GESTA_OK;
+    return gesta_send(unit, PAY(0, 2, caller ? (int64_t)strlen(caller) : 100), NULL, NULL);
+}
+
+static void a_listener_at_flush_has_the_caller_of_an_imported_event(void **state)
+{
+    struct fixture *fixture = *state;
+    gesta_subscribe(
+        works_domain(fixture),
+        &(gesta_subscription){.name = "sign", .listener = send_signature, .at_flush = true});
+    fixture_setup(state);
+    import_move(fixture, 1, "{\"gesta_caller\":\"ada\"}");
+    import_move(fixture, 2, NULL);
+
+    gesta_worker *worker = works_start(fixture, (gesta_worker_options){0});
+    db_await(fixture->db, NOTHING_WAITS);
+    gesta_worker_stop(worker);
+    assert_string_equal(signatures(fixture, "TABLE gesta.event"), "1:ada 2 3:ada 100");
+}
+
 static GESTA_EMPTY_TYPE(tour, "Tour");
 static gesta_store *abroad;
 
@@ -166,6 +230,8 @@ int main(void)
         FIXTURE_TEST(a_caller_is_a_name),
         FIXTURE_TEST(tokens_are_scoped_by_the_caller_unless_a_scope_is_given),
         BARE_TEST(each_event_of_a_listeners_batch_passes_on_its_own_caller),
+        BARE_TEST(a_stored_caller_that_no_call_could_name_counts_as_none),
+        BARE_TEST(a_listener_at_flush_has_the_caller_of_an_imported_event),
         BARE_TEST(a_sagas_steps_read_the_caller_in_any_store)};
     return RUN_FIXTURE_TESTS(tests);
 }

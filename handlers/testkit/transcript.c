@@ -80,17 +80,27 @@ static bool same(const char *expected, const char *actual)
     return expected && actual && strcmp(expected, actual) == 0;
 }
 
-/* Whether `actual` has the expected lines in their order, and no other failure. */
-static bool has_among_others(const struct lines *expected, const struct lines *actual)
+/* Leaves out the lines that are neither expected nor failures. If an expected line is missing, all
+ * that follow the last one found stay, since any of them may be the one that was meant. */
+static struct lines without_others(gesta_arena *arena, const struct lines *expected,
+                                   const struct lines *actual)
 {
+    struct lines kept = {0};
     size_t found = 0;
+    size_t rest = 0;
     for (size_t i = 0; i < actual->count; i++) {
-        if (same(text_at(expected, found), actual->all[i].text))
-            found++;
-        else if (actual->all[i].is_failure)
-            return false;
+        if (!same(text_at(expected, found), actual->all[i].text))
+            continue;
+        for (; rest <= i; rest++)
+            if (rest == i || actual->all[rest].is_failure)
+                push(arena, &kept, actual->all[rest]);
+        found++;
     }
-    return found == expected->count;
+
+    for (; rest < actual->count; rest++)
+        if (found < expected->count || actual->all[rest].is_failure)
+            push(arena, &kept, actual->all[rest]);
+    return kept;
 }
 
 static void append(gesta_arena *arena, struct lines *to, const struct lines *from)
@@ -123,17 +133,17 @@ struct comparison transcript_compare(const struct transcript *expected,
     struct comparison comparison = {0};
     for (enum section section = 0; section < SECTIONS; section++) {
         const struct lines *wanted = &expected->sections[section];
-        const struct lines *seen = &actual->sections[section];
-        if (ignores_others && has_among_others(wanted, seen))
-            seen = wanted;
-        if (!wanted->count && (section != SECTION_EVENTS || !seen->count))
+        struct lines seen = actual->sections[section];
+        if (ignores_others)
+            seen = without_others(arena, wanted, &actual->sections[section]);
+        if (!wanted->count && (section != SECTION_EVENTS || !seen.count))
             continue;
 
         append(arena, &comparison.expected, wanted);
-        append(arena, &comparison.actual, seen);
+        append(arena, &comparison.actual, &seen);
         if (!wanted->count)
             push(arena, &comparison.expected, (struct line){.text = nothing[section]});
-        if (!seen->count)
+        if (!seen.count)
             push(arena, &comparison.actual, (struct line){.text = nothing[section]});
         align(arena, &comparison);
     }

@@ -65,6 +65,14 @@ static void a_failure_is_never_ignored(void **state)
     gesta_when(s, DO(DECLINE, 1));
     gesta_then_ignore_others(s);
     assert_fails_with(s, "+ refused: Declined\n");
+
+    /* The report blames neither what was found nor what was to be ignored. */
+    s = weighed_thrice(*state);
+    gesta_when(s, DO(DECLINE, 1));
+    then_weighed(s, 2);
+    gesta_then_ignore_others(s);
+    assert_fails_with(s, HEADING "  Parcel " SEVEN ": Weighed {\"grams\":2}\n"
+                                 "+ refused: Declined\n");
 }
 
 static void a_state_is_taken_where_it_is_expected(void **state)

@@ -16,7 +16,11 @@ typedef struct gesta_arena gesta_arena;
 
 /* Changes `state` by one event, new or replayed. It must depend on nothing else, and cannot fail.
  * It may keep pointers into the event, into `arena` and to constants. A state starts as zeros,
- * with "" in each text that is not optional. */
+ * with "" in each text that is not optional. It may be called more than once for an event.
+ *
+ * If the state has a struct that GESTA_TYPE describes, set that struct's members one by one.
+ * Assigning it whole may put stray bytes in its padding, which look like a member that the table
+ * lacks, and the aggregate then gets no snapshots. GESTA_STRUCT has no such rule. */
 typedef void gesta_apply(void *state, gesta_value event, gesta_arena *arena);
 
 /* Decides a command: see unit.h. */

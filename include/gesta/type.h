@@ -129,8 +129,8 @@ typedef struct gesta_value {
 
 /* A value that lives until the end of the enclosing block: GESTA_VALUE(renamed, .login = "ada").
  * The body of an `if` or a loop is a block, even without braces. Pass the value straight to a call,
- * or keep it with gesta_value_copy(). In a program built with -fsanitize=address, a value that has
- * outlived its block is refused with GESTA_INVALID. */
+ * or keep it with gesta_value_copy(). A compiler may not warn of a value that has outlived its
+ * block. In a program that GCC built with -fsanitize=address, it is refused with GESTA_INVALID. */
 #define GESTA_VALUE(tag, ...) ((gesta_value){&tag##_type, &(const struct tag){__VA_ARGS__}})
 #define GESTA_EMPTY(tag) ((gesta_value){&tag##_type, NULL})
 

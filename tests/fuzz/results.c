@@ -86,6 +86,7 @@ static void read_findings(struct batch *batch)
     require(array);
     for (size_t i = 0; i < count; i++)
         array[HEADER_WORDS + 2 * i + 1] = htobe32((uint32_t)(int8_t)next_byte());
+    struct change_aggregate aggregates[ITEMS] = {{.type = "A"}, {.type = "B"}};
     struct sent sent[JOBS];
     for (uint32_t j = 0; j < JOBS; j++) {
         commit_of(batch->jobs[j])->changes = (struct changeset){.aggregates = aggregates,

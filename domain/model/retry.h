@@ -22,7 +22,7 @@ static inline bool is_refusal(gesta_status status)
 }
 
 /* The pause after this many failures in a row. It starts at `first_ms`, or at 100 if that is 0, and
- * doubles up to 30 s. */
+ * doubles up to 30 s. A first pause that is longer than that stays as it is. */
 int64_t retry_pause_ms(uint32_t first_ms, uint32_t failures);
 
 /* A try of a sent command that has failed. */

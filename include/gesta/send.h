@@ -1,7 +1,8 @@
 /* Sent commands: commands for a worker to run later, at once or at a set time.
  *
- * A sent command is stored when the unit that sends it commits. It runs once, whichever processes
- * die in between, with that unit's metadata and trace. Sent commands run in no fixed order.
+ * A sent command is stored when the unit that sends it commits. It takes effect once, whichever
+ * processes die in between, with that unit's metadata and trace. Like any handler, its own may run
+ * several times. Sent commands run in no fixed order.
  *
  * Success or a refusal ends it. While the server is busy or unreachable, it is tried again. After
  * ten other failures it is parked: set aside until gesta_retry(), and shown by `gesta status`. */

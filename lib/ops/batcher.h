@@ -26,7 +26,7 @@ struct commit_batch {
     struct hashmap uses;    /* how its jobs use each lock, by the lock's key */
     struct follow *follows; /* in the order of the followers */
     size_t follow_count;
-    bool shares_sql; /* it has users' statements, of a job that need not go alone */
+    bool shares_sql; /* it has statements, users' or our own, of a job that need not go alone */
     const struct ordered_sequence *sequence; /* of its one job, if it blocks */
 
     /* What the server said. */

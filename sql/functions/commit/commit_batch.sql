@@ -34,7 +34,8 @@
 -- that item, which is then not added.
 --
 -- RESULT. A flat array of triples (command, finding, item); command 0 stands for the whole batch. A
--- command without a finding has committed. Of several findings, the lowest is its verdict.
+-- command without a finding has been written, and commits unless a statement that follows this call
+-- fails. Of several findings, the lowest is its verdict.
 --
 --     finding             item          meaning
 --     1 stale aggregate   an aggregate  it is at another version, or has another last event
@@ -49,7 +50,7 @@
 --     8 listened          0             no verdict: workers want a notification
 --
 -- For example {2, 6, 3,  4, 3, 0} says that command 2 claims key 3, which is taken; that command 4 was
--- skipped; and that the others have committed.
+-- skipped; and that the others have been written.
 --
 -- SPEED. Starting a statement costs more than running it for one command, so each is kept small, and
 -- an IF guards each that may have nothing to do. Subscripts take constant time here, but would not in

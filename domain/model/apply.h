@@ -1,5 +1,6 @@
 /* The one place where an event changes an aggregate. Emitting, importing, loading, backfilling and
- * redacting all come here, so a handler sees the same whichever of them runs it. */
+ * redacting all come here, so a handler sees the same whichever of them runs it. Only
+ * state_check.h calls an apply function too, on a copy of the state that it then compares. */
 #ifndef DOMAIN_MODEL_APPLY_H
 #define DOMAIN_MODEL_APPLY_H
 

@@ -107,6 +107,33 @@ static void note_subjects(const struct binding *binding, struct replay *replay, 
     replay->now.subject_count = replay->subjects.count;
 }
 
+/* An upcaster's event has never been encoded, so it may lack a required text, or spell its JSON in
+ * its own way. Set handlers must get it as an emit would give it, or their keys would differ. */
+static gesta_status normalise_upcast(struct replay *replay, const gesta_record *record,
+                                     gesta_error *error)
+{
+    if (erasure_is_event(record->type) ||
+        aggregate_type_event_named(replay->now.type, record->type))
+        return GESTA_OK;
+
+    gesta_value *event = &replay->last;
+    struct json_text json;
+    const void *data = NULL;
+    gesta_status status =
+        json_encode_event(&replay->arena, *event, &json, &replay->arena, &data, error);
+    if (!status) {
+        event->data = data;
+        return GESTA_OK;
+    }
+
+    /* What an upcaster makes of an erased text must not stop the erasure. */
+    if (status == GESTA_INVALID && erasure_is_among(record->keys))
+        return error_clear(error);
+    error_wrap(error, status, "event %" PRId64 " (\"%s\"), once upcast", record->version,
+               record->type);
+    return aggregate_blame(&replay->now, error);
+}
+
 gesta_status replay_event(const struct binding *binding, struct replay *replay,
                           const gesta_record *record, gesta_error *error)
 {
@@ -116,6 +143,8 @@ gesta_status replay_event(const struct binding *binding, struct replay *replay,
         status = compact(replay, error);
     if (!status)
         status = replay_decode(binding, &replay->arena, now->type, record, &replay->last, error);
+    if (!status && replay->keys)
+        status = normalise_upcast(replay, record, error);
     if (status)
         return status;
 

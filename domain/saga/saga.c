@@ -1,7 +1,7 @@
 /* What a saga does next. After each event, advance() starts whatever has become due:
  *
  * - Until a step fails, steps start in order. One marked `with_previous` starts with the one
- * before.
+ *   before.
  * - After a failure, once no step is running, those that ran are compensated in reverse order.
  * - A step has a timeout for just as long as it is running or awaiting its signal.
  *

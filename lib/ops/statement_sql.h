@@ -4,8 +4,8 @@
 
 #include "domain/unit/changeset.h"
 
-/* Fills in the SQL and the values of each statement that lacks them. `arena` is the changeset's,
- * and `schema` is quoted. If memory runs out, the arena has failed. */
+/* Fills in the SQL and the values of each statement that lacks them. They last as long as
+ * `arena`, which has failed if memory runs out. `schema` is quoted. */
 void statements_write_sql(const struct changeset *changes, gesta_arena *arena, const char *schema);
 
 #endif

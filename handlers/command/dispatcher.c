@@ -415,7 +415,7 @@ static bool keep_copies(struct slot *slot)
     }
     if (value_clone(run->command, true, &slot->copy, NULL))
         return false;
-    run->command = slot->copy;
+    run->command = run->repository.preconditions.command = slot->copy;
     return true;
 }
 

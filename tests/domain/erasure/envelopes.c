@@ -67,6 +67,25 @@ static void a_repeat_gets_its_reply_until_the_erasure_and_then_erased_texts(void
     gesta_store_close(cold);
 }
 
+/* The caller may reuse its command as soon as it is submitted. */
+static void a_queued_reply_is_erased_with_the_subject_that_was_submitted(void **state)
+{
+    struct fixture *fixture = *state;
+    gesta_queue *queue = NULL;
+    assert_int_equal(gesta_queue_open(fixture->store, NULL, &queue, NULL), GESTA_OK);
+    struct task task = {PORTRAY, nth(GUEST_BOOK), nth(ADA), "Lovelace"};
+    gesta_value command = {&task_type, &task};
+    assert_int_equal(gesta_queue_submit(queue, command, &(gesta_call){.token = "t"}, NULL, NULL),
+                     GESTA_OK);
+    task.subject = nth(BOB);
+    gesta_queue_close(queue);
+
+    task.subject = nth(ADA);
+    assert_contains(reply_to(fixture->store, "t", command), "Lovelace");
+    assert_runs(fixture, TASK(FORGET, ADA));
+    assert_null(strstr(reply_to(fixture->store, "t", command), "Lovelace"));
+}
+
 static void any_of_more_subjects_than_a_flush_can_look_up_erases_a_reply(void **state)
 {
     enum {
@@ -246,6 +265,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PEOPLE_TEST(a_repeat_gets_its_reply_until_the_erasure_and_then_erased_texts),
+        PEOPLE_TEST(a_queued_reply_is_erased_with_the_subject_that_was_submitted),
         PEOPLE_TEST(any_of_more_subjects_than_a_flush_can_look_up_erases_a_reply),
         PEOPLE_TEST(a_reply_outlives_a_change_of_secret),
         PEOPLE_TEST(an_outcome_is_whole_until_the_erasure),

@@ -329,8 +329,10 @@ bool loaded_absorb(struct loader *loader, struct loaded_aggregate *loaded,
     if (!stream->served)
         return false;
 
+    /* A caller's transaction may have started over because it cannot use the cached state. Other
+     * threads would put that back in time for each of its pages. */
     struct stream_need page = *stream;
-    bool may_use_cache = may_skip(loaded) && !loaded->shared && !loader->from_standby;
+    bool may_use_cache = may_skip(loaded) && !loaded->shared && may_publish(loader);
     if (page.record_count && may_use_cache && !skip_cached_events(loader, loaded, &page))
         return false;
     if (page.more || page.record_count >= EVENTS_WORTH_SHARING)

@@ -1,4 +1,5 @@
 /* After an erasure no process reads the data again, and only commands on that subject notice. */
+#include "handlers/store/loader.h"
 #include "tests/support/crowd.h"
 #include "tests/support/program.h"
 
@@ -69,6 +70,33 @@ static void an_erasure_that_was_rolled_back_does_not_hide_the_next(void **state)
     assert_string_equal(run_on(other, DO(FORGET, 1)), "Ok");
     gesta_store_close(other);
     assert_name(fixture->store, 1, GESTA_ERASED, 0);
+}
+
+/* Outside the transaction the name is still there, so other readers keep caching it. */
+static void a_transaction_reads_its_own_erasure_however_busy_the_cache(void **state)
+{
+    struct fixture *fixture = *state;
+    gesta_store *store = fixture->store;
+    assert_runs(fixture, DO(CREATE, 1, .name = "ada"));
+    gesta_call call = {.transaction = db_connect(fixture->db)};
+    db_run_on(call.transaction, "BEGIN");
+    assert_string_equal(run_with(fixture, call, DO(FORGET, 1)), "Ok");
+
+    struct loader loader = loader_for(store, &call);
+    const struct loaded_aggregate *loaded =
+        loader_want(&loader, domain_aggregate_named(fixture->domain, "Person"), nth(1), NULL);
+    for (int round = 0; round < 5 && loader.open; round++) {
+        struct job *job = loader_request(&loader);
+        assert_name(store, 1, "ada", 0);
+        assert_false(store_run(store, call.transaction, &job, store_deadline_us(store, NULL),
+                               &fixture->error));
+        assert_false(loader_absorb(&loader, job, &fixture->error));
+        job_free(job);
+    }
+    PQfinish(call.transaction);
+    assert_int_equal(loader.open, 0);
+    assert_string_equal(((const struct human *)loaded->aggregate->state)->name, GESTA_ERASED);
+    loader_free(&loader);
 }
 
 /* As with a restored backup, or a promoted standby that lagged. */
@@ -252,6 +280,7 @@ int main(void)
         CROWD_TEST(no_cache_brings_back_what_another_process_has_forgotten),
         CROWD_TEST(a_batch_reads_nothing_past_its_own_erasure_and_others_stay_whole),
         CROWD_TEST(an_erasure_that_was_rolled_back_does_not_hide_the_next),
+        CROWD_TEST(a_transaction_reads_its_own_erasure_however_busy_the_cache),
         CROWD_TEST(an_erasure_that_the_server_lost_does_not_hide_the_next),
         CROWD_TEST(a_batch_of_erasures_does_not_rerun_them_all_after_each),
         CROWD_TEST(an_aggregate_that_the_eraser_does_not_know_is_outdated_too),

@@ -3,9 +3,10 @@
  *     verdict    the unit's outcome                         its pending states
  *     done       as it was: success, or its refusal         are confirmed
  *     taken      refused, with the constraint's reason      are dropped
- *     stale      a conflict, a lost lease or AlreadyExists  are dropped, with the stale ones it
- * read requeued   none yet                                   are dropped failed     the job's error
- * are dropped */
+ *     stale      a conflict, a lost lease or AlreadyExists  are dropped, with stale ones it read
+ *     requeued   none yet                                   are dropped
+ *     failed     the job's error                            are dropped
+ */
 #include "handlers/command/repository.h"
 
 #include "domain/base/error.h"

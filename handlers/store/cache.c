@@ -7,8 +7,8 @@
  * 1. A slot has at least one state, and a pending state is later than the confirmed one.
  * 2. The commits of a chain reach the engine in the chain's order, as each is submitted under the
  *    mutex that makes it pending.
- * 3. When a commit of a chain fails, the chain is dropped: the later ones built on it will be
- * stale. Each chain has a new number, so their failures do not drop its successor.
+ * 3. When a commit of a chain fails, the chain is dropped, and the later ones built on it will be
+ *    stale. Each chain has a new number, so their failures do not drop its successor.
  * 4. Only confirmed states count towards the capacity, and the least recently confirmed goes first.
  *    A pending state lasts only as long as its commit.
  *

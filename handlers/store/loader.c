@@ -76,8 +76,8 @@ struct loaded_lookup *loader_want_lookup(struct loader *loader, const struct loo
     return loaded;
 }
 
-/* It has nothing to ask while others fetch all that it waits for. Its delay then makes it a timer.
- */
+/* Whether a read asks nothing, because others are fetching all that the loader waits for. Such a
+ * job serves only as a timer. */
 static bool is_poll(const struct job *job)
 {
     return !job->arena.failed && !needs_of(job)->stream_count && !needs_of(job)->lookup_count;

@@ -21,8 +21,7 @@ struct loaded_aggregate {
     bool keyless; /* it will be neither written nor cached */
 
     unsigned round; /* that completed it, or 0 while it is open */
-    /* Once it is complete, the aggregate, or NULL if it has no events. Until then, where to start.
-     */
+    /* Where to start; once it is complete, the aggregate, or NULL if that has no events. */
     struct aggregate *aggregate;
     gesta_error *failure; /* or why it cannot be read */
 

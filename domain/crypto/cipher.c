@@ -1,5 +1,7 @@
 #include "domain/crypto/cipher.h"
 
+#include <gesta/personal.h>
+
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,4 +132,9 @@ const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key, con
                           BASE64) != 0)
         return NULL;
     return decrypt_box(text, box, size, subject, key) ? text : NULL;
+}
+
+bool gesta_is_erased(const char *text)
+{
+    return text && (strcmp(text, GESTA_ERASED) == 0 || strcmp(text, ERASED_OTHERWISE) == 0);
 }

@@ -49,4 +49,8 @@ const char *cipher_find(const char *json, gesta_id *subject);
 const char *cipher_decrypt(gesta_arena *arena, const struct cipher_key *key,
                            const char *ciphertext);
 
+/* A second text for which gesta_is_erased() holds, unlike GESTA_ERASED in its length and at both
+ * ends. Only set handlers ever see it. */
+#define ERASED_OTHERWISE "\xe2\x81\xa0(forgotten)"
+
 #endif

@@ -8,11 +8,6 @@
 
 GESTA_EMPTY_TYPE(gesta_subject, ERASURE_STREAM);
 
-bool gesta_is_erased(const char *text)
-{
-    return text && (strcmp(text, GESTA_ERASED) == 0 || strcmp(text, ERASED_OTHERWISE) == 0);
-}
-
 bool erasure_respell(gesta_value value, const char *mark)
 {
     if (!value.data)

@@ -20,10 +20,6 @@
 #define ERASURE_FORGOTTEN "gesta:Forgotten"
 #define ERASURE_REDACTED "gesta:Redacted"
 
-/* A second text for which gesta_is_erased() holds, unlike GESTA_ERASED in its length and at both
- * ends. Only set handlers ever see it. */
-#define ERASED_OTHERWISE "\xe2\x81\xa0(forgotten)"
-
 /* Puts `mark` in place of each erased text of a value, whose structs it changes. Gives whether
  * there was any. */
 bool erasure_respell(gesta_value value, const char *mark);

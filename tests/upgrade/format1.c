@@ -306,7 +306,10 @@ static const struct old_call {
     int count;
 } old_calls[] = {{"commit_batch", 50},  {"import_batch", 19},   {"read_batch", 17},
                  {"lease_batch", 8},    {"open_checkpoint", 7}, {"attend", 4},
-                 {"claim_commands", 5}, {"save_snapshots", 7},  {"swap_tables", 2}};
+                 {"claim_commands", 5}, {"save_snapshots", 7},  {"swap_tables", 2},
+                 {"look", 6},           {"keep_open", 2},       {"search_store", 2},
+                 {"decide", 3},         {"progress", 2},        {"retry", 1},
+                 {"park", 5},           {"begin_afresh", 2}};
 
 static void prepare_call(PGconn *old, struct old_call call)
 {

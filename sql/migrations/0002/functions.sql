@@ -8,35 +8,44 @@
 -- A backend hears of a changed function only when it begins a transaction or locks another table. So
 -- the old commit_batch() or import_batch() can still start after the upgrade. Each locks a table and
 -- then calls find_stale() or match_imports() before it writes, which is why those two refuse as well.
+-- So do the other functions that such a late call reaches.
 DO $$
 DECLARE
     refused CONSTANT text[] := ARRAY[
         'attend(uuid, json, json, bigint)',
+        'begin_afresh(text, text)',
         'claim_commands(json, int[], int, bigint, bigint)',
         'commit_batch(uuid, uuid, int, bool, int, int, int[], json[], int[], bigint[], bool[], int[],
             int[], int[], int[], text[], uuid[], bigint[], uuid[], int[], bytea[], int[], int[], uuid[],
             uuid[], int[], int[], int[], int[], uuid[], uuid[], int[], int[], int[], uuid[], uuid[],
             bigint[], text[], json[], int[], uuid[], bytea[], int[], uuid[], bigint[], text[], json[],
             int[], int[], text[])',
+        'decide(uuid, json, bigint)',
         'enforce_sets(int[], uuid, uuid)',
         'find_stale(uuid, text[], uuid[], bigint[], uuid[], bool, bytea[], int[], int[], uuid[], uuid[],
             int[])',
         'find_touched(json, bigint, bigint, int)',
         'import_batch(uuid, bool, bigint, bigint[], text[], uuid[], int[], uuid[], bytea[], int[],
             uuid[], bigint[], timestamptz[], text[], json[], json[], json[], int[], text[])',
+        'keep_open(int, bool)',
+        'lags()',
         'lease_batch(int[], uuid[], bigint[], text[], text[], bigint[], bigint[], uuid[])',
+        'look(uuid, int[], int[], uuid[], uuid[], int[])',
+        'look_shards(uuid, int[], int[], uuid[], uuid[], int[])',
         'match_imports(bool, text[], uuid[], bigint[], bigint[], int[], uuid[], bigint[])',
         'open_checkpoint(text, int, int, bigint, bool, int, int[])',
+        'park(text, text, uuid, bigint, text)',
         'plan_sets(uuid, uuid, jsonb, bool, bool)',
+        'progress(text, bigint)',
         'read_batch(uuid, int, int, bool, text[], uuid[], bigint[], int[], uuid[], int[], uuid[],
             bool[], int[], int[], uuid[], uuid[], int[])',
+        'retry(text)',
         'save_snapshots(text[], uuid[], bigint[], uuid[], uuid[], uuid[], json[])',
+        'search_store(text, int)',
         'swap_tables(json, bool)'];
     dropped CONSTANT text[] := ARRAY[
-        'begin_afresh(text, text)',
         'begin_sets(set_registry[], text[])',
         'changed_looks(uuid, bytea[], int[], int[], uuid[], uuid[], int[])',
-        'decide(uuid, json, bigint)',
         'drop_keys(uuid[], uuid[], uuid[], int[])',
         'empty_tables(json)',
         'find_fed_change(set_registry[], jsonb, bigint)',
@@ -44,19 +53,11 @@ DECLARE
         'forget_subjects(uuid[], text[])',
         'import_keys(int, bigint, int[], uuid[], bytea[])',
         'is_eventual(text)',
-        'keep_open(int, bool)',
-        'lags()',
         'list_clashes(int[], int, uuid, uuid, int)',
         'lock_sets()',
-        'look(uuid, int[], int[], uuid[], uuid[], int[])',
-        'look_shards(uuid, int[], int[], uuid[], uuid[], int[])',
         'match_sets(uuid, jsonb)',
         'may_share(set_registry, set_registry)',  -- its old body keeps set_registry from being altered
-        'park(text, text, uuid, bigint, text)',
-        'progress(text, bigint)',
-        'retry(text)',
         'schedule_command(uuid, text, text, json, timestamptz, bigint, int, json)',
-        'search_store(text, int)',
         'shadow_tables(json)',
         'subscribe(text, int, bool)',
         'wait_after(bigint)'];
